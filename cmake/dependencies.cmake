@@ -1,0 +1,14 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+
+find_path(Boost_INCLUDE_DIR boost/intrusive/list.hpp REQUIRED)
+add_library(imgcache_boost INTERFACE)
+target_include_directories(imgcache_boost SYSTEM INTERFACE ${Boost_INCLUDE_DIR})
+
+# Point these two at another library with FFTW's interface to replace it.
+find_path(FFTW_INCLUDE_DIR fftw3.h REQUIRED)
+find_library(FFTW_LIBRARY fftw3f REQUIRED)
+add_library(imgcache_fftw INTERFACE)
+target_include_directories(imgcache_fftw SYSTEM INTERFACE ${FFTW_INCLUDE_DIR})
+target_link_libraries(imgcache_fftw INTERFACE ${FFTW_LIBRARY})

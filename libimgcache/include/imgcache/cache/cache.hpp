@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/cache/reports.hpp>
+#include <imgcache/device/device.hpp>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace imgcache {
+
+namespace detail {
+class Store;
+}  // namespace detail
+
+struct CacheOptions {
+  /// Default: best_device().
+  std::optional<Device> device{};
+  /// The budget for device memory: images, textures, scratch and FFT work areas.
+  /// Default: 80% of what is free on a GPU, or half of the host's memory on the other devices.
+  std::optional<std::int64_t> bytes{};
+  /// How many images or chunks of stacks may be on the device at once.
+  std::int64_t slots = 65536;
+  /// CPU threads for reading files and for work on the CPU. 0: one for each core that the process may use.
+  int threads = 0;
+  /// Called after an image's only copy was moved from the device to the host, on the thread whose call
+  /// caused that. It may use the cache. What it throws reaches that caller, and no pixels are lost.
+  std::function<void(const Spill&)> on_spill{};
+  /// How many of the latest events trace() keeps.
+  std::int64_t trace_length = 0;
+};
+
+/// Keeps images on one device, within a number of slots and a budget of bytes. Safe to use from any thread.
+/// Images, stacks and contexts may outlive their cache; they go on working, without callbacks or prefetching.
+class Cache {
+ public:
+  Cache() : Cache(CacheOptions{}) {}
+  /// Throws InvalidArgument unless there is at least one slot and one byte.
+  explicit Cache(CacheOptions options);
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache();
+
+  const Device& device() const;
+  std::int64_t bytes() const;
+  std::int64_t slots() const;
+
+  Counters counters() const;
+  /// A table of the occupied slots, for people to read.
+  std::string dump() const;
+  /// The latest events, oldest first.
+  std::vector<TraceEvent> trace() const;
+
+  /// Drops remembered results, such as footprints.
+  void forget_derived();
+
+ private:
+  friend struct detail::Internals;
+  std::shared_ptr<detail::Store> store_;
+};
+
+}  // namespace imgcache

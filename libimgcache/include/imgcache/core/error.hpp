@@ -1,0 +1,62 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace imgcache {
+
+/// The base of all of the library's errors. A call that throws leaves every image as it was.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An argument that the operation cannot take: a wrong shape, range or option.
+class InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that cannot be read or written. The message is "path: cause".
+class FileError : public Error {
+ public:
+  FileError(const std::string& path, const std::string& cause) : Error(path + ": " + cause) {}
+};
+
+/// The cache has no room even with everything unlocked evicted. The message says what was asked and locked.
+class CacheFull : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A guard stands in the way, and waiting for it could deadlock.
+class Busy : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A call to the device failed. The device remains usable unless this is a DeviceLost.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The device asked for does not exist, has no driver, or is not part of this build.
+class DeviceUnavailable : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+/// The device has less free memory than the work needs.
+class OutOfMemory : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+/// Fatal: the process cannot use the device again, and pixels that were only there are gone.
+class DeviceLost : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+}  // namespace imgcache

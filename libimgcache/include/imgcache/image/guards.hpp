@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/core/header.hpp>
+#include <imgcache/core/shape.hpp>
+#include <memory>
+#include <vector>
+
+// CUDA's own handle type, declared here so that users of this header need no CUDA headers.
+struct cudaArray;
+
+namespace imgcache {
+
+/// How a texture reads between pixels. The hardware's linear weights have 8 bits.
+enum class Filter { point, linear };
+
+namespace detail {
+struct Hold;
+struct HoldDeleter {
+  void operator()(Hold* hold) const noexcept;
+};
+
+/// What a guard is made from.
+struct Grant {
+  std::unique_ptr<Hold, HoldDeleter> hold;
+  Shape shape;
+  Domain domain = Domain::real;
+  std::int64_t count = 0;
+  float* data = nullptr;
+  cudaArray* array = nullptr;
+  unsigned long long texture = 0;
+};
+}  // namespace detail
+
+/// Keeps an image, or a range of a stack, locked in one place for as long as it lives. It must cover the
+/// enqueuing of work, not its execution. It counts as held by the thread that acquired it.
+///
+/// Pointers cannot be taken from a temporary guard, whose lock would be gone at once.
+class Guard {
+ public:
+  explicit Guard(detail::Grant grant) : grant_(std::move(grant)) {}
+
+  Shape shape() const { return grant_.shape; }
+  Domain domain() const { return grant_.domain; }
+  /// The number of images.
+  std::int64_t count() const { return grant_.count; }
+  /// Floats from one image to the next.
+  std::int64_t stride() const { return stored_shape(shape(), domain()).size(); }
+  /// Floats in all.
+  std::int64_t size() const { return count() * stride(); }
+  /// One for each image.
+  std::vector<Header> headers() const;
+
+  /// Ends the lock early.
+  void release() { grant_ = {}; }
+
+ protected:
+  const detail::Grant& grant() const { return grant_; }
+
+ private:
+  detail::Grant grant_;
+};
+
+/// Pixels in host memory. T is float or const float.
+template <class T>
+class [[nodiscard]] CpuGuard : public Guard {
+ public:
+  using Guard::Guard;
+
+  T* data() const& { return grant().data; }
+  T* begin() const& { return data(); }
+  T* end() const& { return data() + size(); }
+  T& operator[](std::int64_t index) const { return grant().data[index]; }
+  T& operator()(std::int64_t x, std::int64_t y, std::int64_t z = 0) const {
+    return (*this)[(z * shape().ny + y) * stored_shape(shape(), domain()).nx + x];
+  }
+
+  T* data() const&& = delete;
+  T* begin() const&& = delete;
+  T* end() const&& = delete;
+};
+
+/// Pixels in device memory, for work on the stream of the context that acquired them.
+template <class T>
+class [[nodiscard]] GpuGuard : public Guard {
+ public:
+  using Guard::Guard;
+
+  T* data() const& { return grant().data; }
+  T* data() const&& = delete;
+};
+
+/// An image as a texture of floats with the image's rank. Coordinates are in pixels, with the first pixel's
+/// centre at 0.5, and the texture is zero outside the image.
+class [[nodiscard]] TextureGuard : public Guard {
+ public:
+  using Guard::Guard;
+
+  /// A cudaTextureObject_t.
+  unsigned long long texture() const& { return grant().texture; }
+  /// The array behind it; null on devices other than CUDA.
+  const cudaArray* array() const& { return grant().array; }
+
+  unsigned long long texture() const&& = delete;
+  const cudaArray* array() const&& = delete;
+};
+
+}  // namespace imgcache

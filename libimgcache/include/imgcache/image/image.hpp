@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/cache/cache.hpp>
+#include <imgcache/core/header.hpp>
+#include <imgcache/core/shape.hpp>
+#include <imgcache/image/guards.hpp>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace imgcache {
+
+class Context;
+
+namespace detail {
+class ImageState;
+}  // namespace detail
+
+/// A 1D, 2D or 3D image of floats whose copies a cache keeps current. A shared handle: copies of it name the
+/// same pixels and header, and clone() makes new ones.
+///
+/// Any thread may acquire the pixels. The header is a plain value, which must not change while others read
+/// it.
+class Image {
+ public:
+  /// Zeros. They take no memory until they are used.
+  Image(Cache& cache, Shape shape, Domain domain = Domain::real);
+  /// A copy of `pixels`, on the host. Throws InvalidArgument if their number does not fit the shape.
+  Image(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain = Domain::real);
+
+  /// Zeros on the device, with no host copy.
+  static Image on_gpu(Context& context, Shape shape, Domain domain = Domain::real);
+
+  /// Takes over device memory that is ready in the order of the context's stream, and aligned to 8 bytes.
+  /// `deleter` runs once no work uses the memory: when the image dies, is evicted, or is written on the host.
+  /// If this throws, the memory is still the caller's.
+  static Image adopt(Context& context, Shape shape, float* device_pixels, std::function<void(float*)> deleter,
+                     Domain domain = Domain::real);
+
+  Shape shape() const;
+  Domain domain() const;
+  const Header& header() const;
+  Header& header();
+  /// Names the image in the cache's dump, trace and callbacks. Views of a stack share their chunk's.
+  std::uint64_t id() const;
+
+  Currency currency() const;
+  /// Whether an operation on the image would be better run on the GPU than on its host copy.
+  bool prefers_gpu() const;
+
+  /// New pixels and a new header, copied where the image is.
+  Image clone() const;
+
+  /// Frees the image's device memory, after a download if the only copy is there. Throws Busy if it is
+  /// locked.
+  void evict() const;
+
+  CpuGuard<const float> read_cpu() const;
+  CpuGuard<float> modify_cpu();
+  /// Copies nothing: the caller must write every pixel.
+  CpuGuard<float> overwrite_cpu();
+
+  std::vector<float> to_vector() const;
+
+ private:
+  friend struct detail::Internals;
+  explicit Image(std::shared_ptr<detail::ImageState> state) : state_(std::move(state)) {}
+  std::shared_ptr<detail::ImageState> state_;
+};
+
+}  // namespace imgcache

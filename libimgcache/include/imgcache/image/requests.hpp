@@ -1,0 +1,60 @@
+#pragma once
+
+#include <imgcache/image/guards.hpp>
+#include <imgcache/image/image.hpp>
+#include <imgcache/image/stack.hpp>
+#include <variant>
+
+namespace imgcache {
+
+namespace detail {
+enum class Place { cpu, gpu, texture };
+enum class Access { read, modify, overwrite };
+
+struct Wish {
+  std::variant<Image, Stack> target;
+  Place place = Place::gpu;
+  Access access = Access::read;
+  Filter filter = Filter::point;
+};
+}  // namespace detail
+
+/// What Context::acquire() turns into a guard of type G.
+template <class G>
+struct [[nodiscard]] Request {
+  detail::Wish wish;
+};
+
+// `target` is an Image, or a Stack for one pointer over all of its images. A range that spans several of the
+// stack's chunks is gathered, so it needs room twice; the batches of Stack::for_each_batch() never do.
+
+inline Request<GpuGuard<const float>> read_gpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::gpu, detail::Access::read}};
+}
+
+inline Request<GpuGuard<float>> modify_gpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::gpu, detail::Access::modify}};
+}
+
+/// Copies nothing: the caller must write every pixel.
+inline Request<GpuGuard<float>> overwrite_gpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::gpu, detail::Access::overwrite}};
+}
+
+inline Request<CpuGuard<const float>> read_cpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::cpu, detail::Access::read}};
+}
+
+inline Request<CpuGuard<float>> modify_cpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::cpu, detail::Access::modify}};
+}
+
+inline Request<CpuGuard<float>> overwrite_cpu(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::cpu, detail::Access::overwrite}};
+}
+
+inline Request<TextureGuard> read_texture(Image image, Filter filter = Filter::point) {
+  return {{std::move(image), detail::Place::texture, detail::Access::read, filter}};
+}
+
+}  // namespace imgcache

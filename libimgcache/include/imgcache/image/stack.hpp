@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/image/image.hpp>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace imgcache {
+
+namespace detail {
+class StackState;
+}  // namespace detail
+
+/// Images of one shape, cached in chunks: a read-only view of a file (open_stack), or a writable stack in
+/// memory or on the GPU. A shared handle, as are its slices; safe to use from any thread.
+/// Positions out of range throw InvalidArgument, as does a write to a read-only stack.
+class Stack {
+ public:
+  /// Zeros. They take no memory until they are used, so overwrite_gpu() makes a stack on the GPU alone.
+  Stack(Cache& cache, Shape shape, std::int64_t count, Domain domain = Domain::real);
+  /// A copy of `pixels`, on the host: a whole number of images, one after another.
+  Stack(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain = Domain::real);
+  /// A read-only stack of one, which shares the image's pixels.
+  Stack(const Image& image);  // NOLINT(google-explicit-constructor)
+
+  std::int64_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  Shape shape() const;
+  Domain domain() const;
+  bool writable() const;
+
+  /// A view of one image. It follows the stack until its own first write, which detaches it.
+  Image operator[](std::int64_t position) const;
+  /// Copies the pixels and the header of an image of the stack's shape.
+  void set(std::int64_t position, const Image& image);
+
+  Header header(std::int64_t position) const;
+  void set_header(std::int64_t position, Header header);
+  /// The image's number in its file, or in the whole stack of which this is a slice.
+  std::int64_t index(std::int64_t position) const;
+
+  /// The images from `first` up to, not including, `last`.
+  Stack slice(std::int64_t first, std::int64_t last) const;
+
+  /// Calls `visit(batch, position of its first image)` for each chunk's worth of images in turn, while the
+  /// next is read and uploaded. Results that are written batch by batch take no more memory for more images.
+  void for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const;
+
+  /// Frees the device memory of the chunks that hold these images. Throws Busy if one is locked.
+  void evict() const;
+
+  std::vector<float> to_vector() const;
+
+ private:
+  friend struct detail::Internals;
+  explicit Stack(std::shared_ptr<detail::StackState> state);
+  std::shared_ptr<detail::StackState> state_;
+  std::int64_t first_ = 0;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace imgcache

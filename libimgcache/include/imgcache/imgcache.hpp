@@ -1,0 +1,17 @@
+#pragma once
+
+// Images, the cache and files. Correlation and alignment are in <imgcache/processors.hpp>.
+
+#include <imgcache/cache/cache.hpp>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/error.hpp>
+#include <imgcache/core/header.hpp>
+#include <imgcache/core/pose.hpp>
+#include <imgcache/core/shape.hpp>
+#include <imgcache/device/device.hpp>
+#include <imgcache/device/stream.hpp>
+#include <imgcache/image/arithmetic.hpp>
+#include <imgcache/image/context.hpp>
+#include <imgcache/image/image.hpp>
+#include <imgcache/image/stack.hpp>
+#include <imgcache/io/files.hpp>

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/core/shape.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace imgcache {
+
+struct OpenOptions {
+  /// Take the whole file as one 3D image, not as a stack of 2D sections. A file that can only be meant as
+  /// volumes (3D images in EMAN HDF, 4D datasets) is read so without this.
+  bool volume = false;
+};
+
+struct FileInfo {
+  std::string format;      ///< "eman-hdf", "hdf5" or "mrc"
+  std::string pixel_type;  ///< as stored, such as "float32" or "uint16"
+  std::int64_t count = 0;
+  Shape shape;
+  std::optional<double> pixel_size;  ///< angstroms
+  std::vector<std::string> notes;    ///< what was assumed where the file is ambiguous, a line each
+};
+
+/// Reads a file's header. Throws FileError.
+FileInfo inspect(const std::string& path, const OpenOptions& options = {});
+
+}  // namespace imgcache

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/image/stack.hpp>
+#include <imgcache/io/file_info.hpp>
+#include <memory>
+#include <string>
+
+// EMAN HDF (.hdf), plain HDF5 (.h5, .hdf5, or "file.h5:/dataset") and MRC (.mrc, .mrcs, .map, .st).
+// Everything here throws FileError, which names the file and the cause.
+
+namespace imgcache {
+
+/// A lazy view of a file: only the header is read now.
+Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options = {});
+
+/// Writes real images batch by batch, on a thread of its own. The file appears under its name at commit();
+/// until then, or without it, an earlier file of that name stays. A file that an open stack reads is refused.
+class StackWriter {
+ public:
+  /// The extension chooses the format. Fails at once if the file cannot be made.
+  explicit StackWriter(const std::string& path);
+  StackWriter(StackWriter&&) noexcept;
+  StackWriter& operator=(StackWriter&&) noexcept;
+  ~StackWriter();
+
+  /// Adds images of the shape of those before. They may be changed or dropped as soon as this returns.
+  void append(const Stack& images);
+  void commit();
+
+ private:
+  class Worker;
+  std::unique_ptr<Worker> worker_;
+};
+
+/// Writes a whole stack, or one image.
+void write_stack(const Stack& images, const std::string& path);
+
+}  // namespace imgcache

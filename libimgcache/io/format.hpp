@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/core/header.hpp>
+#include <imgcache/io/file_info.hpp>
+#include <memory>
+#include <span>
+#include <string>
+
+// The one interface to every file format. It knows nothing of the cache. All failures are FileErrors.
+
+namespace imgcache::detail {
+
+/// Images are addressed by position, 0 to count - 1. Every member may be called from many threads at once.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual const FileInfo& info() const = 0;
+  /// Decodes `count` images, one after another, into `pixels`.
+  virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+  virtual Header header(std::int64_t position) const = 0;
+  /// The image's number in the file, which differs from its position where the file has gaps.
+  virtual std::int64_t index(std::int64_t position) const { return position; }
+};
+
+/// Writes to a temporary file, which takes the name at commit() and otherwise disappears.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  /// Adds one image for each header. Every call has the same shape.
+  virtual void append(Shape shape, const float* pixels, std::span<const Header> headers) = 0;
+  /// Whether headers after the first are stored. If not, callers may pass empty ones to save reading them.
+  virtual bool keeps_headers() const = 0;
+  virtual void commit() = 0;
+};
+
+std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options = {});
+
+/// Refuses a file that a Reader in this process has open, under whatever name.
+std::unique_ptr<Writer> open_writer(const std::string& path);
+
+}  // namespace imgcache::detail

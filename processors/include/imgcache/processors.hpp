@@ -1,0 +1,15 @@
+#pragma once
+
+// Operations on images and stacks, defined in docs/conventions.md. Each runs on its context's device and
+// leaves resulting images there. Operands of a wrong shape or domain, or of another cache, throw
+// InvalidArgument; a budget too small for one image's work throws CacheFull.
+
+#include <imgcache/imgcache.hpp>
+#include <imgcache/processors/align.hpp>
+#include <imgcache/processors/clip.hpp>
+#include <imgcache/processors/correlation.hpp>
+#include <imgcache/processors/fft.hpp>
+#include <imgcache/processors/footprint.hpp>
+#include <imgcache/processors/peaks.hpp>
+#include <imgcache/processors/sums.hpp>
+#include <imgcache/processors/transform.hpp>

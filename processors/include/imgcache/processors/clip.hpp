@@ -1,0 +1,20 @@
+#pragma once
+
+#include <imgcache/image/context.hpp>
+
+namespace imgcache {
+
+/// Crops or pads with zeros, so that the centre pixel stays the centre pixel.
+Image clip(Context& context, const Image& image, Shape shape);
+Stack clip(Context& context, const Stack& images, Shape shape);
+
+/// The region whose first pixel is the image's pixel `corner`; zero where it leaves the image.
+Image clip(Context& context, const Image& image, Shape shape, Offset corner);
+Stack clip(Context& context, const Stack& images, Shape shape, Offset corner);
+
+/// Writes `patch` into `image` with its first pixel at `corner`. What falls outside is left out.
+void insert_clip(Context& context, Image& image, const Image& patch, Offset corner);
+/// The same for each image of a writable stack, with one patch for all or one for each.
+void insert_clip(Context& context, Stack& images, const Stack& patches, Offset corner);
+
+}  // namespace imgcache

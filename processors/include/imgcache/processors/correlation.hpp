@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/image/context.hpp>
+#include <optional>
+
+namespace imgcache {
+
+struct CcfOptions {
+  bool centred = false;  ///< puts the zero shift on the centre pixel
+  bool texture = false;  ///< reads the operands through their cached textures
+};
+
+/// The circular cross-correlation c(s) = sum of image(p + s) * reference(p). Either may be a Fourier image.
+/// A reference of another shape is clipped to the image's first.
+Image ccf(Context& context, const Image& image, const Image& reference, const CcfOptions& options = {});
+/// With one reference for all images, or one for each.
+Stack ccf(Context& context, const Stack& images, const Stack& references, const CcfOptions& options = {});
+
+/// The autocorrelation.
+Image ccf(Context& context, const Image& image, const CcfOptions& options = {});
+Stack ccf(Context& context, const Stack& images, const CcfOptions& options = {});
+
+struct CcfxOptions {
+  std::int64_t y0 = 0;               ///< the first row
+  std::optional<std::int64_t> y1{};  ///< one past the last row; default: ny
+  bool sum = true;                   ///< sums the rows into one
+};
+
+/// The correlation along x of each row, for real 1D or 2D images of one shape.
+Image ccfx(Context& context, const Image& image, const Image& reference, const CcfxOptions& options = {});
+/// With one reference for all images, or one for each.
+Stack ccfx(Context& context, const Stack& images, const Stack& references, const CcfxOptions& options = {});
+
+}  // namespace imgcache

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/image/context.hpp>
+#include <imgcache/processors/status.hpp>
+#include <optional>
+#include <vector>
+
+namespace imgcache {
+
+/// A shift, refined below a pixel by a parabola along each axis, and the value at the nearest whole shift.
+struct Peak {
+  double dx = 0;
+  double dy = 0;
+  double dz = 0;
+  double value = 0;
+};
+
+struct PeakOptions {
+  std::optional<std::int64_t> max_shift{};  ///< on each axis; default: no limit
+  bool centred = false;                     ///< the map has the zero shift on its centre pixel
+};
+
+/// The largest value of a correlation map. NaNs are passed over; a map of nothing else gives a NaN value.
+Peak find_peak(Context& context, const Image& map, const PeakOptions& options = {});
+std::vector<Peak> find_peak(Context& context, const Stack& maps, const PeakOptions& options = {});
+
+/// An image is its reference moved by (dx, dy, dz).
+struct Match {
+  std::int64_t reference = -1;  ///< position in the references; -1 unless the status is ok
+  double dx = 0;
+  double dy = 0;
+  double dz = 0;
+  double score = 0;  ///< the normalised correlation, -1 to 1, at the nearest whole shift
+  Status status = Status::ok;
+};
+
+struct MatchOptions {
+  std::optional<std::int64_t> max_shift{};  ///< on each axis; default: no limit
+  bool texture = false;                     ///< reads the operands through their cached textures
+  Progress progress{};
+};
+
+/// Each image's best reference and shift. References of another shape are clipped, about their mean, to the
+/// images'. Blank and non-finite ones are passed over; InvalidArgument is thrown if that leaves none.
+Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options = {});
+std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
+                         const MatchOptions& options = {});
+
+}  // namespace imgcache

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace imgcache {
+
+/// Whether an image could be compared with others. A blank image has one value throughout.
+enum class Status { ok, blank, not_finite };
+
+constexpr std::string_view to_string(Status status) {
+  return status == Status::ok ? "ok" : status == Status::blank ? "blank" : "not_finite";
+}
+
+/// Told now and then how many of a call's images are done. It may throw to stop the call.
+using Progress = std::function<void(std::int64_t done)>;
+
+}  // namespace imgcache

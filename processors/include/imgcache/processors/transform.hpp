@@ -1,0 +1,14 @@
+#pragma once
+
+#include <imgcache/core/pose.hpp>
+#include <imgcache/image/context.hpp>
+#include <span>
+
+namespace imgcache {
+
+/// Applies a pose to a 2D image: bilinear, and zero outside. The header is kept.
+Image transform(Context& context, const Image& image, const Pose& pose);
+/// With one pose for each image.
+Stack transform(Context& context, const Stack& images, std::span<const Pose> poses);
+
+}  // namespace imgcache

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,14 +11,28 @@ namespace imgcache::detail {
 /// A file that appears under its name only when complete. All failures are FileErrors.
 class OutputFile {
  public:
+  enum class Access {
+    sequential,  ///< through append(). A pipe or device, such as /dev/stdout, is written directly.
+    random,      ///< through write_at(). The target must be a regular file.
+  };
+
   /// Fails at once if the file cannot be made, or if a Reader in this process has it open.
-  explicit OutputFile(const std::string& path);
+  explicit OutputFile(const std::string& path, Access access = Access::sequential);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Without a commit(), leaves nothing behind and an earlier file of that name as it was.
   ~OutputFile();
 
+  const std::string& path() const;
+
   void append(std::string_view bytes);
+
+  void write_at(std::int64_t offset, std::span<const std::byte> bytes);
+  /// Bytes that were never written read as zeros.
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const;
+  void resize(std::int64_t bytes);
+
+  /// Fails if any write did.
   void commit();
 
  private:

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <imgcache/core/error.hpp>
+#include <span>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace imgcache::detail {
+
+/// Throws a FileError that says what failed and, from errno, why.
+[[noreturn]] inline void throw_errno(const std::string& path, const char* what, int code = errno) {
+  throw FileError(path, std::string(what) + ": " + std::generic_category().message(code));
+}
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+
+  /// Fills `bytes` unless the file ends first, and returns how many were read. `path` is for errors.
+  std::size_t read_at(std::int64_t offset, std::span<std::byte> bytes, const std::string& path) const {
+    std::size_t done = 0;
+    while (done < bytes.size()) {
+      const ssize_t got =
+          ::pread(number_, bytes.data() + done, bytes.size() - done, offset + static_cast<off_t>(done));
+      if (got == 0) break;
+      if (got < 0 && errno != EINTR) throw_errno(path, "cannot read");
+      if (got > 0) done += static_cast<std::size_t>(got);
+    }
+    return done;
+  }
+
+ private:
+  int number_;
+};
+
+}  // namespace imgcache::detail

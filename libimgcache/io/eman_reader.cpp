@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <atomic>
+#include <charconv>
+#include <cmath>
+
+#include "io/eman_layout.hpp"
+#include "io/format_list.hpp"
+#include "io/hdf5_attributes.hpp"
+#include "io/hdf5_input.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+herr_t collect_number(hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* numbers) noexcept {
+  std::int64_t number = -1;
+  std::from_chars(name, name + std::strlen(name), number);
+  if (number >= 0 && std::to_string(number) == name)
+    static_cast<std::vector<std::int64_t>*>(numbers)->push_back(number);
+  return 0;
+}
+
+/// From the links alone, because opening each image would be slow and "imageid_max" hides the gaps.
+std::vector<std::int64_t> image_numbers(hid_t images) {
+  std::vector<std::int64_t> numbers;
+  checked(H5Literate(images, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_number, &numbers));
+  if (numbers.empty()) throw Error("has no images");
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+/// How integers of few bits map back to the values that they were made from.
+struct Quantisation {
+  float top_level = 1;
+  float minimum = 0;
+  float maximum = 1;
+
+  void undo(std::span<float> pixels) const {
+    for (float& pixel : pixels) pixel = pixel / top_level * (maximum - minimum) + minimum;
+  }
+};
+
+std::optional<Quantisation> read_quantisation(hid_t group) {
+  const auto bits = read_number(group, "EMAN.stored_renderbits");
+  if (!bits || *bits < 1) return std::nullopt;
+  const auto minimum = read_number(group, "EMAN.stored_rendermin");
+  const auto maximum = read_number(group, "EMAN.stored_rendermax");
+  if (!minimum || !maximum) throw Error("a bit-reduced image lacks stored_rendermin or stored_rendermax");
+  return Quantisation{static_cast<float>(std::exp2(*bits) - 1), static_cast<float>(*minimum),
+                      static_cast<float>(*maximum)};
+}
+
+struct StoredImage {
+  Hdf5Pixels pixels;
+  Shape shape;
+  std::optional<Quantisation> quantisation;
+};
+
+class EmanReader final : public Reader {
+ public:
+  /// Needs the lock.
+  explicit EmanReader(std::unique_ptr<Hdf5Input> input)
+      : input_(std::move(input)),
+        images_(H5Gopen2(input_->id(), eman::images_group, H5P_DEFAULT)),
+        numbers_(image_numbers(images_)),
+        float_offsets_(numbers_.size()) {
+    // Every look-up needs the names of all images, which EMAN2 stores as one entry of this cache.
+    constexpr std::int64_t bytes_per_name = 16;
+    limit_metadata_cache(input_->id(), eman::metadata_cache_bytes + bytes_per_name * std::ssize(numbers_));
+
+    const StoredImage first = open_image(0);
+    const Header first_header = header(0);
+    info_ = {"eman-hdf", to_string(first.pixels.type()), std::ssize(numbers_), first.shape,
+             first_header.pixel_size()};
+    open_matching_image(info_.count - 1);
+    if (numbers_.back() >= info_.count) {
+      info_.notes.push_back(fmt::format("the images' numbers have gaps, and run from {} to {}",
+                                        numbers_.front(), numbers_.back()));
+    }
+    if (const auto* complex = first_header.find<std::int64_t>("is_complex");
+        complex != nullptr && *complex != 0) {
+      info_.notes.emplace_back(
+          "the header marks a Fourier image, whose stored numbers are read as real pixels");
+    }
+  }
+
+  const FileInfo& info() const override { return info_; }
+  std::int64_t index(std::int64_t position) const override { return numbers_[position]; }
+
+  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    const std::int64_t size = info_.shape.size();
+    for (std::int64_t i = 0; i < count; ++i)
+      read_image(first + i, {pixels + i * size, pixels + (i + 1) * size});
+  }
+
+  Header header(std::int64_t position) const override {
+    Header header;
+    with_hdf5(input_->path(), [&] {
+      const Hdf5Id group = open_group(position);
+      for (const std::string& name : attribute_names(group)) {
+        if (!name.starts_with(eman::key_prefix) && !name.starts_with(eman::foreign_key_prefix)) continue;
+        if (auto value = read_attribute(group, name))
+          header.set(name.substr(name.find('.') + 1), std::move(*value));
+      }
+    });
+    return header;
+  }
+
+ private:
+  Hdf5Id open_group(std::int64_t position) const {
+    return Hdf5Id(H5Gopen2(images_, std::to_string(numbers_[position]).c_str(), H5P_DEFAULT));
+  }
+
+  StoredImage open_image(std::int64_t position) const {
+    const std::int64_t number = numbers_[position];
+    const hid_t found =
+        H5Dopen2(images_, fmt::format("{}/{}", number, eman::pixels_dataset).c_str(), H5P_DEFAULT);
+    if (found < 0) throw Error(fmt::format("the pixels of image {} are missing or damaged", number));
+    Hdf5Id dataset(found);
+    if (!is_numeric(dataset)) throw Error(fmt::format("the pixels of image {} are not numbers", number));
+    StoredImage image{Hdf5Pixels(*input_, std::move(dataset))};
+
+    std::vector<std::int64_t> lengths(image.pixels.lengths().rbegin(), image.pixels.lengths().rend());
+    if (lengths.empty() || lengths.size() > 3) {
+      throw Error(fmt::format("image {} has {} dimensions", number, lengths.size()));
+    }
+    lengths.resize(3, 1);
+    image.shape = {lengths[0], lengths[1], lengths[2]};
+    if (image.pixels.type().kind != PixelType::Kind::floating) {
+      image.quantisation = read_quantisation(open_group(position));
+    }
+    return image;
+  }
+
+  StoredImage open_matching_image(std::int64_t position) const {
+    StoredImage image = open_image(position);
+    if (image.shape != info_.shape) {
+      throw Error(fmt::format("images differ in shape: image {} is {}, but image {} is {}", numbers_[0],
+                              to_string(info_.shape), numbers_[position], to_string(image.shape)));
+    }
+    return image;
+  }
+
+  void read_image(std::int64_t position, std::span<float> pixels) const {
+    std::atomic<std::int64_t>& known_offset = float_offsets_[position];
+    if (known_offset != 0) return read_pixels(input_->file(), known_offset, PixelType(), pixels);
+
+    const StoredImage image = with_hdf5(input_->path(), [&] { return open_matching_image(position); });
+    image.pixels.read(0, pixels);
+    if (image.quantisation) image.quantisation->undo(pixels);
+    if (image.pixels.type().is_native_float()) known_offset = image.pixels.offset().value_or(0);
+  }
+
+  std::unique_ptr<Hdf5Input> input_;
+  Hdf5Id images_;
+  std::vector<std::int64_t> numbers_;
+  // Where each plain float image lies, once it has been read, so that later reads need no lock; otherwise 0.
+  mutable std::vector<std::atomic<std::int64_t>> float_offsets_;
+  FileInfo info_;
+};
+
+}  // namespace
+
+bool is_eman(const Hdf5Input& input) {
+  return with_hdf5(input.path(), [&] {
+    return H5Lexists(input.id(), eman::images_group, H5P_DEFAULT) > 0 &&
+           H5Iget_type(Hdf5Id(H5Oopen(input.id(), eman::images_group, H5P_DEFAULT))) == H5I_GROUP;
+  });
+}
+
+std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input) {
+  const std::string path = input->path();
+  return with_hdf5(path, [&] { return std::make_unique<EmanReader>(std::move(input)); });
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,29 @@
+#include "io/file_name.hpp"
+
+#include <cctype>
+#include <filesystem>
+
+namespace imgcache::detail {
+
+FileName split_file_name(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) return {path, ""};
+  for (auto colon = path.find(':'); colon != std::string::npos; colon = path.find(':', colon + 1)) {
+    const std::string file = path.substr(0, colon);
+    const std::string extension = lower_case_extension(file);
+    if (extension == ".h5" || extension == ".hdf5" ||
+        (path[colon + 1] == '/' &&
+         (extension == ".hdf" || std::filesystem::is_regular_file(file, ignored)))) {
+      return {file, path.substr(colon + 1)};
+    }
+  }
+  return {path, ""};
+}
+
+std::string lower_case_extension(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+namespace imgcache::detail {
+
+/// The two parts of "file.h5:/dataset".
+struct FileName {
+  std::string file;
+  std::string dataset;  ///< empty if none is named
+};
+
+/// A name that exists as it stands is never split.
+FileName split_file_name(const std::string& path);
+
+/// ".mrcs" for "Stack.MRCS".
+std::string lower_case_extension(const std::string& path);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "io/file_name.hpp"
+#include "io/format.hpp"
+#include "io/input_file.hpp"
+
+// What each format provides. open_reader() and open_writer() check ranges, shapes and the order of calls for
+// all of them, and join sections into a volume.
+
+namespace imgcache::detail {
+
+class Hdf5Input;
+
+bool is_hdf5(const InputFile& file);
+bool is_eman(const Hdf5Input& input);
+
+std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
+/// Without a `dataset`, the file must have just one that could be meant.
+std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset);
+std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
+
+std::unique_ptr<Writer> open_eman_writer(const std::string& path);
+std::unique_ptr<Writer> open_hdf5_writer(const FileName& name);
+std::unique_ptr<Writer> open_mrc_writer(const std::string& path);
+
+/// The attribute of a plain HDF5 dataset that holds its pixel size in angstroms.
+constexpr const char* pixel_size_attribute = "pixel_size";
+
+/// The header of every image in a format that stores only a pixel size.
+inline Header common_header(const FileInfo& info) {
+  Header header;
+  if (info.pixel_size) header.set_pixel_size(*info.pixel_size);
+  return header;
+}
+
+}  // namespace imgcache::detail

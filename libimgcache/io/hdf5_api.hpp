@@ -1,0 +1,81 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <cstdint>
+#include <imgcache/core/error.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+// Every HDF5 call, constants such as H5T_NATIVE_FLOAT included, is made inside with_hdf5().
+
+namespace imgcache::detail {
+
+/// Serialises HDF5, which may be built without thread safety, and keeps it from printing errors. May nest.
+class Hdf5Lock {
+ public:
+  Hdf5Lock();
+  Hdf5Lock(const Hdf5Lock&) = delete;
+  Hdf5Lock& operator=(const Hdf5Lock&) = delete;
+  ~Hdf5Lock();
+
+ private:
+  bool silenced_ = false;
+  H5E_auto2_t host_handler_ = nullptr;
+  void* host_data_ = nullptr;
+};
+
+/// Runs `work` under the lock, and adds the path to an error that lacks it.
+template <class Work>
+auto with_hdf5(const std::string& path, Work&& work) {
+  const Hdf5Lock lock;
+  try {
+    return work();
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    throw FileError(path, error.what());
+  }
+}
+
+/// Throws an Error with the cause of the HDF5 call that has just failed.
+[[noreturn]] void throw_hdf5_error();
+
+template <class Result>
+Result checked(Result result) {
+  if (result < 0) throw_hdf5_error();
+  return result;
+}
+
+/// Owns an HDF5 identifier of any kind. It may be destroyed without the lock.
+class Hdf5Id {
+ public:
+  Hdf5Id() = default;
+  /// Throws if the call that gave `id` failed.
+  explicit Hdf5Id(hid_t id) : id_(checked(id)) {}
+  Hdf5Id(Hdf5Id&& other) noexcept : id_(other.release()) {}
+  Hdf5Id& operator=(Hdf5Id&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Hdf5Id();
+
+  operator hid_t() const { return id_; }
+  hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+/// A dataspace with these lengths, slowest first; a scalar one if there are none.
+Hdf5Id make_space(const std::vector<hsize_t>& lengths);
+std::vector<hsize_t> lengths_of(hid_t space);
+
+/// Creation properties of a class such as H5P_GROUP_CREATE, without time stamps, so output is repeatable.
+Hdf5Id timeless_properties(hid_t property_class);
+
+/// Fixes the size of a file's metadata cache. Left alone, it grows to take hundreds of megabytes.
+void limit_metadata_cache(hid_t file, std::int64_t bytes);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include "core/checks.hpp"
+#include "io/format_list.hpp"
+#include "io/hdf5_input.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+/// Checks every range, and presents a stack of sections as one volume on request.
+class CheckedReader final : public Reader {
+ public:
+  CheckedReader(std::string path, std::unique_ptr<Reader> format, bool volume)
+      : path_(std::move(path)), format_(std::move(format)), info_(format_->info()) {
+    if (volume && info_.shape.nz == 1) {
+      parts_ = info_.count;
+      info_.shape.nz = parts_;
+      info_.count = 1;
+    }
+    try {
+      check_shape(info_.shape, info_.count);
+    } catch (const InvalidArgument& error) {
+      throw FileError(path_, error.what());
+    }
+  }
+
+  const FileInfo& info() const override { return info_; }
+
+  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    check_range(first, count);
+    if (count > 0) format_->read(first * parts_, count * parts_, pixels);
+  }
+
+  Header header(std::int64_t position) const override {
+    check_range(position, 1);
+    Header header = format_->header(position);
+    if (parts_ > 1 && header.contains("nz")) header.set("nz", parts_);
+    return header;
+  }
+
+  std::int64_t index(std::int64_t position) const override {
+    check_range(position, 1);
+    return parts_ > 1 ? 0 : format_->index(position);
+  }
+
+ private:
+  void check_range(std::int64_t first, std::int64_t count) const {
+    if (first >= 0 && count >= 0 && count <= info_.count - first) return;
+    throw FileError(path_,
+                    fmt::format("cannot read {} images from position {} of {}", count, first, info_.count));
+  }
+
+  std::string path_;
+  std::unique_ptr<Reader> format_;
+  FileInfo info_;
+  std::int64_t parts_ = 1;  // of the format's images in one of ours
+};
+
+std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options) {
+  auto file = std::make_unique<InputFile>(name.file);
+  if (!is_hdf5(*file)) {
+    if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
+    return open_mrc_reader(std::move(file), options);
+  }
+  auto input = std::make_unique<Hdf5Input>(std::move(file));
+  if (name.dataset.empty() && is_eman(*input)) return open_eman_reader(std::move(input));
+  return open_hdf5_reader(std::move(input), name.dataset);
+}
+
+}  // namespace
+
+std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options) {
+  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options),
+                                         options.volume);
+}
+
+}  // namespace detail
+
+FileInfo inspect(const std::string& path, const OpenOptions& options) {
+  return detail::open_reader(path, options)->info();
+}
+
+}  // namespace imgcache

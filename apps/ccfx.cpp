@@ -1,0 +1,55 @@
+#include <fmt/core.h>
+
+#include <imgcache/processors/correlation.hpp>
+#include <memory>
+
+#include "commands.hpp"
+#include "support/run.hpp"
+
+namespace imgcache::app {
+namespace {
+
+struct Options {
+  std::string images;
+  std::string references;
+  std::string output;
+  Range rows;
+  bool sum = true;
+};
+
+void run_ccfx(const Options& options, Run& run) {
+  const Input images = run.open_images(options.images);
+  const Input references = run.open_references(options.references);
+  require_equal_planes(images, references);
+  const std::int64_t ny = images.images.shape().ny;
+  if (options.rows.first >= ny || options.rows.last.value_or(ny) > ny) {
+    throw FileError(images.path,
+                    fmt::format("--rows {} goes beyond the last row, {}", to_string(options.rows), ny - 1));
+  }
+  const Partners partners(images, references);
+  StackWriter& writer = run.outputs().stack(options.output);
+
+  const CcfxOptions rows{.y0 = options.rows.first, .y1 = options.rows.last, .sum = options.sum};
+  run.for_each_batch(images, [&](const Stack& batch, std::int64_t position) {
+    writer.append(partners.with(
+        batch, position, [&](const Stack& partner) { return ccfx(run.context(), batch, partner, rows); }));
+  });
+}
+
+}  // namespace
+
+Command ccfx_command() {
+  auto options = std::make_shared<Options>();
+  return {.name = "ccfx",
+          .summary = "Cross-correlate images along x, row by row",
+          .example = "footprints.hdf reference.hdf -o angles.h5 --rows 4:20",
+          .flags = {argument("STACK", "The images", options->images),
+                    argument("REFERENCES", "One, or one for each image", options->references),
+                    output_flag("OUT", "Write a row, or an image of rows, for each image", options->output),
+                    {"--rows", "Y0:Y1", "Only the rows from Y0 up to, not including, Y1",
+                     set_range(options->rows)},
+                    toggle("--no-sum", "Keep the rows apart", options->sum, false)},
+          .action = [options](Run& run) { run_ccfx(*options, run); }};
+}
+
+}  // namespace imgcache::app

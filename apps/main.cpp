@@ -1,0 +1,29 @@
+#include <exception>
+#include <new>
+
+#include "commands.hpp"
+#include "support/interrupt.hpp"
+#include "support/messages.hpp"
+
+int main(int argc, char** argv) {
+  using namespace imgcache::app;
+  constexpr int failure = 1;
+  constexpr int wrong_usage = 2;
+  try {
+    run_command_line(argc, argv,
+                     {info_command(), convert_command(), ccf_command(), ccfx_command(), footprint_command(),
+                      align_command(), simulate_command(), devices_command()});
+    return 0;
+  } catch (const Interrupted&) {
+    tell("interrupted; nothing was written");
+    resume_interrupt();
+  } catch (const UsageError& error) {
+    tell_error(error.what());
+    return wrong_usage;
+  } catch (const std::bad_alloc&) {
+    tell_error("the host is out of memory");
+  } catch (const std::exception& error) {
+    tell_error(error.what());
+  }
+  return failure;
+}

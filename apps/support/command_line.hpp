@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/flags.hpp"
+
+namespace imgcache::app {
+
+class Run;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;      ///< what follows "imgcache NAME"
+  std::vector<Flag> flags;  ///< besides the common ones; `action` owns what they write to
+  std::function<void(Run&)> action;
+};
+
+/// Runs the command that the arguments name, or prints the help or the version. Throws UsageError.
+void run_command_line(int argc, const char* const* argv, const std::vector<Command>& commands);
+
+}  // namespace imgcache::app

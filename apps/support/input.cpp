@@ -1,0 +1,62 @@
+#include "support/input.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/iterator/counting_iterator.hpp>
+
+#include "support/messages.hpp"
+
+namespace imgcache::app {
+
+Positions select_images(const std::string& path, const Range& range, std::int64_t count,
+                        const std::function<std::int64_t(std::int64_t)>& number) {
+  if (count == 0) throw FileError(path, "holds no images");
+  const auto position_of = [&](std::int64_t wanted) {
+    using Position = boost::counting_iterator<std::int64_t>;
+    return *std::partition_point(Position(0), Position(count),
+                                 [&](std::int64_t position) { return number(position) < wanted; });
+  };
+  const std::int64_t end = number(count - 1) + 1;
+  const std::int64_t last = range.last.value_or(end);
+  if (range.first >= end || last > end) {
+    throw FileError(
+        path, fmt::format("--images {} goes beyond the last image, number {}", to_string(range), end - 1));
+  }
+  const Positions positions{position_of(range.first), position_of(last)};
+  if (positions.first == positions.last) {
+    throw FileError(path, fmt::format("--images {} falls in a gap between its images", to_string(range)));
+  }
+  return positions;
+}
+
+Error shape_mismatch(const Input& images, const Input& references, const std::string& need) {
+  return Error{fmt::format("{} has images of {} and {} of {}, but they must {}", images.path,
+                           to_string(images.images.shape()), references.path,
+                           to_string(references.images.shape()), need)};
+}
+
+void require_equal_planes(const Input& images, const Input& references) {
+  const Shape shape = images.images.shape();
+  if (shape != references.images.shape()) throw shape_mismatch(images, references, "have one shape");
+  if (shape.nz > 1) throw shape_mismatch(images, references, "not be volumes");
+}
+
+Partners::Partners(const Input& images, const Input& references)
+    : references_(references.images), first_(images.first) {
+  if (references.total != 1 && references.total != images.total) {
+    throw Error(fmt::format("{} has {} and {} has {}, but maps need one reference, or one for each image",
+                            images.path, count_images(images.total), references.path, references.total));
+  }
+}
+
+Stack Partners::with(const Stack& batch, std::int64_t position,
+                     const std::function<Stack(const Stack&)>& use) const {
+  if (references_.size() == 1) return use(references_);
+  const Stack paired = references_.slice(first_ + position, first_ + position + batch.size());
+  Stack result = use(paired);
+  paired.evict();
+  return result;
+}
+
+}  // namespace imgcache::app

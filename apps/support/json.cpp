@@ -1,0 +1,50 @@
+#include "support/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace imgcache::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// Text from files need not be UTF-8.
+std::string line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string info_json(const FileInfo& info) {
+  return line({{"count", info.count},
+               {"nx", info.shape.nx},
+               {"ny", info.shape.ny},
+               {"nz", info.shape.nz},
+               {"pixel_size", or_null(info.pixel_size)},
+               {"format", info.format},
+               {"pixel_type", info.pixel_type}});
+}
+
+std::string stats_json(const Stats& stats) {
+  const Counters& counters = stats.counters;
+  return line({{"device", stats.device.id()},
+               {"device_name", stats.device.name()},
+               {"budget_bytes", or_null(stats.budget_bytes)},
+               {"slots", or_null(stats.slots)},
+               {"hits", counters.hits},
+               {"misses", counters.misses},
+               {"evictions", counters.evictions},
+               {"spills", counters.spills},
+               {"bytes_uploaded", counters.bytes_uploaded},
+               {"bytes_downloaded", counters.bytes_downloaded},
+               {"peak_bytes", counters.peak_bytes},
+               {"used_bytes", counters.used_bytes},
+               {"used_slots", counters.used_slots},
+               {"derived_hits", counters.derived_hits}});
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/cache/reports.hpp>
+#include <imgcache/device/device.hpp>
+#include <imgcache/io/file_info.hpp>
+#include <optional>
+#include <string>
+
+// The JSON that the command writes, each as a line.
+
+namespace imgcache::app {
+
+std::string info_json(const FileInfo& info);
+
+/// A run that needed no cache has no budget and no slots.
+struct Stats {
+  Device device;
+  Counters counters;
+  std::optional<std::int64_t> budget_bytes;
+  std::optional<std::int64_t> slots;
+};
+
+std::string stats_json(const Stats& stats);
+
+}  // namespace imgcache::app

@@ -1,0 +1,75 @@
+#include "support/messages.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <imgcache/core/error.hpp>
+#include <system_error>
+
+namespace imgcache::app {
+namespace {
+
+constexpr double terminal_interval_seconds = 0.2;
+constexpr double first_log_line_seconds = 2;
+constexpr double longest_log_interval_seconds = 60;
+
+bool meter_on_screen = false;
+
+/// Replaces the meter's line, if that is the last thing on the terminal.
+void write_message(const std::string& text) {
+  std::fputs(((meter_on_screen ? "\r\033[K" : "") + text).c_str(), stderr);
+  meter_on_screen = !text.ends_with('\n');
+}
+
+std::string format_rate(double per_second) {
+  return fmt::format("{:.{}f} images/s", per_second, per_second < 100 ? 2 : 0);
+}
+
+}  // namespace
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
+    throw FileError("standard output", std::generic_category().message(errno));
+  }
+}
+
+void tell(std::string_view line) {
+  std::string text(line);
+  std::replace(text.begin(), text.end(), '\n', ' ');
+  write_message(text + '\n');
+}
+
+void tell_error(std::string_view cause) { tell(fmt::format("imgcache: {}", cause)); }
+
+std::string count_images(std::int64_t count) {
+  return fmt::format("{} image{}", count, count == 1 ? "" : "s");
+}
+
+Meter::Meter(std::int64_t total)
+    : total_(total),
+      terminal_(isatty(STDERR_FILENO) == 1),
+      next_seconds_(terminal_ ? 0 : first_log_line_seconds) {}
+
+void Meter::show(std::int64_t done) {
+  const double now = seconds();
+  if (done == 0 || now < next_seconds_) return;
+  next_seconds_ = now + (terminal_ ? terminal_interval_seconds : std::min(now, longest_log_interval_seconds));
+  const double rate = static_cast<double>(done) / now;
+  write_message(fmt::format("{} of {}, {}, {:.0f} s left{}", done, count_images(total_), format_rate(rate),
+                            static_cast<double>(total_ - done) / rate, terminal_ ? "" : "\n"));
+}
+
+void Meter::finish() const {
+  const double taken = seconds();
+  tell(fmt::format("{} in {:.3f} s, {}", count_images(total_), taken,
+                   format_rate(static_cast<double>(total_) / taken)));
+}
+
+double Meter::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+}  // namespace imgcache::app

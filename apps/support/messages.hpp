@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace imgcache::app {
+
+/// Writes results to standard output. Throws FileError if they do not arrive.
+void print(const std::string& text);
+
+/// Writes one line to standard error.
+void tell(std::string_view line);
+void tell_error(std::string_view cause);
+
+/// "1 image", "2 images".
+std::string count_images(std::int64_t count);
+
+/// Shows how far long work is: on one rewritten line of a terminal, or else on a new line now and then.
+class Meter {
+ public:
+  explicit Meter(std::int64_t total);
+
+  void show(std::int64_t done);
+  /// Tells the count, the time and the rate.
+  void finish() const;
+
+ private:
+  double seconds() const;
+
+  std::int64_t total_;
+  bool terminal_;
+  double next_seconds_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace imgcache::app

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/io/files.hpp>
+#include <list>
+#include <set>
+#include <string>
+
+#include "io/output_file.hpp"
+
+namespace imgcache::app {
+
+/// How many images to hand to a writer at a time, where no cache has cut them into batches.
+std::int64_t images_per_step(Shape shape);
+
+/// A run's output files, none of which appears before commit(). Two of one name are a UsageError.
+class Outputs {
+ public:
+  StackWriter& stack(const std::string& path);
+  detail::OutputFile& text(const std::string& path);
+
+  void commit();
+
+ private:
+  void claim(const std::string& path);
+
+  std::set<std::string> files_;
+  std::list<StackWriter> stacks_;
+  std::list<detail::OutputFile> texts_;
+};
+
+}  // namespace imgcache::app

@@ -1,0 +1,114 @@
+#include "support/run.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "support/interrupt.hpp"
+#include "support/json.hpp"
+
+namespace imgcache::app {
+namespace {
+
+Device find_device(const std::string& id) {
+  try {
+    return Device::parse(id);
+  } catch (const InvalidArgument& error) {
+    throw UsageError(fmt::format("--device: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<Flag> common_flags(CommonOptions& options) {
+  constexpr int most_threads = 4096;
+  const auto set_device = [&options](const std::string& text) { options.device = text; };
+  const auto set_budget = [&options](const std::string& text) {
+    options.cache.bytes = parse_bytes(text);
+    if (options.cache.bytes == 0) throw InvalidArgument("the budget must be at least one byte");
+  };
+  return {
+      {"--images", "A:B", "Only the images numbered from A up to, not including, B",
+       set_range(options.images)},
+      {"--device", "ID", "auto (default), cpu, cuda, cuda:N or simulated", set_device},
+      {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
+       set_budget},
+      {"--slots", "N", fmt::format("The cache's slots; default: {}", options.cache.slots),
+       set_integer(options.cache.slots, 1)},
+      {"--threads", "N", "CPU threads; default, or 0: one for each core",
+       set_integer(options.cache.threads, 0, most_threads)},
+      {"--stats", "FILE.json", "Write the cache's counters", set_path(options.stats)},
+  };
+}
+
+Run::Run(CommonOptions options) : options_(std::move(options)), device_(find_device(options_.device)) {
+  options_.cache.device = device_;
+}
+
+Cache& Run::cache() { return cache_ ? *cache_ : cache_.emplace(options_.cache); }
+
+Context& Run::context() { return context_ ? *context_ : context_.emplace(cache()); }
+
+Input Run::open_images(const std::string& path, const OpenOptions& open_options) {
+  return open(path, open_options, options_.images);
+}
+
+Input Run::open_references(const std::string& path, const OpenOptions& open_options) {
+  return open(path, open_options, {});
+}
+
+Input Run::open(const std::string& path, const OpenOptions& open_options, const Range& range) {
+  for (const std::string& remark : inspect(path, open_options).notes) note(path, remark);
+  input_names_ += (input_names_.empty() ? "" : " with ") + path;
+  const Stack whole = open_stack(cache(), path, open_options);
+  const auto [first, last] =
+      select_images(path, range, whole.size(), [&](std::int64_t position) { return whole.index(position); });
+  return {path, whole.slice(first, last), first, whole.size()};
+}
+
+void Run::note(const std::string& path, const std::string& remark) {
+  notes_.push_back(fmt::format("note: {}: {}", path, remark));
+}
+
+void Run::start(std::optional<std::int64_t> images) {
+  if (!options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
+  tell(fmt::format("device: {} ({})", device_.id(), device_.name()));
+  for (const std::string& line : notes_) tell(line);
+  if (images) meter_.emplace(*images);
+}
+
+void Run::advance(std::int64_t done) {
+  throw_if_interrupted();
+  if (meter_) meter_->show(done);
+}
+
+Progress Run::progress_from(std::int64_t position) {
+  return [this, position](std::int64_t done) { advance(position + done); };
+}
+
+void Run::for_each_batch(const Input& input, const std::function<void(const Stack&, std::int64_t)>& visit) {
+  start(input.images.size());
+  try {
+    input.images.for_each_batch([&](const Stack& batch, std::int64_t position) {
+      visit(batch, position);
+      batch.evict();
+      advance(position + batch.size());
+    });
+  } catch (const InvalidArgument& error) {
+    // Processors do not know which files their images are from.
+    throw FileError(input_names_, error.what());
+  } catch (const CacheFull& error) {
+    throw CacheFull(fmt::format("{} (raise --gpu-memory or --slots)", error.what()));
+  }
+}
+
+void Run::finish() {
+  if (stats_ != nullptr) {
+    stats_->append(stats_json(cache_ ? Stats{device_, cache_->counters(), cache_->bytes(), cache_->slots()}
+                                     : Stats{.device = device_}));
+  }
+  outputs_.commit();
+  if (meter_) meter_->finish();
+}
+
+}  // namespace imgcache::app

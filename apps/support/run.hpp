@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/imgcache.hpp>
+#include <imgcache/processors/status.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/flags.hpp"
+#include "support/input.hpp"
+#include "support/messages.hpp"
+#include "support/outputs.hpp"
+
+namespace imgcache::app {
+
+struct CommonOptions {
+  Range images;
+  CacheOptions cache;
+  std::string device = "auto";
+  std::string stats;
+};
+
+std::vector<Flag> common_flags(CommonOptions& options);
+
+/// What every subcommand needs. One opens its inputs, then its outputs, and then starts its work; an error
+/// before that is the only line on standard error.
+class Run {
+ public:
+  /// Throws UsageError for a malformed device name, and DeviceUnavailable for an absent device.
+  explicit Run(CommonOptions options);
+
+  const CommonOptions& options() const { return options_; }
+  const Device& device() const { return device_; }
+  /// Both are made at the first call.
+  Cache& cache();
+  Context& context();
+
+  /// The part of a file that --images selects.
+  Input open_images(const std::string& path, const OpenOptions& open_options = {});
+  /// All of a file.
+  Input open_references(const std::string& path, const OpenOptions& open_options = {});
+  /// Keeps a line about a file for start() to tell.
+  void note(const std::string& path, const std::string& remark);
+
+  Outputs& outputs() { return outputs_; }
+
+  /// Opens the --stats file, and tells the device and the notes. Work on a number of images is timed.
+  void start(std::optional<std::int64_t> images = std::nullopt);
+  /// Shows the progress, and throws Interrupted after a signal. Long work must call it now and then.
+  void advance(std::int64_t done);
+  /// advance() for a processor whose first image is at `position`.
+  Progress progress_from(std::int64_t position);
+
+  /// Starts, and calls `visit(batch, position)` for each batch, which then leaves the device.
+  void for_each_batch(const Input& input, const std::function<void(const Stack&, std::int64_t)>& visit);
+
+  /// Gives the outputs their names.
+  void finish();
+
+ private:
+  Input open(const std::string& path, const OpenOptions& open_options, const Range& range);
+
+  CommonOptions options_;
+  Device device_;
+  std::optional<Cache> cache_;
+  std::optional<Context> context_;
+  std::string input_names_;
+  std::vector<std::string> notes_;
+  Outputs outputs_;
+  detail::OutputFile* stats_ = nullptr;
+  std::optional<Meter> meter_;
+};
+
+}  // namespace imgcache::app

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the top of the checkout, and offers set-up steps.
+
+set -euo pipefail
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
+
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. Going on as if it had the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing: ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  # One unreachable source need not stop us: the installation says whether anything is lacking.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# install_build_packages [PACKAGE...]: what the build needs, and those.
+install_build_packages() {
+  install_packages cmake g++ make ninja-build libboost-dev libcli11-dev libfftw3-dev libfmt-dev libgmock-dev \
+    libgtest-dev libhdf5-dev nlohmann-json3-dev zlib1g-dev "$@"
+}
+
+# configure FOLDER [CMAKE_OPTION...]: an existing folder keeps its generator and its options.
+configure() {
+  local folder=$1 first_time=()
+  shift
+  if ! grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$PWD" "$folder/CMakeCache.txt"; then
+    first_time=(--fresh)
+    if [[ ! -e $folder/Makefile ]] && command -v ninja >/dev/null; then first_time+=(-G Ninja); fi
+  fi
+  cmake -S "$PWD" -B "$folder" "${first_time[@]}" "$@"
+}
+
+# build FOLDER [BUILD_OPTION...]
+build() {
+  cmake --build "$1" --parallel "$jobs" "${@:2}"
+}
+
+# run_tests FOLDER [CTEST_OPTION...]
+run_tests() {
+  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error "${@:2}"
+}

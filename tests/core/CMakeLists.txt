@@ -1,0 +1,1 @@
+imgcache_test(core_test SOURCES core_test.cpp LIBRARIES imgcache_core)

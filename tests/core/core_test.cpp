@@ -1,0 +1,116 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/header.hpp>
+#include <imgcache/core/pose.hpp>
+
+#include "core/checks.hpp"
+
+namespace imgcache {
+namespace {
+
+using detail::check_shape;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(Bytes, ParsesUnitsAsPowersOf1024) {
+  EXPECT_EQ(parse_bytes("0"), 0);
+  EXPECT_EQ(parse_bytes("4096"), 4096);
+  EXPECT_EQ(parse_bytes("7B"), 7);
+  EXPECT_EQ(parse_bytes("512K"), 512 * 1024);
+  EXPECT_EQ(parse_bytes("1.5G"), 1536_MiB);
+  EXPECT_EQ(parse_bytes("1T"), 1024_GiB);
+  for (const char* text : {"2G", "2GiB", "2gb", "2 GiB"}) EXPECT_EQ(parse_bytes(text), 2147483648) << text;
+}
+
+TEST(Bytes, RefusesWhatIsNotASize) {
+  for (const char* text : {"", "G", "-1", "2X", "2GG", "2Gxib", "2iB", "nan", "inf", "1e30", "2G x"}) {
+    EXPECT_THROW(parse_bytes(text), InvalidArgument) << text;
+  }
+}
+
+TEST(Bytes, FormatsInTheLargestUnit) {
+  EXPECT_EQ(format_bytes(0), "0 B");
+  EXPECT_EQ(format_bytes(1023), "1023 B");
+  EXPECT_EQ(format_bytes(1536_KiB), "1.5 MiB");
+  EXPECT_EQ(format_bytes(8_GiB), "8 GiB");
+}
+
+TEST(Header, KeepsTypesApart) {
+  Header header;
+  header.set("class_id", std::int64_t{3});
+  header.set("name", "ribosome");
+  EXPECT_EQ(header.get<std::int64_t>("class_id"), 3);
+  EXPECT_EQ(header.get<std::string>("name"), "ribosome");
+  EXPECT_EQ(header.find<double>("class_id"), nullptr);
+  EXPECT_THAT([&] { header.get<double>("class_id"); },
+              ThrowsMessage<InvalidArgument>(HasSubstr("another type")));
+  header.erase("class_id");
+  EXPECT_THAT([&] { header.get<double>("class_id"); }, ThrowsMessage<InvalidArgument>(HasSubstr("absent")));
+}
+
+TEST(Header, HasAPixelSizeOnlyIfItIsPositive) {
+  Header header;
+  EXPECT_EQ(header.pixel_size(), std::nullopt);
+  header.set_pixel_size(1.25);
+  EXPECT_EQ(header.pixel_size(), 1.25);
+  EXPECT_EQ(header.get<double>("apix_z"), 1.25);
+  header.set("apix_x", std::int64_t{2});
+  EXPECT_EQ(header.pixel_size(), 2.0);
+  for (const double bad : {0.0, -1.0, std::nan(""), HUGE_VAL}) {
+    header.set_pixel_size(bad);
+    EXPECT_EQ(header.pixel_size(), std::nullopt) << bad;
+  }
+}
+
+TEST(Pose, MovesAPointAsDocumented) {
+  const auto move_3_1 = [](const Pose& pose) {
+    const auto m = to_transform(pose).matrix;
+    return std::array{3 * m[0] + m[1] + m[3], 3 * m[4] + m[5] + m[7]};
+  };
+  EXPECT_THAT(move_3_1({90}), ElementsAre(1, -3));
+  EXPECT_THAT(move_3_1({90, 2, 1}), ElementsAre(3, -2));
+  EXPECT_THAT(move_3_1({90, 2, 1, true}), ElementsAre(-3, -2));
+}
+
+TEST(Pose, AMirrorNegatesTheFirstRow) {
+  const std::array<float, 12> expected = {-0.8660254F, -0.5F, 0, -2, -0.5F, 0.8660254F, 0, -3, 0, 0, 1, 0};
+  EXPECT_THAT(to_transform({30, 2, -3, true}).matrix, testing::Pointwise(testing::FloatEq(), expected));
+}
+
+TEST(Pose, SurvivesATransformWithItsAngleWrapped) {
+  for (int alpha = -720; alpha <= 720; alpha += 15) {
+    for (const bool mirror : {false, true}) {
+      const Pose pose = to_pose(to_transform({static_cast<double>(alpha), 2.5, -3, mirror}));
+      EXPECT_NEAR(pose.alpha, (alpha + 720) % 360, 1e-4);
+      EXPECT_EQ(pose, (Pose{pose.alpha, 2.5, -3, mirror}));
+    }
+  }
+}
+
+TEST(Shape, CountsPastTwoToThe31) {
+  EXPECT_EQ((Shape{1291, 1291, 1291}.size()), 2151685171);
+  EXPECT_NO_THROW(check_shape({1291, 1291, 1291}, 1000));
+  EXPECT_NO_THROW(check_shape({1}, 0));
+}
+
+TEST(Shape, RefusesEmptyAndUnaddressableImages) {
+  constexpr std::int64_t longest = detail::longest_axis;
+  for (const Shape shape :
+       {Shape{0}, Shape{4, -1}, Shape{4, 4, 0}, Shape{longest + 1}, Shape{longest, longest, 16}}) {
+    EXPECT_THROW(check_shape(shape), InvalidArgument) << to_string(shape);
+  }
+  EXPECT_THROW(check_shape({4, 4}, -1), InvalidArgument);
+  EXPECT_THROW(check_shape({1024, 1024}, std::int64_t{1} << 44), InvalidArgument);
+}
+
+TEST(Shape, StoresAHalfSpectrum) {
+  EXPECT_EQ(stored_shape({64, 3}, Domain::fourier), (Shape{66, 3}));
+  EXPECT_EQ(stored_shape({65, 3}, Domain::fourier), (Shape{66, 3}));
+  EXPECT_EQ(stored_shape({65, 3}, Domain::real), (Shape{65, 3}));
+}
+
+}  // namespace
+}  // namespace imgcache

@@ -1,0 +1,285 @@
+#include <cmath>
+
+#include "io/format_test.hpp"
+#include "io/hdf5_api.hpp"
+
+namespace imgcache::test {
+namespace {
+
+using detail::checked;
+using detail::Hdf5Id;
+using detail::make_space;
+using Lengths = std::vector<hsize_t>;
+
+Hdf5Id create_file(const std::string& path, hid_t creation = H5P_DEFAULT) {
+  return Hdf5Id(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT));
+}
+
+/// Holds 0, 1, 2 and so on. With `chunk`, it is shuffled and deflated.
+void add_ramp(hid_t file, const std::string& name, const Lengths& lengths, hid_t type = H5T_NATIVE_FLOAT,
+              const Lengths& chunk = {}) {
+  const Hdf5Id link(H5Pcreate(H5P_LINK_CREATE));
+  const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_create_intermediate_group(link, 1);
+  if (!chunk.empty()) {
+    H5Pset_chunk(creation, static_cast<int>(chunk.size()), chunk.data());
+    H5Pset_shuffle(creation);
+    H5Pset_deflate(creation, 1);
+  }
+  const Hdf5Id space = make_space(lengths);
+  const Hdf5Id dataset(H5Dcreate2(file, name.c_str(), type, space, link, creation, H5P_DEFAULT));
+  const auto values = ramp(H5Sget_simple_extent_npoints(space));
+  checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+}
+
+template <class T>
+void add_attribute(hid_t file, const char* object, const char* name, hid_t type, T value) {
+  const Hdf5Id owner(H5Oopen(file, object, H5P_DEFAULT));
+  checked(H5Awrite(Hdf5Id(H5Acreate2(owner, name, type, make_space({}), H5P_DEFAULT, H5P_DEFAULT)), type,
+                   &value));
+}
+
+Hdf5Id half_type() {
+  Hdf5Id type(H5Tcopy(H5T_IEEE_F32LE));
+  H5Tset_fields(type, 15, 10, 5, 0, 10);
+  H5Tset_size(type, 2);
+  H5Tset_ebias(type, 15);
+  return type;
+}
+
+class Hdf5 : public FormatTest {
+ protected:
+  std::string path = folder / "a.h5";
+};
+using Eman = Hdf5;
+
+TEST_F(Hdf5, ReadsEveryNumericTypeContiguousOrChunked) {
+  const Hdf5Id half = half_type();
+  const Hdf5Id padded(H5Tcopy(H5T_STD_U16LE));
+  H5Tset_precision(padded, 12);
+  H5Tset_offset(padded, 3);
+  const auto all = ramp(60);
+  for (const hid_t type : {H5T_STD_I8LE, H5T_STD_U8BE, H5T_STD_I16BE, H5T_STD_U16LE, H5T_STD_I32LE,
+                           H5T_STD_U32BE, H5T_STD_I64BE, H5T_STD_U64LE, H5T_IEEE_F32LE, H5T_IEEE_F32BE,
+                           H5T_IEEE_F64LE, H5T_IEEE_F64BE, H5T_NATIVE_LDOUBLE, hid_t{half}, hid_t{padded}}) {
+    for (const Lengths& chunk : {Lengths{}, Lengths{2, 2, 3}}) {
+      add_ramp(create_file(path), "/deep/down/data", {5, 3, 4}, type, chunk);
+      const auto reader = open_reader(path);
+      EXPECT_EQ(read_range(*reader, 0, 5), all) << reader->info().pixel_type;
+      EXPECT_EQ(read_range(*reader, 3, 1), std::vector(all.begin() + 36, all.begin() + 48));
+    }
+  }
+}
+
+TEST_F(Hdf5, TheRankSaysWhatTheImagesAre) {
+  const auto extent = [&](const Lengths& lengths, bool volume) {
+    add_ramp(create_file(path), "data", lengths, H5T_STD_I16LE, Lengths(lengths.size(), 2));
+    const auto pixels = read_all(path, {volume});
+    EXPECT_EQ(pixels, ramp(std::ssize(pixels)));
+    return extent_of(path, {volume});
+  };
+  EXPECT_EQ(extent({4}, false), "1 of 4");
+  EXPECT_EQ(extent({3, 4}, false), "1 of 4x3");
+  EXPECT_EQ(extent({2, 3, 4}, false), "2 of 4x3");
+  EXPECT_EQ(extent({2, 3, 4}, true), "1 of 4x3x2");
+  EXPECT_EQ(extent({5, 2, 3, 4}, false), "5 of 4x3x2");
+  EXPECT_EQ(extent({5, 2, 3, 4}, true), "5 of 4x3x2");
+}
+
+TEST_F(Hdf5, ListsTheDatasetsWhenTheNameIsMissingOrWrong) {
+  {
+    const Hdf5Id file = create_file(path);
+    add_ramp(file, "/a", {2, 3, 4});
+    add_ramp(file, "/group/b", {3, 4});
+    add_ramp(file, "/labels", {2});
+    add_ramp(file, "/scalar", {});
+  }
+  for (const char* name : {"", ":/c", ":/group"})
+    EXPECT_THAT(open_failure(path + name), HasSubstr("/a, /group/b"));
+  EXPECT_THAT(open_failure(path + ":/scalar"), HasSubstr("1 to 4 dimensions"));
+  EXPECT_EQ(extent_of(path + ":/group/b"), "1 of 4x3");
+  EXPECT_EQ(extent_of(path + ":labels"), "1 of 2");
+}
+
+TEST_F(Hdf5, RefusesAFileWithoutImages) {
+  create_file(path);
+  EXPECT_THAT(open_failure(path), HasSubstr("no numeric dataset"));
+  add_ramp(create_file(path), "data", {0, 3, 4});
+  EXPECT_THAT(open_failure(path), HasSubstr("empty"));
+}
+
+TEST_F(Hdf5, FindsPixelsBehindAUserBlockOrInAnotherFile) {
+  const Hdf5Id creation(H5Pcreate(H5P_FILE_CREATE));
+  H5Pset_userblock(creation, 2048);
+  add_ramp(create_file(path, creation), "data", {30, 40});
+  EXPECT_EQ(read_all(path), ramp(1200));
+  H5Lcreate_external(path.c_str(), "data", create_file(folder / "link.h5"), "link", H5P_DEFAULT, H5P_DEFAULT);
+  EXPECT_EQ(read_all(folder / "link.h5:/link"), ramp(1200));
+}
+
+TEST_F(Hdf5, LeavesTheHostsErrorHandlerAloneAndUncalled) {
+  H5E_auto2_t original = nullptr;
+  void* original_data = nullptr;
+  H5Eget_auto2(H5E_DEFAULT, &original, &original_data);
+  int calls = 0;
+  H5Eset_auto2(
+      H5E_DEFAULT, [](hid_t, void* count) { return ++*static_cast<int*>(count); }, &calls);
+  create_file(path);
+  EXPECT_THAT(open_failure(path + ":/absent"), HasSubstr("no dataset"));
+  EXPECT_EQ(calls, 0);
+  EXPECT_LT(H5Fopen((folder / "absent.h5").c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), 0);
+  EXPECT_EQ(calls, 1);
+  H5Eset_auto2(H5E_DEFAULT, original, original_data);
+}
+
+TEST_F(Hdf5, WritesOneContiguousDataset) {
+  write_all(path, {4, 3}, ramp(60));
+  const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  const Hdf5Id dataset(H5Dopen2(file, "/images", H5P_DEFAULT));
+  ASSERT_THAT(detail::lengths_of(Hdf5Id(H5Dget_space(dataset))), ElementsAre(5, 3, 4));
+  EXPECT_NE(H5Dget_offset(dataset), HADDR_UNDEF);
+  std::vector<float> pixels(60);
+  checked(H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, pixels.data()));
+  EXPECT_EQ(pixels, ramp(60));
+}
+
+TEST_F(Hdf5, NamesADatasetOnlyInANewFile) {
+  Header header;
+  header.set_pixel_size(2);
+  std::string name = path + ":";
+  for (int depth = 0; depth < 12; ++depth) {
+    name += "/level";
+    for (const int count : {1, 500}) {
+      std::filesystem::remove(path);
+      write_all(name, {4, 3}, ramp(12 * count), header);
+      EXPECT_EQ(read_all(name), ramp(12 * count));
+      EXPECT_EQ(inspect(path).pixel_size, 2);
+    }
+  }
+  EXPECT_THAT(failure_of([&] { open_writer(path + ":/other"); }), HasSubstr("lose its other datasets"));
+  EXPECT_THAT(failure_of([&] { open_writer(folder / "b.hdf:/other"); }), HasSubstr("only .h5"));
+}
+
+TEST_F(Eman, SkipsGapsAndOrdersImagesByNumber) {
+  {
+    const Hdf5Id file = create_file(path);
+    for (const std::string number : {"10", "2", "0"})
+      add_ramp(file, "/MDF/images/" + number + "/image", {3, 4});
+    add_attribute(file, "/MDF/images/10", "EMAN.class_id", H5T_NATIVE_INT, 7);
+  }
+  const auto reader = open_reader(path);
+  EXPECT_EQ(reader->info().format, "eman-hdf");
+  ASSERT_EQ(reader->info().count, 3);
+  EXPECT_THAT((std::array{reader->index(0), reader->index(1), reader->index(2)}), ElementsAre(0, 2, 10));
+  EXPECT_EQ(reader->header(2).get<std::int64_t>("class_id"), 7);
+  EXPECT_EQ(extent_of(path, {.volume = true}), "1 of 4x3x3");
+}
+
+TEST_F(Eman, ScalesEachBitReducedImageByItsOwnRange) {
+  {
+    const Hdf5Id file = create_file(path);
+    for (const int i : {0, 1}) {
+      const std::string group = "/MDF/images/" + std::to_string(i);
+      add_ramp(file, group + "/image", {2, 2}, H5T_STD_U8LE, i == 0 ? Lengths{1, 2} : Lengths{});
+      add_attribute(file, group.c_str(), "EMAN.stored_renderbits", H5T_NATIVE_INT, 2);
+      add_attribute(file, group.c_str(), "EMAN.stored_rendermin", H5T_NATIVE_INT, -3);
+      add_attribute(file, group.c_str(), "EMAN.stored_rendermax", H5T_NATIVE_DOUBLE, 3.0 + 6 * i);
+    }
+  }
+  const auto reader = open_reader(path);
+  for (int pass = 0; pass < 2; ++pass)
+    EXPECT_THAT(read_range(*reader, 0, 2), ElementsAre(-3, -1, 1, 3, -3, 1, 5, 9));
+}
+
+TEST_F(Eman, ImagesOfDifferingShapesAreAnError) {
+  {
+    const Hdf5Id file = create_file(path);
+    for (const int i : {0, 1, 2}) {
+      add_ramp(file, "/MDF/images/" + std::to_string(i) + "/image", i == 1 ? Lengths{4, 3} : Lengths{3, 4});
+    }
+  }
+  EXPECT_THAT(failure_of([&] { read_all(path); }), HasSubstr("image 0 is 4x3, but image 1 is 3x4"));
+}
+
+TEST_F(Eman, ReadsAttributesOfOtherWriters) {
+  {
+    const Hdf5Id file = create_file(path);
+    add_ramp(file, "/MDF/images/0/image", {3, 4});
+    const Hdf5Id text(H5Tcopy(H5T_C_S1));
+    H5Tset_size(text, 2);
+    H5Tset_strpad(text, H5T_STR_NULLPAD);
+    add_attribute(file, "/MDF/images/0", "EMAN.unterminated", text, std::array{'a', 'b'});
+    H5Tset_size(text, H5T_VARIABLE);
+    add_attribute(file, "/MDF/images/0", "EMAN.variable", text, static_cast<const char*>("text"));
+    add_attribute(file, "/MDF/images/0", "EMAN.apix_x", H5T_NATIVE_DOUBLE, 1.1);
+    add_attribute(file, "/MDF/images/0", "unprefixed", H5T_NATIVE_INT, 1);
+  }
+  Header expected;
+  expected.set("unterminated", "ab");
+  expected.set("variable", "text");
+  expected.set("apix_x", 1.1);
+  EXPECT_EQ(open_reader(path)->header(0), expected);
+}
+
+TEST_F(Eman, KeepsHeadersAndShowsEman2OnlyWhatItReads) {
+  Header header;
+  header.set("good", true);
+  header.set("bad", false);
+  header.set("letter_t", std::int64_t{'T'});
+  header.set("score", 0.1);
+  header.set("ctf", "E1 0.05 30");
+  header.set("blank", "");
+  header.set("members", ramp<std::int64_t>(20000));
+  header.set("one_member", std::vector<std::int64_t>{4});
+  header.set("weights", std::vector{0.5, -2.0});
+  header.set("xform.align2d", to_transform({30, 2, -3, true}));
+  Header foreign;
+  foreign.set("huge", std::int64_t{1} << 40);
+  foreign.set("names", std::vector<std::string>{"a", "", "ccc"});
+  foreign.set("none", std::vector<double>{});
+  for (const auto& [key, value] : foreign) header.set(key, value);
+  path = folder / "a.hdf";
+  write_all(path, {4, 3}, ramp(24), header);
+
+  const Header kept = open_reader(path)->header(1);
+  const std::map<std::string, Attribute> found(kept.begin(), kept.end());
+  const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  const Hdf5Id group(H5Gopen2(file, "/MDF/images/1", H5P_DEFAULT));
+  for (const auto& [key, value] : header) {
+    EXPECT_TRUE(found.contains(key) && found.at(key) == value) << key;
+    const std::string name = "EMAN." + key;
+    ASSERT_EQ(H5Aexists(group, name.c_str()) > 0, !foreign.contains(key)) << key;
+    if (foreign.contains(key)) continue;
+    const Hdf5Id type(H5Aget_type(Hdf5Id(H5Aopen(group, name.c_str(), H5P_DEFAULT))));
+    EXPECT_TRUE(H5Tis_variable_str(type) == 0 && H5Tget_size(type) != 8) << key;
+  }
+  int last = 0;
+  H5Aread(Hdf5Id(H5Aopen_by_name(file, "/MDF/images", "imageid_max", H5P_DEFAULT, H5P_DEFAULT)),
+          H5T_NATIVE_INT, &last);
+  EXPECT_EQ(last, 1);
+}
+
+TEST_F(Eman, RewritesWhatDescribesThePixels) {
+  Header stale;
+  for (const char* key : {"nx", "nz", "datatype", "mean", "stored_renderbits", "stored_rendermin"})
+    stale.set(key, 99.0);
+  path = folder / "a.hdf";
+  write_all(path, {2, 2}, {0, 1, 2, 6}, stale);
+  const Header header = open_reader(path)->header(0);
+  for (const auto& [key, value] :
+       std::map<std::string, int>{{"nx", 2}, {"ny", 2}, {"nz", 1}, {"datatype", 7}}) {
+    EXPECT_EQ(header.get<std::int64_t>(key), value) << key;
+  }
+  const std::map<std::string, double> statistics = {{"minimum", 0},
+                                                    {"maximum", 6},
+                                                    {"mean", 2.25},
+                                                    {"sigma", std::sqrt(20.75 / 3)},
+                                                    {"square_sum", 41},
+                                                    {"mean_nonzero", 3},
+                                                    {"sigma_nonzero", std::sqrt(7.0)}};
+  for (const auto& [key, value] : statistics) EXPECT_NEAR(header.get<double>(key), value, 1e-6) << key;
+  EXPECT_FALSE(header.contains("stored_renderbits") || header.contains("stored_rendermin"));
+}
+
+}  // namespace
+}  // namespace imgcache::test

@@ -8,22 +8,8 @@ namespace imgcache::test {
 namespace {
 
 // Byte offsets in the header, from the MRC2014 standard.
-enum Field {
-  mode = 12,
-  mx = 28,
-  mz = 36,
-  cella = 40,
-  mapc = 64,
-  dmin = 76,
-  dmax = 80,
-  dmean = 84,
-  ispg = 88,
-  nsymbt = 92,
-  nversion = 108,
-  imod_stamp = 152,
-  map = 208,
-  rms = 216
-};
+constexpr int mx = 28, mz = 36, cella = 40, mapc = 64, ispg = 88, nsymbt = 92, nversion = 108, map = 208;
+constexpr int dmin = 76, dmax = 80, dmean = 84, rms = 216, imod_stamp = 152;
 
 /// Builds a file byte by byte, at first with no tag, stamp or cell.
 class MrcBytes {

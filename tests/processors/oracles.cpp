@@ -1,0 +1,243 @@
+#include "oracles.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <limits>
+#include <numbers>
+#include <numeric>
+
+namespace imgcache::test {
+namespace {
+
+using std::int64_t;
+using std::numbers::pi;
+
+int64_t wrap(int64_t i, int64_t n) { return (i % n + n) % n; }
+Offset operator+(Offset a, Offset b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+Offset operator-(Offset a, Offset b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+Offset centre(Shape shape) { return {shape.nx / 2, shape.ny / 2, shape.nz / 2}; }
+
+bool inside(Shape shape, Offset p) {
+  return p.x >= 0 && p.x < shape.nx && p.y >= 0 && p.y < shape.ny && p.z >= 0 && p.z < shape.nz;
+}
+
+template <class F>
+void for_each_pixel(Shape shape, F visit) {
+  for (int64_t i = 0; i < shape.size(); ++i) {
+    visit(Offset{i % shape.nx, i / shape.nx % shape.ny, i / shape.nx / shape.ny});
+  }
+}
+
+double dot(const Pixels& a, const Pixels& b) {
+  return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
+}
+
+Pixels less_mean(const Pixels& a) {
+  return oracle::rescaled(a, 1, -std::accumulate(a.values.begin(), a.values.end(), 0.0) / a.shape.size());
+}
+
+Pixels normalised(const Pixels& a) {
+  const Pixels deviations = less_mean(a);
+  return oracle::rescaled(deviations, 1 / std::sqrt(dot(deviations, deviations)), 0);
+}
+
+/// (x, y) is measured from the centre pixel.
+double bilinear(const Pixels& a, double x, double y) {
+  const Offset p = centre(a.shape) + Offset{int64_t(std::floor(x)), int64_t(std::floor(y))};
+  const double u = x - std::floor(x), v = y - std::floor(y);
+  return (1 - v) * ((1 - u) * a.at(p) + u * a.at(p + Offset{1, 0})) +
+         v * ((1 - u) * a.at(p + Offset{0, 1}) + u * a.at(p + Offset{1, 1}));
+}
+
+/// The sum of a(p + s) b(p) for the shifts s of a window that starts at `first`.
+Pixels correlate(const Pixels& a, const Pixels& b, Offset first, Shape window) {
+  const Shape reach{a.shape.nx + window.nx - 1, a.shape.ny + window.ny - 1, a.shape.nz + window.nz - 1};
+  Pixels repeated = tabulate(reach, [&](Offset p) { return a.periodic(p + first); });
+  Pixels sums(window);
+  for_each_pixel(b.shape, [&](Offset p) {
+    const double weight = b.at(p);
+    if (weight == 0) return;
+    for (int64_t z = 0; z < window.nz; ++z) {
+      for (int64_t y = 0; y < window.ny; ++y) {
+        const double* from = &repeated[p + Offset{0, y, z}];
+        double* to = &sums[{0, y, z}];
+        for (int64_t x = 0; x < window.nx; ++x) to[x] += weight * from[x];
+      }
+    }
+  });
+  return sums;
+}
+
+/// `values(first, window)` gives the map at the shifts of a window.
+template <class F>
+oracle::Best search(Shape shape, oracle::Limit max_shift, F values) {
+  const int64_t limit = max_shift.value_or(shape.size());
+  auto span = [&](int64_t n) { return std::min(n, 2 * limit + 1); };
+  const Shape allowed{span(shape.nx), span(shape.ny), span(shape.nz)};
+  const Offset border{shape.nx > 1, shape.ny > 1, shape.nz > 1};
+  const Pixels map =
+      values(Offset{} - centre(allowed) - border,
+             Shape{allowed.nx + 2 * border.x, allowed.ny + 2 * border.y, allowed.nz + 2 * border.z});
+  Offset top = border;
+  for_each_pixel(allowed, [&](Offset p) {
+    if (map.at(p + border) > map.at(top)) top = p + border;
+  });
+  auto refined = [&](int64_t whole, Offset step) {
+    const double before = map.at(top - step), after = map.at(top + step);
+    const double bend = before + after - 2 * map.at(top);
+    return std::clamp<double>(whole + (bend < 0 ? (before - after) / (2 * bend) : 0), -limit, limit);
+  };
+  const Offset shift = top - border - centre(allowed);
+  return {.dx = refined(shift.x, {1, 0, 0}),
+          .dy = refined(shift.y, {0, 1, 0}),
+          .dz = refined(shift.z, {0, 0, 1}),
+          .value = map.at(top)};
+}
+
+int64_t good_size(int64_t least) {
+  for (int64_t size : {16,  24,  32,  36,  40,  44,  48,  52,  56,  60,  64,  72,  84,  96,  100,
+                       104, 112, 120, 128, 132, 140, 168, 180, 192, 196, 208, 216, 220, 224, 240,
+                       256, 260, 288, 300, 320, 352, 360, 384, 416, 440, 448, 480, 512}) {
+    if (size >= least) return size;
+  }
+  for (int64_t size = least + least % 2;; size += 2) {
+    int64_t rest = size;
+    for (int prime : {2, 3, 5, 7}) {
+      while (rest % prime == 0) rest /= prime;
+    }
+    if (rest == 1) return size;
+  }
+}
+
+}  // namespace
+
+double Pixels::at(Offset p) const {
+  return inside(shape, p) ? values[(p.z * shape.ny + p.y) * shape.nx + p.x] : 0;
+}
+
+double Pixels::periodic(Offset p) const {
+  return at({wrap(p.x, shape.nx), wrap(p.y, shape.ny), wrap(p.z, shape.nz)});
+}
+
+namespace oracle {
+
+Pixels rescaled(Pixels a, double factor, double offset) {
+  for (double& value : a.values) value = factor * value + offset;
+  return a;
+}
+
+Pixels rolled(const Pixels& a, Offset shift) {
+  return tabulate(a.shape, [&](Offset p) { return a.periodic(p - shift); });
+}
+
+Pixels centred(const Pixels& map) { return rolled(map, centre(map.shape)); }
+
+Pixels dft(const Pixels& a) {
+  const auto [nx, ny, nz] = a.shape;
+  const int64_t n = a.shape.size();
+  std::vector<std::complex<double>> roots;
+  for (int64_t i = 0; i < n; ++i) roots.push_back(std::polar(1.0, -2 * pi * i / n));
+  const Offset step{n / nx, n / ny, n / nz};
+  Pixels result({2 * (nx / 2 + 1), ny, nz});
+  for_each_pixel({nx / 2 + 1, ny, nz}, [&](Offset k) {
+    std::complex<double> sum;
+    for_each_pixel(a.shape, [&](Offset p) {
+      sum += a.at(p) * roots[(k.x * p.x * step.x + k.y * p.y * step.y + k.z * p.z * step.z) % n];
+    });
+    result[{2 * k.x, k.y, k.z}] = sum.real();
+    result[{2 * k.x + 1, k.y, k.z}] = sum.imag();
+  });
+  return result;
+}
+
+Pixels clip(const Pixels& a, Shape shape) { return clip(a, shape, centre(a.shape) - centre(shape)); }
+
+Pixels clip(const Pixels& a, Shape shape, Offset corner) {
+  return tabulate(shape, [&](Offset p) { return a.at(p + corner); });
+}
+
+Pixels insert_clip(const Pixels& a, const Pixels& patch, Offset corner) {
+  return tabulate(a.shape,
+                  [&](Offset p) { return inside(patch.shape, p - corner) ? patch.at(p - corner) : a.at(p); });
+}
+
+Pixels ccf(const Pixels& a, const Pixels& b) { return correlate(a, clip(b, a.shape), {}, a.shape); }
+
+Pixels ccfx(const Pixels& a, const Pixels& b, int64_t y0, int64_t y1) {
+  return tabulate({a.shape.nx, y1 - y0}, [&](Offset s) {
+    double sum = 0;
+    for (Offset p{0, y0 + s.y}; p.x < a.shape.nx; ++p.x) sum += a.periodic({p.x + s.x, p.y}) * b.at(p);
+    return sum;
+  });
+}
+
+Pixels column_sum(const Pixels& a) {
+  Pixels sums({a.shape.nx});
+  for_each_pixel(a.shape, [&](Offset p) { sums[{p.x}] += a.at(p); });
+  return sums;
+}
+
+double edge_mean(const Pixels& a) {
+  double sum = 0, count = 0;
+  for_each_pixel(a.shape, [&](Offset p) {
+    auto ends = [](int64_t i, int64_t n) { return n == 1 ? 0 : (i == 0) + (i == n - 1); };
+    const int sides = ends(p.x, a.shape.nx) + ends(p.y, a.shape.ny) + ends(p.z, a.shape.nz);
+    const int weight = a.shape.nz > 1 ? sides > 0 : sides;
+    sum += weight * a.at(p);
+    count += weight;
+  });
+  return sum / count;
+}
+
+Pixels unwrap(const Pixels& a, const Polar& polar) {
+  const int64_t r1 = polar.r1.value_or((a.shape.ny / 2 - 2) / 2 * 2);
+  const int64_t angles = polar.angles.value_or(good_size(int64_t(pi * a.shape.ny / 3) / 4 * 4));
+  return tabulate({angles, r1 - polar.r0}, [&](Offset p) {
+    const double r = polar.r0 + p.y, theta = (polar.full_turn ? 2 : 1) * pi * p.x / angles;
+    return (polar.weighted ? r : 1) * bilinear(a, r * std::cos(theta), r * std::sin(theta));
+  });
+}
+
+Pixels footprint_map(const Pixels& a, bool circular) {
+  const auto [nx, ny, nz] = a.shape;
+  const int64_t margin = circular ? 0 : (7 * nx / 4 / 8 * 8 - nx) / 2;
+  const Pixels padded = clip(a, {nx + 2 * margin, ny + 2 * margin, nz > 1 ? nz + 2 * margin : 1});
+  const Pixels map = centred(ccf(padded, padded));
+  return clip(rescaled(map, 1, -edge_mean(map)),
+              circular ? a.shape : Shape{3 * nx / 2, 3 * ny / 2, 3 * nz / 2});
+}
+
+Pixels transform(const Pixels& a, const Pose& pose) {
+  const double cos = std::cos(pose.alpha * pi / 180), sin = std::sin(pose.alpha * pi / 180);
+  return tabulate(a.shape, [&](Offset target) {
+    const Offset p = target - centre(a.shape);
+    const double u = (pose.mirror ? -p.x : p.x) - pose.tx, v = p.y - pose.ty;
+    return bilinear(a, cos * u - sin * v, sin * u + cos * v);
+  });
+}
+
+Best find_peak(const Pixels& map, Limit max_shift) {
+  return search(map.shape, max_shift, [&](Offset first, Shape window) {
+    return tabulate(window, [&](Offset p) { return map.periodic(p + first); });
+  });
+}
+
+Best match(const Pixels& a, const Batch& references, Limit max_shift) {
+  const Pixels image = normalised(a);
+  Best best{.value = -std::numeric_limits<double>::infinity()};
+  for (int64_t i = 0; i < std::ssize(references); ++i) {
+    const Pixels reference = normalised(clip(less_mean(references[i]), a.shape));
+    Best found = search(a.shape, max_shift, [&](Offset first, Shape window) {
+      return correlate(image, reference, first, window);
+    });
+    found.reference = i;
+    if (found.value > best.value) best = found;  // never true of a blank or non-finite reference's NaN
+  }
+  return best;
+}
+
+double correlation(const Pixels& a, const Pixels& b) { return dot(normalised(a), normalised(b)); }
+
+}  // namespace oracle
+}  // namespace imgcache::test

@@ -1,0 +1,74 @@
+#include "processor_list.hpp"
+
+namespace imgcache::test {
+namespace {
+
+using In = const Operands&;
+
+Pixels row(std::initializer_list<double> values) {
+  Pixels pixels({std::ssize(values)});
+  pixels.values = values;
+  return pixels;
+}
+
+// A last constant sets the scale of the tolerance, for the other numbers may all be near zero.
+Pixels row(float mean) { return row({mean, 1}); }
+Pixels row(const Peak& p) { return row({p.dx, p.dy, p.value}); }
+Pixels row(const Match& m) { return row({double(m.reference), m.dx, m.dy, m.score, 10}); }
+Pixels row(const Alignment& a) {
+  return row({double(a.reference), a.pose.alpha, a.pose.tx, a.pose.ty, double(a.pose.mirror), a.score, 360});
+}
+
+template <class T>
+Result rows(const std::vector<T>& found) {
+  return generate(std::ssize(found), [&](int i) { return row(found[i]); });
+}
+
+Result inserted(In o) {
+  Stack target = clip(o.context, o.images, o.images.shape());
+  insert_clip(o.context, target, o.references.slice(0, 1), {5, -3});
+  return target;
+}
+
+Result transformed(In o) {
+  std::vector<Pose> poses;
+  for (int i = 0; i < o.images.size(); ++i) poses.push_back({7.0 * o.images.index(i), 1.5, -2});
+  return transform(o.context, o.images, poses);
+}
+
+}  // namespace
+
+const std::vector<Processor> searches = {
+    {"match", [](In o) { return rows(match(o.context, o.images, o.references)); }},
+    {"narrow match", [](In o) { return rows(match(o.context, o.images, o.references, {.max_shift = 3})); }},
+    {"align", [](In o) { return rows(align(o.context, o.images, o.references, {.max_shift = 3})); }}};
+
+const std::vector<Processor> processors = {
+    {"fft", [](In o) { return fft(o.context, o.images); }},
+    {"ifft", [](In o) { return ifft(o.context, fft(o.context, o.images)); }},
+    {"clip",
+     [](In o) {
+       return clip(o.context, o.images, {41, 15});
+     }},
+    {"insert_clip", inserted},
+    {"ccf", [](In o) { return ccf(o.context, o.images, o.references[0], {.centred = true}); }},
+    {"ccf of pairs",
+     [](In o) {
+       return ccf(o.context, o.images, clip(o.context, o.images, {21, 20}));
+     }},
+    {"ccf by texture", [](In o) { return ccf(o.context, o.images, o.references[0], {.texture = true}); }},
+    {"autocorrelation", [](In o) { return ccf(o.context, o.images); }},
+    {"ccfx", [](In o) { return ccfx(o.context, o.images, o.references[0], {.y0 = 3}); }},
+    {"ccfx of pairs", [](In o) { return ccfx(o.context, o.images, o.images, {.sum = false}); }},
+    {"column_sum", [](In o) { return column_sum(o.context, o.images); }},
+    {"edge_mean", [](In o) { return rows(edge_mean(o.context, o.images)); }},
+    {"unwrap", [](In o) { return unwrap(o.context, o.images); }},
+    {"footprint", [](In o) { return footprint(o.context, o.images); }},
+    {"circular footprint", [](In o) { return footprint(o.context, o.images, {.circular = true}); }},
+    {"transform", transformed},
+    {"find_peak", [](In o) { return rows(find_peak(o.context, o.images, {.centred = true})); }},
+    searches[0],
+    searches[1],
+    searches[2]};
+
+}  // namespace imgcache::test

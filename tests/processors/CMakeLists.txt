@@ -1,7 +1,3 @@
-if(NOT TARGET imgcache::processors)
-  return()
-endif()
-
 imgcache_test(processors_test
   SOURCES align_test.cpp correlation_test.cpp eman2_test.cpp every_processor_test.cpp footprint_test.cpp
           geometry_test.cpp peaks_test.cpp usage_test.cpp fixture.cpp oracles.cpp processor_list.cpp samples.cpp

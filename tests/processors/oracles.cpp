@@ -227,7 +227,9 @@ Best match(const Pixels& a, const Batch& references, Limit max_shift) {
   const Pixels image = normalised(a);
   Best best{.value = -std::numeric_limits<double>::infinity()};
   for (int64_t i = 0; i < std::ssize(references); ++i) {
-    const Pixels reference = normalised(clip(less_mean(references[i]), a.shape));
+    const auto [nx, ny, nz] = references[i].shape;
+    const Shape kept{std::min(nx, a.shape.nx), std::min(ny, a.shape.ny), std::min(nz, a.shape.nz)};
+    const Pixels reference = clip(normalised(clip(references[i], kept)), a.shape);
     Best found = search(a.shape, max_shift, [&](Offset first, Shape window) {
       return correlate(image, reference, first, window);
     });

@@ -126,6 +126,15 @@ TEST_P(Matching, FindsPeaksInsideOnAndBeyondNarrowLimits) {
   }
 }
 
+TEST_P(Matching, IsRightAtEveryLimitUpToAThirdOfTheBoxAndBeyond) {
+  // The path depends on the height alone, so narrow images keep the direct sums short.
+  for (Shape shape : {Shape{9, 31}, {6, 216}}) {
+    const Batch references = noises(shape, 2, 1);
+    for (std::int64_t n = 0; n < shape.ny / 3 + 2; ++n)
+      checked(moved(references, {{0, n}, {1, -n}}), references, n);
+  }
+}
+
 TEST_P(Matching, TellsManyImagesAndReferencesApart) {
   const Batch references = noises({33, 31}, 37, 1);
   std::vector<Offset> shifts;

@@ -1,6 +1,27 @@
-add_library(imgcache_core STATIC core/bytes.cpp core/header.cpp core/pose.cpp core/shape.cpp)
+add_library(imgcache_core STATIC
+  core/bytes.cpp core/header.cpp core/pages.cpp core/pose.cpp core/shape.cpp core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
 
 add_subdirectory(io)
+
+# Devices, the cache and images, which need no file format.
+add_library(imgcache_cache STATIC
+  device/device.cpp device/host_backend.cpp device/queue.cpp device/simulator.cpp device/stream.cpp
+  cache/acquisition.cpp cache/cache.cpp cache/ledger.cpp cache/memory.cpp cache/prefetcher.cpp
+  cache/store.cpp cache/transfers.cpp
+  image/context.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp image/stack.cpp
+  image/stack_state.cpp image/step.cpp)
+imgcache_kernels(imgcache_cache image/arithmetic.cu image/statistics.cu)
+imgcache_internal(imgcache_cache)
+target_link_libraries(imgcache_cache PUBLIC imgcache_core)
+if(IMGCACHE_HAS_CUDA)
+  target_sources(imgcache_cache PRIVATE device/cuda_backend.cpp device/cuda_calls.cpp)
+  target_link_libraries(imgcache_cache PRIVATE CUDA::cudart_static)
+endif()
+
+add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp)
+add_library(imgcache::imgcache ALIAS imgcache)
+imgcache_internal(imgcache)
+target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_formats)

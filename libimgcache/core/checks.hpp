@@ -12,4 +12,7 @@ constexpr std::int64_t longest_axis = std::int64_t{1} << 30;
 /// addressed.
 void check_shape(Shape shape, std::int64_t count = 1);
 
+/// "64x64" or "64x64 (Fourier)", for messages.
+std::string describe(Shape shape, Domain domain);
+
 }  // namespace imgcache::detail

@@ -13,6 +13,10 @@ std::string to_string(Shape shape) {
   return fmt::format("{}", shape.nx);
 }
 
+std::string detail::describe(Shape shape, Domain domain) {
+  return to_string(shape) + (domain == Domain::fourier ? " (Fourier)" : "");
+}
+
 void detail::check_shape(Shape shape, std::int64_t count) {
   if (count < 0) throw InvalidArgument(fmt::format("a stack cannot have {} images", count));
   double pixels = count > 0 ? static_cast<double>(count) : 1.0;

@@ -3,16 +3,11 @@
 #include <cstdint>
 #include <imgcache/core/header.hpp>
 #include <imgcache/core/shape.hpp>
+#include <imgcache/device/filter.hpp>
 #include <memory>
 #include <vector>
 
-// CUDA's own handle type, declared here so that users of this header need no CUDA headers.
-struct cudaArray;
-
 namespace imgcache {
-
-/// How a texture reads between pixels. The hardware's linear weights have 8 bits.
-enum class Filter { point, linear };
 
 namespace detail {
 struct Hold;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <imgcache/cache/access.hpp>
 #include <imgcache/image/guards.hpp>
 #include <imgcache/image/image.hpp>
 #include <imgcache/image/stack.hpp>
@@ -8,9 +9,6 @@
 namespace imgcache {
 
 namespace detail {
-enum class Place { cpu, gpu, texture };
-enum class Access { read, modify, overwrite };
-
 struct Wish {
   std::variant<Image, Stack> target;
   Place place = Place::gpu;

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <cstdint>
+#include <imgcache/core/shape.hpp>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "cache/coherence.hpp"
+#include "cache/memory.hpp"
+
+namespace imgcache::detail {
+
+class Store;
+struct Entry;
+
+/// Somewhere that images can be read from again and again, by many threads at once.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+};
+
+/// An entry's pixels in each place. A copy exists while it is current, and during a write that makes it
+/// stale.
+struct Copies {
+  std::unique_ptr<HostMemory> host;
+  std::unique_ptr<DeviceMemory> gpu;
+  std::unique_ptr<ArrayMemory> texture;
+};
+
+/// A result remembered with the pixels that it was computed from.
+struct Derived : boost::intrusive::list_base_hook<> {
+  Entry* owner = nullptr;
+  std::string key;
+  std::unique_ptr<DeviceMemory> memory;
+};
+
+/// The unit of caching: one image, one chunk of a stack, or a processor's intermediate data.
+/// Handles share it; the store only points at it while it is on the device.
+struct Entry {
+  /// Without a source, the pixels are zeros.
+  Entry(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t images,
+        std::shared_ptr<const Source> origin = nullptr, std::int64_t first_in_origin = 0);
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+  ~Entry();
+
+  /// Floats in one image.
+  std::int64_t stride() const { return stored_shape(shape, domain).size(); }
+  /// All images as one box of floats, stacked along z: the extent of the texture.
+  Shape extent() const {
+    const Shape one = stored_shape(shape, domain);
+    return {one.nx, one.ny, one.nz * count};
+  }
+  bool locked() const { return readers > 0 || writer; }
+  /// Whether the current pixels are the zeros that the entry began with.
+  bool zeros() const { return current.has(Place::stored) && !source; }
+
+  const std::shared_ptr<Store> store;
+  const std::uint64_t id;
+  const Shape shape;
+  const Domain domain;
+  const std::int64_t count;
+  const std::int64_t bytes;
+
+  // The store's mutex guards the rest. A lock on the entry also keeps the locked copy and its writer's fence.
+  Places current{Place::stored};
+  Copies copies;
+  std::shared_ptr<const Source> source;
+  std::int64_t source_first;
+  std::map<std::string, Derived> derived;
+  std::uint64_t version = 0;
+
+  int readers = 0;
+  int brief_readers = 0;  ///< those among the readers that never wait for the cache
+  bool writer = false;
+  bool in_transit = false;  ///< a thread is copying it outside the mutex
+
+  std::int64_t slot = -1;
+  std::int64_t charged = 0;  ///< its share of the ledger
+  bool prefetch_wanted = false;
+  bool prefetched = false;  ///< and not used since
+};
+
+}  // namespace imgcache::detail

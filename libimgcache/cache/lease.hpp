@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+#include <memory>
+#include <span>
+
+#include "cache/entry.hpp"
+
+namespace imgcache::detail {
+
+/// A wish for one entry. A read of Place::stored takes the pixels wherever they are, and copies nothing.
+struct Claim {
+  std::shared_ptr<Entry> entry;
+  Place place = Place::gpu;
+  Access access = Access::read;
+
+  bool writes() const { return access != Access::read; }
+};
+
+enum class Manner {
+  normal,
+  /// The holder will never wait for the cache, so anyone may wait for it.
+  brief,
+  /// Gives up rather than wait or spill.
+  prefetch,
+};
+
+/// What one acquisition asks for: all of it or nothing.
+struct Demand {
+  std::span<const Claim> claims;
+  /// The queue on which device memory will be used; null: the store's own.
+  Queue* queue = nullptr;
+  std::int64_t scratch_bytes = 0;
+  Manner manner = Manner::normal;
+  /// Takes the place of the device memory that the first claim would allocate.
+  std::unique_ptr<DeviceMemory>* adopted = nullptr;
+};
+
+/// The number of leases that one thread holds, in any cache. Shared, as a lease may end on another thread.
+using HoldCount = std::shared_ptr<std::atomic<int>>;
+
+/// The lock on one entry, or on scratch memory. Ending it notes the fence of the work enqueued meanwhile.
+/// An overwrite that ends by an exception leaves the entry's other copies current.
+class Lease {
+ public:
+  Lease() = default;
+  Lease(Lease&& other) noexcept = default;
+  Lease& operator=(Lease&& other) noexcept;
+  ~Lease() { end(); }
+
+  /// On the host or the device, as place() says.
+  float* data() const { return data_; }
+  Place place() const { return terms_.claim.place; }
+  Entry& entry() const { return *terms_.claim.entry; }
+  const Array& array() const { return *entry().copies.texture->array; }
+  /// Whether the lease is being ended by an exception.
+  bool failing() const;
+
+  void end() noexcept;
+
+ private:
+  friend class Store;
+  friend class Acquisition;
+
+  struct Terms {
+    Claim claim;
+    std::unique_ptr<DeviceMemory> scratch;
+    std::shared_ptr<Queue> queue;
+    HoldCount holder;  ///< null for a brief lease
+    Places before;
+    int exceptions = 0;
+    bool used = false;  ///< the holder got it, and so may have enqueued work
+  };
+
+  std::shared_ptr<Store> store_;  ///< null once ended
+  Terms terms_;
+  float* data_ = nullptr;
+};
+
+/// One for each claim, in their order, and then the scratch's if there is any.
+using Leases = boost::container::small_vector<Lease, 4>;
+
+}  // namespace imgcache::detail

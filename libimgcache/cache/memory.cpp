@@ -1,0 +1,97 @@
+#include "cache/memory.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "core/pages.hpp"
+#include "core/portable.hpp"
+
+namespace imgcache::detail {
+
+void Fences::note(Fence fence, bool writes) {
+  if (writes) {
+    writer_ = std::move(fence);
+    readers_.clear();
+    return;
+  }
+  // A later fence of the same stream covers an earlier one. Finished ones go when many streams have read.
+  constexpr std::size_t many = 8;
+  const bool crowded = readers_.size() >= many;
+  const auto covered = [&](const Fence& old) {
+    return (old.queue() && old.queue() == fence.queue()) || (crowded && old.reached());
+  };
+  readers_.erase(std::remove_if(readers_.begin(), readers_.end(), covered), readers_.end());
+  readers_.push_back(std::move(fence));
+}
+
+void Fences::order(Queue& queue, bool writes) const {
+  queue.wait(writer_);
+  if (!writes) return;
+  for (const Fence& reader : readers_) queue.wait(reader);
+}
+
+void Fences::synchronize(bool writes) const {
+  writer_.synchronize();
+  if (!writes) return;
+  for (const Fence& reader : readers_) reader.synchronize();
+}
+
+void Fences::drain() const noexcept {
+  try {
+    synchronize(true);
+  } catch (const std::exception&) {
+    // The device is lost, which its next user will be told.
+  }
+}
+
+bool Fences::reached() const {
+  return writer_.reached() &&
+         std::all_of(readers_.begin(), readers_.end(), [](const Fence& reader) { return reader.reached(); });
+}
+
+HostMemory::HostMemory(std::int64_t bytes)
+    : data_(static_cast<float*>(allocate_host(bytes))), bytes_(bytes) {}
+
+HostMemory::~HostMemory() {
+  fences.drain();
+  if (pinned_by_) pinned_by_->unlock_pages(data_);
+  std::free(data_);
+}
+
+void HostMemory::pin(Backend& backend) {
+  if (!pinned() && backend.lock_pages(data_, bytes_)) pinned_by_ = backend.shared_from_this();
+}
+
+DeviceMemory::DeviceMemory(Queue& queue, std::int64_t bytes, std::shared_ptr<Queue> fallback)
+    : data_(static_cast<float*>(queue.allocate(bytes))), bytes_(bytes), fallback_(std::move(fallback)) {
+  fences.note(queue.fence(), true);
+}
+
+DeviceMemory::DeviceMemory(float* data, std::int64_t bytes, std::function<void(float*)> deleter)
+    : data_(data), bytes_(bytes), deleter_(std::move(deleter)) {}
+
+void DeviceMemory::free_on(Queue* queue) noexcept {
+  float* const data = std::exchange(data_, nullptr);
+  if (data == nullptr) return;
+  try {
+    if (!fallback_) {
+      fences.drain();
+      if (deleter_) deleter_(data);
+      return;
+    }
+    if (queue == nullptr) queue = fences.latest().queue() ? fences.latest().queue().get() : fallback_.get();
+    fences.order(*queue, true);
+    queue->free(data);
+  } catch (const std::exception&) {
+    // Clean-up must not replace the error that may have led to it.
+  }
+}
+
+std::int64_t ArrayMemory::bytes() const { return bytes_of<float>(array->extent().size()); }
+
+const void* ArrayMemory::address() const {
+  return reinterpret_cast<const void*>(array->texture(Filter::point));  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "device/queue.hpp"
+
+// Owners of memory that work in flight may still use. Each knows its fences, and is freed after them.
+
+namespace imgcache::detail {
+
+/// The last write to some memory, and the reads since then: one for each stream.
+class Fences {
+ public:
+  void note(Fence fence, bool writes);
+  /// Orders a read or a write, on a queue or on the host, after the accesses that it conflicts with.
+  void order(Queue& queue, bool writes) const;
+  void synchronize(bool writes) const;
+  /// synchronize(true) for destructors: after a failure there is no work left to wait for.
+  void drain() const noexcept;
+  bool reached() const;
+  const Fence& latest() const { return readers_.empty() ? writer_ : readers_.back(); }
+
+ private:
+  Fence writer_;
+  boost::container::small_vector<Fence, 2> readers_;
+};
+
+class HostMemory {
+ public:
+  explicit HostMemory(std::int64_t bytes);
+  HostMemory(const HostMemory&) = delete;
+  HostMemory& operator=(const HostMemory&) = delete;
+  ~HostMemory();
+
+  float* data() const { return data_; }
+  std::int64_t bytes() const { return bytes_; }
+  bool pinned() const { return pinned_by_ != nullptr; }
+  /// Page-locks the memory if that is possible.
+  void pin(Backend& backend);
+
+  Fences fences;
+
+ private:
+  float* data_;
+  std::int64_t bytes_;
+  std::shared_ptr<Backend> pinned_by_;
+};
+
+class DeviceMemory {
+ public:
+  /// Allocates on `queue`. `fallback` frees it if no better queue is known by then.
+  DeviceMemory(Queue& queue, std::int64_t bytes, std::shared_ptr<Queue> fallback);
+  /// Adopts memory.
+  DeviceMemory(float* data, std::int64_t bytes, std::function<void(float*)> deleter);
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory() { free_on(nullptr); }
+
+  float* data() const { return data_; }
+  std::int64_t bytes() const { return bytes_; }
+  /// Frees now. The queue that is about to allocate can reuse the memory at once; null: the last user's.
+  void free_on(Queue* queue) noexcept;
+
+  Fences fences;
+
+ private:
+  float* data_;
+  std::int64_t bytes_;
+  std::shared_ptr<Queue> fallback_;
+  std::function<void(float*)> deleter_;
+};
+
+struct ArrayMemory {
+  explicit ArrayMemory(std::unique_ptr<Array> made) : array(std::move(made)) {}
+  ArrayMemory(const ArrayMemory&) = delete;
+  ArrayMemory& operator=(const ArrayMemory&) = delete;
+  ~ArrayMemory() { fences.drain(); }
+
+  std::int64_t bytes() const;
+  /// What Queue::declare_use() knows it by.
+  const void* address() const;
+
+  std::unique_ptr<Array> array;
+  Fences fences;
+};
+
+/// Memory that left the ledger under the cache's mutex. Freeing may wait or call a user's deleter, so it is
+/// done afterwards: declare a Trash before the lock.
+struct Trash {
+  boost::container::small_vector<std::unique_ptr<DeviceMemory>, 2> device;
+  boost::container::small_vector<std::shared_ptr<const void>, 2> other;
+
+  bool empty() const { return device.empty() && other.empty(); }
+  void free_on(Queue* queue) {
+    for (const auto& memory : device) memory->free_on(queue);
+    device.clear();
+    other.clear();
+  }
+};
+
+}  // namespace imgcache::detail

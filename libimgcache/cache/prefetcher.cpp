@@ -1,0 +1,49 @@
+#include "cache/prefetcher.hpp"
+
+#include "cache/store.hpp"
+
+namespace imgcache::detail {
+
+void Prefetcher::add(std::weak_ptr<Entry> entry) {
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return;
+  wanted_.push_back(std::move(entry));
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+  changed_.notify_one();
+}
+
+void Prefetcher::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+    changed_.notify_one();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<Entry> Prefetcher::next() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return stopped_ || !wanted_.empty(); });
+    if (stopped_) return nullptr;
+    auto entry = wanted_.front().lock();
+    wanted_.pop_front();
+    if (entry) return entry;
+  }
+}
+
+void Prefetcher::run() {
+  std::shared_ptr<Queue> queue;
+  while (const auto entry = next()) {
+    try {
+      if (!queue) queue = entry->store->backend().make_queue();
+      const Claim claim{entry};
+      entry->store->acquire({.claims = {&claim, 1}, .queue = queue.get(), .manner = Manner::prefetch});
+      queue->mark();
+    } catch (const std::exception&) {
+      // Whoever needs the entry will meet the same error, and can report it.
+    }
+  }
+}
+
+}  // namespace imgcache::detail

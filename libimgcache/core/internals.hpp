@@ -1,0 +1,21 @@
+#pragma once
+
+#include <utility>
+
+namespace imgcache::detail {
+
+/// The library's own way to the private parts of its public handles.
+struct Internals {
+  static auto& backend(auto& device) { return device.backend_; }
+  static auto& queue(auto& stream) { return stream.queue_; }
+  static auto& store(auto& cache) { return cache.store_; }
+  static auto& state(auto& handle) { return handle.state_; }
+  static auto first(const auto& stack) { return stack.first_; }
+
+  template <class Handle, class State>
+  static Handle make(State&& state) {
+    return Handle(std::forward<State>(state));
+  }
+};
+
+}  // namespace imgcache::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/core/shape.hpp>
+#include <imgcache/device/device.hpp>
+#include <imgcache/device/filter.hpp>
+#include <memory>
+#include <string>
+
+namespace imgcache::detail {
+
+class Queue;
+
+/// A cudaArray of floats with its texture objects. Destroy it only when no work uses it.
+class Array {
+ public:
+  explicit Array(Shape extent) : extent_(extent) {}
+  virtual ~Array() = default;
+
+  Shape extent() const { return extent_; }
+  virtual unsigned long long texture(Filter filter) const = 0;
+  virtual cudaArray* native() const { return nullptr; }
+
+ private:
+  Shape extent_;
+};
+
+struct DeviceInfo {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string id;
+  std::string name;
+  std::int64_t memory_bytes = 0;
+};
+
+/// What the cache needs of a device. Every member may be called from any thread.
+class Backend : public std::enable_shared_from_this<Backend> {
+ public:
+  explicit Backend(DeviceInfo info) : info_(std::move(info)) {}
+  virtual ~Backend() = default;
+
+  const DeviceInfo& info() const { return info_; }
+  virtual std::int64_t free_bytes() = 0;
+
+  virtual std::shared_ptr<Queue> make_queue() = 0;
+  virtual std::unique_ptr<Array> make_array(Shape extent) = 0;
+
+  /// Page-locks host memory, so that copies are fast and asynchronous. False if that was not possible.
+  virtual bool lock_pages(void* /*memory*/, std::int64_t /*bytes*/) { return false; }
+  virtual void unlock_pages(void* /*memory*/) noexcept {}
+
+ private:
+  DeviceInfo info_;
+};
+
+std::shared_ptr<Backend> make_host_backend();
+std::shared_ptr<Backend> make_simulated_backend();
+/// Throws DeviceUnavailable.
+std::shared_ptr<Backend> make_cuda_backend(int index);
+
+}  // namespace imgcache::detail

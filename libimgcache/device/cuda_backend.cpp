@@ -1,0 +1,290 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <imgcache/core/error.hpp>
+#include <limits>
+#include <mutex>
+
+#include "core/portable.hpp"
+#include "device/cuda_calls.hpp"
+#include "device/queue.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(int index, const cudaDeviceProp& properties)
+      : Backend({DeviceKind::cuda, fmt::format("cuda:{}", index), properties.name,
+                 static_cast<std::int64_t>(properties.totalGlobalMem)}),
+        index_(index),
+        largest_textures_{
+            {{properties.maxTexture1D},
+             {properties.maxTexture2D[0], properties.maxTexture2D[1]},
+             {properties.maxTexture3D[0], properties.maxTexture3D[1], properties.maxTexture3D[2]}}} {}
+
+  ~CudaBackend() override {
+    if (pool_ == nullptr) return;
+    const CudaScope scope(context_);
+    cudaMemPoolDestroy(pool_);
+  }
+
+  /// Made on first use, so that listing the devices takes no memory on them.
+  CUctx_st* context() {
+    if (!ready_) start();
+    return context_;
+  }
+  cudaMemPool_t pool() const { return pool_; }
+
+  std::int64_t free_bytes() override {
+    const CudaScope scope(context());
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check_cuda(cudaMemGetInfo(&free, &total), "asking for free memory");
+    return static_cast<std::int64_t>(free);
+  }
+
+  std::shared_ptr<Queue> make_queue() override;
+  std::unique_ptr<Array> make_array(Shape extent) override;
+
+  bool lock_pages(void* memory, std::int64_t bytes) override {
+    const CudaScope scope(context());
+    if (cudaHostRegister(memory, bytes, cudaHostRegisterPortable) == cudaSuccess) return true;
+    cudaGetLastError();
+    return false;
+  }
+
+  void unlock_pages(void* memory) noexcept override {
+    const CudaScope scope(context_);
+    cudaHostUnregister(memory);
+  }
+
+ private:
+  void start() {
+    const std::lock_guard lock(starting_);
+    if (ready_) return;
+    context_ = primary_context(index_);
+    const CudaScope scope(context_);
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, index_};
+    check_cuda(cudaMemPoolCreate(&pool_, &properties), "making a memory pool");
+    // The cache bounds its memory itself; giving it back at each synchronisation would only cost time.
+    std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
+    check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "setting up the pool");
+    ready_ = true;
+  }
+
+  int index_;
+  std::array<Shape, 3> largest_textures_;
+  std::mutex starting_;
+  std::atomic<bool> ready_ = false;
+  CUctx_st* context_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;
+};
+
+class CudaArray : public Array {
+ public:
+  CudaArray(CUctx_st* context, Shape extent) : Array(extent), context_(context) {}
+  ~CudaArray() override {
+    const CudaScope scope(context_);
+    for (const cudaTextureObject_t texture : textures_) {
+      if (texture != 0) cudaDestroyTextureObject(texture);
+    }
+    if (array_ != nullptr) cudaFreeArray(array_);
+  }
+
+  /// Apart from the constructor, so that the destructor cleans up after a failure.
+  void create() {
+    const CudaScope scope(context_);
+    const Shape size = extent();
+    const cudaChannelFormatDesc format{32, 0, 0, 0, cudaChannelFormatKindFloat};
+    // CUDA takes the rank from the axes whose length is not zero.
+    const auto length = [&](std::int64_t n, int axis) {
+      return static_cast<std::size_t>(axis < size.rank() ? n : 0);
+    };
+    check_cuda(
+        cudaMalloc3DArray(&array_, &format, {length(size.nx, 0), length(size.ny, 1), length(size.nz, 2)}),
+        "allocating an array");
+    cudaResourceDesc resource{};
+    resource.resType = cudaResourceTypeArray;
+    resource.res.array.array = array_;
+    cudaTextureDesc description{};
+    for (auto& mode : description.addressMode) mode = cudaAddressModeBorder;
+    for (const Filter filter : {Filter::point, Filter::linear}) {
+      description.filterMode = filter == Filter::point ? cudaFilterModePoint : cudaFilterModeLinear;
+      check_cuda(
+          cudaCreateTextureObject(&textures_[static_cast<int>(filter)], &resource, &description, nullptr),
+          "making a texture");
+    }
+  }
+
+  unsigned long long texture(Filter filter) const override { return textures_[static_cast<int>(filter)]; }
+  cudaArray* native() const override { return array_; }
+
+ private:
+  CUctx_st* context_;
+  cudaArray* array_ = nullptr;
+  std::array<cudaTextureObject_t, 2> textures_{};
+};
+
+class CudaMarker : public Marker {
+ public:
+  explicit CudaMarker(CUctx_st* context) : context_(context) {
+    check_cuda(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "making an event");
+  }
+  ~CudaMarker() override {
+    const CudaScope scope(context_);
+    cudaEventDestroy(event_);
+  }
+
+  cudaEvent_t native() const { return event_; }
+
+  void synchronize() override {
+    const CudaScope scope(context_);
+    check_cuda(cudaEventSynchronize(event_), "waiting for work");
+  }
+
+  bool reached() override {
+    const CudaScope scope(context_);
+    const cudaError_t status = cudaEventQuery(event_);
+    if (status != cudaErrorNotReady) check_cuda(status, "asking after work");
+    return status == cudaSuccess;
+  }
+
+ private:
+  CUctx_st* context_;
+  cudaEvent_t event_ = nullptr;
+};
+
+/// Fills in one side of a 3D copy. CUDA counts x in bytes for linear memory, and in pixels for an array.
+void describe(const BoxEnd& end, cudaArray_t& array, cudaPitchedPtr& memory, cudaPos& position) {
+  const auto size = [](std::int64_t n) { return static_cast<std::size_t>(n); };
+  position = {size(end.corner.x), size(end.corner.y), size(end.corner.z)};
+  if (end.array != nullptr) {
+    array = end.array->native();
+  } else {
+    memory = {end.memory, size(end.extent.nx) * sizeof(float), size(end.extent.nx), size(end.extent.ny)};
+    position.x *= sizeof(float);
+  }
+}
+
+class CudaQueue : public Queue {
+ public:
+  explicit CudaQueue(const std::shared_ptr<CudaBackend>& device)
+      : Queue(device), context_(device->context()), pool_(device->pool()) {
+    const CudaScope scope(context_);
+    check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream");
+  }
+  ~CudaQueue() override {
+    const CudaScope scope(context_);
+    cudaStreamDestroy(stream_);
+  }
+
+  CUstream_st* native() const override { return stream_; }
+
+  void* allocate(std::int64_t bytes) override {
+    const CudaScope scope(context_);
+    void* memory = nullptr;
+    check_cuda(cudaMallocFromPoolAsync(&memory, bytes, pool_, stream_), "allocating");
+    return memory;
+  }
+
+  void free(void* memory) override {
+    const CudaScope scope(context_);
+    check_cuda(cudaFreeAsync(memory, stream_), "freeing");
+  }
+
+  void copy(void* to, const void* from, std::int64_t bytes) override {
+    const CudaScope scope(context_);
+    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+  }
+
+  void copy_box(const BoxEnd& to, const BoxEnd& from, Shape box) override {
+    cudaMemcpy3DParms copy{};
+    describe(to, copy.dstArray, copy.dstPtr, copy.dstPos);
+    describe(from, copy.srcArray, copy.srcPtr, copy.srcPos);
+    const bool counts_pixels = to.array != nullptr || from.array != nullptr;
+    copy.extent = {static_cast<std::size_t>(counts_pixels ? box.nx : bytes_of<float>(box.nx)),
+                   static_cast<std::size_t>(box.ny), static_cast<std::size_t>(box.nz)};
+    copy.kind = cudaMemcpyDefault;
+    const CudaScope scope(context_);
+    check_cuda(cudaMemcpy3DAsync(&copy, stream_), "copying a region");
+  }
+
+  void clear(void* memory, std::int64_t bytes) override {
+    const CudaScope scope(context_);
+    check_cuda(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing");
+  }
+
+  void enqueue(std::function<void()> work) override {
+    using Work = std::function<void()>;
+    auto owned = std::make_unique<Work>(std::move(work));
+    const auto run = [](void* address) { (*std::unique_ptr<Work>(static_cast<Work*>(address)))(); };
+    const CudaScope scope(context_);
+    check_cuda(cudaLaunchHostFunc(stream_, run, owned.get()), "enqueuing a host function");
+    static_cast<void>(owned.release());
+  }
+
+  std::shared_ptr<Marker> record() override {
+    const CudaScope scope(context_);
+    auto marker = std::make_shared<CudaMarker>(context_);
+    check_cuda(cudaEventRecord(marker->native(), stream_), "recording an event");
+    return marker;
+  }
+
+  void wait(const std::shared_ptr<Marker>& marker) override {
+    const CudaScope scope(context_);
+    check_cuda(cudaStreamWaitEvent(stream_, static_cast<const CudaMarker&>(*marker).native()),
+               "ordering streams");
+  }
+
+  void synchronize() override {
+    const CudaScope scope(context_);
+    check_cuda(cudaStreamSynchronize(stream_), "waiting for a stream");
+  }
+
+ private:
+  CUctx_st* context_;
+  cudaMemPool_t pool_;
+  cudaStream_t stream_ = nullptr;
+};
+
+std::shared_ptr<Queue> CudaBackend::make_queue() {
+  return std::make_shared<CudaQueue>(std::static_pointer_cast<CudaBackend>(shared_from_this()));
+}
+
+std::unique_ptr<Array> CudaBackend::make_array(Shape extent) {
+  const Shape largest = largest_textures_[extent.rank() - 1];
+  if (extent.nx > largest.nx || extent.ny > largest.ny || extent.nz > largest.nz) {
+    throw InvalidArgument(fmt::format("a texture of {} is larger than the {} that {} allows",
+                                      to_string(extent), to_string(largest), info().name));
+  }
+  auto array = std::make_unique<CudaArray>(context(), extent);
+  array->create();
+  return array;
+}
+
+}  // namespace
+
+CudaScope::CudaScope(Backend& backend) : CudaScope(static_cast<CudaBackend&>(backend).context()) {}
+
+std::shared_ptr<Backend> make_cuda_backend(int index) {
+  const auto unavailable = [&](const std::string& reason) {
+    cudaGetLastError();
+    return DeviceUnavailable(fmt::format("no GPU cuda:{}: {}", index, reason));
+  };
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
+    throw unavailable(fmt::format("there is no NVIDIA driver for CUDA {}", CUDART_VERSION / 1000));
+  }
+  if (status != cudaSuccess) throw unavailable(cudaGetErrorString(status));
+  if (index < 0 || index >= count) throw unavailable(fmt::format("this machine has {}", count));
+  cudaDeviceProp properties{};
+  status = cudaGetDeviceProperties(&properties, index);
+  if (status != cudaSuccess) throw unavailable(cudaGetErrorString(status));
+  return std::make_shared<CudaBackend>(index, properties);
+}
+
+}  // namespace imgcache::detail

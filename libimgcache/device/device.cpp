@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include <charconv>
+#include <imgcache/core/error.hpp>
+#include <imgcache/device/device.hpp>
+
+#include "device/backend.hpp"
+
+namespace imgcache {
+
+#if !IMGCACHE_HAS_CUDA
+std::shared_ptr<detail::Backend> detail::make_cuda_backend(int index) {
+  throw DeviceUnavailable(fmt::format("no GPU cuda:{}: imgcache was built without CUDA", index));
+}
+#endif
+
+Device Device::cpu() { return Device(detail::make_host_backend()); }
+Device Device::cuda(int index) { return Device(detail::make_cuda_backend(index)); }
+Device Device::simulated() { return Device(detail::make_simulated_backend()); }
+
+Device Device::parse(std::string_view id) {
+  if (id == "auto") return best_device();
+  if (id == "cpu") return cpu();
+  if (id == "simulated") return simulated();
+  if (id == "cuda") return cuda();
+  if (constexpr std::string_view prefix = "cuda:"; id.starts_with(prefix)) {
+    int index = -1;
+    const char* end = id.data() + id.size();
+    if (std::from_chars(id.data() + prefix.size(), end, index).ptr == end && index >= 0) return cuda(index);
+  }
+  throw InvalidArgument(fmt::format("'{}' is not a device: use auto, cpu, cuda, cuda:N or simulated", id));
+}
+
+DeviceKind Device::kind() const { return backend_->info().kind; }
+const std::string& Device::id() const { return backend_->info().id; }
+const std::string& Device::name() const { return backend_->info().name; }
+std::int64_t Device::memory_bytes() const { return backend_->info().memory_bytes; }
+
+Device best_device() {
+  try {
+    return Device::cuda();
+  } catch (const DeviceUnavailable&) {
+    return Device::cpu();
+  }
+}
+
+std::vector<Device> devices() {
+  std::vector<Device> found;
+  try {
+    for (int index = 0;; ++index) found.push_back(Device::cuda(index));
+  } catch (const DeviceUnavailable&) {
+    found.push_back(Device::cpu());
+  }
+  found.push_back(Device::simulated());
+  return found;
+}
+
+}  // namespace imgcache

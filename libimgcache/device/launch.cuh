@@ -1,0 +1,191 @@
+#pragma once
+
+// Runs one functor on either the GPU or the CPU's threads. For sources listed with imgcache_kernels().
+
+#include <algorithm>
+#include <cstdint>
+#include <imgcache/core/shape.hpp>
+
+#include "core/portable.hpp"
+#include "device/executor.hpp"
+
+#ifdef __CUDACC__
+#include <cub/block/block_reduce.cuh>
+
+#include "device/cuda_calls.hpp"
+#endif
+
+namespace imgcache::detail {
+
+/// One element of a batch of images.
+struct Site {
+  int x;
+  int y;
+  int z;
+  std::int64_t image;
+  std::int64_t within;  ///< from the image's first element
+  std::int64_t flat;    ///< from the batch's first element
+};
+
+/// The threads that share one item of for_each_team(). On the CPU it is a single thread.
+struct SoloTeam {
+  static constexpr int size = 1;
+  static constexpr int rank() { return 0; }
+  /// Gives every member the combination of all members' values.
+  template <class T, class Combine>
+  static constexpr T reduce(T value, Combine /*combine*/) {
+    return value;
+  }
+};
+
+/// Shares one image among a team: calls `visit(x, y, z, within)` for this member's elements.
+template <class Team, class Visit>
+IMGCACHE_PORTABLE void share_sites(Team team, int nx, int ny, int nz, Visit visit) {
+  if constexpr (Team::size == 1) {
+    std::int64_t within = 0;
+    for (int z = 0; z < nz; ++z) {
+      for (int y = 0; y < ny; ++y, within += nx) {
+        for (int x = 0; x < nx; ++x) visit(x, y, z, within + x);
+      }
+    }
+  } else {
+    // Carries, in place of a division for each element.
+    const int step_x = Team::size % nx;
+    const int step_y = Team::size / nx % ny;
+    const int step_z = Team::size / nx / ny;
+    int x = team.rank() % nx;
+    int y = team.rank() / nx % ny;
+    int z = team.rank() / nx / ny;
+    for (std::int64_t within = team.rank(); z < nz; within += Team::size) {
+      visit(x, y, z, within);
+      x += step_x;
+      y += step_y + static_cast<int>(x >= nx);
+      z += step_z + static_cast<int>(y >= ny);
+      if (x >= nx) x -= nx;
+      if (y >= ny) y -= ny;
+    }
+  }
+}
+
+struct Plus {
+  template <class T>
+  IMGCACHE_PORTABLE T operator()(const T& a, const T& b) const {
+    return a + b;
+  }
+};
+
+#ifdef __CUDACC__
+
+template <int Size>
+struct BlockTeam {
+  static constexpr int size = Size;
+  __device__ static int rank() { return static_cast<int>(threadIdx.x); }
+
+  template <class T, class Combine>
+  __device__ static T reduce(T value, Combine combine) {
+    using Reduce = cub::BlockReduce<T, Size>;
+    __shared__ typename Reduce::TempStorage storage;
+    __shared__ cub::Uninitialized<T> result;
+    const T combined = Reduce(storage).Reduce(value, combine);
+    if (threadIdx.x == 0) result.Alias() = combined;
+    __syncthreads();
+    const T shared = result.Alias();
+    __syncthreads();
+    return shared;
+  }
+};
+
+/// Divides by a multiplication where all numbers fit 32 bits, as the GPU has no integer divider.
+struct Divisor {
+  Divisor(std::int64_t by, std::int64_t largest)
+      : value(by), reciprocal(by > 1 && largest <= UINT32_MAX ? UINT64_MAX / by + 1 : 0) {}
+
+  __device__ std::int64_t divide(std::int64_t n) const {
+    if (reciprocal != 0)
+      return static_cast<std::int64_t>(__umul64hi(reciprocal, static_cast<std::uint32_t>(n)));
+    return value == 1 ? n : n / value;
+  }
+
+  std::int64_t value;
+  std::uint64_t reciprocal;
+};
+
+constexpr int threads_per_block = 256;
+constexpr int sites_per_thread = 2;
+
+template <class Body>
+__global__ void __launch_bounds__(threads_per_block)
+    for_each_kernel(Body body, std::int64_t total, Divisor image, Divisor row, Divisor column) {
+  std::int64_t flat = std::int64_t{blockIdx.x} * (threads_per_block * sites_per_thread) + threadIdx.x;
+#pragma unroll 1
+  for (int i = 0; i < sites_per_thread && flat < total; ++i, flat += threads_per_block) {
+    const std::int64_t index = image.divide(flat);
+    const std::int64_t within = flat - index * image.value;
+    const std::int64_t line = row.divide(within);
+    const std::int64_t z = column.divide(line);
+    body(Site{static_cast<int>(within - line * row.value), static_cast<int>(line - z * column.value),
+              static_cast<int>(z), index, within, flat});
+  }
+}
+
+template <int Size, class Body>
+__global__ void __launch_bounds__(Size) for_each_team_kernel(Body body) {
+  body(BlockTeam<Size>{}, std::int64_t{blockIdx.x});
+}
+
+/// Launches on the executor's stream, whichever device is current.
+template <class... Parameters, class... Arguments>
+void launch(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
+            std::size_t shared_bytes, const Arguments&... arguments) {
+  const CudaScope scope(executor.queue->backend());
+  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, executor.queue->native(), nullptr, 0};
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+#endif
+
+/// Calls `body(Site)` for every element of `count` images of a shape.
+template <class Body>
+void for_each(const Executor& executor, Shape shape, std::int64_t count, const Body& body) {
+  if (count == 0) return;
+#ifdef __CUDACC__
+  if (executor.kind() == DeviceKind::cuda) {
+    const std::int64_t total = shape.size() * count;
+    const auto blocks = static_cast<unsigned>(divide_up(total, threads_per_block * sites_per_thread));
+    launch(executor, for_each_kernel<Body>, blocks, threads_per_block, 0, body, total,
+           Divisor(shape.size(), total), Divisor(shape.nx, shape.size()), Divisor(shape.ny, shape.size()));
+    return;
+  }
+#endif
+  const std::int64_t rows = shape.ny * shape.nz;
+  executor.on_host(count * rows, shape.nx, [=](std::int64_t begin, std::int64_t end) {
+    const Body local = body;  // stores cannot alias a local copy's members, so the inner loop can vectorise
+    const int width = static_cast<int>(shape.nx);
+    for (std::int64_t row = begin; row < end; ++row) {
+      const std::int64_t image = row / rows;
+      const std::int64_t line = row % rows;
+      const auto y = static_cast<int>(line % shape.ny);
+      const auto z = static_cast<int>(line / shape.ny);
+      for (int x = 0; x < width; ++x) local(Site{x, y, z, image, line * width + x, row * width + x});
+    }
+  });
+}
+
+/// Calls `body(team, item)` for `count` items, each costing about `work` pixels. On the GPU a team is `Size`
+/// threads, which must all reach each reduce().
+template <int Size = 256, class Body>
+void for_each_team(const Executor& executor, std::int64_t count, std::int64_t work, const Body& body) {
+  if (count == 0) return;
+#ifdef __CUDACC__
+  if (executor.kind() == DeviceKind::cuda) {
+    launch(executor, for_each_team_kernel<Size, Body>, static_cast<unsigned>(count), Size, 0, body);
+    return;
+  }
+#endif
+  executor.on_host(count, work, [=](std::int64_t begin, std::int64_t end) {
+    const Body local = body;
+    for (std::int64_t item = begin; item < end; ++item) local(SoloTeam{}, item);
+  });
+}
+
+}  // namespace imgcache::detail

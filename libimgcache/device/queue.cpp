@@ -1,0 +1,50 @@
+#include "device/queue.hpp"
+
+#include <algorithm>
+#include <imgcache/core/error.hpp>
+
+namespace imgcache::detail {
+
+std::shared_ptr<Marker> Fence::marker() const { return queue_ ? queue_->marker_for(sequence_) : marker_; }
+
+void Fence::synchronize() const {
+  if (const auto event = marker()) event->synchronize();
+}
+
+bool Fence::reached() const noexcept {
+  try {
+    const auto event = marker();
+    return !event || event->reached();
+  } catch (const DeviceLost&) {
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+Fence Queue::fence() {
+  Fence fence;
+  fence.queue_ = shared_from_this();
+  fence.sequence_ = ++sequence_;
+  return fence;
+}
+
+void Queue::wait(const Fence& fence) {
+  if (fence.queue_.get() == this) return;
+  if (const auto event = fence.marker()) wait(event);
+}
+
+std::shared_ptr<Marker> Queue::marker_for(std::uint64_t sequence) {
+  // Older fences share the oldest mark that is kept, which is later than they need and so safe.
+  constexpr std::size_t kept_marks = 32;
+  const std::lock_guard lock(marks_mutex_);
+  const auto covering =
+      std::find_if(marks_.begin(), marks_.end(), [&](const Mark& mark) { return mark.sequence >= sequence; });
+  if (covering != marks_.end()) return covering->marker;
+  const std::uint64_t covered = sequence_;  // read first: another thread may add fences while we record
+  marks_.push_back({covered, record()});
+  if (marks_.size() > kept_marks) marks_.pop_front();
+  return marks_.back().marker;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <imgcache/image/context.hpp>
+#include <memory>
+
+#include "cache/store.hpp"
+#include "core/internals.hpp"
+#include "device/executor.hpp"
+
+namespace imgcache::detail {
+
+class FftPlans;
+
+struct ContextState {
+  std::shared_ptr<Store> store;
+  Stream stream;
+  Executor executor;
+  /// Made by the processors on first use.
+  std::shared_ptr<FftPlans> plans;
+};
+
+inline ContextState& state_of(Context& context) { return *Internals::state(context); }
+
+}  // namespace imgcache::detail

@@ -1,0 +1,147 @@
+#include "image/grant.hpp"
+
+#include "core/internals.hpp"
+#include "core/portable.hpp"
+#include "image/image_state.hpp"
+#include "image/stack_state.hpp"
+
+namespace imgcache::detail {
+
+/// What a guard keeps. A range over several chunks is gathered into one block, and scattered back if written.
+struct Hold {
+  struct Part {
+    Piece piece;
+    std::size_t claim = 0;
+    std::shared_ptr<Lease> lease;
+
+    float* data() const { return lease->data() + piece.offset(); }
+  };
+
+  explicit Hold(Wish wanted) : wish(std::move(wanted)) {}
+
+  bool gathers() const { return parts.size() > 1; }
+
+  /// Copies each part to or from its place in the block.
+  void exchange(bool to_block) const {
+    float* position = block;
+    for (const Part& part : parts) {
+      float* const to = to_block ? position : part.data();
+      const float* const from = to_block ? part.data() : position;
+      if (wish.place == Place::gpu) {
+        queue->copy(to, from, bytes_of<float>(part.piece.size()));
+      } else {
+        part.piece.entry->store->workers()->copy(to, from, bytes_of<float>(part.piece.size()));
+      }
+      position += part.piece.size();
+    }
+  }
+
+  Wish wish;
+  boost::container::small_vector<Part, 1> parts;
+  Queue* queue = nullptr;  ///< the leases keep it alive
+  std::shared_ptr<Lease> scratch;
+  std::int64_t scratch_offset = 0;
+  std::unique_ptr<HostMemory> host_block;
+  float* block = nullptr;
+  bool scatters = false;
+};
+
+void HoldDeleter::operator()(Hold* hold) const noexcept {
+  const std::unique_ptr<Hold> owned(hold);
+  if (!hold->scatters || hold->parts.front().lease->failing()) return;
+  // All memory is in place, so a copy that fails twice means a lost device, which its next user will be told.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    try {
+      return hold->exchange(false);
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+}
+
+namespace {
+
+/// Finds the pieces that a wish covers.
+void resolve(Hold& hold, Grant& grant) {
+  const Wish& wish = hold.wish;
+  if (const auto* image = std::get_if<Image>(&wish.target)) {
+    ImageState& state = *Internals::state(*image);
+    grant.shape = state.shape;
+    grant.domain = state.domain;
+    grant.count = 1;
+    hold.parts.push_back({wish.access != Access::read    ? state.piece_for_writing()
+                          : wish.place == Place::texture ? state.piece_for_texture()
+                                                         : state.piece()});
+    return;
+  }
+  const auto& stack = std::get<Stack>(wish.target);
+  if (wish.access != Access::read) require_writable(stack);
+  grant.shape = stack.shape();
+  grant.domain = stack.domain();
+  for (grant.count = 0; grant.count < stack.size(); grant.count += hold.parts.back().piece.count) {
+    hold.parts.push_back({piece_of(stack, grant.count)});
+  }
+}
+
+void open(Hold& hold, Grant& grant) {
+  if (hold.gathers()) {
+    hold.block = hold.host_block ? hold.host_block->data() : hold.scratch->data() + hold.scratch_offset;
+    if (hold.wish.access != Access::overwrite) hold.exchange(true);
+    grant.data = hold.block;
+  } else if (hold.wish.place == Place::texture) {
+    const Array& array = hold.parts.front().lease->array();
+    grant.array = array.native();
+    grant.texture = array.texture(hold.wish.filter);
+  } else if (!hold.parts.empty()) {
+    grant.data = hold.parts.front().data();
+  }
+}
+
+}  // namespace
+
+void grant(Store& store, Queue* queue, std::span<Wish> wishes, std::span<Grant> grants) {
+  constexpr std::int64_t block_alignment = 64;  // floats
+  ClaimSet set;
+  std::int64_t scratch_floats = 0;
+  for (std::size_t i = 0; i < wishes.size(); ++i) {
+    grants[i].hold.reset(new Hold(std::move(wishes[i])));
+    Hold& hold = *grants[i].hold;
+    hold.queue = queue;
+    resolve(hold, grants[i]);
+    for (Hold::Part& part : hold.parts) part.claim = set.add(part.piece, hold.wish.place, hold.wish.access);
+    if (!hold.gathers()) continue;
+    const std::int64_t floats = grants[i].count * hold.parts.front().piece.entry->stride();
+    if (hold.wish.place == Place::cpu) {
+      hold.host_block = std::make_unique<HostMemory>(bytes_of<float>(floats));
+    } else {
+      hold.scratch_offset = scratch_floats;
+      scratch_floats += divide_up(floats, block_alignment) * block_alignment;
+    }
+  }
+
+  boost::container::small_vector<std::shared_ptr<Lease>, 4> leases;
+  for (Lease& lease : store.acquire({set.claims(), queue, bytes_of<float>(scratch_floats)})) {
+    leases.push_back(std::make_shared<Lease>(std::move(lease)));
+  }
+  for (Grant& each : grants) {
+    Hold& hold = *each.hold;
+    for (Hold::Part& part : hold.parts) part.lease = leases[part.claim];
+    if (hold.gathers() && !hold.host_block) hold.scratch = leases.back();
+    open(hold, each);
+  }
+  for (Grant& each : grants)
+    each.hold->scatters = each.hold->gathers() && each.hold->wish.access != Access::read;
+}
+
+}  // namespace imgcache::detail
+
+std::vector<imgcache::Header> imgcache::Guard::headers() const {
+  if (!grant_.hold) return {};
+  const auto& target = grant_.hold->wish.target;
+  if (const auto* image = std::get_if<Image>(&target)) return {image->header()};
+  std::vector<Header> all;
+  all.reserve(count());
+  for (std::int64_t position = 0; position < count(); ++position)
+    all.push_back(std::get<Stack>(target).header(position));
+  return all;
+}

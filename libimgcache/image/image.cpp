@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <imgcache/core/error.hpp>
+#include <imgcache/image/context.hpp>
+#include <imgcache/image/image.hpp>
+
+#include "core/checks.hpp"
+#include "image/context_state.hpp"
+#include "image/grant.hpp"
+#include "image/image_state.hpp"
+
+namespace imgcache {
+namespace {
+
+using detail::Access;
+using detail::Internals;
+using detail::Place;
+
+detail::Piece new_image(const std::shared_ptr<detail::Store>& store, Shape shape, Domain domain) {
+  detail::check_shape(shape);
+  return detail::new_piece(store, shape, domain, 1);
+}
+
+detail::Grant grant_on_host(const Image& image, Access access) {
+  detail::Wish wish{image, Place::cpu, access};
+  detail::Grant grant;
+  detail::grant(*Internals::state(image)->piece().entry->store, nullptr, {&wish, 1}, {&grant, 1});
+  return grant;
+}
+
+}  // namespace
+
+Image::Image(Cache& cache, Shape shape, Domain domain)
+    : Image(detail::make_image(new_image(Internals::store(cache), shape, domain))) {}
+
+Image::Image(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain)
+    : Image(cache, shape, domain) {
+  const detail::Piece piece = state_->piece();
+  if (std::ssize(pixels) != piece.size()) {
+    throw InvalidArgument(
+        fmt::format("an image of {} has {} floats, not {}", to_string(shape), piece.size(), pixels.size()));
+  }
+  detail::write_piece(piece, pixels.data());
+}
+
+Image Image::on_gpu(Context& context, Shape shape, Domain domain) {
+  const auto& state = detail::state_of(context);
+  const detail::Piece piece = new_image(state.store, shape, domain);
+  state.store->acquire({piece.entry, Place::gpu, Access::modify}, state.executor.queue);
+  return detail::make_image(piece);
+}
+
+Image Image::adopt(Context& context, Shape shape, float* device_pixels, std::function<void(float*)> deleter,
+                   Domain domain) {
+  if (device_pixels == nullptr || reinterpret_cast<std::uintptr_t>(device_pixels) % 8 != 0) {
+    throw InvalidArgument("adopted memory must not be null, and must be aligned to 8 bytes");
+  }
+  const auto& state = detail::state_of(context);
+  const detail::Piece piece = new_image(state.store, shape, domain);
+  Image image = detail::make_image(piece);
+  // The deleter is armed only when nothing can fail any more.
+  const auto armed = std::make_shared<std::function<void(float*)>>();
+  auto memory =
+      std::make_unique<detail::DeviceMemory>(device_pixels, piece.entry->bytes, [armed](float* data) {
+        if (*armed) (*armed)(data);
+      });
+  const detail::Claim claim{piece.entry, Place::gpu, Access::overwrite};
+  const auto leases =
+      state.store->acquire({.claims = {&claim, 1}, .queue = state.executor.queue, .adopted = &memory});
+  armed->swap(deleter);
+  return image;
+}
+
+Shape Image::shape() const { return state_->shape; }
+Domain Image::domain() const { return state_->domain; }
+const Header& Image::header() const { return state_->header(); }
+Header& Image::header() { return state_->header(); }
+std::uint64_t Image::id() const { return state_->piece().entry->id; }
+Currency Image::currency() const { return state_->currency(); }
+
+bool Image::prefers_gpu() const { return detail::preferred_place(*state_->piece().entry) == Place::gpu; }
+
+Image Image::clone() const {
+  Image copy = detail::make_image(detail::clone_piece(state_->piece()));
+  copy.header() = header();
+  return copy;
+}
+
+void Image::evict() const {
+  for (const detail::Piece& piece : {state_->texture_copy(), state_->piece()}) {
+    if (piece.entry) piece.entry->store->evict(*piece.entry);
+  }
+}
+
+CpuGuard<const float> Image::read_cpu() const {
+  return CpuGuard<const float>(grant_on_host(*this, Access::read));
+}
+CpuGuard<float> Image::modify_cpu() { return CpuGuard<float>(grant_on_host(*this, Access::modify)); }
+CpuGuard<float> Image::overwrite_cpu() { return CpuGuard<float>(grant_on_host(*this, Access::overwrite)); }
+
+std::vector<float> Image::to_vector() const {
+  const detail::Piece piece = state_->piece();
+  std::vector<float> pixels(piece.size());
+  detail::read_piece(piece, pixels.data());
+  return pixels;
+}
+
+}  // namespace imgcache

@@ -1,0 +1,89 @@
+#include "image/image_state.hpp"
+
+#include <utility>
+
+#include "core/internals.hpp"
+
+// Copies are made, and old pieces dropped, outside the mutex: either may wait, or run a user's callback.
+
+namespace imgcache::detail {
+
+ImageState::ImageState(Piece piece, bool view, std::function<Header()> read_header)
+    : shape(piece.entry->shape),
+      domain(piece.entry->domain),
+      piece_(std::move(piece)),
+      view_(view),
+      read_header_(std::move(read_header)) {}
+
+std::uint64_t ImageState::version() const {
+  return piece_.entry->store->observe([&] { return piece_.entry->version; });
+}
+
+Piece ImageState::piece() {
+  const std::lock_guard lock(mutex_);
+  return piece_;
+}
+
+Piece ImageState::piece_for_writing() {
+  std::unique_lock lock(mutex_);
+  if (!view_) return piece_;
+  const Piece viewed = piece_;
+  lock.unlock();
+
+  Piece own = clone_piece(viewed);
+  lock.lock();
+  if (std::exchange(view_, false)) {
+    piece_ = own;
+    texture_copy_ = {};
+  }
+  return piece_;
+}
+
+Piece ImageState::piece_for_texture() {
+  std::unique_lock lock(mutex_);
+  if (piece_.whole()) return piece_;
+  const std::uint64_t current = version();
+  if (texture_copy_.entry && texture_version_ == current) return texture_copy_;
+  const Piece viewed = piece_;
+  lock.unlock();
+  Piece copy = clone_piece(viewed);
+  lock.lock();
+  texture_copy_ = copy;
+  texture_version_ = current;
+  return copy;
+}
+
+Piece ImageState::texture_copy() {
+  const std::lock_guard lock(mutex_);
+  return texture_copy_;
+}
+
+Currency ImageState::currency() {
+  const std::lock_guard lock(mutex_);
+  Currency flags = currency_of(*piece_.entry);
+  if (texture_copy_.entry && texture_version_ == version() && currency_of(*texture_copy_.entry).gpu_ro) {
+    flags.gpu_ro = true;
+  }
+  return flags;
+}
+
+Header& ImageState::header() {
+  const std::lock_guard lock(mutex_);
+  if (read_header_) {
+    header_ = read_header_();
+    read_header_ = nullptr;
+  }
+  return header_;
+}
+
+std::function<Header()> ImageState::share_header() {
+  const std::lock_guard lock(mutex_);
+  if (read_header_) return read_header_;
+  return [header = header_] { return header; };
+}
+
+Image make_image(Piece piece, bool view, std::function<Header()> read_header) {
+  return Internals::make<Image>(std::make_shared<ImageState>(std::move(piece), view, std::move(read_header)));
+}
+
+}  // namespace imgcache::detail

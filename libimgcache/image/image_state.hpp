@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/image/image.hpp>
+#include <mutex>
+
+#include "image/piece.hpp"
+
+namespace imgcache::detail {
+
+/// What the handles of one Image share.
+class ImageState {
+ public:
+  /// A view is part of a stack until it is written. `read_header`, if any, is called on first need.
+  ImageState(Piece piece, bool view, std::function<Header()> read_header = {});
+
+  const Shape shape;
+  const Domain domain;
+
+  Piece piece();
+  /// Detaches a view.
+  Piece piece_for_writing();
+  /// A texture holds a whole entry, so a view of a larger one has a copy, which is renewed with the chunk.
+  Piece piece_for_texture();
+  /// That copy; empty if there is none.
+  Piece texture_copy();
+  Currency currency();
+  Header& header();
+  /// The present header, without reading it or keeping the pixels alive.
+  std::function<Header()> share_header();
+
+ private:
+  std::uint64_t version() const;
+
+  std::mutex mutex_;
+  Piece piece_;
+  bool view_;
+  Piece texture_copy_;
+  std::uint64_t texture_version_ = 0;
+  std::function<Header()> read_header_;
+  Header header_;
+};
+
+Image make_image(Piece piece, bool view = false, std::function<Header()> read_header = {});
+
+}  // namespace imgcache::detail

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include <imgcache/core/error.hpp>
+#include <imgcache/image/stack.hpp>
+
+#include "core/checks.hpp"
+#include "core/internals.hpp"
+#include "image/image_state.hpp"
+#include "image/stack_state.hpp"
+
+namespace imgcache {
+namespace {
+
+using detail::Internals;
+using detail::Piece;
+using detail::StackState;
+
+std::int64_t whole_images(Shape shape, Domain domain, std::int64_t floats) {
+  detail::check_shape(shape);
+  const std::int64_t stride = stored_shape(shape, domain).size();
+  if (floats % stride != 0) {
+    throw InvalidArgument(
+        fmt::format("{} floats are no whole number of images of {}", floats, to_string(shape)));
+  }
+  return floats / stride;
+}
+
+void check_position(const Stack& stack, std::int64_t position) {
+  if (position < 0 || position >= stack.size()) {
+    throw InvalidArgument(fmt::format("there is no image {} in a stack of {}", position, stack.size()));
+  }
+}
+
+template <class Visit>
+void for_each_chunk(const Stack& stack, Visit visit) {
+  for (std::int64_t position = 0; position < stack.size();) {
+    const Piece piece = detail::piece_of(stack, position);
+    visit(piece, position);
+    position += piece.count;
+  }
+}
+
+}  // namespace
+
+Stack::Stack(std::shared_ptr<StackState> state) : state_(std::move(state)), size_(state_->size) {}
+
+Stack::Stack(Cache& cache, Shape shape, std::int64_t count, Domain domain)
+    : Stack(std::make_shared<StackState>(Internals::store(cache), shape, domain, count)) {}
+
+Stack::Stack(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain)
+    : Stack(cache, shape, whole_images(shape, domain, std::ssize(pixels)), domain) {
+  for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
+    detail::write_piece(piece, pixels.data() + position * piece.entry->stride());
+  });
+}
+
+Stack::Stack(const Image& image) : size_(1) {
+  const auto& viewed = Internals::state(image);
+  Piece piece = viewed->piece();
+  state_ = std::make_shared<StackState>(piece.entry->store, image.shape(), image.domain(), 1);
+  state_->writable = false;
+  state_->place(0, std::move(piece));
+  state_->inherit_headers([header = viewed->share_header()](std::int64_t /*position*/) { return header(); });
+}
+
+Shape Stack::shape() const { return state_->shape; }
+Domain Stack::domain() const { return state_->domain; }
+bool Stack::writable() const { return state_->writable; }
+
+Image Stack::operator[](std::int64_t position) const {
+  check_position(*this, position);
+  return detail::make_image(detail::piece_of(*this, position, 1), true,
+                            [headers = state_->share_headers(first_ + position, 1)] { return headers(0); });
+}
+
+void Stack::set(std::int64_t position, const Image& image) {
+  detail::require_writable(*this);
+  check_position(*this, position);
+  if (image.shape() != shape() || image.domain() != domain()) {
+    throw InvalidArgument(fmt::format("an image of {} does not fit a stack of {}",
+                                      detail::describe(image.shape(), image.domain()),
+                                      detail::describe(shape(), domain())));
+  }
+  Header header = image.header();
+  detail::copy_piece(detail::piece_of(*this, position, 1), Internals::state(image)->piece());
+  state_->set_header(first_ + position, std::move(header));
+}
+
+Header Stack::header(std::int64_t position) const {
+  check_position(*this, position);
+  return state_->header(first_ + position);
+}
+
+void Stack::set_header(std::int64_t position, Header header) {
+  detail::require_writable(*this);
+  check_position(*this, position);
+  state_->set_header(first_ + position, std::move(header));
+}
+
+std::int64_t Stack::index(std::int64_t position) const {
+  check_position(*this, position);
+  return state_->index(first_ + position);
+}
+
+Stack Stack::slice(std::int64_t first, std::int64_t last) const {
+  if (first < 0 || first > last || last > size_) {
+    throw InvalidArgument(fmt::format("{}:{} is no range of a stack of {}", first, last, size_));
+  }
+  Stack part = *this;
+  part.first_ += first;
+  part.size_ = last - first;
+  return part;
+}
+
+void Stack::for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const {
+  for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
+    detail::prefetch_at(*this, position + piece.count);
+    visit(slice(position, position + piece.count), position);
+  });
+}
+
+void Stack::evict() const {
+  for_each_chunk(*this,
+                 [&](const Piece& piece, std::int64_t /*position*/) { state_->store->evict(*piece.entry); });
+}
+
+std::vector<float> Stack::to_vector() const {
+  const std::int64_t stride = stored_shape(shape(), domain()).size();
+  std::vector<float> pixels(size_ * stride);
+  for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
+    detail::read_piece(piece, pixels.data() + position * stride);
+  });
+  return pixels;
+}
+
+}  // namespace imgcache

@@ -1,0 +1,100 @@
+#include "image/stack_state.hpp"
+
+#include <algorithm>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/error.hpp>
+
+#include "core/checks.hpp"
+#include "core/internals.hpp"
+#include "core/portable.hpp"
+
+namespace imgcache::detail {
+
+std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
+  constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
+  const std::int64_t by_bytes =
+      std::min(64_MiB, store.budget() / 64) / bytes_of<float>(stored_shape(shape, domain).size());
+  return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, 2048);
+}
+
+StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain,
+                       std::int64_t count, std::shared_ptr<const StackSource> source)
+    : store(std::move(owner)),
+      shape(image_shape),
+      domain(image_domain),
+      size(count),
+      writable(!source),
+      source_(std::move(source)) {
+  check_shape(shape, count);
+  chunk_images_ = chunk_images(*store, shape, domain);
+  if (source_) inherit_headers([file = source_](std::int64_t position) { return file->header(position); });
+}
+
+Piece StackState::piece(std::int64_t position, std::int64_t most) {
+  const std::lock_guard lock(mutex_);
+  auto chunk = chunks_.upper_bound(position);
+  if (chunk != chunks_.begin() && position < std::prev(chunk)->first + std::prev(chunk)->second.count) {
+    --chunk;
+  } else {
+    if (chunks_.size() >= drop_at_) drop_empty_chunks();
+    const std::int64_t first = position - position % chunk_images_;
+    const std::int64_t count = std::min(chunk_images_, size - first);
+    chunk = chunks_
+                .emplace(first, Piece{std::make_shared<Entry>(store, shape, domain, count, source_, first), 0,
+                                      count})
+                .first;
+  }
+  const std::int64_t skipped = position - chunk->first;
+  return {chunk->second.entry, chunk->second.first + skipped, std::min(most, chunk->second.count - skipped)};
+}
+
+/// A chunk that holds nothing can be made again, so a long pass over a file leaves nothing behind.
+void StackState::drop_empty_chunks() {
+  std::erase_if(chunks_, [&](const auto& chunk) {
+    const auto& entry = chunk.second.entry;
+    return entry.use_count() == 1 &&
+           store->observe([&] { return entry->version == 0 && entry->current == Places(Place::stored); });
+  });
+  drop_at_ = std::max(drop_at_, 2 * chunks_.size());
+}
+
+void StackState::place(std::int64_t position, Piece piece) {
+  const std::lock_guard lock(mutex_);
+  chunks_.insert_or_assign(position, std::move(piece));
+}
+
+Header StackState::header(std::int64_t position) { return share_headers(position, 1)(0); }
+
+void StackState::set_header(std::int64_t position, Header header) {
+  const std::lock_guard lock(mutex_);
+  if (header.empty() && !inherited_) {
+    headers_.erase(position);
+  } else {
+    headers_.insert_or_assign(position, std::move(header));
+  }
+}
+
+HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
+  const std::lock_guard lock(mutex_);
+  std::map<std::int64_t, Header> own(headers_.lower_bound(first), headers_.lower_bound(first + count));
+  return [first, own = std::move(own), inherited = inherited_](std::int64_t position) {
+    if (const auto found = own.find(first + position); found != own.end()) return found->second;
+    return inherited ? (*inherited)(first + position) : Header();
+  };
+}
+
+Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
+  return Internals::state(stack)->piece(Internals::first(stack) + position,
+                                        std::min(most, stack.size() - position));
+}
+
+void prefetch_at(const Stack& stack, std::int64_t position) {
+  if (position < stack.size()) Internals::state(stack)->store->prefetch(piece_of(stack, position).entry);
+}
+
+void require_writable(const Stack& stack) {
+  if (!stack.writable())
+    throw InvalidArgument("the stack is read-only: it is a view of a file or of an image");
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/image/stack.hpp>
+#include <map>
+#include <mutex>
+
+#include "image/piece.hpp"
+
+namespace imgcache::detail {
+
+/// The file behind a read-only stack.
+class StackSource : public Source {
+ public:
+  virtual Header header(std::int64_t position) const = 0;
+  virtual std::int64_t index(std::int64_t position) const = 0;
+};
+
+using HeaderSource = std::function<Header(std::int64_t position)>;
+
+/// What the handles and slices of one Stack share. Chunks are made when first needed.
+class StackState {
+ public:
+  /// Without a source, it is writable and holds zeros.
+  StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t count,
+             std::shared_ptr<const StackSource> source = nullptr);
+
+  const std::shared_ptr<Store> store;
+  const Shape shape;
+  const Domain domain;
+  const std::int64_t size;
+  bool writable;
+
+  /// The images from `position` to the end of their chunk, but at most `most`.
+  Piece piece(std::int64_t position, std::int64_t most);
+  /// Makes a piece the chunk at `position`. For a stack that is being built, from its start to its end.
+  void place(std::int64_t position, Piece piece);
+
+  Header header(std::int64_t position);
+  void set_header(std::int64_t position, Header header);
+  /// Gives the images the headers that they have until set_header().
+  void inherit_headers(HeaderSource headers) {
+    inherited_ = std::make_shared<HeaderSource>(std::move(headers));
+  }
+  /// The present headers of a range, numbered from 0, without reading them or keeping the pixels alive.
+  HeaderSource share_headers(std::int64_t first, std::int64_t count);
+
+  std::int64_t index(std::int64_t position) const { return source_ ? source_->index(position) : position; }
+
+ private:
+  void drop_empty_chunks();
+
+  std::shared_ptr<const StackSource> source_;
+  std::int64_t chunk_images_;
+  std::mutex mutex_;
+  std::map<std::int64_t, Piece> chunks_;  ///< by first position
+  std::size_t drop_at_ = 1024;
+  std::shared_ptr<const HeaderSource> inherited_;
+  std::map<std::int64_t, Header> headers_;
+};
+
+/// How many images of this size make a chunk. It is small beside the budget, so that eviction is
+/// fine-grained.
+std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
+
+/// StackState::piece() for a slice, whose end it respects.
+Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
+
+/// Starts to upload the chunk that holds `position`, if the slice has one.
+void prefetch_at(const Stack& stack, std::int64_t position);
+
+void require_writable(const Stack& stack);
+
+}  // namespace imgcache::detail

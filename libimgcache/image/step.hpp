@@ -1,0 +1,106 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "core/portable.hpp"
+#include "image/context_state.hpp"
+#include "image/piece.hpp"
+
+namespace imgcache::detail {
+
+/// One batch of an operation: declare operands and scratch, begin(), then enqueue kernels. Everything is
+/// acquired at once, so the library never holds one thing while it waits for another.
+class Step {
+ public:
+  /// Memory that exists from begin() until the step ends.
+  template <class T>
+  class Ref {
+   public:
+    Ref() = default;
+    T* get() const {
+      const std::int64_t offset = offset_ == after_scratch ? step_->scratch_bytes_ : offset_;
+      return reinterpret_cast<T*>(reinterpret_cast<char*>(lease().data()) + offset);
+    }
+    const Lease& lease() const {
+      return claim_ == in_scratch ? step_->leases_.back() : step_->leases_[claim_];
+    }
+
+   private:
+    friend class Step;
+    Ref(const Step* step, std::size_t claim, std::int64_t offset)
+        : step_(step), claim_(claim), offset_(offset) {}
+    const Step* step_ = nullptr;
+    std::size_t claim_ = 0;
+    std::int64_t offset_ = 0;
+  };
+
+  /// With Place::cpu, operands are the host's copies, kernels run at once, and there is no scratch.
+  explicit Step(Context& context, Place place = Place::gpu);
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+
+  Ref<const float> read(const Piece& piece) { return claim<const float>(piece, place_, Access::read); }
+  Ref<float> modify(const Piece& piece) { return claim<float>(piece, place_, Access::modify); }
+  Ref<float> overwrite(const Piece& piece) { return claim<float>(piece, place_, Access::overwrite); }
+  /// Only the lease of the result has a meaning.
+  Ref<const float> read_texture(const Piece& piece) {
+    return claim<const float>(piece, Place::texture, Access::read);
+  }
+
+  template <class T>
+  Ref<T> scratch(std::int64_t count) {
+    const Ref<T> ref(this, in_scratch, scratch_bytes_);
+    scratch_bytes_ += aligned(bytes_of<T>(count));
+    return ref;
+  }
+
+  /// Scratch that is used only during one call, such as an FFT's, and so is shared by all who ask for it.
+  Ref<char> work_area(std::int64_t bytes) {
+    work_bytes_ = std::max(work_bytes_, aligned(bytes));
+    return {this, in_scratch, after_scratch};
+  }
+
+  void begin();
+
+  ContextState& context() const { return context_; }
+  const Executor& executor() const { return executor_; }
+
+  /// Small tables that are no images. Both wait until the copy is done.
+  template <class T>
+  void upload(T* to, const std::vector<T>& from) const {
+    copy_and_wait(to, from.data(), bytes_of<T>(std::ssize(from)));
+  }
+  template <class T>
+  std::vector<T> download(const T* from, std::int64_t count) const {
+    std::vector<T> values(count);
+    copy_and_wait(values.data(), from, bytes_of<T>(count));
+    return values;
+  }
+
+  /// Rounds up to the alignment that CUDA's allocations have. Nothing is empty, so that each has an address.
+  static constexpr std::int64_t aligned(std::int64_t bytes) {
+    return divide_up(bytes > 0 ? bytes : 1, 256) * 256;
+  }
+
+ private:
+  static constexpr std::size_t in_scratch = SIZE_MAX;
+  static constexpr std::int64_t after_scratch = -1;
+
+  template <class T>
+  Ref<T> claim(const Piece& piece, Place place, Access access) {
+    return {this, claims_.add(piece, place, access), bytes_of<float>(piece.offset())};
+  }
+  void copy_and_wait(void* to, const void* from, std::int64_t bytes) const;
+
+  ContextState& context_;
+  Place place_;
+  Executor executor_;
+  ClaimSet claims_;
+  std::int64_t scratch_bytes_ = 0;
+  std::int64_t work_bytes_ = 0;
+  Leases leases_;
+};
+
+}  // namespace imgcache::detail

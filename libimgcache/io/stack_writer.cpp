@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <condition_variable>
+#include <deque>
+#include <imgcache/core/error.hpp>
+#include <imgcache/io/files.hpp>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/internals.hpp"
+#include "image/stack_state.hpp"
+#include "io/format.hpp"
+
+namespace imgcache {
+
+/// Downloads and writes pieces in order. Each stays locked until it is written, so that the caller's later
+/// changes wait for it; only a few are in hand, so that memory stays bounded.
+class StackWriter::Worker {
+ public:
+  explicit Worker(std::string path) : path_(std::move(path)), file_(detail::open_writer(path_)) {
+    thread_ = std::thread([this] { run(); });
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    change([&] { stopped_ = true; });
+    thread_.join();
+  }
+
+  void append(const Stack& images) {
+    if (images.domain() != Domain::real) throw InvalidArgument(path_ + ": only real images can be written");
+    if (shape_ && *shape_ != images.shape()) {
+      throw InvalidArgument(fmt::format("{}: images of {} cannot follow those of {}", path_,
+                                        to_string(images.shape()), to_string(*shape_)));
+    }
+    shape_ = images.shape();
+    const auto& state = detail::Internals::state(images);
+    try {
+      for (std::int64_t position = 0; position < images.size();) {
+        wait_until_fewer_than(pieces_in_hand);
+        Job job{detail::piece_of(images, position)};
+        job.headers = state->share_headers(detail::Internals::first(images) + position, job.piece.count);
+        job.lease =
+            state->store->acquire({job.piece.entry, detail::Place::stored}, nullptr, detail::Manner::brief);
+        position += job.piece.count;
+        change([&] { jobs_.push_back(std::move(job)); });
+      }
+    } catch (...) {
+      fail(std::current_exception());  // a file that lacks some of the images must not be committed
+      throw;
+    }
+  }
+
+  void commit() {
+    wait_until_fewer_than(1);
+    try {
+      file_->commit();
+    } catch (...) {
+      fail(std::current_exception());
+      throw;
+    }
+    fail(std::make_exception_ptr(InvalidArgument(path_ + ": the file is already committed")));
+  }
+
+ private:
+  static constexpr std::size_t pieces_in_hand = 3;
+
+  struct Job {
+    detail::Piece piece;
+    detail::HeaderSource headers;
+    detail::Lease lease;
+  };
+
+  template <class Change>
+  void change(Change apply) {
+    const std::lock_guard lock(mutex_);
+    apply();
+    changed_.notify_all();
+  }
+
+  void fail(const std::exception_ptr& failure) {
+    change([&] { failure_ = failure_ ? failure_ : failure; });
+  }
+
+  void wait_until_fewer_than(std::size_t count) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return jobs_.size() < count; });
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void run() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [&] { return stopped_ || !jobs_.empty(); });
+      if (jobs_.empty()) return;
+      const bool wanted = !stopped_ && !failure_;
+      std::optional<Job> job(std::move(jobs_.front()));  // its place stays taken until it is done
+      lock.unlock();
+      try {
+        if (wanted) write(*job);
+      } catch (...) {
+        fail(std::current_exception());
+      }
+      job.reset();
+      lock.lock();
+      jobs_.pop_front();
+      changed_.notify_all();
+    }
+  }
+
+  void write(const Job& job) {
+    const detail::Entry& entry = *job.piece.entry;
+    entry.store->read_out(job.lease, job.piece.first, job.piece.count,
+                          [&](const float* pixels, std::int64_t first, std::int64_t count) {
+                            std::vector<Header> headers(count);
+                            const std::int64_t stored =
+                                file_->keeps_headers() ? count : static_cast<int>(!begun_);
+                            for (std::int64_t i = 0; i < stored; ++i) headers[i] = job.headers(first + i);
+                            file_->append(entry.shape, pixels, headers);
+                            begun_ = true;
+                          });
+  }
+
+  std::string path_;
+  std::unique_ptr<detail::Writer> file_;
+  std::optional<Shape> shape_;
+  bool begun_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  std::exception_ptr failure_;
+  bool stopped_ = false;
+  std::thread thread_;
+};
+
+StackWriter::StackWriter(const std::string& path) : worker_(std::make_unique<Worker>(path)) {}
+StackWriter::StackWriter(StackWriter&&) noexcept = default;
+StackWriter& StackWriter::operator=(StackWriter&&) noexcept = default;
+StackWriter::~StackWriter() = default;
+
+void StackWriter::append(const Stack& images) { worker_->append(images); }
+void StackWriter::commit() { worker_->commit(); }
+
+void write_stack(const Stack& images, const std::string& path) {
+  StackWriter writer(path);
+  writer.append(images);
+  writer.commit();
+}
+
+}  // namespace imgcache

@@ -1,0 +1,90 @@
+#include "common/batches.hpp"
+
+#include <algorithm>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/error.hpp>
+
+#include "image/image_state.hpp"
+#include "image/stack_state.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+HeaderSource result_headers(const Stack& images, Output::Keeps keeps) {
+  HeaderSource headers = Internals::state(images)->share_headers(Internals::first(images), images.size());
+  if (keeps == Output::Keeps::header) return headers;
+  return [headers = std::move(headers)](std::int64_t position) {
+    Header header;
+    if (const auto size = headers(position).pixel_size()) header.set_pixel_size(*size);
+    return header;
+  };
+}
+
+}  // namespace
+
+std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
+  const ContextState& state = state_of(context);
+  scratch_bytes = std::max<std::int64_t>(scratch_bytes, 1);
+  // The CPU is fastest when each thread's share stays in its cache.
+  const std::int64_t wanted = state.executor.kind() == DeviceKind::cuda
+                                  ? (getenv("TUNE") ? atoi(getenv("TUNE")) * 1_MiB : 256_MiB)
+                                  : state.executor.workers->threads() * std::max(2_MiB, 2 * scratch_bytes);
+  return std::max<std::int64_t>(std::min(wanted, state.store->budget() / 24) / scratch_bytes, 1);
+}
+
+void in_batches(std::int64_t total, std::int64_t limit,
+                const std::function<void(std::int64_t, std::int64_t)>& body) {
+  for (std::int64_t first = 0; first < total;) {
+    const std::int64_t count = divide_up(total - first, divide_up(total - first, limit));
+    try {
+      body(first, count);
+      first += count;
+    } catch (const CacheFull&) {
+      if (count == 1) throw;
+      limit = count / 2;
+    }
+  }
+}
+
+void for_each_batch(Context& context, const Stack& images, const Stack* partners, std::int64_t limit,
+                    const std::function<void(const Batch&)>& body) {
+  const bool paired = partners != nullptr && partners->size() == images.size();
+  for (std::int64_t start = 0; start < images.size();) {
+    std::int64_t run = piece_of(images, start).count;
+    if (paired) run = piece_of(*partners, start, run).count;
+    prefetch_at(images, start + run);
+    if (paired) prefetch_at(*partners, start + run);
+    in_batches(run, limit, [&](std::int64_t first, std::int64_t count) {
+      Batch batch{start + first, piece_of(images, start + first, count), {}};
+      if (partners != nullptr) batch.partners = piece_of(*partners, paired ? batch.position : 0, count);
+      body(batch);
+      // Lets a download of this batch, or the reuse of its memory, start before later batches are done.
+      if (images.size() > 1) state_of(context).executor.queue->mark();
+    });
+    start += run;
+  }
+}
+
+Stack map_stack(Context& context, const Stack& images, const Stack* partners, const Output& output,
+                const std::function<void(Step&, const Batch&, const Step::Ref<float>&)>& body) {
+  const auto& store = state_of(context).store;
+  auto result = std::make_shared<StackState>(store, output.shape, output.domain, images.size());
+  result->inherit_headers(result_headers(images, output.keeps));
+  // A result a little larger than its input, such as a spectrum, should not halve the batches.
+  const std::int64_t limit = std::min(divide_up(5 * chunk_images(*store, output.shape, output.domain), 4),
+                                      batch_limit(context, output.scratch_bytes));
+  for_each_batch(context, images, partners, limit, [&](const Batch& batch) {
+    const Piece piece = new_piece(store, output.shape, output.domain, batch.images.count);
+    Step step(context);
+    body(step, batch, step.overwrite(piece));
+    result->place(batch.position, piece);
+  });
+  return Internals::make<Stack>(std::move(result));
+}
+
+Image only_image(const Stack& result) {
+  return make_image(piece_of(result, 0), false,
+                    [headers = Internals::state(result)->share_headers(0, 1)] { return headers(0); });
+}
+
+}  // namespace imgcache::detail

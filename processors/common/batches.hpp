@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/image/context.hpp>
+
+#include "image/step.hpp"
+
+// How an operation is cut into steps that fit the cache.
+
+namespace imgcache::detail {
+
+/// How many items a step should take if each needs this much scratch: enough to fill the device, but a small
+/// part of the budget, and at least one.
+std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes);
+
+/// Calls `body(first, count)` over [0, total) in even batches. Where the cache has no room for a batch, it
+/// goes on with half as many, so `body` must be safe to repeat after a failure.
+void in_batches(std::int64_t total, std::int64_t limit,
+                const std::function<void(std::int64_t, std::int64_t)>& body);
+
+struct Batch {
+  std::int64_t position = 0;
+  Piece images;
+  /// One for all of the images, or one for each; empty without partners.
+  Piece partners;
+};
+
+/// in_batches() over a stack, while its next chunk is uploaded. `partners` may be null.
+void for_each_batch(Context& context, const Stack& images, const Stack* partners, std::int64_t limit,
+                    const std::function<void(const Batch&)>& body);
+
+struct Output {
+  Shape shape;
+  Domain domain = Domain::real;
+  enum class Keeps { pixel_size, header } keeps = Keeps::pixel_size;
+  /// For each image.
+  std::int64_t scratch_bytes = 0;
+};
+
+/// Makes a stack with an image for each of `images`. `body(step, batch, out)` begins the step and fills
+/// `out`.
+Stack map_stack(Context& context, const Stack& images, const Stack* partners, const Output& output,
+                const std::function<void(Step&, const Batch&, const Step::Ref<float>&)>& body);
+
+/// The only image of a new result, as an image of its own.
+Image only_image(const Stack& result);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,74 @@
+#include <imgcache/processors/clip.hpp>
+#include <imgcache/processors/correlation.hpp>
+#include <imgcache/processors/fft.hpp>
+#include <optional>
+
+#include "common/batches.hpp"
+#include "common/require.hpp"
+#include "correlation/products.hpp"
+#include "fft/spectra.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+/// Without references, the autocorrelation.
+Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options) {
+  const Shape shape = images.shape();
+  const std::int64_t bins = spectrum_shape(shape).size();
+  // Half of an even axis is a change of sign in the spectrum; an odd one is moved afterwards.
+  const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
+  const bool rolls = options.centred && (odd(shape.nx) || odd(shape.ny) || odd(shape.nz));
+  const bool transforms_references = references != nullptr && references->domain() == Domain::real;
+  const std::int64_t buffers = 2 + int{rolls} + int{options.texture} + int{transforms_references};
+
+  const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
+  return map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
+    const std::int64_t count = batch.images.count;
+    const SpectraOperand first(step, batch.images, options.texture);
+    std::optional<SpectraOperand> second;
+    if (references != nullptr) second.emplace(step, batch.partners, options.texture);
+    const auto spectra = step.scratch<Complex>(count * bins);
+    const auto second_room = step.scratch<Complex>(transforms_references ? batch.partners.count * bins : 0);
+    const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
+    const InverseFft inverse(step, shape, count);
+    step.begin();
+
+    Products products{.images = first.fetch(spectra.get()), .centred = options.centred && !rolls};
+    products.references = second ? second->fetch(second_room.get()) : products.images;
+    products.one_reference = second && batch.partners.count == 1;
+    multiply_spectra(step.executor(), products, spectra.get(), shape, count);
+    inverse(spectra.get(), rolls ? unrolled.get() : out.get());
+    if (rolls)
+      copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
+  });
+}
+
+}  // namespace
+}  // namespace detail
+
+Stack ccf(Context& context, const Stack& images, const Stack& references, const CcfOptions& options) {
+  detail::require_partners("ccf", images, references);
+  Stack fitted = references;
+  if (fitted.shape() != images.shape()) {
+    fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
+  }
+  if (fitted.size() < images.size() && fitted.domain() == Domain::real) {
+    fitted = detail::forward(context, fitted, options.texture);  // once, not for each batch
+  }
+  return detail::correlate(context, images, &fitted, options);
+}
+
+Stack ccf(Context& context, const Stack& images, const CcfOptions& options) {
+  return detail::correlate(context, images, nullptr, options);
+}
+
+Image ccf(Context& context, const Image& image, const Image& reference, const CcfOptions& options) {
+  return detail::only_image(ccf(context, Stack(image), Stack(reference), options));
+}
+
+Image ccf(Context& context, const Image& image, const CcfOptions& options) {
+  return detail::only_image(ccf(context, Stack(image), options));
+}
+
+}  // namespace imgcache

@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <imgcache/processors/peaks.hpp>
+
+#include "common/operand.hpp"
+#include "common/require.hpp"
+#include "correlation/normalise.hpp"
+#include "correlation/search.hpp"
+#include "correlation/shift_search.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+class ByShift : public Comparison {
+ public:
+  ByShift(Context& context, Shape shape, const MatchOptions& options)
+      : context_(context), shape_(shape), options_(options) {}
+
+  Prepared::Sizes sizes(Role /*role*/) const override {
+    return {stored_shape(shape_, Domain::fourier).size()};
+  }
+  std::int64_t bytes_to_prepare() const override { return 2 * spectrum_bytes(shape_); }
+  std::int64_t bytes_to_compare() const override {
+    return ShiftSearch::bytes_per_pair(context_, shape_, options_.max_shift);
+  }
+
+  void prepare(const Piece& images, Role /*role*/, const Prepared& into) const override {
+    Step step(context_);
+    const Operand operand(step, images, options_.texture);
+    const auto memory = step.overwrite(into.memory);
+    const auto normalised = step.scratch<float>(images.count * shape_.size());
+    const ForwardFft forward(step, shape_, images.count);
+    step.begin();
+    const auto arrays = into.at(memory.get());
+    normalise(step.executor(), operand.pixels(), images.count, Baseline::mean, shape_, normalised.get(),
+              arrays.best);
+    forward(normalised.get(), arrays.spectra());
+  }
+
+  void compare(const PreparedRange& images, const PreparedRange& references) const override {
+    Step step(context_);
+    const auto image_memory = step.modify(images.block.memory);
+    const auto reference_memory = step.read(references.block.memory);
+    const ShiftSearch shifts(step, shape_, options_.max_shift, images.count * references.count);
+    step.begin();
+    const auto own = images.block.at(image_memory.get(), images.first);
+    const auto others = references.block.at(reference_memory.get(), references.first);
+    const auto count = static_cast<int>(references.count);
+    const Summit* summits = shifts.run({own.spectra(), others.spectra(), count, count, false});
+    keep_best(step.executor(), {summits}, own.best, images.count, others.best, references);
+  }
+
+ private:
+  Context& context_;
+  Shape shape_;
+  const MatchOptions& options_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
+                         const MatchOptions& options) {
+  detail::require_real("match", images);
+  detail::require_real("match", references);
+  detail::require_shift_limit("match", options.max_shift);
+  const detail::ByShift comparison(context, images.shape(), options);
+  std::vector<Match> matches;
+  for (const detail::Best& best : detail::search(context, images, references, comparison, options.progress)) {
+    const detail::Summit& top = best.summit;
+    matches.push_back(best.status != Status::ok ? Match{.status = best.status}
+                                                : Match{best.reference, top.dx, top.dy, top.dz,
+                                                        std::clamp(top.value, -1.0F, 1.0F)});
+  }
+  return matches;
+}
+
+Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options) {
+  return match(context, Stack(image), references, options).front();
+}
+
+}  // namespace imgcache

@@ -1,0 +1,121 @@
+#include "correlation/search.hpp"
+
+#include <imgcache/core/error.hpp>
+
+#include "common/batches.hpp"
+#include "correlation/highest.cuh"
+#include "device/launch.cuh"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr std::int64_t aligned_floats(std::int64_t bytes) {
+  return Step::aligned(bytes) / bytes_of<float>(1);
+}
+
+struct KeepBest {
+  Candidates candidates;
+  Best* images;
+  const Best* references;
+  int reference_count;
+  std::int64_t first_reference;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
+    const int count = reference_count * candidates.variants;
+    Highest highest;
+    for (int i = team.rank(); i < count; i += Team::size) {
+      if (references[i / candidates.variants].status != Status::ok) continue;
+      const std::int64_t candidate = image * count + i;
+      const float factor = candidates.factors != nullptr ? candidates.factors[candidate / 2] : 1.0F;
+      highest.offer(candidates.summits[candidate].value * factor, i);
+    }
+    highest = team.reduce(highest, Highest::Combine());
+    Best& best = images[image];
+    if (team.rank() != 0 || best.status != Status::ok || !(highest.value > best.summit.value)) return;
+
+    const std::int64_t candidate = image * count + highest.index;
+    const std::int64_t variant = highest.index % candidates.variants;
+    best.reference = first_reference + highest.index / candidates.variants;
+    best.summit = candidates.summits[candidate];
+    best.summit.value = highest.value;
+    if (candidates.angles == nullptr) return;
+    best.mirror = variant >= 2;
+    best.angle = candidates.angles[candidate / 2].dx * candidates.degrees_per_step +
+                 (variant % 2 != 0 ? 180.0F : 0.0F);
+  }
+};
+
+std::vector<Best> read_best(Context& context, const Prepared& block) {
+  Step step(context);
+  const auto memory = step.read(block.memory);
+  step.begin();
+  return step.download(block.at(memory.get()).best, block.count);
+}
+
+template <class Use>
+void prepare_all(Context& context, const Stack& stack, Role role, const Comparison& comparison, Use use) {
+  const Prepared::Sizes sizes = comparison.sizes(role);
+  const std::int64_t limit = batch_limit(context, std::max(comparison.bytes_to_prepare(), 2 * sizes.bytes()));
+  for_each_batch(context, stack, nullptr, limit, [&](const Batch& batch) {
+    const Prepared block(context, batch.position, batch.images.count, sizes);
+    comparison.prepare(batch.images, role, block);
+    use(block);
+  });
+}
+
+}  // namespace
+
+Prepared::Prepared(Context& context, std::int64_t first_position, std::int64_t images, Sizes sizes)
+    : position(first_position),
+      count(images),
+      sizes_(sizes),
+      main_at_(aligned_floats(bytes_of<Best>(images))),
+      rings_at_(main_at_ + aligned_floats(bytes_of<float>(images * sizes.main))) {
+  memory = new_piece(state_of(context).store, {rings_at_ + images * sizes.rings}, Domain::real, 1);
+}
+
+std::vector<Best> search(Context& context, const Stack& images, const Stack& references,
+                         const Comparison& comparison, const Progress& progress) {
+  std::vector<Prepared> blocks;
+  prepare_all(context, references, Role::reference, comparison, [&](const Prepared& block) {
+    const std::vector<Best> records = read_best(context, block);
+    if (std::any_of(records.begin(), records.end(),
+                    [](const Best& best) { return best.status == Status::ok; })) {
+      blocks.push_back(block);
+    }
+  });
+  if (blocks.empty()) {
+    throw InvalidArgument(references.empty() ? "there are no references"
+                                             : "every reference is blank or not finite");
+  }
+
+  const std::int64_t pair_limit = batch_limit(context, comparison.bytes_to_compare());
+  std::vector<Best> results;
+  results.reserve(images.size());
+  prepare_all(context, images, Role::image, comparison, [&](const Prepared& block) {
+    for (const Prepared& reference_block : blocks) {
+      in_batches(reference_block.count, pair_limit,
+                 [&](std::int64_t first_reference, std::int64_t reference_count) {
+                   in_batches(block.count, pair_limit / reference_count,
+                              [&](std::int64_t first, std::int64_t count) {
+                                comparison.compare({block, first, count},
+                                                   {reference_block, first_reference, reference_count});
+                              });
+                 });
+    }
+    results.resize(block.position);
+    for (const Best& best : read_best(context, block)) results.push_back(best);
+    if (progress) progress(block.position + block.count);
+  });
+  return results;
+}
+
+void keep_best(const Executor& executor, const Candidates& candidates, Best* images, std::int64_t image_count,
+               const Best* references, const PreparedRange& reference_range) {
+  for_each_team<128>(executor, image_count, reference_range.count * candidates.variants,
+                     KeepBest{candidates, images, references, static_cast<int>(reference_range.count),
+                              reference_range.block.position + reference_range.first});
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "correlation/summits.hpp"
+#include "fft/plans.hpp"
+
+namespace imgcache::detail {
+
+/// Which two spectra each of a run of pairs multiplies.
+struct Pairs {
+  const Complex* images;
+  const Complex* references;
+  int per_image;        ///< consecutive pairs that share an image
+  int reference_count;  ///< the pairs go round the references
+  /// Each reference serves two pairs in a row, the second time turned half round about its first pixel.
+  bool half_turns;
+
+  struct Pair {
+    const Complex* image;
+    const Complex* reference;
+    float sign;  ///< a half turn conjugates a spectrum
+
+    IMGCACHE_PORTABLE Complex product(std::int64_t bin) const {
+      const Complex value = reference[bin];
+      return image[bin] * Complex{value.re, sign * value.im};
+    }
+  };
+
+  IMGCACHE_PORTABLE Pair at(std::int64_t pair, std::int64_t bins) const {
+    const auto index = static_cast<int>(pair);
+    return {images + index / per_image * bins,
+            references + (half_turns ? index / 2 : index) % reference_count * bins,
+            half_turns && index % 2 != 0 ? 1.0F : -1.0F};
+  }
+};
+
+/// A step's search for the correlation peak of many pairs of spectra. Values are not scaled by the size.
+class ShiftSearch {
+ public:
+  ShiftSearch(Step& step, Shape shape, std::optional<std::int64_t> max_shift, std::int64_t pairs);
+
+  static std::int64_t bytes_per_pair(Context& context, Shape shape, std::optional<std::int64_t> max_shift);
+
+  /// After Step::begin(). The result is in the step's scratch.
+  const Summit* run(const Pairs& pairs) const;
+
+ private:
+  const Step& step_;
+  Shape shape_;
+  Shape map_shape_;  ///< fewer rows than shape_ where only the window's are computed
+  std::optional<std::int64_t> max_shift_;
+  std::int64_t count_;
+  Step::Ref<Complex> spectra_;
+  Step::Ref<float> maps_;
+  Step::Ref<Complex> phases_;
+  Step::Ref<Summit> summits_;
+  InverseFft inverse_;
+};
+
+}  // namespace imgcache::detail

@@ -1,0 +1,75 @@
+#include <cufft.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <imgcache/core/error.hpp>
+
+#include "device/cuda_calls.hpp"
+#include "fft/plans.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+class CufftPlan : public FftPlan {
+ public:
+  CufftPlan(const FftKind& kind, Queue& queue) : kind_(kind), queue_(queue.shared_from_this()) {
+    const CudaScope scope(queue.backend());
+    check(cufftCreate(&handle_));
+  }
+  CufftPlan(const CufftPlan&) = delete;
+  CufftPlan& operator=(const CufftPlan&) = delete;
+  ~CufftPlan() override {
+    const CudaScope scope(queue_->backend());
+    cudaStreamSynchronize(queue_->native());  // its tables may still be in use
+    cufftDestroy(handle_);
+  }
+
+  /// Apart from the constructor, so that the destructor cleans up after a failure.
+  void make() {
+    const CudaScope scope(queue_->backend());
+    std::array<long long, 3> lengths{};
+    int rank = 0;
+    for (const std::int64_t length : {kind_.shape.nz, kind_.shape.ny}) {
+      if (length > 1) lengths[rank++] = length;
+    }
+    lengths[rank++] = kind_.shape.nx;
+    check(cufftSetAutoAllocation(handle_, 0));
+    check(cufftMakePlanMany64(handle_, rank, lengths.data(), nullptr, 1, 0, nullptr, 1, 0,
+                              kind_.inverse ? CUFFT_C2R : CUFFT_R2C, kind_.count, &work_bytes_));
+    check(cufftSetStream(handle_, queue_->native()));
+  }
+
+  std::int64_t work_bytes() const override { return static_cast<std::int64_t>(work_bytes_); }
+
+  void run(const Executor& /*executor*/, void* in, void* out, std::int64_t /*count*/,
+           void* work) const override {
+    const CudaScope scope(queue_->backend());
+    if (work != nullptr) check(cufftSetWorkArea(handle_, work));
+    check(kind_.inverse ? cufftExecC2R(handle_, static_cast<cufftComplex*>(in), static_cast<float*>(out))
+                        : cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
+  }
+
+ private:
+  void check(cufftResult result) const {
+    if (result == CUFFT_SUCCESS) return;
+    const std::string what = fmt::format("cuFFT on {} images of {}", kind_.count, to_string(kind_.shape));
+    check_cuda(cudaGetLastError(), what.c_str());
+    if (result == CUFFT_ALLOC_FAILED) throw OutOfMemory(what + ": out of memory");
+    throw DeviceError(fmt::format("{} failed with status {}", what, static_cast<int>(result)));
+  }
+
+  FftKind kind_;
+  std::shared_ptr<Queue> queue_;
+  cufftHandle handle_ = 0;
+  std::size_t work_bytes_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<FftPlan> make_cufft_plan(const FftKind& kind, Queue& queue) {
+  auto plan = std::make_shared<CufftPlan>(kind, queue);
+  plan->make();
+  return plan;
+}
+
+}  // namespace imgcache::detail

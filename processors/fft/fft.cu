@@ -1,0 +1,72 @@
+#include <imgcache/processors/fft.hpp>
+
+#include "common/batches.hpp"
+#include "common/require.hpp"
+#include "device/launch.cuh"
+#include "fft/spectra.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+struct Scale {
+  const Complex* from;
+  Complex* to;
+  float factor;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = from[site.flat] * factor; }
+};
+
+}  // namespace
+
+SpectraOperand::SpectraOperand(Step& step, const Piece& piece, bool texture)
+    : operand_(step, piece, texture) {
+  if (piece.entry->domain == Domain::real) transform_.emplace(step, piece.entry->shape, piece.count);
+}
+
+const Complex* SpectraOperand::fetch(Complex* room) const {
+  const float* data = operand_.fetch();
+  if (!transform_) return reinterpret_cast<const Complex*>(data);
+  (*transform_)(data, room);
+  return room;
+}
+
+Stack forward(Context& context, const Stack& images, bool texture) {
+  require_real("fft", images);
+  const Output output{images.shape(), Domain::fourier, Output::Keeps::header, spectrum_bytes(images.shape())};
+  return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+    const SpectraOperand operand(step, batch.images, texture);
+    step.begin();
+    operand.fetch(reinterpret_cast<Complex*>(out.get()));
+  });
+}
+
+}  // namespace detail
+
+Stack fft(Context& context, const Stack& images) { return detail::forward(context, images, false); }
+
+Stack ifft(Context& context, const Stack& spectra) {
+  using namespace detail;
+  require_domain("ifft", spectra, Domain::fourier);
+  const Shape shape = spectra.shape();
+  const Output output{shape, Domain::real, Output::Keeps::header, 2 * spectrum_bytes(shape)};
+  return map_stack(context, spectra, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+    const std::int64_t count = batch.images.count;
+    const auto in = step.read(batch.images);
+    const auto copy = step.scratch<Complex>(count * spectrum_shape(shape).size());
+    const InverseFft inverse(step, shape, count);
+    step.begin();
+    for_each(step.executor(), spectrum_shape(shape), count,
+             Scale{reinterpret_cast<const Complex*>(in.get()), copy.get(),
+                   1.0F / static_cast<float>(shape.size())});
+    inverse(copy.get(), out.get());
+  });
+}
+
+Image fft(Context& context, const Image& image) { return detail::only_image(fft(context, Stack(image))); }
+
+Image ifft(Context& context, const Image& spectrum) {
+  return detail::only_image(ifft(context, Stack(spectrum)));
+}
+
+}  // namespace imgcache

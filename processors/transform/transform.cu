@@ -1,0 +1,71 @@
+#include <imgcache/core/error.hpp>
+#include <imgcache/processors/transform.hpp>
+#include <string>
+#include <vector>
+
+#include "common/batches.hpp"
+#include "common/operand.hpp"
+#include "common/require.hpp"
+#include "core/angles.hpp"
+#include "device/launch.cuh"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+/// In doubles: a float would misplace the pixels far from the centre of a large image.
+struct Motion {
+  CosSin turn;
+  double tx;
+  double ty;
+  double flip;
+};
+
+struct Resample {
+  Pixels from;
+  const Motion* motions;
+  float* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const Motion motion = motions[site.image];
+    const int x = site.x - from.shape.x / 2;
+    const int y = site.y - from.shape.y / 2;
+    const double u = motion.flip * x - motion.tx;
+    const double v = y - motion.ty;
+    const CosSin turn = motion.turn;
+    to[site.flat] = bilinear(from, site.image, turn.cos * u - turn.sin * v, turn.sin * u + turn.cos * v);
+  }
+};
+
+}  // namespace
+}  // namespace detail
+
+Stack transform(Context& context, const Stack& images, std::span<const Pose> poses) {
+  using namespace detail;
+  require_real("transform", images, 2, 2);
+  if (static_cast<std::int64_t>(poses.size()) != images.size()) {
+    throw InvalidArgument("transform of " + std::to_string(images.size()) +
+                          " images needs a pose for each, not " + std::to_string(poses.size()));
+  }
+  const Output output{images.shape(), Domain::real, Output::Keeps::header, sizeof(Motion)};
+  return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+    std::vector<Motion> motions;
+    for (const Pose& pose : poses.subspan(batch.position, batch.images.count)) {
+      if (!std::isfinite(pose.alpha + pose.tx + pose.ty))
+        throw InvalidArgument("transform needs finite poses");
+      motions.push_back({cos_sin_degrees(pose.alpha), pose.tx, pose.ty, pose.mirror ? -1.0 : 1.0});
+    }
+    const Operand operand(step, batch.images, false);
+    const auto table = step.scratch<Motion>(batch.images.count);
+    step.begin();
+    step.upload(table.get(), motions);
+    for_each(step.executor(), images.shape(), batch.images.count,
+             Resample{operand.pixels(), table.get(), out.get()});
+  });
+}
+
+Image transform(Context& context, const Image& image, const Pose& pose) {
+  return detail::only_image(transform(context, Stack(image), {&pose, 1}));
+}
+
+}  // namespace imgcache

@@ -1,13 +1,11 @@
-if(NOT TARGET imgcache::imgcache OR NOT TARGET imgcache::processors)
-  return()
-endif()
-
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
 add_executable(imgcache_command
   main.cpp
   align.cpp
+  bench.cpp
+  bench/workloads.cpp
   ccf.cpp
   ccfx.cpp
   convert.cpp

@@ -14,5 +14,6 @@ Command footprint_command();
 Command align_command();
 Command simulate_command();
 Command devices_command();
+Command bench_command();
 
 }  // namespace imgcache::app

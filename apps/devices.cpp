@@ -15,7 +15,7 @@ void run_devices(Run& run) {
   try {
     Device::cuda();
   } catch (const DeviceUnavailable& reason) {
-    print(fmt::format("no GPU: {}\n", reason.what()));
+    print(fmt::format("{}\n", reason.what()));
   }
 }
 

@@ -25,10 +25,11 @@ detail::OutputFile& Outputs::text(const std::string& path) {
   return texts_.emplace_back(path);
 }
 
-void Outputs::commit() {
-  throw_if_interrupted();
-  // Stacks first: they are written in the background, so their failures may show only now.
+void Outputs::commit_stacks() {
   for (StackWriter& writer : stacks_) writer.commit();
+}
+
+void Outputs::commit_texts() {
   for (detail::OutputFile& file : texts_) file.commit();
 }
 

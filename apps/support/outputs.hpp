@@ -13,13 +13,15 @@ namespace imgcache::app {
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
 
-/// A run's output files, none of which appears before commit(). Two of one name are a UsageError.
+/// A run's output files, none of which appears before its commit. Two of one name are a UsageError.
 class Outputs {
  public:
   StackWriter& stack(const std::string& path);
   detail::OutputFile& text(const std::string& path);
 
-  void commit();
+  /// Stacks come first: they are downloaded and written in the background, so they may fail only now.
+  void commit_stacks();
+  void commit_texts();
 
  private:
   void claim(const std::string& path);

@@ -103,11 +103,13 @@ void Run::for_each_batch(const Input& input, const std::function<void(const Stac
 }
 
 void Run::finish() {
+  throw_if_interrupted();
+  outputs_.commit_stacks();  // only now are all downloads counted
   if (stats_ != nullptr) {
     stats_->append(stats_json(cache_ ? Stats{device_, cache_->counters(), cache_->bytes(), cache_->slots()}
                                      : Stats{.device = device_}));
   }
-  outputs_.commit();
+  outputs_.commit_texts();
   if (meter_) meter_->finish();
 }
 

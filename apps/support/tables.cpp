@@ -63,10 +63,10 @@ void Table::append(const Stack& images, std::span<const Match> matches) {
     const auto result = [&](double value, int digits = pose_digits) {
       return found.status == Status::ok ? cell(value, digits) : "";
     };
-    text +=
-        fmt::format("{},{},{},{},{}{}\n", begin_row(images.index(position++), found.reference, found.status),
-                    result(found.dx), result(found.dy), result(found.score, score_digits),
-                    to_string(found.status), holds_volumes(references_) ? "," + result(found.dz) : "");
+    text += fmt::format("{},{},{},{},{}{}\n",
+                        begin_row(images.index(position++), found.reference, found.status), result(found.dx),
+                        result(found.dy), result(found.score, score_digits), to_string(found.status),
+                        holds_volumes(references_) ? fmt::format(",{}", result(found.dz)) : "");
   }
   file_->append(text);
 }

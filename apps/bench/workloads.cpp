@@ -1,0 +1,173 @@
+// The workloads of bench/cufft_baseline.cu and bench/torch_baseline.py. At the full count of 16,384 images
+// they have the baselines' sizes, and as there, nothing that is computed from the images outlives a repeat.
+
+#include "bench/workloads.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "support/interrupt.hpp"
+
+namespace imgcache::app {
+namespace {
+
+constexpr std::int64_t peak_references = 256;
+constexpr std::int64_t align_references = 64;
+
+void check(bool right, std::string_view workload) {
+  if (!right) throw Error(fmt::format("the result of the workload {} is wrong", workload));
+}
+
+Stack make_resident(Cache& cache, Context& context, Shape shape, std::int64_t count,
+                    const std::function<void(std::int64_t, std::int64_t, float*)>& draw) {
+  Stack stack(cache, shape, count);
+  stack.for_each_batch([&](const Stack& batch, std::int64_t first) {
+    {
+      const auto pixels = context.acquire(overwrite_cpu(batch));
+      draw(first, batch.size(), pixels.data());
+    }
+    context.acquire(modify_gpu(batch)).release();
+  });
+  return stack;
+}
+
+/// The first of the particles: one in `share`.
+Stack some(const BenchData& data, std::int64_t share) {
+  return data.particles.slice(0, std::max<std::int64_t>(data.particles.size() / share, 1));
+}
+
+/// A map's first value is the plain sum of products. Clones keep the benchmark's stacks where they are.
+bool is_map_of(const Image& map, const Image& image, const Image& reference) {
+  const std::vector<float> a = image.clone().to_vector();
+  const std::vector<float> b = reference.clone().to_vector();
+  const auto dot = [](const auto& x, const auto& y) {
+    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+  };
+  return std::abs(map.clone().to_vector().front() - dot(a, b)) <= 2e-5 * std::sqrt(dot(a, a) * dot(b, b));
+}
+
+double maps(BenchData& data) {
+  const Image reference = data.references[0];
+  std::optional<Stack> result;
+  const double seconds = median_seconds(
+      data.context, [&] { result = ccf(data.context, data.particles, reference); }, [&] { result.reset(); });
+  const std::int64_t last = data.particles.size() - 1;
+  check(is_map_of((*result)[last], data.particles[last], reference), "maps");
+  return static_cast<double>(data.particles.size()) / seconds;
+}
+
+double peaks(BenchData& data) {
+  const Stack images = some(data, 4);
+  const MatchOptions options{.max_shift = images.shape().nx / 8};
+  std::vector<Match> result;
+  const double seconds =
+      median_seconds(data.context, [&] { result = match(data.context, images, data.references, options); });
+  const Match& found = result.back();
+  const Image map = ccf(data.context, images[images.size() - 1], data.references[found.reference]);
+  const Peak peak = find_peak(data.context, map, {.max_shift = options.max_shift});
+  check(std::hypot(peak.dx - found.dx, peak.dy - found.dy) < 0.05, "peaks");
+  return static_cast<double>(images.size() * data.references.size()) / seconds;
+}
+
+double footprints(BenchData& data) {
+  const Stack images = some(data, 2);
+  std::optional<Stack> result;
+  const auto reset = [&] {
+    result.reset();
+    data.cache.forget_derived();
+  };
+  const std::int64_t remembered = data.cache.counters().derived_hits;
+  const double seconds = median_seconds(
+      data.context, [&] { result = footprint(data.context, images); }, reset);
+  const std::int64_t last = images.size() - 1;
+  Image difference = footprint(data.context, images[last].clone());
+  const double scale = statistics(data.context, difference).sigma;
+  subtract(data.context, difference, (*result)[last]);
+  check(statistics(data.context, difference).sigma < 1e-4 * scale &&
+            data.cache.counters().derived_hits == remembered,
+        "footprints");
+  reset();
+  return static_cast<double>(images.size()) / seconds;
+}
+
+double single(BenchData& data) {
+  std::vector<Image> images;
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(data.particles.size(), 1000); ++i) {
+    images.push_back(data.particles[i].clone());
+  }
+  const Image reference = data.references[0].clone();
+  std::optional<Image> map;
+  const double seconds = median_seconds(data.context, [&] {
+    for (const Image& image : images) map = ccf(data.context, image, reference);
+  });
+  check(is_map_of(*map, images.back(), reference), "single");
+  return static_cast<double>(images.size()) / seconds;
+}
+
+double align_footprint(BenchData& data) {
+  const Stack images = some(data, 32);
+  const Stack references = data.references.slice(0, align_references);
+  const AlignOptions options{.method = AlignMethod::footprint, .max_shift = images.shape().nx / 16};
+  std::vector<Alignment> result;
+  const double seconds =
+      median_seconds(data.context, [&] { result = align(data.context, images, references, options); });
+  std::int64_t right = 0;
+  for (std::int64_t i = 0; i < images.size(); ++i) {
+    right += static_cast<int>(is_right(data.simulation.truth(i), result[i].reference, result[i].pose));
+  }
+  // Chance would find one in thousands. The method itself misses some at this noise, and most in a tiny box.
+  check(images.size() < 64 || images.shape().nx < 64 || right * 10 > images.size(), "align_footprint");
+  return static_cast<double>(images.size() * references.size()) / seconds;
+}
+
+}  // namespace
+
+BenchData::BenchData(Cache& its_cache, Context& its_context, std::int64_t box, std::int64_t count,
+                     int threads)
+    : cache(its_cache),
+      context(its_context),
+      simulation({.box = box, .views = align_references, .snr = 0.05, .max_shift = box / 16}, threads),
+      particles(make_resident(
+          cache, context, simulation.shape(), count,
+          [&](auto first, auto images, float* pixels) { simulation.draw_particles(first, images, pixels); })),
+      references(make_resident(cache, context, simulation.shape(), peak_references,
+                               [&](auto first, auto images, float* pixels) {
+                                 // The true references come first; further particles make up the number.
+                                 for (std::int64_t i = first; i < first + images; ++i, pixels += box * box) {
+                                   if (i < align_references) simulation.draw_references(i, 1, pixels);
+                                   if (i >= align_references) simulation.draw_particles(count + i, 1, pixels);
+                                 }
+                               })) {}
+
+std::span<const Workload> workloads() {
+  static constexpr std::array all = {Workload{"maps", "images/s", maps}, Workload{"peaks", "pairs/s", peaks},
+                                     Workload{"footprints", "images/s", footprints},
+                                     Workload{"single", "calls/s", single},
+                                     Workload{"align_footprint", "pairs/s", align_footprint}};
+  return all;
+}
+
+double median_seconds(Context& context, const std::function<void()>& work,
+                      const std::function<void()>& reset) {
+  std::array<double, 6> times{};
+  for (double& time : times) {
+    throw_if_interrupted();
+    if (reset) reset();
+    context.synchronize();
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    context.synchronize();
+    time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin() + 1, times.end());
+  return times[times.size() / 2];
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <imgcache/processors.hpp>
+#include <span>
+#include <string_view>
+
+#include "simulation/simulation.hpp"
+
+namespace imgcache::app {
+
+/// Simulated particles and references of one box size, already on the device.
+struct BenchData {
+  BenchData(Cache& its_cache, Context& its_context, std::int64_t box, std::int64_t count, int threads);
+
+  Cache& cache;
+  Context& context;
+  Simulation simulation;
+  Stack particles;
+  Stack references;
+};
+
+struct Workload {
+  std::string_view name;
+  std::string_view unit;
+  /// Times the work through the public interface, checks its result, and returns the rate.
+  double (*measure)(BenchData& data);
+};
+
+std::span<const Workload> workloads();
+
+/// The median time of `work` and all that it enqueues, after one run to warm up. `reset` is not timed.
+double median_seconds(Context& context, const std::function<void()>& work,
+                      const std::function<void()>& reset = {});
+
+}  // namespace imgcache::app

@@ -1,0 +1,148 @@
+"""Help, exit statuses and messages."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import command, fail, noise, read_json, run, write_mrc
+
+LINES = {
+    "info": "info a.mrcs",
+    "convert": "convert a.mrcs out.h5",
+    "ccf": "ccf a.mrcs a.mrcs -o out.h5",
+    "ccfx": "ccfx a.mrcs a.mrcs -o out.h5",
+    "footprint": "footprint a.mrcs -o out.h5",
+    "align": "align a.mrcs a.mrcs -o out.csv",
+    "simulate": "simulate out --count 3 --box 16",
+    "devices": "devices",
+}
+READERS = [line for line in LINES.values() if "a.mrcs" in line]
+WITHOUT_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture(autouse=True)
+def _stack(_in_fresh_folder):
+    write_mrc("a.mrcs", noise(3, 24, 24))
+
+
+def test_version():
+    assert re.fullmatch(r"imgcache \d+\.\d+\.\d+\n", run("--version", device=None).stdout)
+
+
+@pytest.mark.parametrize("name", LINES)
+def test_help_has_an_example(name):
+    assert f"\n  {name} " in run("--help", device=None).stdout
+    assert f"Example:\n  imgcache {name} " in run(f"{name} --help", device=None).stdout
+
+
+@pytest.mark.parametrize("name", LINES)
+def test_common_flags(name, host_device):
+    flags = "--images 1:3 --gpu-memory 64M --slots 100 --threads 2 --stats stats.json"
+    lines = run(f"{LINES[name]} {flags}", device=host_device).stderr.splitlines()
+    stats = read_json("stats.json")
+    assert lines[0] == f"device: {host_device} ({stats['device_name']})"
+    assert stats["device"] == host_device
+    assert {"hits", "misses", "evictions", "bytes_uploaded", "bytes_downloaded", "peak_bytes"} <= set(stats)
+    if name in ("info", "devices"):
+        assert (stats["budget_bytes"], stats["slots"]) == (None, None)
+    else:
+        assert (stats["budget_bytes"], stats["slots"]) == (64 << 20, 100)
+        assert re.fullmatch(r"2 images in [\d.]+ s, [\d.]+ images/s", lines[-1])
+
+
+@pytest.mark.parametrize(
+    ("line", "word"),
+    [
+        ("", "subcommand"),
+        ("polish", "polish"),
+        ("info", "FILE"),
+        ("info a.mrcs --colour", "--colour"),
+        ("info a.mrcs b.mrcs", "b.mrcs"),
+        ("convert a.mrcs", "OUT"),
+        ("footprint a.mrcs", "--output"),
+        ("ccf a.mrcs", "--peaks"),
+        ("ccf a.mrcs --peaks p.csv", "REFERENCES"),
+        ("ccf a.mrcs a.mrcs -o m.h5 --max-shift 3", "--max-shift"),
+        ("ccf a.mrcs a.mrcs --peaks p.csv --centred", "--centred"),
+        ("ccf a.mrcs a.mrcs --peaks p.csv --max-shift -1", "--max-shift"),
+        ("ccfx a.mrcs -o m.h5", "REFERENCES"),
+        ("ccfx a.mrcs a.mrcs -o m.h5 --rows 5:5", "--rows"),
+        ("align a.mrcs a.mrcs -o p.csv --method guess", "footprint"),
+        ("align a.mrcs a.mrcs -o p.csv --max-shift=-1", "--max-shift"),
+        ("align a.mrcs a.mrcs -o p.csv --max-shift 1.5", "--max-shift"),
+        ("align a.mrcs a.mrcs -o p.h5 --aligned ./p.h5", "two outputs"),
+        ("align a.mrcs a.mrcs -o p.csv --stats p.csv", "two outputs"),
+        ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5", "two outputs"),
+        *((f"info a.mrcs --images={bad}", "--images") for bad in ("3", "2:2", "2:1", "-1:", "a:b", "0:1:2")),
+        *((f"info a.mrcs --gpu-memory={bad}", "--gpu-memory") for bad in ("lots", "0", "-1G", "2X", "nan")),
+        *((f"info a.mrcs --slots={bad}", "--slots") for bad in ("0", "-1", "1e3", "9" * 30)),
+        *((f"info a.mrcs --device={bad}", "--device") for bad in ("tpu", "cuda:", "cuda:x", "cuda:-1")),
+        ("info a.mrcs --threads=-1", "--threads"),
+        *(
+            (f"simulate out --{flag}={bad}", f"--{flag}")
+            for flag, bad in [
+                ("count", 0),
+                ("box", 2),
+                ("views", 0),
+                ("snr", 0),
+                ("snr", "nan"),
+                ("seed", -1),
+            ]
+        ),
+        ("simulate out --box 32 --max-shift 17", "--max-shift"),
+    ],
+)
+def test_wrong_usage(line, word):
+    result = fail(line, word, status=2, device=None, env=WITHOUT_GPU)
+    assert result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("line", READERS)
+@pytest.mark.parametrize("fault", ["missing", "truncated", "empty", "text"])
+def test_bad_input_gives_one_line(line, fault):
+    path = Path("a.mrcs")
+    contents = {"truncated": path.read_bytes()[:-1], "empty": b"", "text": b"not an image\n" * 200}
+    path.unlink()
+    if fault in contents:
+        path.write_bytes(contents[fault])
+    assert fail(line, "a.mrcs").stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("line", READERS)
+@pytest.mark.parametrize("images", ["0:4", "3:"])
+def test_range_beyond_the_file(line, images):
+    fail(f"{line} --images {images}", "a.mrcs", images, "number 2")
+
+
+@pytest.mark.parametrize("line", LINES.values())
+def test_an_absent_gpu_is_no_reason_to_fall_back(line):
+    assert fail(line, device="cuda", env=WITHOUT_GPU).stderr.count("\n") == 1
+
+
+def test_devices_says_why_there_is_no_gpu():
+    result = run("devices", device=None, env=WITHOUT_GPU)
+    cpu, simulated, reason = result.stdout.splitlines()
+    assert (cpu.split()[0], simulated.split()[0]) == ("cpu", "simulated")
+    error = fail("devices", device="cuda", env=WITHOUT_GPU).stderr
+    assert reason == error.strip().removeprefix("imgcache: ")
+    assert result.stderr.startswith("device: cpu (")
+
+
+def test_devices_lists_the_device_in_use(device):
+    result = run("devices", device=device)
+    used = result.stderr.split()[1]
+    assert used.startswith(device)
+    assert used in [line.split()[0] for line in result.stdout.splitlines()]
+
+
+def test_a_terminal_gets_a_progress_line_that_is_replaced():
+    screen, terminal = os.openpty()
+    subprocess.run(command(LINES["footprint"]), stderr=terminal, check=True)
+    os.close(terminal)
+    shown = b""
+    with os.fdopen(screen, "rb", buffering=0) as file:
+        while not shown.endswith(b"images/s\r\n"):
+            shown += file.read(4096)
+    assert re.search(rb"3 of 3 images, [^\n]* left\r\x1b\[K3 images in ", shown)

@@ -1,0 +1,11 @@
+add_executable(example_align_stack align_stack.cpp)
+target_link_libraries(example_align_stack PRIVATE imgcache::processors)
+
+set(kernel_examples "")
+if(IMGCACHE_HAS_CUDA)
+  set(kernel_examples pointer_kernel stack_kernel texture_kernel)
+endif()
+foreach(name IN LISTS kernel_examples)
+  add_executable(example_${name} ${name}.cu)
+  target_link_libraries(example_${name} PRIVATE imgcache::imgcache)
+endforeach()

@@ -9,18 +9,12 @@
 
 #include "cache/coherence.hpp"
 #include "cache/memory.hpp"
+#include "cache/source.hpp"
 
 namespace imgcache::detail {
 
 class Store;
 struct Entry;
-
-/// Somewhere that images can be read from again and again, by many threads at once.
-class Source {
- public:
-  virtual ~Source() = default;
-  virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
-};
 
 /// An entry's pixels in each place. A copy exists while it is current, and during a write that makes it
 /// stale.

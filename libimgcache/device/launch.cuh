@@ -10,8 +10,6 @@
 #include "device/executor.hpp"
 
 #ifdef __CUDACC__
-#include <cub/block/block_reduce.cuh>
-
 #include "device/cuda_calls.hpp"
 #endif
 
@@ -31,7 +29,7 @@ struct Site {
 struct SoloTeam {
   static constexpr int size = 1;
   static constexpr int rank() { return 0; }
-  /// Gives every member the combination of all members' values.
+  /// Gives every member the combination of all members' values. `combine` must be commutative.
   template <class T, class Combine>
   static constexpr T reduce(T value, Combine /*combine*/) {
     return value;
@@ -81,17 +79,33 @@ struct BlockTeam {
   static constexpr int size = Size;
   __device__ static int rank() { return static_cast<int>(threadIdx.x); }
 
+  // Not CUB's: its headers would double the time that each kernel file takes to compile.
   template <class T, class Combine>
   __device__ static T reduce(T value, Combine combine) {
-    using Reduce = cub::BlockReduce<T, Size>;
-    __shared__ typename Reduce::TempStorage storage;
-    __shared__ cub::Uninitialized<T> result;
-    const T combined = Reduce(storage).Reduce(value, combine);
-    if (threadIdx.x == 0) result.Alias() = combined;
-    __syncthreads();
-    const T shared = result.Alias();
-    __syncthreads();
-    return shared;
+    constexpr int warp = 32;
+    constexpr int words = sizeof(T) / sizeof(int);
+    static_assert(Size % warp == 0 && sizeof(T) % sizeof(int) == 0);
+    for (int distance = warp / 2; distance > 0; distance /= 2) {
+      int bits[words];
+      memcpy(bits, &value, sizeof(T));
+      for (int& word : bits) word = __shfl_xor_sync(~0U, word, distance);
+      T other;
+      memcpy(&other, bits, sizeof(T));
+      value = combine(value, other);
+    }
+    if constexpr (Size > warp) {
+      __shared__ int of_warps[Size / warp][words];
+      if (rank() % warp == 0) memcpy(of_warps[rank() / warp], &value, sizeof(T));
+      __syncthreads();
+      memcpy(&value, of_warps[0], sizeof(T));
+      for (int i = 1; i < Size / warp; ++i) {
+        T other;
+        memcpy(&other, of_warps[i], sizeof(T));
+        value = combine(value, other);
+      }
+      __syncthreads();
+    }
+    return value;
   }
 };
 

@@ -3,7 +3,6 @@
 #include <imgcache/image/context.hpp>
 #include <memory>
 
-#include "cache/store.hpp"
 #include "core/internals.hpp"
 #include "device/executor.hpp"
 

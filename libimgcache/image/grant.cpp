@@ -2,6 +2,7 @@
 
 #include "core/internals.hpp"
 #include "core/portable.hpp"
+#include "image/claim_set.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 

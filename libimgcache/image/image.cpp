@@ -4,6 +4,7 @@
 #include <imgcache/image/context.hpp>
 #include <imgcache/image/image.hpp>
 
+#include "cache/store.hpp"
 #include "core/checks.hpp"
 #include "image/context_state.hpp"
 #include "image/grant.hpp"

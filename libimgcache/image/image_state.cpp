@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cache/store.hpp"
 #include "core/internals.hpp"
 
 // Copies are made, and old pieces dropped, outside the mutex: either may wait, or run a user's callback.

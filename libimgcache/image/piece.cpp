@@ -1,9 +1,10 @@
 #include "image/piece.hpp"
 
-#include <algorithm>
 #include <imgcache/core/error.hpp>
 
+#include "cache/store.hpp"
 #include "core/portable.hpp"
+#include "image/claim_set.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -18,6 +19,10 @@ void read_leased(const Lease& lease, const Piece& from, float* pixels) {
 }
 
 }  // namespace
+
+Shape Piece::shape() const { return entry->shape; }
+Domain Piece::domain() const { return entry->domain; }
+bool Piece::whole() const { return count == entry->count; }
 
 Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count) {
   return {std::make_shared<Entry>(store, shape, domain, count), 0, count};
@@ -79,19 +84,6 @@ void read_piece(const Piece& from, float* pixels) {
   // What must be downloaded stays on the host, so that it is downloaded once.
   const bool dirty = store.observe([&] { return from.entry->current.dirty(); });
   read_leased(store.acquire({from.entry, dirty ? Place::cpu : Place::stored}), from, pixels);
-}
-
-std::size_t ClaimSet::add(const Piece& piece, Place place, Access access) {
-  if (access == Access::overwrite && !piece.whole()) access = Access::modify;
-  const auto same = std::find_if(claims_.begin(), claims_.end(), [&](const Claim& claim) {
-    return claim.entry == piece.entry && claim.place == place;
-  });
-  if (same == claims_.end()) {
-    claims_.push_back({piece.entry, place, access});
-    return claims_.size() - 1;
-  }
-  if (same->access != access) same->access = Access::modify;
-  return same - claims_.begin();
 }
 
 }  // namespace imgcache::detail

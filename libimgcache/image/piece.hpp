@@ -1,12 +1,15 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <imgcache/cache/access.hpp>
+#include <imgcache/cache/reports.hpp>
+#include <imgcache/core/shape.hpp>
 #include <memory>
 
-#include "cache/store.hpp"
-
 namespace imgcache::detail {
+
+struct Entry;
+class Store;
 
 /// Consecutive images of one entry.
 struct Piece {
@@ -14,10 +17,12 @@ struct Piece {
   std::int64_t first = 0;
   std::int64_t count = 0;
 
+  Shape shape() const;
+  Domain domain() const;
+  bool whole() const;
   /// In floats.
-  std::int64_t offset() const { return first * entry->stride(); }
-  std::int64_t size() const { return count * entry->stride(); }
-  bool whole() const { return count == entry->count; }
+  std::int64_t offset() const { return first * stored_shape(shape(), domain()).size(); }
+  std::int64_t size() const { return count * stored_shape(shape(), domain()).size(); }
 };
 
 /// Zeros that take no memory yet.
@@ -37,17 +42,5 @@ Piece clone_piece(const Piece& from);
 /// Copies from and to a caller's host memory.
 void write_piece(const Piece& to, const float* pixels);
 void read_piece(const Piece& from, float* pixels);
-
-/// The claims of one acquisition. Those on one entry in one place share a lease, so that parts of a chunk can
-/// be read and written together.
-class ClaimSet {
- public:
-  /// Returns the position of the piece's lease.
-  std::size_t add(const Piece& piece, Place place, Access access);
-  std::span<const Claim> claims() const { return {claims_.data(), claims_.size()}; }
-
- private:
-  boost::container::small_vector<Claim, 4> claims_;
-};
 
 }  // namespace imgcache::detail

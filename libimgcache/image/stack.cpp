@@ -3,6 +3,7 @@
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/stack.hpp>
 
+#include "cache/store.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
 #include "image/image_state.hpp"

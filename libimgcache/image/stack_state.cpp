@@ -4,6 +4,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "cache/store.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "cache/source.hpp"
 #include "image/piece.hpp"
 
 namespace imgcache::detail {

@@ -1,14 +1,48 @@
 #include "image/step.hpp"
 
+#include "cache/store.hpp"
+#include "image/claim_set.hpp"
+
 namespace imgcache::detail {
 
+struct Step::Locks {
+  ClaimSet set;
+  Leases leases;
+};
+
 Step::Step(Context& context, Place place)
-    : context_(state_of(context)), place_(place), executor_(context_.executor) {
+    : context_(state_of(context)),
+      place_(place),
+      executor_(context_.executor),
+      locks_(std::make_unique<Locks>()) {
   if (place == Place::cpu) executor_.queue = nullptr;
 }
 
+Step::~Step() = default;
+
+std::size_t Step::add_claim(const Piece& piece, Place place, Access access) {
+  return locks_->set.add(piece, place, access);
+}
+
 void Step::begin() {
-  leases_ = context_.store->acquire({claims_.claims(), executor_.queue, scratch_bytes_ + work_bytes_});
+  locks_->leases =
+      context_.store->acquire({locks_->set.claims(), executor_.queue, scratch_bytes_ + work_bytes_});
+}
+
+void* Step::address(std::size_t claim, std::int64_t offset) const {
+  const Lease& lease = claim == in_scratch ? locks_->leases.back() : locks_->leases[claim];
+  return reinterpret_cast<char*>(lease.data()) + (offset == after_scratch ? scratch_bytes_ : offset);
+}
+
+const Array& Step::array(std::size_t claim) const { return locks_->leases[claim].array(); }
+
+bool Step::recall(const Ref<const float>& operand, const std::string& key, float* to) const {
+  return context_.store->recall(locks_->leases[operand.claim_], key, to);
+}
+
+void Step::remember(const Ref<const float>& operand, const std::string& key, const float* result,
+                    std::int64_t size) const {
+  context_.store->remember(locks_->leases[operand.claim_], key, result, bytes_of<float>(size));
 }
 
 void Step::copy_and_wait(void* to, const void* from, std::int64_t bytes) const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "core/portable.hpp"
@@ -19,13 +21,9 @@ class Step {
   class Ref {
    public:
     Ref() = default;
-    T* get() const {
-      const std::int64_t offset = offset_ == after_scratch ? step_->scratch_bytes_ : offset_;
-      return reinterpret_cast<T*>(reinterpret_cast<char*>(lease().data()) + offset);
-    }
-    const Lease& lease() const {
-      return claim_ == in_scratch ? step_->leases_.back() : step_->leases_[claim_];
-    }
+    T* get() const { return static_cast<T*>(step_->address(claim_, offset_)); }
+    /// For the result of read_texture(), which has no address.
+    const Array& array() const { return step_->array(claim_); }
 
    private:
     friend class Step;
@@ -40,11 +38,11 @@ class Step {
   explicit Step(Context& context, Place place = Place::gpu);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
+  ~Step();
 
   Ref<const float> read(const Piece& piece) { return claim<const float>(piece, place_, Access::read); }
   Ref<float> modify(const Piece& piece) { return claim<float>(piece, place_, Access::modify); }
   Ref<float> overwrite(const Piece& piece) { return claim<float>(piece, place_, Access::overwrite); }
-  /// Only the lease of the result has a meaning.
   Ref<const float> read_texture(const Piece& piece) {
     return claim<const float>(piece, Place::texture, Access::read);
   }
@@ -66,6 +64,12 @@ class Step {
 
   ContextState& context() const { return context_; }
   const Executor& executor() const { return executor_; }
+
+  /// Copies to `to` the result remembered with an operand under `key`, if there is one.
+  bool recall(const Ref<const float>& operand, const std::string& key, float* to) const;
+  /// Keeps a copy of a result until the operand changes, if there is room.
+  void remember(const Ref<const float>& operand, const std::string& key, const float* result,
+                std::int64_t size) const;
 
   /// Small tables that are no images. Both wait until the copy is done.
   template <class T>
@@ -90,17 +94,22 @@ class Step {
 
   template <class T>
   Ref<T> claim(const Piece& piece, Place place, Access access) {
-    return {this, claims_.add(piece, place, access), bytes_of<float>(piece.offset())};
+    return {this, add_claim(piece, place, access), bytes_of<float>(piece.offset())};
   }
+  std::size_t add_claim(const Piece& piece, Place place, Access access);
+  void* address(std::size_t claim, std::int64_t offset) const;
+  const Array& array(std::size_t claim) const;
   void copy_and_wait(void* to, const void* from, std::int64_t bytes) const;
+
+  /// Hidden, because nvcc is slow to read the cache's headers.
+  struct Locks;
 
   ContextState& context_;
   Place place_;
   Executor executor_;
-  ClaimSet claims_;
   std::int64_t scratch_bytes_ = 0;
   std::int64_t work_bytes_ = 0;
-  Leases leases_;
+  std::unique_ptr<Locks> locks_;
 };
 
 }  // namespace imgcache::detail

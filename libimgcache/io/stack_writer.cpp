@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "cache/store.hpp"
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/format.hpp"

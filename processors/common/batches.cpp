@@ -4,6 +4,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "cache/store.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 

@@ -18,6 +18,14 @@ struct Copy {
   }
 };
 
+struct Scale {
+  const Complex* from;
+  float factor;
+  Complex* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = from[site.flat] * factor; }
+};
+
 struct Phases {
   Complex* table;
   std::int64_t first_row;
@@ -36,20 +44,19 @@ Shape shape_of(const Pixels& pixels) { return {pixels.shape.x, pixels.shape.y, p
 
 Operand::Operand(Step& step, const Piece& piece, bool texture)
     : memory_(texture ? step.read_texture(piece) : step.read(piece)),
+      shape_(to_int3(stored_shape(piece.shape(), piece.domain()))),
       first_(piece.first),
       texture_(texture) {}
 
 Pixels Operand::pixels() const {
-  const Entry& entry = lease().entry();
-  const Int3 shape = to_int3(stored_shape(entry.shape, entry.domain));
-  if (!texture_) return {memory_.get(), shape};
-  const Array& array = lease().array();
+  if (!texture_) return {memory_.get(), shape_};
+  const Array& array = memory_.array();
   const unsigned long long texture = array.texture(Filter::point);
   if (array.native() != nullptr)
-    return {nullptr, shape, texture, array.extent().rank(), static_cast<int>(first_) * shape.z};
+    return {nullptr, shape_, texture, array.extent().rank(), static_cast<int>(first_) * shape_.z};
   // Off the GPU, a texture is the address of the array's pixels.
-  return {reinterpret_cast<const float*>(texture) + first_ * shape.size(),
-          shape};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<const float*>(texture) + first_ * shape_.size(), shape_};
 }
 
 LinearOperand::LinearOperand(Step& step, const Piece& piece, bool texture)
@@ -74,6 +81,11 @@ void copy_region(const Executor& executor, const Pixels& from, Int3 corner, floa
 
 void copy_rolled(const Executor& executor, const Pixels& from, Int3 by, float* to, std::int64_t count) {
   for_each(executor, shape_of(from), count, Copy<Rolled>{{from, by}, {}, to});
+}
+
+void copy_scaled(const Executor& executor, const Complex* from, float factor, Complex* to, Shape shape,
+                 std::int64_t count) {
+  for_each(executor, shape, count, Scale{from, factor, to});
 }
 
 void fill_phases(const Executor& executor, Complex* table, std::int64_t columns, std::int64_t rows,

@@ -12,10 +12,11 @@ class Operand {
 
   /// After Step::begin(). A Fourier image is read as its floats.
   Pixels pixels() const;
-  const Lease& lease() const { return memory_.lease(); }
+  const Step::Ref<const float>& memory() const { return memory_; }
 
  private:
   Step::Ref<const float> memory_;
+  Int3 shape_;
   std::int64_t first_;
   bool texture_;
 };
@@ -43,6 +44,9 @@ void copy_region(const Executor& executor, const Pixels& from, Int3 corner, floa
 
 /// Copies each image, moved round by `by`.
 void copy_rolled(const Executor& executor, const Pixels& from, Int3 by, float* to, std::int64_t count);
+
+void copy_scaled(const Executor& executor, const Complex* from, float factor, Complex* to, Shape shape,
+                 std::int64_t count);
 
 /// table[row][column] = exp(2 pi i * column * (first_row + row) / period)
 void fill_phases(const Executor& executor, Complex* table, std::int64_t columns, std::int64_t rows,

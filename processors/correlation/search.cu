@@ -101,6 +101,7 @@ std::vector<Best> search(Context& context, const Stack& images, const Stack& ref
                               [&](std::int64_t first, std::int64_t count) {
                                 comparison.compare({block, first, count},
                                                    {reference_block, first_reference, reference_count});
+                                if (progress) progress(block.position);  // a chance to stop
                               });
                  });
     }

@@ -92,11 +92,11 @@ Stack footprint(Context& context, const Stack& images, const FootprintOptions& o
     const Operand operand(step, piece, options.texture);
     const Footprinter footprinter(step, geometry, piece.count);
     step.begin();
-    Store& store = *step.context().store;
+
     const std::string key = kind + std::to_string(piece.first) + "+" + std::to_string(piece.count);
-    if (store.recall(operand.lease(), key, out.get())) return;
+    if (step.recall(operand.memory(), key, out.get())) return;
     footprinter.run(operand.pixels(), out.get());
-    store.remember(operand.lease(), key, out.get(), bytes_of<float>(piece.count * output.shape.size()));
+    step.remember(operand.memory(), key, out.get(), piece.count * output.shape.size());
   });
 }
 

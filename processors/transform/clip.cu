@@ -50,9 +50,9 @@ void insert(Context& context, const Piece& images, const Piece& patches, Offset 
   const auto target = step.modify(images);
   const Operand source(step, patches, false);
   step.begin();
-  for_each(step.executor(), patches.entry->shape, images.count,
-           Insert{source.pixels(), patches.count == 1, clamped(corner), target.get(),
-                  to_int3(images.entry->shape)});
+  for_each(
+      step.executor(), patches.shape(), images.count,
+      Insert{source.pixels(), patches.count == 1, clamped(corner), target.get(), to_int3(images.shape())});
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
 imgcache_test(processors_test
   SOURCES align_test.cpp correlation_test.cpp eman2_test.cpp every_processor_test.cpp footprint_test.cpp
-          geometry_test.cpp peaks_test.cpp usage_test.cpp fixture.cpp oracles.cpp processor_list.cpp samples.cpp
+          geometry_test.cpp peaks_test.cpp plans_test.cpp usage_test.cpp
+          fixture.cpp oracles.cpp processor_list.cpp samples.cpp
   LIBRARIES imgcache::processors HDF5::HDF5)
+
+target_include_directories(processors_test PRIVATE ${PROJECT_SOURCE_DIR}/processors)
 
 # The direct sums are most of the suite's running time.
 set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3)

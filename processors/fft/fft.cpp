@@ -2,26 +2,14 @@
 
 #include "common/batches.hpp"
 #include "common/require.hpp"
-#include "device/launch.cuh"
 #include "fft/spectra.hpp"
 
 namespace imgcache {
 namespace detail {
-namespace {
-
-struct Scale {
-  const Complex* from;
-  Complex* to;
-  float factor;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = from[site.flat] * factor; }
-};
-
-}  // namespace
 
 SpectraOperand::SpectraOperand(Step& step, const Piece& piece, bool texture)
     : operand_(step, piece, texture) {
-  if (piece.entry->domain == Domain::real) transform_.emplace(step, piece.entry->shape, piece.count);
+  if (piece.domain() == Domain::real) transform_.emplace(step, piece.shape(), piece.count);
 }
 
 const Complex* SpectraOperand::fetch(Complex* room) const {
@@ -56,9 +44,8 @@ Stack ifft(Context& context, const Stack& spectra) {
     const auto copy = step.scratch<Complex>(count * spectrum_shape(shape).size());
     const InverseFft inverse(step, shape, count);
     step.begin();
-    for_each(step.executor(), spectrum_shape(shape), count,
-             Scale{reinterpret_cast<const Complex*>(in.get()), copy.get(),
-                   1.0F / static_cast<float>(shape.size())});
+    copy_scaled(step.executor(), reinterpret_cast<const Complex*>(in.get()),
+                1.0F / static_cast<float>(shape.size()), copy.get(), spectrum_shape(shape), count);
     inverse(copy.get(), out.get());
   });
 }

@@ -5,8 +5,10 @@
 /// Marks arithmetic that is written once for the CPU and the GPU.
 #ifdef __CUDACC__
 #define IMGCACHE_PORTABLE __host__ __device__
+#define IMGCACHE_INLINE __host__ __device__ __forceinline__
 #else
 #define IMGCACHE_PORTABLE
+#define IMGCACHE_INLINE inline
 #endif
 
 /// Unrolls the next loop on the GPU, where only then can the arrays that it indexes be registers.

@@ -5,7 +5,7 @@
 
 #include "common/batches.hpp"
 #include "common/require.hpp"
-#include "correlation/products.hpp"
+#include "correlation/correlator.hpp"
 #include "fft/spectra.hpp"
 
 namespace imgcache {
@@ -25,20 +25,17 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
   return map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
     const std::int64_t count = batch.images.count;
-    const SpectraOperand first(step, batch.images, options.texture);
+    const LinearOperand first(step, batch.images, options.texture);
     std::optional<SpectraOperand> second;
     if (references != nullptr) second.emplace(step, batch.partners, options.texture);
-    const auto spectra = step.scratch<Complex>(count * bins);
     const auto second_room = step.scratch<Complex>(transforms_references ? batch.partners.count * bins : 0);
     const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
-    const InverseFft inverse(step, shape, count);
+    const Correlator correlator(step, shape, images.domain(), count);
     step.begin();
 
-    Products products{.images = first.fetch(spectra.get()), .centred = options.centred && !rolls};
-    products.references = second ? second->fetch(second_room.get()) : products.images;
-    products.one_reference = second && batch.partners.count == 1;
-    multiply_spectra(step.executor(), products, spectra.get(), shape, count);
-    inverse(spectra.get(), rolls ? unrolled.get() : out.get());
+    const Factor factor{second ? second->fetch(second_room.get()) : nullptr, batch.partners.count == 1,
+                        options.centred && !rolls};
+    correlator.run(first.fetch(), factor, rolls ? unrolled.get() : out.get());
     if (rolls)
       copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
   });

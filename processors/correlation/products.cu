@@ -8,26 +8,28 @@ namespace {
 
 template <bool Centred>
 struct Multiply {
-  Products products;
+  const Complex* images;
+  Factor factor;
   Complex* to;
   float scale;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
-    const Complex reference = products.references[products.one_reference ? site.within : site.flat];
+    const Complex reference = factor.references[factor.one_reference ? site.within : site.flat];
     const bool negates = Centred && (site.x + site.y + site.z) % 2 != 0;
-    to[site.flat] = products.images[site.flat] * conj(reference * (negates ? -scale : scale));
+    to[site.flat] = images[site.flat] * conj(reference * (negates ? -scale : scale));
   }
 };
 
 }  // namespace
 
-void multiply_spectra(const Executor& executor, const Products& products, Complex* to, Shape shape,
-                      std::int64_t count) {
+void multiply_spectra(const Executor& executor, const Complex* images, const Factor& factor, Complex* to,
+                      Shape shape, std::int64_t count) {
+  const Factor given = factor.references != nullptr ? factor : Factor{images, false, factor.centred};
   const float scale = 1.0F / static_cast<float>(shape.size());
-  if (products.centred) {
-    for_each(executor, spectrum_shape(shape), count, Multiply<true>{products, to, scale});
+  if (factor.centred) {
+    for_each(executor, spectrum_shape(shape), count, Multiply<true>{images, given, to, scale});
   } else {
-    for_each(executor, spectrum_shape(shape), count, Multiply<false>{products, to, scale});
+    for_each(executor, spectrum_shape(shape), count, Multiply<false>{images, given, to, scale});
   }
 }
 

@@ -10,7 +10,8 @@ namespace {
 /// does.
 Shape map_shape(DeviceKind kind, Shape shape, std::optional<std::int64_t> max_shift) {
   constexpr std::int64_t widest = 70;  // beyond this, the direct sums cost more than an FFT at any size
-  if (kind == DeviceKind::cpu || shape.rank() != 2 || !max_shift || *max_shift > widest) return shape;
+  if (kind == DeviceKind::cpu || shape.rank() != 2 || shape.ny > tallest_for_window_rows) return shape;
+  if (!max_shift || *max_shift > widest) return shape;
   const std::int64_t rows = 2 * (*max_shift + 1) + 1;  // the parabola needs a row beyond the limit
   return 3 * rows <= 2 * shape.ny ? Shape{shape.nx, rows} : shape;
 }
@@ -51,7 +52,7 @@ ShiftSearch::ShiftSearch(Step& step, Shape shape, std::optional<std::int64_t> ma
 
 std::int64_t ShiftSearch::bytes_per_pair(Context& context, Shape shape,
                                          std::optional<std::int64_t> max_shift) {
-  return 3 * spectrum_bytes(map_shape(context.device().kind(), shape, max_shift));
+  return 2 * spectrum_bytes(map_shape(context.device().kind(), shape, max_shift));
 }
 
 const Summit* ShiftSearch::run(const Pairs& pairs) const {

@@ -16,15 +16,21 @@ struct Pairs {
   /// Each reference serves two pairs in a row, the second time turned half round about its first pixel.
   bool half_turns;
 
+  struct Factors {
+    Complex image;
+    Complex reference;
+  };
+
   struct Pair {
     const Complex* image;
     const Complex* reference;
     float sign;  ///< a half turn conjugates a spectrum
 
-    IMGCACHE_PORTABLE Complex product(std::int64_t bin) const {
-      const Complex value = reference[bin];
-      return image[bin] * Complex{value.re, sign * value.im};
+    IMGCACHE_PORTABLE Factors factors(std::int64_t bin) const { return {image[bin], reference[bin]}; }
+    IMGCACHE_PORTABLE Complex product(Factors of) const {
+      return of.image * Complex{of.reference.re, sign * of.reference.im};
     }
+    IMGCACHE_PORTABLE Complex product(std::int64_t bin) const { return product(factors(bin)); }
   };
 
   IMGCACHE_PORTABLE Pair at(std::int64_t pair, std::int64_t bins) const {

@@ -64,8 +64,10 @@ void find_summits(const Executor& executor, const float* maps, Shape shape, std:
   const Int3 roll{-low.x - window.origin.x, -low.y - window.origin.y, -low.z - window.origin.z};
   const FindSummit body{
       {{maps, n}, roll}, low, {extent(n.x), extent(n.y), extent(n.z)}, static_cast<float>(limit), summits};
-  if (body.extent.size() <= 8192) {
+  if (body.extent.size() <= 512) {
     for_each_team<32>(executor, count, body.extent.size(), body);
+  } else if (body.extent.size() <= 8192) {
+    for_each_team<128>(executor, count, body.extent.size(), body);
   } else {
     for_each_team<512>(executor, count, body.extent.size(), body);
   }

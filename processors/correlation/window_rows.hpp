@@ -4,6 +4,9 @@
 
 namespace imgcache::detail {
 
+/// The phases of a taller image would not fit the shared memory that every GPU has.
+constexpr std::int64_t tallest_for_window_rows = 680;
+
 /// The scratch that window_rows() needs.
 std::int64_t window_phase_count(Shape shape, std::int64_t rows);
 

@@ -5,6 +5,7 @@
 #include <imgcache/core/error.hpp>
 
 #include "device/cuda_calls.hpp"
+#include "fft/full_spectra.hpp"
 #include "fft/plans.hpp"
 
 namespace imgcache::detail {
@@ -12,7 +13,8 @@ namespace {
 
 class CufftPlan : public FftPlan {
  public:
-  CufftPlan(const FftKind& kind, Queue& queue) : kind_(kind), queue_(queue.shared_from_this()) {
+  CufftPlan(const FftKind& kind, bool complex, Queue& queue)
+      : kind_(kind), complex_(complex), queue_(queue.shared_from_this()) {
     const CudaScope scope(queue.backend());
     check(cufftCreate(&handle_));
   }
@@ -35,21 +37,39 @@ class CufftPlan : public FftPlan {
     lengths[rank++] = kind_.shape.nx;
     check(cufftSetAutoAllocation(handle_, 0));
     check(cufftMakePlanMany64(handle_, rank, lengths.data(), nullptr, 1, 0, nullptr, 1, 0,
-                              kind_.inverse ? CUFFT_C2R : CUFFT_R2C, kind_.count, &work_bytes_));
+                              complex_        ? CUFFT_C2C
+                              : kind_.inverse ? CUFFT_C2R
+                                              : CUFFT_R2C,
+                              kind_.count, &work_bytes_));
     check(cufftSetStream(handle_, queue_->native()));
   }
 
-  std::int64_t work_bytes() const override { return static_cast<std::int64_t>(work_bytes_); }
+  std::int64_t work_bytes() const override {
+    return widened_bytes() + static_cast<std::int64_t>(work_bytes_);
+  }
 
-  void run(const Executor& /*executor*/, void* in, void* out, std::int64_t /*count*/,
-           void* work) const override {
+  void run(const Executor& executor, void* in, void* out, std::int64_t count, void* work) const override {
     const CudaScope scope(queue_->backend());
-    if (work != nullptr) check(cufftSetWorkArea(handle_, work));
-    check(kind_.inverse ? cufftExecC2R(handle_, static_cast<cufftComplex*>(in), static_cast<float*>(out))
-                        : cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
+    if (work_bytes_ > 0) check(cufftSetWorkArea(handle_, static_cast<char*>(work) + widened_bytes()));
+    if (complex_) {
+      widen(executor, in, kind_.inverse ? Domain::fourier : Domain::real, static_cast<Complex*>(work),
+            kind_.shape, count);
+      auto* const values = static_cast<cufftComplex*>(work);
+      check(cufftExecC2C(handle_, values, values, kind_.inverse ? CUFFT_INVERSE : CUFFT_FORWARD));
+      narrow(executor, static_cast<Complex*>(work), out, kind_.inverse ? Domain::real : Domain::fourier,
+             kind_.shape, count);
+    } else if (kind_.inverse) {
+      check(cufftExecC2R(handle_, static_cast<cufftComplex*>(in), static_cast<float*>(out)));
+    } else {
+      check(cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
+    }
   }
 
  private:
+  std::int64_t widened_bytes() const {
+    return complex_ ? Step::aligned(bytes_of<Complex>(kind_.count * kind_.shape.size())) : 0;
+  }
+
   void check(cufftResult result) const {
     if (result == CUFFT_SUCCESS) return;
     const std::string what = fmt::format("cuFFT on {} images of {}", kind_.count, to_string(kind_.shape));
@@ -59,6 +79,7 @@ class CufftPlan : public FftPlan {
   }
 
   FftKind kind_;
+  bool complex_;
   std::shared_ptr<Queue> queue_;
   cufftHandle handle_ = 0;
   std::size_t work_bytes_ = 0;
@@ -67,9 +88,15 @@ class CufftPlan : public FftPlan {
 }  // namespace
 
 std::shared_ptr<FftPlan> make_cufft_plan(const FftKind& kind, Queue& queue) {
-  auto plan = std::make_shared<CufftPlan>(kind, queue);
-  plan->make();
-  return plan;
+  const auto make = [&](bool complex) {
+    auto plan = std::make_shared<CufftPlan>(kind, complex, queue);
+    plan->make();
+    return plan;
+  };
+  // For some odd widths cuFFT packs two images into one complex image in its work area. Then a NaN, or the
+  // rounding of far larger values, would pass from one to the other.
+  const auto plan = make(false);
+  return kind.shape.nx % 2 != 0 && kind.count > 1 && plan->work_bytes() > 0 ? make(true) : plan;
 }
 
 }  // namespace imgcache::detail

@@ -3,7 +3,6 @@
 #include "common/batches.hpp"
 #include "common/edge_mean.cuh"
 #include "common/require.hpp"
-#include "correlation/products.hpp"
 #include "footprint/footprinter.hpp"
 #include "footprint/unwrap.cuh"
 
@@ -52,20 +51,16 @@ Footprinter::Footprinter(Step& step, const FootprintGeometry& geometry, std::int
       geometry_(geometry),
       count_(count),
       maps_(step.scratch<float>(count * geometry.padded.size())),
-      spectra_(step.scratch<Complex>(count * spectrum_shape(geometry.padded).size())),
       edge_means_(step.scratch<float>(count)),
       directions_(step.scratch<Complex>(geometry.result().nx)),
-      forward_(step, geometry.padded, count),
-      inverse_(step, geometry.padded, count) {}
+      correlator_(step, geometry.padded, Domain::real, count) {}
 
 void Footprinter::run(const Pixels& images, float* to) const {
   const Executor& executor = step_.executor();
   const Shape padded = geometry_.padded;
   // An autocorrelation does not depend on where in the margin the image lies.
   copy_region(executor, images, {}, maps_.get(), padded, count_);
-  forward_(maps_.get(), spectra_.get());
-  multiply_spectra(executor, {spectra_.get(), spectra_.get()}, spectra_.get(), padded, count_);
-  inverse_(spectra_.get(), maps_.get());
+  correlator_.run(maps_.get(), {}, maps_.get());
 
   const Rolled centred({maps_.get(), to_int3(padded)}, centre_of(padded));
   for_each_team(executor, count_, 4 * padded.nx, EdgeMean<Rolled>{centred, edge_means_.get()});

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "common/pixels.hpp"
-#include "fft/plans.hpp"
+#include "correlation/correlator.hpp"
 #include "footprint/polar.hpp"
 
 namespace imgcache::detail {
@@ -34,11 +34,9 @@ class Footprinter {
   const FootprintGeometry& geometry_;
   std::int64_t count_;
   Step::Ref<float> maps_;
-  Step::Ref<Complex> spectra_;
   Step::Ref<float> edge_means_;
   Step::Ref<Complex> directions_;
-  ForwardFft forward_;
-  InverseFft inverse_;
+  Correlator correlator_;
 };
 
 }  // namespace imgcache::detail

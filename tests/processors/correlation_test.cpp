@@ -31,6 +31,35 @@ TEST_P(Fft, InverseRestoresTheImageAndLeavesTheSpectrumWhole) {
   }
 }
 
+/// cuFFT packs two images into one transform at some odd widths.
+TEST_P(Fft, KeepsTheImagesOfABatchApart) {
+  for (Shape shape : {Shape{39, 4}, {65, 3}, {111}, {129, 2}, {301}, {39, 3, 2}, {67, 2}, {74, 3}}) {
+    const Pixels input = noise(shape, 1);
+    const Stack spectra =
+        fft(context(), stack({Pixels(shape, not_a_number), input, input, oracle::rescaled(input, 1e8, 0)}));
+    const Stack restored = ifft(context(), spectra);
+    for (int i : {1, 2}) {
+      EXPECT_TRUE(agrees(spectra[i], oracle::dft(input))) << to_string(shape);
+      EXPECT_TRUE(agrees(restored[i], input)) << to_string(shape);
+    }
+  }
+}
+
+/// Each of these heights has a kernel of its own on the GPU.
+TEST_P(Ccf, IsRightAtEachCommonHeight) {
+  for (std::int64_t ny : {48, 64, 80, 96, 100, 112, 128, 160, 192, 200, 224, 256, 300, 360, 448}) {
+    const Shape shape{ny % 3 == 0 ? 3 : 4, ny};
+    SCOPED_TRACE(to_string(shape));
+    const Batch inputs = noises(shape, 13, 1), references = noises(shape, 13, 20);
+    const Stack images = stack(inputs);
+    EXPECT_TRUE(
+        agrees(ccf(context(), images, stack(references))[12], oracle::ccf(inputs[12], references[12])));
+    EXPECT_TRUE(agrees(ccf(context(), images, image(references[0]), {.centred = true})[10],
+                       oracle::centred(oracle::ccf(inputs[10], references[0]))));
+    EXPECT_TRUE(agrees(ccf(context(), images)[1], oracle::ccf(inputs[1], inputs[1])));
+  }
+}
+
 TEST_P(Fft, InvertsASpectrumMadeOnTheHost) {
   for (Shape shape : {Shape{8, 7}, Shape{9, 7}}) {
     const Pixels input = noise(shape, 1), spectrum = oracle::dft(input);

@@ -25,3 +25,5 @@ add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp)
 add_library(imgcache::imgcache ALIAS imgcache)
 imgcache_internal(imgcache)
 target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_formats)
+
+add_subdirectory(interop)

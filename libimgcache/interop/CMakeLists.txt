@@ -1,0 +1,22 @@
+# The cache of registered resources, which needs no graphics API.
+add_library(imgcache_graphics STATIC graphics_cache.cpp graphics_slots.cpp)
+imgcache_internal(imgcache_graphics)
+target_link_libraries(imgcache_graphics PUBLIC imgcache)
+
+if(IMGCACHE_OPENGL)
+  find_package(OpenGL QUIET COMPONENTS OpenGL OPTIONAL_COMPONENTS EGL GLOBAL)
+endif()
+if(NOT IMGCACHE_OPENGL OR NOT TARGET OpenGL::OpenGL)
+  message(STATUS "imgcache: building without OpenGL")
+  return()
+endif()
+
+add_library(imgcache_opengl STATIC gl_objects.cpp opengl.cpp)
+add_library(imgcache::opengl ALIAS imgcache_opengl)
+imgcache_internal(imgcache_opengl)
+target_compile_definitions(imgcache_opengl PRIVATE GL_GLEXT_PROTOTYPES)
+target_link_libraries(imgcache_opengl PUBLIC imgcache_graphics PRIVATE OpenGL::OpenGL)
+if(IMGCACHE_HAS_CUDA)
+  target_sources(imgcache_opengl PRIVATE cuda_bridge.cpp)
+  target_link_libraries(imgcache_opengl PRIVATE CUDA::cudart_static)
+endif()

@@ -118,6 +118,13 @@ class OpenGl : public OnEachDevice {
     return image.to_vector();
   }
 
+  GraphicsResource create_registered(Kind kind) {
+    const GraphicsResource resource = create(kind, size);
+    fill(resource, 1);
+    read(resource);
+    return resource;
+  }
+
   void expect_fresh_after_reuse(MapOptions options) {
     for (const Kind kind : kinds) {
       const GraphicsResource resource = create(kind, size);
@@ -227,9 +234,7 @@ TEST_P(OpenGl, KeepsMappedUntilUnmappedOrEvicted) {
 TEST_P(OpenGl, DistrustCatchesNewStorageOfTheSameSize) {
   graphics = opengl_cache(context(), {.trust_mutable_storage = false});
   for (const Kind kind : kinds) {
-    const GraphicsResource resource = create(kind, size);
-    fill(resource, 1);
-    read(resource);
+    const GraphicsResource resource = create_registered(kind);
     specify(resource, {64, 64});
     fill(resource, 2);
     specify(resource, size);
@@ -240,9 +245,7 @@ TEST_P(OpenGl, DistrustCatchesNewStorageOfTheSameSize) {
 
 TEST_P(OpenGl, NeverReadsAResizeStale) {
   for (const Kind kind : kinds) {
-    const GraphicsResource resource = create(kind, size);
-    fill(resource, 1);
-    read(resource);
+    const GraphicsResource resource = create_registered(kind);
     specify(resource, {8, 50});
     fill(resource, 2);
     EXPECT_THAT(read(resource, {}, {32, 50}), Each(2)) << detail::name_of(resource);

@@ -8,14 +8,16 @@ add_subdirectory(io)
 
 # Devices, the cache and images, which need no file format.
 add_library(imgcache_cache STATIC
-  device/device.cpp device/host_backend.cpp device/queue.cpp device/simulator.cpp device/stream.cpp
-  cache/acquisition.cpp cache/cache.cpp cache/ledger.cpp cache/memory.cpp cache/prefetcher.cpp
-  cache/store.cpp cache/transfers.cpp
-  image/context.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp image/stack.cpp
-  image/stack_state.cpp image/step.cpp)
+  device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp device/simulator.cpp
+  device/stream.cpp
+  cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/lease.cpp
+  cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
+  cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
+  image/context.cpp image/copy.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp
+  image/stack.cpp image/stack_state.cpp image/step.cpp)
 imgcache_kernels(imgcache_cache image/arithmetic.cu image/statistics.cu)
 imgcache_internal(imgcache_cache)
-target_link_libraries(imgcache_cache PUBLIC imgcache_core)
+target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_cache PRIVATE device/cuda_backend.cpp device/cuda_calls.cpp)
   target_link_libraries(imgcache_cache PRIVATE CUDA::cudart_static)

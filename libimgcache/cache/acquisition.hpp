@@ -1,7 +1,6 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
-#include <vector>
 
 #include "cache/store.hpp"
 
@@ -10,8 +9,9 @@ namespace imgcache::detail {
 /// One call of Store::acquire: waits its turn, makes room, copies, and locks all that was claimed or nothing.
 class Acquisition {
  public:
-  Acquisition(Store& store, const Demand& demand);
-  Leases run();
+  Acquisition(Store& store, const Demand& demand, Store::Aftermath& aftermath);
+  /// Leaves `leases` empty if a prefetch gives up.
+  void obtain(Leases& leases);
 
  private:
   /// What one entry needs before its claims can be granted.
@@ -20,45 +20,57 @@ class Acquisition {
     Places present;  ///< the copies that exist once the job is done
     boost::container::small_vector<Move, 3> moves;
     bool missed = false;
+    bool pins = false;
     Copies fresh;
 
     bool makes(Place place) const { return present.has(place) && !entry->current.has(place); }
-    bool idle() const { return present == entry->current; }
+    bool idle() const { return present == entry->current && !pins; }
+  };
+
+  struct Room {
+    std::int64_t bytes = 0;
+    std::int64_t slots = 0;
+    std::int64_t host_bytes = 0;
   };
 
   enum class Turn { ready, again, give_up };
 
+  // In acquisition.cpp, under the mutex: deciding, and locking.
   void check_claims() const;
-  Leases obtain();
-
-  // Under the mutex.
   Turn wait_for_locks(Store::Lock& lock);
   void plan();
-  Turn make_room(Store::Lock& lock);
-  bool claims(const Entry& entry) const;
-  bool may_wait_for_holders() const;
-  [[noreturn]] void refuse() const;
-  void reserve();
-  void unreserve(std::int64_t bytes);
-  void commit(Job& job);
-  void abandon();
   void lock_all(Leases& leases);
+  void note_use(const Claim& claim);
+  bool may_wait_for_holders() const;
+  bool prefetching() const { return demand_.manner == Manner::prefetch; }
 
-  // Outside it.
+  // In acquisition_room.cpp, under the mutex.
+  Turn make_room(Store::Lock& lock);
+  void check_fit();
+  bool may_go(const Entry& entry) const;
+  Turn wait_for_room(Store::Lock& lock, bool on_host);
+  /// After the device refused memory that the budget allows.
+  void shrink_budget(Store::Lock& lock, int failures);
+  [[noreturn]] void report_shortage() const;
+
+  // In acquisition_copies.cpp, which leaves the mutex while it copies.
+  void make_copies(Store::Lock& lock);
+  void reserve();
+  void unreserve(std::int64_t kept_bytes);
   void execute(Job& job);
   void copy(Job& job, Move move);
-  void hand_over(Leases& leases);
+  void commit(Job& job);
 
   Store& store_;
   Ledger& ledger_;
   const Demand& demand_;
+  Store::Aftermath& aftermath_;
+  Trash& trash_;
   Queue& queue_;
   boost::container::small_vector<Job, 4> jobs_;
-  std::int64_t new_bytes_ = 0;
-  std::int64_t new_slots_ = 0;
+  Room new_;  ///< what must be found
+  Room all_;  ///< with what the claimed entries have already
   std::unique_ptr<DeviceMemory> scratch_;
-  Trash trash_;
-  std::vector<Spill> spills_;
 };
 
 }  // namespace imgcache::detail

@@ -9,10 +9,22 @@
 
 namespace imgcache {
 
+namespace {
+
+std::int64_t positive(std::int64_t limit, const char* what) {
+  if (limit < 1) throw InvalidArgument(fmt::format("a cache needs at least one {}", what));
+  return limit;
+}
+
+constexpr const char* device_byte = "byte on the device";
+constexpr const char* host_byte = "byte on the host";
+
+}  // namespace
+
 Cache::Cache(CacheOptions options) {
-  if (options.slots < 1) throw InvalidArgument("a cache needs at least one slot");
-  if (options.bytes && *options.bytes < 1)
-    throw InvalidArgument("a cache needs a budget of at least one byte");
+  positive(options.slots, "slot");
+  positive(options.bytes.value_or(1), device_byte);
+  positive(options.host_bytes.value_or(1), host_byte);
   if (options.threads < 0) throw InvalidArgument("the number of threads cannot be negative");
   if (options.trace_length < 0) throw InvalidArgument("the trace's length cannot be negative");
   store_ = std::make_shared<detail::Store>(std::move(options));
@@ -22,18 +34,38 @@ Cache::~Cache() { store_->close(); }
 
 const Device& Cache::device() const { return store_->device(); }
 
-std::int64_t Cache::bytes() const { return store_->budget(); }
-
-std::int64_t Cache::slots() const {
-  return store_->observe([&] { return store_->ledger().slot_limit(); });
+std::int64_t Cache::bytes() const {
+  return store_->observe([&] { return store_->ledger().limits.bytes; });
 }
 
+std::int64_t Cache::slots() const {
+  return store_->observe([&] { return store_->ledger().limits.slots; });
+}
+
+std::int64_t Cache::host_bytes() const { return store_->host_budget(); }
+
+void Cache::set_bytes(std::int64_t bytes) {
+  store_->set_limits([&](detail::Limits& limits) { limits.bytes = positive(bytes, device_byte); });
+}
+
+void Cache::set_slots(std::int64_t slots) {
+  store_->set_limits([&](detail::Limits& limits) { limits.slots = positive(slots, "slot"); });
+}
+
+void Cache::set_host_bytes(std::int64_t bytes) {
+  store_->set_limits([&](detail::Limits& limits) { limits.host_bytes = positive(bytes, host_byte); });
+}
+
+void Cache::flush() { store_->flush(); }
+
 Counters Cache::counters() const {
+  store_->end_flights();
   return store_->observe([&] { return store_->ledger().counters; });
 }
 
 std::string Cache::dump() const {
-  return device().id() + ": " + store_->observe([&] { return store_->ledger().dump(); });
+  store_->end_flights();
+  return device().id() + ": " + store_->observe([&] { return detail::dump(store_->ledger()); });
 }
 
 std::vector<TraceEvent> Cache::trace() const {
@@ -43,7 +75,8 @@ std::vector<TraceEvent> Cache::trace() const {
 void Cache::forget_derived() { store_->forget_derived(); }
 
 std::string to_string(const TraceEvent& event) {
-  constexpr std::array names = {"hit", "miss", "upload", "download", "device_copy", "evict", "spill"};
+  constexpr std::array names = {"hit",         "miss",  "upload", "download",
+                                "device_copy", "evict", "spill",  "write_to_disk"};
   return fmt::format("{} #{}, {}", names.at(static_cast<int>(event.kind)), event.id,
                      format_bytes(event.bytes));
 }

@@ -5,6 +5,7 @@
 #include <imgcache/core/shape.hpp>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cache/coherence.hpp"
@@ -22,6 +23,14 @@ struct Copies {
   std::unique_ptr<HostMemory> host;
   std::unique_ptr<DeviceMemory> gpu;
   std::unique_ptr<ArrayMemory> texture;
+
+  Fences& fences(Place place) const {
+    return place == Place::texture ? texture->fences : place == Place::gpu ? gpu->fences : host->fences;
+  }
+  BoxEnd box_end(Place place, Shape extent) const {
+    if (place == Place::texture) return {.array = texture->array.get(), .extent = extent};
+    return {.memory = place == Place::gpu ? gpu->data() : host->data(), .extent = extent};
+  }
 };
 
 /// A result remembered with the pixels that it was computed from.
@@ -35,7 +44,7 @@ struct Derived : boost::intrusive::list_base_hook<> {
 /// Handles share it; the store only points at it while it is on the device.
 struct Entry {
   /// Without a source, the pixels are zeros.
-  Entry(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t images,
+  Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_domain, std::int64_t images,
         std::shared_ptr<const Source> origin = nullptr, std::int64_t first_in_origin = 0);
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;
@@ -49,6 +58,11 @@ struct Entry {
     return {one.nx, one.ny, one.nz * count};
   }
   bool locked() const { return readers > 0 || writer; }
+  /// Whether its copies may be taken away.
+  bool idle() const { return !locked() && !in_transit && flights == 0; }
+  bool needs_slot(Places places) const {
+    return places.has(Place::texture) || (places.has(Place::gpu) && home != Place::gpu);
+  }
   /// Whether the current pixels are the zeros that the entry began with.
   bool zeros() const { return current.has(Place::stored) && !source; }
 
@@ -58,6 +72,10 @@ struct Entry {
   const Domain domain;
   const std::int64_t count;
   const std::int64_t bytes;
+
+  /// Set, before the entry is shared, if that copy is a user's memory: it is then the only one between locks.
+  std::optional<Place> home;
+  std::shared_ptr<void> owner;
 
   // The store's mutex guards the rest. A lock on the entry also keeps the locked copy and its writer's fence.
   Places current{Place::stored};
@@ -72,10 +90,17 @@ struct Entry {
   bool writer = false;
   bool in_transit = false;  ///< a thread is copying it outside the mutex
 
+  int flights = 0;  ///< users' copies that are still running
+  int sweeps = 0;   ///< passes over its stack that are at this chunk
+
   std::int64_t slot = -1;
-  std::int64_t charged = 0;  ///< its share of the ledger
+  std::int64_t charged = 0;  ///< its share of the device's bytes
+  boost::intrusive::list_member_hook<> host_hook;
+  boost::intrusive::list_member_hook<> unwanted_hook;
+  bool kept_resident = false;
+  bool pushed_out = false;  ///< last left the device for lack of room
   bool prefetch_wanted = false;
-  bool prefetched = false;  ///< and not used since
+  std::optional<std::int64_t> prefetched_at;  ///< the count of evictions then; empty once it is used
 };
 
 }  // namespace imgcache::detail

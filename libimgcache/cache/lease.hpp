@@ -14,6 +14,10 @@ struct Claim {
   std::shared_ptr<Entry> entry;
   Place place = Place::gpu;
   Access access = Access::read;
+  /// The host's copy is used in the queue's order, as the device's always are.
+  bool queued = false;
+  /// Page-locks the host's copy, where that is possible.
+  bool pins = false;
 
   bool writes() const { return access != Access::read; }
 };
@@ -62,6 +66,8 @@ class Lease {
  private:
   friend class Store;
   friend class Acquisition;
+
+  void order_after_fences() const;
 
   struct Terms {
     Claim claim;

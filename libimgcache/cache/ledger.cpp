@@ -1,18 +1,34 @@
 #include "cache/ledger.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <imgcache/core/bytes.hpp>
+#include <typeinfo>
+
+#include "cache/cost_model.hpp"
 
 namespace imgcache::detail {
+namespace {
 
-Ledger::Ledger(std::int64_t bytes, std::int64_t slots, std::int64_t trace_length)
-    : budget_(bytes), slot_limit_(slots), trace_(trace_length) {}
+bool is_scan(const EvictionPolicy& policy) {
+  const auto scan = make_policy("scan");
+  const EvictionPolicy& model = *scan;
+  return typeid(policy) == typeid(model);
+}
 
-void Ledger::reserve(std::int64_t bytes) {
+}  // namespace
+
+Ledger::Ledger(Limits initial, std::shared_ptr<EvictionPolicy> policy, std::int64_t trace_length)
+    : limits(initial),
+      chooses_policy_(!policy),
+      policy_(policy ? std::move(policy) : make_policy("ring")),
+      trace_(trace_length) {}
+
+bool Ledger::resists_scans() const { return is_scan(*policy_); }
+
+void Ledger::reserve(std::int64_t bytes, std::int64_t host_bytes) {
   counters.used_bytes += bytes;
   counters.peak_bytes = std::max(counters.peak_bytes, counters.used_bytes);
+  counters.host_bytes += host_bytes;
+  counters.peak_host_bytes = std::max(counters.peak_host_bytes, counters.host_bytes);
 }
 
 void Ledger::seat(Entry& entry) {
@@ -25,12 +41,30 @@ void Ledger::seat(Entry& entry) {
   free_slots_.pop_back();
   slots_[entry.slot] = &entry;
   ++counters.used_slots;
+  policy_->admitted(entry.slot, entry.id);
+}
+
+void Ledger::vacate(Entry& entry, Trash& trash) {
+  forget(entry, trash);
+  policy_->removed(entry.slot);
+  if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
+  slots_[entry.slot] = nullptr;
+  free_slots_.push_back(entry.slot);
+  entry.slot = -1;
+  entry.prefetched_at.reset();
+  --counters.used_slots;
 }
 
 void Ledger::recharge(Entry& entry) {
-  const std::int64_t charge = (entry.copies.gpu ? entry.bytes : 0) + (entry.copies.texture ? entry.bytes : 0);
-  reserve(charge - entry.charged);
+  const Copies& copies = entry.copies;
+  const std::int64_t charge =
+      (int{copies.gpu && entry.home != Place::gpu} + int{copies.texture != nullptr}) * entry.bytes;
+  const bool on_host = copies.host && entry.home != Place::cpu;
+  const bool was_on_host = entry.host_hook.is_linked();
+  reserve(charge - entry.charged, (int{on_host} - int{was_on_host}) * entry.bytes);
   entry.charged = charge;
+  if (on_host && !was_on_host) on_host_.push_back(entry);
+  if (was_on_host && !on_host) on_host_.erase(on_host_.iterator_to(entry));
 }
 
 void Ledger::settle(Entry& entry, Trash& trash) {
@@ -44,24 +78,64 @@ void Ledger::settle(Entry& entry, Trash& trash) {
   if (spares_array) reserve(entry.bytes);
   constexpr std::size_t most_spare_arrays = 32;
   if (spare_arrays_.size() > most_spare_arrays) drop_spare_array(trash);
+  if (entry.slot >= 0 && !entry.needs_slot(entry.current)) vacate(entry, trash);
+}
 
-  if (entry.slot >= 0 && !entry.current.on_device()) {
-    forget(entry, trash);
-    slots_[entry.slot] = nullptr;
-    free_slots_.push_back(entry.slot);
-    entry.slot = -1;
-    entry.prefetched = false;
-    --counters.used_slots;
+void Ledger::note_use(Entry& entry, Place place) {
+  if (!on_device(place)) {
+    if (entry.host_hook.is_linked()) on_host_.splice(on_host_.end(), on_host_, on_host_.iterator_to(entry));
+  } else if (entry.slot >= 0) {
+    policy_->used(entry.slot);
+    if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
   }
 }
 
-Entry* Ledger::victim(const std::function<bool(const Entry&)>& eligible) {
-  for (std::size_t tried = 0; tried < slots_.size(); ++tried) {
-    hand_ %= slots_.size();
-    Entry* entry = slots_[hand_++];
-    if (entry != nullptr && eligible(*entry)) return entry;
+void Ledger::note_sweep() {
+  if (!chooses_policy_) return;
+  chooses_policy_ = false;
+  policy_ = make_policy("scan");
+  for (const Entry* entry : slots_) {
+    if (entry != nullptr) policy_->admitted(entry->slot, entry->id);
+  }
+}
+
+void Ledger::hint(Entry& entry, Hint hint) {
+  if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
+  if (hint != Hint::prefetch) entry.kept_resident = hint == Hint::keep_resident;
+  if (hint != Hint::will_not_need) return;
+  entry.prefetch_wanted = false;
+  if (entry.slot >= 0) unwanted_.push_back(entry);
+  if (entry.host_hook.is_linked()) on_host_.splice(on_host_.begin(), on_host_, on_host_.iterator_to(entry));
+}
+
+int Ledger::protection(const Entry& entry) const {
+  if (entry.kept_resident) return 2;
+  // A prefetch that nobody has used while the whole cache turned over was a wrong guess.
+  const bool prefetched =
+      entry.prefetched_at && counters.evictions - *entry.prefetched_at <= counters.used_slots;
+  return prefetched || entry.sweeps > 0 ? 1 : 0;
+}
+
+Entry* Ledger::victim(const Eligible& eligible, bool at_any_cost) {
+  if (const auto found = std::find_if(unwanted_.begin(), unwanted_.end(), eligible); found != unwanted_.end())
+    return &*found;
+  for (int allowed = 0; allowed <= (at_any_cost ? 2 : 0); ++allowed) {
+    const auto accepts = [&](const Entry* entry) {
+      return entry != nullptr && eligible(*entry) && protection(*entry) <= allowed;
+    };
+    const EvictionPolicy::Evictable evictable = [&](std::int64_t slot) {
+      return slot >= 0 && slot < std::ssize(slots_) && accepts(slots_[slot]);
+    };
+    if (const auto slot = policy_->victim(evictable); slot && evictable(*slot)) return slots_[*slot];
+    if (const auto found = std::find_if(slots_.begin(), slots_.end(), accepts); found != slots_.end())
+      return *found;
   }
   return nullptr;
+}
+
+Entry* Ledger::host_victim(const Eligible& eligible) {
+  const auto found = std::find_if(on_host_.begin(), on_host_.end(), eligible);
+  return found == on_host_.end() ? nullptr : &*found;
 }
 
 void Ledger::remember(Entry& entry, const std::string& key, std::unique_ptr<DeviceMemory> memory) {
@@ -121,42 +195,15 @@ void Ledger::record(TraceEvent::Kind kind, std::uint64_t id, std::int64_t bytes)
   if (kind == download) counters.bytes_downloaded += bytes;
   if (kind == evict) ++counters.evictions;
   if (kind == spill) ++counters.spills;
+  if (kind == write_to_disk) counters.bytes_written_to_disk += bytes;
   trace_.push_back({kind, id, bytes});
 }
 
-std::string Ledger::dump() const {
-  std::string text = fmt::format("{} of {} slots, {} of {}\n", counters.used_slots, slot_limit_,
-                                 format_bytes(counters.used_bytes), format_bytes(budget_));
-  constexpr std::string_view row = "{:>5}  {:<8} {:>6}  {:<12} {:>10}  {:<22} {}\n";
-  text += fmt::format(row, "slot", "id", "images", "shape", "bytes", "current", "locks");
-  for (const Entry* entry : slots_) {
-    if (entry == nullptr) continue;
-    const auto flag = [&](Place place, const char* name) { return entry->current.has(place) ? name : ""; };
-    const std::string current =
-        fmt::format("{}{}{}{}", flag(Place::cpu, "cpu "), flag(Place::gpu, "gpu_rw "),
-                    flag(Place::texture, "gpu_ro "), entry->current.dirty() ? "(dirty)" : "");
-    const std::string locks = entry->writer        ? "1 write"
-                              : entry->readers > 0 ? fmt::format("{} read", entry->readers)
-                                                   : "0";
-    text += fmt::format(row, entry->slot, fmt::format("#{}", entry->id), entry->count,
-                        to_string(entry->shape), format_bytes(entry->charged), current, locks);
-  }
-  return text;
-}
-
-std::string Ledger::describe_locks() const {
-  constexpr std::int64_t most_named = 8;
-  std::int64_t count = 0;
-  std::int64_t bytes = 0;
-  std::string names;
-  for (const Entry* entry : slots_) {
-    if (entry == nullptr || !entry->locked()) continue;
-    bytes += entry->charged;
-    if (++count <= most_named) names += fmt::format("{}#{}", names.empty() ? " (" : ", ", entry->id);
-  }
-  if (count > 0) names += count > most_named ? ", ...)" : ")";
-  return fmt::format("{} of {} slots and {} of {} are locked{}", count, slot_limit_, format_bytes(bytes),
-                     format_bytes(budget_), names);
+void Ledger::record_copy(Place from, Place to, std::uint64_t id, std::int64_t bytes) {
+  const Link link = link_between(from, to);
+  if (link == Link::upload) record(TraceEvent::Kind::upload, id, bytes);
+  if (link == Link::download) record(TraceEvent::Kind::download, id, bytes);
+  if (link == Link::device) record(TraceEvent::Kind::device_copy, id, bytes);
 }
 
 }  // namespace imgcache::detail

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <imgcache/cache/reports.hpp>
+#include <imgcache/cache/cache.hpp>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,28 +14,45 @@
 
 namespace imgcache::detail {
 
-/// What is on the device: the slots, the bytes and the counters. It copies nothing and never waits.
-/// The store's mutex guards it.
+struct Limits {
+  std::int64_t bytes = 0;
+  /// Less than `bytes` while other programs have the device's memory.
+  std::int64_t usable_bytes = 0;
+  std::int64_t slots = 0;
+  std::int64_t host_bytes = 0;
+};
+
+/// What is on the device and the host: the slots, the bytes and the counters. It copies nothing and never
+/// waits. The store's mutex guards it.
 class Ledger {
  public:
-  Ledger(std::int64_t bytes, std::int64_t slots, std::int64_t trace_length);
+  using Eligible = std::function<bool(const Entry&)>;
 
-  std::int64_t budget() const { return budget_; }
-  std::int64_t slot_limit() const { return slot_limit_; }
-  bool has_bytes(std::int64_t bytes) const { return counters.used_bytes + bytes <= budget_; }
-  bool has_slots(std::int64_t slots) const { return counters.used_slots + slots <= slot_limit_; }
+  /// Without a policy, it is the ring until note_sweep().
+  Ledger(Limits initial, std::shared_ptr<EvictionPolicy> policy, std::int64_t trace_length);
+
+  bool has_bytes(std::int64_t bytes) const { return counters.used_bytes + bytes <= limits.usable_bytes; }
+  bool has_slots(std::int64_t slots) const { return counters.used_slots + slots <= limits.slots; }
+  bool has_host_bytes(std::int64_t bytes) const { return counters.host_bytes + bytes <= limits.host_bytes; }
 
   /// Bytes that belong to no entry: scratch, and copies that are about to be made. Negative gives them back.
-  void reserve(std::int64_t bytes);
+  void reserve(std::int64_t bytes, std::int64_t host_bytes = 0);
   /// Gives the entry a slot if it has none.
   void seat(Entry& entry);
-  /// Drops the copies that are not current, and brings the entry's charge and slot in line with the rest.
+  /// Drops the copies that are not current, and brings the entry's charges and slot in line with the rest.
   void settle(Entry& entry, Trash& trash);
-  /// Brings the entry's charge in line with the copies that it has.
+  /// Brings the entry's charges in line with the copies that it has.
   void recharge(Entry& entry);
 
-  /// The next entry round the ring that `eligible` accepts, or null.
-  Entry* victim(const std::function<bool(const Entry&)>& eligible);
+  void note_use(Entry& entry, Place place);
+  void note_sweep();
+  void hint(Entry& entry, Hint hint);
+  bool resists_scans() const;
+
+  /// The next entry to leave the device, or null. `at_any_cost` reaches those that hints or work ask to keep.
+  Entry* victim(const Eligible& eligible, bool at_any_cost = true);
+  /// The next to lose its host copy, or null.
+  Entry* host_victim(const Eligible& eligible);
 
   void remember(Entry& entry, const std::string& key, std::unique_ptr<DeviceMemory> memory);
   void forget(Entry& entry, Trash& trash);
@@ -50,24 +67,40 @@ class Ledger {
 
   /// Counts an event, and traces it if that is on.
   void record(TraceEvent::Kind kind, std::uint64_t id, std::int64_t bytes);
+  void record_copy(Place from, Place to, std::uint64_t id, std::int64_t bytes);
   std::vector<TraceEvent> trace() const { return {trace_.begin(), trace_.end()}; }
-  std::string dump() const;
-  /// For error messages: "3 of 4 slots and 2 MiB of 8 MiB are locked (#1, #2, #7)".
-  std::string describe_locks() const;
+  /// Null where free.
+  const std::vector<Entry*>& slots() const { return slots_; }
 
+  Limits limits;
   Counters counters;
 
  private:
-  void drop(Derived& derived, Trash& trash);
+  template <boost::intrusive::list_member_hook<> Entry::*Hook>
+  using EntryList = boost::intrusive::list<
+      Entry, boost::intrusive::member_hook<Entry, boost::intrusive::list_member_hook<>, Hook>>;
 
-  std::int64_t budget_;
-  std::int64_t slot_limit_;
-  std::vector<Entry*> slots_;  ///< grows on demand; null where free
+  void drop(Derived& derived, Trash& trash);
+  void vacate(Entry& entry, Trash& trash);
+  /// 0: free to go. 1: about to be used. 2: asked to stay.
+  int protection(const Entry& entry) const;
+
+  bool chooses_policy_;
+  std::shared_ptr<EvictionPolicy> policy_;
+  std::vector<Entry*> slots_;  ///< grows on demand
   std::vector<std::int64_t> free_slots_;
-  std::size_t hand_ = 0;
+  EntryList<&Entry::unwanted_hook> unwanted_;
+  EntryList<&Entry::host_hook> on_host_;  ///< the longest unused first
   boost::intrusive::list<Derived> derived_;
   std::deque<std::unique_ptr<ArrayMemory>> spare_arrays_;
   boost::circular_buffer<TraceEvent> trace_;
 };
+
+// For people to read.
+
+std::string dump(const Ledger& ledger);
+/// "3 of 4 slots and 2 MiB of 8 MiB are locked (#1, #2, #7)".
+std::string describe_locks(const Ledger& ledger);
+std::string describe_thrashing(const Ledger& ledger, bool for_lack_of_slots);
 
 }  // namespace imgcache::detail

@@ -38,11 +38,7 @@ void Fences::synchronize(bool writes) const {
 }
 
 void Fences::drain() const noexcept {
-  try {
-    synchronize(true);
-  } catch (const std::exception&) {
-    // The device is lost, which its next user will be told.
-  }
+  retry_in_destructor([&] { synchronize(true); });
 }
 
 bool Fences::reached() const {
@@ -53,14 +49,21 @@ bool Fences::reached() const {
 HostMemory::HostMemory(std::int64_t bytes)
     : data_(static_cast<float*>(allocate_host(bytes))), bytes_(bytes) {}
 
+HostMemory::HostMemory(float* data, std::int64_t bytes, Backend& backend)
+    : data_(data), bytes_(bytes), borrowed_(true), backend_(backend.shared_from_this()) {}
+
 HostMemory::~HostMemory() {
   fences.drain();
-  if (pinned_by_) pinned_by_->unlock_pages(data_);
-  std::free(data_);
+  if (pinned_) backend_->unlock_pages(data_);
+  if (!borrowed_) std::free(data_);
 }
 
+bool HostMemory::could_pin() const { return !borrowed_ && !pinned_ && bytes_ >= page_bytes; }
+
 void HostMemory::pin(Backend& backend) {
-  if (!pinned() && backend.lock_pages(data_, bytes_)) pinned_by_ = backend.shared_from_this();
+  if (!could_pin() || !backend.lock_pages(data_, bytes_)) return;
+  backend_ = backend.shared_from_this();
+  pinned_ = true;
 }
 
 DeviceMemory::DeviceMemory(Queue& queue, std::int64_t bytes, std::shared_ptr<Queue> fallback)
@@ -74,18 +77,21 @@ DeviceMemory::DeviceMemory(float* data, std::int64_t bytes, std::function<void(f
 void DeviceMemory::free_on(Queue* queue) noexcept {
   float* const data = std::exchange(data_, nullptr);
   if (data == nullptr) return;
-  try {
-    if (!fallback_) {
-      fences.drain();
+  if (adopted()) {
+    fences.drain();
+    // Not retried: it may have freed the memory before it threw.
+    try {
       if (deleter_) deleter_(data);
-      return;
+    } catch (
+        ...) {  // NOLINT(bugprone-empty-catch): clean-up must not replace the error that may have led to it
     }
-    if (queue == nullptr) queue = fences.latest().queue() ? fences.latest().queue().get() : fallback_.get();
+    return;
+  }
+  if (queue == nullptr) queue = fences.latest().queue() ? fences.latest().queue().get() : fallback_.get();
+  retry_in_destructor([&] {
     fences.order(*queue, true);
     queue->free(data);
-  } catch (const std::exception&) {
-    // Clean-up must not replace the error that may have led to it.
-  }
+  });
 }
 
 std::int64_t ArrayMemory::bytes() const { return bytes_of<float>(array->extent().size()); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <functional>
@@ -31,14 +32,17 @@ class Fences {
 class HostMemory {
  public:
   explicit HostMemory(std::int64_t bytes);
+  /// A user's memory, which is neither pinned nor freed here.
+  HostMemory(float* data, std::int64_t bytes, Backend& backend);
   HostMemory(const HostMemory&) = delete;
   HostMemory& operator=(const HostMemory&) = delete;
   ~HostMemory();
 
   float* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }
-  bool pinned() const { return pinned_by_ != nullptr; }
-  /// Page-locks the memory if that is possible.
+  bool pinned() const { return borrowed_ ? backend_->is_locked(data_, bytes_) : pinned_.load(); }
+  bool could_pin() const;
+  /// Page-locks the memory if that is possible. Others may be reading it.
   void pin(Backend& backend);
 
   Fences fences;
@@ -46,7 +50,9 @@ class HostMemory {
  private:
   float* data_;
   std::int64_t bytes_;
-  std::shared_ptr<Backend> pinned_by_;
+  bool borrowed_ = false;
+  std::atomic<bool> pinned_ = false;
+  std::shared_ptr<Backend> backend_;
 };
 
 class DeviceMemory {
@@ -61,6 +67,7 @@ class DeviceMemory {
 
   float* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }
+  bool adopted() const { return !fallback_; }
   /// Frees now. The queue that is about to allocate can reuse the memory at once; null: the last user's.
   void free_on(Queue* queue) noexcept;
 

@@ -40,8 +40,8 @@ void Prefetcher::run() {
       const Claim claim{entry};
       entry->store->acquire({.claims = {&claim, 1}, .queue = queue.get(), .manner = Manner::prefetch});
       queue->mark();
-    } catch (const std::exception&) {
-      // Whoever needs the entry will meet the same error, and can report it.
+    } catch (
+        ...) {  // NOLINT(bugprone-empty-catch): whoever needs the entry will meet the error, and report it
     }
   }
 }

@@ -2,17 +2,30 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <imgcache/cache/cache.hpp>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "cache/cost_model.hpp"
 #include "cache/lease.hpp"
 #include "cache/ledger.hpp"
 #include "cache/prefetcher.hpp"
+#include "cache/spill_file.hpp"
+#include "cache/thrash_watch.hpp"
 #include "cache/transfers.hpp"
 
 namespace imgcache::detail {
+
+/// A user's copy that is still running. It keeps its entries alive and in place, and is timed when it ends.
+struct Flight {
+  std::shared_ptr<Marker> start;
+  std::shared_ptr<Marker> end;
+  Move move;
+  std::int64_t bytes = 0;
+  std::vector<std::shared_ptr<Entry>> entries;
+};
 
 /// The cache proper, which lives until the Cache and all of its entries are gone.
 /// One mutex guards it: work is planned under it, copied outside it, and committed under it.
@@ -25,7 +38,10 @@ class Store : public std::enable_shared_from_this<Store> {
   /// For work that has no context.
   Queue& queue() const { return *queue_; }
   const std::shared_ptr<Workers>& workers() const { return workers_; }
+  CostModel& costs() { return costs_; }
+  /// What work may plan with: the limits, less what other programs have taken.
   std::int64_t budget() const { return budget_; }
+  std::int64_t host_budget() const { return host_budget_; }
   std::uint64_t new_id() { return ++last_id_; }
 
   /// Empty if a prefetch gave up.
@@ -36,8 +52,25 @@ class Store : public std::enable_shared_from_this<Store> {
   /// it is. The lease is a read of Place::stored.
   void read_out(const Lease& lease, std::int64_t first, std::int64_t count, const Transfers::Sink& sink);
 
+  /// `id` is the target's, for the trace.
+  void begin_flight(Flight flight, std::uint64_t id);
+  /// Ends the flights whose copies are done, or waits for them all.
+  void end_flights(bool wait = false);
+
+  void hint(const std::shared_ptr<Entry>& entry, Hint hint);
+  /// Tells that a sweep over a stack will need this entry next.
+  void expect(const std::shared_ptr<Entry>& entry);
+
+  // In store_eviction.cpp.
+
   void evict(Entry& entry);
-  void prefetch(const std::shared_ptr<Entry>& entry);
+  /// Applies `change` to the limits, and evicts what then does not fit and is not locked.
+  void set_limits(const std::function<void(Limits&)>& change);
+  void flush();
+  /// Leaves the device some free memory, after a library found none.
+  void make_way();
+
+  // In store_derived.cpp.
 
   /// Copies a remembered result to `to`, if there is one. The lease is a read of its source on the device.
   bool recall(const Lease& source, const std::string& key, float* to);
@@ -56,7 +89,7 @@ class Store : public std::enable_shared_from_this<Store> {
 
   /// Called by an entry's destructor.
   void retire(Entry& entry) noexcept;
-  /// Called by the Cache's destructor: ends prefetching and callbacks.
+  /// Called by the Cache's destructor: ends prefetching, flights and callbacks.
   void close();
 
  private:
@@ -64,28 +97,91 @@ class Store : public std::enable_shared_from_this<Store> {
   friend class Lease;
   using Lock = std::unique_lock<std::mutex>;
 
+  struct Callbacks {
+    std::function<void(const Spill&)> on_spill;
+    std::function<void(const std::string&)> log;
+  };
+
+  /// What a call has to free and to tell once it has left the mutex.
+  struct Aftermath {
+    Trash trash;
+    std::vector<Spill> spills;
+    std::string warning;
+  };
+
   void release(Lease& lease) noexcept;
-  /// Takes an idle entry off the device. Unlocks meanwhile, and adds to `spills`, if it must download.
-  void displace(Lock& lock, Entry& entry, Trash& trash, std::vector<Spill>& spills);
-  void announce(const std::vector<Spill>& spills);
+  /// Copies what was written elsewhere back to a user's memory.
+  void write_back(const Lease& lease) noexcept;
+  /// Runs `work(aftermath)`, and then the callbacks, also if it fails.
+  template <class Work>
+  void announcing(Work work);
+  void announce(Aftermath& aftermath);
   void begin_transit(Entry& entry);
   void end_transit(Entry& entry);
+
+  // Under the mutex, which those that take the lock may leave meanwhile.
+
+  /// Takes an idle entry off the device.
+  void displace(Lock& lock, Entry& entry, Aftermath& aftermath);
+  /// Takes an idle entry's copy off the host.
+  void demote(Lock& lock, Entry& entry, Trash& trash);
+  /// Copies an entry that is in transit from the host or the device to the disk.
+  void write_to_disk(Lock& lock, Entry& entry);
+  void evict_while(Lock& lock, Aftermath& aftermath, const std::function<bool()>& too_full);
+  /// Asks the device what is left for us, and leaves a margin if `needed` bytes still fit then.
+  void measure_room(std::int64_t needed = 0);
+  void set_usable_bytes(std::int64_t bytes);
 
   Device device_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Workers> workers_;
+  CostModel costs_;
   Transfers transfers_;
+  std::shared_ptr<SpillFile> spill_file_;
   std::atomic<std::uint64_t> last_id_ = 0;
-  std::atomic<std::int64_t> budget_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Ledger ledger_;
+  std::atomic<std::int64_t> budget_;
+  std::atomic<std::int64_t> host_budget_;
+  std::int64_t measured_at_eviction_ = 0;
   std::int64_t passing_ = 0;  ///< transits and brief leases, which end by themselves
   std::int64_t held_ = 0;     ///< the other leases
-  std::shared_ptr<const std::function<void(const Spill&)>> on_spill_;
+  std::deque<Flight> flights_;
+  ThrashWatch thrash_watch_;
+  bool lacked_slots_ = false;  ///< rather than bytes, at the last eviction
+  std::string untold_warning_;
+  std::shared_ptr<const Callbacks> callbacks_;  ///< null once closed
 
   Prefetcher prefetcher_;
+};
+
+template <class Work>
+void Store::announcing(Work work) {
+  Aftermath aftermath;
+  try {
+    work(aftermath);
+  } catch (...) {
+    try {
+      announce(aftermath);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the first error is the one to report
+    }
+    throw;
+  }
+  announce(aftermath);
+}
+
+/// Leaves a mutex for its own lifetime.
+class Unlocked {
+ public:
+  explicit Unlocked(std::unique_lock<std::mutex>& lock) : lock_(lock) { lock_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }
+
+ private:
+  std::unique_lock<std::mutex>& lock_;
 };
 
 }  // namespace imgcache::detail

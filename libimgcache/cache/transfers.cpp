@@ -1,6 +1,7 @@
 #include "cache/transfers.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <imgcache/core/bytes.hpp>
 
 #include "core/portable.hpp"
@@ -15,6 +16,14 @@ constexpr std::int64_t small_bytes = 256_KiB;
 
 std::int64_t items_per_buffer(std::int64_t stride) {
   return std::max<std::int64_t>(buffer_bytes / bytes_of<float>(stride), 1);
+}
+
+/// Runs a copy that the host waits for, and tells the model how long it took.
+template <class Copy>
+void timed(CostModel& costs, Link link, std::int64_t bytes, Copy copy) {
+  const auto start = std::chrono::steady_clock::now();
+  copy();
+  costs.observe(link, bytes, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 }
 
 }  // namespace
@@ -65,8 +74,9 @@ class Transfers::Borrowed {
   std::unique_ptr<HostMemory> memory_;
 };
 
-Transfers::Transfers(Backend& backend, std::shared_ptr<Workers> workers)
+Transfers::Transfers(Backend& backend, std::shared_ptr<Workers> workers, CostModel& costs)
     : backend_(backend),
+      costs_(costs),
       shares_host_memory_(backend.info().kind == DeviceKind::cpu),
       workers_(std::move(workers)),
       downloads_(backend.make_queue()) {}
@@ -90,10 +100,11 @@ void Transfers::stage_up(Queue& queue, float* to, std::int64_t count, std::int64
 
 void Transfers::upload(Queue& queue, float* to, const HostMemory& from) {
   if (uploads_directly(from)) return queue.copy(to, from.data(), from.bytes());
-  stage_up(queue, to, from.bytes() / bytes_of<float>(1), 1,
-           [&](float* buffer, std::int64_t first, std::int64_t count) {
-             workers_->copy(buffer, from.data() + first, bytes_of<float>(count));
-           });
+  const auto fill = [&](float* buffer, std::int64_t first, std::int64_t count) {
+    const std::int64_t bytes = bytes_of<float>(count);
+    timed(costs_, Link::host, bytes, [&] { workers_->copy(buffer, from.data() + first, bytes); });
+  };
+  stage_up(queue, to, from.bytes() / bytes_of<float>(1), 1, fill);
 }
 
 void Transfers::load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride,
@@ -126,16 +137,18 @@ void Transfers::load(const Source* source, std::int64_t first, std::int64_t coun
 }
 
 void Transfers::download(HostMemory& to, const DeviceMemory& from) {
-  if (to.pinned() || to.bytes() <= small_bytes) {
-    // Waiting here, not on the queue, keeps one slow writer from holding up every other download.
-    from.fences.synchronize(false);
-    downloads_->copy(to.data(), from.data(), to.bytes());
-    return downloads_->record()->synchronize();
-  }
-  download(from, 0, to.bytes() / bytes_of<float>(1), 1,
-           [&](const float* pixels, std::int64_t first, std::int64_t count) {
-             workers_->copy(to.data() + first, pixels, bytes_of<float>(count));
-           });
+  // Waiting here, not on the queue, keeps one slow writer from holding up every other download.
+  from.fences.synchronize(false);
+  timed(costs_, Link::download, to.bytes(), [&] {
+    if (to.pinned() || to.bytes() <= small_bytes) {
+      downloads_->copy(to.data(), from.data(), to.bytes());
+      return downloads_->record()->synchronize();
+    }
+    download(from, 0, to.bytes() / bytes_of<float>(1), 1,
+             [&](const float* pixels, std::int64_t first, std::int64_t count) {
+               workers_->copy(to.data() + first, pixels, bytes_of<float>(count));
+             });
+  });
 }
 
 void Transfers::download(const DeviceMemory& from, std::int64_t first, std::int64_t count,

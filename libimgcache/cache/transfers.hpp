@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "cache/cost_model.hpp"
 #include "cache/entry.hpp"
 #include "core/workers.hpp"
 
@@ -19,7 +20,7 @@ class Transfers {
   /// Receives `count` images, the first of which is `first` images into the transfer.
   using Sink = std::function<void(const float* pixels, std::int64_t first, std::int64_t count)>;
 
-  Transfers(Backend& backend, std::shared_ptr<Workers> workers);
+  Transfers(Backend& backend, std::shared_ptr<Workers> workers, CostModel& costs);
 
   /// Whether upload() reads the host's memory in the queue's order, not before it returns.
   bool uploads_directly(const HostMemory& from) const;
@@ -44,6 +45,7 @@ class Transfers {
                 const std::function<void(float*, std::int64_t, std::int64_t)>& fill);
 
   Backend& backend_;
+  CostModel& costs_;
   bool shares_host_memory_;
   std::shared_ptr<Workers> workers_;
   std::shared_ptr<Queue> downloads_;

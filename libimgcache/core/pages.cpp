@@ -12,7 +12,7 @@
 namespace imgcache::detail {
 
 void* allocate_host(std::int64_t bytes) {
-  const std::int64_t alignment = bytes >= 256_KiB ? 4_KiB : 64;
+  const std::int64_t alignment = bytes >= page_bytes ? page_bytes : 64;
   const std::int64_t size = divide_up(std::max<std::int64_t>(bytes, 1), alignment) * alignment;
   void* memory = std::aligned_alloc(alignment, size);
   if (memory == nullptr) throw OutOfMemory("the host has no room for " + format_bytes(bytes));

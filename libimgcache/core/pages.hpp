@@ -4,8 +4,10 @@
 
 namespace imgcache::detail {
 
-/// Host memory for pixels, to be given to std::free. It is aligned for vector loads, and a large block has
-/// its pages to itself, so that it can be page-locked. Throws OutOfMemory.
+constexpr std::int64_t page_bytes = 4096;
+
+/// Host memory for pixels, to be given to std::free. It is aligned for vector loads, and a block of a page or
+/// more has its pages to itself, so that it can be page-locked. Throws OutOfMemory.
 void* allocate_host(std::int64_t bytes);
 
 }  // namespace imgcache::detail

@@ -4,6 +4,7 @@
 #include <imgcache/core/shape.hpp>
 #include <imgcache/device/device.hpp>
 #include <imgcache/device/filter.hpp>
+#include <imgcache/device/stream.hpp>
 #include <memory>
 #include <string>
 
@@ -39,14 +40,26 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual ~Backend() = default;
 
   const DeviceInfo& info() const { return info_; }
+  /// Each simulated device is one of its own.
+  bool is_same_device(const Backend& other) const {
+    return &other == this || (info_.id == other.info_.id && info_.kind != DeviceKind::simulated);
+  }
   virtual std::int64_t free_bytes() = 0;
 
-  virtual std::shared_ptr<Queue> make_queue() = 0;
+  /// Gives the memory that has been freed back to other programs.
+  virtual void trim() {}
+  /// Waits for all work on the device, ours or not.
+  virtual void synchronize() {}
+
+  std::shared_ptr<Queue> make_queue() { return make_queue(Priority::normal); }
+  virtual std::shared_ptr<Queue> make_queue(Priority priority) = 0;
+  virtual std::shared_ptr<Queue> wrap_queue(CUstream_st* /*native*/) { return make_queue(); }
   virtual std::unique_ptr<Array> make_array(Shape extent) = 0;
 
   /// Page-locks host memory, so that copies are fast and asynchronous. False if that was not possible.
   virtual bool lock_pages(void* /*memory*/, std::int64_t /*bytes*/) { return false; }
   virtual void unlock_pages(void* /*memory*/) noexcept {}
+  virtual bool is_locked(const void* /*memory*/, std::int64_t /*bytes*/) { return false; }
 
  private:
   DeviceInfo info_;

@@ -41,10 +41,28 @@ class CudaBackend : public Backend {
     std::size_t free = 0;
     std::size_t total = 0;
     check_cuda(cudaMemGetInfo(&free, &total), "asking for free memory");
-    return static_cast<std::int64_t>(free);
+    std::uint64_t reserved = 0;
+    std::uint64_t used = 0;
+    check_cuda(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved),
+               "asking the pool");
+    check_cuda(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "asking the pool");
+    return static_cast<std::int64_t>(free + reserved - std::min(used, reserved));
   }
 
-  std::shared_ptr<Queue> make_queue() override;
+  /// The pool gives back only what the host has seen freed, on whichever stream that was.
+  void trim() override {
+    synchronize();
+    const CudaScope scope(context_);
+    check_cuda(cudaMemPoolTrimTo(pool_, 0), "giving memory back");
+  }
+
+  void synchronize() override {
+    const CudaScope scope(context());
+    check_cuda(cudaDeviceSynchronize(), "waiting for the device");
+  }
+
+  std::shared_ptr<Queue> make_queue(Priority priority) override;
+  std::shared_ptr<Queue> wrap_queue(CUstream_st* native) override;
   std::unique_ptr<Array> make_array(Shape extent) override;
 
   bool lock_pages(void* memory, std::int64_t bytes) override {
@@ -57,6 +75,16 @@ class CudaBackend : public Backend {
   void unlock_pages(void* memory) noexcept override {
     const CudaScope scope(context_);
     cudaHostUnregister(memory);
+  }
+
+  bool is_locked(const void* memory, std::int64_t bytes) override {
+    const CudaScope scope(context());
+    const auto locked = [](const void* address) {
+      cudaPointerAttributes attributes{};
+      return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
+             attributes.type == cudaMemoryTypeHost;
+    };
+    return locked(memory) && locked(static_cast<const char*>(memory) + bytes - 1);
   }
 
  private:
@@ -130,26 +158,34 @@ class CudaArray : public Array {
 
 class CudaMarker : public Marker {
  public:
-  explicit CudaMarker(CUctx_st* context) : context_(context) {
-    check_cuda(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "making an event");
+  CudaMarker(CUctx_st* context, bool timed) : context_(context) {
+    check_cuda(cudaEventCreateWithFlags(&event_, timed ? cudaEventDefault : cudaEventDisableTiming),
+               "making an event");
   }
   ~CudaMarker() override {
     const CudaScope scope(context_);
     cudaEventDestroy(event_);
   }
 
-  cudaEvent_t native() const { return event_; }
+  cudaEvent_t native() const override { return event_; }
 
   void synchronize() override {
     const CudaScope scope(context_);
     check_cuda(cudaEventSynchronize(event_), "waiting for work");
   }
 
-  bool reached() override {
+  bool reached() noexcept override {
     const CudaScope scope(context_);
-    const cudaError_t status = cudaEventQuery(event_);
-    if (status != cudaErrorNotReady) check_cuda(status, "asking after work");
-    return status == cudaSuccess;
+    return cudaEventQuery(event_) != cudaErrorNotReady;
+  }
+
+  std::optional<double> seconds_since(const Marker& earlier) const noexcept override {
+    const CudaScope scope(context_);
+    float milliseconds = 0;
+    if (cudaEventElapsedTime(&milliseconds, earlier.native(), event_) == cudaSuccess)
+      return milliseconds / 1e3;
+    cudaGetLastError();
+    return std::nullopt;
   }
 
  private:
@@ -171,14 +207,23 @@ void describe(const BoxEnd& end, cudaArray_t& array, cudaPitchedPtr& memory, cud
 
 class CudaQueue : public Queue {
  public:
-  explicit CudaQueue(const std::shared_ptr<CudaBackend>& device)
-      : Queue(device), context_(device->context()), pool_(device->pool()) {
+  CudaQueue(const std::shared_ptr<CudaBackend>& device, cudaStream_t borrowed)
+      : Queue(device), context_(device->context()), pool_(device->pool()), stream_(borrowed) {}
+
+  CudaQueue(const std::shared_ptr<CudaBackend>& device, Priority priority) : CudaQueue(device, nullptr) {
     const CudaScope scope(context_);
-    check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "making a stream");
+    int lowest = 0;
+    int highest = 0;
+    check_cuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for priorities");
+    check_cuda(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking,
+                                            priority == Priority::high ? highest : lowest),
+               "making a stream");
+    owned_ = true;
   }
+
   ~CudaQueue() override {
     const CudaScope scope(context_);
-    cudaStreamDestroy(stream_);
+    if (owned_) cudaStreamDestroy(stream_);
   }
 
   CUstream_st* native() const override { return stream_; }
@@ -226,17 +271,16 @@ class CudaQueue : public Queue {
     static_cast<void>(owned.release());
   }
 
-  std::shared_ptr<Marker> record() override {
+  std::shared_ptr<Marker> record(bool timed) override {
     const CudaScope scope(context_);
-    auto marker = std::make_shared<CudaMarker>(context_);
+    auto marker = std::make_shared<CudaMarker>(context_, timed);
     check_cuda(cudaEventRecord(marker->native(), stream_), "recording an event");
     return marker;
   }
 
   void wait(const std::shared_ptr<Marker>& marker) override {
     const CudaScope scope(context_);
-    check_cuda(cudaStreamWaitEvent(stream_, static_cast<const CudaMarker&>(*marker).native()),
-               "ordering streams");
+    check_cuda(cudaStreamWaitEvent(stream_, marker->native()), "ordering streams");
   }
 
   void synchronize() override {
@@ -247,11 +291,16 @@ class CudaQueue : public Queue {
  private:
   CUctx_st* context_;
   cudaMemPool_t pool_;
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t stream_;
+  bool owned_ = false;
 };
 
-std::shared_ptr<Queue> CudaBackend::make_queue() {
-  return std::make_shared<CudaQueue>(std::static_pointer_cast<CudaBackend>(shared_from_this()));
+std::shared_ptr<Queue> CudaBackend::make_queue(Priority priority) {
+  return std::make_shared<CudaQueue>(std::static_pointer_cast<CudaBackend>(shared_from_this()), priority);
+}
+
+std::shared_ptr<Queue> CudaBackend::wrap_queue(CUstream_st* native) {
+  return std::make_shared<CudaQueue>(std::static_pointer_cast<CudaBackend>(shared_from_this()), native);
 }
 
 std::unique_ptr<Array> CudaBackend::make_array(Shape extent) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -23,14 +24,25 @@ class HostArray : public Array {
   mutable std::vector<float> pixels_;
 };
 
+/// An event of those devices, which notes when the host passed it.
+class HostMarker : public Marker {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<double> seconds_since(const Marker& earlier) const noexcept override {
+    return std::chrono::duration<double>(*time - *static_cast<const HostMarker&>(earlier).time).count();
+  }
+
+  const std::shared_ptr<Clock::time_point> time = std::make_shared<Clock::time_point>(Clock::now());
+};
+
 inline float* host_pixels(const BoxEnd& end) {
   return end.array != nullptr ? static_cast<const HostArray*>(end.array)->pixels() : end.memory;
 }
 
 inline void copy_box_on_host(const BoxEnd& to, const BoxEnd& from, Shape box) {
   const auto row = [](const BoxEnd& end, std::int64_t y, std::int64_t z) {
-    return host_pixels(end) + ((end.corner.z + z) * end.extent.ny + end.corner.y + y) * end.extent.nx +
-           end.corner.x;
+    return host_pixels(end) + end.row_start(y, z);
   };
   for (std::int64_t z = 0; z < box.nz; ++z) {
     for (std::int64_t y = 0; y < box.ny; ++y)

@@ -21,10 +21,10 @@ std::string processor_name() {
   return "CPU";
 }
 
-class PastMarker : public Marker {
+class PastMarker : public HostMarker {
  public:
   void synchronize() override {}
-  bool reached() override { return true; }
+  bool reached() noexcept override { return true; }
 };
 
 class HostQueue : public Queue {
@@ -37,7 +37,7 @@ class HostQueue : public Queue {
   void copy_box(const BoxEnd& to, const BoxEnd& from, Shape box) override { copy_box_on_host(to, from, box); }
   void clear(void* memory, std::int64_t bytes) override { std::memset(memory, 0, bytes); }
   void enqueue(std::function<void()> work) override { work(); }
-  std::shared_ptr<Marker> record() override { return std::make_shared<PastMarker>(); }
+  std::shared_ptr<Marker> record(bool /*timed*/) override { return std::make_shared<PastMarker>(); }
   void wait(const std::shared_ptr<Marker>& /*marker*/) override {}
   void synchronize() override {}
 };
@@ -47,7 +47,9 @@ class HostBackend : public Backend {
   HostBackend() : Backend({DeviceKind::cpu, "cpu", processor_name(), host_memory_bytes()}) {}
 
   std::int64_t free_bytes() override { return info().memory_bytes; }
-  std::shared_ptr<Queue> make_queue() override { return std::make_shared<HostQueue>(shared_from_this()); }
+  std::shared_ptr<Queue> make_queue(Priority /*priority*/) override {
+    return std::make_shared<HostQueue>(shared_from_this());
+  }
   std::unique_ptr<Array> make_array(Shape extent) override { return std::make_unique<HostArray>(extent); }
 };
 

@@ -1,7 +1,6 @@
 #include "device/queue.hpp"
 
 #include <algorithm>
-#include <imgcache/core/error.hpp>
 
 namespace imgcache::detail {
 
@@ -12,20 +11,19 @@ void Fence::synchronize() const {
 }
 
 bool Fence::reached() const noexcept {
-  try {
-    const auto event = marker();
-    return !event || event->reached();
-  } catch (const DeviceLost&) {
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
+  std::shared_ptr<Marker> event;
+  retry_in_destructor([&] { event = marker(); });
+  return !event || event->reached();
 }
 
-Fence Queue::fence() {
+Fence Queue::fence() noexcept {
   Fence fence;
-  fence.queue_ = shared_from_this();
-  fence.sequence_ = ++sequence_;
+  if (borrowed_) {
+    retry_in_destructor([&] { fence.marker_ = record(); });
+  } else {
+    fence.queue_ = shared_from_this();
+    fence.sequence_ = ++sequence_;
+  }
   return fence;
 }
 

@@ -7,17 +7,39 @@
 #include <imgcache/device/stream.hpp>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "device/backend.hpp"
 
 namespace imgcache::detail {
+
+/// For device calls that cannot report a failure. One that fails twice means a lost device, which its next
+/// user will be told.
+template <class Call>
+void retry_in_destructor(Call call) noexcept {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    try {
+      return call();
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+}
 
 /// An event: a point in a queue's work.
 class Marker {
  public:
   virtual ~Marker() = default;
   virtual void synchronize() = 0;
-  virtual bool reached() = 0;
+  /// Also true once the device is lost, as its work will never run.
+  virtual bool reached() noexcept = 0;
+  /// For two timed markers of one device that are reached; nothing if the device cannot tell.
+  virtual std::optional<double> seconds_since(const Marker& earlier) const noexcept = 0;
+  virtual CUevent_st* native() const { return nullptr; }
+
+  void drain() noexcept {
+    retry_in_destructor([&] { synchronize(); });
+  }
 };
 
 /// One end of a copy of a box of floats: linear memory, on the host or the device, or an array.
@@ -26,6 +48,11 @@ struct BoxEnd {
   const Array* array = nullptr;
   Shape extent;
   Offset corner;
+
+  /// In floats from the first, for a row of the box.
+  std::int64_t row_start(std::int64_t y, std::int64_t z) const {
+    return ((corner.z + z) * extent.ny + corner.y + y) * extent.nx + corner.x;
+  }
 };
 
 /// A point in a queue's work that costs nothing until someone must wait for it. Empty: nothing to wait for.
@@ -36,7 +63,6 @@ class Fence {
   /// Null if the fence is empty, or if its stream is a user's and so may be gone.
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   void synchronize() const;
-  /// Also true once the device is lost, as its work will never run.
   bool reached() const noexcept;
 
  private:
@@ -70,16 +96,21 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Declares that kernels use this device memory or Array, for the simulated device to check.
   virtual void declare_use(const void* /*memory*/, bool /*writes*/) {}
 
-  virtual std::shared_ptr<Marker> record() = 0;
+  std::shared_ptr<Marker> record() { return record(false); }
+  virtual std::shared_ptr<Marker> record(bool timed) = 0;
   virtual void wait(const std::shared_ptr<Marker>& marker) = 0;
   virtual void synchronize() = 0;
 
   /// The end of the work enqueued so far.
-  Fence fence();
+  Fence fence() noexcept;
   /// Makes later work wait for the fence.
   void wait(const Fence& fence);
   /// Gives the fences so far their event now, so that waiting for them will not mean waiting for later work.
-  void mark() { marker_for(sequence_); }
+  void mark() {
+    if (!borrowed_) marker_for(sequence_);
+  }
+  /// A user's stream may be destroyed at any time, so its fences get their events at once.
+  void set_borrowed() { borrowed_ = true; }
 
  private:
   friend class Fence;
@@ -91,6 +122,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   };
 
   std::shared_ptr<Backend> backend_;
+  bool borrowed_ = false;
   std::atomic<std::uint64_t> sequence_ = 0;
   std::mutex marks_mutex_;
   std::deque<Mark> marks_;

@@ -31,10 +31,10 @@ void Simulator::Lane::run_through(std::uint64_t count) {
   }
 }
 
-class Simulator::SimulatedMarker : public Marker {
+class Simulator::SimulatedMarker : public HostMarker {
  public:
-  SimulatedMarker(std::shared_ptr<Simulator> device, std::shared_ptr<Lane> its_lane)
-      : lane(std::move(its_lane)), position(lane->enqueued), clock(lane->clock), device_(std::move(device)) {}
+  SimulatedMarker(std::shared_ptr<Simulator> device, std::shared_ptr<Lane> its_lane, std::uint64_t operations)
+      : lane(std::move(its_lane)), position(operations), clock(lane->clock), device_(std::move(device)) {}
 
   void synchronize() override {
     const std::lock_guard lock(device_->mutex_);
@@ -43,7 +43,7 @@ class Simulator::SimulatedMarker : public Marker {
     device_->check_alive();
   }
 
-  bool reached() override {
+  bool reached() noexcept override {
     const std::lock_guard lock(device_->mutex_);
     if (lane->enqueued - lane->pending.size() < position) return false;
     merge(device_->host_clock_, clock);
@@ -52,7 +52,7 @@ class Simulator::SimulatedMarker : public Marker {
 
   const std::shared_ptr<Lane> lane;
   const std::uint64_t position;
-  const Clock clock;
+  const Simulator::Clock clock;
 
  private:
   std::shared_ptr<Simulator> device_;
@@ -76,6 +76,8 @@ class Simulator::SimulatedQueue : public Queue {
   SimulatedQueue(const std::shared_ptr<Simulator>& device, int id) : Queue(device), device_(device) {
     lane_->id = id;
     lane_->clock[id] = 1;
+    std::erase_if(device->lanes_, [](const auto& lane) { return lane.expired(); });
+    device->lanes_.push_back(lane_);
   }
   ~SimulatedQueue() override {
     const std::lock_guard lock(device_->mutex_);
@@ -124,9 +126,10 @@ class Simulator::SimulatedQueue : public Queue {
     device_->use(*lane_, memory, 1, writes);
   }
 
-  std::shared_ptr<Marker> record() override {
+  std::shared_ptr<Marker> record(bool timed) override {
     const std::lock_guard lock(device_->mutex_);
-    auto marker = std::make_shared<SimulatedMarker>(device_, lane_);
+    auto marker = std::make_shared<SimulatedMarker>(device_, lane_, lane_->enqueued + int{timed});
+    if (timed) push([time = marker->time] { *time = HostMarker::Clock::now(); });
     ++lane_->clock[lane_->id];
     return marker;
   }
@@ -138,7 +141,7 @@ class Simulator::SimulatedQueue : public Queue {
     push([lane = point.lane, position = point.position] { lane->run_through(position); });
   }
 
-  void synchronize() override { record()->synchronize(); }
+  void synchronize() override { record(false)->synchronize(); }
 
  private:
   void submit(const void* to, const void* from, std::int64_t bytes, std::function<void()> work) {
@@ -173,9 +176,10 @@ std::int64_t Simulator::free_bytes() {
   return std::max<std::int64_t>(capacity_ - tally_.live_bytes, 0);
 }
 
-std::shared_ptr<Queue> Simulator::make_queue() {
+std::shared_ptr<Queue> Simulator::make_queue(Priority /*priority*/) {
   const std::lock_guard lock(mutex_);
-  return std::make_shared<SimulatedQueue>(std::static_pointer_cast<Simulator>(shared_from_this()), ++lanes_);
+  return std::make_shared<SimulatedQueue>(std::static_pointer_cast<Simulator>(shared_from_this()),
+                                          ++last_lane_);
 }
 
 std::unique_ptr<Array> Simulator::make_array(Shape extent) {
@@ -186,6 +190,39 @@ std::unique_ptr<Array> Simulator::make_array(Shape extent) {
   charge(array->pixels(), bytes_of<float>(extent.size()));
   ++tally_.arrays_made;
   return array;
+}
+
+void Simulator::synchronize() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& weak : lanes_) {
+    const auto lane = weak.lock();
+    if (!lane) continue;
+    lane->run_through(lane->enqueued);
+    merge(host_clock_, lane->clock);
+    ++lane->clock[lane->id];
+  }
+  check_alive();
+}
+
+bool Simulator::lock_pages(void* memory, std::int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto* start = static_cast<const char*>(memory);
+  const auto next = locked_pages_.lower_bound(start + bytes);
+  if (next != locked_pages_.begin() && std::prev(next)->first + std::prev(next)->second > start) return false;
+  locked_pages_.emplace(start, bytes);
+  return true;
+}
+
+void Simulator::unlock_pages(void* memory) noexcept {
+  const std::lock_guard lock(mutex_);
+  locked_pages_.erase(static_cast<const char*>(memory));
+}
+
+bool Simulator::is_locked(const void* memory, std::int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto* start = static_cast<const char*>(memory);
+  const auto next = locked_pages_.upper_bound(start);
+  return next != locked_pages_.begin() && std::prev(next)->first + std::prev(next)->second >= start + bytes;
 }
 
 Simulator::Tally Simulator::tally() {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "device/backend.hpp"
 
@@ -19,9 +20,13 @@ class Simulator : public Backend {
   Simulator();
 
   std::int64_t free_bytes() override;
-  std::shared_ptr<Queue> make_queue() override;
+  void synchronize() override;
+  using Backend::make_queue;
+  std::shared_ptr<Queue> make_queue(Priority priority) override;
   std::unique_ptr<Array> make_array(Shape extent) override;
-  bool lock_pages(void* /*memory*/, std::int64_t /*bytes*/) override { return true; }
+  bool lock_pages(void* memory, std::int64_t bytes) override;
+  void unlock_pages(void* memory) noexcept override;
+  bool is_locked(const void* memory, std::int64_t bytes) override;
 
   struct Tally {
     std::int64_t calls = 0;  ///< allocations, copies and kernels
@@ -84,7 +89,9 @@ class Simulator : public Backend {
   std::int64_t capacity_;
   std::int64_t failing_call_ = 0;
   std::int64_t unfreed_bytes_ = 0;
-  int lanes_ = 0;
+  int last_lane_ = 0;
+  std::vector<std::weak_ptr<Lane>> lanes_;
+  std::map<const char*, std::int64_t> locked_pages_;  ///< lengths, by start
 };
 
 }  // namespace imgcache::detail

@@ -1,3 +1,4 @@
+#include <imgcache/core/error.hpp>
 #include <imgcache/image/context.hpp>
 
 #include "image/context_state.hpp"
@@ -7,11 +8,19 @@ namespace imgcache {
 
 using detail::Internals;
 
-Context::Context(Cache& cache) {
+Context::Context(Cache& cache) : Context(cache, Stream(cache.device())) {}
+
+Context::Context(Cache& cache, const Stream& stream) {
   const auto& store = Internals::store(cache);
-  const Stream stream(cache.device());
+  const detail::Backend& streams_device = Internals::queue(stream)->backend();
+  if (!streams_device.is_same_device(store->backend())) {
+    throw InvalidArgument("a stream of one device (" + streams_device.info().id +
+                          ") cannot serve the cache of another (" + cache.device().id() + ")");
+  }
+  // Another handle of the same GPU has another pool, and memory must come from the cache's.
+  const Stream used = &streams_device == &store->backend() ? stream : Stream::wrap(cache.device(), stream);
   state_ = std::make_unique<detail::ContextState>(
-      detail::ContextState{store, stream, {Internals::queue(stream).get(), store->workers()}, nullptr});
+      detail::ContextState{store, stream, used, {Internals::queue(used).get(), store->workers()}, nullptr});
 }
 
 Context::Context(Context&&) noexcept = default;

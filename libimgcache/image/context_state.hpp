@@ -13,6 +13,7 @@ class FftPlans;
 struct ContextState {
   std::shared_ptr<Store> store;
   Stream stream;
+  Stream executors_stream;  ///< the same, or a wrapper of it
   Executor executor;
   /// Made by the processors on first use.
   std::shared_ptr<FftPlans> plans;

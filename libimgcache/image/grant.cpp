@@ -50,14 +50,7 @@ struct Hold {
 void HoldDeleter::operator()(Hold* hold) const noexcept {
   const std::unique_ptr<Hold> owned(hold);
   if (!hold->scatters || hold->parts.front().lease->failing()) return;
-  // All memory is in place, so a copy that fails twice means a lost device, which its next user will be told.
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    try {
-      return hold->exchange(false);
-    } catch (const std::exception&) {
-      continue;
-    }
-  }
+  retry_in_destructor([&] { hold->exchange(false); });
 }
 
 namespace {
@@ -72,7 +65,7 @@ void resolve(Hold& hold, Grant& grant) {
     grant.count = 1;
     hold.parts.push_back({wish.access != Access::read    ? state.piece_for_writing()
                           : wish.place == Place::texture ? state.piece_for_texture()
-                                                         : state.piece()});
+                                                         : fitting(state.piece())});
     return;
   }
   const auto& stack = std::get<Stack>(wish.target);
@@ -80,7 +73,8 @@ void resolve(Hold& hold, Grant& grant) {
   grant.shape = stack.shape();
   grant.domain = stack.domain();
   for (grant.count = 0; grant.count < stack.size(); grant.count += hold.parts.back().piece.count) {
-    hold.parts.push_back({piece_of(stack, grant.count)});
+    const Piece piece = piece_of(stack, grant.count);
+    hold.parts.push_back({wish.access == Access::read ? fitting(piece) : piece});
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "cache/store.hpp"
 #include "core/checks.hpp"
+#include "core/portable.hpp"
 #include "image/context_state.hpp"
 #include "image/grant.hpp"
 #include "image/image_state.hpp"
@@ -27,6 +28,33 @@ detail::Grant grant_on_host(const Image& image, Access access) {
   detail::Grant grant;
   detail::grant(*Internals::state(image)->piece().entry->store, nullptr, {&wish, 1}, {&grant, 1});
   return grant;
+}
+
+Image with_header(detail::Piece piece, const Header& header) {
+  Image image = detail::make_image(std::move(piece));
+  image.header() = header;
+  return image;
+}
+
+void check_device_pointer(const float* pixels) {
+  if (pixels == nullptr || reinterpret_cast<std::uintptr_t>(pixels) % 8 != 0) {
+    throw InvalidArgument("an image's device memory must not be null, and must be aligned to 8 bytes");
+  }
+}
+
+Image make_view(Cache& cache, Shape shape, Domain domain, Place home, float* pixels,
+                std::shared_ptr<void> owner) {
+  const detail::Piece piece = new_image(Internals::store(cache), shape, domain);
+  detail::Entry& entry = *piece.entry;
+  if (home == Place::cpu) {
+    entry.copies.host = std::make_unique<detail::HostMemory>(pixels, entry.bytes, entry.store->backend());
+  } else {
+    entry.copies.gpu = std::make_unique<detail::DeviceMemory>(pixels, entry.bytes, nullptr);
+  }
+  entry.current = detail::Places(home);
+  entry.home = home;
+  entry.owner = std::move(owner);
+  return detail::make_image(piece);
 }
 
 }  // namespace
@@ -53,9 +81,7 @@ Image Image::on_gpu(Context& context, Shape shape, Domain domain) {
 
 Image Image::adopt(Context& context, Shape shape, float* device_pixels, std::function<void(float*)> deleter,
                    Domain domain) {
-  if (device_pixels == nullptr || reinterpret_cast<std::uintptr_t>(device_pixels) % 8 != 0) {
-    throw InvalidArgument("adopted memory must not be null, and must be aligned to 8 bytes");
-  }
+  check_device_pointer(device_pixels);
   const auto& state = detail::state_of(context);
   const detail::Piece piece = new_image(state.store, shape, domain);
   Image image = detail::make_image(piece);
@@ -72,6 +98,21 @@ Image Image::adopt(Context& context, Shape shape, float* device_pixels, std::fun
   return image;
 }
 
+Image Image::view_cpu(Cache& cache, Shape shape, float* host_pixels, std::shared_ptr<void> owner,
+                      Domain domain) {
+  const std::uintptr_t alignment = domain == Domain::fourier ? 8 : 4;
+  if (host_pixels == nullptr || reinterpret_cast<std::uintptr_t>(host_pixels) % alignment != 0) {
+    throw InvalidArgument("an image's host memory must not be null, and must be aligned for its numbers");
+  }
+  return make_view(cache, shape, domain, Place::cpu, host_pixels, std::move(owner));
+}
+
+Image Image::view_gpu(Cache& cache, Shape shape, float* device_pixels, std::shared_ptr<void> owner,
+                      Domain domain) {
+  check_device_pointer(device_pixels);
+  return make_view(cache, shape, domain, Place::gpu, device_pixels, std::move(owner));
+}
+
 Shape Image::shape() const { return state_->shape; }
 Domain Image::domain() const { return state_->domain; }
 const Header& Image::header() const { return state_->header(); }
@@ -79,12 +120,27 @@ Header& Image::header() { return state_->header(); }
 std::uint64_t Image::id() const { return state_->piece().entry->id; }
 Currency Image::currency() const { return state_->currency(); }
 
-bool Image::prefers_gpu() const { return detail::preferred_place(*state_->piece().entry) == Place::gpu; }
+bool Image::prefers_gpu() const {
+  const detail::Piece piece = state_->piece();
+  detail::Store& store = *piece.entry->store;
+  store.end_flights();
+  // A pass over an image costs about what a copy of it does.
+  const auto seconds = [&](Place place) {
+    return detail::seconds_to_reach(*piece.entry, place) +
+           store.costs().seconds(detail::link_between(place, place), detail::bytes_of<float>(piece.size()));
+  };
+  return seconds(Place::gpu) < seconds(Place::cpu);
+}
 
-Image Image::clone() const {
-  Image copy = detail::make_image(detail::clone_piece(state_->piece()));
-  copy.header() = header();
-  return copy;
+Image Image::clone() const { return with_header(detail::clone_piece(state_->piece()), header()); }
+
+Image Image::clone(Cache& cache) const {
+  return with_header(detail::clone_piece(state_->piece(), Internals::store(cache)), header());
+}
+
+void Image::hint(Hint hint) const {
+  const detail::Piece piece = state_->piece();
+  piece.entry->store->hint(piece.entry, hint);
 }
 
 void Image::evict() const {

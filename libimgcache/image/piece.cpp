@@ -18,6 +18,23 @@ void read_leased(const Lease& lease, const Piece& from, float* pixels) {
                  });
 }
 
+void copy_through_host(const Piece& to, const Piece& from) {
+  const Lease source = from.entry->store->acquire({from.entry, Place::stored});
+  const Lease target = to.entry->store->acquire({to.entry, Place::cpu, Access::overwrite});
+  read_leased(source, from, target.data());
+}
+
+void copy_between_gpus(const Piece& to, const Piece& from) {
+  Store& source_store = *from.entry->store;
+  Queue& queue = to.entry->store->queue();
+  const Lease source = source_store.acquire({from.entry, Place::gpu});
+  const Lease target = to.entry->store->acquire({to.entry, Place::gpu, Access::overwrite});
+  if (from.entry->home) source_store.backend().synchronize();
+  queue.wait(source_store.queue().fence());
+  queue.copy(target.data(), source.data() + from.offset(), bytes_of<float>(from.size()));
+  source_store.queue().wait(queue.fence());  // so that the source's fence covers the copy
+}
+
 }  // namespace
 
 Shape Piece::shape() const { return entry->shape; }
@@ -40,6 +57,38 @@ Place preferred_place(const Entry& entry, Place otherwise) {
   return entry.store->observe([&] {
     return entry.current.on_device() ? Place::gpu : entry.current.has(Place::cpu) ? Place::cpu : otherwise;
   });
+}
+
+double seconds_to_reach(const Entry& entry, Place place) {
+  Store& store = *entry.store;
+  const auto [current, zeros] = store.observe([&] { return std::pair(entry.current, entry.zeros()); });
+  double seconds = 0;
+  for (const Move move : transition(current, place, Access::read)) {
+    // Zeros are written where they are needed, and a file is read on the host.
+    const Place from = zeros ? move.to : move.from;
+    seconds += store.costs().seconds(link_between(from, move.to), entry.bytes);
+  }
+  return seconds;
+}
+
+bool is_too_large(const Entry& entry) {
+  return entry.bytes > std::min(entry.store->budget() / 8, entry.store->host_budget() / 2);
+}
+
+Piece fitting(const Piece& piece) {
+  const Entry& entry = *piece.entry;
+  Store& store = *entry.store;
+  if (piece.whole() || !is_too_large(entry)) return piece;
+  const Lease lease = store.acquire({piece.entry, Place::stored});
+  if (lease.place() == Place::stored) {
+    return {std::make_shared<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
+                                    entry.source_first + piece.first),
+            0, piece.count};
+  }
+  Piece part = new_piece(entry.store, entry.shape, entry.domain, piece.count);
+  const Lease target = store.acquire({part.entry, Place::cpu, Access::overwrite});
+  read_leased(lease, piece, target.data());
+  return part;
 }
 
 void copy_piece(const Piece& to, const Piece& from) {
@@ -66,16 +115,34 @@ Piece clone_piece(const Piece& from) {
     copy_piece(copy, from);
   } catch (const CacheFull&) {
     // No room for both on the device: the host has.
-    const Lease source = from.entry->store->acquire({from.entry, Place::stored});
-    const Lease target = from.entry->store->acquire({copy.entry, Place::cpu, Access::overwrite});
-    read_leased(source, from, target.data());
+    copy_through_host(copy, from);
   }
   return copy;
 }
 
-void write_piece(const Piece& to, const float* pixels) {
+Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store) {
+  if (store == from.entry->store) return clone_piece(from);
+  Piece copy = new_piece(store, from.shape(), from.domain(), from.count);
+  const bool was_on_device = currency_of(*from.entry).gpu_rw;
+  const auto is_cuda = [](const Store& of) { return of.device().kind() == DeviceKind::cuda; };
+  const bool direct = was_on_device && is_cuda(*store) && is_cuda(*from.entry->store);
+  if (!direct) copy_through_host(copy, from);
+  try {
+    if (direct) {
+      copy_between_gpus(copy, from);
+    } else if (was_on_device) {
+      store->acquire({copy.entry, Place::gpu});
+    }
+  } catch (const CacheFull&) {
+    if (direct) copy_through_host(copy, from);
+  }
+  return copy;
+}
+
+void write_piece(const Piece& to, const float* pixels, bool pins) {
   Store& store = *to.entry->store;
-  const Lease lease = store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify});
+  const Lease lease =
+      store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify, false, pins});
   store.workers()->copy(lease.data() + to.offset(), pixels, bytes_of<float>(to.size()));
 }
 
@@ -83,7 +150,13 @@ void read_piece(const Piece& from, float* pixels) {
   Store& store = *from.entry->store;
   // What must be downloaded stays on the host, so that it is downloaded once.
   const bool dirty = store.observe([&] { return from.entry->current.dirty(); });
-  read_leased(store.acquire({from.entry, dirty ? Place::cpu : Place::stored}), from, pixels);
+  Lease lease;
+  try {
+    lease = store.acquire({from.entry, dirty && !from.entry->home ? Place::cpu : Place::stored});
+  } catch (const CacheFull&) {
+    lease = store.acquire({from.entry, Place::stored});
+  }
+  read_leased(lease, from, pixels);
 }
 
 }  // namespace imgcache::detail

@@ -34,13 +34,23 @@ Currency currency_of(const Entry& entry);
 /// nowhere.
 Place preferred_place(const Entry& entry, Place otherwise = Place::cpu);
 
+/// What the cost model expects of the copies that would make a place current.
+double seconds_to_reach(const Entry& entry, Place place);
+
+/// Whether the budgets have shrunk so far that a chunk should be used in parts.
+bool is_too_large(const Entry& entry);
+/// For reading: the piece, or a copy of it alone if its chunk is too large.
+Piece fitting(const Piece& piece);
+
 /// Copies pixels between pieces of equal size, where the target is or else where the source is.
 void copy_piece(const Piece& to, const Piece& from);
 /// A copy in an entry of its own.
 Piece clone_piece(const Piece& from);
+/// The same in another cache.
+Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store);
 
 /// Copies from and to a caller's host memory.
-void write_piece(const Piece& to, const float* pixels);
+void write_piece(const Piece& to, const float* pixels, bool pins = false);
 void read_piece(const Piece& from, float* pixels);
 
 }  // namespace imgcache::detail

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/stack.hpp>
 
@@ -50,8 +51,11 @@ Stack::Stack(Cache& cache, Shape shape, std::int64_t count, Domain domain)
 
 Stack::Stack(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain)
     : Stack(cache, shape, whole_images(shape, domain, std::ssize(pixels)), domain) {
+  // A stack that the device cannot hold will be uploaded again and again.
+  const bool streams = static_cast<std::int64_t>(pixels.size_bytes()) > state_->store->budget();
   for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
-    detail::write_piece(piece, pixels.data() + position * piece.entry->stride());
+    detail::write_piece(piece, pixels.data() + position * piece.entry->stride(),
+                        streams && piece.entry->bytes >= 1_MiB);
   });
 }
 
@@ -114,10 +118,17 @@ Stack Stack::slice(std::int64_t first, std::int64_t last) const {
 }
 
 void Stack::for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const {
-  for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
-    detail::prefetch_at(*this, position + piece.count);
-    visit(slice(position, position + piece.count), position);
-  });
+  for (std::int64_t position = 0; position < size_;) {
+    const std::int64_t next = position + detail::run_length(*this, position);
+    const detail::SweepAt sweep(*this, position, next);
+    visit(slice(position, next), position);
+    position = next;
+  }
+}
+
+void Stack::hint(Hint hint) const {
+  for_each_chunk(
+      *this, [&](const Piece& piece, std::int64_t /*position*/) { state_->store->hint(piece.entry, hint); });
 }
 
 void Stack::evict() const {

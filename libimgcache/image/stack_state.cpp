@@ -13,8 +13,8 @@ namespace imgcache::detail {
 
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
   constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
-  const std::int64_t by_bytes =
-      std::min(64_MiB, store.budget() / 64) / bytes_of<float>(stored_shape(shape, domain).size());
+  const std::int64_t by_bytes = std::min({64_MiB, store.budget() / 128, store.host_budget() / 16}) /
+                                bytes_of<float>(stored_shape(shape, domain).size());
   return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, 2048);
 }
 
@@ -32,6 +32,7 @@ StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain i
 }
 
 Piece StackState::piece(std::int64_t position, std::int64_t most) {
+  if (source_) source_->verify();
   const std::lock_guard lock(mutex_);
   auto chunk = chunks_.upper_bound(position);
   if (chunk != chunks_.begin() && position < std::prev(chunk)->first + std::prev(chunk)->second.count) {
@@ -53,8 +54,9 @@ Piece StackState::piece(std::int64_t position, std::int64_t most) {
 void StackState::drop_empty_chunks() {
   std::erase_if(chunks_, [&](const auto& chunk) {
     const auto& entry = chunk.second.entry;
-    return entry.use_count() == 1 &&
-           store->observe([&] { return entry->version == 0 && entry->current == Places(Place::stored); });
+    return entry.use_count() == 1 && store->observe([&] {
+      return entry->version == 0 && !entry->kept_resident && entry->current == Places(Place::stored);
+    });
   });
   drop_at_ = std::max(drop_at_, 2 * chunks_.size());
 }
@@ -89,8 +91,24 @@ Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
                                         std::min(most, stack.size() - position));
 }
 
-void prefetch_at(const Stack& stack, std::int64_t position) {
-  if (position < stack.size()) Internals::state(stack)->store->prefetch(piece_of(stack, position).entry);
+SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
+  if (position == 0 && next == stack.size()) return;
+  const auto following = next < stack.size() ? piece_of(stack, next).entry : nullptr;
+  entry_ = piece_of(stack, position).entry;
+  entry_->store->observe([&] { ++entry_->sweeps; });
+  if (following && following != entry_) entry_->store->expect(following);
+}
+
+SweepAt::~SweepAt() {
+  if (entry_) entry_->store->observe([&] { --entry_->sweeps; });
+}
+
+std::int64_t run_length(const Stack& stack, std::int64_t position) {
+  const Piece piece = piece_of(stack, position);
+  const Store& store = *piece.entry->store;
+  return is_too_large(*piece.entry)
+             ? std::min(piece.count, chunk_images(store, stack.shape(), stack.domain()))
+             : piece.count;
 }
 
 void require_writable(const Stack& stack) {

@@ -15,6 +15,8 @@ class StackSource : public Source {
  public:
   virtual Header header(std::int64_t position) const = 0;
   virtual std::int64_t index(std::int64_t position) const = 0;
+  /// Throws if the images are no longer those that were opened.
+  virtual void verify() const {}
 };
 
 using HeaderSource = std::function<Header(std::int64_t position)>;
@@ -67,8 +69,22 @@ std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
 /// StackState::piece() for a slice, whose end it respects.
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
 
-/// Starts to upload the chunk that holds `position`, if the slice has one.
-void prefetch_at(const Stack& stack, std::int64_t position);
+/// A pass over a stack while it is at one chunk: that chunk is kept if possible, and the next is uploaded.
+class SweepAt {
+ public:
+  /// `next` is where the pass will go on; it may be the end.
+  SweepAt(const Stack& stack, std::int64_t position, std::int64_t next);
+  SweepAt(const SweepAt&) = delete;
+  SweepAt& operator=(const SweepAt&) = delete;
+  ~SweepAt();
+
+ private:
+  std::shared_ptr<Entry> entry_;  ///< null in a pass of one chunk
+};
+
+/// How many images from `position` on make a batch: the rest of their chunk, or fewer if the budgets have
+/// shrunk.
+std::int64_t run_length(const Stack& stack, std::int64_t position);
 
 void require_writable(const Stack& stack);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
+#include <optional>
+#include <utility>
 
 #include "cache/store.hpp"
 #include "image/image_state.hpp"
@@ -23,6 +25,8 @@ HeaderSource result_headers(const Stack& images, Output::Keeps keeps) {
 
 }  // namespace
 
+std::int64_t usable_budget(Context& context) { return state_of(context).store->budget(); }
+
 std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
   const ContextState& state = state_of(context);
   scratch_bytes = std::max<std::int64_t>(scratch_bytes, 1);
@@ -30,20 +34,33 @@ std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
   const std::int64_t wanted = state.executor.kind() == DeviceKind::cuda
                                   ? 512_MiB
                                   : state.executor.workers->threads() * std::max(2_MiB, 2 * scratch_bytes);
-  return std::max<std::int64_t>(std::min(wanted, state.store->budget() / 24) / scratch_bytes, 1);
+  return std::max<std::int64_t>(std::min(wanted, state.store->budget() / 32) / scratch_bytes, 1);
 }
 
-void in_batches(std::int64_t total, std::int64_t limit,
+void in_batches(Context& context, std::int64_t total, std::int64_t limit,
                 const std::function<void(std::int64_t, std::int64_t)>& body) {
+  Store& store = *state_of(context).store;
+  bool flushed = false;
   for (std::int64_t first = 0; first < total;) {
     const std::int64_t count = divide_up(total - first, divide_up(total - first, limit));
     try {
       body(first, count);
       first += count;
+      flushed = false;
+      continue;
     } catch (const CacheFull&) {
       if (count == 1) throw;
-      limit = count / 2;
+    } catch (const OutOfMemory&) {
+      // FFT plans and kernels take memory that the cache does not manage, and can only leave free.
+      if (count > 1) {
+        store.make_way();
+      } else if (std::exchange(flushed, true)) {
+        throw;
+      } else {
+        store.flush();
+      }
     }
+    limit = std::max<std::int64_t>(count / 2, 1);
   }
 }
 
@@ -51,13 +68,15 @@ void for_each_batch(Context& context, const Stack& images, const Stack* partners
                     const std::function<void(const Batch&)>& body) {
   const bool paired = partners != nullptr && partners->size() == images.size();
   for (std::int64_t start = 0; start < images.size();) {
-    std::int64_t run = piece_of(images, start).count;
-    if (paired) run = piece_of(*partners, start, run).count;
-    prefetch_at(images, start + run);
-    if (paired) prefetch_at(*partners, start + run);
-    in_batches(run, limit, [&](std::int64_t first, std::int64_t count) {
-      Batch batch{start + first, piece_of(images, start + first, count), {}};
-      if (partners != nullptr) batch.partners = piece_of(*partners, paired ? batch.position : 0, count);
+    std::int64_t run = run_length(images, start);
+    if (paired) run = std::min(run, run_length(*partners, start));
+    const SweepAt sweep(images, start, start + run);
+    std::optional<SweepAt> partners_sweep;
+    if (paired) partners_sweep.emplace(*partners, start, start + run);
+    in_batches(context, run, limit, [&](std::int64_t first, std::int64_t count) {
+      Batch batch{start + first, fitting(piece_of(images, start + first, count)), {}};
+      if (partners != nullptr)
+        batch.partners = fitting(piece_of(*partners, paired ? batch.position : 0, count));
       body(batch);
       // Lets a download of this batch, or the reuse of its memory, start before later batches are done.
       if (images.size() > 1) state_of(context).executor.queue->mark();

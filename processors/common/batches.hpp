@@ -10,18 +10,21 @@
 
 namespace imgcache::detail {
 
+/// The cache's bytes, less what other programs have taken.
+std::int64_t usable_budget(Context& context);
+
 /// How many items a step should take if each needs this much scratch: enough to fill the device, but a small
 /// part of the budget, and at least one.
 std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes);
 
 /// Calls `body(first, count)` over [0, total) in even batches. Where the cache has no room for a batch, it
 /// goes on with half as many, so `body` must be safe to repeat after a failure.
-void in_batches(std::int64_t total, std::int64_t limit,
+void in_batches(Context& context, std::int64_t total, std::int64_t limit,
                 const std::function<void(std::int64_t, std::int64_t)>& body);
 
 struct Batch {
   std::int64_t position = 0;
-  Piece images;
+  Piece images;  ///< for reading: it may be a copy
   /// One for all of the images, or one for each; empty without partners.
   Piece partners;
 };

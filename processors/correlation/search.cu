@@ -75,8 +75,10 @@ Prepared::Prepared(Context& context, std::int64_t first_position, std::int64_t i
   memory = new_piece(state_of(context).store, {rings_at_ + images * sizes.rings}, Domain::real, 1);
 }
 
-std::vector<Best> search(Context& context, const Stack& images, const Stack& references,
-                         const Comparison& comparison, const Progress& progress) {
+namespace {
+
+std::vector<Best> search_once(Context& context, const Stack& images, const Stack& references,
+                              const Comparison& comparison, const Progress& progress) {
   std::vector<Prepared> blocks;
   prepare_all(context, references, Role::reference, comparison, [&](const Prepared& block) {
     const std::vector<Best> records = read_best(context, block);
@@ -95,9 +97,9 @@ std::vector<Best> search(Context& context, const Stack& images, const Stack& ref
   results.reserve(images.size());
   prepare_all(context, images, Role::image, comparison, [&](const Prepared& block) {
     for (const Prepared& reference_block : blocks) {
-      in_batches(reference_block.count, pair_limit,
+      in_batches(context, reference_block.count, pair_limit,
                  [&](std::int64_t first_reference, std::int64_t reference_count) {
-                   in_batches(block.count, pair_limit / reference_count,
+                   in_batches(context, block.count, pair_limit / reference_count,
                               [&](std::int64_t first, std::int64_t count) {
                                 comparison.compare({block, first, count},
                                                    {reference_block, first_reference, reference_count});
@@ -110,6 +112,23 @@ std::vector<Best> search(Context& context, const Stack& images, const Stack& ref
     if (progress) progress(block.position + block.count);
   });
   return results;
+}
+
+}  // namespace
+
+std::vector<Best> search(Context& context, const Stack& images, const Stack& references,
+                         const Comparison& comparison, const Progress& progress) {
+  // References that were prepared before the budget shrank may be in blocks that no longer fit.
+  while (true) {
+    const std::int64_t budget = usable_budget(context);
+    try {
+      return search_once(context, images, references, comparison, progress);
+    } catch (const CacheFull&) {
+      if (usable_budget(context) >= budget) throw;
+    } catch (const OutOfMemory&) {
+      if (usable_budget(context) >= budget) throw;
+    }
+  }
 }
 
 void keep_best(const Executor& executor, const Candidates& candidates, Best* images, std::int64_t image_count,

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
 #include "device/cuda_calls.hpp"
@@ -22,7 +23,7 @@ class CufftPlan : public FftPlan {
   CufftPlan& operator=(const CufftPlan&) = delete;
   ~CufftPlan() override {
     const CudaScope scope(queue_->backend());
-    cudaStreamSynchronize(queue_->native());  // its tables may still be in use
+    retry_in_destructor([&] { last_use_.synchronize(); });  // of its tables
     cufftDestroy(handle_);
   }
 
@@ -63,6 +64,7 @@ class CufftPlan : public FftPlan {
     } else {
       check(cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
     }
+    last_use_ = queue_->fence();
   }
 
  private:
@@ -74,13 +76,16 @@ class CufftPlan : public FftPlan {
     if (result == CUFFT_SUCCESS) return;
     const std::string what = fmt::format("cuFFT on {} images of {}", kind_.count, to_string(kind_.shape));
     check_cuda(cudaGetLastError(), what.c_str());
-    if (result == CUFFT_ALLOC_FAILED) throw OutOfMemory(what + ": out of memory");
+    // cuFFT reports a kernel that it has no room to load as an internal error.
+    const bool crowded = result == CUFFT_INTERNAL_ERROR && queue_->backend().free_bytes() < 256_MiB;
+    if (result == CUFFT_ALLOC_FAILED || crowded) throw OutOfMemory(what + ": out of memory");
     throw DeviceError(fmt::format("{} failed with status {}", what, static_cast<int>(result)));
   }
 
   FftKind kind_;
   bool complex_;
   std::shared_ptr<Queue> queue_;
+  mutable Fence last_use_;
   cufftHandle handle_ = 0;
   std::size_t work_bytes_ = 0;
 };

@@ -92,8 +92,9 @@ void insert_clip(Context& context, Stack& images, const Stack& patches, Offset c
   require_writable(images);
   // Patches of the images' own shape may be among them, and must not change while they are read.
   const Stack sources = patches.shape() == images.shape() ? clip(context, patches, patches.shape()) : patches;
-  for_each_batch(context, images, &sources, images.size(),
-                 [&](const Batch& batch) { insert(context, batch.images, batch.partners, corner); });
+  for_each_batch(context, images, &sources, images.size(), [&](const Batch& batch) {
+    insert(context, piece_of(images, batch.position, batch.images.count), batch.partners, corner);
+  });
 }
 
 }  // namespace imgcache

@@ -9,9 +9,11 @@
 #include <imgcache/core/pose.hpp>
 #include <imgcache/core/shape.hpp>
 #include <imgcache/device/device.hpp>
+#include <imgcache/device/page_lock.hpp>
 #include <imgcache/device/stream.hpp>
 #include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/context.hpp>
+#include <imgcache/image/copy.hpp>
 #include <imgcache/image/image.hpp>
 #include <imgcache/image/stack.hpp>
 #include <imgcache/io/files.hpp>

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <imgcache/cache/policy.hpp>
 #include <imgcache/cache/reports.hpp>
 #include <imgcache/device/device.hpp>
 #include <memory>
@@ -23,11 +24,21 @@ struct CacheOptions {
   std::optional<std::int64_t> bytes{};
   /// How many images or chunks of stacks may be on the device at once.
   std::int64_t slots = 65536;
+  /// Default: "ring", until a stack of several chunks is first swept, and "scan" from then on.
+  std::shared_ptr<EvictionPolicy> policy{};
+  /// The budget for images in host memory. Beyond it, pixels fall back to their file or go to a spill file.
+  /// Default: half of the host's memory, or a quarter where the device is the host too.
+  std::optional<std::int64_t> host_bytes{};
+  /// The folder of the spill file, which has no name and so ends with the process. Default: $TMPDIR or
+  /// /var/tmp.
+  std::string spill_dir{};
   /// CPU threads for reading files and for work on the CPU. 0: one for each core that the process may use.
   int threads = 0;
-  /// Called after an image's only copy was moved from the device to the host, on the thread whose call
+  /// Called after an image's only copy was moved off the device, on the thread whose call
   /// caused that. It may use the cache. What it throws reaches that caller, and no pixels are lost.
   std::function<void(const Spill&)> on_spill{};
+  /// Takes warnings, a line each, under the rules of on_spill. Default: standard error.
+  std::function<void(const std::string&)> log{};
   /// How many of the latest events trace() keeps.
   std::int64_t trace_length = 0;
 };
@@ -37,7 +48,8 @@ struct CacheOptions {
 class Cache {
  public:
   Cache() : Cache(CacheOptions{}) {}
-  /// Throws InvalidArgument unless there is at least one slot and one byte.
+  /// Throws InvalidArgument unless there is at least one slot and each budget has a byte, and FileError if a
+  /// given spill_dir cannot be written.
   explicit Cache(CacheOptions options);
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
@@ -46,6 +58,15 @@ class Cache {
   const Device& device() const;
   std::int64_t bytes() const;
   std::int64_t slots() const;
+  std::int64_t host_bytes() const;
+
+  // These evict what no longer fits. What is locked stays until it is unlocked and its room is needed.
+  void set_bytes(std::int64_t bytes);
+  void set_slots(std::int64_t slots);
+  void set_host_bytes(std::int64_t bytes);
+
+  /// Evicts everything that is not locked, and gives the device's memory back to other programs.
+  void flush();
 
   Counters counters() const;
   /// A table of the occupied slots, for people to read.

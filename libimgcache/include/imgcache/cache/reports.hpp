@@ -25,6 +25,9 @@ struct Counters {
   std::int64_t used_bytes = 0;
   std::int64_t used_slots = 0;
   std::int64_t derived_hits = 0;  ///< results that were remembered, not computed again
+  std::int64_t host_bytes = 0;    ///< of images in host memory
+  std::int64_t peak_host_bytes = 0;
+  std::int64_t bytes_written_to_disk = 0;
 };
 
 /// What on_spill is told.
@@ -34,7 +37,7 @@ struct Spill {
 };
 
 struct TraceEvent {
-  enum class Kind { hit, miss, upload, download, device_copy, evict, spill };
+  enum class Kind { hit, miss, upload, download, device_copy, evict, spill, write_to_disk };
   Kind kind = Kind::hit;
   std::uint64_t id = 0;
   std::int64_t bytes = 0;

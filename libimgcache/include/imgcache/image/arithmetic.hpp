@@ -3,7 +3,7 @@
 #include <imgcache/image/context.hpp>
 #include <imgcache/image/image.hpp>
 
-// These change `image` in place, and run where it is: on the device if Image::prefers_gpu(), else on the
+// These change `image` in place, and run where it is: on the device if it has a copy there, else on the
 // host. Two images must agree in shape and domain, or InvalidArgument is thrown. Fourier images are complex
 // numbers.
 

@@ -19,6 +19,8 @@ struct ContextState;
 class Context {
  public:
   explicit Context(Cache& cache);
+  /// Works on a given stream. Throws InvalidArgument if that is of another device.
+  Context(Cache& cache, const Stream& stream);
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
   ~Context();

@@ -39,6 +39,18 @@ class Image {
   static Image adopt(Context& context, Shape shape, float* device_pixels, std::function<void(float*)> deleter,
                      Domain domain = Domain::real);
 
+  // A view of the caller's memory copies nothing. As others may write that memory unseen, it is never
+  // evicted, counts against no budget, and is the only copy that outlives a guard: each use elsewhere copies
+  // again, and writes go back when their guard ends. The memory must outlive the image, whose end waits for
+  // work on it; `owner` is kept until then.
+
+  static Image view_cpu(Cache& cache, Shape shape, float* host_pixels, std::shared_ptr<void> owner = {},
+                        Domain domain = Domain::real);
+  /// The memory is aligned to 8 bytes. The caller's own work on it must be done, or be on the stream of the
+  /// context that uses the image next.
+  static Image view_gpu(Cache& cache, Shape shape, float* device_pixels, std::shared_ptr<void> owner = {},
+                        Domain domain = Domain::real);
+
   Shape shape() const;
   Domain domain() const;
   const Header& header() const;
@@ -47,11 +59,16 @@ class Image {
   std::uint64_t id() const;
 
   Currency currency() const;
-  /// Whether an operation on the image would be better run on the GPU than on its host copy.
+  /// Whether a pass over the image would be quicker on the GPU than on the host, with the copy that either
+  /// needs first. The cache learns this from the copies that it times.
   bool prefers_gpu() const;
 
   /// New pixels and a new header, copied where the image is.
   Image clone() const;
+  /// The same in another cache, which may be on another device.
+  Image clone(Cache& cache) const;
+
+  void hint(Hint hint) const;
 
   /// Frees the image's device memory, after a download if the only copy is there. Throws Busy if it is
   /// locked.

@@ -48,6 +48,9 @@ class Stack {
   /// next is read and uploaded. Results that are written batch by batch take no more memory for more images.
   void for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const;
 
+  /// Applies to the chunks that hold these images.
+  void hint(Hint hint) const;
+
   /// Frees the device memory of the chunks that hold these images. Throws Busy if one is locked.
   void evict() const;
 

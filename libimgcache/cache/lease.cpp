@@ -1,0 +1,89 @@
+#include "cache/lease.hpp"
+
+#include <exception>
+
+#include "cache/store.hpp"
+
+namespace imgcache::detail {
+
+Lease& Lease::operator=(Lease&& other) noexcept {
+  end();
+  store_ = std::move(other.store_);
+  terms_ = std::move(other.terms_);
+  data_ = other.data_;
+  return *this;
+}
+
+bool Lease::failing() const { return !terms_.used || std::uncaught_exceptions() > terms_.exceptions; }
+
+void Lease::order_after_fences() const {
+  const Claim& claim = terms_.claim;
+  if (!claim.entry) return;
+  if (terms_.queue) {
+    entry().copies.fences(claim.place).order(*terms_.queue, claim.writes());
+  } else if (claim.place == Place::cpu) {
+    entry().copies.host->fences.synchronize(claim.writes());
+  }
+}
+
+void Lease::end() noexcept {
+  if (!store_) return;
+  store_->release(*this);
+  terms_ = {};
+  store_.reset();
+}
+
+void Store::write_back(const Lease& lease) noexcept {
+  const Entry& entry = lease.entry();
+  Queue& queue = lease.terms_.queue ? *lease.terms_.queue : *queue_;
+  float* const home = entry.home == Place::cpu ? entry.copies.host->data() : entry.copies.gpu->data();
+  retry_in_destructor([&] {
+    entry.copies.fences(*entry.home).order(queue, true);
+    queue.copy(home, lease.data(), entry.bytes);
+    queue.synchronize();
+  });
+}
+
+void Store::release(Lease& lease) noexcept {
+  Lease::Terms& terms = lease.terms_;
+  Entry* const entry = terms.claim.entry.get();
+  const Place place = terms.claim.place;
+  const bool writes = terms.claim.writes();
+  const bool untouched = !terms.used || !terms.before.has(place);
+  const bool undone = terms.claim.access == Access::overwrite && lease.failing() && untouched;
+  const bool writes_back = writes && !undone && entry->home && entry->home != place;
+
+  if (terms.queue && entry != nullptr && terms.used && place != Place::cpu) {
+    terms.queue->declare_use(place == Place::texture ? entry->copies.texture->address() : lease.data(),
+                             writes);
+  }
+  if (writes_back) write_back(lease);
+  Fence fence = terms.queue ? terms.queue->fence() : Fence();
+  const std::int64_t scratch_bytes = terms.scratch ? terms.scratch->bytes() : 0;
+  if (terms.scratch) terms.scratch->free_on(terms.queue.get());
+
+  Trash trash;
+  const std::lock_guard lock(mutex_);
+  ledger_.reserve(-scratch_bytes);
+  if (entry != nullptr) {
+    // A lease that its holder never got may not have been ordered after the earlier fences, so it keeps them.
+    if (terms.queue) entry->copies.fences(place).note(std::move(fence), writes && terms.used);
+    if (undone) entry->current = terms.before;
+    if (writes_back) ledger_.record_copy(place, *entry->home, entry->id, entry->bytes);
+    if (writes) {
+      entry->writer = false;
+    } else {
+      --entry->readers;
+      if (!terms.holder) --entry->brief_readers;
+    }
+    // An acquisition in transit uses the copies, and will come here itself.
+    const bool goes_home = entry->home && !entry->locked() && !entry->in_transit;
+    if (goes_home) entry->current = Places(*entry->home);
+    if (writes || goes_home) ledger_.settle(*entry, trash);
+  }
+  if (terms.holder) --*terms.holder;
+  --(terms.holder ? held_ : passing_);
+  changed_.notify_all();
+}
+
+}  // namespace imgcache::detail

@@ -5,6 +5,7 @@ add_executable(imgcache_command
   main.cpp
   align.cpp
   bench.cpp
+  bench/cache_workloads.cpp
   bench/workloads.cpp
   ccf.cpp
   ccfx.cpp

@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <memory>
@@ -14,7 +15,7 @@ namespace {
 
 struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
-  std::vector<Workload> chosen{workloads().begin(), workloads().end()};
+  std::vector<std::string> chosen;  ///< empty: all
   std::optional<std::int64_t> count;
 };
 
@@ -29,27 +30,38 @@ Setter set_list(List& list, Parse parse) {
   };
 }
 
-Workload parse_workload(const std::string& name) {
-  std::string names;
-  for (const Workload& workload : workloads()) {
-    if (workload.name == name) return workload;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", workload.name);
-  }
-  throw InvalidArgument(fmt::format("'{}' is not one of {}", name, names));
+std::string parse_workload(const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const Workload& workload : workloads()) names.push_back(workload.name);
+  for (const CacheWorkload& workload : cache_workloads()) names.push_back(workload.name);
+  if (std::find(names.begin(), names.end(), name) != names.end()) return name;
+  throw InvalidArgument(fmt::format("'{}' is not one of {}", name, fmt::join(names, ", ")));
 }
 
 void bench(Run& run, const BenchOptions& options) {
-  const std::int64_t count = options.count.value_or(run.device().kind() == DeviceKind::cuda ? 16384 : 64);
+  const BenchSetting setting{run.device(),
+                             options.count.value_or(run.device().kind() == DeviceKind::cuda ? 16384 : 64),
+                             run.options().cache.threads};
+  const auto is_chosen = [&](const auto& workload) {
+    return options.chosen.empty() ||
+           std::count(options.chosen.begin(), options.chosen.end(), workload.name) > 0;
+  };
+  const auto measure = [&](const auto& all, auto& input, std::int64_t box) {
+    for (const auto& workload : all) {
+      if (!is_chosen(workload)) continue;
+      print(
+          fmt::format(R"({{"peer": "imgcache", "workload": "{}", "box": {}, "rate": {:.4g}, "unit": "{}"}})",
+                      workload.name, box, workload.measure(input), workload.unit) +
+          "\n");
+    }
+  };
   run.start();
   for (const std::int64_t box : options.boxes) {
-    BenchData data(run.cache(), run.context(), box, count, run.options().cache.threads);
-    for (const Workload& workload : options.chosen) {
-      print(fmt::format(R"({{"peer": "imgcache", "workload": "{}", "box": {}, "rate": {:.4g}, "unit": "{}"}})"
-                        "\n",
-                        workload.name, box, workload.measure(data), workload.unit));
-    }
+    if (std::none_of(workloads().begin(), workloads().end(), is_chosen)) break;
+    BenchData data(run.cache(), run.context(), box, setting.count, setting.threads);
+    measure(workloads(), data, box);
   }
-  run.finish();
+  measure(cache_workloads(), setting, 0);
 }
 
 }  // namespace

@@ -54,9 +54,10 @@ def main() -> None:
     torch = measure(sys.executable, HERE / "torch_baseline.py")
     ours = measure(arguments.imgcache, "bench", "--device", "cuda")
     print_table(ours, [cufft, torch])
-    for (name, box), rate in (cufft | ours).items():
-        if box == 0:
-            print(f"{name}: {rate:g}")
+    for peer, rates in {"cuFFT": cufft, "imgcache": ours}.items():
+        for (name, box), rate in rates.items():
+            if box == 0:
+                print(f"{peer} {name}: {rate:g}")
 
 
 if __name__ == "__main__":

@@ -21,10 +21,6 @@ namespace {
 constexpr std::int64_t peak_references = 256;
 constexpr std::int64_t align_references = 64;
 
-void check(bool right, std::string_view workload) {
-  if (!right) throw Error(fmt::format("the result of the workload {} is wrong", workload));
-}
-
 Stack make_resident(Cache& cache, Context& context, Shape shape, std::int64_t count,
                     const std::function<void(std::int64_t, std::int64_t, float*)>& draw) {
   Stack stack(cache, shape, count);
@@ -59,7 +55,7 @@ double maps(BenchData& data) {
   const double seconds = median_seconds(
       data.context, [&] { result = ccf(data.context, data.particles, reference); }, [&] { result.reset(); });
   const std::int64_t last = data.particles.size() - 1;
-  check(is_map_of((*result)[last], data.particles[last], reference), "maps");
+  check_result(is_map_of((*result)[last], data.particles[last], reference), "maps");
   return static_cast<double>(data.particles.size()) / seconds;
 }
 
@@ -72,7 +68,7 @@ double peaks(BenchData& data) {
   const Match& found = result.back();
   const Image map = ccf(data.context, images[images.size() - 1], data.references[found.reference]);
   const Peak peak = find_peak(data.context, map, {.max_shift = options.max_shift});
-  check(std::hypot(peak.dx - found.dx, peak.dy - found.dy) < 0.05, "peaks");
+  check_result(std::hypot(peak.dx - found.dx, peak.dy - found.dy) < 0.05, "peaks");
   return static_cast<double>(images.size() * data.references.size()) / seconds;
 }
 
@@ -90,9 +86,9 @@ double footprints(BenchData& data) {
   Image difference = footprint(data.context, images[last].clone());
   const double scale = statistics(data.context, difference).sigma;
   subtract(data.context, difference, (*result)[last]);
-  check(statistics(data.context, difference).sigma < 1e-4 * scale &&
-            data.cache.counters().derived_hits == remembered,
-        "footprints");
+  check_result(statistics(data.context, difference).sigma < 1e-4 * scale &&
+                   data.cache.counters().derived_hits == remembered,
+               "footprints");
   reset();
   return static_cast<double>(images.size()) / seconds;
 }
@@ -107,7 +103,7 @@ double single(BenchData& data) {
   const double seconds = median_seconds(data.context, [&] {
     for (const Image& image : images) map = ccf(data.context, image, reference);
   });
-  check(is_map_of(*map, images.back(), reference), "single");
+  check_result(is_map_of(*map, images.back(), reference), "single");
   return static_cast<double>(images.size()) / seconds;
 }
 
@@ -123,7 +119,7 @@ double align_footprint(BenchData& data) {
     right += static_cast<int>(is_right(data.simulation.truth(i), result[i].reference, result[i].pose));
   }
   // Chance would find one in thousands. The method itself misses some at this noise, and most in a tiny box.
-  check(images.size() < 64 || images.shape().nx < 64 || right * 10 > images.size(), "align_footprint");
+  check_result(images.size() < 64 || images.shape().nx < 64 || right * 10 > images.size(), "align_footprint");
   return static_cast<double>(images.size() * references.size()) / seconds;
 }
 
@@ -152,6 +148,10 @@ std::span<const Workload> workloads() {
                                      Workload{"single", "calls/s", single},
                                      Workload{"align_footprint", "pairs/s", align_footprint}};
   return all;
+}
+
+void check_result(bool right, std::string_view workload) {
+  if (!right) throw Error(fmt::format("the result of the workload {} is wrong", workload));
 }
 
 double median_seconds(Context& context, const std::function<void()>& work,

@@ -21,14 +21,28 @@ struct BenchData {
   Stack references;
 };
 
-struct Workload {
+struct BenchSetting {
+  Device device;
+  std::int64_t count = 0;
+  int threads = 0;
+};
+
+template <class Input>
+struct Measurement {
   std::string_view name;
   std::string_view unit;
   /// Times the work through the public interface, checks its result, and returns the rate.
-  double (*measure)(BenchData& data);
+  double (*measure)(Input& input);
 };
 
+using Workload = Measurement<BenchData>;
+using CacheWorkload = Measurement<const BenchSetting>;
+
 std::span<const Workload> workloads();
+std::span<const CacheWorkload> cache_workloads();
+
+/// Throws unless `right`.
+void check_result(bool right, std::string_view workload);
 
 /// The median time of `work` and all that it enqueues, after one run to warm up. `reset` is not timed.
 double median_seconds(Context& context, const std::function<void()>& work,

@@ -22,14 +22,22 @@ StackWriter& Outputs::stack(const std::string& path) {
 
 detail::OutputFile& Outputs::text(const std::string& path) {
   claim(path);
-  return texts_.emplace_back(path);
+  detail::OutputFile& file = texts_.emplace_back(path);
+  const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
+  for (const char* other : {".h5", ".hdf5", ".hdf", ".mrc", ".mrcs", ".map", ".st", ".star", ".lst"}) {
+    if (extension == other) throw UsageError(path + ": this output is CSV or JSON, not " + extension);
+  }
+  return file;
 }
 
-void Outputs::commit_stacks() {
+void Outputs::flush_stacks() {
+  for (StackWriter& writer : stacks_) writer.flush();
+}
+
+void Outputs::commit() {
+  flush_stacks();
+  for (detail::OutputFile& file : texts_) file.flush();
   for (StackWriter& writer : stacks_) writer.commit();
-}
-
-void Outputs::commit_texts() {
   for (detail::OutputFile& file : texts_) file.commit();
 }
 

@@ -19,9 +19,10 @@ class Outputs {
   StackWriter& stack(const std::string& path);
   detail::OutputFile& text(const std::string& path);
 
-  /// Stacks come first: they are downloaded and written in the background, so they may fail only now.
-  void commit_stacks();
-  void commit_texts();
+  /// Waits for the stacks, which are downloaded and written in the background.
+  void flush_stacks();
+  /// No file takes its name until all are written.
+  void commit();
 
  private:
   void claim(const std::string& path);

@@ -180,11 +180,15 @@ void OutputFile::resize(std::int64_t bytes) {
   if (::ftruncate(state_->file.get(), bytes) != 0) state_->fail_write();
 }
 
+void OutputFile::flush() {
+  state_->flush();
+  if (!state_->direct && ::fsync(state_->file.get()) != 0) state_->fail_write();
+}
+
 void OutputFile::commit() {
   State& state = *state_;
-  state.flush();
+  flush();
   if (!state.direct) {
-    if (::fsync(state.file.get()) != 0) state.fail_write();
     state.refuse_input();
     state.take_name();
     // Makes the name outlast a crash too, where the file system can.

@@ -32,6 +32,8 @@ class OutputFile {
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const;
   void resize(std::int64_t bytes);
 
+  /// Makes sure that all bytes so far are stored.
+  void flush();
   /// Fails if any write did.
   void commit();
 

@@ -53,8 +53,10 @@ class StackWriter::Worker {
     }
   }
 
+  void flush() { wait_until_fewer_than(1); }
+
   void commit() {
-    wait_until_fewer_than(1);
+    flush();
     try {
       file_->commit();
     } catch (...) {
@@ -142,6 +144,7 @@ StackWriter& StackWriter::operator=(StackWriter&&) noexcept = default;
 StackWriter::~StackWriter() = default;
 
 void StackWriter::append(const Stack& images) { worker_->append(images); }
+void StackWriter::flush() { worker_->flush(); }
 void StackWriter::commit() { worker_->commit(); }
 
 void write_stack(const Stack& images, const std::string& path) {

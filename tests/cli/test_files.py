@@ -162,3 +162,16 @@ def test_a_signal_leaves_no_partial_file(stop):
         assert b"interrupted" in process.stderr.read()
     assert process.returncode == -stop
     assert folder_contents() == before
+
+
+@pytest.mark.parametrize("flag", ["--peaks", "--stats"])
+def test_a_table_that_cannot_be_written_keeps_the_earlier_maps(flag):
+    write_mrc("in.mrcs", noise(3, 16, 16))
+    Path("maps.h5").write_text("earlier")
+    fail(f"ccf in.mrcs in.mrcs -o maps.h5 {flag} /dev/full", "/dev/full", "No space")
+
+
+@pytest.mark.parametrize("name", ["poses.h5", "poses.MRCS", "poses.star"])
+def test_a_table_does_not_take_the_name_of_another_format(name):
+    write_mrc("in.mrcs", noise(3, 16, 16))
+    fail(f"align in.mrcs in.mrcs -o {name}", name, "CSV", status=2)

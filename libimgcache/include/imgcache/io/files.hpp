@@ -26,6 +26,8 @@ class StackWriter {
 
   /// Adds images of the shape of those before. They may be changed or dropped as soon as this returns.
   void append(const Stack& images);
+  /// Waits until all images so far are written, and reports a failure.
+  void flush();
   void commit();
 
  private:

@@ -1,8 +1,13 @@
 // The CPU as a device: all work is done by the time it is enqueued.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <fstream>
+#include <imgcache/core/bytes.hpp>
+#include <mutex>
+#include <unordered_map>
 
 #include "core/pages.hpp"
 #include "core/workers.hpp"
@@ -27,12 +32,56 @@ class PastMarker : public HostMarker {
   bool reached() noexcept override { return true; }
 };
 
+/// Keeps the last few large blocks for reuse. Batch after batch asks for the same sizes, and malloc would
+/// either fault their pages in each time or let them fragment the heap.
+class Recycler {
+ public:
+  Recycler() = default;
+  Recycler(const Recycler&) = delete;
+  Recycler& operator=(const Recycler&) = delete;
+  ~Recycler() { trim(0); }
+
+  void* allocate(std::int64_t bytes) {
+    if (bytes < 64_KiB || bytes > 64_MiB) return allocate_host(bytes);
+    const std::lock_guard lock(mutex_);
+    const auto spare =
+        std::find_if(spares_.begin(), spares_.end(), [&](void* block) { return sizes_[block] == bytes; });
+    if (spare == spares_.end()) return sizes_.emplace(allocate_host(bytes), bytes).first->first;
+    void* const block = *spare;
+    spares_.erase(spare);
+    return block;
+  }
+
+  void free(void* block) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!sizes_.contains(block)) return std::free(block);
+      spares_.push_front(block);
+    }
+    trim(8);
+  }
+
+  void trim(std::size_t kept) {
+    const std::lock_guard lock(mutex_);
+    for (; spares_.size() > kept; spares_.pop_back()) {
+      sizes_.erase(spares_.back());
+      std::free(spares_.back());
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<void*, std::int64_t> sizes_;
+  std::deque<void*> spares_;  ///< latest first
+};
+
 class HostQueue : public Queue {
  public:
-  using Queue::Queue;
+  HostQueue(std::shared_ptr<Backend> backend, Recycler& memory)
+      : Queue(std::move(backend)), memory_(memory) {}
 
-  void* allocate(std::int64_t bytes) override { return allocate_host(bytes); }
-  void free(void* memory) override { std::free(memory); }
+  void* allocate(std::int64_t bytes) override { return memory_.allocate(bytes); }
+  void free(void* memory) override { memory_.free(memory); }
   void copy(void* to, const void* from, std::int64_t bytes) override { std::memcpy(to, from, bytes); }
   void copy_box(const BoxEnd& to, const BoxEnd& from, Shape box) override { copy_box_on_host(to, from, box); }
   void clear(void* memory, std::int64_t bytes) override { std::memset(memory, 0, bytes); }
@@ -40,6 +89,9 @@ class HostQueue : public Queue {
   std::shared_ptr<Marker> record(bool /*timed*/) override { return std::make_shared<PastMarker>(); }
   void wait(const std::shared_ptr<Marker>& /*marker*/) override {}
   void synchronize() override {}
+
+ private:
+  Recycler& memory_;
 };
 
 class HostBackend : public Backend {
@@ -48,9 +100,13 @@ class HostBackend : public Backend {
 
   std::int64_t free_bytes() override { return info().memory_bytes; }
   std::shared_ptr<Queue> make_queue(Priority /*priority*/) override {
-    return std::make_shared<HostQueue>(shared_from_this());
+    return std::make_shared<HostQueue>(shared_from_this(), memory_);
   }
   std::unique_ptr<Array> make_array(Shape extent) override { return std::make_unique<HostArray>(extent); }
+  void trim() override { memory_.trim(0); }
+
+ private:
+  Recycler memory_;
 };
 
 }  // namespace

@@ -49,7 +49,8 @@ struct Hold {
 
 void HoldDeleter::operator()(Hold* hold) const noexcept {
   const std::unique_ptr<Hold> owned(hold);
-  if (!hold->scatters || hold->parts.front().lease->failing()) return;
+  if (!hold->scatters || (hold->wish.access == Access::overwrite && hold->parts.front().lease->failing()))
+    return;
   retry_in_destructor([&] { hold->exchange(false); });
 }
 

@@ -13,7 +13,7 @@ namespace imgcache::detail {
 
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
   constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
-  const std::int64_t by_bytes = std::min({64_MiB, store.budget() / 128, store.host_budget() / 16}) /
+  const std::int64_t by_bytes = std::min({64_MiB, store.budget() / 80, store.host_budget() / 16}) /
                                 bytes_of<float>(stored_shape(shape, domain).size());
   return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, 2048);
 }

@@ -6,7 +6,7 @@ namespace {
 
 using testing::Each;
 
-/// Its chunks hold four tiles.
+/// Its chunks hold three tiles.
 class StackTest : public CacheFixture {
  protected:
   CacheOptions small() const { return {.device = device(), .bytes = 256 * tile_bytes}; }

@@ -31,7 +31,7 @@ class Stack {
   Domain domain() const;
   bool writable() const;
 
-  /// A view of one image. It follows the stack until its own first write, which detaches it.
+  /// A view of one image. Its pixels follow the stack until its own first write, which detaches it.
   Image operator[](std::int64_t position) const;
   /// Copies the pixels and the header of an image of the stack's shape.
   void set(std::int64_t position, const Image& image);

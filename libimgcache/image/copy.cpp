@@ -145,7 +145,14 @@ Event copy(Context& context, const Image& source, Image& target, const CopyOptio
   state_of(context).store->end_flights();
   const auto end = start_copy(context, source, target, options, size);
   if (options.to != Location::texture) return make_event(state_of(context).store->backend(), end);
-  context.acquire(read_texture(target)).release();
+  // The pixels have changed, so the call must not fail now. The texture's next user makes it, or is told why
+  // not.
+  try {
+    context.acquire(read_texture(target)).release();
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
   return context.stream().record();
 }
 

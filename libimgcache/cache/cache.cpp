@@ -16,6 +16,13 @@ std::int64_t positive(std::int64_t limit, const char* what) {
   return limit;
 }
 
+/// The end of a copy may end an image, whose deleter or owner may destroy the Cache: hence a handle of our
+/// own.
+std::shared_ptr<detail::Store> up_to_date(std::shared_ptr<detail::Store> store) {
+  store->end_flights();
+  return store;
+}
+
 constexpr const char* device_byte = "byte on the device";
 constexpr const char* host_byte = "byte on the host";
 
@@ -59,13 +66,13 @@ void Cache::set_host_bytes(std::int64_t bytes) {
 void Cache::flush() { store_->flush(); }
 
 Counters Cache::counters() const {
-  store_->end_flights();
-  return store_->observe([&] { return store_->ledger().counters; });
+  const auto store = up_to_date(store_);
+  return store->observe([&] { return store->ledger().counters; });
 }
 
 std::string Cache::dump() const {
-  store_->end_flights();
-  return device().id() + ": " + store_->observe([&] { return detail::dump(store_->ledger()); });
+  const auto store = up_to_date(store_);
+  return store->device().id() + ": " + store->observe([&] { return detail::dump(store->ledger()); });
 }
 
 std::vector<TraceEvent> Cache::trace() const {

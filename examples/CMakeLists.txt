@@ -9,3 +9,8 @@ foreach(name IN LISTS kernel_examples)
   add_executable(example_${name} ${name}.cu)
   target_link_libraries(example_${name} PRIVATE imgcache::imgcache)
 endforeach()
+
+if(IMGCACHE_HAS_CUDA AND TARGET CUDA::cublas AND TARGET CUDA::curand)
+  add_executable(example_cuda_libraries cuda_libraries.cpp)
+  target_link_libraries(example_cuda_libraries PRIVATE imgcache::imgcache CUDA::cublas CUDA::curand)
+endif()

@@ -22,9 +22,9 @@ using detail::check_cuda;
 constexpr GraphicsLayout frame{{1024, 768}, 4, 4, true};
 constexpr float grey = 0.5F;
 
-/// With mutable storage, which costs the cache the most to check.
-GraphicsResource make_frame() {
-  const GraphicsResource texture = test::create(GraphicsResource::Kind::texture, frame.texels);
+GraphicsResource make_frame(bool immutable = true) {
+  const GraphicsResource texture =
+      test::create(GraphicsResource::Kind::texture, frame.texels, GL_RGBA32F, immutable);
   const std::array colour{grey, grey, grey, grey};
   glClearTexImage(texture.name, 0, GL_RGBA, GL_FLOAT, colour.data());
   return texture;
@@ -126,19 +126,24 @@ void run() {
   Image by_hand = Image::on_gpu(context, frame.image_shape());
   Image ours_mapped = Image::on_gpu(context, frame.image_shape());
   Image ours_kept = Image::on_gpu(context, frame.image_shape());
+  Image mutable_mapped = Image::on_gpu(context, frame.image_shape());
+  Image mutable_kept = Image::on_gpu(context, frame.image_shape());
   auto memory = context.acquire(overwrite_gpu(by_hand));
 
   const GraphicsResource unregistered = make_frame();
   const GraphicsResource cached = make_frame();
   const GraphicsResource kept = make_frame();
+  const GraphicsResource cached_mutable = make_frame(false);
+  const GraphicsResource kept_mutable = make_frame(false);
   ByHand registered(make_frame(), stream);
   ByHand mapped(make_frame(), stream);
   mapped.map();
 
   const auto objects = detail::make_gl_objects();
-  const auto tag = objects->tag(unregistered);
+  const GraphicsResource checked = make_frame(false);  // mutable storage costs the most to check
+  const auto tag = objects->tag(checked);
   const auto validate = [&] {
-    if (!objects->reachable() || !tag->present() || objects->describe(unregistered).layout != frame) {
+    if (!objects->reachable() || !tag->present() || objects->describe(checked).layout != frame) {
       throw Error("the texture is not recognised");
     }
   };
@@ -147,14 +152,18 @@ void run() {
       {"cuda_register_map_copy", [&] { ByHand(unregistered, stream).map_and_copy(memory.data()); }},
       {"cuda_map_copy", [&] { registered.map_and_copy(memory.data()); }},
       {"cuda_copy", [&] { mapped.copy(memory.data()); }},
-      {"imgcache_map_copy", [&] { graphics.copy(ours_mapped, cached); }, 1},
-      {"imgcache_kept_copy", [&] { graphics.copy(ours_kept, kept, {.keep_mapped = true}); }, 2},
+      {"imgcache_immutable_map_copy", [&] { graphics.copy(ours_mapped, cached); }, 1},
+      {"imgcache_immutable_kept_copy", [&] { graphics.copy(ours_kept, kept, {.keep_mapped = true}); }, 2},
+      {"imgcache_mutable_map_copy", [&] { graphics.copy(mutable_mapped, cached_mutable); }, 1},
+      {"imgcache_mutable_kept_copy",
+       [&] { graphics.copy(mutable_kept, kept_mutable, {.keep_mapped = true}); }, 2},
       {.name = "imgcache_validation", .work = validate, .uses_stream = false},
   };
   measure(cases, stream);
   mapped.unmap();
   memory.release();
-  for (const Image& image : {by_hand, ours_mapped, ours_kept}) require_frame(image);
+  for (const Image& image : {by_hand, ours_mapped, ours_kept, mutable_mapped, mutable_kept})
+    require_frame(image);
   report(cases, cache.device());
 }
 

@@ -11,7 +11,7 @@ if(NOT IMGCACHE_OPENGL OR NOT TARGET OpenGL::OpenGL)
   return()
 endif()
 
-add_library(imgcache_opengl STATIC gl_objects.cpp opengl.cpp)
+add_library(imgcache_opengl STATIC gl_objects.cpp gl_stand_in.cpp opengl.cpp)
 add_library(imgcache::opengl ALIAS imgcache_opengl)
 imgcache_internal(imgcache_opengl)
 target_compile_definitions(imgcache_opengl PRIVATE GL_GLEXT_PROTOTYPES)

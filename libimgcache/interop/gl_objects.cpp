@@ -10,6 +10,8 @@
 #include <imgcache/core/error.hpp>
 #include <string_view>
 
+#include "interop/gl_stand_in.hpp"
+
 namespace imgcache::detail {
 namespace {
 
@@ -115,9 +117,9 @@ GraphicsStorage describe_texture(GraphicsResource resource, GLuint name) {
     glGetTextureParameteriv(name, parameter, &value);
     return static_cast<GLenum>(value);
   };
-  const auto level = [&](GLenum parameter, GLint index = 0) {
+  const auto level = [&](GLenum parameter) {
     GLint value = 0;
-    glGetTextureLevelParameteriv(name, index, parameter, &value);
+    glGetTextureLevelParameteriv(name, 0, parameter, &value);
     return value;
   };
   const Shape texels{level(GL_TEXTURE_WIDTH), level(GL_TEXTURE_HEIGHT), level(GL_TEXTURE_DEPTH)};
@@ -132,7 +134,6 @@ GraphicsStorage describe_texture(GraphicsResource resource, GLuint name) {
   return {.layout = layout_of(resource, texels, format),
           .target = target,
           .format = format,
-          .mipmapped = target != GL_TEXTURE_RECTANGLE && level(GL_TEXTURE_WIDTH, 1) != 0,
           .immutable = whole(GL_TEXTURE_IMMUTABLE_FORMAT) != GL_FALSE};
 }
 
@@ -149,18 +150,19 @@ GraphicsStorage describe_renderbuffer(GraphicsResource resource, GLuint name) {
   return {.layout = layout_of(resource, texels, format), .target = GL_RENDERBUFFER, .format = format};
 }
 
+GLint64 buffer_parameter(GLuint name, GLenum parameter) {
+  GLint64 value = 0;
+  glGetNamedBufferParameteri64v(name, parameter, &value);
+  return value;
+}
+
 GraphicsStorage describe_buffer(GraphicsResource resource, GLuint name) {
-  const auto query = [&](GLenum parameter) {
-    GLint64 value = 0;
-    glGetNamedBufferParameteri64v(name, parameter, &value);
-    return value;
-  };
-  const Shape bytes{query(GL_BUFFER_SIZE)};
+  const Shape bytes{buffer_parameter(name, GL_BUFFER_SIZE)};
   if (bytes.size() == 0) refuse(resource, "has no storage");
   return {.layout = {bytes},
           .target = GL_BUFFER,
-          .format = static_cast<GLenum>(query(GL_BUFFER_USAGE)),
-          .immutable = query(GL_BUFFER_IMMUTABLE_STORAGE) != GL_FALSE};
+          .format = static_cast<GLenum>(buffer_parameter(name, GL_BUFFER_USAGE)),
+          .immutable = buffer_parameter(name, GL_BUFFER_IMMUTABLE_STORAGE) != GL_FALSE};
 }
 
 GLuint make_sampler() {
@@ -181,7 +183,9 @@ class GlObjects final : public GraphicsObjects {
 
   GraphicsStorage describe(GraphicsResource resource) const override {
     const auto name = static_cast<GLuint>(resource.name);
-    if (name != resource.name || name_space(resource.kind).contains(name) != GL_TRUE) {
+    // A stand-in may have been given the name of an object that the user deleted.
+    if (name != resource.name || name_space(resource.kind).contains(name) != GL_TRUE ||
+        is_gl_stand_in(resource)) {
       refuse(resource, "does not exist");
     }
     if (resource.kind == Kind::texture) return describe_texture(resource, name);
@@ -191,6 +195,18 @@ class GlObjects final : public GraphicsObjects {
 
   std::unique_ptr<ObjectTag> tag(GraphicsResource resource) override {
     return std::make_unique<LabelTag>(name_space(resource.kind), static_cast<GLuint>(resource.name));
+  }
+
+  std::unique_ptr<StandIn> stand_in(GraphicsResource original, const GraphicsStorage& storage) override {
+    return make_gl_stand_in(*this, original, storage);
+  }
+
+  void require_available(GraphicsResource resource) const override {
+    if (resource.kind != Kind::buffer) return;
+    const auto name = static_cast<GLuint>(resource.name);
+    if (buffer_parameter(name, GL_BUFFER_MAPPED) == GL_FALSE) return;
+    if ((buffer_parameter(name, GL_BUFFER_ACCESS_FLAGS) & GL_MAP_PERSISTENT_BIT) != 0) return;
+    throw Busy(fmt::format("OpenGL {} is mapped: call glUnmapBuffer first", name_of(resource)));
   }
 
  private:

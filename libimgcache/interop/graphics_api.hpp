@@ -14,7 +14,6 @@ struct GraphicsStorage {
   GraphicsLayout layout;
   std::uint32_t target = 0;  ///< the API's own codes
   std::uint32_t format = 0;
-  bool mipmapped = false;
   bool immutable = false;
 
   bool operator==(const GraphicsStorage&) const = default;
@@ -29,6 +28,21 @@ class ObjectTag {
   virtual bool present() const = 0;
 };
 
+/// A private object that is registered in place of one with mutable storage, because a driver may refuse to
+/// resize what is registered. It has the original's layout. Its copies are work of the graphics API, and need
+/// the original unchanged and available, and the stand-in unmapped.
+class StandIn {
+ public:
+  /// Safe without the graphics context.
+  virtual ~StandIn() = default;
+  virtual GraphicsResource resource() const = 0;
+  virtual GraphicsStorage storage() const = 0;
+  /// Copies from the original.
+  virtual void load() = 0;
+  /// Copies to the original.
+  virtual void store() = 0;
+};
+
 /// The graphics API's side: what names mean.
 class GraphicsObjects {
  public:
@@ -38,6 +52,9 @@ class GraphicsObjects {
   /// Throws InvalidArgument if there is no such object, or the device cannot share it.
   virtual GraphicsStorage describe(GraphicsResource resource) const = 0;
   virtual std::unique_ptr<ObjectTag> tag(GraphicsResource resource) = 0;
+  virtual std::unique_ptr<StandIn> stand_in(GraphicsResource original, const GraphicsStorage& storage) = 0;
+  /// Throws Busy while the user has an existing object mapped through the graphics API.
+  virtual void require_available(GraphicsResource resource) const = 0;
 };
 
 /// Storage that is shared with the device. All work is in the order of the bridge's stream.

@@ -106,8 +106,10 @@ MappedBuffer GraphicsCache::map(GraphicsResource buffer, const MapOptions& optio
   if (buffer.kind != GraphicsResource::Kind::buffer) {
     throw InvalidArgument(name_of(buffer) + " has no pointer, as only buffers do: copy it");
   }
-  return MappedBuffer(
-      std::make_unique<GraphicsUse>(state_, state_->obtain(buffer, options.access), options.keep_mapped));
+  auto use =
+      std::make_unique<GraphicsUse>(state_, state_->obtain(buffer, options.access), options.keep_mapped);
+  if (options.access != MapAccess::read_only) use->assume_written();
+  return MappedBuffer(std::move(use));
 }
 
 GraphicsLayout GraphicsCache::layout(GraphicsResource resource) const {

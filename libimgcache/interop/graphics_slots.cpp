@@ -29,11 +29,7 @@ void require_unused(const GraphicsSlot& slot, const char* action) {
 
 GraphicsSlots::GraphicsSlots(Context& context, std::unique_ptr<GraphicsObjects> objects,
                              std::unique_ptr<GraphicsBridge> bridge, const GraphicsCacheOptions& options)
-    : context_(context),
-      stream_(context.stream()),
-      objects_(std::move(objects)),
-      bridge_(std::move(bridge)),
-      trusts_mutable_storage_(options.trust_mutable_storage) {
+    : context_(context), stream_(context.stream()), objects_(std::move(objects)), bridge_(std::move(bridge)) {
   resize(options.slots);
 }
 
@@ -56,8 +52,7 @@ GraphicsSlot& GraphicsSlots::obtain(GraphicsResource resource, MapAccess access)
   const bool stale = is_stale(*slot);
   // If the last use could not unmap, the mapping misses what has been drawn since.
   const bool stranded = slot->mapped && !slot->keep_mapped && slot->users == 0;
-  const bool doubtful = !slot->mapped && !slot->storage.immutable && !trusts_mutable_storage_;
-  if (stale || stranded || doubtful || slot->access != access) {
+  if (stale || stranded || slot->access != access) {
     require_unused(*slot, stale ? "replaced" : "given other access");
     counters_.stale += static_cast<int>(stale);
     retire(*slot);
@@ -70,7 +65,9 @@ GraphicsSlot& GraphicsSlots::obtain(GraphicsResource resource, MapAccess access)
 
 void GraphicsSlots::begin_use(GraphicsSlot& slot, bool keep_mapped) {
   if (!slot.mapped) {
+    objects_->require_available(slot.resource);
     try {
+      if (slot.stand_in && slot.access != MapAccess::write_discard) slot.stand_in->load();
       slot.registration->map();
     } catch (const std::exception&) {
       drop(slot);  // so that a bad registration does not fail every later use
@@ -151,7 +148,10 @@ GraphicsSlot& GraphicsSlots::add(GraphicsResource resource, MapAccess access) {
                                 name_of(resource), capacity_));
   }
   auto tag = objects_->tag(resource);
-  slots_.push_back({resource, storage, access, std::move(tag), bridge_->share(resource, storage, access)});
+  auto stand_in = storage.immutable ? nullptr : objects_->stand_in(resource, storage);
+  auto registration = stand_in ? bridge_->share(stand_in->resource(), stand_in->storage(), access)
+                               : bridge_->share(resource, storage, access);
+  slots_.push_back({resource, storage, access, std::move(tag), std::move(stand_in), std::move(registration)});
   index_[resource] = std::prev(slots_.end());
   ++counters_.registrations;
   ++counters_.used_slots;
@@ -168,15 +168,29 @@ bool GraphicsSlots::evict_down_to(std::int64_t count) {
   return true;
 }
 
+bool GraphicsSlots::needs_store(const GraphicsSlot& slot) const {
+  return slot.stand_in && slot.written && !is_stale(slot);
+}
+
+void GraphicsSlots::hand_back(GraphicsSlot& slot) {
+  slot.registration->unmap();
+  slot.mapped = false;
+  ++counters_.unmaps;
+  if (needs_store(slot)) {
+    objects_->require_available(slot.resource);
+    slot.stand_in->store();
+  }
+  slot.written = false;
+}
+
 void GraphicsSlots::unmap(GraphicsSlot& slot) {
+  if (needs_store(slot)) objects_->require_available(slot.resource);
   try {
-    slot.registration->unmap();
+    hand_back(slot);
   } catch (const std::exception&) {
     drop(slot);
     throw;
   }
-  slot.mapped = false;
-  ++counters_.unmaps;
 }
 
 void GraphicsSlots::retire(GraphicsSlot& slot) {
@@ -186,12 +200,7 @@ void GraphicsSlots::retire(GraphicsSlot& slot) {
 
 void GraphicsSlots::drop(GraphicsSlot& slot) noexcept {
   // Unmapping may well fail for an object that was deleted. A lost device is reported to its next user.
-  if (slot.mapped) {
-    attempt([&] {
-      slot.registration->unmap();
-      ++counters_.unmaps;
-    });
-  }
+  if (slot.mapped) attempt([&] { hand_back(slot); });
   attempt([&] { stream_.synchronize(); });
   slot.registration->unregister();
   slots_.erase(index_.extract(slot.resource).mapped());
@@ -214,6 +223,7 @@ void GraphicsUse::read(void* to) {
 
 void GraphicsUse::write(const void* from) {
   slot_->registration->write(from);
+  slot_->written = true;
   slots_->counters().bytes_written += slot_->storage.layout.bytes();
 }
 

@@ -13,8 +13,10 @@ struct GraphicsSlot {
   GraphicsStorage storage;
   MapAccess access = MapAccess::read_write;
   std::unique_ptr<ObjectTag> tag;
+  std::unique_ptr<StandIn> stand_in;  ///< what is registered, unless the storage is immutable
   std::unique_ptr<Registration> registration;
   bool mapped = false;
+  bool written = false;  ///< possibly, since it was mapped
   bool keep_mapped = false;
   int users = 0;  ///< a slot with users is mapped, and stays
 };
@@ -48,7 +50,10 @@ class GraphicsSlots {
   GraphicsSlot& add(GraphicsResource resource, MapAccess access);
   /// False, with nothing evicted, if more than `count` slots have users.
   bool evict_down_to(std::int64_t count);
-  /// Drops the slot if that fails.
+  bool needs_store(const GraphicsSlot& slot) const;
+  /// Unmaps, and passes what was written to a stand-in on to its original.
+  void hand_back(GraphicsSlot& slot);
+  /// Changes nothing if the object is not available. Drops the slot on any other failure.
   void unmap(GraphicsSlot& slot);
   /// Drops the slot, and reports a failure to hand what was written back to a live object.
   void retire(GraphicsSlot& slot);
@@ -58,7 +63,6 @@ class GraphicsSlots {
   Stream stream_;
   std::unique_ptr<GraphicsObjects> objects_;
   std::unique_ptr<GraphicsBridge> bridge_;
-  bool trusts_mutable_storage_;
   std::int64_t capacity_ = 0;
   std::list<GraphicsSlot> slots_;  ///< the least recently used first
   std::map<GraphicsResource, std::list<GraphicsSlot>::iterator> index_;
@@ -76,6 +80,8 @@ class GraphicsUse {
   const GraphicsSlot& slot() const { return *slot_; }
   void read(void* to);
   void write(const void* from);
+  /// For writes that do not go through write().
+  void assume_written() { slot_->written = true; }
   /// What the destructor does, but with errors reported.
   void end();
 

@@ -10,7 +10,7 @@ target_include_directories(imgcache_headless_gl PUBLIC ..)
 target_compile_definitions(imgcache_headless_gl PUBLIC GL_GLEXT_PROTOTYPES EGL_NO_X11)
 target_link_libraries(imgcache_headless_gl PUBLIC imgcache::opengl OpenGL::EGL OpenGL::OpenGL)
 
-target_sources(graphics_test PRIVATE gl_objects_test.cpp)
+target_sources(graphics_test PRIVATE gl_objects_test.cpp gl_stand_in_test.cpp)
 target_link_libraries(graphics_test PRIVATE imgcache_headless_gl)
 
 imgcache_test(opengl_gpu_test SOURCES opengl_gpu_test.cpp LIBRARIES imgcache_headless_gl imgcache::processors)

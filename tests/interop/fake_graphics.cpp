@@ -37,6 +37,41 @@ class FakeGraphics::Tag : public detail::ObjectTag {
   int serial_;
 };
 
+class FakeGraphics::Double : public detail::StandIn {
+ public:
+  Double(FakeGraphics& api, GraphicsResource original, const GraphicsLayout& layout)
+      : api_(api), original_(original), tag_(api, original), own_{original.kind, first_name + api.serials_} {
+    api_.create(own_, layout, NAN, true);
+    ++api_.stand_ins;
+  }
+  ~Double() override {
+    api_.destroy(own_);
+    --api_.stand_ins;
+  }
+
+  GraphicsResource resource() const override { return own_; }
+  detail::GraphicsStorage storage() const override { return api_.objects_.at(own_).storage; }
+  void load() override { copy(own_, original_, api_.loads); }
+  void store() override { copy(original_, own_, api_.stores); }
+
+ private:
+  static constexpr std::uint64_t first_name = std::uint64_t{1} << 32;
+
+  void copy(GraphicsResource to, GraphicsResource from, int& count) {
+    api_.call();
+    ASSERT_TRUE(tag_.present()) << "the original is gone";
+    ASSERT_EQ(api_.objects_.at(original_).storage.layout, storage().layout);
+    ASSERT_FALSE(api_.mapped_by_user.contains(original_));
+    *api_.objects_.at(to).pixels = api_.contents(from);
+    ++count;
+  }
+
+  FakeGraphics& api_;
+  GraphicsResource original_;
+  Tag tag_;
+  GraphicsResource own_;
+};
+
 class FakeGraphics::Objects : public detail::GraphicsObjects {
  public:
   explicit Objects(FakeGraphics& api) : api_(api) {}
@@ -53,6 +88,16 @@ class FakeGraphics::Objects : public detail::GraphicsObjects {
     return std::make_unique<Tag>(api_, resource);
   }
 
+  std::unique_ptr<detail::StandIn> stand_in(GraphicsResource original,
+                                            const detail::GraphicsStorage& storage) override {
+    api_.call();
+    return std::make_unique<Double>(api_, original, storage.layout);
+  }
+
+  void require_available(GraphicsResource resource) const override {
+    if (api_.mapped_by_user.contains(resource)) throw Busy("fake: mapped by the user");
+  }
+
  private:
   FakeGraphics& api_;
 };
@@ -65,6 +110,7 @@ class FakeGraphics::Shared : public detail::Registration {
         pixels_(std::move(pixels)),
         access_(access) {
     ++api_.registered;
+    api_.registered_storage_.insert(pixels_);
     api_.last_access = access;
   }
 
@@ -94,6 +140,7 @@ class FakeGraphics::Shared : public detail::Registration {
     EXPECT_EQ(memory_, nullptr) << "unregistered while mapped";
     EXPECT_EQ(*unmaps_in_flight_, 0) << "unregistered with work in flight";
     --api_.registered;
+    api_.registered_storage_.extract(pixels_);
   }
 
   void read(void* to) override { copy(to, memory_); }
@@ -148,6 +195,7 @@ void FakeGraphics::create(GraphicsResource resource, GraphicsLayout layout, floa
 
 void FakeGraphics::respecify(GraphicsResource resource, GraphicsLayout layout, float value) {
   Object& object = objects_.at(resource);
+  if (object.storage.immutable || registered_storage_.contains(object.pixels)) return;
   object = {object.serial, {.layout = layout}, make_pixels(layout, value)};
 }
 

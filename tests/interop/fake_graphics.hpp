@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "interop/graphics_api.hpp"
@@ -10,7 +11,7 @@ namespace imgcache::test {
 
 /// A hostile graphics API and its bridge to the device. A registration clings to the storage that it was made
 /// for; a mapping is a private copy, which lands on unmapping unless it is read-only; write-discard maps NaN;
-/// and misuse fails the test.
+/// a registered object is refused new storage, as by NVIDIA's driver; and misuse fails the test.
 class FakeGraphics {
  public:
   explicit FakeGraphics(Context& context) : context_(context) {}
@@ -23,23 +24,28 @@ class FakeGraphics {
 
   /// A new object, in place of any other of that name.
   void create(GraphicsResource resource, GraphicsLayout layout, float value, bool immutable = false);
-  /// New storage for the same object.
+  /// New storage for the same object. Does nothing to one that is registered or immutable.
   void respecify(GraphicsResource resource, GraphicsLayout layout, float value);
   void destroy(GraphicsResource resource) { objects_.erase(resource); }
   void draw(GraphicsResource resource, float value);
   std::vector<float> contents(GraphicsResource resource);
 
   bool current = true;
-  /// Makes the nth call to the bridge from now fail, once. 0: none.
+  std::set<GraphicsResource> mapped_by_user;
+  /// Makes the nth call to the bridge or a stand-in from now fail, once. 0: none.
   int calls_until_failure = 0;
   int registered = 0;
   int mapped = 0;
   int tags = 0;
+  int stand_ins = 0;
+  int loads = 0;
+  int stores = 0;
   MapAccess last_access = MapAccess::read_write;
 
  private:
   class Objects;
   class Tag;
+  class Double;
   class Bridge;
   class Shared;
 
@@ -54,6 +60,7 @@ class FakeGraphics {
 
   Context& context_;
   std::map<GraphicsResource, Object> objects_;
+  std::multiset<Pixels> registered_storage_;
   int serials_ = 0;
 };
 

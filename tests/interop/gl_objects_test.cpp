@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "interop/fake_graphics.hpp"
-#include "interop/headless_gl.hpp"
+#include "interop/on_mesa.hpp"
 
 namespace imgcache::test {
 namespace {
@@ -32,18 +32,12 @@ GLint integer(GLenum parameter) {
   return value;
 }
 
-class GlObjects : public testing::Test {
+class GlObjects : public OnMesa {
  protected:
   void SetUp() override {
-    try {
-      gl.emplace(surfaceless_display());
-    } catch (const DeviceUnavailable& error) {
-      GTEST_SKIP() << error.what();
-    }
-    graphics = make_cache();
+    OnMesa::SetUp();
+    if (!IsSkipped()) graphics = make_cache();
   }
-
-  void TearDown() override { EXPECT_EQ(glGetError(), GL_NO_ERROR); }
 
   GraphicsCache make_cache() {
     return detail::make_graphics_cache(context, detail::make_gl_objects(), device_side.make_bridge(), {});
@@ -65,7 +59,6 @@ class GlObjects : public testing::Test {
   Context context{cache};
   Image scratch{cache, {1024}};
   FakeGraphics device_side{context};
-  std::optional<HeadlessGl> gl;
   std::optional<GraphicsCache> graphics;
 };
 
@@ -86,14 +79,24 @@ TEST_F(GlObjects, SeesAReusedNameAndAResize) {
   }
 }
 
-TEST_F(GlObjects, SeesANewFormatOrMipmaps) {
+TEST_F(GlObjects, SeesANewFormatAndIgnoresMipmaps) {
   const GraphicsResource texture = create(Kind::texture, size);
   for (const GLenum format : {GL_RGBA16F, GL_RGBA16, GL_RG32F, GL_RGBA8}) {
     specify(texture, size, format);
     EXPECT_TRUE(registers(texture));
   }
   glGenerateTextureMipmap(texture.name);
+  EXPECT_FALSE(registers(texture));
+  specify(texture, size, GL_RGBA8, true);
   EXPECT_TRUE(registers(texture));
+}
+
+TEST_F(GlObjects, RefusesABufferWhileTheUserHasItMapped) {
+  const GraphicsResource buffer = create(Kind::buffer, size);
+  glMapNamedBuffer(buffer.name, GL_READ_ONLY);
+  EXPECT_THAT([&] { registers(buffer); }, ThrowsMessage<Busy>(HasSubstr("glUnmapBuffer")));
+  glUnmapNamedBuffer(buffer.name);
+  EXPECT_NO_THROW(registers(buffer));
 }
 
 TEST_F(GlObjects, DescribesEachTarget) {
@@ -165,11 +168,12 @@ TEST_F(GlObjects, TwoCachesMayHoldOneObject) {
 
 TEST_F(GlObjects, LeavesBindingsAndErrorsAlone) {
   for (const Kind kind : kinds) {
-    const GraphicsResource resource = create(kind, size);
+    const GraphicsResource resource = create(kind, size, GL_RGBA);
     create(kind, size);
     const auto bindings = [] {
-      return std::array{integer(GL_TEXTURE_BINDING_2D), integer(GL_RENDERBUFFER_BINDING),
-                        integer(GL_PIXEL_UNPACK_BUFFER_BINDING), integer(GL_SAMPLER_BINDING)};
+      return std::array{integer(GL_TEXTURE_BINDING_2D),          integer(GL_RENDERBUFFER_BINDING),
+                        integer(GL_PIXEL_UNPACK_BUFFER_BINDING), integer(GL_SAMPLER_BINDING),
+                        integer(GL_DRAW_FRAMEBUFFER_BINDING),    integer(GL_READ_FRAMEBUFFER_BINDING)};
     };
     const auto before = bindings();
     glEnable(GL_RGBA32F);  // the user's own mistake

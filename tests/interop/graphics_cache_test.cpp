@@ -20,11 +20,12 @@ constexpr GraphicsResource texture = gl_texture(1);
 constexpr GraphicsResource buffer = gl_buffer(1);
 constexpr MapOptions kept{.keep_mapped = true};
 
-class Graphics : public testing::Test {
+/// The parameter says whether `texture` and `buffer` start with immutable storage.
+class Graphics : public testing::TestWithParam<bool> {
  protected:
   Graphics() {
-    api.create(texture, rgba, 1);
-    api.create(buffer, raw, 2);
+    api.create(texture, rgba, 1, GetParam());
+    api.create(buffer, raw, 2, GetParam());
   }
 
   void TearDown() override {
@@ -32,6 +33,7 @@ class Graphics : public testing::Test {
     EXPECT_EQ(api.registered, abandoned);
     EXPECT_EQ(api.mapped, 0);
     EXPECT_EQ(api.tags, 0);
+    EXPECT_EQ(api.stand_ins, 0);
   }
 
   Image filled(float value, Shape shape = rgba.image_shape()) {
@@ -58,7 +60,7 @@ class Graphics : public testing::Test {
   int abandoned = 0;
 };
 
-TEST_F(Graphics, CopiesBothWaysWithoutTheHost) {
+TEST_P(Graphics, CopiesBothWaysWithoutTheHost) {
   Image image = Image::on_gpu(context, {12, 2});
   graphics.copy(image, texture);
   graphics.copy(buffer, image);
@@ -68,7 +70,7 @@ TEST_F(Graphics, CopiesBothWaysWithoutTheHost) {
   EXPECT_EQ(graphics.counters().bytes_written, 96);
 }
 
-TEST_F(Graphics, CopiesAnyFormatWithAPointerButOnlyFloatsWithAnImage) {
+TEST_P(Graphics, CopiesAnyFormatWithAPointerButOnlyFloatsWithAnImage) {
   api.create(texture, {{12, 2}, 4, 1}, 5);
   Image image = filled(0);
   EXPECT_THROW(graphics.copy(image, texture), InvalidArgument);
@@ -80,7 +82,7 @@ TEST_F(Graphics, CopiesAnyFormatWithAPointerButOnlyFloatsWithAnImage) {
   EXPECT_THROW(graphics.copy(nullptr, texture, 96), InvalidArgument);
 }
 
-TEST_F(Graphics, ARefusedCopyLosesNothing) {
+TEST_P(Graphics, ARefusedCopyLosesNothing) {
   const auto wrong_shape = [&] { graphics.copy(texture, filled(0, {6, 4}), {MapAccess::write_discard}); };
   EXPECT_THAT(wrong_shape, ThrowsMessage<InvalidArgument>(HasSubstr("an image of 12x2, not 6x4")));
   EXPECT_THROW(graphics.copy(texture, filled(0), {MapAccess::read_only}), InvalidArgument);
@@ -89,7 +91,7 @@ TEST_F(Graphics, ARefusedCopyLosesNothing) {
   EXPECT_THAT(api.contents(texture), Each(1));
 }
 
-TEST_F(Graphics, RegistersAgainOnlyWhenTheAccessChanges) {
+TEST_P(Graphics, RegistersAgainOnlyWhenTheAccessChanges) {
   read(texture, {MapAccess::read_only});
   read(texture, {MapAccess::read_only});
   EXPECT_EQ(api.last_access, MapAccess::read_only);
@@ -100,7 +102,7 @@ TEST_F(Graphics, RegistersAgainOnlyWhenTheAccessChanges) {
   EXPECT_THAT(api.contents(texture), Each(7));
 }
 
-TEST_F(Graphics, EvictsTheLeastRecentlyUsedOfEight) {
+TEST_P(Graphics, EvictsTheLeastRecentlyUsedOfEight) {
   use_new_textures(1, 8);
   EXPECT_EQ(graphics.counters().evictions, 0);
   read(gl_texture(1));
@@ -110,7 +112,7 @@ TEST_F(Graphics, EvictsTheLeastRecentlyUsedOfEight) {
   EXPECT_EQ(graphics.counters().evictions, 1);
 }
 
-TEST_F(Graphics, ResizesWhileInUse) {
+TEST_P(Graphics, ResizesWhileInUse) {
   graphics.resize(1024);
   use_new_textures(1, 1024);
   EXPECT_EQ(api.registered, 1024);
@@ -124,7 +126,7 @@ TEST_F(Graphics, ResizesWhileInUse) {
   EXPECT_EQ(graphics.slots(), 1);
 }
 
-TEST_F(Graphics, KeepsAResourceMappedOnRequest) {
+TEST_P(Graphics, KeepsAResourceMappedOnRequest) {
   graphics.copy(texture, filled(3), kept);
   EXPECT_THAT(read(texture, kept), Each(3));
   EXPECT_EQ(graphics.counters().maps, 1);
@@ -138,7 +140,7 @@ TEST_F(Graphics, KeepsAResourceMappedOnRequest) {
   EXPECT_EQ(api.registered, 0);
 }
 
-TEST_F(Graphics, AMappedBufferHoldsItsSlot) {
+TEST_P(Graphics, AMappedBufferHoldsItsSlot) {
   api.create(gl_buffer(2), raw, 0);
   MappedBuffer first = graphics.map(buffer);
   const MappedBuffer second = graphics.map(gl_buffer(2));
@@ -158,14 +160,14 @@ TEST_F(Graphics, AMappedBufferHoldsItsSlot) {
   EXPECT_THAT(api.contents(buffer), Each(1));
 }
 
-TEST_F(Graphics, AMappedBufferMayOutliveTheCache) {
+TEST_P(Graphics, AMappedBufferMayOutliveTheCache) {
   MappedBuffer mapping = api.make_cache().map(buffer);
   graphics.copy(mapping.data(), texture, mapping.bytes());
   mapping.release();
   EXPECT_THAT(api.contents(buffer), Each(1));
 }
 
-TEST_F(Graphics, NeverReadsAReusedNameOrAResizedTextureStale) {
+TEST_P(Graphics, NeverReadsAReusedNameOrAResizedTextureStale) {
   for (const MapOptions options : {MapOptions{}, kept}) {
     read(texture, options);
     api.create(texture, rgba, 5);
@@ -180,18 +182,58 @@ TEST_F(Graphics, NeverReadsAReusedNameOrAResizedTextureStale) {
   EXPECT_EQ(graphics.counters().stale, 6);
 }
 
-TEST_F(Graphics, DistrustCatchesNewStorageOfTheSameSize) {
-  graphics = api.make_cache({.trust_mutable_storage = false});
-  api.create(buffer, raw, 2, true);
+TEST_P(Graphics, NewStorageOfTheSameSizeIsAFreshHit) {
+  api.create(texture, rgba, 1);
   read(texture);
-  read(buffer);
   api.respecify(texture, rgba, 5);
   EXPECT_THAT(read(texture), Each(5));
-  read(buffer);
   EXPECT_EQ(graphics.counters().hits, 1);
 }
 
-TEST_F(Graphics, TouchesNothingWithoutItsGraphicsContext) {
+TEST_P(Graphics, CopiesThroughAStandInOnlyWhatItMust) {
+  const int copies = GetParam() ? 0 : 1;
+  graphics.copy(texture, filled(3), {MapAccess::write_discard});
+  EXPECT_EQ(api.loads, 0);
+  read(texture, kept);
+  read(texture);
+  EXPECT_EQ(api.stand_ins, copies);
+  EXPECT_EQ(api.loads, copies);
+  EXPECT_EQ(api.stores, copies);
+}
+
+TEST_P(Graphics, AMappingNeverWritesIntoAStranger) {
+  graphics.copy(texture, filled(3), kept);
+  api.create(texture, rgba, 5);
+  graphics.unmap(texture);
+  EXPECT_THAT(api.contents(texture), Each(5));
+  graphics.copy(texture, filled(3), kept);
+  api.respecify(texture, wider, 6);
+  graphics.flush();
+  EXPECT_THAT(api.contents(texture), Each(6));
+  MappedBuffer mapping = graphics.map(buffer);
+  api.create(buffer, raw, 7);
+  mapping.release();
+  EXPECT_THAT(api.contents(buffer), Each(7));
+}
+
+TEST_P(Graphics, ABufferThatTheUserHasMappedLosesNothing) {
+  api.create(buffer, raw, 2);
+  graphics.copy(buffer, filled(3), kept);
+  api.mapped_by_user = {buffer};
+  EXPECT_THROW(graphics.unmap(buffer), Busy);
+  api.mapped_by_user.clear();
+  graphics.unmap(buffer);
+  api.mapped_by_user = {buffer};
+  EXPECT_THROW(graphics.copy(buffer, filled(4), {MapAccess::write_discard}), Busy);
+  EXPECT_THAT(api.contents(buffer), Each(3));
+}
+
+TEST_P(Graphics, DestroyingTheCacheHandsBackAKeptMapping) {
+  api.make_cache().copy(texture, filled(3), kept);
+  EXPECT_THAT(api.contents(texture), Each(3));
+}
+
+TEST_P(Graphics, TouchesNothingWithoutItsGraphicsContext) {
   {
     GraphicsCache other = api.make_cache();
     other.copy(texture, filled(3));
@@ -206,8 +248,9 @@ TEST_F(Graphics, TouchesNothingWithoutItsGraphicsContext) {
   EXPECT_THAT(read(buffer, {MapAccess::read_only}), Each(9));
 }
 
-TEST_F(Graphics, SurvivesAFailureOfEachStep) {
-  const int unmapping = 4;  // after registering, mapping and copying
+TEST_P(Graphics, SurvivesAFailureOfEachStep) {
+  // After registering, mapping and copying, and for mutable storage making and loading a stand-in.
+  const int unmapping = GetParam() ? 4 : 6;
   for (int step = 1; step <= unmapping; ++step) {
     Image image = filled(8);
     api.calls_until_failure = step;
@@ -219,14 +262,14 @@ TEST_F(Graphics, SurvivesAFailureOfEachStep) {
   }
 }
 
-TEST_F(Graphics, ReportsAFailureToHandBackAKeptMapping) {
+TEST_P(Graphics, ReportsAFailureToHandBackAKeptMapping) {
   graphics.copy(texture, filled(3), kept);
   api.calls_until_failure = 1;
   EXPECT_THROW(graphics.flush(), DeviceError);
   EXPECT_EQ(api.registered, 0);
 }
 
-TEST_F(Graphics, AgreesWithAPlainModel) {
+TEST_P(Graphics, AgreesWithAPlainModel) {
   std::mt19937 random(7);
   std::vector<float> model(12, 0);
   for (unsigned name = 0; name < model.size(); ++name) api.create(gl_texture(name), rgba, 0);
@@ -258,6 +301,9 @@ TEST_F(Graphics, AgreesWithAPlainModel) {
     ASSERT_LE(api.registered, graphics.slots());
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Storage, Graphics, testing::Bool(),
+                         [](const auto& each) { return each.param ? "immutable" : "mutable"; });
 
 }  // namespace
 }  // namespace imgcache::test

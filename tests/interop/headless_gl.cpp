@@ -98,26 +98,27 @@ void HeadlessGl::make_current() const {
   require(eglMakeCurrent(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, context_) == EGL_TRUE, "eglMakeCurrent");
 }
 
-GraphicsResource create(Kind kind, Shape texels) {
+GraphicsResource create(Kind kind, Shape texels, GLenum format, bool immutable) {
   const GraphicsResource resource = generate(kind);
-  specify(resource, texels);
+  specify(resource, texels, format, immutable);
   return resource;
 }
 
-void specify(GraphicsResource resource, Shape texels, GLenum format) {
+void specify(GraphicsResource resource, Shape texels, GLenum format, bool immutable) {
   const auto name = static_cast<GLuint>(resource.name);
   const auto width = static_cast<GLsizei>(texels.nx);
   const auto height = static_cast<GLsizei>(texels.ny);
   if (resource.kind == Kind::texture) {
     glBindTexture(GL_TEXTURE_2D, name);
-    glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
+    if (immutable) return glTexStorage2D(GL_TEXTURE_2D, 1, format, width, height);
     glTexImage2D(GL_TEXTURE_2D, 0, static_cast<GLint>(format), width, height, 0, GL_RGBA, GL_FLOAT, nullptr);
   } else if (resource.kind == Kind::renderbuffer) {
     glBindRenderbuffer(GL_RENDERBUFFER, name);
     glRenderbufferStorage(GL_RENDERBUFFER, format, width, height);
   } else {
     glBindBuffer(GL_PIXEL_UNPACK_BUFFER, name);
-    glBufferData(GL_PIXEL_UNPACK_BUFFER, texels.size() * 16, nullptr, GL_DYNAMIC_COPY);
+    immutable ? glBufferStorage(GL_PIXEL_UNPACK_BUFFER, texels.size() * 16, nullptr, GL_DYNAMIC_STORAGE_BIT)
+              : glBufferData(GL_PIXEL_UNPACK_BUFFER, texels.size() * 16, nullptr, GL_DYNAMIC_COPY);
     glBindBuffer(GL_PIXEL_UNPACK_BUFFER, 0);
   }
 }
@@ -129,11 +130,11 @@ void destroy(GraphicsResource resource) {
   if (resource.kind == Kind::buffer) glDeleteBuffers(1, &name);
 }
 
-void recreate(GraphicsResource resource, Shape texels) {
+void recreate(GraphicsResource resource, Shape texels, bool immutable) {
   destroy(resource);
   glFinish();  // a driver may hold the name back while work on the object is pending
   for (int tries = 0; tries < 1024; ++tries) {
-    if (generate(resource.kind) == resource) return specify(resource, texels);
+    if (generate(resource.kind) == resource) return specify(resource, texels, GL_RGBA32F, immutable);
   }
   throw Error(fmt::format("the OpenGL driver does not hand out the name {} again", resource.name));
 }

@@ -29,12 +29,13 @@ class HeadlessGl {
   EGLContext context_ = EGL_NO_CONTEXT;
 };
 
-/// An object with mutable storage for `texels`, in RGBA32F. Changes the bindings, as the others here do.
-GraphicsResource create(GraphicsResource::Kind kind, Shape texels);
-/// New storage for the same object.
-void specify(GraphicsResource resource, Shape texels, GLenum format = GL_RGBA32F);
+/// Changes the bindings, as the others here do. A renderbuffer cannot be immutable.
+GraphicsResource create(GraphicsResource::Kind kind, Shape texels, GLenum format = GL_RGBA32F,
+                        bool immutable = false);
+/// New storage for the same object. A buffer gets 16 bytes a texel.
+void specify(GraphicsResource resource, Shape texels, GLenum format = GL_RGBA32F, bool immutable = false);
 void destroy(GraphicsResource resource);
 /// Deletes the object and makes another of the same name.
-void recreate(GraphicsResource resource, Shape texels);
+void recreate(GraphicsResource resource, Shape texels, bool immutable = false);
 
 }  // namespace imgcache::test

@@ -21,6 +21,23 @@ constexpr Shape size{width, height};
 constexpr Shape rgba_shape{4L * width, height};
 constexpr std::array kinds{Kind::texture, Kind::renderbuffer, Kind::buffer};
 
+struct Variety {
+  Kind kind;
+  bool immutable;
+
+  GraphicsResource make() const { return create(kind, size, GL_RGBA32F, immutable); }
+};
+
+constexpr std::array<Variety, 5> varieties{{{Kind::texture, false},
+                                            {Kind::texture, true},
+                                            {Kind::renderbuffer, false},
+                                            {Kind::buffer, false},
+                                            {Kind::buffer, true}}};
+
+std::string trace(Variety variety, GraphicsResource resource) {
+  return (variety.immutable ? "immutable " : "mutable ") + detail::name_of(resource);
+}
+
 /// Makes a texture or renderbuffer the target of drawing and reading.
 class Framebuffer {
  public:
@@ -126,16 +143,16 @@ class OpenGl : public OnEachDevice {
   }
 
   void expect_fresh_after_reuse(MapOptions options) {
-    for (const Kind kind : kinds) {
-      const GraphicsResource resource = create(kind, size);
-      SCOPED_TRACE(detail::name_of(resource));
+    for (const Variety variety : varieties) {
+      const GraphicsResource resource = variety.make();
+      SCOPED_TRACE(trace(variety, resource));
       fill(resource, 1);
       EXPECT_THAT(read(resource, options), Each(1));
-      recreate(resource, size);
+      recreate(resource, size, variety.immutable);
       fill(resource, 2);
       EXPECT_THAT(read(resource), Each(2));
     }
-    EXPECT_EQ(graphics->counters().stale, 3);
+    EXPECT_EQ(graphics->counters().stale, 5);
   }
 
   Image ramp_image(Shape shape = rgba_shape) { return {cache(), shape, ramp(shape)}; }
@@ -145,8 +162,7 @@ class OpenGl : public OnEachDevice {
 };
 
 TEST_P(OpenGl, RendersCorrelatesAndWritesBackWithoutTheHost) {
-  const GraphicsResource frame = create(Kind::texture, size);
-  specify(frame, size, GL_R32F);
+  const GraphicsResource frame = create(Kind::texture, size, GL_R32F);
   Image reference = Image::on_gpu(context(), size);
   Image moved = Image::on_gpu(context(), size);
   render_spot(frame, 15, 9);
@@ -165,9 +181,9 @@ TEST_P(OpenGl, RendersCorrelatesAndWritesBackWithoutTheHost) {
 }
 
 TEST_P(OpenGl, CopiesImagesBothWaysWithEachKindAndAccess) {
-  for (const Kind kind : kinds) {
-    const GraphicsResource resource = create(kind, size);
-    SCOPED_TRACE(detail::name_of(resource));
+  for (const Variety variety : varieties) {
+    const GraphicsResource resource = variety.make();
+    SCOPED_TRACE(trace(variety, resource));
     fill(resource, 3);
     EXPECT_THAT(read(resource, {MapAccess::read_only}), Each(3));
     graphics->copy(resource, ramp_image(), {MapAccess::write_discard});
@@ -176,16 +192,23 @@ TEST_P(OpenGl, CopiesImagesBothWaysWithEachKindAndAccess) {
     fill(resource, 4);
     EXPECT_THAT(read(resource), Each(4));
   }
-  EXPECT_EQ(graphics->counters().registrations, 9);
-  EXPECT_EQ(graphics->counters().hits, 3);
+  EXPECT_EQ(graphics->counters().registrations, 15);
+  EXPECT_EQ(graphics->counters().hits, 5);
 }
 
 TEST_P(OpenGl, CopiesVolumesAndRectangles) {
-  for (const int depth : {3, 1}) {
+  for (const auto& [depth, immutable] : {std::pair{3, true}, {3, false}, {1, true}, {1, false}}) {
+    const GLenum target = depth > 1 ? GL_TEXTURE_3D : GL_TEXTURE_RECTANGLE;
     GLuint name = 0;
-    glCreateTextures(depth > 1 ? GL_TEXTURE_3D : GL_TEXTURE_RECTANGLE, 1, &name);
-    depth > 1 ? glTextureStorage3D(name, 1, GL_RG32F, 5, 4, depth)
-              : glTextureStorage2D(name, 1, GL_RG32F, 5, 4);
+    glGenTextures(1, &name);
+    glBindTexture(target, name);
+    if (immutable) {
+      depth > 1 ? glTexStorage3D(target, 1, GL_RG32F, 5, 4, depth)
+                : glTexStorage2D(target, 1, GL_RG32F, 5, 4);
+    } else {
+      depth > 1 ? glTexImage3D(target, 0, GL_RG32F, 5, 4, depth, 0, GL_RG, GL_FLOAT, nullptr)
+                : glTexImage2D(target, 0, GL_RG32F, 5, 4, 0, GL_RG, GL_FLOAT, nullptr);
+    }
     const Shape shape{10, 4, depth};
     graphics->copy(gl_texture(name), ramp_image(shape));
     std::vector<float> seen(shape.size());
@@ -196,43 +219,43 @@ TEST_P(OpenGl, CopiesVolumesAndRectangles) {
 }
 
 TEST_P(OpenGl, CopiesBytesThroughABuffersPointer) {
-  const GraphicsResource from = create(Kind::texture, size);
-  const GraphicsResource to = create(Kind::renderbuffer, size);
-  const GraphicsResource buffer = create(Kind::buffer, size);
-  specify(from, size, GL_RGBA8);
-  specify(to, size, GL_RGBA8);
-  fill(from, 1);
-  fill(to, 0);
-  fill(buffer, 0);
-  {
-    const MappedBuffer mapping = graphics->map(buffer);
-    EXPECT_EQ(mapping.bytes(), size.size() * 16);
-    graphics->copy(mapping.data(), from, size.size() * 4);
-    graphics->copy(to, mapping.data(), size.size() * 4);
+  for (const auto& [format, immutable] : {std::pair{GL_RGBA8, true}, {GL_RGBA8, false}, {GL_RGBA, false}}) {
+    SCOPED_TRACE(testing::Message() << "format " << format << ", immutable " << immutable);
+    const GraphicsResource from = create(Kind::texture, size, format, immutable);
+    const GraphicsResource to = create(Kind::renderbuffer, size, format);
+    const GraphicsResource buffer = create(Kind::buffer, size, format, immutable);
+    fill(from, 1);
+    fill(to, 0);
+    fill(buffer, 0);
+    {
+      const MappedBuffer mapping = graphics->map(buffer);
+      EXPECT_EQ(mapping.bytes(), size.size() * 16);
+      graphics->copy(mapping.data(), from, size.size() * 4);
+      graphics->copy(to, mapping.data(), size.size() * 4);
+    }
+    EXPECT_THAT(contents(to), Each(1));
+    std::vector<unsigned char> bytes(size.size() * 4);
+    glGetNamedBufferSubData(buffer.name, 0, std::ssize(bytes), bytes.data());
+    EXPECT_THAT(bytes, Each(255));
   }
-  EXPECT_THAT(contents(to), Each(1));
-  std::vector<unsigned char> bytes(size.size() * 4);
-  glGetNamedBufferSubData(buffer.name, 0, std::ssize(bytes), bytes.data());
-  EXPECT_THAT(bytes, Each(255));
 }
 
 TEST_P(OpenGl, KeepsMappedUntilUnmappedOrEvicted) {
   graphics->resize(2);
   std::vector<GraphicsResource> resources;
-  for (const Kind kind : kinds) {
-    resources.push_back(create(kind, size));
+  for (const Variety variety : varieties) {
+    resources.push_back(variety.make());
     graphics->copy(resources.back(), ramp_image(), {.keep_mapped = true});
     EXPECT_EQ(read(resources.back(), {.keep_mapped = true}), ramp(rgba_shape));
   }
-  EXPECT_EQ(graphics->counters().maps, 3);
-  EXPECT_EQ(graphics->counters().evictions, 1);
-  graphics->unmap(resources[1]);
-  graphics->unregister(resources[2]);
+  EXPECT_EQ(graphics->counters().maps, 5);
+  EXPECT_EQ(graphics->counters().evictions, 3);
+  graphics->unmap(resources[3]);
+  graphics->unregister(resources[4]);
   for (const GraphicsResource resource : resources) EXPECT_EQ(contents(resource), ramp(rgba_shape));
 }
 
-TEST_P(OpenGl, DistrustCatchesNewStorageOfTheSameSize) {
-  graphics = opengl_cache(context(), {.trust_mutable_storage = false});
+TEST_P(OpenGl, NewStorageOfTheSameSizeIsAFreshHit) {
   for (const Kind kind : kinds) {
     const GraphicsResource resource = create_registered(kind);
     specify(resource, {64, 64});
@@ -240,6 +263,18 @@ TEST_P(OpenGl, DistrustCatchesNewStorageOfTheSameSize) {
     specify(resource, size);
     fill(resource, 3);
     EXPECT_THAT(read(resource), Each(3)) << detail::name_of(resource);
+  }
+  EXPECT_EQ(graphics->counters().hits, 3);
+}
+
+TEST_P(OpenGl, AKeptMappingNeverWritesIntoAStranger) {
+  for (const Variety variety : varieties) {
+    const GraphicsResource resource = variety.make();
+    graphics->copy(resource, ramp_image(), {.keep_mapped = true});
+    recreate(resource, size, variety.immutable);
+    fill(resource, 2);
+    graphics->flush();
+    EXPECT_THAT(contents(resource), Each(2)) << trace(variety, resource);
   }
 }
 

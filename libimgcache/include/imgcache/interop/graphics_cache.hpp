@@ -43,16 +43,13 @@ struct MapOptions {
   /// A resource is registered again when this changes.
   MapAccess access = MapAccess::read_write;
   /// Leaves the resource mapped, until unmap() or a use without this. The graphics API must not read or write
-  /// it meanwhile.
+  /// it meanwhile; new storage of the same size and format counts as writing.
   bool keep_mapped = false;
 };
 
 struct GraphicsCacheOptions {
   /// How many resources may be registered at once: 1 to 1,024.
   std::int64_t slots = 8;
-  /// New storage of the same size and format, in the same object, cannot be seen. If that may happen, set
-  /// this to false: objects without immutable storage are then registered again each time they are mapped.
-  bool trust_mutable_storage = true;
 };
 
 struct GraphicsCounters {

@@ -22,11 +22,15 @@ using detail::check_cuda;
 constexpr GraphicsLayout frame{{1024, 768}, 4, 4, true};
 constexpr float grey = 0.5F;
 
+void draw(GraphicsResource texture) {
+  const std::array colour{grey, grey, grey, grey};
+  glClearTexImage(texture.name, 0, GL_RGBA, GL_FLOAT, colour.data());
+}
+
 GraphicsResource make_frame(bool immutable = true) {
   const GraphicsResource texture =
       test::create(GraphicsResource::Kind::texture, frame.texels, GL_RGBA32F, immutable);
-  const std::array colour{grey, grey, grey, grey};
-  glClearTexImage(texture.name, 0, GL_RGBA, GL_FLOAT, colour.data());
+  draw(texture);
   return texture;
 }
 
@@ -135,7 +139,8 @@ void run() {
   const GraphicsResource kept = make_frame();
   const GraphicsResource cached_mutable = make_frame(false);
   const GraphicsResource kept_mutable = make_frame(false);
-  ByHand registered(make_frame(), stream);
+  const GraphicsResource redrawn = make_frame();
+  ByHand registered(redrawn, stream);
   ByHand mapped(make_frame(), stream);
   mapped.map();
 
@@ -157,6 +162,24 @@ void run() {
       {"imgcache_mutable_map_copy", [&] { graphics.copy(mutable_mapped, cached_mutable); }, 1},
       {"imgcache_mutable_kept_copy",
        [&] { graphics.copy(mutable_kept, kept_mutable, {.keep_mapped = true}); }, 2},
+      // A new frame each time, as in a real program, where the GPU must switch between OpenGL and CUDA.
+      {"cuda_draw_map_copy",
+       [&] {
+         draw(redrawn);
+         registered.map_and_copy(memory.data());
+       }},
+      {"imgcache_immutable_draw_map_copy",
+       [&] {
+         draw(cached);
+         graphics.copy(ours_mapped, cached);
+       },
+       7},
+      {"imgcache_mutable_draw_map_copy",
+       [&] {
+         draw(cached_mutable);
+         graphics.copy(mutable_mapped, cached_mutable);
+       },
+       7},
       {.name = "imgcache_validation", .work = validate, .uses_stream = false},
   };
   measure(cases, stream);

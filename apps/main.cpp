@@ -1,5 +1,9 @@
+#include <fmt/core.h>
+
 #include <exception>
+#include <imgcache/core/error.hpp>
 #include <new>
+#include <string_view>
 
 #include "commands.hpp"
 #include "support/interrupt.hpp"
@@ -20,8 +24,15 @@ int main(int argc, char** argv) {
   } catch (const UsageError& error) {
     tell_error(error.what());
     return wrong_usage;
+  } catch (const imgcache::CacheFull& error) {
+    const bool of_host = std::string_view(error.what()).find("host budget") != std::string_view::npos;
+    tell_error(
+        fmt::format("{} (raise {})", error.what(), of_host ? "--host-memory" : "--gpu-memory or --slots"));
+  } catch (const imgcache::OutOfMemory& error) {
+    tell_error(
+        fmt::format("{} (free some of the device's memory, or choose another --device)", error.what()));
   } catch (const std::bad_alloc&) {
-    tell_error("the host is out of memory");
+    tell_error("the host is out of memory (lower --host-memory)");
   } catch (const std::exception& error) {
     tell_error(error.what());
   }

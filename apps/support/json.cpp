@@ -35,6 +35,7 @@ std::string stats_json(const Stats& stats) {
                {"device_name", stats.device.name()},
                {"budget_bytes", or_null(stats.budget_bytes)},
                {"slots", or_null(stats.slots)},
+               {"host_budget_bytes", or_null(stats.host_budget_bytes)},
                {"hits", counters.hits},
                {"misses", counters.misses},
                {"evictions", counters.evictions},
@@ -44,7 +45,10 @@ std::string stats_json(const Stats& stats) {
                {"peak_bytes", counters.peak_bytes},
                {"used_bytes", counters.used_bytes},
                {"used_slots", counters.used_slots},
-               {"derived_hits", counters.derived_hits}});
+               {"derived_hits", counters.derived_hits},
+               {"host_bytes", counters.host_bytes},
+               {"peak_host_bytes", counters.peak_host_bytes},
+               {"bytes_written_to_disk", counters.bytes_written_to_disk}});
 }
 
 }  // namespace imgcache::app

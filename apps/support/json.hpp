@@ -13,12 +13,13 @@ namespace imgcache::app {
 
 std::string info_json(const FileInfo& info);
 
-/// A run that needed no cache has no budget and no slots.
+/// A run that needed no cache has no budgets and no slots.
 struct Stats {
   Device device;
   Counters counters;
   std::optional<std::int64_t> budget_bytes;
   std::optional<std::int64_t> slots;
+  std::optional<std::int64_t> host_budget_bytes;
 };
 
 std::string stats_json(const Stats& stats);

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <imgcache/core/error.hpp>
+#include <mutex>
 #include <system_error>
 
 namespace imgcache::app {
@@ -16,10 +17,12 @@ constexpr double terminal_interval_seconds = 0.2;
 constexpr double first_log_line_seconds = 2;
 constexpr double longest_log_interval_seconds = 60;
 
+std::mutex screen_mutex;  // the cache may warn on any thread
 bool meter_on_screen = false;
 
 /// Replaces the meter's line, if that is the last thing on the terminal.
 void write_message(const std::string& text) {
+  const std::lock_guard lock(screen_mutex);
   std::fputs(((meter_on_screen ? "\r\033[K" : "") + text).c_str(), stderr);
   meter_on_screen = !text.ends_with('\n');
 }

@@ -10,7 +10,7 @@ namespace imgcache::app {
 /// Writes results to standard output. Throws FileError if they do not arrive.
 void print(const std::string& text);
 
-/// Writes one line to standard error.
+/// Writes one line to standard error, from any thread.
 void tell(std::string_view line);
 void tell_error(std::string_view cause);
 

@@ -18,23 +18,34 @@ Device find_device(const std::string& id) {
   }
 }
 
+Setter set_budget(std::optional<std::int64_t>& bytes) {
+  return [&bytes](const std::string& text) {
+    bytes = parse_bytes(text);
+    if (bytes == 0) throw InvalidArgument("the budget must be at least one byte");
+  };
+}
+
 }  // namespace
 
 std::vector<Flag> common_flags(CommonOptions& options) {
   constexpr int most_threads = 4096;
   const auto set_device = [&options](const std::string& text) { options.device = text; };
-  const auto set_budget = [&options](const std::string& text) {
-    options.cache.bytes = parse_bytes(text);
-    if (options.cache.bytes == 0) throw InvalidArgument("the budget must be at least one byte");
-  };
+  const auto set_policy = [&options](const std::string& text) { options.cache.policy = make_policy(text); };
   return {
       {"--images", "A:B", "Only the images numbered from A up to, not including, B",
        set_range(options.images)},
       {"--device", "ID", "auto (default), cpu, cuda, cuda:N or simulated", set_device},
       {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
-       set_budget},
+       set_budget(options.cache.bytes)},
       {"--slots", "N", fmt::format("The cache's slots; default: {}", options.cache.slots),
        set_integer(options.cache.slots, 1)},
+      {"--policy", "NAME", "What leaves the device first: ring, lru or scan; default: chosen for the job",
+       set_policy},
+      {"--host-memory", "SIZE",
+       "The budget for images in host memory; default: half of it, or a quarter without a GPU",
+       set_budget(options.cache.host_bytes)},
+      {"--spill-dir", "DIR", "Where images beyond both budgets go; default: $TMPDIR or /var/tmp",
+       set_path(options.cache.spill_dir)},
       {"--threads", "N", "CPU threads; default, or 0: one for each core",
        set_integer(options.cache.threads, 0, most_threads)},
       {"--stats", "FILE.json", "Write the cache's counters", set_path(options.stats)},
@@ -43,6 +54,7 @@ std::vector<Flag> common_flags(CommonOptions& options) {
 
 Run::Run(CommonOptions options) : options_(std::move(options)), device_(find_device(options_.device)) {
   options_.cache.device = device_;
+  options_.cache.log = [](const std::string& line) { tell(fmt::format("warning: {}", line)); };
 }
 
 Cache& Run::cache() { return cache_ ? *cache_ : cache_.emplace(options_.cache); }
@@ -97,19 +109,18 @@ void Run::for_each_batch(const Input& input, const std::function<void(const Stac
   } catch (const InvalidArgument& error) {
     // Processors do not know which files their images are from.
     throw FileError(input_names_, error.what());
-  } catch (const CacheFull& error) {
-    throw CacheFull(fmt::format("{} (raise --gpu-memory or --slots)", error.what()));
   }
 }
 
 void Run::finish() {
   throw_if_interrupted();
-  outputs_.commit_stacks();  // only now are all downloads counted
+  outputs_.flush_stacks();  // only now are all downloads counted
   if (stats_ != nullptr) {
-    stats_->append(stats_json(cache_ ? Stats{device_, cache_->counters(), cache_->bytes(), cache_->slots()}
-                                     : Stats{.device = device_}));
+    stats_->append(stats_json(
+        cache_ ? Stats{device_, cache_->counters(), cache_->bytes(), cache_->slots(), cache_->host_bytes()}
+               : Stats{.device = device_}));
   }
-  outputs_.commit_texts();
+  outputs_.commit();
   if (meter_) meter_->finish();
 }
 

@@ -40,15 +40,18 @@ def test_help_has_an_example(name):
 @pytest.mark.parametrize("name", LINES)
 def test_common_flags(name, host_device):
     flags = "--images 1:3 --gpu-memory 64M --slots 100 --threads 2 --stats stats.json"
+    flags += " --host-memory 32M --spill-dir . --policy lru"
     lines = run(f"{LINES[name]} {flags}", device=host_device).stderr.splitlines()
     stats = read_json("stats.json")
     assert lines[0] == f"device: {host_device} ({stats['device_name']})"
     assert stats["device"] == host_device
     assert {"hits", "misses", "evictions", "bytes_uploaded", "bytes_downloaded", "peak_bytes"} <= set(stats)
+    assert {"host_bytes", "peak_host_bytes", "bytes_written_to_disk"} <= set(stats)
+    limits = stats["budget_bytes"], stats["slots"], stats["host_budget_bytes"]
     if name in ("info", "devices"):
-        assert (stats["budget_bytes"], stats["slots"]) == (None, None)
+        assert limits == (None, None, None)
     else:
-        assert (stats["budget_bytes"], stats["slots"]) == (64 << 20, 100)
+        assert limits == (64 << 20, 100, 32 << 20)
         assert re.fullmatch(r"2 images in [\d.]+ s, [\d.]+ images/s", lines[-1])
 
 
@@ -72,13 +75,16 @@ def test_common_flags(name, host_device):
         ("align a.mrcs a.mrcs -o p.csv --method guess", "footprint"),
         ("align a.mrcs a.mrcs -o p.csv --max-shift=-1", "--max-shift"),
         ("align a.mrcs a.mrcs -o p.csv --max-shift 1.5", "--max-shift"),
-        ("align a.mrcs a.mrcs -o p.h5 --aligned ./p.h5", "two outputs"),
+        ("align a.mrcs a.mrcs -o p.csv --aligned ./p.csv", "two outputs"),
         ("align a.mrcs a.mrcs -o p.csv --stats p.csv", "two outputs"),
         ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5", "two outputs"),
         *((f"info a.mrcs --images={bad}", "--images") for bad in ("3", "2:2", "2:1", "-1:", "a:b", "0:1:2")),
         *((f"info a.mrcs --gpu-memory={bad}", "--gpu-memory") for bad in ("lots", "0", "-1G", "2X", "nan")),
         *((f"info a.mrcs --slots={bad}", "--slots") for bad in ("0", "-1", "1e3", "9" * 30)),
         *((f"info a.mrcs --device={bad}", "--device") for bad in ("tpu", "cuda:", "cuda:x", "cuda:-1")),
+        *((f"info a.mrcs --host-memory={bad}", "--host-memory") for bad in ("lots", "0", "-1G")),
+        ("info a.mrcs --policy fifo", "--policy"),
+        ("info a.mrcs --policy fifo", "scan"),
         ("info a.mrcs --threads=-1", "--threads"),
         *(
             (f"simulate out --{flag}={bad}", f"--{flag}")

@@ -8,9 +8,9 @@
 namespace imgcache::test {
 namespace {
 
-/// The largest operation gathers a range over two chunks while it reads another.
+/// The largest operation gathers 4 images from chunks of 8 in all, and copies another out of a chunk.
 constexpr std::int64_t ample_units = 18;
-constexpr std::int64_t ample_host_units = 8;
+constexpr std::int64_t ample_host_units = 9;
 constexpr std::int64_t ample_slots = 8;
 constexpr std::int64_t gather_padding = 512;
 
@@ -117,15 +117,18 @@ void Rig::expect_free(const Reference& reference, Access access) const {
   }
 }
 
-/// What was locked when a limit shrank may stay, but nothing is added to it.
+/// What was locked when a limit shrank may stay, but nothing is added to it. A prefetch may have used the old
+/// limit just before.
 void Rig::check_budgets() {
   const Counters now = cache->counters();
-  EXPECT_LE(now.used_bytes, std::max(cache->bytes(), last_.used_bytes));
-  EXPECT_LE(now.used_slots, std::max(cache->slots(), last_.used_slots));
-  EXPECT_LE(now.peak_bytes, std::max(cache->bytes(), last_.peak_bytes));
+  const Limits limits{cache->bytes(), cache->slots(), cache->host_bytes()};
+  const Limits old = prefetches_ ? std::exchange(last_limits_, limits) : limits;
+  EXPECT_LE(now.used_bytes, std::max({limits.bytes, old.bytes, last_.used_bytes}));
+  EXPECT_LE(now.peak_bytes, std::max({limits.bytes, old.bytes, last_.peak_bytes}));
+  EXPECT_LE(now.used_slots, std::max({limits.slots, old.slots, last_.used_slots}));
+  EXPECT_LE(now.host_bytes, std::max({limits.host_bytes, old.host_bytes, last_.host_bytes}));
+  EXPECT_LE(now.peak_host_bytes, std::max({limits.host_bytes, old.host_bytes, last_.peak_host_bytes}));
   EXPECT_GE(std::min({now.used_bytes, now.used_slots, now.host_bytes}), 0);
-  EXPECT_LE(now.host_bytes, std::max(cache->host_bytes(), last_.host_bytes));
-  EXPECT_LE(now.peak_host_bytes, std::max(cache->host_bytes(), last_.peak_host_bytes));
   last_ = now;
 }
 

@@ -90,9 +90,14 @@ class Rig {
   std::list<Held> held;
 
  private:
+  struct Limits {
+    std::int64_t bytes = 0, slots = 0, host_bytes = 0;
+  };
+
   bool prefetches_;
   bool squeezed_ = false;
   Counters last_;
+  Limits last_limits_;
 };
 
 class Model;

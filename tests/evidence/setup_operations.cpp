@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "cache/entry.hpp"
 #include "evidence/model.hpp"
 
 namespace imgcache::test {
@@ -98,25 +99,21 @@ void write_unseen(Model& model, Rig& rig) {
   view->reference.assign(pixels);
 }
 
+/// Under a budget this small the cache would make each image a chunk, so the chunks are laid out here.
 void make_stack(Model& model, Rig& rig) {
-  Cache& cache = *rig.cache;
   const Shape shape = model.setting.shape;
   const std::int64_t count = model.dice.between(1, 9);
+  const auto file = model.dice.one_in(3) ? std::make_shared<RampFile>(shape, model.wires.file_read) : nullptr;
+  const auto& store = detail::Internals::store(*rig.cache);
+  const auto state = std::make_shared<detail::StackState>(store, shape, Domain::real, count, file);
+  for (std::int64_t first = 0, size = 0; first < count; first += size) {
+    size = model.dice.between(1, std::min<std::int64_t>(3, count - first));
+    state->place(first,
+                 {std::make_shared<detail::Entry>(store, shape, Domain::real, size, file, first), 0, size});
+  }
   Pixels pixels(count * shape.size());
-
-  // A chunk is a 128th of the budget at the time, so raise that for chunks of up to 3 images.
-  const std::int64_t bytes = cache.bytes();
-  const std::int64_t host_bytes = cache.host_bytes();
-  const std::int64_t roomy = 128 * model.dice.between(1, 3) * shape.size() * std::int64_t{sizeof(float)};
-  cache.set_bytes(std::max(bytes, roomy));
-  cache.set_host_bytes(std::max(host_bytes, roomy));
-  const bool file = model.dice.one_in(3);
-  const Stack stack =
-      file ? open_ramp_file(cache, shape, count, model.wires.file_read) : Stack(cache, shape, count);
   if (file) std::iota(pixels.begin(), pixels.end(), 0.0F);
-  model.dice.pick(rig.stacks) = {stack, Reference(pixels)};
-  cache.set_bytes(bytes);
-  cache.set_host_bytes(host_bytes);
+  model.dice.pick(rig.stacks) = {detail::Internals::make<Stack>(state), Reference(pixels)};
 }
 
 void replace_lane(Model& model, Rig& rig) {
@@ -138,7 +135,7 @@ void resize(Model& model, Rig& rig) {
       cache.set_slots(tight ? dice.between(1, 4) : dice.between(8, 24));
       break;
     default:
-      cache.set_host_bytes(tight ? dice.between(1, 3 * rig.unit) : dice.between(8, 24) * rig.unit);
+      cache.set_host_bytes(tight ? dice.between(1, 3 * rig.unit) : dice.between(9, 24) * rig.unit);
   }
 }
 

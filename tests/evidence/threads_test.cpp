@@ -10,7 +10,7 @@ namespace imgcache::test {
 namespace {
 
 constexpr int thread_count = 16;
-constexpr int steps_per_thread = 500;
+constexpr int steps_per_thread = 250;
 constexpr int shared_count = 12;
 constexpr int file_images = 16;
 

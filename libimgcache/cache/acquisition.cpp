@@ -67,7 +67,7 @@ void Acquisition::obtain(Leases& leases) {
     }
   }
   lock_all(leases);
-  if (!prefetching()) aftermath_.warning.swap(store_.untold_warning_);
+  if (demand_.manner == Manner::normal) aftermath_.warning.swap(store_.untold_warning_);
 }
 
 bool Acquisition::may_wait_for_holders() const { return *this_threads_holds() == 0; }
@@ -125,7 +125,7 @@ void Acquisition::plan() {
 
 void Acquisition::note_use(const Claim& claim) {
   Entry& entry = *claim.entry;
-  ledger_.note_use(entry, claim.place);
+  ledger_.note_use(entry, claim.place, claim.access);
   if (!on_device(claim.place)) return;
   const bool missed = std::any_of(jobs_.begin(), jobs_.end(),
                                   [&](const Job& job) { return job.entry == &entry && job.missed; });

@@ -97,6 +97,7 @@ struct Entry {
   std::int64_t charged = 0;  ///< its share of the device's bytes
   boost::intrusive::list_member_hook<> host_hook;
   boost::intrusive::list_member_hook<> unwanted_hook;
+  boost::intrusive::list_member_hook<> result_hook;
   bool kept_resident = false;
   bool pushed_out = false;  ///< last left the device for lack of room
   bool prefetch_wanted = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <typeinfo>
+#include <utility>
 
 #include "cache/cost_model.hpp"
 
@@ -20,9 +21,8 @@ Ledger::Ledger(Limits initial, std::shared_ptr<EvictionPolicy> policy, std::int6
     : limits(initial),
       chooses_policy_(!policy),
       policy_(policy ? std::move(policy) : make_policy("ring")),
+      resists_scans_(is_scan(*policy_)),
       trace_(trace_length) {}
-
-bool Ledger::resists_scans() const { return is_scan(*policy_); }
 
 void Ledger::reserve(std::int64_t bytes, std::int64_t host_bytes) {
   counters.used_bytes += bytes;
@@ -44,10 +44,17 @@ void Ledger::seat(Entry& entry) {
   policy_->admitted(entry.slot, entry.id);
 }
 
+void Ledger::unlist(Entry& entry) {
+  if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
+  if (!entry.result_hook.is_linked()) return;
+  results_.erase(results_.iterator_to(entry));
+  result_bytes_ -= entry.bytes;
+}
+
 void Ledger::vacate(Entry& entry, Trash& trash) {
   forget(entry, trash);
   policy_->removed(entry.slot);
-  if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
+  unlist(entry);
   slots_[entry.slot] = nullptr;
   free_slots_.push_back(entry.slot);
   entry.slot = -1;
@@ -81,22 +88,27 @@ void Ledger::settle(Entry& entry, Trash& trash) {
   if (entry.slot >= 0 && !entry.needs_slot(entry.current)) vacate(entry, trash);
 }
 
-void Ledger::note_use(Entry& entry, Place place) {
+void Ledger::note_use(Entry& entry, Place place, Access access) {
   if (!on_device(place)) {
     if (entry.host_hook.is_linked()) on_host_.splice(on_host_.end(), on_host_, on_host_.iterator_to(entry));
   } else if (entry.slot >= 0) {
     policy_->used(entry.slot);
-    if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
+    unlist(entry);
+    if (access != Access::overwrite || !entry.zeros()) return;
+    results_.push_back(entry);
+    result_bytes_ += entry.bytes;
   }
 }
 
-void Ledger::note_sweep() {
-  if (!chooses_policy_) return;
-  chooses_policy_ = false;
-  policy_ = make_policy("scan");
-  for (const Entry* entry : slots_) {
-    if (entry != nullptr) policy_->admitted(entry->slot, entry->id);
+void Ledger::note_sweep(std::int64_t stack_bytes) {
+  if (std::exchange(chooses_policy_, false)) {
+    policy_ = make_policy("scan");
+    resists_scans_ = true;
+    for (const Entry* entry : slots_) {
+      if (entry != nullptr) policy_->admitted(entry->slot, entry->id);
+    }
   }
+  sweep_overflows_ = resists_scans_ && stack_bytes > limits.usable_bytes;
 }
 
 void Ledger::hint(Entry& entry, Hint hint) {
@@ -113,12 +125,21 @@ int Ledger::protection(const Entry& entry) const {
   // A prefetch that nobody has used while the whole cache turned over was a wrong guess.
   const bool prefetched =
       entry.prefetched_at && counters.evictions - *entry.prefetched_at <= counters.used_slots;
-  return prefetched || entry.sweeps > 0 ? 1 : 0;
+  const bool awaited_result = sweep_overflows_ && entry.result_hook.is_linked();
+  return prefetched || awaited_result || entry.sweeps > 0 ? 1 : 0;
 }
 
 Entry* Ledger::victim(const Eligible& eligible, bool at_any_cost) {
   if (const auto found = std::find_if(unwanted_.begin(), unwanted_.end(), eligible); found != unwanted_.end())
     return &*found;
+  // When a stack overflows the cache, so would its results. A batch's worth stays, as it is about to be read;
+  // the rest make way, so that the next sweep still finds its input.
+  constexpr std::int64_t results_per_budget = 48;
+  if (sweep_overflows_ && at_any_cost && result_bytes_ > limits.usable_bytes / results_per_budget) {
+    const auto may_go = [&](const Entry& entry) { return eligible(entry) && !entry.kept_resident; };
+    if (const auto found = std::find_if(results_.begin(), results_.end(), may_go); found != results_.end())
+      return &*found;
+  }
   for (int allowed = 0; allowed <= (at_any_cost ? 2 : 0); ++allowed) {
     const auto accepts = [&](const Entry* entry) {
       return entry != nullptr && eligible(*entry) && protection(*entry) <= allowed;

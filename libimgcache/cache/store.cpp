@@ -146,9 +146,9 @@ void Store::hint(const std::shared_ptr<Entry>& entry, Hint hint) {
   prefetcher_.add(entry);
 }
 
-void Store::expect(const std::shared_ptr<Entry>& entry) {
+void Store::expect(const std::shared_ptr<Entry>& entry, std::int64_t stack_bytes) {
   const bool worthwhile = observe([&] {
-    ledger_.note_sweep();
+    ledger_.note_sweep(stack_bytes);
     // In a tighter cache, what comes next would push out what is needed now.
     constexpr std::int64_t room = 8;
     return ledger_.limits.slots >= room && entry->bytes * room <= budget_ && !entry->zeros();

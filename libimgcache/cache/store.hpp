@@ -58,8 +58,8 @@ class Store : public std::enable_shared_from_this<Store> {
   void end_flights(bool wait = false);
 
   void hint(const std::shared_ptr<Entry>& entry, Hint hint);
-  /// Tells that a sweep over a stack will need this entry next.
-  void expect(const std::shared_ptr<Entry>& entry);
+  /// Tells that a sweep over a stack of this size will need this entry next.
+  void expect(const std::shared_ptr<Entry>& entry, std::int64_t stack_bytes);
 
   // In store_eviction.cpp.
 

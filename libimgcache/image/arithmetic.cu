@@ -37,7 +37,7 @@ void combine(Context& context, Operation operation, Image& image, const Image* o
                           " cannot be combined with one of " + describe(other->shape(), other->domain()));
   }
   const Piece target = Internals::state(image)->piece_for_writing();
-  const Piece source = other != nullptr ? Internals::state(*other)->piece() : target;
+  const Piece source = other != nullptr ? fitting(Internals::state(*other)->piece()) : target;
   Step step(context, preferred_place(*target.entry, preferred_place(*source.entry)));
   const auto pixels = operation == Operation::assign ? step.overwrite(target) : step.modify(target);
   const auto operand = other != nullptr ? step.read(source) : Step::Ref<const float>();

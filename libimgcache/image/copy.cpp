@@ -98,7 +98,7 @@ std::shared_ptr<Marker> start_copy(Context& context, const Image& source, Image&
   Queue& queue = *state_of(context).executor.queue;
   const std::int64_t bytes = bytes_of<float>(size.size());
   const Piece to = Internals::state(target)->piece_for_writing();
-  Piece from = Internals::state(source)->piece();
+  Piece from = fitting(Internals::state(source)->piece());
   const Move route = choose_route(*from.entry, *to.entry, options, bytes);
   if (route.from == Place::texture && options.from) from = Internals::state(source)->piece_for_texture();
 

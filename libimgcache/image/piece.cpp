@@ -9,15 +9,6 @@
 namespace imgcache::detail {
 namespace {
 
-void read_leased(const Lease& lease, const Piece& from, float* pixels) {
-  Store& store = *from.entry->store;
-  const std::int64_t stride = from.entry->stride();
-  store.read_out(lease, from.first, from.count,
-                 [&](const float* part, std::int64_t first, std::int64_t count) {
-                   store.workers()->copy(pixels + first * stride, part, bytes_of<float>(count * stride));
-                 });
-}
-
 void copy_through_host(const Piece& to, const Piece& from) {
   const Lease source = from.entry->store->acquire({from.entry, Place::stored});
   const Lease target = to.entry->store->acquire({to.entry, Place::cpu, Access::overwrite});
@@ -144,6 +135,15 @@ void write_piece(const Piece& to, const float* pixels, bool pins) {
   const Lease lease =
       store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify, false, pins});
   store.workers()->copy(lease.data() + to.offset(), pixels, bytes_of<float>(to.size()));
+}
+
+void read_leased(const Lease& lease, const Piece& from, float* pixels) {
+  Store& store = *from.entry->store;
+  const std::int64_t stride = from.entry->stride();
+  store.read_out(lease, from.first, from.count,
+                 [&](const float* part, std::int64_t first, std::int64_t count) {
+                   store.workers()->copy(pixels + first * stride, part, bytes_of<float>(count * stride));
+                 });
 }
 
 void read_piece(const Piece& from, float* pixels) {

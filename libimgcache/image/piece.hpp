@@ -9,6 +9,7 @@
 namespace imgcache::detail {
 
 struct Entry;
+class Lease;
 class Store;
 
 /// Consecutive images of one entry.
@@ -52,5 +53,7 @@ Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store);
 /// Copies from and to a caller's host memory.
 void write_piece(const Piece& to, const float* pixels, bool pins = false);
 void read_piece(const Piece& from, float* pixels);
+/// `lease` is a read of Place::stored.
+void read_leased(const Lease& lease, const Piece& from, float* pixels);
 
 }  // namespace imgcache::detail

@@ -11,6 +11,24 @@
 
 namespace imgcache::detail {
 
+namespace {
+
+/// A chunk that was split, and so never changes again, as the source of its parts.
+class FormerChunk : public Source {
+ public:
+  explicit FormerChunk(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
+
+  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    const Lease lease = entry_->store->acquire({entry_, Place::stored}, nullptr, Manner::brief);
+    read_leased(lease, {entry_, first, count}, pixels);
+  }
+
+ private:
+  std::shared_ptr<Entry> entry_;
+};
+
+}  // namespace
+
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
   constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
   const std::int64_t by_bytes = std::min({64_MiB, store.budget() / 80, store.host_budget() / 16}) /
@@ -46,8 +64,31 @@ Piece StackState::piece(std::int64_t position, std::int64_t most) {
                                       count})
                 .first;
   }
+  // Only while nobody else holds the chunk, so that no view and no write is left with the old one.
+  const auto& entry = chunk->second.entry;
+  if (entry->count > 1 && entry.use_count() == 1 && is_too_large(*entry)) {
+    split(chunk->first);
+    chunk = std::prev(chunks_.upper_bound(position));
+  }
   const std::int64_t skipped = position - chunk->first;
   return {chunk->second.entry, chunk->second.first + skipped, std::min(most, chunk->second.count - skipped)};
+}
+
+/// Copies nothing: the parts read from the old chunk when they are needed.
+void StackState::split(std::int64_t position) {
+  const Piece whole = chunks_.at(position);
+  const auto former = std::make_shared<FormerChunk>(whole.entry);
+  store->hint(whole.entry, Hint::will_not_need);
+  const std::int64_t step = chunk_images(*store, shape, domain);
+  std::map<std::int64_t, Piece> parts;
+  for (std::int64_t done = 0; done < whole.count; done += step) {
+    const std::int64_t count = std::min(step, whole.count - done);
+    const auto part = std::make_shared<Entry>(store, shape, domain, count, former, whole.first + done);
+    part->version = 1;  // it cannot be made again
+    parts.emplace(position + done, Piece{part, 0, count});
+  }
+  chunks_.erase(position);
+  chunks_.merge(parts);
 }
 
 /// A chunk that holds nothing can be made again, so a long pass over a file leaves nothing behind.
@@ -96,7 +137,8 @@ SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
   const auto following = next < stack.size() ? piece_of(stack, next).entry : nullptr;
   entry_ = piece_of(stack, position).entry;
   entry_->store->observe([&] { ++entry_->sweeps; });
-  if (following && following != entry_) entry_->store->expect(following);
+  if (!following || following == entry_) return;
+  entry_->store->expect(following, bytes_of<float>(stack.size() * entry_->stride()));
 }
 
 SweepAt::~SweepAt() {

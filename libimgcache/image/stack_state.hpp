@@ -51,6 +51,7 @@ class StackState {
   std::int64_t index(std::int64_t position) const { return source_ ? source_->index(position) : position; }
 
  private:
+  void split(std::int64_t position);
   void drop_empty_chunks();
 
   std::shared_ptr<const StackSource> source_;

@@ -70,7 +70,7 @@ std::vector<Segment> summarise(Context& context, const Piece& piece) {
 Statistics statistics(Context& context, const Image& image) {
   if (image.domain() != Domain::real)
     throw InvalidArgument("statistics needs a real image, not a Fourier one");
-  const auto segments = detail::summarise(context, detail::Internals::state(image)->piece());
+  const auto segments = detail::summarise(context, detail::fitting(detail::Internals::state(image)->piece()));
   detail::Range all;
   for (const auto& segment : segments) all = all + segment.range;
   if (!std::isfinite(all.sum)) return {NAN, NAN, NAN, NAN};

@@ -64,14 +64,14 @@ TEST_P(CostTest, ACopyRunsOnTheCheaperOfTwoCurrentSides) {
   }
 }
 
-TEST_P(CostTest, AnOperationRunsOnTheCheaperOfTwoCurrentSides) {
+TEST_P(CostTest, TheCheaperOfTwoCurrentSidesIsPreferredButArithmeticStaysOnTheDevice) {
   for (const Link quick : {Link::host, Link::device}) {
     Ramps ramps(cache(), 1);
     ramps.sweep();
     favour(quick);
     EXPECT_EQ(ramps[0].prefers_gpu(), quick == Link::device);
     add(context(), ramps[0], 1);
-    EXPECT_EQ(ramps[0].currency(), quick == Link::host ? only_cpu : only_gpu);
+    EXPECT_EQ(ramps[0].currency(), only_gpu);
   }
 }
 

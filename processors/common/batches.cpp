@@ -68,15 +68,19 @@ void for_each_batch(Context& context, const Stack& images, const Stack* partners
                     const std::function<void(const Batch&)>& body) {
   const bool paired = partners != nullptr && partners->size() == images.size();
   for (std::int64_t start = 0; start < images.size();) {
-    std::int64_t run = run_length(images, start);
-    if (paired) run = std::min(run, run_length(*partners, start));
+    // Holding the pieces keeps their chunks from being split while we are in them.
+    const Piece own = piece_of(images, start, run_length(images, start));
+    const Piece others = partners == nullptr ? Piece()
+                         : paired            ? piece_of(*partners, start, run_length(*partners, start))
+                                             : piece_of(*partners, 0);
+    const std::int64_t run = paired ? std::min(own.count, others.count) : own.count;
     const SweepAt sweep(images, start, start + run);
     std::optional<SweepAt> partners_sweep;
     if (paired) partners_sweep.emplace(*partners, start, start + run);
     in_batches(context, run, limit, [&](std::int64_t first, std::int64_t count) {
-      Batch batch{start + first, fitting(piece_of(images, start + first, count)), {}};
+      Batch batch{start + first, fitting({own.entry, own.first + first, count}), {}};
       if (partners != nullptr)
-        batch.partners = fitting(piece_of(*partners, paired ? batch.position : 0, count));
+        batch.partners = fitting(paired ? Piece{others.entry, others.first + first, count} : others);
       body(batch);
       // Lets a download of this batch, or the reuse of its memory, start before later batches are done.
       if (images.size() > 1) state_of(context).executor.queue->mark();

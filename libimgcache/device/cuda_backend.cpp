@@ -193,15 +193,16 @@ class CudaMarker : public Marker {
   cudaEvent_t event_ = nullptr;
 };
 
-/// Fills in one side of a 3D copy. CUDA counts x in bytes for linear memory, and in pixels for an array.
+/// Fills in one side of a 3D copy. Linear memory gets its corner in its pointer, because the unit of its
+/// position depends on whether the other side is an array.
 void describe(const BoxEnd& end, cudaArray_t& array, cudaPitchedPtr& memory, cudaPos& position) {
   const auto size = [](std::int64_t n) { return static_cast<std::size_t>(n); };
-  position = {size(end.corner.x), size(end.corner.y), size(end.corner.z)};
   if (end.array != nullptr) {
     array = end.array->native();
+    position = {size(end.corner.x), size(end.corner.y), size(end.corner.z)};
   } else {
-    memory = {end.memory, size(end.extent.nx) * sizeof(float), size(end.extent.nx), size(end.extent.ny)};
-    position.x *= sizeof(float);
+    memory = {end.memory + end.row_start(0, 0), size(end.extent.nx) * sizeof(float), size(end.extent.nx),
+              size(end.extent.ny)};
   }
 }
 

@@ -135,7 +135,10 @@ Entry* Ledger::victim(const Eligible& eligible, bool at_any_cost) {
   // When a stack overflows the cache, so would its results. A batch's worth stays, as it is about to be read;
   // the rest make way, so that the next sweep still finds its input.
   constexpr std::int64_t results_per_budget = 48;
-  if (sweep_overflows_ && at_any_cost && result_bytes_ > limits.usable_bytes / results_per_budget) {
+  const std::int64_t allowance = limits.usable_bytes / results_per_budget;
+  // A prefetch cannot spill them, and must not take the input's room for them.
+  if (sweep_overflows_ && !at_any_cost && result_bytes_ > 2 * allowance) return nullptr;
+  if (sweep_overflows_ && at_any_cost && result_bytes_ > allowance) {
     const auto may_go = [&](const Entry& entry) { return eligible(entry) && !entry.kept_resident; };
     if (const auto found = std::find_if(results_.begin(), results_.end(), may_go); found != results_.end())
       return &*found;

@@ -126,6 +126,7 @@ void run() {
   cudaStream_t stream = context.stream();
   const test::HeadlessGl gl(test::cuda_display(0));
   GraphicsCache graphics = opengl_cache(context);
+  GraphicsCache without_stand_ins = opengl_cache(context, {.stand_ins = false});
 
   Image by_hand = Image::on_gpu(context, frame.image_shape());
   Image ours_mapped = Image::on_gpu(context, frame.image_shape());
@@ -139,6 +140,7 @@ void run() {
   const GraphicsResource kept = make_frame();
   const GraphicsResource cached_mutable = make_frame(false);
   const GraphicsResource kept_mutable = make_frame(false);
+  const GraphicsResource direct_mutable = make_frame(false);
   const GraphicsResource redrawn = make_frame();
   ByHand registered(redrawn, stream);
   ByHand mapped(make_frame(), stream);
@@ -180,6 +182,8 @@ void run() {
          graphics.copy(mutable_mapped, cached_mutable);
        },
        7},
+      {"imgcache_mutable_direct_map_copy", [&] { without_stand_ins.copy(mutable_mapped, direct_mutable); },
+       1},
       {.name = "imgcache_validation", .work = validate, .uses_stream = false},
   };
   measure(cases, stream);

@@ -29,7 +29,11 @@ void require_unused(const GraphicsSlot& slot, const char* action) {
 
 GraphicsSlots::GraphicsSlots(Context& context, std::unique_ptr<GraphicsObjects> objects,
                              std::unique_ptr<GraphicsBridge> bridge, const GraphicsCacheOptions& options)
-    : context_(context), stream_(context.stream()), objects_(std::move(objects)), bridge_(std::move(bridge)) {
+    : context_(context),
+      stream_(context.stream()),
+      objects_(std::move(objects)),
+      bridge_(std::move(bridge)),
+      stand_ins_(options.stand_ins) {
   resize(options.slots);
 }
 
@@ -148,7 +152,7 @@ GraphicsSlot& GraphicsSlots::add(GraphicsResource resource, MapAccess access) {
                                 name_of(resource), capacity_));
   }
   auto tag = objects_->tag(resource);
-  auto stand_in = storage.immutable ? nullptr : objects_->stand_in(resource, storage);
+  auto stand_in = storage.immutable || !stand_ins_ ? nullptr : objects_->stand_in(resource, storage);
   auto registration = stand_in ? bridge_->share(stand_in->resource(), stand_in->storage(), access)
                                : bridge_->share(resource, storage, access);
   slots_.push_back({resource, storage, access, std::move(tag), std::move(stand_in), std::move(registration)});

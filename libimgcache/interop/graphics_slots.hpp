@@ -63,6 +63,7 @@ class GraphicsSlots {
   Stream stream_;
   std::unique_ptr<GraphicsObjects> objects_;
   std::unique_ptr<GraphicsBridge> bridge_;
+  bool stand_ins_;
   std::int64_t capacity_ = 0;
   std::list<GraphicsSlot> slots_;  ///< the least recently used first
   std::map<GraphicsResource, std::list<GraphicsSlot>::iterator> index_;

@@ -201,6 +201,13 @@ TEST_P(Graphics, CopiesThroughAStandInOnlyWhatItMust) {
   EXPECT_EQ(api.stores, copies);
 }
 
+TEST_P(Graphics, DoesWithoutStandInsOnRequest) {
+  graphics = api.make_cache({.stand_ins = false});
+  for (int use = 0; use < 2; ++use) EXPECT_THAT(read(texture), Each(1));
+  EXPECT_EQ(api.stand_ins, 0);
+  EXPECT_EQ(graphics.counters().hits, 1);
+}
+
 TEST_P(Graphics, AMappingNeverWritesIntoAStranger) {
   graphics.copy(texture, filled(3), kept);
   api.create(texture, rgba, 5);

@@ -50,6 +50,9 @@ struct MapOptions {
 struct GraphicsCacheOptions {
   /// How many resources may be registered at once: 1 to 1,024.
   std::int64_t slots = 8;
+  /// False saves a copy by registering objects with mutable storage themselves. The caller must then
+  /// unregister() one before giving it new storage, which the driver would otherwise refuse.
+  bool stand_ins = true;
 };
 
 struct GraphicsCounters {

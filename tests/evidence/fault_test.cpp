@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "cache/cache_fixture.hpp"
+#include "evidence/environment.hpp"
 #include "evidence/model.hpp"
 
 namespace {
@@ -40,9 +41,20 @@ ssize_t __wrap_pread(int file, void* data, std::size_t bytes, off_t offset) {
 namespace imgcache::test {
 namespace {
 
+/// Makes the cache log its warning.
+void thrash(Model& /*model*/, Rig& rig) {
+  const std::int64_t slots = rig.cache->slots();
+  const Stack& stack = rig.stacks.front().stack();
+  rig.cache->set_slots(1);
+  for (std::int64_t i = 0; i < 3 * stack.size(); ++i)
+    touch(rig.lanes.front()->context(), stack[i % stack.size()]);
+  rig.cache->set_slots(slots);
+}
+
 /// Each operation comes in every round, and the commonest several times.
 std::vector<const Operation*> scenario(int rounds) {
-  std::vector<const Operation*> steps;
+  static constexpr Operation opening{"thrash", 0, thrash};
+  std::vector<const Operation*> steps{&opening};
   for (int round = 0; round < rounds; ++round) {
     for (const auto group : {setup_operations(), access_operations()}) {
       for (const Operation& operation : group)
@@ -55,6 +67,9 @@ std::vector<const Operation*> scenario(int rounds) {
 Setting setting() { return {{6, 5}, "erratic"}; }
 constexpr std::uint64_t seed = 1;
 constexpr int steps_after_a_failure = 25;
+
+/// Slow builds fail only every nth call.
+std::int64_t stride() { return from_environment("IMGCACHE_FAULT_STRIDE", 1); }
 
 /// Rare calls need a longer scenario.
 struct Length {
@@ -69,7 +84,7 @@ void fail_each_call(Length length, const auto& calls_of, const auto& count) {
   const std::vector<const Operation*> steps = scenario(length.rounds);
   std::int64_t failed = 0;
   std::int64_t reported = 0;
-  for (std::int64_t failing = 1; failed == failing - 1 && !testing::Test::HasFailure(); ++failing) {
+  for (std::int64_t failing = 1; !testing::Test::HasFailure(); failing += stride()) {
     SCOPED_TRACE("call " + std::to_string(failing));
     Model model("simulated", setting(), seed);
     const std::int64_t last = count(model) + failing;
@@ -85,12 +100,13 @@ void fail_each_call(Length length, const auto& calls_of, const auto& count) {
       }
       if (count(model) >= last) ++later_steps;
     }
-    if (later_steps > 0) ++failed;
     calls_of(model).fail_call(0);
     model.check_everything();
+    if (later_steps == 0) break;
+    ++failed;
   }
   if (testing::Test::HasFailure()) return;
-  EXPECT_GE(failed, length.least_calls) << "the scenario makes too few such calls";
+  EXPECT_GE(failed * stride(), length.least_calls) << "the scenario makes too few such calls";
   EXPECT_GT(reported, 0) << "no failure reached the caller";
   std::cout << failed << " calls failed in turn, " << reported << " of them reaching the caller\n";
 }
@@ -120,14 +136,14 @@ TEST(FaultTest, EachSpillWrite) { trip_each_system_call<FileError>({20, 20}, spi
 TEST(FaultTest, EachSpillRead) { trip_each_system_call<FileError>({20, 20}, spill_reads); }
 TEST(FaultTest, EachFileRead) { trip_each_callback({20, 10}, &Tripwires::file_read); }
 TEST(FaultTest, EachCallOfOnSpill) { trip_each_callback({12, 20}, &Tripwires::on_spill); }
-TEST(FaultTest, EachCallOfTheLog) { trip_each_callback({20, 1}, &Tripwires::log); }
+TEST(FaultTest, EachCallOfTheLog) { trip_each_callback({1, 1}, &Tripwires::log); }
 TEST(FaultTest, EachCallOfAPolicy) { trip_each_callback({7, 20}, &Tripwires::victim); }
 
 /// The cache tries an allocation again, so here the memory stays taken throughout a step.
 TEST(FaultTest, EachStepOnADeviceWithoutFreeMemory) {
   const std::vector<const Operation*> steps = scenario(4);
   for (const bool keeps_its_own : {false, true}) {
-    for (std::size_t starved = 0; starved < steps.size() && !HasFailure(); ++starved) {
+    for (std::size_t starved = 0; starved < steps.size() && !HasFailure(); starved += stride()) {
       SCOPED_TRACE("step " + std::to_string(starved) + ": " + steps[starved]->name);
       Model model("simulated", setting(), seed);
       Rig& rig = *model.rigs[0];

@@ -62,6 +62,19 @@ TEST_P(LifetimeTest, TheCacheEndsBeforeGuardsCopiesPrefetchesAndSpilledImages) {
   finish();
 }
 
+/// Only its fence then keeps the target from going to the disk too early.
+TEST_P(LifetimeTest, ACopyThatStartsAfterTheCacheHasEndedIsNotLostToASpill) {
+  start({.host_bytes = 2 * tile_bytes});
+  {
+    Image target(*doomed, tile, ramp(100));
+    doomed.reset();
+    copy(lane->context(), images[1], target, {.from = Location::gpu, .to = Location::cpu});
+    for (int i = 3; i < 8; ++i) images[i].read_cpu().release();
+    expect_pixels(target.to_vector(), ramp(1));
+  }
+  finish();
+}
+
 TEST_P(LifetimeTest, OnSpillEndsTheCacheInsideEachCallThatSpills) {
   const std::function<void()> calls[] = {
       [&] { sweep(); },         [&] { images[0].evict(); },    [&] { (void)images[1].clone(); },

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cache/cache_fixture.hpp"
+#include "cache/store.hpp"
 
 namespace imgcache::test {
 namespace {
@@ -22,6 +23,13 @@ bool eventually(const auto& holds) {
     std::this_thread::yield();
   }
   return true;
+}
+
+/// Routes would otherwise depend on timings, and a seed would not repeat its run.
+void forget_timings(Cache& cache) {
+  detail::CostModel* const costs = &detail::Internals::store(cache)->costs();
+  std::destroy_at(costs);
+  std::construct_at(costs);
 }
 
 /// A write detaches a view from its stack even if it then fails.
@@ -195,6 +203,7 @@ const Operation& Model::draw_operation() {
 bool Model::run(const Operation& operation, Rig& rig) {
   const bool locked = !rig.held.empty() || !other(rig).held.empty();
   const bool strained = rig.strained() || other(rig).strained();
+  if (!setting.prefetches) forget_timings(*rig.cache);
   bool done = false;
   try {
     attempt(operation, *this, rig);

@@ -3,14 +3,10 @@
 #include "evidence/model.hpp"
 
 #include "cache/cache_fixture.hpp"
+#include "evidence/environment.hpp"
 
 namespace imgcache::test {
 namespace {
-
-std::int64_t from_environment(const char* name, std::int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoll(text) : otherwise;
-}
 
 Setting setting_for(std::int64_t seed) {
   // The largest shape is big enough to be page-locked. The lengths have no common factor, so all meet.

@@ -6,6 +6,7 @@ option(IMGCACHE_OPENGL "Share images with OpenGL where its libraries are found" 
 option(IMGCACHE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(IMGCACHE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(IMGCACHE_WERROR "Treat warnings as errors" OFF)
+set(IMGCACHE_SANITIZE "" CACHE STRING "What to give to -fsanitize, such as thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -20,6 +21,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(libimgcache)

@@ -15,7 +15,7 @@ class Acquisition {
 
  private:
   /// What one entry needs before its claims can be granted.
-  struct Job {
+  struct Job {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
     Entry* entry = nullptr;
     Places present;  ///< the copies that exist once the job is done
     boost::container::small_vector<Move, 3> moves;

@@ -61,7 +61,7 @@ class Hdf5Id {
   }
   ~Hdf5Id();
 
-  operator hid_t() const { return id_; }
+  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor): it stands in C calls
   hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
 
  private:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
@@ -85,7 +86,16 @@ Acquisition::Turn Acquisition::wait_for_locks(Store::Lock& lock) {
                              entry.id, entry.writer ? "writing" : "reading"));
     }
     if (held || entry.in_transit || (claim.writes() && entry.readers > 0)) {
+      entry.waiting_writers += int{claim.writes()};
       store_.changed_.wait(lock);
+      entry.waiting_writers -= int{claim.writes()};
+      return Turn::again;
+    }
+    // New readers let a waiting writer go first, but not for ever: an earlier reader may be waiting for them.
+    const bool could_defer = !claim.writes() && demand_.manner == Manner::normal && may_wait_for_holders();
+    if (entry.waiting_writers > 0 && could_defer && !std::exchange(deferred_, true)) {
+      store_.changed_.wait_for(lock, std::chrono::milliseconds(100),
+                               [&] { return entry.waiting_writers == 0; });
       return Turn::again;
     }
   }

@@ -71,6 +71,7 @@ class Acquisition {
   Room new_;  ///< what must be found
   Room all_;  ///< with what the claimed entries have already
   std::unique_ptr<DeviceMemory> scratch_;
+  bool deferred_ = false;  ///< to a waiting writer
 };
 
 }  // namespace imgcache::detail

@@ -88,6 +88,7 @@ struct Entry {
   int readers = 0;
   int brief_readers = 0;  ///< those among the readers that never wait for the cache
   bool writer = false;
+  int waiting_writers = 0;
   bool in_transit = false;  ///< a thread is copying it outside the mutex
 
   int flights = 0;  ///< users' copies that are still running

@@ -49,8 +49,10 @@ void Store::release(Lease& lease) noexcept {
   Entry* const entry = terms.claim.entry.get();
   const Place place = terms.claim.place;
   const bool writes = terms.claim.writes();
-  const bool untouched = !terms.used || !terms.before.has(place);
-  const bool undone = terms.claim.access == Access::overwrite && lease.failing() && untouched;
+  // What a failed overwrite cannot have touched. A user's memory stays current, whatever it holds now.
+  const Places intact = terms.used ? terms.before.without(place) : terms.before;
+  const bool undone = terms.claim.access == Access::overwrite && lease.failing() &&
+                      (entry->home ? intact.has(*entry->home) : intact.without(Place::texture) != Places());
   const bool writes_back = writes && !undone && entry->home && entry->home != place;
 
   if (terms.queue && entry != nullptr && terms.used && place != Place::cpu) {
@@ -68,7 +70,7 @@ void Store::release(Lease& lease) noexcept {
   if (entry != nullptr) {
     // A lease that its holder never got may not have been ordered after the earlier fences, so it keeps them.
     if (terms.queue) entry->copies.fences(place).note(std::move(fence), writes && terms.used);
-    if (undone) entry->current = terms.before;
+    if (undone) entry->current = intact;
     if (writes_back) ledger_.record_copy(place, *entry->home, entry->id, entry->bytes);
     if (writes) {
       entry->writer = false;

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::int64_t buffer_bytes = 16_MiB;
 constexpr std::size_t ring_buffers = 4;
+/// Threads that transfer at the same time each take their own.
+constexpr std::size_t most_kept_buffers = 8;
 /// The driver stages a copy this small as fast as we would.
 constexpr std::int64_t small_bytes = 256_KiB;
 
@@ -58,7 +60,8 @@ class Transfers::Borrowed {
   Borrowed& operator=(const Borrowed&) = delete;
   ~Borrowed() {
     const std::lock_guard lock(owner_.mutex_);
-    if (memory_->bytes() == buffer_bytes) owner_.ring_.push_back(std::move(memory_));
+    if (memory_->bytes() == buffer_bytes && owner_.ring_.size() < most_kept_buffers)
+      owner_.ring_.push_back(std::move(memory_));
   }
 
   float* data() const { return memory_->data(); }

@@ -9,17 +9,31 @@
 namespace imgcache::detail {
 namespace {
 
+/// Locks a source and a new entry, which may be in another cache. Holding one, the thread cannot wait for the
+/// other, so it lets go, waits, and tries again.
+std::pair<Lease, Lease> acquire_both(const Claim& source, const Claim& target) {
+  for (int attempts_left = 8;; --attempts_left) {
+    try {
+      Lease first = source.entry->store->acquire(source);
+      return {std::move(first), target.entry->store->acquire(target)};
+    } catch (const CacheFull&) {
+      if (attempts_left == 0) throw;
+    }
+    target.entry->store->acquire(target);
+  }
+}
+
 void copy_through_host(const Piece& to, const Piece& from) {
-  const Lease source = from.entry->store->acquire({from.entry, Place::stored});
-  const Lease target = to.entry->store->acquire({to.entry, Place::cpu, Access::overwrite});
+  const auto [source, target] =
+      acquire_both({from.entry, Place::stored}, {to.entry, Place::cpu, Access::overwrite});
   read_leased(source, from, target.data());
 }
 
 void copy_between_gpus(const Piece& to, const Piece& from) {
   Store& source_store = *from.entry->store;
   Queue& queue = to.entry->store->queue();
-  const Lease source = source_store.acquire({from.entry, Place::gpu});
-  const Lease target = to.entry->store->acquire({to.entry, Place::gpu, Access::overwrite});
+  const auto [source, target] =
+      acquire_both({from.entry, Place::gpu}, {to.entry, Place::gpu, Access::overwrite});
   if (from.entry->home) source_store.backend().synchronize();
   queue.wait(source_store.queue().fence());
   queue.copy(target.data(), source.data() + from.offset(), bytes_of<float>(from.size()));
@@ -70,15 +84,13 @@ Piece fitting(const Piece& piece) {
   const Entry& entry = *piece.entry;
   Store& store = *entry.store;
   if (piece.whole() || !is_too_large(entry)) return piece;
-  const Lease lease = store.acquire({piece.entry, Place::stored});
-  if (lease.place() == Place::stored) {
+  if (const Lease lease = store.acquire({piece.entry, Place::stored}); lease.place() == Place::stored) {
     return {std::make_shared<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
                                     entry.source_first + piece.first),
             0, piece.count};
   }
   Piece part = new_piece(entry.store, entry.shape, entry.domain, piece.count);
-  const Lease target = store.acquire({part.entry, Place::cpu, Access::overwrite});
-  read_leased(lease, piece, target.data());
+  copy_through_host(part, piece);
   return part;
 }
 

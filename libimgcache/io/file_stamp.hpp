@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -8,16 +9,24 @@
 #include <string>
 #include <tuple>
 
+#include "io/descriptor.hpp"
+
 namespace imgcache::detail {
 
-/// Notices that a file was written or replaced. One that was only removed is still whole for its readers.
+/// Notices that a file was written, under whatever name, or replaced. One that was only moved or removed is
+/// still whole for its readers.
 class FileStamp {
  public:
-  explicit FileStamp(const std::string& path) : name_(path), path_(absolute(path)), stamp_(read()) {}
+  explicit FileStamp(const std::string& path)
+      : name_(path),
+        path_(absolute(path)),
+        file_(::open(path.c_str(), O_PATH | O_CLOEXEC)),
+        stamp_(of_file()) {}
 
   void verify() const {
-    if (const auto now = read(); now && now != stamp_)
-      throw FileError(name_, "has changed since it was opened");
+    struct stat status {};
+    const std::optional<Stamp> now = stat(path_.c_str(), &status) == 0 ? stamp_of(status) : of_file();
+    if (now && now != stamp_) throw FileError(name_, "has changed since it was opened");
   }
 
  private:
@@ -28,14 +37,18 @@ class FileStamp {
     return std::filesystem::absolute(path, ignored);
   }
 
-  std::optional<Stamp> read() const {
+  static Stamp stamp_of(const struct stat& status) {
+    return {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  }
+
+  std::optional<Stamp> of_file() const {
     struct stat status {};
-    if (stat(path_.c_str(), &status) != 0) return std::nullopt;
-    return Stamp{status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    return fstat(file_.get(), &status) == 0 ? std::optional(stamp_of(status)) : std::nullopt;
   }
 
   std::string name_;
   std::string path_;
+  Descriptor file_;
   std::optional<Stamp> stamp_;
 };
 

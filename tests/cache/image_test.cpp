@@ -80,6 +80,18 @@ TEST_P(ImageTest, AnOverwriteThatFailsLeavesTheImage) {
   EXPECT_EQ(cache().counters().used_bytes, 0);
 }
 
+TEST_P(ImageTest, AHalfDoneOverwriteFallsBackToAnotherCopy) {
+  Image image(cache(), tile, ramp(1));
+  touch(context(), image);
+  const auto fail_halfway = [&] {
+    const auto guard = image.overwrite_cpu();
+    guard[0] = -1;
+    throw std::runtime_error("halfway");
+  };
+  EXPECT_THROW(fail_halfway(), std::runtime_error);
+  EXPECT_EQ(image.to_vector(), ramp(1));
+}
+
 TEST_P(ImageTest, TexturesOfEachRankAreNeverStale) {
   for (const Shape shape : {Shape{7}, Shape{7, 5}, Shape{7, 5, 3}}) {
     Image image(cache(), shape, ramp(1, shape.size()));

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "cache/cache_fixture.hpp"
 #include "support/files.hpp"
 
@@ -134,6 +136,16 @@ TEST_P(StackTest, TheWriterDownloadsMoreThanOneBuffer) {
   own.acquire(modify_gpu(stack)).release();
   write_stack(stack, folder / "out.h5");
   EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(open_stack(roomy, folder / "out.h5")))) == pixels);
+}
+
+TEST_P(StackTest, AMovedFileIsReadUntilItIsWritten) {
+  const TemporaryFolder folder;
+  write_stack(Stack(cache(), tile, tiles(0, 2)), folder / "in.mrcs");
+  const Stack stack = open_stack(cache(), folder / "in.mrcs");
+  std::filesystem::rename(folder / "in.mrcs", folder / "moved.mrcs");
+  EXPECT_EQ(stack.to_vector(), tiles(0, 2));
+  std::ofstream(folder / "moved.mrcs", std::ios::app) << "more";
+  EXPECT_THROW(stack.to_vector(), FileError);
 }
 
 TEST_P(StackTest, AnUnfinishedFileLeavesNothing) {

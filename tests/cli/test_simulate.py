@@ -68,3 +68,9 @@ def test_the_sample_is_what_its_readme_says():
     for name in ("data/particles.mrcs", "data/references.mrcs"):
         assert_close(read_mrc(name), read_mrc(ROOT / name))
     assert Path("data/truth.csv").read_text() == (ROOT / "data/truth.csv").read_text()
+
+
+def test_a_small_host_budget_gives_the_same_particles():
+    run("simulate ample --count 20 --box 32 --views 4")
+    run("simulate tight --count 20 --box 32 --views 4 --host-memory 5K")
+    assert np.array_equal(read_mrc("tight/particles.mrcs"), read_mrc("ample/particles.mrcs"))

@@ -7,4 +7,4 @@ imgcache_test(processors_test
 target_include_directories(processors_test PRIVATE ${PROJECT_SOURCE_DIR}/processors)
 
 # The direct sums are most of the suite's running time.
-set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

@@ -39,9 +39,11 @@ TEST_P(CudaStreamsTest, AWrappedStreamMayBeDestroyedWithWorkInFlight) {
     Gate gate(native);
     add(borrower, image, 2);
     const Event end = borrower.stream().record();
-    CUDA_OK(cudaStreamDestroy(native));
-    scale(context(), image, 5);
     EXPECT_FALSE(end.done()) << "a call waited for the wrapped stream";
+    CUDA_OK(cudaStreamDestroy(native));
+    const bool destroying_waited = end.done();  // as it does under compute-sanitizer
+    scale(context(), image, 5);
+    EXPECT_EQ(end.done(), destroying_waited) << "a call waited for the destroyed stream";
     gate.open();
   }
   cache().flush();

@@ -18,7 +18,7 @@ struct CopyOptions {
   std::optional<Shape> size{};
   /// The copy that is read, and the one that is written; either is first made current if it must be.
   /// Default: those that the cache, from the copies it has timed, expects to be quickest.
-  /// A texture is written by way of the linear GPU copy, so both are current afterwards.
+  /// A texture is written by way of the linear GPU copy, so both are current afterwards if both fit.
   std::optional<Location> from{};
   std::optional<Location> to{};
   /// The copy starts after these.

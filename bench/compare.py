@@ -37,7 +37,7 @@ def brief(rate: float | None) -> str:
 def print_table(ours: Rates, peers: list[Rates]) -> None:
     print("| workload | box | imgcache | cuFFT | PyTorch | ratio to the better |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for key in sorted(ours):
+    for key in sorted(key for key in ours if key[1] > 0):
         theirs = [peer.get(key) for peer in peers]
         if best := max(rate or 0 for rate in theirs):
             rates = " | ".join(brief(rate) for rate in [ours[key], *theirs])

@@ -125,9 +125,9 @@ TEST_F(Mrc, PutsEveryOrderOfAxesRight) {
     const auto [c, r, s] = axes;
     std::vector<float> stored;
     for (int i = 0; i < 120; ++i) {
-      stored.push_back(static_cast<float>(i % lengths[c] * strides[c] +
-                                          i / lengths[c] % lengths[r] * strides[r] +
-                                          i % 60 / (lengths[c] * lengths[r]) * strides[s] + i / 60 * 60));
+      const auto position = i % lengths[c] * strides[c] + i / lengths[c] % lengths[r] * strides[r] +
+                            i % 60 / (lengths[c] * lengths[r]) * strides[s] + i / 60 * 60;
+      stored.push_back(static_cast<float>(position));
     }
     auto file = MrcBytes(lengths[c], lengths[r], lengths[s], 2).set(mapc, c + 1, r + 1, s + 1).add(stored);
     EXPECT_EQ(extent_of(file.save_as(path)), "5 of 4x3");

@@ -97,7 +97,7 @@ TEST_P(Footprint, IsForgottenWhenTheImageChanges) {
       [&](Image& target) { fill(context(), target, 1); }};
   for (const auto& change : changes) {
     SCOPED_TRACE(&change - changes);
-    for (Image target : {image(noise(small, 1)), stack(noises(small, 2, 1))[1]}) {
+    for (const Image& target : {image(noise(small, 1)), stack(noises(small, 2, 1))[1]}) {
       Image same_pixels = target;
       EXPECT_FALSE(remembered(target));
       change(same_pixels);

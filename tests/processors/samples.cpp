@@ -56,7 +56,8 @@ Pixels blobs(Shape shape, int kind, const Pose& pose) {
   }
   const Point turn = rotation(pose.alpha);
   return tabulate(shape, [&](Offset pixel) {
-    Point p = turn * Point(pixel.x - shape.nx / 2, pixel.y - shape.ny / 2) + Point(pose.tx, pose.ty);
+    const Offset from_centre{pixel.x - shape.nx / 2, pixel.y - shape.ny / 2};
+    Point p = turn * Point(from_centre.x, from_centre.y) + Point(pose.tx, pose.ty);
     if (pose.mirror) p.real(-p.real());
     double sum = 0;
     for (const Blob& blob : parts) {

@@ -114,8 +114,12 @@ TEST_P(Usage, ProgressCountsUpToAllImagesAndMayStopTheCall) {
   Context worker(small);
   const Stack images = to_stack(small, particles({24, 24}, 70, 2)), references = images.slice(0, 2);
   const std::function<void(Progress)> searches[] = {
-      [&](Progress progress) { match(worker, images.slice(10, 70), references, {.progress = progress}); },
-      [&](Progress progress) { align(worker, images.slice(10, 70), references, {.progress = progress}); }};
+      [&](const Progress& progress) {
+        match(worker, images.slice(10, 70), references, {.progress = progress});
+      },
+      [&](const Progress& progress) {
+        align(worker, images.slice(10, 70), references, {.progress = progress});
+      }};
   for (const auto& search : searches) {
     EXPECT_THROW(search([](std::int64_t) { throw std::range_error("stop"); }), std::range_error);
     std::vector<std::int64_t> told;

@@ -4,6 +4,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/header.hpp>
 #include <imgcache/core/pose.hpp>
+#include <numbers>
 
 #include "core/checks.hpp"
 
@@ -62,6 +63,60 @@ TEST(Header, HasAPixelSizeOnlyIfItIsPositive) {
   for (const double bad : {0.0, -1.0, std::nan(""), HUGE_VAL}) {
     header.set_pixel_size(bad);
     EXPECT_EQ(header.pixel_size(), std::nullopt) << bad;
+  }
+}
+
+Header with_ctf(const std::string& text) {
+  Header header;
+  header.set("ctf", text);
+  return header;
+}
+
+double phase_degrees(const Ctf& ctf) {
+  return std::asin(ctf.amplitude_contrast) * 180 / std::numbers::pi + ctf.phase_shift;
+}
+
+TEST(HeaderCtf, ReadsBothOfEmansForms) {
+  EXPECT_EQ(Header().ctf(), std::nullopt);
+  EXPECT_EQ(with_ctf("E0 0 0 0 0 0 0 1 -1 0 0").ctf(), std::nullopt);
+  EXPECT_EQ(with_ctf("E1.5 0.25 30 80 10 200 2.7 2.5 0.01 2,4,5 0").ctf(),
+            (Ctf{16250, 13750, 30, 200, 2.7, 0.1}));
+  EXPECT_EQ(with_ctf("O-2.5 100 1 0.25 0 0 0 0 120 2 3.1").ctf(), (Ctf{25000, 25000, 0, 120, 2, 0.25}));
+}
+
+TEST(HeaderCtf, AContrastBeyond100PercentIsAPhaseShift) {
+  EXPECT_NEAR(phase_degrees(*with_ctf("E1 0 0 0 150 300 2.7 1").ctf()), 150, 1e-9);
+  EXPECT_NEAR(phase_degrees(*with_ctf("E1 0 0 0 -150 300 2.7 1").ctf()), -150, 1e-9);
+  for (int shift = -360; shift <= 360; shift += 15) {
+    const Ctf ctf{.defocus_u = 5000, .defocus_v = 5000, .phase_shift = static_cast<double>(shift)};
+    Header header;
+    header.set_ctf(ctf);
+    EXPECT_NEAR(std::remainder(phase_degrees(*header.ctf()) - phase_degrees(ctf), 360), 0, 1e-6) << shift;
+  }
+}
+
+TEST(HeaderCtf, SettingKeepsTheCurvesAndReplacesTheCorrection) {
+  Header header = with_ctf("E1 0 0 80 10 300 2.7 2.5 0.01 2,4,5 1,3");
+  header.set("ctf_phase_flipped", true);
+  EXPECT_EQ(header.ctf()->correction, CtfCorrection::phase_flipped);
+  for (const auto correction :
+       {CtfCorrection::premultiplied, CtfCorrection::phase_flipped, CtfCorrection::none}) {
+    header.set_ctf({21000, 20000, 45, 200, 1.4, 0.07, 0, correction});
+    EXPECT_EQ(header.get<std::string>("ctf"), "E2.05 0.1 45 80 7 200 1.4 2.5 0.01 2,4,5 1,3");
+    EXPECT_EQ(header.ctf()->correction, correction);
+  }
+  EXPECT_THROW(header.set_ctf({.amplitude_contrast = 7}), InvalidArgument);
+}
+
+TEST(HeaderCtf, SaysWhatIsWrongWithAString) {
+  for (const auto& [text, cause] : {std::pair{"", "neither E nor O"},
+                                    {"E1 0 0", "has 3 numbers, but needs 8"},
+                                    {"E1,5 0 0 0 10 300 2.7 1", "a number in place 1"},
+                                    {"E1 nan 0 0 10 300 2.7 1", "a number in place 2"},
+                                    {"E1 0 0 0 10 0 2.7 1", "voltage"},
+                                    {"E1 0 0 0 201 300 2.7 1", "amplitude contrast"}}) {
+    const Header header = with_ctf(text);
+    EXPECT_THAT([&] { header.ctf(); }, testing::ThrowsMessage<InvalidArgument>(testing::HasSubstr(cause)));
   }
 }
 

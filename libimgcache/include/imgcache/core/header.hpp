@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <imgcache/core/ctf.hpp>
 #include <imgcache/core/error.hpp>
 #include <imgcache/core/pose.hpp>
 #include <map>
@@ -44,6 +45,12 @@ class Header {
   std::optional<double> pixel_size() const;
   /// Sets "apix_x", "apix_y" and "apix_z".
   void set_pixel_size(double angstroms);
+
+  /// From "ctf", "ctf_phase_flipped" and "ctf_premultiplied". Throws InvalidArgument if it is malformed.
+  /// EMAN2 stores one phase, so amplitude contrast and phase shift may be split otherwise than they were set.
+  std::optional<Ctf> ctf() const;
+  /// Keeps the B factor and the curves of an earlier "ctf". Set the pixel size first: the string repeats it.
+  void set_ctf(const Ctf& ctf);
 
   auto begin() const { return attributes_.begin(); }
   auto end() const { return attributes_.end(); }

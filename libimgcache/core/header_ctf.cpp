@@ -1,0 +1,155 @@
+#include <fmt/compile.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <imgcache/core/header.hpp>
+#include <numbers>
+
+#include "core/numbers.hpp"
+
+// "E" + defocus dfdiff dfang bfactor ampcont kV Cs apix, then the curves of the background and the SNR.
+// EMAN1's form is "O" + -defocus bfactor amplitude ampcont, four terms of the noise, and kV Cs apix.
+
+namespace imgcache {
+namespace {
+
+using std::numbers::pi;
+
+constexpr const char* ctf_key = "ctf";
+constexpr const char* flipped_key = "ctf_phase_flipped";
+constexpr const char* premultiplied_key = "ctf_premultiplied";
+constexpr double angstroms_per_micron = 1e4;
+constexpr double degree = pi / 180;
+
+/// The fields of the "E" form.
+struct EmanCtf {
+  double defocus = 0;  // microns
+  double difference = 0;
+  double angle = 0;
+  double b_factor = 0;
+  double contrast = 0;  // percent
+  double voltage = 0;
+  double aberration = 0;
+  double pixel_size = 0;
+  std::string_view curves;
+};
+
+[[noreturn]] void refuse(std::string_view text, std::string_view cause) {
+  constexpr std::size_t shown = 60;
+  throw InvalidArgument(
+      fmt::format("the CTF '{}{}' {}", text.substr(0, shown), text.size() > shown ? "..." : "", cause));
+}
+
+/// Takes the first `count` numbers off `rest`, which is the end of `text`.
+template <std::size_t count>
+std::array<double, count> take_numbers(std::string_view text, std::string_view& rest) {
+  std::array<double, count> numbers{};
+  for (std::size_t i = 0; i < count; ++i) {
+    rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+    if (rest.empty()) refuse(text, fmt::format("has {} numbers, but needs {}", i, count));
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    const auto number = detail::to_number<double>(word);
+    if (!number) refuse(text, fmt::format("has something other than a number in place {}", i + 1));
+    numbers[i] = *number;
+    rest.remove_prefix(word.size());
+  }
+  return numbers;
+}
+
+EmanCtf parse(std::string_view text) {
+  if (!text.starts_with('E') && !text.starts_with('O')) refuse(text, "starts with neither E nor O");
+  std::string_view rest = text.substr(1);
+  if (text[0] == 'E') {
+    const auto n = take_numbers<8>(text, rest);
+    return {n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], rest};
+  }
+  const auto n = take_numbers<11>(text, rest);
+  return {-n[0], 0, 0, 4 * n[1], 100 * n[3], n[8], n[9], n[10]};
+}
+
+bool is_set(const Header& header, const char* key) {
+  if (const auto* flag = header.find<bool>(key)) return *flag;
+  if (const auto* whole = header.find<std::int64_t>(key)) return *whole != 0;
+  const auto* real = header.find<double>(key);
+  return real != nullptr && *real != 0;
+}
+
+/// EMAN2 has one number for the whole phase: its sine, continued beyond a quarter turn to 200%.
+double contrast_percent(const Ctf& ctf) {
+  if (ctf.phase_shift == 0) return 100 * ctf.amplitude_contrast;
+  const double phase = std::remainder(std::asin(ctf.amplitude_contrast) + ctf.phase_shift * degree, 2 * pi);
+  return 100 * (std::abs(phase) <= pi / 2 ? std::sin(phase) : std::copysign(2, phase) - std::sin(phase));
+}
+
+/// What a Ctf does not hold, from the string that is about to be replaced.
+EmanCtf earlier_fields(const Header& header) {
+  const auto* text = header.find<std::string>(ctf_key);
+  try {
+    return text != nullptr ? parse(*text) : EmanCtf();
+  } catch (const InvalidArgument&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+std::optional<Ctf> Header::ctf() const {
+  const auto found = attributes_.find(ctf_key);
+  if (found == attributes_.end()) return std::nullopt;
+  const auto* text = std::get_if<std::string>(&found->second);
+  if (text == nullptr) throw InvalidArgument("the header's attribute 'ctf' is not a string");
+
+  const EmanCtf stored = parse(*text);
+  if (stored.voltage == 0 && stored.defocus == 0) return std::nullopt;  // one that was never filled in
+  if (stored.voltage <= 0) refuse(*text, "has a voltage that is not positive");
+  if (std::abs(stored.contrast) > 200) refuse(*text, "has an amplitude contrast beyond 200%");
+
+  Ctf ctf{.defocus_u = (stored.defocus + stored.difference / 2) * angstroms_per_micron,
+          .defocus_v = (stored.defocus - stored.difference / 2) * angstroms_per_micron,
+          .defocus_angle = stored.angle,
+          .voltage = stored.voltage,
+          .spherical_aberration = stored.aberration,
+          .amplitude_contrast = stored.contrast / 100};
+  if (std::abs(ctf.amplitude_contrast) > 1) {
+    const double sign = std::copysign(1, stored.contrast);
+    ctf.phase_shift = (sign * pi - std::asin(2 * sign - ctf.amplitude_contrast)) / degree;
+    ctf.amplitude_contrast = 0;
+  }
+  if (is_set(*this, flipped_key)) ctf.correction = CtfCorrection::phase_flipped;
+  if (is_set(*this, premultiplied_key)) ctf.correction = CtfCorrection::premultiplied;
+  return ctf;
+}
+
+void Header::set_ctf(const Ctf& ctf) {
+  if (!std::isfinite(ctf.defocus_u + ctf.defocus_v + ctf.defocus_angle + ctf.voltage +
+                     ctf.spherical_aberration + ctf.phase_shift)) {
+    throw InvalidArgument("a CTF needs finite numbers");
+  }
+  if (ctf.voltage <= 0) throw InvalidArgument("a CTF needs a positive voltage");
+  if (!(std::abs(ctf.amplitude_contrast) <= 1)) {
+    throw InvalidArgument("a CTF needs an amplitude contrast from -1 to 1");
+  }
+  const auto brief = [](double value) { return detail::rounded(value, 10); };
+  const EmanCtf earlier = earlier_fields(*this);
+  set(ctf_key,
+      fmt::format(FMT_COMPILE("E{} {} {} {} {} {} {} {}{}"),
+                  brief((ctf.defocus_u + ctf.defocus_v) / 2 / angstroms_per_micron),
+                  brief((ctf.defocus_u - ctf.defocus_v) / angstroms_per_micron), brief(ctf.defocus_angle),
+                  earlier.b_factor, brief(contrast_percent(ctf)), brief(ctf.voltage),
+                  brief(ctf.spherical_aberration), brief(pixel_size().value_or(earlier.pixel_size)),
+                  earlier.curves.empty() ? " -1 0 0" : earlier.curves));
+
+  const auto mark = [&](const char* key, bool done) {
+    if (done) {
+      set(key, std::int64_t{1});
+    } else if (const auto found = attributes_.find(key); found != attributes_.end()) {
+      attributes_.erase(found);
+    }
+  };
+  // Multiplying by the CTF flips the phases too, which is all that EMAN2 can be told.
+  mark(flipped_key, ctf.correction != CtfCorrection::none);
+  mark(premultiplied_key, ctf.correction == CtfCorrection::premultiplied);
+}
+
+}  // namespace imgcache

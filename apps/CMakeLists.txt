@@ -8,6 +8,7 @@ add_executable(imgcache_command
   bench/cache_workloads.cpp
   bench/workloads.cpp
   ccf.cpp
+  ccf_matrix.cpp
   ccfx.cpp
   convert.cpp
   devices.cpp

@@ -1,10 +1,12 @@
 add_library(imgcache_processors STATIC
   align/align.cpp common/batches.cpp common/require.cpp correlation/ccf.cpp correlation/correlator.cpp correlation/match.cpp
+  correlation/conditioned_search.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp footprint/polar.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/by_footprint.cu common/operand.cu
   correlation/ccfx.cu correlation/fused_columns.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
+  correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu
   correlation/shift_search.cu correlation/summits.cu correlation/window_rows.cu
   fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu
   transform/clip.cu transform/sums.cu transform/transform.cu)

@@ -5,6 +5,7 @@
 
 #include "common/batches.hpp"
 #include "common/require.hpp"
+#include "correlation/conditioned_maps.hpp"
 #include "correlation/correlator.hpp"
 #include "fft/spectra.hpp"
 
@@ -46,6 +47,8 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
 
 Stack ccf(Context& context, const Stack& images, const Stack& references, const CcfOptions& options) {
   detail::require_partners("ccf", images, references);
+  if (detail::needs_conditioning(options))
+    return detail::conditioned_maps(context, images, &references, options);
   Stack fitted = references;
   if (fitted.shape() != images.shape()) {
     fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
@@ -57,6 +60,7 @@ Stack ccf(Context& context, const Stack& images, const Stack& references, const 
 }
 
 Stack ccf(Context& context, const Stack& images, const CcfOptions& options) {
+  if (detail::needs_conditioning(options)) return detail::conditioned_maps(context, images, nullptr, options);
   return detail::correlate(context, images, nullptr, options);
 }
 

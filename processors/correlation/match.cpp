@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <imgcache/processors/peaks.hpp>
+#include <limits>
 
 #include "common/operand.hpp"
 #include "common/require.hpp"
+#include "correlation/conditioned_search.hpp"
 #include "correlation/normalise.hpp"
 #include "correlation/search.hpp"
 #include "correlation/shift_search.hpp"
@@ -56,18 +58,17 @@ class ByShift : public Comparison {
   const MatchOptions& options_;
 };
 
-}  // namespace
-}  // namespace detail
+void require_searchable(std::string_view operation, const Stack& images, const Stack& references,
+                        const MatchOptions& options) {
+  require_real(operation, images);
+  require_real(operation, references);
+  require_shift_limit(operation, options.max_shift);
+}
 
-std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
-                         const MatchOptions& options) {
-  detail::require_real("match", images);
-  detail::require_real("match", references);
-  detail::require_shift_limit("match", options.max_shift);
-  const detail::ByShift comparison(context, images.shape(), options);
+std::vector<Match> to_matches(const std::vector<Best>& found) {
   std::vector<Match> matches;
-  for (const detail::Best& best : detail::search(context, images, references, comparison, options.progress)) {
-    const detail::Summit& top = best.summit;
+  for (const Best& best : found) {
+    const Summit& top = best.summit;
     matches.push_back(best.status != Status::ok ? Match{.status = best.status}
                                                 : Match{best.reference, top.dx, top.dy, top.dz,
                                                         std::clamp(top.value, -1.0F, 1.0F)});
@@ -75,8 +76,32 @@ std::vector<Match> match(Context& context, const Stack& images, const Stack& ref
   return matches;
 }
 
+}  // namespace
+}  // namespace detail
+
+std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
+                         const MatchOptions& options) {
+  using namespace detail;
+  require_searchable("match", images, references, options);
+  if (options.phase || options.linear)
+    return to_matches(conditioned_search(context, images, references, options));
+  const ByShift comparison(context, images.shape(), options);
+  return to_matches(search(context, images, references, comparison, options.progress));
+}
+
 Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options) {
   return match(context, Stack(image), references, options).front();
+}
+
+ScoreMatrix score_matrix(Context& context, const Stack& images, const Stack& references,
+                         const MatchOptions& options) {
+  using namespace detail;
+  require_searchable("score_matrix", images, references, options);
+  ScoreMatrix matrix;
+  matrix.references = references.size();
+  matrix.scores.assign(images.size() * references.size(), std::numeric_limits<float>::quiet_NaN());
+  matrix.matches = to_matches(conditioned_search(context, images, references, options, matrix.scores));
+  return matrix;
 }
 
 }  // namespace imgcache

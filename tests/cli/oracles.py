@@ -8,6 +8,25 @@ def ccf(images, references, axes=(-2, -1)):
     return np.fft.ifftn(spectra[0] * spectra[1].conj(), axes=axes).real
 
 
+def ccf_with(image, reference, flags):
+    """The map of two images of one shape, with the flags --normalise, --phase and --linear."""
+    shape = [2 * n - 1 if "--linear" in flags else n for n in image.shape]
+
+    def operand(pixels):
+        pixels = pixels.astype("f8")
+        if "--phase" in flags:
+            edge = np.pad(np.zeros(np.subtract(pixels.shape, 2), bool), 1, constant_values=True)
+            spectrum = np.fft.fftn(clip(pixels - pixels[edge].mean(), shape))
+            return normalised(np.fft.ifftn(np.exp(1j * np.angle(spectrum))).real)
+        return clip(normalised(pixels) if "--normalise" in flags else pixels, shape)
+
+    return ccf(operand(image), operand(reference), axes=range(image.ndim))
+
+
+def normalised(image):
+    return (image - image.mean()) / np.linalg.norm(image - image.mean())
+
+
 def clip(image, shape):
     margin = max(shape)
     starts = [margin + n // 2 - m // 2 for n, m in zip(image.shape, shape, strict=True)]

@@ -80,6 +80,73 @@ def test_max_shift_hides_a_higher_peak(flags, dx, host_device):
     )
 
 
+@pytest.mark.parametrize(
+    "flags", ["--normalise", "--phase", "--linear", "--normalise --linear", "--phase --linear"]
+)
+def test_options_apply_to_maps_peaks_and_matrix(flags, device):
+    maps = output(f"ccf a.mrcs b.mrcs {flags} --centred --peaks p.csv --matrix m.csv --max-shift 5", device)
+    expected = [oracles.ccf_with(a, b, flags) for a, b in zip(A, B, strict=True)]
+    assert_close(maps, np.fft.fftshift(expected, axes=(1, 2)))
+    window = np.ix_(range(-5, 6), range(-5, 6))
+    scores = np.array([[oracles.ccf_with(a, b, f"{flags} --normalise")[window].max() for b in B] for a in A])
+    matrix = read_table("m.csv")
+    assert np.transpose([matrix[str(column)] for column in range(5)]) == pytest.approx(scores, abs=1e-5)
+    assert list(read_table("p.csv")["reference"]) == list(scores.argmax(axis=1))
+
+
+def test_options_apply_to_autocorrelations_of_volumes(host_device):
+    flags = "--normalise --linear"
+    assert_close(output(f"ccf v.mrc --volume {flags}", host_device), oracles.ccf_with(VOLUME, VOLUME, flags))
+
+
+def test_linear_peaks_reach_beyond_half_the_box(host_device):
+    scene = noise(1, 60, 90)
+    write_mrc("left.mrcs", scene[:, 3:43, :48])
+    write_mrc("right.mrcs", scene[:, :40, 29:77])
+    run("ccf right.mrcs left.mrcs --linear --peaks p.csv", device=host_device)
+    peaks = read_table("p.csv")
+    assert [*peaks["dx"], *peaks["dy"]] == pytest.approx([-29, 3], abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.h5", "m.hdf", "m.mrcs"])
+def test_matrix_marks_bad_images_and_references(name):
+    images = np.array([A[0], B[1], A[0] * 0, A[1]])
+    images[3, 3, 3] = np.nan
+    write_eman("images.hdf", images, [0, 2, 3, 6])
+    write_eman("references.hdf", [B[0] * 0, B[1], -B[1]], [1, 4, 8])
+    result = run(f"ccf images.hdf references.hdf --matrix {name} --images 1: --max-shift 0")
+    assert "no result for 2 of 3 images: 1 blank, 1 not finite" in result.stderr
+    if name == "m.csv":
+        lines = ["image,1,4,8,status", "2,,1.000000,-1.000000,ok", "3,,,,blank", "6,,,,not_finite"]
+        assert Path(name).read_text().splitlines() == lines
+    else:
+        expected = np.full((3, 3), np.nan)
+        expected[0, 1:] = 1, -1
+        assert np.squeeze(read_images(name)) == pytest.approx(expected, abs=1e-5, nan_ok=True)
+
+
+def test_matrix_is_streamed_through_a_small_budget():
+    images, references = noise(2500, 8, 8), noise(3, 8, 8, seed=1)
+    write_mrc("many.mrcs", images)
+    write_mrc("few.mrcs", references)
+    expected = np.corrcoef(references.reshape(3, -1), images.reshape(2500, -1))[3:, :3]
+    run("ccf many.mrcs few.mrcs --matrix m.h5 --max-shift 0 --gpu-memory 256K", device="simulated")
+    assert_close(read_images("m.h5"), expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "word"),
+    [
+        ("ccf a.mrcs --matrix m.csv", "REFERENCES"),
+        ("ccf a.mrcs b.mrcs --matrix m.csv --centred", "--centred"),
+        ("ccf a.mrcs b.mrcs --matrix m.csv --peaks m.csv", "two outputs"),
+        ("ccf a.mrcs b.mrcs --phase", "--matrix"),
+    ],
+)
+def test_ccf_flags_that_do_not_fit(line, word):
+    fail(line, word, status=2)
+
+
 def test_ccfx_of_some_rows(device):
     rows = output("ccfx a.mrcs b.mrcs --images 1:4 --rows 3:10 --no-sum", device)
     assert_close(rows, oracles.ccf(A[1:4], B[1:4], axes=[-1])[:, 3:10])
@@ -124,6 +191,8 @@ def test_footprint_maps(host_device):
         ("ccfx a.mrcs b.mrcs -o m.h5 --rows 31:", ["a.mrcs", "--rows 31:"]),
         ("footprint tiny.mrcs -o m.h5", ["tiny.mrcs"]),
         ("ccf a.mrcs blank.mrcs --peaks p.csv", ["blank.mrcs"]),
+        ("ccf a.mrcs blank.mrcs --matrix m.csv", ["blank.mrcs"]),
+        ("ccf a.mrcs b.mrcs --matrix m.tif", ["m.tif"]),
         ("align a.mrcs blank.mrcs -o p.csv", ["blank.mrcs"]),
     ],
 )

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "fixture.hpp"
 
@@ -208,6 +210,158 @@ TEST_P(Ccfx, KeepsToItsRows) {
                            generate(3, [&](int i) { return expected(i, 1); })));
       }
     }
+  }
+}
+
+/// Each way to combine normalise, phase and linear.
+const std::vector<oracle::Kind> ccf_kinds = {{.normalise = true},
+                                             {.phase = true},
+                                             {.linear = true},
+                                             {.normalise = true, .phase = true},
+                                             {.normalise = true, .linear = true},
+                                             {.phase = true, .linear = true}};
+
+CcfOptions options_of(oracle::Kind kind, bool centred = false, bool texture = false) {
+  return {centred, texture, kind.normalise, kind.phase, kind.linear};
+}
+
+std::string name_of(oracle::Kind kind) {
+  return std::string(kind.normalise ? " normalised" : "") + (kind.phase ? " phase" : "") +
+         (kind.linear ? " linear" : "");
+}
+
+TEST_P(Ccf, OptionsCombineAtEachRankAndInEachDomain) {
+  for (Shape shape : {Shape{24}, {37}, {8, 6}, {9, 7}, {1, 6}, {2, 48}, {4, 3, 5}}) {
+    const Batch inputs = noises(shape, 2, 1), others = noises(shape, 2, 7);
+    const Stack images = stack(inputs), references = stack(others);
+    const Stack spectra = fft(context(), images), reference_spectra = fft(context(), references);
+    for (oracle::Kind kind : ccf_kinds) {
+      SCOPED_TRACE(to_string(shape) + name_of(kind));
+      const Batch paired = generate(2, [&](int i) { return oracle::ccf(inputs[i], others[i], kind); });
+      const CcfOptions plain = options_of(kind), both = options_of(kind, true, true);
+      EXPECT_TRUE(agrees(ccf(context(), images, references, plain), paired));
+      EXPECT_TRUE(agrees(ccf(context(), spectra, references, both), each(paired, oracle::centred)));
+      EXPECT_TRUE(agrees(ccf(context(), images, reference_spectra[1], plain)[1], paired[1]));
+      EXPECT_TRUE(agrees(ccf(context(), images, references[1], both)[1], oracle::centred(paired[1])));
+      EXPECT_TRUE(
+          agrees(ccf(context(), images[1], spectra[1], plain), to_pixels(ccf(context(), images[1], plain))));
+      EXPECT_TRUE(agrees(ccf(context(), spectra, plain)[0], oracle::ccf(inputs[0], inputs[0], kind)));
+    }
+  }
+}
+
+TEST_P(Ccf, OptionsCombineWithReferencesOfAnotherShape) {
+  const Pixels input = noise({9, 8}, 1);
+  for (Shape shape : {Shape{6, 5}, {12, 11}, {14, 3}}) {
+    const Pixels other = oracle::rescaled(noise(shape, 2), 1, 3);
+    for (oracle::Kind kind : ccf_kinds) {
+      const Pixels expected = oracle::ccf(input, other, kind);
+      for (const Image& reference : {image(other), fft(context(), image(other))}) {
+        EXPECT_TRUE(agrees(ccf(context(), image(input), reference, options_of(kind)), expected))
+            << to_string(shape) << name_of(kind);
+      }
+    }
+  }
+}
+
+TEST_P(Ccf, LinearMapHasEveryShiftThatOverlaps) {
+  const Image a(cache(), {3}, std::vector<float>{1, 2, 3}), b(cache(), {3}, std::vector<float>{4, 5, 6});
+  Pixels expected({5});
+  expected.values = {6, 17, 32, 23, 12};
+  EXPECT_TRUE(agrees(ccf(context(), a, b, {.centred = true, .linear = true}), expected));
+  expected.values = {32, 23, 12, 6, 17};
+  EXPECT_TRUE(agrees(ccf(context(), a, b, {.linear = true}), expected));
+}
+
+TEST_P(Ccf, NormalisedMapsDependOnNeitherMeanNorScale) {
+  const Pixels a = noise({12, 9}, 1), b = noise({12, 9}, 2);
+  for (oracle::Kind kind : ccf_kinds) {
+    if (!kind.normalise && !kind.phase) continue;
+    const Pixels expected = oracle::ccf(a, b, kind);
+    for (auto [factor, offset] : {std::pair{1e-6, 0.0}, {1e6, 0.0}, {1e-30, 0.0}, {1e30, 0.0}, {1.0, 1e3}}) {
+      const Image first = image(oracle::rescaled(a, factor, offset));
+      const Image second = image(oracle::rescaled(b, factor, -offset));
+      EXPECT_TRUE(agrees(ccf(context(), first, second, options_of(kind)), expected))
+          << factor << " and " << offset << name_of(kind);
+    }
+  }
+}
+
+TEST_P(Ccf, NormalisedMapsNeverPassOne) {
+  const Stack images = stack(noises({21, 20}, 40, 1));
+  for (const CcfOptions& options : {CcfOptions{.normalise = true}, CcfOptions{.phase = true}}) {
+    for (const Peak& peak : find_peak(context(), ccf(context(), images, options))) {
+      EXPECT_LE(peak.value, 1);
+      EXPECT_NEAR(peak.value, 1, tolerance);
+    }
+  }
+}
+
+TEST_P(Ccf, NormalisedMapsAreZeroIfBlankAndNanIfNotFinite) {
+  const Shape shape{13, 11};
+  const Pixels good = noise(shape, 1);
+  const Stack mixed = stack({Pixels(shape), Pixels(shape, 0.1), spoilt(good, infinity), good});
+  for (oracle::Kind kind : ccf_kinds) {
+    if (!kind.normalise && !kind.phase) continue;
+    SCOPED_TRACE(name_of(kind));
+    const CcfOptions options = options_of(kind);
+    for (const Stack& maps :
+         {ccf(context(), mixed, image(good), options),
+          ccf(context(), fft(context(), mixed), image(good), options),
+          ccf(context(), stack(Batch(4, good)), mixed, options), ccf(context(), mixed, options)}) {
+      EXPECT_TRUE(agrees(maps.slice(0, 2), Batch(2, Pixels(maps.shape())), 0));
+      EXPECT_TRUE(std::ranges::all_of(maps[2].to_vector(), [](float value) { return std::isnan(value); }));
+      EXPECT_TRUE(agrees(maps[3], oracle::ccf(good, good, kind)));
+    }
+  }
+}
+
+/// A wave has two frequencies, so its phase correlation is a cosine. Any other would come from rounding.
+TEST_P(Ccf, PhaseLeavesOutFrequenciesWithNoPower) {
+  for (Shape shape : {Shape{64, 64}, {37, 31}, {200}, {12, 10, 9}}) {
+    auto wave = [&](double phase) {
+      return tabulate(shape,
+                      [&](Offset p) { return std::cos(2 * std::numbers::pi * 3 * p.x / shape.nx + phase); });
+    };
+    for (double mean : {0.0, 1.0, 100.0}) {
+      const Image a = image(oracle::rescaled(wave(0.9), 1, mean)),
+                  b = image(oracle::rescaled(wave(0.2), 3, mean));
+      EXPECT_TRUE(agrees(ccf(context(), a, b, {.phase = true}), wave(0.7)))
+          << to_string(shape) << " " << mean;
+    }
+  }
+}
+
+TEST_P(Ccf, PhasePeakOfAShiftIsOneAlsoForSmoothImages) {
+  for (Shape shape : {Shape{96, 96}, {83, 79}}) {
+    auto spot = [&](double x, double y, double mean) {
+      return image(tabulate(shape, [&](Offset p) {
+        return mean + std::exp(-(std::pow(p.x - x, 2) + std::pow(p.y - y, 2)) / 18);
+      }));
+    };
+    for (bool linear : {false, true}) {
+      for (double mean : {0.0, 50.0}) {
+        const Image map =
+            ccf(context(), spot(47, 35, mean), spot(40, 40, mean), {.phase = true, .linear = linear});
+        const Peak peak = find_peak(context(), map);
+        EXPECT_NEAR(peak.value, 1, 0.01);
+        EXPECT_NEAR(peak.dx, 7, 0.01);
+        EXPECT_NEAR(peak.dy, -5, 0.01);
+      }
+    }
+  }
+}
+
+TEST_P(Ccf, OptionsWorkInASmallCache) {
+  const Batch inputs = noises({15, 13}, 200, 1);
+  Cache small({.device = device(), .bytes = 128_KiB});
+  Context cramped(small);
+  const Stack ours = stack(inputs), theirs = to_stack(small, inputs);
+  for (const CcfOptions& options : {options_of({true, false, true}), options_of({false, true, false})}) {
+    EXPECT_TRUE(agrees(ccf(cramped, theirs.slice(1, 200), theirs.slice(0, 199), options),
+                       to_batch(ccf(context(), ours.slice(1, 200), ours.slice(0, 199), options))));
+    EXPECT_TRUE(
+        agrees(ccf(cramped, theirs, theirs[3], options), to_batch(ccf(context(), ours, ours[3], options))));
   }
 }
 

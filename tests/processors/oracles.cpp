@@ -95,6 +95,35 @@ oracle::Best search(Shape shape, oracle::Limit max_shift, F values) {
           .value = map.at(top)};
 }
 
+/// The image with the phases of `a`, equal amplitudes and no mean.
+Pixels phases_of(const Pixels& a) {
+  const Shape shape = a.shape;
+  const Pixels spectrum = oracle::dft(a);
+  Pixels result(shape);
+  for_each_pixel({shape.nx / 2 + 1, shape.ny, shape.nz}, [&](Offset k) {
+    if (k == Offset{}) return;
+    const double phase = std::atan2(spectrum.at({2 * k.x + 1, k.y, k.z}), spectrum.at({2 * k.x, k.y, k.z}));
+    const int copies = k.x == 0 || 2 * k.x == shape.nx ? 1 : 2;
+    for_each_pixel(shape, [&](Offset p) {
+      const double turns =
+          double(k.x * p.x) / shape.nx + double(k.y * p.y) / shape.ny + double(k.z * p.z) / shape.nz;
+      result[p] += copies * std::cos(2 * pi * turns + phase);
+    });
+  });
+  return result;
+}
+
+Pixels less_edge(const Pixels& a) {
+  double sum = 0, count = 0;
+  for_each_pixel(a.shape, [&](Offset p) {
+    auto ends = [](int64_t i, int64_t n) { return n > 1 && (i == 0 || i == n - 1); };
+    if (!ends(p.x, a.shape.nx) && !ends(p.y, a.shape.ny) && !ends(p.z, a.shape.nz)) return;
+    sum += a.at(p);
+    ++count;
+  });
+  return oracle::rescaled(a, 1, -sum / count);
+}
+
 int64_t good_size(int64_t least) {
   for (int64_t size : {16,  24,  32,  36,  40,  44,  48,  52,  56,  60,  64,  72,  84,  96,  100,
                        104, 112, 120, 128, 132, 140, 168, 180, 192, 196, 208, 216, 220, 224, 240,
@@ -163,6 +192,19 @@ Pixels insert_clip(const Pixels& a, const Pixels& patch, Offset corner) {
 }
 
 Pixels ccf(const Pixels& a, const Pixels& b) { return correlate(a, clip(b, a.shape), {}, a.shape); }
+
+Pixels ccf(const Pixels& a, const Pixels& b, Kind kind) {
+  const auto [nx, ny, nz] = a.shape;
+  const Shape map = kind.linear ? Shape{2 * nx - 1, 2 * ny - 1, 2 * nz - 1} : a.shape;
+  auto operand = [&](const Pixels& whole) {
+    const Shape own = whole.shape;
+    const Pixels kept = clip(
+        whole, {std::min(own.nx, a.shape.nx), std::min(own.ny, a.shape.ny), std::min(own.nz, a.shape.nz)});
+    if (kind.phase) return normalised(phases_of(clip(less_edge(kept), map)));
+    return clip(kind.normalise ? normalised(kept) : kept, map);
+  };
+  return ccf(operand(a), operand(b));
+}
 
 Pixels ccfx(const Pixels& a, const Pixels& b, int64_t y0, int64_t y1) {
   return tabulate({a.shape.nx, y1 - y0}, [&](Offset s) {

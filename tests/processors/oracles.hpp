@@ -49,6 +49,12 @@ struct Polar {
   bool weighted = true;
 };
 
+struct Kind {
+  bool normalise = false;
+  bool phase = false;
+  bool linear = false;
+};
+
 struct Best {
   std::int64_t reference = -1;
   double dx = 0;
@@ -70,6 +76,8 @@ Pixels clip(const Pixels& a, Shape shape);
 Pixels clip(const Pixels& a, Shape shape, Offset corner);
 Pixels insert_clip(const Pixels& a, const Pixels& patch, Offset corner);
 Pixels ccf(const Pixels& a, const Pixels& b);
+/// For phase correlation, every frequency must have power.
+Pixels ccf(const Pixels& a, const Pixels& b, Kind kind);
 /// The rows from y0 up to y1, not summed.
 Pixels ccfx(const Pixels& a, const Pixels& b, std::int64_t y0, std::int64_t y1);
 Pixels column_sum(const Pixels& a);

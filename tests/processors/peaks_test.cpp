@@ -225,8 +225,92 @@ TEST_P(Matching, GivesBadImagesTheirStatusAndGoesOn) {
   }
 }
 
+using Scores = ProcessorTest;
+
+TEST_P(Scores, AreEachPairsPeakWithinTheLimit) {
+  for (auto [shape, other] :
+       {std::pair<Shape, Shape>{{23}, {23}}, {{7, 12}, {7, 12}}, {{8, 7}, {11, 4}}, {{4, 3, 5}, {4, 3, 5}}}) {
+    const Batch inputs = noises(shape, 2, 1), others = noises(other, 3, 9);
+    for (auto [phase, linear] : {std::pair{false, false}, {true, false}, {false, true}, {true, true}}) {
+      const Batch maps = generate(6, [&, kind = oracle::Kind{true, phase, linear}](int i) {
+        return oracle::ccf(inputs[i / 3], others[i % 3], kind);
+      });
+      for (Limit limit : {Limit{}, Limit{0}, Limit{2}}) {
+        SCOPED_TRACE(testing::Message() << to_string(shape) << " within " << limit.value_or(-1) << ", phase "
+                                        << phase << ", linear " << linear);
+        const MatchOptions options{
+            .max_shift = limit, .texture = limit == 2, .phase = phase, .linear = linear};
+        const ScoreMatrix matrix = score_matrix(context(), stack(inputs), stack(others), options);
+        const auto matches = match(context(), stack(inputs), stack(others), options);
+        for (int i = 0; i < 2; ++i) {
+          oracle::Best best{.value = -1};
+          for (int j = 0; j < 3; ++j) {
+            oracle::Best peak = oracle::find_peak(maps[3 * i + j], limit);
+            EXPECT_NEAR(matrix(i, j), peak.value, tolerance);
+            peak.reference = j;
+            if (peak.value > best.value) best = peak;
+          }
+          expect_equal(matches.at(i), best);
+          expect_equal(matrix.matches.at(i), best);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Scores, LinearSearchFindsShiftsBeyondHalfTheBox) {
+  const Shape shape{48, 41};
+  const Pixels scene = noise({160, 160}, 1);
+  const Stack reference = stack({oracle::clip(scene, shape, {50, 50})});
+  for (Offset shift : {Offset{30, -2}, {-31, 3}, {1, 26}, {-4, -25}}) {
+    const Image moved = image(oracle::clip(scene, shape, {50 - shift.x, 50 - shift.y}));
+    for (bool phase : {false, true}) {
+      for (Limit limit : {Limit{}, Limit{32}, Limit{1000}}) {
+        const Match found =
+            match(context(), moved, reference, {.max_shift = limit, .phase = phase, .linear = true});
+        expect_shift(found, shift.x, shift.y, 0, 0.2);
+      }
+    }
+  }
+}
+
+TEST_P(Scores, AreNanForBadImagesAndReferencesAlsoInASmallCache) {
+  const Shape shape{15, 13};
+  Batch inputs = noises(shape, 12, 1), others = noises(shape, 90, 100);
+  inputs[3] = others[0] = others[70] = Pixels(shape, 2);
+  inputs[8] = others[41] = spoilt(inputs[8], not_a_number);
+  Cache small({.device = device(), .bytes = 128_KiB});
+  Context cramped(small);
+  for (const ScoreMatrix& matrix :
+       {score_matrix(context(), stack(inputs), stack(others), {0}),
+        score_matrix(cramped, to_stack(small, inputs), to_stack(small, others), {0})}) {
+    ASSERT_EQ(matrix.scores.size(), 12 * 90);
+    EXPECT_EQ(to_string(matrix.matches.at(3).status), "blank");
+    EXPECT_EQ(to_string(matrix.matches.at(8).status), "not_finite");
+    for (int i = 0; i < 12; ++i) {
+      for (int j = 0; j < 90; ++j) {
+        if (i == 3 || i == 8 || j == 0 || j == 41 || j == 70) {
+          EXPECT_TRUE(std::isnan(matrix(i, j))) << i << ", " << j;
+        } else {
+          EXPECT_NEAR(matrix(i, j), oracle::correlation(inputs[i], others[j]), tolerance) << i << ", " << j;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Scores, RefuseWhatMatchRefuses) {
+  const Stack images = stack(noises({8, 8}, 2, 1));
+  EXPECT_TRUE(score_matrix(context(), images.slice(0, 0), images).scores.empty());
+  EXPECT_INVALID(score_matrix(context(), images, images.slice(0, 0)));
+  EXPECT_INVALID(score_matrix(context(), images, stack({Pixels({8, 8})})));
+  EXPECT_INVALID(score_matrix(context(), fft(context(), images), images));
+  EXPECT_INVALID(score_matrix(context(), images, images, {-1}));
+}
+
 IMGCACHE_TEST_ON_EACH_DEVICE(FindPeak);
 IMGCACHE_TEST_ON_EACH_DEVICE(Matching);
+IMGCACHE_TEST_ON_EACH_DEVICE(Scores);
 
 }  // namespace
 }  // namespace imgcache::test

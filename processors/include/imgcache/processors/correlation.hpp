@@ -9,10 +9,16 @@ namespace imgcache {
 struct CcfOptions {
   bool centred = false;  ///< puts the zero shift on the centre pixel
   bool texture = false;  ///< reads the operands through their cached textures
+  /// Removes each operand's mean and scale, so that values lie from -1 to 1. A blank operand gives zeros.
+  bool normalise = false;
+  /// Phase correlation, in which all frequencies that have power count alike. It is normalised too.
+  bool phase = false;
+  /// Nothing wraps around. An axis of n pixels gives 2n - 1 shifts.
+  bool linear = false;
 };
 
-/// The circular cross-correlation c(s) = sum of image(p + s) * reference(p). Either may be a Fourier image.
-/// A reference of another shape is clipped to the image's first.
+/// The cross-correlation c(s) = sum of image(p + s) * reference(p), circular by default. Either may be a
+/// Fourier image. A reference of another shape is clipped to the image's first.
 Image ccf(Context& context, const Image& image, const Image& reference, const CcfOptions& options = {});
 /// With one reference for all images, or one for each.
 Stack ccf(Context& context, const Stack& images, const Stack& references, const CcfOptions& options = {});

@@ -38,6 +38,8 @@ struct Match {
 struct MatchOptions {
   std::optional<std::int64_t> max_shift{};  ///< on each axis; default: no limit
   bool texture = false;                     ///< reads the operands through their cached textures
+  bool phase = false;                       ///< scores by phase correlation
+  bool linear = false;                      ///< nothing wraps around, and shifts reach n - 1
   Progress progress{};
 };
 
@@ -45,6 +47,21 @@ struct MatchOptions {
 /// images'. Blank and non-finite ones are passed over; InvalidArgument is thrown if that leaves none.
 Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options = {});
 std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
+                         const MatchOptions& options = {});
+
+struct ScoreMatrix {
+  std::int64_t references = 0;
+  /// A row for each image and a column for each reference. NaN where either is blank or not finite.
+  std::vector<float> scores;
+  std::vector<Match> matches;  ///< each image's best, and its status
+
+  float operator()(std::int64_t image, std::int64_t reference) const {
+    return scores[image * references + reference];
+  }
+};
+
+/// As match(), with the score of every image against every reference, each at its own best shift.
+ScoreMatrix score_matrix(Context& context, const Stack& images, const Stack& references,
                          const MatchOptions& options = {});
 
 }  // namespace imgcache

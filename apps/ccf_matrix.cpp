@@ -1,0 +1,54 @@
+#include "ccf_matrix.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "io/file_name.hpp"
+
+namespace imgcache::app {
+
+MatrixFile::MatrixFile(Run& run, const std::string& path, const Stack& references)
+    : cache_(run.cache()), columns_(references.size()) {
+  const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
+  if (!extension.empty() && extension != ".csv" && extension != ".txt") {
+    stack_ = &run.outputs().stack(path);
+    return;
+  }
+  text_ = &run.outputs().text(path);
+  std::string header = "image";
+  for (std::int64_t column = 0; column < columns_; ++column)
+    header += fmt::format(",{}", references.index(column));
+  text_->append(header + ",status\n");
+}
+
+std::int64_t MatrixFile::rows_per_step() const { return images_per_step({columns_}); }
+
+void MatrixFile::append(const Stack& images, const ScoreMatrix& matrix) {
+  rows_ += images.size();
+  blank_ += std::ranges::count(matrix.matches, Status::blank, &Match::status);
+  not_finite_ += std::ranges::count(matrix.matches, Status::not_finite, &Match::status);
+  if (stack_ != nullptr) {
+    stack_->append(Stack(cache_, {columns_}, matrix.scores));
+    return;
+  }
+  for (std::int64_t row = 0; row < images.size(); ++row) {
+    std::string line = std::to_string(images.index(row));
+    for (std::int64_t column = 0; column < columns_; ++column) {
+      line += ',';
+      const float score = matrix(row, column);
+      if (!std::isnan(score)) fmt::format_to(std::back_inserter(line), "{:.6f}", score);
+    }
+    text_->append(fmt::format("{},{}\n", line, to_string(matrix.matches[row].status)));
+  }
+}
+
+void MatrixFile::tell_failures() const {
+  if (blank_ + not_finite_ == 0) return;
+  tell(fmt::format("no result for {} of {}: {} blank, {} not finite", blank_ + not_finite_,
+                   count_images(rows_), blank_, not_finite_));
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/processors/peaks.hpp>
+#include <string>
+
+#include "support/run.hpp"
+
+namespace imgcache::app {
+
+/// The output of `ccf --matrix`, with a row for each image: a line of CSV, or a 1D image of a stack.
+class MatrixFile {
+ public:
+  /// The extension chooses the format.
+  MatrixFile(Run& run, const std::string& path, const Stack& references);
+
+  /// How many rows to compute at a time, so that many references do not fill the memory.
+  std::int64_t rows_per_step() const;
+
+  void append(const Stack& images, const ScoreMatrix& matrix);
+
+  /// Tells how many rows have no result, if any.
+  void tell_failures() const;
+
+ private:
+  Cache& cache_;
+  std::int64_t columns_;
+  detail::OutputFile* text_ = nullptr;
+  StackWriter* stack_ = nullptr;
+  std::int64_t rows_ = 0;
+  std::int64_t blank_ = 0;
+  std::int64_t not_finite_ = 0;
+};
+
+}  // namespace imgcache::app

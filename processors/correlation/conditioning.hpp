@@ -1,0 +1,70 @@
+#pragma once
+
+#include <imgcache/processors/correlation.hpp>
+#include <imgcache/processors/peaks.hpp>
+#include <optional>
+
+#include "common/operand.hpp"
+#include "correlation/search.hpp"
+#include "fft/plans.hpp"
+
+// Normalised, phase and linear correlation are the plain one, of operands that are conditioned first.
+
+namespace imgcache::detail {
+
+/// What is done to both operands.
+struct Conditioning {
+  static Conditioning for_maps(Shape images, const CcfOptions& options);
+  static Conditioning for_search(Shape images, const MatchOptions& options);
+
+  Shape box;     ///< an operand is clipped to this,
+  Shape padded;  ///< and then padded to this
+  /// Removes the baseline, and scales to `norm`.
+  bool normalises = true;
+  /// Gives all frequencies one amplitude, but for the zeroth and those that hold only rounding errors.
+  bool whitens = false;
+  double norm = 1;
+  /// What an image with a NaN or an infinity is filled with when it is normalised.
+  float not_finite = 0;
+};
+
+/// What conditioning learns about an image.
+struct Levels {
+  Status status;
+  double baseline;
+  double factor;
+  double rounding;  ///< the share of the power that rounding errors may have made
+};
+
+/// A step's input, real or Fourier and of any shape, conditioned. A blank image becomes zeros.
+class ConditionedOperand {
+ public:
+  ConditionedOperand(Step& step, const Piece& piece, const Conditioning& conditioning, Domain result,
+                     bool texture);
+
+  /// The scratch for each of these images, at most.
+  static std::int64_t bytes_per_image(const Stack& images, const Conditioning& conditioning);
+
+  /// Call once, after Step::begin(). Only a Fourier result is whitened. Starts each `best`, if there are any.
+  void write(float* to, Best* best = nullptr) const;
+
+ private:
+  Pixels real_pixels() const;
+
+  const Step& step_;
+  Conditioning conditioning_;
+  Shape shape_;
+  std::int64_t count_;
+  Step::Ref<Levels> levels_;
+
+  std::optional<Operand> real_;
+  std::optional<LinearOperand> fourier_;
+  std::optional<InverseFft> inverse_;
+  Step::Ref<Complex> spectra_;
+  Step::Ref<float> restored_;
+
+  std::optional<ForwardFft> forward_;
+  Step::Ref<float> padded_;
+};
+
+}  // namespace imgcache::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "correlation/conditioning.hpp"
+
+namespace imgcache::detail {
+
+/// Keeps only the phases of spectra whose images have the Euclidean norm `norm`, and leaves them that norm.
+/// The zeroth frequency and those that hold only rounding errors become zero. If that is all of them, the
+/// image's `best`, which may be null, is marked blank.
+void keep_phases(const Executor& executor, Complex* spectra, Shape shape, std::int64_t count, double norm,
+                 const Levels* levels, Best* best);
+
+}  // namespace imgcache::detail

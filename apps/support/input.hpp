@@ -5,6 +5,7 @@
 #include <imgcache/image/stack.hpp>
 #include <string>
 
+#include "io/open_stack.hpp"
 #include "support/flags.hpp"
 
 namespace imgcache::app {
@@ -15,6 +16,8 @@ struct Input {
   Stack images;
   std::int64_t first = 0;  ///< the position in the file of images[0]
   std::int64_t total = 0;  ///< images in the whole file
+  detail::OpenFile file;
+  Stack whole;  ///< of which `images` is a slice
 };
 
 struct Positions {

@@ -70,12 +70,13 @@ Input Run::open_references(const std::string& path, const OpenOptions& open_opti
 }
 
 Input Run::open(const std::string& path, const OpenOptions& open_options, const Range& range) {
-  for (const std::string& remark : inspect(path, open_options).notes) note(path, remark);
+  const detail::OpenFile file(path, open_options);
+  for (const std::string& remark : file.reader().info().notes) note(path, remark);
   input_names_ += (input_names_.empty() ? "" : " with ") + path;
-  const Stack whole = open_stack(cache(), path, open_options);
+  const Stack whole = file.stack(cache());
   const auto [first, last] =
       select_images(path, range, whole.size(), [&](std::int64_t position) { return whole.index(position); });
-  return {path, whole.slice(first, last), first, whole.size()};
+  return {path, whole.slice(first, last), first, whole.size(), file, whole};
 }
 
 void Run::note(const std::string& path, const std::string& remark) {

@@ -7,11 +7,29 @@
 #include <imgcache/core/error.hpp>
 #include <optional>
 #include <string>
-#include <tuple>
 
-#include "io/descriptor.hpp"
+#include "io/input_file.hpp"
 
 namespace imgcache::detail {
+
+/// What changes when a file is written or replaced.
+struct FileState {
+  FileIdentity identity;
+  off_t size;
+  std::pair<time_t, long> modified;
+
+  explicit FileState(const struct stat& status)
+      : identity(status.st_dev, status.st_ino),
+        size(status.st_size),
+        modified(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) {}
+
+  static std::optional<FileState> of(const std::string& path) {
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 ? std::optional(FileState(status)) : std::nullopt;
+  }
+
+  bool operator==(const FileState&) const = default;
+};
 
 /// Notices that a file was written, under whatever name, or replaced. One that was only moved or removed is
 /// still whole for its readers.
@@ -24,32 +42,26 @@ class FileStamp {
         stamp_(of_file()) {}
 
   void verify() const {
-    struct stat status {};
-    const std::optional<Stamp> now = stat(path_.c_str(), &status) == 0 ? stamp_of(status) : of_file();
+    std::optional<FileState> now = FileState::of(path_);
+    if (!now) now = of_file();
     if (now && now != stamp_) throw FileError(name_, "has changed since it was opened");
   }
 
  private:
-  using Stamp = std::tuple<dev_t, ino_t, off_t, time_t, long>;
-
   static std::string absolute(const std::string& path) {
     std::error_code ignored;
     return std::filesystem::absolute(path, ignored);
   }
 
-  static Stamp stamp_of(const struct stat& status) {
-    return {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-  }
-
-  std::optional<Stamp> of_file() const {
+  std::optional<FileState> of_file() const {
     struct stat status {};
-    return fstat(file_.get(), &status) == 0 ? std::optional(stamp_of(status)) : std::nullopt;
+    return fstat(file_.get(), &status) == 0 ? std::optional(FileState(status)) : std::nullopt;
   }
 
   std::string name_;
   std::string path_;
   Descriptor file_;
-  std::optional<Stamp> stamp_;
+  std::optional<FileState> stamp_;
 };
 
 }  // namespace imgcache::detail

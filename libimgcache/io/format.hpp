@@ -11,6 +11,8 @@
 
 namespace imgcache::detail {
 
+class ImageList;
+
 /// Images are addressed by position, 0 to count - 1. Every member may be called from many threads at once.
 class Reader {
  public:
@@ -22,6 +24,8 @@ class Reader {
   virtual Header header(std::int64_t position) const = 0;
   /// The image's number in the file, which differs from its position where the file has gaps.
   virtual std::int64_t index(std::int64_t position) const { return position; }
+  /// Null unless the file is a list of images in other files.
+  virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
 };
 
 /// Writes to a temporary file, which takes the name at commit() and otherwise disappears.

@@ -13,6 +13,7 @@
 namespace imgcache::detail {
 
 class Hdf5Input;
+class ListedStacks;
 
 bool is_hdf5(const InputFile& file);
 bool is_eman(const Hdf5Input& input);
@@ -21,6 +22,12 @@ std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
 /// Without a `dataset`, the file must have just one that could be meant.
 std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset);
 std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
+/// `outer` is null unless another list names this one.
+std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
+                                         ListedStacks* outer);
+
+/// open_reader() for a file that a list names.
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, ListedStacks& stacks);
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path);
 std::unique_ptr<Writer> open_hdf5_writer(const FileName& name);

@@ -11,7 +11,7 @@ namespace {
 
 struct OpenInputs {
   std::mutex mutex;
-  std::multiset<std::pair<dev_t, ino_t>> identities;
+  std::multiset<FileIdentity> identities;
 };
 
 OpenInputs& open_inputs() {
@@ -31,20 +31,25 @@ InputFile::InputFile(std::string path)
   if (status.st_size == 0) throw FileError(path_, "is empty");
   size_ = status.st_size;
   identity_ = {status.st_dev, status.st_ino};
-  const std::lock_guard lock(open_inputs().mutex);
-  open_inputs().identities.insert(identity_);
-}
-
-InputFile::~InputFile() {
-  const std::lock_guard lock(open_inputs().mutex);
-  open_inputs().identities.extract(identity_);
+  claim_.emplace(identity_);
 }
 
 void InputFile::read_at(std::int64_t offset, std::span<std::byte> bytes) const {
   if (descriptor_.read_at(offset, bytes, path_) < bytes.size()) throw FileError(path_, "is truncated");
 }
 
-bool InputFile::is_open(const std::string& path) {
+InputClaim::InputClaim(FileIdentity identity) : identity_(identity) {
+  const std::lock_guard lock(open_inputs().mutex);
+  open_inputs().identities.insert(identity);
+}
+
+InputClaim::~InputClaim() {
+  if (!identity_) return;
+  const std::lock_guard lock(open_inputs().mutex);
+  open_inputs().identities.extract(*identity_);
+}
+
+bool InputClaim::covers(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return false;
   const std::lock_guard lock(open_inputs().mutex);

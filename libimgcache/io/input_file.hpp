@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -9,26 +10,41 @@
 
 namespace imgcache::detail {
 
+/// The same under all of a file's names.
+using FileIdentity = std::pair<dev_t, ino_t>;
+
+/// While it lives, no output may replace the file.
+class InputClaim {
+ public:
+  explicit InputClaim(FileIdentity identity);
+  InputClaim(InputClaim&& other) noexcept : identity_(std::exchange(other.identity_, std::nullopt)) {}
+  ~InputClaim();
+
+  /// Whether this file is claimed, under whatever name.
+  static bool covers(const std::string& path);
+
+ private:
+  std::optional<FileIdentity> identity_;
+};
+
 /// A regular, non-empty file, open for reading from many threads. While it lives, no output may replace it.
 class InputFile {
  public:
   explicit InputFile(std::string path);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   const std::string& path() const { return path_; }
   std::int64_t size() const { return size_; }
+  FileIdentity identity() const { return identity_; }
   /// Throws unless the file holds all of the bytes.
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const;
-
-  /// Whether an InputFile has this file open, under whatever name.
-  static bool is_open(const std::string& path);
 
  private:
   std::string path_;
   Descriptor descriptor_;
-  std::pair<dev_t, ino_t> identity_;
+  FileIdentity identity_;
+  std::optional<InputClaim> claim_;
   std::int64_t size_ = 0;
 };
 

@@ -15,7 +15,7 @@ using Kind = PixelType::Kind;
 
 constexpr int byte_mode = 0;
 constexpr int four_bit_mode = 101;
-constexpr const char* unknown_content = "is not an MRC or HDF5 file";
+constexpr const char* unknown_content = "is not an MRC, HDF5, STAR or LST file";
 
 std::optional<PixelType> type_of_mode(int mode) {
   switch (mode) {

@@ -3,6 +3,7 @@
 #include "core/checks.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5_input.hpp"
+#include "io/image_list.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -44,6 +45,8 @@ class CheckedReader final : public Reader {
     return parts_ > 1 ? 0 : format_->index(position);
   }
 
+  std::shared_ptr<const ImageList> list() const override { return format_->list(); }
+
  private:
   void check_range(std::int64_t first, std::int64_t count) const {
     if (first >= 0 && count >= 0 && count <= info_.count - first) return;
@@ -57,10 +60,12 @@ class CheckedReader final : public Reader {
   std::int64_t parts_ = 1;  // of the format's images in one of ours
 };
 
-std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options) {
+std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options,
+                                        ListedStacks* outer) {
   auto file = std::make_unique<InputFile>(name.file);
   if (!is_hdf5(*file)) {
     if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
+    if (auto list = read_image_list(*file)) return open_list_reader(std::move(list), *file, outer);
     return open_mrc_reader(std::move(file), options);
   }
   auto input = std::make_unique<Hdf5Input>(std::move(file));
@@ -71,8 +76,12 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
 }  // namespace
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options) {
-  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options),
+  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options, nullptr),
                                          options.volume);
+}
+
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, ListedStacks& stacks) {
+  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), {}, &stacks), false);
 }
 
 }  // namespace detail

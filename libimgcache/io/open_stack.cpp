@@ -1,20 +1,18 @@
-#include <imgcache/io/files.hpp>
+#include "io/open_stack.hpp"
 
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/file_name.hpp"
 #include "io/file_stamp.hpp"
-#include "io/format.hpp"
 
 namespace imgcache {
+namespace detail {
 namespace {
 
-class FileSource : public detail::StackSource {
+class FileSource : public StackSource {
  public:
-  FileSource(const std::string& path, const OpenOptions& options)
-      : stamp_(detail::split_file_name(path).file), reader_(detail::open_reader(path, options)) {}
-
-  const FileInfo& info() const { return reader_->info(); }
+  FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader)
+      : stamp_(std::move(stamp)), reader_(std::move(reader)), is_list_(reader_->list() != nullptr) {}
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     verify();
@@ -28,19 +26,67 @@ class FileSource : public detail::StackSource {
   }
 
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
-  void verify() const override { stamp_.verify(); }
+
+  /// A list is in memory, and watches its stacks itself.
+  void verify() const override {
+    if (!is_list_) stamp_->verify();
+  }
 
  private:
-  detail::FileStamp stamp_;
-  std::shared_ptr<detail::Reader> reader_;
+  std::shared_ptr<const FileStamp> stamp_;
+  std::shared_ptr<const Reader> reader_;
+  bool is_list_;
+};
+
+class Selection final : public Reader {
+ public:
+  Selection(std::shared_ptr<const Reader> whole, std::vector<std::int64_t> positions)
+      : whole_(std::move(whole)), positions_(std::move(positions)), info_(whole_->info()) {
+    info_.count = std::ssize(positions_);
+  }
+
+  const FileInfo& info() const override { return info_; }
+  Header header(std::int64_t position) const override { return whole_->header(positions_[position]); }
+  std::int64_t index(std::int64_t position) const override { return whole_->index(positions_[position]); }
+
+  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    for (std::int64_t done = 0, run = 0; done < count; done += run) {
+      const std::int64_t start = positions_[first + done];
+      for (run = 1; done + run < count && positions_[first + done + run] == start + run;) ++run;
+      whole_->read(start, run, pixels + done * info_.shape.size());
+    }
+  }
+
+ private:
+  std::shared_ptr<const Reader> whole_;
+  std::vector<std::int64_t> positions_;
+  FileInfo info_;
 };
 
 }  // namespace
 
+OpenFile::OpenFile(const std::string& path, const OpenOptions& options)
+    : path_(path),
+      stamp_(std::make_shared<FileStamp>(split_file_name(path).file)),
+      reader_(open_reader(path, options)) {}
+
+Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
+
+Stack OpenFile::stack(Cache& cache, std::vector<std::int64_t> positions) const {
+  return stack_of(cache, std::make_shared<Selection>(reader_, std::move(positions)));
+}
+
+Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader) const {
+  const FileInfo& info = reader->info();
+  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader));
+  return Internals::make<Stack>(
+      std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source));
+}
+
+}  // namespace detail
+
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options) {
-  const auto file = std::make_shared<FileSource>(path, options);
-  return detail::Internals::make<Stack>(std::make_shared<detail::StackState>(
-      detail::Internals::store(cache), file->info().shape, Domain::real, file->info().count, file));
+  return detail::OpenFile(path, options).stack(cache);
 }
 
 }  // namespace imgcache

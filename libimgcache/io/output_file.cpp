@@ -71,7 +71,7 @@ struct OutputFile::State {
   std::string descriptor_path() const { return fmt::format("/proc/self/fd/{}", file.get()); }
 
   void refuse_input() const {
-    if (InputFile::is_open(target)) throw FileError(path, "is an input, and would be overwritten");
+    if (InputClaim::covers(target)) throw FileError(path, "is an input, and would be overwritten");
   }
 
   void open_directly() {

@@ -49,7 +49,8 @@ TEST_F(OutsideFiles, OddFilesHaveTheRightExtents) {
   EXPECT_EQ(extent_of(shared_data("real/fei2_mode6.mrc")), "1 of 16x16");
   EXPECT_EQ(extent_of(shared_data("real/holes1_mode1.mrc")), "1 of 512x512");
   EXPECT_EQ(extent_of(shared_data("real/aspire/sample.mrcs")), "17 of 200x200");
-  EXPECT_THAT(open_failure(shared_data("real/xmipp_small.stk")), HasSubstr("not an MRC or HDF5 file"));
+  EXPECT_THAT(open_failure(shared_data("real/xmipp_small.stk")),
+              HasSubstr("not an MRC, HDF5, STAR or LST file"));
 }
 
 TEST_F(OutsideFiles, HalfFloatsMatchTheRangeThatRelionNoted) {

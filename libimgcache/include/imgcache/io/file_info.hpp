@@ -15,8 +15,8 @@ struct OpenOptions {
 };
 
 struct FileInfo {
-  std::string format;      ///< "eman-hdf", "hdf5" or "mrc"
-  std::string pixel_type;  ///< as stored, such as "float32" or "uint16"
+  std::string format;      ///< "eman-hdf", "hdf5", "mrc", "star" or "lst"
+  std::string pixel_type;  ///< as stored, such as "float32" or "uint16"; "mixed" in some lists
   std::int64_t count = 0;
   Shape shape;
   std::optional<double> pixel_size;  ///< angstroms

@@ -7,11 +7,12 @@
 #include <string>
 
 // EMAN HDF (.hdf), plain HDF5 (.h5, .hdf5, or "file.h5:/dataset") and MRC (.mrc, .mrcs, .map, .st).
+// RELION's STAR files and EMAN's lists are read as stacks of the images that they name.
 // Everything here throws FileError, which names the file and the cause.
 
 namespace imgcache {
 
-/// A lazy view of a file: only the header is read now.
+/// A lazy view of a file: only the header is read now, or a list and the headers of its stacks.
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options = {});
 
 /// Writes real images batch by batch, on a thread of its own. The file appears under its name at commit();

@@ -1,0 +1,59 @@
+#include "io/image_list.hpp"
+
+#include <algorithm>
+
+#include "io/file_name.hpp"
+#include "io/lst_list.hpp"
+#include "io/star_list.hpp"
+
+namespace imgcache::detail {
+
+namespace fs = std::filesystem;
+
+void ImageList::add_image(std::string_view file, std::int32_t number) {
+  if (!images_.empty() && files_[images_.back().file] == file) {
+    images_.push_back({images_.back().file, number});
+    return;
+  }
+  const auto [found, is_new] = positions_of_files_.try_emplace(file, std::ssize(files_));
+  if (is_new) files_.push_back(file);
+  images_.push_back({found->second, number});
+}
+
+std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
+  const auto beginning = TextFile::beginning_of(file);
+  if (!beginning) return nullptr;
+  for (std::string_view rest = *beginning; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    if (begins_lst(line)) return std::make_shared<LstList>(file);
+    if (begins_star_block(line)) return std::make_shared<StarList>(file);
+    rest.remove_prefix(line.size() + 1);
+  }
+  const std::string extension = lower_case_extension(file.path());
+  if (extension == ".lst") return std::make_shared<LstList>(file);
+  if (extension == ".star") return std::make_shared<StarList>(file);
+  return nullptr;
+}
+
+ListedPaths::ListedPaths(const std::string& list_path) : folders_(1) {
+  std::error_code ignored;
+  // A list that is a link may belong to the project of the link, or to that of its target.
+  const fs::path as_named = fs::absolute(list_path, ignored);
+  for (fs::path path : {as_named.lexically_normal(), fs::weakly_canonical(as_named, ignored)}) {
+    while (path.has_relative_path()) {
+      path = path.parent_path();
+      if (std::ranges::find(folders_, path) == folders_.end()) folders_.push_back(path);
+    }
+  }
+}
+
+std::optional<std::string> ListedPaths::find(std::string_view name) const {
+  for (const fs::path& folder : folders_) {
+    std::error_code ignored;
+    std::string path = folder / name;
+    if (fs::exists(split_file_name(path).file, ignored)) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <imgcache/core/header.hpp>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "io/text_file.hpp"
+
+namespace imgcache::detail {
+
+/// What a table says of how a particle was aligned. Any part may be absent.
+struct Assignment {
+  std::optional<std::int64_t> reference;  ///< from 0
+  std::optional<Pose> pose;
+  std::optional<double> score;
+};
+
+struct ListedImage {
+  /// As a number: the list gives none, so the file must hold just one image.
+  static constexpr std::int32_t only = -1;
+
+  std::int32_t file = 0;    ///< position in ImageList::files()
+  std::int32_t number = 0;  ///< in that file, from 0
+};
+
+/// A text file whose rows name images in other files: STAR or LST. It opens none of those.
+/// Every member may be called from many threads at once.
+class ImageList {
+ public:
+  virtual ~ImageList() = default;
+
+  /// "star" or "lst".
+  virtual const char* format() const = 0;
+  /// Whether a row adds to the image's own header, and does not take its place.
+  virtual bool inherits_headers() const = 0;
+  /// Sets what a row says of its image. A pixel size already in `header` holds where the row has none.
+  virtual void describe(std::int64_t row, Header& header) const = 0;
+  /// `pixel_size` holds where the row has none.
+  virtual Assignment assignment(std::int64_t row, std::optional<double> pixel_size) const = 0;
+
+  const TextFile& text() const { return text_; }
+  std::int64_t size() const { return std::ssize(images_); }
+  ListedImage image(std::int64_t row) const { return images_[row]; }
+  /// The distinct names, as they are written.
+  const std::vector<std::string_view>& files() const { return files_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  /// Throws a FileError that names the row's line.
+  [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
+
+ protected:
+  explicit ImageList(const InputFile& file) : text_(file) {}
+
+  virtual const char* place(std::int64_t row) const = 0;
+  /// `file` points into the text.
+  void add_image(std::string_view file, std::int32_t number);
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
+
+ private:
+  TextFile text_;
+  std::vector<ListedImage> images_;
+  std::vector<std::string_view> files_;
+  std::unordered_map<std::string_view, std::int32_t> positions_of_files_;
+  std::vector<std::string> notes_;
+};
+
+/// Null if the file is neither STAR nor LST.
+std::shared_ptr<const ImageList> read_image_list(const InputFile& file);
+
+/// Finds the files that a list names: from the working folder, then from the list's and those above it.
+class ListedPaths {
+ public:
+  explicit ListedPaths(const std::string& list_path);
+
+  /// A path that holds in the working folder.
+  std::optional<std::string> find(std::string_view name) const;
+
+ private:
+  std::vector<std::filesystem::path> folders_;
+};
+
+}  // namespace imgcache::detail

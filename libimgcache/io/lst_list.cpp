@@ -1,0 +1,80 @@
+#include "io/lst_list.hpp"
+
+#include <algorithm>
+
+#include "core/numbers.hpp"
+#include "io/lst_json.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// Tabs part the fields, so a name may hold spaces. In a record without tabs, such a name needs quotes.
+std::size_t length_of_name(std::string_view rest, bool tabs) {
+  if (rest[0] == '"' || rest[0] == '\'') {
+    if (const auto close = rest.find(rest[0], 1); close != std::string_view::npos) return close + 1;
+  }
+  return std::min({rest.find('\t'), rest.find(tabs ? " {\"" : " "), rest.size()});
+}
+
+std::optional<double> number_in(const Header& header, const char* key) {
+  if (const auto* real = header.find<double>(key)) return *real;
+  if (const auto* whole = header.find<std::int64_t>(key)) return static_cast<double>(*whole);
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool begins_lst(std::string_view line) {
+  line = trimmed(line);
+  return equal_ignoring_case(line, "#LSX") || equal_ignoring_case(line, "#LST");
+}
+
+LstList::LstList(const InputFile& file) : ImageList(file) {
+  const char* mark = nullptr;  // what stands above it is a title
+  text().for_each_line([&](std::string_view line) {
+    if (mark == nullptr && begins_lst(line)) mark = line.data();
+  });
+  text().for_each_line([&](std::string_view line) {
+    const std::string_view record = trimmed(line);
+    if (record.empty() || record[0] == '#') return;
+    const bool numbered = record[0] >= '0' && record[0] <= '9' && record.find('\t') != std::string_view::npos;
+    if (mark == nullptr || line.data() > mark || numbered) add_record(record);
+  });
+}
+
+void LstList::add_record(std::string_view record) {
+  const std::string_view word = record.substr(0, record.find_first_of(" \t"));
+  const auto number = to_number<std::int32_t>(word);
+  if (!number || *number < 0) {
+    text().fail(record.data(), excerpt(word) + " is not an image's number, from 0 to 2147483647");
+  }
+  const std::string_view rest = trimmed(record.substr(word.size()));
+  if (rest.empty()) text().fail(record.data(), "the image's number is not followed by a file's name");
+  const std::size_t length = length_of_name(rest, record.find('\t') != std::string_view::npos);
+  const std::string_view name = unquoted(trimmed(rest.substr(0, length)));
+  if (name.empty()) text().fail(record.data(), "the file's name is empty");
+  add_image(name, *number);
+  comments_.push_back(rest.data() + length);
+}
+
+void LstList::describe(std::int64_t row, Header& header) const {
+  try {
+    read_lst_comment(comment(row), header);
+  } catch (const InvalidArgument& error) {
+    fail(row, error.what());
+  }
+}
+
+Assignment LstList::assignment(std::int64_t row, std::optional<double> /*pixel_size*/) const {
+  Header header;
+  describe(row, header);
+  Assignment result{.score = number_in(header, lst_score_key)};
+  if (const auto* transform = header.find<Transform>("xform.align2d")) result.pose = to_pose(*transform);
+  for (const char* key : {"class_id", lst_class_key}) {
+    const auto number = number_in(header, key);
+    if (number >= 0 && number <= INT32_MAX) result.reference = static_cast<std::int64_t>(*number);
+  }
+  return result;
+}
+
+}  // namespace imgcache::detail

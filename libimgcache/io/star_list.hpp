@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "io/image_list.hpp"
+#include "io/star_tables.hpp"
+
+namespace imgcache::detail {
+
+/// The columns that the library reads. A row's value comes before that of its optics group.
+enum class StarField : std::uint8_t {
+  optics_group,
+  pixel_size,
+  detector_pixel_size,
+  magnification,
+  box,
+  voltage,
+  spherical_aberration,
+  amplitude_contrast,
+  defocus_u,
+  defocus_v,
+  defocus_angle,
+  phase_shift,
+  phase_flipped,
+  premultiplied,
+  class_number,
+  rot,
+  tilt,
+  psi,
+  origin_x_angstroms,
+  origin_y_angstroms,
+  origin_x,
+  origin_y,
+  score,
+  none,
+};
+
+/// Such as "rlnDefocusU".
+std::string_view label_of(StarField field);
+
+/// A row's numbers.
+class StarRow {
+ public:
+  std::optional<double>& operator[](StarField field) { return values_[static_cast<std::size_t>(field)]; }
+  std::optional<double> operator[](StarField field) const { return values_[static_cast<std::size_t>(field)]; }
+
+  std::optional<double> pixel_size() const;
+  std::optional<Ctf> ctf() const;
+  /// `fallback` is the pixel size where the row has none. Nothing if origins need one and there is none.
+  std::optional<Pose> pose(std::optional<double> fallback) const;
+
+ private:
+  std::array<std::optional<double>, static_cast<std::size_t>(StarField::none)> values_;
+};
+
+/// The particles, or else the references, of a RELION STAR file. All rows are checked at once, and read again
+/// from the text when they are needed.
+class StarList final : public ImageList {
+ public:
+  explicit StarList(const InputFile& file);
+
+  const char* format() const override { return "star"; }
+  bool inherits_headers() const override { return false; }
+  void describe(std::int64_t row, Header& header) const override;
+  Assignment assignment(std::int64_t row, std::optional<double> pixel_size) const override;
+
+  const StarTable& table() const { return table_; }
+  bool has_optics() const { return !optics_.empty(); }
+  bool has_column(StarField field) const;
+  StarRow numbers(std::int64_t row) const { return read_row(row, nullptr); }
+  /// The box that the optics groups state.
+  std::optional<double> box() const { return box_; }
+
+  /// For each row as a reference, from 1. Particles, and classes that share a number, go by their rows.
+  std::vector<std::int64_t> class_numbers() const;
+
+ private:
+  const char* place(std::int64_t row) const override { return table_.rows[row]; }
+
+  void choose_table(std::vector<StarTable>& tables);
+  void read_optics(const StarTable& table);
+  StarRow read_row(std::int64_t row, std::string_view* name) const;
+  void add_named_image(std::string_view name);
+  void check_rows();
+  void note_gaps(const StarRow& first);
+
+  StarTable table_;
+  std::vector<StarField> fields_;  ///< of its columns
+  std::size_t name_column_ = 0;
+  bool of_references_ = false;
+  std::map<double, StarRow> optics_;
+  std::optional<double> model_pixel_size_;
+  std::optional<double> box_;
+};
+
+}  // namespace imgcache::detail

@@ -23,6 +23,7 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/targets.cmake)
+include(cmake/unity.cmake)
 
 add_subdirectory(libimgcache)
 add_subdirectory(processors)

@@ -7,12 +7,22 @@ function(imgcache_internal target)
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
     $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-fno-math-errno>)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${IMGCACHE_WERROR})
+  if(CMAKE_UNITY_BUILD)  # once the target has all its sources
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL imgcache_choose_units ${target})")
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>)  # of other files' names
+  endif()
 endfunction()
 
 # Adds sources whose kernels serve both the CPU and the GPU. Without CUDA they are plain C++.
 function(imgcache_kernels target)
   target_sources(${target} PRIVATE ${ARGN})
-  if(NOT IMGCACHE_HAS_CUDA)
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -fno-math-errno)
+  if(IMGCACHE_HAS_CUDA)
+    return()
+  endif()
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  if(CMAKE_UNITY_BUILD)  # a source with options of its own would stay alone
+    target_compile_options(${target} PRIVATE -fno-math-errno)
+  else()
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fno-math-errno)
   endif()
 endfunction()

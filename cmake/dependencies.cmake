@@ -13,3 +13,10 @@ find_library(FFTW_LIBRARY fftw3f REQUIRED)
 add_library(imgcache_fftw INTERFACE)
 target_include_directories(imgcache_fftw SYSTEM INTERFACE ${FFTW_INCLUDE_DIR})
 target_link_libraries(imgcache_fftw INTERFACE ${FFTW_LIBRARY})
+
+# Any BLAS with the C interface serves, if it may be called from several threads.
+find_path(BLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_library(BLAS_LIBRARY NAMES openblas cblas blas REQUIRED)
+add_library(imgcache_blas INTERFACE)
+target_include_directories(imgcache_blas SYSTEM INTERFACE ${BLAS_INCLUDE_DIR})
+target_link_libraries(imgcache_blas INTERFACE ${BLAS_LIBRARY})

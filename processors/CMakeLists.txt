@@ -1,19 +1,26 @@
 add_library(imgcache_processors STATIC
-  align/align.cpp common/batches.cpp common/require.cpp correlation/ccf.cpp correlation/correlator.cpp correlation/match.cpp
-  correlation/conditioned_search.cpp
-  fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp footprint/polar.cpp)
+  align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp
+  average/average.cpp
+  common/batches.cpp common/matrix_product.cpp common/require.cpp
+  correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
+  fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
+  footprint/polar.cpp
+  particles/noise.cpp particles/treatment.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
-  align/by_footprint.cu common/operand.cu
+  align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
+  average/class_sums.cu
+  common/operand.cu
   correlation/ccfx.cu correlation/fused_columns.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
   correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu
   correlation/shift_search.cu correlation/summits.cu correlation/window_rows.cu
   fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu
+  particles/levels.cu
   transform/clip.cu transform/sums.cu transform/transform.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
-target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_fftw)
+target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw)
 if(IMGCACHE_HAS_CUDA)
-  target_sources(imgcache_processors PRIVATE fft/cufft_plan.cpp)
-  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static CUDA::cufft)
+  target_sources(imgcache_processors PRIVATE align/series_tensor_cores.cu common/cublas_product.cpp fft/cufft_plan.cpp)
+  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static CUDA::cublasLt CUDA::cufft)
 endif()

@@ -29,6 +29,7 @@ struct Site {
 struct SoloTeam {
   static constexpr int size = 1;
   static constexpr int rank() { return 0; }
+  static constexpr void synchronize() {}
   /// Gives every member the combination of all members' values. `combine` must be commutative.
   template <class T, class Combine>
   static constexpr T reduce(T value, Combine /*combine*/) {
@@ -78,6 +79,7 @@ template <int Size>
 struct BlockTeam {
   static constexpr int size = Size;
   __device__ static int rank() { return static_cast<int>(threadIdx.x); }
+  __device__ static void synchronize() { __syncthreads(); }
 
   // Not CUB's: its headers would double the time that each kernel file takes to compile.
   template <class T, class Combine>

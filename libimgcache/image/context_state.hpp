@@ -8,6 +8,7 @@
 
 namespace imgcache::detail {
 
+class BlasHandle;
 class FftPlans;
 
 struct ContextState {
@@ -17,6 +18,7 @@ struct ContextState {
   Executor executor;
   /// Made by the processors on first use.
   std::shared_ptr<FftPlans> plans;
+  std::shared_ptr<BlasHandle> blas;
 };
 
 inline ContextState& state_of(Context& context) { return *Internals::state(context); }

@@ -1,40 +1,89 @@
-#include <algorithm>
+#include <fmt/format.h>
+
+#include <imgcache/core/error.hpp>
 #include <imgcache/processors/align.hpp>
 
-#include "align/by_footprint.hpp"
+#include "align/pose_search.hpp"
+#include "align/rescale.hpp"
 #include "common/require.hpp"
-#include "core/angles.hpp"
 
 namespace imgcache {
 namespace {
 
-Alignment to_alignment(const detail::Best& best) {
-  if (best.status != Status::ok) return {.status = best.status};
-  // The shift is the particle's offset, which the pose undoes after the turn: t = -R offset.
-  const auto [cos, sin] = detail::cos_sin_degrees(best.angle);
-  const double x = best.summit.dx;
-  const double y = best.summit.dy;
-  const Pose pose{detail::wrap_degrees(best.angle), -(cos * x + sin * y), sin * x - cos * y, best.mirror};
-  return {best.reference, pose, std::clamp(best.summit.value, -1.0F, 1.0F)};
+Stack checked(const Stack& references, const AlignOptions& options) {
+  detail::require_real("align", references, 2, 2);
+  detail::require_shift_limit("align", options.max_shift);
+  if (references.empty()) throw InvalidArgument("there are no references");
+  return references;
+}
+
+void note_unusable(const Stack& references, const std::vector<Status>& statuses,
+                   std::vector<std::string>& notes) {
+  constexpr std::size_t most_named = 20;
+  std::vector<std::int64_t> named;
+  std::size_t count = 0;
+  for (std::int64_t position = 0; position < references.size(); ++position) {
+    if (statuses[position] != Status::ok && ++count <= most_named)
+      named.push_back(references.index(position));
+  }
+  if (count == 0) return;
+  notes.push_back(fmt::format("{} of {} references {} blank or not finite, and skipped: {}{}", count,
+                              references.size(), count == 1 ? "is" : "are", fmt::join(named, ", "),
+                              count > most_named ? ", ..." : ""));
 }
 
 }  // namespace
 
+struct Aligner::State {
+  State(Context& context, const Stack& particles, const Stack& references, const AlignOptions& options)
+      : progress(options.progress),
+        treatment("align", particles, options.preprocessing),
+        search(context, treatment, detail::estimate_noise(context, particles, treatment),
+               detail::fit_references(context, references, treatment, notes), options) {
+    note_unusable(references, search.statuses(), notes);
+  }
+
+  void run(const Stack& batch, std::int64_t top,
+           const std::function<void(std::span<const Alignment>)>& take) {
+    treatment.require_batch(batch);
+    search.run(batch, treatment.ctfs(batch), top, progress, take);
+  }
+
+  Progress progress;
+  std::vector<std::string> notes;
+  detail::Treatment treatment;
+  detail::PoseSearch search;
+};
+
+Aligner::Aligner(Context& context, const Stack& particles, const Stack& references,
+                 const AlignOptions& options)
+    : state_(std::make_unique<State>(context, particles, checked(references, options), options)) {}
+Aligner::Aligner(Aligner&&) noexcept = default;
+Aligner& Aligner::operator=(Aligner&&) noexcept = default;
+Aligner::~Aligner() = default;
+
+const std::vector<std::string>& Aligner::notes() const { return state_->notes; }
+
+std::vector<Alignment> Aligner::align(const Stack& batch) {
+  std::vector<Alignment> alignments;
+  alignments.reserve(batch.size());
+  state_->run(batch, 1, [&](std::span<const Alignment> ranking) { alignments.push_back(ranking.front()); });
+  return alignments;
+}
+
+std::vector<std::vector<Alignment>> Aligner::top(const Stack& batch, std::int64_t count) {
+  if (count < 1) throw InvalidArgument(fmt::format("align cannot list the {} best references", count));
+  std::vector<std::vector<Alignment>> rankings;
+  rankings.reserve(batch.size());
+  state_->run(batch, count, [&](std::span<const Alignment> ranking) {
+    rankings.emplace_back(ranking.begin(), ranking.end());
+  });
+  return rankings;
+}
+
 std::vector<Alignment> align(Context& context, const Stack& particles, const Stack& references,
                              const AlignOptions& options) {
-  detail::require_real("align", particles, 2, 2);
-  detail::require_real("align", references, 2, 2);
-  detail::require_same_shape("align", particles, references);
-  detail::require_shift_limit("align", options.max_shift);
-  const Shape shape = particles.shape();
-  const std::int64_t max_shift = options.max_shift.value_or(std::min(shape.nx, shape.ny) / 4);
-  const auto comparison = detail::compare_by_footprint(context, shape, max_shift, options.mirror);
-  std::vector<Alignment> alignments;
-  for (const detail::Best& best :
-       detail::search(context, particles, references, *comparison, options.progress)) {
-    alignments.push_back(to_alignment(best));
-  }
-  return alignments;
+  return Aligner(context, particles, references, options).align(particles);
 }
 
 Alignment align(Context& context, const Image& particle, const Stack& references,

@@ -4,6 +4,7 @@
 
 #include "common/batches.hpp"
 #include "common/require.hpp"
+#include "common/vertex.hpp"
 #include "core/checks.hpp"
 #include "correlation/highest.cuh"
 #include "device/launch.cuh"
@@ -11,13 +12,6 @@
 namespace imgcache {
 namespace detail {
 namespace {
-
-/// Where the parabola through three values peaks, within half a pixel of the middle one.
-IMGCACHE_PORTABLE float vertex(float before, float at, float after) {
-  const float curvature = (at - before) + (at - after);
-  const float offset = (after - before) / (2 * curvature);
-  return curvature > 0 && std::isfinite(offset) ? std::min(std::max(offset, -0.5F), 0.5F) : 0.0F;
-}
 
 struct FindSummit {
   Rolled maps;  ///< rolled so that the window starts at the first pixel

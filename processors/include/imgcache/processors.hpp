@@ -6,6 +6,8 @@
 
 #include <imgcache/imgcache.hpp>
 #include <imgcache/processors/align.hpp>
+#include <imgcache/processors/average.hpp>
+#include <imgcache/processors/classify.hpp>
 #include <imgcache/processors/clip.hpp>
 #include <imgcache/processors/correlation.hpp>
 #include <imgcache/processors/fft.hpp>

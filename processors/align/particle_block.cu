@@ -1,0 +1,87 @@
+#include "align/particle_block.hpp"
+
+#include "common/operand.hpp"
+#include "device/launch.cuh"
+#include "fft/plans.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+struct Weigh {
+  const Complex* half_spectra;
+  std::int64_t bins;
+  const Frequency* frequencies;
+  int all;
+  int kept;
+  float wanted_power;
+  const CtfTerms* ctfs;
+  CtfMode mode;
+  Complex* spectra;
+  float* weights;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
+    const Complex* const spectrum = half_spectra + image * bins;
+    const CtfTerms ctf = mode == CtfMode::none ? CtfTerms{} : ctfs[image];
+    const bool premultiplied = mode != CtfMode::none && ctf.correction == CtfCorrection::premultiplied;
+    Complex sums{0, 0};  // the power, and the share of it that premultiplying has left
+    for (int i = team.rank(); i < all; i += Team::size) {
+      const Frequency at = frequencies[i];
+      sums = sums + Complex{squared(spectrum[at.bin] * at.gain),
+                            premultiplied ? ctf.weights(mode, at.x, at.y).model : 1.0F};
+    }
+    sums = team.reduce(sums, Plus());
+    const float scale =
+        sums.re > 0 ? std::sqrt(wanted_power * sums.im / static_cast<float>(all) / sums.re) : 0.0F;
+
+    for (int i = team.rank(); i < kept; i += Team::size) {
+      const Frequency at = frequencies[i];
+      const auto by = mode == CtfMode::none ? CtfTerms::Weights{1, 1} : ctf.weights(mode, at.x, at.y);
+      spectra[image * kept + i] = spectrum[at.bin] * (scale * at.gain * at.gain * by.particle);
+      weights[image * kept + i] = at.gain * at.gain * by.model;
+    }
+  }
+};
+
+}  // namespace
+
+ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<const CtfTerms> ctfs,
+                             const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes)
+    : count(images.count),
+      sizes(its_sizes),
+      levels(arrays_.add<Level>(count)),
+      pixels(arrays_.add<float>(count * sizes.shape.size())),
+      spectra(arrays_.add<Complex>(count * sizes.frequencies)),
+      weights(arrays_.add<float>(count * sizes.frequencies)),
+      seeds(arrays_.add<Candidate>(count * sizes.references * seeds_per_reference)),
+      candidates(arrays_.add<Candidate>(count * sizes.candidates)),
+      floors(arrays_.add<float>(count * sizes.candidates)) {
+  arrays_.create(context);
+  const std::int64_t bins = spectrum_shape(sizes.shape).size();
+  Step step(context);
+  const Operand operand(step, images, false);
+  const auto claim = step.overwrite(memory());
+  const auto tables = step.read(plan.memory());
+  const auto half_spectra = step.scratch<Complex>(count * bins);
+  const auto terms = step.scratch<CtfTerms>(std::ssize(ctfs));
+  const ForwardFft forward(step, sizes.shape, count);
+  step.begin();
+
+  // The mask that counts moves with the reference. This one removes only what that can never reach.
+  Mask reach = treatment.mask;
+  reach.radius += reach.edge;
+  reach.slack = plan.max_shift;
+  const Executor& executor = step.executor();
+  if (!ctfs.empty()) step.upload(terms.get(), std::vector(ctfs.begin(), ctfs.end()));
+  find_levels(executor, operand.pixels(), count, reach, Zero::inside, levels.in(claim));
+  isolate(executor, operand.pixels(), count, levels.in(claim),
+          {.mask = reach, .shape = sizes.shape, .centre_first = true, .factor = treatment.sign()},
+          pixels.in(claim));
+  forward(pixels.in(claim), half_spectra.get());
+  for_each_team(executor, count, 4 * bins,
+                Weigh{half_spectra.get(), bins, plan.frequencies(tables), plan.frequency_count,
+                      static_cast<int>(sizes.frequencies), plan.particle_power, terms.get(),
+                      treatment.ctf_mode, spectra.in(claim), weights.in(claim)});
+}
+
+}  // namespace imgcache::detail

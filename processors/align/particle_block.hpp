@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+
+#include "align/plan.hpp"
+
+namespace imgcache::detail {
+
+/// A pose that may be a particle's best.
+struct Candidate {
+  int reference;
+  int mirror;
+  float angle;  ///< radians
+  float x;      ///< the particle's offset from the box centre
+  float y;
+  float value;  ///< the normalised reference's product with the whitened particle; `dropped` if there is none
+};
+
+constexpr float dropped = -std::numeric_limits<float>::infinity();
+constexpr int seeds_per_reference = 4;
+
+/// A batch of particles while they are aligned. Each array has the particles one after another.
+class ParticleBlock {
+ public:
+  struct Sizes {
+    Shape shape;
+    std::int64_t frequencies;
+    std::int64_t references;
+    std::int64_t candidates;
+
+    std::int64_t bytes() const {
+      return bytes_of<float>(shape.size() + 3 * frequencies) +
+             bytes_of<Candidate>(references * seeds_per_reference + candidates);
+    }
+  };
+
+  /// Normalises, transforms and weights the images. `ctfs` has one for each, or none.
+  ParticleBlock(Context& context, const Piece& images, std::span<const CtfTerms> ctfs,
+                const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes);
+
+  const Piece& memory() const { return arrays_.memory(); }
+
+ private:
+  Arrays arrays_;
+
+ public:
+  std::int64_t count;
+  Sizes sizes;
+  Arrays::Array<Level> levels;
+  Arrays::Array<float> pixels;     ///< masked, with the centre pixel first
+  Arrays::Array<Complex> spectra;  ///< at the plan's frequencies, with all weights, ready to meet a reference
+  Arrays::Array<float> weights;    ///< of a reference's power at each, in its norm
+  Arrays::Array<Candidate> seeds;  ///< the best of each reference on the grid, best first
+  Arrays::Array<Candidate> candidates;
+  Arrays::Array<float> floors;  ///< the value that each candidate must reach to stay
+};
+
+}  // namespace imgcache::detail

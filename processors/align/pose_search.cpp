@@ -1,0 +1,147 @@
+#include "align/pose_search.hpp"
+
+#include <algorithm>
+#include <imgcache/core/error.hpp>
+
+#include "align/grid.hpp"
+#include "align/refine.hpp"
+#include "common/batches.hpp"
+#include "core/angles.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// The best candidate of each of the `top` best references.
+void rank(std::span<Candidate> candidates, Status status, std::int64_t top, std::vector<Alignment>& ranking) {
+  ranking.clear();
+  const auto end = std::partition(candidates.begin(), candidates.end(),
+                                  [](const Candidate& c) { return c.value > dropped; });
+  std::sort(candidates.begin(), end, [](const Candidate& a, const Candidate& b) {
+    return std::tuple(-a.value, a.reference, a.mirror, a.angle) <
+           std::tuple(-b.value, b.reference, b.mirror, b.angle);
+  });
+  for (auto next = candidates.begin(); next != end && std::ssize(ranking) < top; ++next) {
+    if (std::any_of(ranking.begin(), ranking.end(),
+                    [&](const Alignment& a) { return a.reference == next->reference; }))
+      continue;
+    ranking.push_back(
+        {next->reference,
+         pose_from_offset(next->angle * 180.0 / std::numbers::pi, next->x, next->y, next->mirror != 0),
+         std::clamp(next->value, -1.0F, 1.0F)});
+  }
+  if (ranking.empty()) ranking.push_back({.status = status == Status::ok ? Status::blank : status});
+}
+
+}  // namespace
+
+std::int64_t shift_limit(const AlignOptions& options, Shape shape) {
+  return options.max_shift.value_or(std::min(shape.nx, shape.ny) /
+                                    (options.method == AlignMethod::footprint ? 4 : 8));
+}
+
+Pose pose_from_offset(double alpha, double x, double y, bool mirror) {
+  const auto [cos, sin] = cos_sin_degrees(alpha);
+  return {wrap_degrees(alpha), -(cos * x + sin * y), sin * x - cos * y, mirror};
+}
+
+PoseSearch::PoseSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+                       const AlignOptions& options)
+    : context_(context),
+      treatment_(treatment),
+      noise_(std::move(noise)),
+      references_(std::move(references)),
+      options_(options) {
+  with_blocks_that_fit([] {});
+}
+
+void PoseSearch::with_blocks_that_fit(const std::function<void()>& work) {
+  const auto give_up_blocks = [&] {
+    if (usable_budget(context_) >= prepared_for_budget_) return false;
+    plan_.reset();
+    return true;
+  };
+  while (true) {
+    try {
+      if (!plan_) prepare();
+      return work();
+    } catch (const CacheFull&) {
+      if (!give_up_blocks()) throw;
+    } catch (const OutOfMemory&) {
+      if (!give_up_blocks()) throw;
+    }
+  }
+}
+
+void PoseSearch::prepare() {
+  blocks_.clear();
+  footprints_.clear();
+  prepared_for_budget_ = usable_budget(context_);
+  constexpr std::int64_t most = 256;  // enough that the particles' rings, made for each block, cost little
+  const std::int64_t limit = std::clamp<std::int64_t>(
+      prepared_for_budget_ / 4 / ReferenceBlock::bytes_for_each(treatment_), 1, most);
+  const std::int64_t total = references_.size();
+  const std::int64_t size = divide_up(total, divide_up(total, limit));
+  for (std::int64_t first = 0; first < total; first += size) {
+    const Stack part = references_.slice(first, std::min(first + size, total));
+    blocks_.emplace_back(context_, part, first, treatment_);
+    if (options_.method == AlignMethod::footprint)
+      footprints_.push_back(FootprintRings::of_references(context_, part, treatment_));
+  }
+  if (const std::vector<Status> all = statuses(); std::find(all.begin(), all.end(), Status::ok) == all.end())
+    throw InvalidArgument("every reference is blank or not finite");
+  plan_.emplace(context_, treatment_, noise_, blocks_, shift_limit(options_, treatment_.shape),
+                options_.mirror, options_.exact);
+}
+
+std::vector<Status> PoseSearch::statuses() const {
+  std::vector<Status> all;
+  for (const ReferenceBlock& block : blocks_)
+    all.insert(all.end(), block.statuses.begin(), block.statuses.end());
+  return all;
+}
+
+void PoseSearch::run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+                     const Progress& progress, const std::function<void(std::span<const Alignment>)>& take) {
+  std::int64_t done = 0;
+  with_blocks_that_fit([&] { run_batches(particles, ctfs, top, progress, take, done); });
+}
+
+void PoseSearch::run_batches(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+                             const Progress& progress,
+                             const std::function<void(std::span<const Alignment>)>& take,
+                             std::int64_t& done) {
+  const SearchPlan& plan = *plan_;
+  const ParticleBlock::Sizes sizes{treatment_.shape, plan.bands.back().frequencies, references_.size(),
+                                   candidates_for(plan, references_.size(), top)};
+  // The CPU needs enough particles in a step to make up for the grid's tables.
+  const std::int64_t bytes = sizes.bytes() + 2 * spectrum_bytes(sizes.shape);
+  const std::int64_t for_tables = std::min<std::int64_t>(32 * state_of(context_).executor.workers->threads(),
+                                                         usable_budget(context_) / 8 / bytes);
+  const std::int64_t limit = std::max(batch_limit(context_, bytes), for_tables);
+  const std::int64_t start = done;
+  std::vector<Alignment> ranking;
+  for_each_batch(context_, particles.slice(start, particles.size()), nullptr, limit, [&](const Batch& batch) {
+    const std::int64_t first = start + batch.position;
+    const std::int64_t count = batch.images.count;
+    if (first + count <= done) return;  // a batch that failed after its results were given
+    const ParticleBlock block(context_, batch.images, ctfs.empty() ? ctfs : ctfs.subspan(first, count),
+                              treatment_, plan, sizes);
+    std::optional<FootprintRings> footprints;
+    if (!footprints_.empty()) footprints = FootprintRings::of_particles(context_, block, treatment_, plan);
+    for (std::size_t i = 0; i < blocks_.size(); ++i) {
+      if (footprints)
+        footprints->find_angles(context_, footprints_[i], blocks_[i].first, plan.mirrors, block);
+      search_grid(context_, plan, block, blocks_[i], footprints.has_value());
+      if (progress) progress(first);  // a chance to stop
+    }
+    Refined refined = refine(context_, plan, treatment_.mask, block, blocks_, top);
+    for (std::int64_t i = done - first; i < count; ++i, ++done) {
+      rank(std::span(refined.candidates).subspan(i * sizes.candidates, sizes.candidates),
+           refined.levels[i].status, top, ranking);
+      take(ranking);
+    }
+    if (progress) progress(done);
+  });
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/processors/align.hpp>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "align/footprint_angles.hpp"
+
+namespace imgcache::detail {
+
+/// Aligns particles to references that have their box and pixel size: a grid of all poses at low resolution,
+/// and then refinement of the promising ones.
+class PoseSearch {
+ public:
+  /// Throws InvalidArgument if no reference is usable. The options' preprocessing and progress are not used.
+  PoseSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+             const AlignOptions& options);
+
+  /// Of each reference.
+  std::vector<Status> statuses() const;
+
+  /// Gives `take` each particle's best references in turn, best first, or one entry with a failure.
+  /// `ctfs` has one for each particle if the treatment uses them.
+  void run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top, const Progress& progress,
+           const std::function<void(std::span<const Alignment>)>& take);
+
+ private:
+  void prepare();
+  void run_batches(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+                   const Progress& progress, const std::function<void(std::span<const Alignment>)>& take,
+                   std::int64_t& done);
+  /// Calls `work`, and again if it finds no room after the budget has shrunk below that of the blocks.
+  void with_blocks_that_fit(const std::function<void()>& work);
+
+  Context& context_;
+  Treatment treatment_;
+  NoiseModel noise_;
+  Stack references_;
+  AlignOptions options_;
+  std::int64_t prepared_for_budget_ = 0;
+  std::vector<ReferenceBlock> blocks_;
+  std::vector<FootprintRings> footprints_;  ///< one for each block, with that method
+  std::optional<SearchPlan> plan_;          ///< there when the blocks are whole
+};
+
+/// AlignOptions::max_shift, or its default.
+std::int64_t shift_limit(const AlignOptions& options, Shape shape);
+
+/// A particle's offset from the box centre, which its pose undoes.
+Pose pose_from_offset(double alpha, double x, double y, bool mirror);
+
+}  // namespace imgcache::detail

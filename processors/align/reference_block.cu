@@ -1,0 +1,158 @@
+#include "align/reference_block.hpp"
+
+#include "common/batches.hpp"
+#include "common/operand.hpp"
+#include "device/launch.cuh"
+#include "fft/plans.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// The first even length of at least `least` that has no prime factor above 7.
+int quick_length(int least) {
+  for (int length = least + least % 2;; length += 2) {
+    int rest = length;
+    for (const int prime : {2, 3, 5, 7}) {
+      while (rest % prime == 0) rest /= prime;
+    }
+    if (rest == 1) return length;
+  }
+}
+
+SpectrumTable table_geometry(const Treatment& treatment) {
+  const int padded = quick_length(2 * static_cast<int>(std::max(treatment.shape.nx, treatment.shape.ny)));
+  return {nullptr, nullptr, padded, static_cast<int>(treatment.highest_frequency() * padded) + 2};
+}
+
+/// A spectrum's derivative is the spectrum of the image times its coordinate.
+struct TimesCoordinates {
+  const float* images;
+  int padded;
+  float* times_x;
+  float* times_y;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const float value = images[site.flat] * (two_pi / static_cast<float>(padded));
+    times_x[site.flat] = value * static_cast<float>(signed_index(site.x, padded));
+    times_y[site.flat] = value * static_cast<float>(signed_index(site.y, padded));
+  }
+};
+
+struct FillTable {
+  const Complex* spectra;
+  std::int64_t count;
+  int padded;
+  int reach;
+  Complex* values;
+  Slope* slopes;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const int columns = padded / 2 + 1;
+    const bool beyond = site.x >= columns;  // the last nodes are past the half that is stored
+    const int column = beyond ? padded - site.x : site.x;
+    const int row = wrap(beyond ? reach - site.y : site.y - reach, padded);
+    const auto read = [&](int part) {
+      const Complex value = spectra[((part * count + site.image) * padded + row) * columns + column];
+      return beyond ? conj(value) : value;
+    };
+    const Complex minus_i{0, -1};
+    values[site.flat] = read(0);
+    slopes[site.flat] = {read(1) * minus_i, read(2) * minus_i};
+  }
+};
+
+struct MeasureRing {
+  SpectrumTable table;
+  int rings;
+  float nodes_per_ring;
+  RingPower* to;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
+    const auto ring = static_cast<int>(item % rings);
+    const float radius = static_cast<float>(ring) * nodes_per_ring;
+    const int samples = radius < static_cast<float>(table.reach - 1) ? 8 + 3 * ring : 0;
+    Complex sums{0, 0};
+    for (int i = team.rank(); i < samples; i += Team::size) {
+      const Complex at = unit_turn(0.5F * static_cast<float>(i) / static_cast<float>(samples)) * radius;
+      const SpectrumTable::Sample sample = table.of(item / rings).at(at.re, at.im);
+      sums =
+          sums + Complex{squared(sample.value), squared(sample.turning)} * (1 / static_cast<float>(samples));
+    }
+    sums = team.reduce(sums, Plus());
+    if (team.rank() == 0) to[item] = {sums.re, sums.im};
+  }
+};
+
+}  // namespace
+
+std::int64_t ReferenceBlock::bytes_for_each(const Treatment& treatment) {
+  return bytes_of<Complex>(3 * table_geometry(treatment).size());
+}
+
+ReferenceBlock::ReferenceBlock(Context& context, const Stack& references, std::int64_t position,
+                               const Treatment& treatment)
+    : first(position),
+      count(references.size()),
+      geometry_(table_geometry(treatment)),
+      values_(arrays_.add<Complex>(count * geometry_.size())),
+      slopes_(arrays_.add<Slope>(count * geometry_.size())),
+      rings_(arrays_.add<RingPower>(count * ring_count(treatment.shape))),
+      levels_(arrays_.add<Level>(count)) {
+  arrays_.create(context);
+  const std::int64_t limit = batch_limit(context, 7 * spectrum_bytes({geometry_.padded, geometry_.padded}));
+  for_each_batch(context, references, nullptr, limit,
+                 [&](const Batch& batch) { fill(context, batch.images, batch.position, treatment); });
+
+  Step step(context);
+  const auto claim = step.read(memory());
+  step.begin();
+  ring_powers = step.download(rings_.in(claim), count * ring_count(treatment.shape));
+  for (const Level& level : step.download(levels_.in(claim), count)) statuses.push_back(level.status);
+}
+
+SpectrumTable ReferenceBlock::table(const Step::Ref<const float>& claim) const {
+  return {values_.in(claim), slopes_.in(claim), geometry_.padded, geometry_.reach};
+}
+
+void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at,
+                          const Treatment& treatment) {
+  const Shape padded{geometry_.padded, geometry_.padded};
+  const std::int64_t pixels = images.count * padded.size();
+  Step step(context);
+  const Operand operand(step, images, false);
+  const auto claim = step.modify(memory());
+  const auto masked = step.scratch<float>(3 * pixels);
+  const auto spectra = step.scratch<Complex>(3 * images.count * spectrum_shape(padded).size());
+  const ForwardFft forward(step, padded, 3 * images.count);
+  step.begin();
+
+  // With a mean of zero within the mask, a reference ignores the particle's level wherever it is put. But
+  // that lowers its background, and a CTF would turn the step at the mask's edge into detail.
+  const Executor& executor = step.executor();
+  const Zero zero = treatment.ctf_mode == CtfMode::none ? Zero::inside : Zero::rim;
+  Level* const levels = levels_.in(claim) + at;
+  const float to_unit_power =
+      1 / (treatment.mask.radius * std::sqrt(static_cast<float>(treatment.shape.size())));
+  find_levels(executor, operand.pixels(), images.count, treatment.mask, zero, levels);
+  isolate(executor, operand.pixels(), images.count, levels,
+          {.mask = treatment.mask, .shape = padded, .centre_first = true, .factor = to_unit_power},
+          masked.get());
+  for_each(
+      executor, padded, images.count,
+      TimesCoordinates{masked.get(), geometry_.padded, masked.get() + pixels, masked.get() + 2 * pixels});
+  forward(masked.get(), spectra.get());
+
+  Complex* const values = values_.in(claim) + at * geometry_.size();
+  Slope* const slopes = slopes_.in(claim) + at * geometry_.size();
+  for_each(executor, {geometry_.width(), geometry_.height()}, images.count,
+           FillTable{spectra.get(), images.count, geometry_.padded, geometry_.reach, values, slopes});
+  const std::int64_t rings = ring_count(treatment.shape);
+  for_each_team<32>(executor, images.count * rings, 16 * rings,
+                    MeasureRing{{values, slopes, geometry_.padded, geometry_.reach},
+                                static_cast<int>(rings),
+                                static_cast<float>(ring_width(treatment.shape) * geometry_.padded),
+                                rings_.in(claim) + at * rings});
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,111 @@
+#include "align/rescale.hpp"
+
+#include <fmt/core.h>
+
+#include <numbers>
+
+#include "common/batches.hpp"
+#include "common/matrix_product.hpp"
+#include "common/operand.hpp"
+#include "particles/levels.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+double sinc(double x) { return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x); }
+
+/// The Lanczos weights, a row for each new pixel, that magnify an axis about its centre pixel.
+std::vector<float> resampling_matrix(std::int64_t from, std::int64_t to, double magnification) {
+  constexpr double lobes = 6;
+  const double band = std::min(magnification, 1.0);
+  std::vector<float> matrix(from * to);
+  const std::int64_t old_centre = from / 2;
+  const std::int64_t new_centre = to / 2;
+  for (std::int64_t row = 0; row < to; ++row) {
+    const double source = static_cast<double>(row - new_centre) / magnification;
+    for (std::int64_t column = 0; column < from; ++column) {
+      const double distance = (static_cast<double>(column - old_centre) - source) * band;
+      if (std::abs(distance) < lobes)
+        matrix[row * from + column] = static_cast<float>(band * sinc(distance) * sinc(distance / lobes));
+    }
+  }
+  return matrix;
+}
+
+/// The background becomes 0, as is all beyond the old box. So does a whole image that is not finite.
+Stack magnify(Context& context, const Stack& images, Shape shape, double magnification) {
+  const Shape old = images.shape();
+  const std::vector<float> along_x = resampling_matrix(old.nx, shape.nx, magnification);
+  const std::vector<float> along_y = resampling_matrix(old.ny, shape.ny, magnification);
+  const Mask circle{static_cast<float>(std::min(old.nx, old.ny)) / 2, 2};
+  const Output output{.shape = shape, .scratch_bytes = bytes_of<float>((old.nx + shape.nx) * old.ny)};
+  return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+    const std::int64_t count = batch.images.count;
+    const Operand operand(step, batch.images, false);
+    const auto levels = step.scratch<Level>(count);
+    const auto levelled = step.scratch<float>(count * old.size());
+    const auto wide = step.scratch<float>(count * old.ny * shape.nx);
+    const auto x_weights = step.scratch<float>(std::ssize(along_x));
+    const auto y_weights = step.scratch<float>(std::ssize(along_y));
+    step.begin();
+    step.upload(x_weights.get(), along_x);
+    step.upload(y_weights.get(), along_y);
+    find_levels(step.executor(), operand.pixels(), count, circle, Zero::rim, levels.get());
+    isolate(step.executor(), operand.pixels(), count, levels.get(), {circle, old, Isolation::Keeps::all},
+            levelled.get());
+    const Matrices between{wide.get(), shape.nx, old.ny * shape.nx};
+    multiply(step, {old.ny,
+                    shape.nx,
+                    old.nx,
+                    count,
+                    {levelled.get(), old.nx, old.size()},
+                    {x_weights.get(), old.nx},
+                    between});
+    multiply(step, {shape.ny,
+                    shape.nx,
+                    old.ny,
+                    count,
+                    {y_weights.get(), old.ny},
+                    between,
+                    {out.get(), shape.nx, shape.size()},
+                    true});
+  });
+}
+
+bool about_equal(double a, double b) { return std::abs(a / b - 1) < 1e-3; }
+
+}  // namespace
+
+Stack fit_references(Context& context, const Stack& references, const Treatment& particles,
+                     std::vector<std::string>& notes) {
+  const Shape from = references.shape();
+  const Shape to = particles.shape;
+  const std::optional<double> theirs = references.header(0).pixel_size();
+  const std::optional<double> ours = particles.pixel_size;
+  const auto rescaled = [&](double magnification, const std::string& how) {
+    notes.push_back(fmt::format("the references are {} from {} to the particles' {}{}",
+                                magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to),
+                                how));
+    return magnify(context, references, to, magnification);
+  };
+
+  if (!theirs || !ours) {
+    if (from == to) return references;
+    return rescaled(
+        static_cast<double>(std::min(to.nx, to.ny)) / static_cast<double>(std::min(from.nx, from.ny)),
+        ", as if the boxes were equally wide, because a pixel size is not known");
+  }
+  // A pixel size that overrides the particles' header overrides the same value in the references'.
+  if (about_equal(*theirs, *ours) || about_equal(*theirs, particles.stored_pixel_size.value_or(*ours)))
+    return from == to ? references : rescaled(1, "");
+  if (from == to && (*theirs == 1 || *ours == 1)) {
+    notes.push_back(
+        fmt::format("the references have pixels of {:.4g} A and the particles of {:.4g} A; as the "
+                    "boxes are equal, the 1 is taken for an unset value and nothing is rescaled",
+                    *theirs, *ours));
+    return references;
+  }
+  return rescaled(*theirs / *ours, fmt::format(", and from pixels of {:.4g} A to {:.4g} A", *theirs, *ours));
+}
+
+}  // namespace imgcache::detail

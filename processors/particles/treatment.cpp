@@ -1,0 +1,143 @@
+#include "particles/treatment.hpp"
+
+#include <fmt/core.h>
+
+#include <imgcache/core/error.hpp>
+
+#include "common/require.hpp"
+#include "core/angles.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr double smallest_diameter = 4;
+/// A filter falls over this share of its frequency, on each side.
+constexpr double filter_fall = 0.15;
+
+/// Relativistic, in angstroms.
+double wavelength(double kilovolts) {
+  const double volts = 1000 * kilovolts;
+  return 12.2643247 / std::sqrt(volts * (1 + 0.978466e-6 * volts));
+}
+
+CtfTerms to_terms(const Ctf& ctf, double pixel_size) {
+  const double lambda = wavelength(ctf.voltage);
+  const double area = pixel_size * pixel_size;
+  const double mean = (ctf.defocus_u + ctf.defocus_v) / 2 * lambda / (2 * area);
+  const double astigmatism = (ctf.defocus_u - ctf.defocus_v) / 2 * lambda / (2 * area);
+  const auto [cos, sin] = cos_sin_degrees(2 * ctf.defocus_angle);
+  constexpr double angstroms_per_mm = 1e7;
+  return {
+      static_cast<float>(mean + astigmatism * cos),
+      static_cast<float>(2 * astigmatism * sin),
+      static_cast<float>(mean - astigmatism * cos),
+      static_cast<float>(-ctf.spherical_aberration * angstroms_per_mm * std::pow(lambda, 3) /
+                         (4 * area * area)),
+      static_cast<float>(ctf.phase_shift / 360 + std::asin(ctf.amplitude_contrast) / (2 * std::numbers::pi)),
+      ctf.correction};
+}
+
+/// 1 well below the cut-off, one half at it, and 0 well above.
+double below(double frequency, double cut_off) {
+  return smooth_step(static_cast<float>(0.5 + (cut_off - frequency) / (2 * filter_fall * cut_off)));
+}
+
+}  // namespace
+
+Treatment::Treatment(std::string_view operation, const Stack& particles, const Preprocessing& options)
+    : shape(particles.shape()), operation_(operation), options_(options) {
+  require_real(operation, particles, 2, 2);
+  const Header first = particles.empty() ? Header() : particles.header(0);
+  stored_pixel_size = first.pixel_size();
+  pixel_size = options.pixel_size ? options.pixel_size : stored_pixel_size;
+  check_options();
+
+  if (options.ctf != CtfMode::automatic) {
+    ctf_mode = options.ctf;
+  } else if (first.ctf()) {
+    ctf_mode = CtfMode::weight;
+  }
+  if (ctf_mode != CtfMode::none && !particles.empty()) ctf(particles, 0);
+
+  const auto box = static_cast<double>(std::min(shape.nx, shape.ny) / 2 * 2);
+  const double diameter = std::min(options.diameter.value_or(box), box);
+  mask = {static_cast<float>(diameter / 2),
+          static_cast<float>(std::min(std::max(3.0, diameter / 32), diameter / 4))};
+}
+
+void Treatment::refuse(std::string_view cause) const {
+  throw InvalidArgument(fmt::format("{}: {}", operation_, cause));
+}
+
+void Treatment::check_options() const {
+  const auto require_positive = [&](std::optional<double> value, std::string_view name) {
+    if (value && !(*value > 0 && std::isfinite(*value)))
+      refuse(fmt::format("the {} must be positive, not {}", name, *value));
+  };
+  require_positive(options_.pixel_size, "pixel size");
+  require_positive(options_.diameter, "diameter");
+  require_positive(options_.lowpass, "lowpass resolution");
+  require_positive(options_.highpass, "highpass resolution");
+  require_positive(static_cast<double>(options_.bin), "binning");
+  const auto box = static_cast<double>(std::min(shape.nx, shape.ny));
+  if (const double diameter = std::min(options_.diameter.value_or(box), box); diameter < smallest_diameter)
+    refuse(fmt::format("a circle of {} pixels is too small; the least is {}", diameter, smallest_diameter));
+  if ((options_.lowpass || options_.highpass) && !pixel_size)
+    refuse("a filter in angstroms needs the pixel size, which the particles' header does not give");
+  if (options_.lowpass && options_.highpass && *options_.highpass <= *options_.lowpass) {
+    refuse(
+        fmt::format("a highpass of {} A and a lowpass of {} A leave nothing: the highpass must be the larger",
+                    *options_.highpass, *options_.lowpass));
+  }
+  if (highest_frequency() * box < 2)
+    refuse(fmt::format("the lowpass or the binning leaves too little of a box of {}", to_string(shape)));
+  if (options_.highpass && *pixel_size / *options_.highpass >= highest_frequency()) {
+    refuse(fmt::format("a highpass of {} A leaves nothing, as the finest detail is {:.4g} A",
+                       *options_.highpass, *pixel_size / highest_frequency()));
+  }
+}
+
+void Treatment::require_batch(const Stack& batch) const {
+  require_real(operation_, batch, 2, 2);
+  if (batch.shape() != shape)
+    refuse(
+        fmt::format("a batch of {} is not from particles of {}", to_string(batch.shape()), to_string(shape)));
+}
+
+CtfTerms Treatment::ctf(const Stack& batch, std::int64_t position) const {
+  const Header header = batch.header(position);
+  std::optional<Ctf> found = header.ctf();
+  if (!found) refuse(fmt::format("particle {} has no CTF parameters", batch.index(position)));
+  const std::optional<double> size =
+      options_.pixel_size || !header.pixel_size() ? pixel_size : header.pixel_size();
+  if (!size) refuse("the CTF needs the pixel size, which the particles' header does not give");
+  if (options_.phase_flipped && found->correction == CtfCorrection::none)
+    found->correction = CtfCorrection::phase_flipped;
+  const CtfTerms terms = to_terms(*found, *size);
+  if (!std::isfinite(terms.xx + terms.xy + terms.yy + terms.quartic + terms.constant))
+    refuse(fmt::format("the CTF parameters of particle {} are not those of a microscope",
+                       batch.index(position)));
+  return terms;
+}
+
+std::vector<CtfTerms> Treatment::ctfs(const Stack& batch) const {
+  std::vector<CtfTerms> terms;
+  if (ctf_mode == CtfMode::none) return terms;
+  terms.reserve(batch.size());
+  for (std::int64_t position = 0; position < batch.size(); ++position) terms.push_back(ctf(batch, position));
+  return terms;
+}
+
+double Treatment::filter(double frequency) const {
+  double amplitude = frequency < highest_frequency() ? 1 : 0;
+  if (options_.lowpass) amplitude *= below(frequency, *pixel_size / *options_.lowpass);
+  if (options_.highpass) amplitude *= 1 - below(frequency, *pixel_size / *options_.highpass);
+  return amplitude;
+}
+
+double Treatment::highest_frequency() const {
+  const double nyquist = 0.5 / static_cast<double>(options_.bin);
+  return options_.lowpass ? std::min(nyquist, (1 + filter_fall) * *pixel_size / *options_.lowpass) : nyquist;
+}
+
+}  // namespace imgcache::detail

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/angles.hpp"
-#include "simulation/random.hpp"
+#include "core/keyed_random.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -51,7 +51,7 @@ Point source_of(const Pose& pose, Point target) {
 
 Phantom::Phantom(std::int64_t box, std::int64_t views) : box_(box), views_(views) {
   const auto size = static_cast<double>(box);
-  KeyedRandom random(0, 0);
+  detail::KeyedRandom random(0, 0);
   Blob end{};
   while (blobs_.size() < blob_count) {
     const double up = random.uniform(-1, 1);

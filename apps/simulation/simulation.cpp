@@ -53,7 +53,7 @@ Simulation::Simulation(const SimulationOptions& options, int threads)
 double Simulation::pixel_size() const { return box_angstroms / static_cast<double>(options_.box); }
 
 Truth Simulation::truth(std::int64_t particle) const {
-  KeyedRandom random(options_.seed, particle);
+  detail::KeyedRandom random(options_.seed, particle);
   return draw_truth(random);
 }
 
@@ -67,7 +67,7 @@ void Simulation::draw_references(std::int64_t first, std::int64_t count, float* 
 
 void Simulation::draw_particles(std::int64_t first, std::int64_t count, float* pixels) const {
   for_each(count, [&](std::int64_t position) {
-    KeyedRandom random(options_.seed, first + position);
+    detail::KeyedRandom random(options_.seed, first + position);
     const Truth truth = draw_truth(random);
     // Boost's ziggurat is several times as fast as the standard library's distribution.
     boost::random::normal_distribution<double> noise(0, 1 / std::sqrt(options_.snr));
@@ -83,7 +83,7 @@ void Simulation::for_each(std::int64_t count, const std::function<void(std::int6
   });
 }
 
-Truth Simulation::draw_truth(KeyedRandom& random) const {
+Truth Simulation::draw_truth(detail::KeyedRandom& random) const {
   const double limit = options_.max_shift.value_or(default_max_shift * static_cast<double>(options_.box));
   const auto reference = static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(options_.views));
   const bool mirror = random() % 2 == 1;

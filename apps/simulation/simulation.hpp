@@ -6,9 +6,9 @@
 #include <imgcache/core/shape.hpp>
 #include <optional>
 
+#include "core/keyed_random.hpp"
 #include "core/workers.hpp"
 #include "simulation/phantom.hpp"
-#include "simulation/random.hpp"
 
 namespace imgcache::app {
 
@@ -50,7 +50,7 @@ class Simulation {
 
  private:
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& visit) const;
-  Truth draw_truth(KeyedRandom& random) const;
+  Truth draw_truth(detail::KeyedRandom& random) const;
   double signal_sigma() const;
 
   SimulationOptions options_;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <limits>
 
-namespace imgcache::app {
+namespace imgcache::detail {
 
 /// SplitMix64. Unlike the standard engines it costs nothing to seed, so each image can have its own.
 class KeyedRandom {
@@ -31,4 +31,4 @@ class KeyedRandom {
   std::uint64_t state_;
 };
 
-}  // namespace imgcache::app
+}  // namespace imgcache::detail

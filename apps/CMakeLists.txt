@@ -14,9 +14,11 @@ add_executable(imgcache_command
   devices.cpp
   footprint.cpp
   info.cpp
+  select.cpp
   simulate.cpp
   simulation/phantom.cpp
   simulation/simulation.cpp
+  support/apply_poses.cpp
   support/command_line.cpp
   support/flags.cpp
   support/input.cpp
@@ -24,8 +26,11 @@ add_executable(imgcache_command
   support/json.cpp
   support/messages.cpp
   support/outputs.cpp
+  support/pose_output.cpp
+  support/preprocessing_flags.cpp
   support/run.cpp
-  support/tables.cpp)
+  support/tables.cpp
+  transform.cpp)
 imgcache_internal(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
 target_include_directories(imgcache_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,11 +1,16 @@
+#include <fmt/core.h>
+
+#include <filesystem>
 #include <imgcache/processors/align.hpp>
-#include <imgcache/processors/transform.hpp>
+#include <imgcache/processors/average.hpp>
 #include <memory>
 #include <utility>
 
 #include "commands.hpp"
-#include "support/run.hpp"
-#include "support/tables.hpp"
+#include "io/file_name.hpp"
+#include "support/apply_poses.hpp"
+#include "support/pose_output.hpp"
+#include "support/preprocessing_flags.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -15,73 +20,149 @@ struct Options {
   std::string references;
   std::string poses;
   std::string aligned;
+  std::string averages;
+  std::int64_t top = 1;
   AlignOptions search;
+  PreprocessingFlags preprocessing;
 };
 
 AlignMethod parse_method(const std::string& name) {
+  if (name == "exhaustive") return AlignMethod::exhaustive;
   if (name == "footprint") return AlignMethod::footprint;
-  throw InvalidArgument("'" + name + "' is not a method; there is: footprint");
+  throw InvalidArgument("'" + name + "' is not a method; there are: exhaustive, footprint");
 }
 
-/// The particles moved onto their references, each with its pose in its header.
-Stack apply_poses(Context& context, const Stack& particles, const std::vector<Alignment>& alignments) {
-  const std::string pose_key = "xform.align2d";
-  std::vector<Pose> poses;
-  poses.reserve(alignments.size());
-  for (const Alignment& found : alignments) poses.push_back(found.pose);
-  Stack aligned = transform(context, particles, poses);
-
-  for (std::int64_t position = 0; position < particles.size(); ++position) {
-    Header header = particles.header(position);
-    if (alignments[position].status == Status::ok) {
-      header.set(pose_key, to_transform(poses[position]));
-    } else {
-      // Even an identity pose would spread a NaN to its neighbours.
-      aligned.set(position, particles[position]);
-      header.erase(pose_key);
-    }
-    aligned.set_header(position, std::move(header));
+/// The class averages, and their counts in a table beside them where the format has no headers.
+class AveragesOutput {
+ public:
+  AveragesOutput(Run& run, const std::string& path, Stack references)
+      : writer_(run.outputs().stack(path)), references_(std::move(references)) {
+    std::filesystem::path table = detail::split_file_name(path).file;
+    if (detail::lower_case_extension(table) == ".hdf") return;
+    counts_ = &run.outputs().text(table.replace_extension(".counts.csv"));
+    run.note(path, "cannot hold the averages' counts, so they go to " + table.string());
   }
-  return aligned;
+
+  void write(const Stack& averages) {
+    writer_.append(averages);
+    if (counts_ == nullptr) return;
+    counts_->append("reference,count\n");
+    for (std::int64_t position = 0; position < averages.size(); ++position) {
+      counts_->append(fmt::format("{},{}\n", references_.index(position),
+                                  averages.header(position).get<std::int64_t>("ptcl_repr")));
+    }
+  }
+
+ private:
+  StackWriter& writer_;
+  Stack references_;
+  detail::OutputFile* counts_ = nullptr;
+};
+
+/// Writes a batch's rows, and returns each particle's best alignment.
+std::vector<Alignment> align_batch(Aligner& aligner, const Stack& batch, std::int64_t top, PoseOutput& poses,
+                                   std::int64_t position) {
+  if (top == 1) {
+    std::vector<Alignment> best = aligner.align(batch);
+    for (const Alignment& found : best) poses.add(position++, found);
+    return best;
+  }
+  std::vector<Alignment> best;
+  for (const std::vector<Alignment>& ranking : aligner.top(batch, top)) {
+    for (const Alignment& found : ranking) poses.add(position, found);
+    best.push_back(ranking.front());
+    ++position;
+  }
+  return best;
+}
+
+std::vector<std::optional<Pose>> poses_of(const std::vector<Alignment>& alignments) {
+  std::vector<std::optional<Pose>> poses;
+  poses.reserve(alignments.size());
+  for (const Alignment& found : alignments) {
+    poses.push_back(found.status == Status::ok ? std::optional(found.pose) : std::nullopt);
+  }
+  return poses;
 }
 
 void run_align(const Options& options, Run& run) {
+  const PoseFormat format = pose_format(options.poses);
+  if (options.top > 1 && format != PoseFormat::csv) {
+    throw UsageError("--top needs CSV output: in STAR or LST, each row would count as another particle");
+  }
+  options.preprocessing.check_usage();
   const Input particles = run.open_images(options.particles);
   const Input references = run.open_references(options.references);
-  require_equal_planes(particles, references);
-  Table poses = Table::of_poses(run.outputs().text(options.poses), references.images);
-  StackWriter* aligned = options.aligned.empty() ? nullptr : &run.outputs().stack(options.aligned);
+  require_planes(particles);
+  require_planes(references);
 
   AlignOptions search = options.search;
-  run.for_each_batch(particles, [&](const Stack& batch, std::int64_t position) {
-    search.progress = run.progress_from(position);
-    const std::vector<Alignment> alignments = align(run.context(), batch, references.images, search);
-    poses.append(batch, alignments);
-    if (aligned != nullptr) aligned->append(apply_poses(run.context(), batch, alignments));
+  search.preprocessing = options.preprocessing.resolve(particles);
+  if (format == PoseFormat::star && std::exchange(search.mirror, false)) {
+    run.note(options.poses, "STAR cannot hold a mirror, so none is searched");
+  }
+  std::int64_t batch_position = 0;
+  search.progress = [&](std::int64_t done) { run.advance(batch_position + done); };
+
+  detail::ListContent content = list_content(particles.file);
+  content.overrides = options.preprocessing.overrides();
+  content.references = references.file.reader().list();
+  PoseOutput poses(run, options.poses, content, &references.file.reader());
+  StackWriter* aligned = options.aligned.empty() ? nullptr : &run.outputs().stack(options.aligned);
+  std::optional<AveragesOutput> averages;
+  if (!options.averages.empty()) averages.emplace(run, options.averages, references.images);
+
+  // From the whole file, so that a particle's result does not depend on --images.
+  std::optional<Aligner> aligner;
+  std::optional<Averager> averager;
+  run.naming_inputs([&] {
+    aligner.emplace(run.context(), particles.whole, references.images, search);
+    if (averages) averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
   });
-  poses.tell_failures();
+  for (const std::string& remark : aligner->notes()) run.note(options.references, remark);
+
+  Failures failures;
+  run.for_each_batch(particles, [&](const Stack& batch, std::int64_t position) {
+    batch_position = position;
+    const auto best = align_batch(*aligner, batch, options.top, poses, particles.first + position);
+    for (const Alignment& found : best) failures.count(found.status);
+    if (averager) averager->add(batch, best);
+    if (aligned != nullptr)
+      aligned->append(apply_poses(run.context(), batch, poses_of(best), content.overrides));
+  });
+  if (averages) averages->write(averager->averages());
+  failures.tell();
+  poses.finish();
 }
 
 }  // namespace
 
 Command align_command() {
   auto options = std::make_shared<Options>();
-  return {
-      .name = "align",
-      .summary = "Find each particle's best reference and its pose",
-      .example = "particles.hdf classes.mrcs -o poses.csv --max-shift 8 --aligned aligned.hdf",
-      .flags = {argument("PARTICLES", "2D images", options->particles),
-                argument("REFERENCES", "Images of the same shape", options->references),
-                output_flag("POSES.csv", "Write each particle's reference, pose and score", options->poses),
-                {"--method", "NAME", "footprint (default): the angle from footprints, then the shift",
-                 [options](const std::string& name) { options->search.method = parse_method(name); }},
-                {"--max-shift", "N",
-                 "A particle's largest offset on each axis; default: a quarter of the box",
-                 set_integer(options->search.max_shift, 0)},
-                toggle("--no-mirror", "Do not search mirror images", options->search.mirror, false),
-                {"--aligned", "OUT", "Write the particles moved onto their references",
-                 set_path(options->aligned)}},
-      .action = [options](Run& run) { run_align(*options, run); }};
+  std::vector<Flag> flags = {
+      argument("PARTICLES", "2D images: a stack, or a STAR or LST file", options->particles),
+      argument("REFERENCES", "2D images, which are rescaled to the particles", options->references),
+      output_flag("POSES", "Write each particle's reference, pose and score: .csv, .star or .lst",
+                  options->poses),
+      {"--method", "NAME", "exhaustive (default), or footprint: EMAN2's, for particles with little noise",
+       [options](const std::string& name) { options->search.method = parse_method(name); }},
+      toggle("--exact", "Search a finer grid and refine every reference, which is slower",
+             options->search.exact),
+      {"--max-shift", "N",
+       "A particle's largest offset on each axis; default: an eighth of the box, or a quarter with "
+       "footprints",
+       set_integer(options->search.max_shift, 0)},
+      toggle("--no-mirror", "Do not search mirror images", options->search.mirror, false),
+      {"--top", "K", "List each particle's K best references, best first", set_integer(options->top, 1)},
+      {"--aligned", "OUT", "Write the particles moved onto their references", set_path(options->aligned)},
+      {"--averages", "OUT", "Write the average of each reference's particles, and their counts",
+       set_path(options->averages)}};
+  options->preprocessing.add_to(flags);
+  return {.name = "align",
+          .summary = "Find each particle's best reference and its pose",
+          .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --averages averages.mrcs",
+          .flags = std::move(flags),
+          .action = [options](Run& run) { run_align(*options, run); }};
 }
 
 }  // namespace imgcache::app

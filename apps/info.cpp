@@ -42,7 +42,7 @@ Command info_command() {
       .name = "info",
       .summary = "Describe a file of images",
       .example = "particles.hdf --json",
-      .flags = {argument("FILE", "An EMAN HDF, HDF5 or MRC file", options->path),
+      .flags = {argument("FILE", "An EMAN HDF, HDF5, MRC, STAR or LST file", options->path),
                 toggle("--json", "Print one JSON object", options->json), volume_flag(options->open.volume)},
       .action = [options](Run& run) { run_info(*options, run); }};
 }

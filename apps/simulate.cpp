@@ -40,9 +40,7 @@ void run_simulate(const Options& options, Run& run) {
     throw UsageError("--max-shift must not be over half of --box");
   }
   const std::filesystem::path folder = options.folder;
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  if (failure) throw FileError(options.folder, "cannot make the folder: " + failure.message());
+  make_folder(folder);
   StackWriter& particles = run.outputs().stack(folder / "particles.mrcs");
   StackWriter& references = run.outputs().stack(folder / "references.mrcs");
   detail::OutputFile& table = run.outputs().text(folder / "truth.csv");

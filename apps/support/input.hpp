@@ -33,6 +33,9 @@ Positions select_images(const std::string& path, const Range& range, std::int64_
 /// The error for images and references that do not fit each other; it names both files and shapes.
 Error shape_mismatch(const Input& images, const Input& references, const std::string& need);
 
+/// Throws if the images are volumes.
+void require_planes(const Input& images);
+
 /// Throws unless both hold images of one shape, which are not volumes.
 void require_equal_planes(const Input& images, const Input& references);
 

@@ -2,12 +2,32 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "io/file_name.hpp"
 #include "support/flags.hpp"
 #include "support/interrupt.hpp"
 
 namespace imgcache::app {
+namespace {
+
+/// Those of images, and `others`.
+void refuse_extensions(const std::string& path, const std::string& formats,
+                       std::vector<std::string> others = {}) {
+  others.insert(others.end(), {".h5", ".hdf5", ".hdf", ".mrc", ".mrcs", ".map", ".st"});
+  const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
+  if (std::ranges::count(others, extension) > 0) {
+    throw UsageError(path + ": this output is " + formats + ", not " + extension);
+  }
+}
+
+}  // namespace
+
+void make_folder(const std::string& path) {
+  std::error_code failure;
+  std::filesystem::create_directories(path, failure);
+  if (failure) throw FileError(path, "cannot make the folder: " + failure.message());
+}
 
 std::int64_t images_per_step(Shape shape) {
   constexpr std::int64_t most_images = 2048;
@@ -23,10 +43,14 @@ StackWriter& Outputs::stack(const std::string& path) {
 detail::OutputFile& Outputs::text(const std::string& path) {
   claim(path);
   detail::OutputFile& file = texts_.emplace_back(path);
-  const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
-  for (const char* other : {".h5", ".hdf5", ".hdf", ".mrc", ".mrcs", ".map", ".st", ".star", ".lst"}) {
-    if (extension == other) throw UsageError(path + ": this output is CSV or JSON, not " + extension);
-  }
+  refuse_extensions(path, "CSV or JSON", {".star", ".lst"});
+  return file;
+}
+
+detail::OutputFile& Outputs::poses(const std::string& path) {
+  claim(path);
+  detail::OutputFile& file = texts_.emplace_back(path);
+  refuse_extensions(path, "CSV, STAR or LST");
   return file;
 }
 

@@ -13,11 +13,16 @@ namespace imgcache::app {
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
 
+/// Makes a folder for outputs, and those above it.
+void make_folder(const std::string& path);
+
 /// A run's output files, none of which appears before its commit. Two of one name are a UsageError.
 class Outputs {
  public:
   StackWriter& stack(const std::string& path);
   detail::OutputFile& text(const std::string& path);
+  /// As text(), but it may be STAR or LST too.
+  detail::OutputFile& poses(const std::string& path);
 
   /// Waits for the stacks, which are downloaded and written in the background.
   void flush_stacks();

@@ -69,9 +69,14 @@ Input Run::open_references(const std::string& path, const OpenOptions& open_opti
   return open(path, open_options, {});
 }
 
-Input Run::open(const std::string& path, const OpenOptions& open_options, const Range& range) {
-  const detail::OpenFile file(path, open_options);
+detail::OpenFile Run::open_file(const std::string& path, const OpenOptions& open_options) {
+  detail::OpenFile file(path, open_options);
   for (const std::string& remark : file.reader().info().notes) note(path, remark);
+  return file;
+}
+
+Input Run::open(const std::string& path, const OpenOptions& open_options, const Range& range) {
+  const detail::OpenFile file = open_file(path, open_options);
   input_names_ += (input_names_.empty() ? "" : " with ") + path;
   const Stack whole = file.stack(cache());
   const auto [first, last] =
@@ -101,14 +106,19 @@ Progress Run::progress_from(std::int64_t position) {
 
 void Run::for_each_batch(const Input& input, const std::function<void(const Stack&, std::int64_t)>& visit) {
   start(input.images.size());
-  try {
+  naming_inputs([&] {
     input.images.for_each_batch([&](const Stack& batch, std::int64_t position) {
       visit(batch, position);
       batch.evict();
       advance(position + batch.size());
     });
+  });
+}
+
+void Run::naming_inputs(const std::function<void()>& work) const {
+  try {
+    work();
   } catch (const InvalidArgument& error) {
-    // Processors do not know which files their images are from.
     throw FileError(input_names_, error.what());
   }
 }

@@ -41,6 +41,8 @@ class Run {
   Input open_images(const std::string& path, const OpenOptions& open_options = {});
   /// All of a file.
   Input open_references(const std::string& path, const OpenOptions& open_options = {});
+  /// A file whose pixels are not needed.
+  detail::OpenFile open_file(const std::string& path, const OpenOptions& open_options = {});
   /// Keeps a line about a file for start() to tell.
   void note(const std::string& path, const std::string& remark);
 
@@ -52,6 +54,9 @@ class Run {
   void advance(std::int64_t done);
   /// advance() for a processor whose first image is at `position`.
   Progress progress_from(std::int64_t position);
+
+  /// Processors do not know which files their images are from, so this adds the names to their errors.
+  void naming_inputs(const std::function<void()>& work) const;
 
   /// Starts, and calls `visit(batch, position)` for each batch, which then leaves the device.
   void for_each_batch(const Input& input, const std::function<void(const Stack&, std::int64_t)>& visit);

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -107,6 +108,49 @@ def read_table(path):
         name: list(cells) if name == "status" else np.array([float(cell or "nan") for cell in cells])
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
+
+
+def write_star(path, **tables):
+    """Each table is its columns by name, without the "rln"."""
+    lines = []
+    for name, columns in tables.items():
+        lines += ["# version 30001", f"data_{name}", "loop_"]
+        lines += [f"_rln{label} #{number}" for number, label in enumerate(columns, 1)]
+        lines += [" ".join(map(str, row)) for row in zip(*columns.values(), strict=True)] + [""]
+    Path(path).write_text("\n".join(lines))
+
+
+def read_star(path):
+    """The loops as write_star() takes them, with numbers as arrays."""
+    tables = {}
+    for line in Path(path).read_text().splitlines():
+        words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)]
+        if not words or words[0].startswith(("#", "loop_")):
+            continue
+        if words[0].startswith("data_"):
+            table = tables[words[0].removeprefix("data_")] = {}
+        elif words[0].startswith("_"):
+            table[words[0].removeprefix("_rln")] = []
+        else:
+            for column, word in zip(table.values(), words, strict=True):
+                column.append(word)
+    return {name: {label: as_numbers(cells) for label, cells in t.items()} for name, t in tables.items()}
+
+
+def as_numbers(cells):
+    try:
+        return np.array(cells, float)
+    except ValueError:
+        return cells
+
+
+def read_lst(path):
+    """The number, the file and the JSON of each record, which must have the stated length."""
+    mark, _, length, *records = Path(path).read_bytes().splitlines(keepends=True)
+    assert mark == b"#LSX\n"
+    assert all(len(record) == int(length[1:]) for record in records)
+    fields = [[*record.decode().strip().split("\t"), "{}"] for record in records]
+    return [(int(number), file, json.loads(text)) for number, file, text, *_ in fields]
 
 
 def read_json(path):

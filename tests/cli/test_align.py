@@ -11,6 +11,7 @@ from support import (
     ROOT,
     angle_between,
     assert_close,
+    fail,
     offsets,
     read_eman,
     read_mrc,
@@ -30,8 +31,9 @@ def truth():
     return read_table("truth.csv")
 
 
-def test_finds_the_true_poses(truth, device):
-    run(f"{ALIGN} --method footprint", device=device)
+@pytest.mark.parametrize("flags", ["", "--method footprint"])
+def test_finds_the_true_poses(truth, device, flags):
+    run(f"{ALIGN} {flags}", device=device)
     header, *rows = Path("poses.csv").read_text().splitlines()
     assert header == "image,reference,alpha,tx,ty,mirror,score,status"
     assert all(re.fullmatch(r"\d+,\d,\d+\.\d{3}(,-?\d+\.\d{3}){2},[01],0\.\d{6},ok", row) for row in rows)
@@ -100,9 +102,79 @@ def test_a_large_mean_changes_no_pose(truth):
     assert right_poses(truth, read_table("poses.csv")).all()
 
 
+@pytest.mark.parametrize("flags", ["--exact", "--bin 2", "--lowpass 25 --highpass 300A", "--diameter 40"])
+def test_search_flags_change_the_scores_but_not_the_poses(truth, flags):
+    run(f"{ALIGN} --images :8")
+    plain = read_table("poses.csv")
+    run(f"{ALIGN} --images :8 {flags}")
+    poses = read_table("poses.csv")
+    assert right_poses({name: column[:8] for name, column in truth.items()}, poses).all()
+    assert flags == "--exact" or not np.allclose(poses["score"], plain["score"], atol=1e-4)
+
+
+def test_invert(truth):
+    write_mrc("particles.mrcs", -read_mrc("particles.mrcs"))
+    run(f"{ALIGN} --invert")
+    assert right_poses(truth, read_table("poses.csv")).all()
+
+
+@pytest.mark.usefixtures("truth")
+def test_lengths_in_angstroms():
+    for name in ("particles.mrcs", "references.mrcs"):
+        write_mrc(name, read_mrc(name)[:4])
+    for flag in ("--diameter 80A", "--lowpass 10", "--highpass 100"):
+        fail(f"{ALIGN} {flag}", "particles.mrcs", flag.split()[0], "--pixel-size")
+    fail(f"{ALIGN} --diameter 80", "particles.mrcs", "48 pixels", "80A")
+    fail(f"{ALIGN} --diameter 100A --pixel-size 2", "particles.mrcs", "96 angstroms")
+    run(f"{ALIGN} --diameter 40")
+    in_pixels = Path("poses.csv").read_text()
+    run(f"{ALIGN} --diameter 80A --pixel-size 2")
+    assert Path("poses.csv").read_text() == in_pixels
+
+
+def test_references_of_another_box_and_pixel_size(truth):
+    run("simulate finer --count 1 --views 4 --box 64")
+    result = run("align particles.mrcs finer/references.mrcs -o poses.csv")
+    assert "note: finer/references.mrcs: " in result.stderr
+    assert right_poses(truth, read_table("poses.csv")).all()
+
+
+@pytest.mark.usefixtures("truth")
+def test_top_lists_the_best_references_first():
+    particles = read_mrc("particles.mrcs")[:5]
+    particles[4] = 0
+    write_mrc("particles.mrcs", particles)
+    run(f"{ALIGN} --aligned best.mrcs")
+    best = read_table("poses.csv")
+    result = run(f"{ALIGN} --top 3 --aligned top.mrcs")
+    assert "no result for 1 of 5 images" in result.stderr
+    top = read_table("poses.csv")
+    assert list(top["image"]) == [*np.repeat(range(4), 3), 4]
+    assert list(top["reference"][::3]) == list(best["reference"])
+    assert all(len(set(row)) == 3 for row in top["reference"][:12].reshape(4, 3))
+    assert (np.diff(top["score"][:12].reshape(4, 3)) <= 0).all()
+    assert_close(read_mrc("top.mrcs"), read_mrc("best.mrcs"), 0.02)
+
+
+def test_averages_come_with_their_counts(truth):
+    counts = np.bincount(truth["reference"][10:].astype(int), minlength=4)
+    run(f"{ALIGN} --images 10: --averages averages.hdf")
+    averages, headers = read_eman("averages.hdf")
+    assert [header["ptcl_repr"][0] for header in headers] == list(counts)
+    inside = oracles.disc(48, 0.4)
+    for average, reference in zip(averages, read_mrc("references.mrcs"), strict=True):
+        assert np.corrcoef(average[inside], reference[inside])[0, 1] > 0.97
+    assert not Path("averages.counts.csv").exists()
+
+    assert "averages.counts.csv" in run(f"{ALIGN} --images 10: --averages averages.mrcs").stderr
+    assert np.array_equal(read_mrc("averages.mrcs"), averages)
+    table = read_table("averages.counts.csv")
+    assert (list(table["reference"]), list(table["count"])) == ([0, 1, 2, 3], list(counts))
+
+
 def test_the_demo_counts_right_poses():
     run("simulate . --count 100 --views 4 --box 48 --snr 0.03")
-    run(ALIGN)
+    run(f"{ALIGN} --method footprint")
     right = right_poses(read_table("truth.csv"), read_table("poses.csv")).sum()
     assert 0 < right < 100
     script = ["awk", "-f", str(ROOT / "scripts/right_poses.awk"), "truth.csv", "poses.csv"]

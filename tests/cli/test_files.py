@@ -171,7 +171,7 @@ def test_a_table_that_cannot_be_written_keeps_the_earlier_maps(flag):
     fail(f"ccf in.mrcs in.mrcs -o maps.h5 {flag} /dev/full", "/dev/full", "No space")
 
 
-@pytest.mark.parametrize("name", ["poses.h5", "poses.MRCS", "poses.star"])
+@pytest.mark.parametrize("name", ["poses.h5", "poses.MRCS"])
 def test_a_table_does_not_take_the_name_of_another_format(name):
     write_mrc("in.mrcs", noise(3, 16, 16))
     fail(f"align in.mrcs in.mrcs -o {name}", name, "CSV", status=2)

@@ -12,8 +12,10 @@ from support import (
     angle_between,
     assert_close,
     offsets,
+    read_eman,
     read_images,
     read_mrc,
+    read_star,
     read_table,
     run,
     write_mrc,
@@ -78,6 +80,45 @@ def test_experimental_particles_align_to_their_classes(shared, fast_device):
         (read_images(name) * chosen).sum(axis=(1, 2)) for name in ("particles.mrcs", "aligned.h5")
     )
     assert (after > before).mean() > 0.9
+
+
+def test_every_star_file_reads_with_the_right_pixels(shared):
+    paths = list((shared / "data").rglob("*.star"))
+    assert paths
+    for path in paths:
+        *_, particles = read_star(path).values()
+        names = [name.split("@") for name in particles["ImageName"]]
+        stacks = {file: read_mrc(path.parent / file) for file in {file for _, file in names}}
+        assert np.array_equal(
+            converted(path), [stacks[file][int(number) - 1] for number, file in names]
+        ), path
+
+
+def test_relion_3_0_and_3_1_give_one_ctf(shared):
+    ctfs = []
+    for version, pixel_size in (("30", 1.338), ("31", 1.4)):
+        run("convert", shared / f"data/real/aspire/relion{version}.star", "out.hdf")
+        headers = read_eman("out.hdf")[1]
+        assert headers[0]["apix_x"][0] == pytest.approx(pixel_size)
+        ctfs.append([header["ctf"].split()[:7] for header in headers])
+    assert ctfs[0] == ctfs[1]
+    numbers = [float(word.removeprefix(b"E")) for word in ctfs[0][0]]
+    assert numbers == pytest.approx([2.1274957, -0.01763047, 7.476096, 0, 10, 300, 2.7])
+
+
+def test_shifted_projections_align_with_relions_origins(shared, fast_device):
+    shifted, centred = (
+        shared / f"data/real/ribo70s/rln_proj_65_{name}.star" for name in ("shifted", "centered")
+    )
+    run("align -o poses.star --max-shift 14", shifted, centred, device=fast_device)
+    expected, found = (read_star(path)["particles"] for path in (shifted, "poses.star"))
+    assert list(found["ClassNumber"]) == [1, 2, 3, 4]
+    assert angle_between(found["AnglePsi"], 0).max() <= 0.3
+    for label in ("OriginX", "OriginY"):
+        assert found[label] == pytest.approx(expected[label], abs=0.1)
+        assert found[f"{label}Angst"] == pytest.approx(found[label])
+    for label in ("AngleRot", "AngleTilt"):
+        assert found[label] == pytest.approx(expected[label])
 
 
 @pytest.mark.parametrize(("snr", "least"), [(1, 0.99), (0.1, 0.88)])

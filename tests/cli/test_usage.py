@@ -15,6 +15,7 @@ LINES = {
     "ccfx": "ccfx a.mrcs a.mrcs -o out.h5",
     "footprint": "footprint a.mrcs -o out.h5",
     "align": "align a.mrcs a.mrcs -o out.csv",
+    "transform": "transform a.mrcs poses.csv -o out.h5",
     "simulate": "simulate out --count 3 --box 16",
     "devices": "devices",
 }
@@ -25,13 +26,14 @@ WITHOUT_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
 @pytest.fixture(autouse=True)
 def _stack(_in_fresh_folder):
     write_mrc("a.mrcs", noise(3, 24, 24))
+    Path("poses.csv").write_text("image,alpha,tx,ty,mirror\n0,0,0,0,0\n1,0,0,0,0\n2,0,0,0,0\n")
 
 
 def test_version():
     assert re.fullmatch(r"imgcache \d+\.\d+\.\d+\n", run("--version", device=None).stdout)
 
 
-@pytest.mark.parametrize("name", LINES)
+@pytest.mark.parametrize("name", [*LINES, "select"])
 def test_help_has_an_example(name):
     assert f"\n  {name} " in run("--help", device=None).stdout
     assert f"Example:\n  imgcache {name} " in run(f"{name} --help", device=None).stdout
@@ -75,6 +77,24 @@ def test_common_flags(name, host_device):
         ("align a.mrcs a.mrcs -o p.csv --method guess", "footprint"),
         ("align a.mrcs a.mrcs -o p.csv --max-shift=-1", "--max-shift"),
         ("align a.mrcs a.mrcs -o p.csv --max-shift 1.5", "--max-shift"),
+        *(
+            (f"align a.mrcs a.mrcs -o p.csv --{flag}", f"--{flag.split('=')[0]}")
+            for flag in (
+                "top=0",
+                "bin=0",
+                "diameter=A",
+                "diameter=9nm",
+                "lowpass=0",
+                "pixel-size=-1",
+                "ctf=yes",
+            )
+        ),
+        ("align a.mrcs a.mrcs -o p.csv --lowpass 20 --highpass 10", "--highpass"),
+        ("align a.mrcs a.mrcs -o p.star --top 2", "CSV"),
+        ("transform a.mrcs -o out.h5", "POSES"),
+        *((f"select poses.csv -o s.csv --classes={bad}", "--classes") for bad in ("a", "1,", "3-1", "-1")),
+        ("select poses.csv -o s.csv --no-poses", "--no-poses"),
+        ("select poses.csv -o s.lst --references a.mrcs", "--references"),
         ("align a.mrcs a.mrcs -o p.csv --aligned ./p.csv", "two outputs"),
         ("align a.mrcs a.mrcs -o p.csv --stats p.csv", "two outputs"),
         ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5", "two outputs"),

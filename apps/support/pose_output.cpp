@@ -1,0 +1,59 @@
+#include "support/pose_output.hpp"
+
+#include <fmt/core.h>
+
+#include "io/file_name.hpp"
+
+namespace imgcache::app {
+
+PoseFormat pose_format(const std::string& path) {
+  const std::string extension = detail::lower_case_extension(path);
+  return extension == ".star" ? PoseFormat::star : extension == ".lst" ? PoseFormat::lst : PoseFormat::csv;
+}
+
+detail::ListContent list_content(const detail::OpenFile& particles) {
+  return {.path = particles.path(), .reader = &particles.reader(), .list = particles.reader().list()};
+}
+
+PoseOutput::PoseOutput(Run& run, const std::string& path, const detail::ListContent& content,
+                       const detail::Reader* references)
+    : file_(&run.outputs().poses(path)), particles_(content.reader), references_(references) {
+  const PoseFormat format = pose_format(path);
+  if (format == PoseFormat::csv) {
+    file_->append("image,reference,alpha,tx,ty,mirror,score,status\n");
+    return;
+  }
+  list_ = format == PoseFormat::star ? open_star_writer(*file_, content) : open_lst_writer(*file_, content);
+  for (const std::string& remark : list_->notes()) run.note(path, remark);
+}
+
+void PoseOutput::add(std::int64_t position, const Alignment& alignment) {
+  if (alignment.status == Status::ok) {
+    add(position, detail::Assignment{alignment.reference, alignment.pose, alignment.score});
+  } else if (list_) {
+    ++left_out_;
+  } else {
+    file_->append(fmt::format("{},-1,,,,,,{}\n", number_of(position), to_string(alignment.status)));
+  }
+}
+
+void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment) {
+  if (list_) return list_->add(position, assignment);
+  if (!assignment.pose) return file_->append(fmt::format("{},-1,,,,,,no_pose\n", number_of(position)));
+  std::int64_t reference = assignment.reference.value_or(-1);
+  if (assignment.reference && references_ != nullptr) reference = references_->index(reference);
+  file_->append(fmt::format("{},{},{},{},ok\n", number_of(position), reference, pose_cells(*assignment.pose),
+                            assignment.score ? score_cell(*assignment.score) : ""));
+}
+
+void PoseOutput::finish() {
+  if (list_) list_->finish();
+  if (left_out_ > 0)
+    tell(fmt::format("note: {}: {} without a result left out", file_->path(), count_images(left_out_)));
+}
+
+std::int64_t PoseOutput::number_of(std::int64_t position) const {
+  return particles_ != nullptr ? particles_->index(position) : position;
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <imgcache/processors/preprocessing.hpp>
+#include <vector>
+
+#include "io/list_writer.hpp"
+#include "support/flags.hpp"
+#include "support/input.hpp"
+
+namespace imgcache::app {
+
+/// What align and classify share.
+class PreprocessingFlags {
+ public:
+  /// They write to this object.
+  void add_to(std::vector<Flag>& flags);
+
+  /// Throws UsageError for flags that contradict each other.
+  void check_usage() const;
+  /// With the diameter in pixels. Throws if a flag does not suit these particles.
+  Preprocessing resolve(const Input& particles) const;
+  detail::HeaderOverrides overrides() const { return {given_.pixel_size, given_.phase_flipped}; }
+
+ private:
+  Preprocessing given_;
+  bool diameter_in_angstroms_ = false;
+};
+
+}  // namespace imgcache::app

@@ -1,0 +1,144 @@
+#include "io/csv_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/numbers.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr std::string_view separators = ",;\t| ";
+
+/// Those of `required` that a line lacks as cells.
+std::vector<std::string_view> missing_columns(std::string_view line, char separator,
+                                              std::span<const std::string_view> required) {
+  std::vector missing(required.begin(), required.end());
+  for (std::size_t start = 0, end = 0; start <= line.size(); start = end + 1) {
+    end = std::min(line.find(separator, start), line.size());
+    const std::string_view name = trimmed(unquoted(trimmed(line.substr(start, end - start))));
+    std::erase_if(missing, [&](std::string_view wanted) { return equal_ignoring_case(wanted, name); });
+  }
+  return missing;
+}
+
+}  // namespace
+
+CsvTable::CsvTable(const TextFile& file, std::span<const std::string_view> required) : file_(file) {
+  constexpr int most_title_lines = 1000;
+  std::vector fewest(required.begin(), required.end());
+  const char* start = file.text().data();
+  for (int lines = 0; lines <= most_title_lines && start != file.text().end() && !fewest.empty(); ++lines) {
+    const std::string_view line = file.line_at(start);
+    const bool comment = trimmed(line).starts_with('#');
+    for (const char separator : comment ? "" : separators) {
+      auto missing = missing_columns(line, separator, required);
+      if (missing.size() >= fewest.size()) continue;
+      fewest = std::move(missing);
+      separator_ = separator;
+      next_ = start;
+    }
+    start += line.size() + 1;
+  }
+  if (next_ == nullptr) {
+    throw FileError(file.path(), fmt::format("has no header with the columns {}", fmt::join(required, ", ")));
+  }
+  if (!fewest.empty()) file.fail(next_, fmt::format("the header lacks {}", fmt::join(fewest, ", ")));
+  take_record();
+  columns_ = cells_;
+  while (!columns_.empty() && columns_.back().empty()) columns_.pop_back();
+  for (const std::string_view name : required) {
+    if (!column(name)) file.fail(place_, fmt::format("the header lacks {}", name));
+  }
+}
+
+std::optional<std::size_t> CsvTable::column(std::string_view name) const {
+  const auto matches = [&](std::string_view other) { return equal_ignoring_case(name, other); };
+  const auto found = std::ranges::find_if(columns_, matches);
+  if (found == columns_.end()) return std::nullopt;
+  if (std::any_of(found + 1, columns_.end(), matches)) {
+    file_.fail(found->data(), fmt::format("the column {} stands twice in the header", name));
+  }
+  return found - columns_.begin();
+}
+
+void CsvTable::take_record() {
+  const auto skip_padding = [&] {
+    while (is_blank(*next_) && (*next_ != separator_ || separator_ == ' ')) ++next_;
+  };
+  place_ = next_;
+  cells_.clear();
+  for (bool more = true; more; more = *next_++ != '\n') {
+    skip_padding();
+    const char* start = next_;
+    if (*start == '"') {
+      // Within quotes, a separator or a line's end is text, and a quote is doubled.
+      for (++next_; *next_ != '"' || next_[1] == '"'; next_ += *next_ == '"' ? 2 : 1) {
+        if (next_ + 1 == file_.text().end()) file_.fail(start, "a quote is not closed");
+      }
+    }
+    while (*next_ != separator_ && *next_ != '\n') ++next_;
+    cells_.push_back(trimmed(unquoted(trimmed({start, next_}))));
+  }
+}
+
+bool CsvTable::next_row() {
+  const auto is_empty = [](std::string_view text) { return text.empty(); };
+  while (next_ != file_.text().end()) {
+    if (const std::string_view line = file_.line_at(next_); trimmed(line).starts_with('#')) {
+      next_ += line.size() + 1;
+      continue;
+    }
+    take_record();
+    if (std::ranges::all_of(cells_, is_empty)) continue;
+    while (cells_.size() > columns_.size() && cells_.back().empty()) cells_.pop_back();
+    if (cells_ == columns_) continue;  // as where tables were joined
+    if (cells_.size() == columns_.size()) return true;
+    const bool commas = separator_ == ',' && cells_.size() > columns_.size();
+    file_.fail(place_,
+               fmt::format("has {} cell{}, but the header has {}{}", cells_.size(),
+                           cells_.size() == 1 ? "" : "s", columns_.size(),
+                           commas ? "; decimal commas need quotes, or semicolons between cells" : ""));
+  }
+  return false;
+}
+
+double CsvTable::number(std::size_t column) const {
+  auto value = to_number<double>(cells_[column]);
+  if (!value) {
+    std::string text(cells_[column]);
+    std::ranges::replace(text, ',', '.');
+    if (constexpr std::string_view minus = "\xE2\x88\x92"; text.starts_with(minus))
+      text.replace(0, minus.size(), "-");
+    value = to_number<double>(text);
+  }
+  if (!value) refuse(column, "is not a number");
+  constexpr double largest = 1e15;
+  if (std::abs(*value) > largest) refuse(column, "is too large");
+  return *value;
+}
+
+std::int64_t CsvTable::whole_number(std::size_t column) const {
+  const double value = number(column);
+  const std::string_view text = cells_[column];
+  if (const auto mark = text.find_first_of(".,"); mark <= 3 && mark + 4 == text.size() && value >= 1) {
+    refuse(column, "may have decimals or a separator of thousands; write it without either");
+  }
+  if (value != std::floor(value)) refuse(column, "is not a whole number");
+  return static_cast<std::int64_t>(value);
+}
+
+bool CsvTable::flag(std::size_t column) const {
+  if (const auto value = to_flag(cells_[column])) return *value;
+  const double value = number(column);
+  if (value != 0 && value != 1) refuse(column, "is neither 0 nor 1");
+  return value == 1;
+}
+
+void CsvTable::refuse(std::size_t column, const char* cause) const {
+  file_.fail(place_, fmt::format("{} is {}, which {}", columns_[column], excerpt(cells_[column]), cause));
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "io/text_file.hpp"
+
+namespace imgcache::detail {
+
+/// Reads a CSV file row by row, as spreadsheets and people save it. It points into the file.
+class CsvTable {
+ public:
+  /// The header is the first line that has all of the `required` columns, parted by commas, semicolons, tabs,
+  /// bars or spaces. What stands above it is passed over.
+  CsvTable(const TextFile& file, std::span<const std::string_view> required);
+
+  const std::vector<std::string_view>& columns() const { return columns_; }
+  /// In any letter case.
+  std::optional<std::size_t> column(std::string_view name) const;
+
+  /// Moves to the next row, past blank rows, comments and repeats of the header. False at the end.
+  bool next_row();
+  const char* place() const { return place_; }
+  /// Without quotes and the spaces around it; empty if there is no such column.
+  std::string_view cell(std::optional<std::size_t> column) const { return column ? cells_[*column] : ""; }
+
+  /// These throw unless the cell holds such a value. A decimal comma is accepted.
+  double number(std::size_t column) const;
+  std::int64_t whole_number(std::size_t column) const;
+  bool flag(std::size_t column) const;
+
+ private:
+  /// Splits the record at `next_` into `cells_`, and moves on.
+  void take_record();
+  [[noreturn]] void refuse(std::size_t column, const char* cause) const;
+
+  const TextFile& file_;
+  const char* next_ = nullptr;
+  const char* place_ = nullptr;
+  char separator_ = ',';
+  std::vector<std::string_view> columns_;
+  std::vector<std::string_view> cells_;
+};
+
+}  // namespace imgcache::detail

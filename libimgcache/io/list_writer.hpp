@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/format.hpp"
+#include "io/image_list.hpp"
+#include "io/output_file.hpp"
+
+namespace imgcache::detail {
+
+/// What the user knows better than the particles' headers.
+struct HeaderOverrides {
+  std::optional<double> pixel_size;
+  bool phase_flipped = false;
+
+  void apply(Header& header) const {
+    if (pixel_size) header.set_pixel_size(*pixel_size);
+    if (phase_flipped) header.set("ctf_phase_flipped", std::int64_t{1});
+  }
+};
+
+/// What a list is written from.
+struct ListContent {
+  /// The particles' file. One that is a list needs no reader, unless LST is to become STAR.
+  std::string path;
+  const Reader* reader = nullptr;
+  std::shared_ptr<const ImageList> list;
+  HeaderOverrides overrides;
+  /// If it is STAR, it gives class numbers, rot and tilt.
+  std::shared_ptr<const ImageList> references;
+  /// Which parts of the assignments are written. The others stay as the particles' list has them.
+  bool poses = true;
+  bool classes = true;
+  bool scores = true;
+};
+
+/// Writes chosen particles, with their assignments, as STAR or LST.
+class ListWriter {
+ public:
+  virtual ~ListWriter() = default;
+
+  /// `position` is in the particles' file.
+  virtual void add(std::int64_t position, const Assignment& assignment) = 0;
+  /// Writes the rest. The file is the caller's to commit.
+  virtual void finish() = 0;
+
+  /// What the user should know about the output, a line each. They are there from the start.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ protected:
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
+
+ private:
+  std::vector<std::string> notes_;
+};
+
+/// It cannot take a mirrored pose.
+std::unique_ptr<ListWriter> open_star_writer(OutputFile& file, const ListContent& content);
+std::unique_ptr<ListWriter> open_lst_writer(OutputFile& file, const ListContent& content);
+
+/// Names the particles by the files that hold them, with paths that hold in the working folder.
+class ParticleNames {
+ public:
+  explicit ParticleNames(const ListContent& content);
+
+  const std::vector<std::string>& files() const { return files_; }
+  /// The file, and the image's number there from 0.
+  std::pair<const std::string&, std::int64_t> operator()(std::int64_t position) const;
+
+ private:
+  const Reader* reader_;
+  std::shared_ptr<const ImageList> list_;
+  std::vector<std::string> files_;
+};
+
+}  // namespace imgcache::detail

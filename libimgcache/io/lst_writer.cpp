@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "core/numbers.hpp"
+#include "io/list_writer.hpp"
+#include "io/lst_json.hpp"
+#include "io/lst_list.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// All records have the length of the longest, so they wait in memory until that is known.
+class LstWriter final : public ListWriter {
+ public:
+  LstWriter(OutputFile& file, const ListContent& content) : file_(file), content_(content), names_(content) {}
+
+  void add(std::int64_t position, const Assignment& assignment) override {
+    const auto* lst = dynamic_cast<const LstList*>(content_.list.get());
+    Header header;
+    if (content_.list && lst == nullptr) content_.list->describe(position, header);
+    content_.overrides.apply(header);
+    if (content_.poses && assignment.pose) header.set("xform.align2d", to_transform(*assignment.pose));
+    if (content_.classes && assignment.reference) header.set(lst_class_key, *assignment.reference);
+    if (content_.scores && assignment.score) header.set(lst_score_key, rounded(*assignment.score, 6));
+
+    std::string comment;
+    try {
+      comment = write_lst_comment(lst != nullptr ? lst->comment(position) : "", header);
+    } catch (const InvalidArgument& error) {
+      if (lst != nullptr) lst->fail(position, error.what());
+      throw;
+    }
+    const auto [path, number] = names_(position);
+    records_.push_back(fmt::format("{}\t{}{}{}", number, path, comment.empty() ? "" : "\t", comment));
+    longest_ = std::max(longest_, records_.back().size());
+  }
+
+  void finish() override {
+    file_.append(
+        fmt::format("#LSX\n# Each record is padded to the length on the next line, its end included.\n# {}\n",
+                    longest_ + 1));
+    for (; !records_.empty(); records_.pop_front()) {
+      records_.front().resize(longest_, ' ');
+      file_.append(records_.front() + '\n');
+    }
+  }
+
+ private:
+  OutputFile& file_;
+  ListContent content_;
+  ParticleNames names_;
+  std::deque<std::string> records_;
+  std::size_t longest_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ListWriter> open_lst_writer(OutputFile& file, const ListContent& content) {
+  return std::make_unique<LstWriter>(file, content);
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+#include <numbers>
+
+#include "io/file_name.hpp"
+#include "io/star_pose_columns.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+std::string loop_header(const std::vector<std::string_view>& labels) {
+  std::string text = "loop_\n";
+  for (std::size_t i = 0; i < labels.size(); ++i) text += fmt::format("_{} #{}\n", labels[i], i + 1);
+  return text;
+}
+
+/// From a STAR file: its text, with chosen rows of its images' table and new values in the poses' columns.
+class StarRewriter final : public ListWriter {
+ public:
+  StarRewriter(OutputFile& file, const ListContent& content, const StarList& star)
+      : file_(file),
+        content_(content),
+        star_(star),
+        origins_(origins_for(star)),
+        columns_(content, origins_) {
+    std::vector<std::string_view> labels = star.table().labels;
+    for (const StarField field : columns_.fields()) {
+      places_.push_back(star.table().column(label_of(field)).value_or(labels.size()));
+      if (places_.back() == labels.size()) labels.push_back(label_of(field));
+    }
+    cells_.resize(labels.size());
+    pixel_size_of(0);  // fails before the work if there is none
+    if (columns_.note()) add_note(*columns_.note());
+    note_lost_names();
+    file_.append({star.text().text().data(), star.table().extent.data()});
+    file_.append(loop_header(labels));
+  }
+
+  void add(std::int64_t position, const Assignment& assignment) override {
+    star_.table().for_each_value(position,
+                                 [&](std::size_t column, std::string_view value) { cells_[column] = value; });
+    const std::vector<std::string> values = columns_.values(assignment, pixel_size_of(position));
+    for (std::size_t i = 0; i < values.size(); ++i) cells_[places_[i]] = values[i];
+    file_.append(fmt::format("{}\n", fmt::join(cells_, " ")));
+  }
+
+  void finish() override { file_.append({star_.table().extent.end(), star_.text().text().end()}); }
+
+ private:
+  /// RELION 3.1 and later read only angstroms, so a file with their optics table gets those too.
+  static StarPoseColumns::Origins origins_for(const StarList& star) {
+    const bool angstroms = star.has_column(StarField::origin_x_angstroms) ||
+                           star.has_column(StarField::origin_y_angstroms) ||
+                           (star.has_optics() && star.numbers(0).pixel_size());
+    return {angstroms,
+            !angstroms || star.has_column(StarField::origin_x) || star.has_column(StarField::origin_y)};
+  }
+
+  /// The file's own comes first, because its readers will divide by that.
+  double pixel_size_of(std::int64_t row) const {
+    if (!content_.poses || !origins_.angstroms) return 1;
+    auto size = star_.numbers(row).pixel_size();
+    if (!size) size = content_.overrides.pixel_size;
+    if (!size && content_.reader != nullptr) size = content_.reader->header(row).pixel_size();
+    if (!size) star_.fail(row, "the origin is in angstroms, but there is no pixel size (rlnImagePixelSize)");
+    return *size;
+  }
+
+  void note_lost_names() {
+    const std::string_view name = star_.files()[0];
+    const auto found = ListedPaths(content_.path).find(name);
+    if (!found || ListedPaths(file_.path()).find(name)) return;
+    add_note(fmt::format("the images keep their names, so use this file in or from {}",
+                         found->substr(0, found->size() - name.size())));
+  }
+
+  OutputFile& file_;
+  ListContent content_;
+  const StarList& star_;
+  StarPoseColumns::Origins origins_;
+  StarPoseColumns columns_;
+  std::vector<std::size_t> places_;  ///< of the poses' columns
+  std::vector<std::string_view> cells_;
+};
+
+/// From any other stack: tables of optics and particles, from its headers. The rows wait in memory, because
+/// the optics groups come first.
+class StarMaker final : public ListWriter {
+ public:
+  StarMaker(OutputFile& file, const ListContent& content)
+      : file_(file), content_(content), names_(content), columns_(content, {}) {
+    const Header first = header_of(0);
+    if (const auto ctf = ctf_of(first, 0)) contrast_ = ctf->amplitude_contrast;
+    if (columns_.note()) add_note(*columns_.note());
+    if (!first.pixel_size()) add_note("the pixel size is not known, and is written as 1 angstrom");
+    const auto is_mrcs = [](const std::string& path) { return lower_case_extension(path) == ".mrcs"; };
+    if (const auto other = std::ranges::find_if_not(names_.files(), is_mrcs); other != names_.files().end()) {
+      add_note(fmt::format("RELION reads stacks only from .mrcs files, and this names {}", *other));
+    }
+  }
+
+  void add(std::int64_t position, const Assignment& assignment) override {
+    const Header header = header_of(position);
+    const double pixel_size = header.pixel_size().value_or(1);
+    const auto ctf = ctf_of(header, position);
+    if (ctf.has_value() != contrast_.has_value()) {
+      throw FileError(content_.path,
+                      fmt::format("image {} has {} CTF, unlike the first; STAR needs one for all or none",
+                                  content_.reader->index(position), ctf ? "a" : "no"));
+    }
+    const Shape shape = content_.reader->info().shape;
+    std::string optics = fmt::format("{} {} {}", star_cell(pixel_size), shape.nx, std::max(shape.rank(), 2));
+    // RELION needs a voltage and a Cs even without a CTF.
+    const Ctf scope = ctf.value_or(Ctf());
+    optics += fmt::format(" {} {} {}", star_cell(scope.voltage), star_cell(scope.spherical_aberration),
+                          star_cell(contrast_.value_or(scope.amplitude_contrast)));
+    if (ctf) {
+      optics += fmt::format(" {:d} {:d}", ctf->correction == CtfCorrection::phase_flipped,
+                            ctf->correction == CtfCorrection::premultiplied);
+    }
+    const std::size_t group = groups_.try_emplace(std::move(optics), groups_.size() + 1).first->second;
+
+    std::string row = fmt::format("{} {}", name_of(position), group);
+    if (ctf) {
+      // EMAN2 folds a phase shift into the contrast, which would make an optics group of each particle.
+      const double more_phase =
+          (std::asin(ctf->amplitude_contrast) - std::asin(*contrast_)) * 180 / std::numbers::pi;
+      for (const double value :
+           {ctf->defocus_u, ctf->defocus_v, ctf->defocus_angle, ctf->phase_shift + more_phase}) {
+        row += ' ' + star_cell(value);
+      }
+    }
+    for (const std::string& value : columns_.values(assignment, pixel_size)) row += ' ' + value;
+    rows_.push_back(row + '\n');
+  }
+
+  void finish() override {
+    using enum StarField;
+    std::vector<std::string_view> labels = {"rlnOpticsGroupName"};
+    add_labels(labels, {optics_group, pixel_size, box});
+    labels.emplace_back("rlnImageDimensionality");
+    add_labels(labels, {voltage, spherical_aberration, amplitude_contrast});
+    if (contrast_) add_labels(labels, {phase_flipped, premultiplied});
+    file_.append("# version 30001\n\ndata_optics\n\n" + loop_header(labels));
+    std::vector<std::string> lines(groups_.size());
+    for (const auto& [values, group] : groups_)
+      lines[group - 1] = fmt::format("opticsGroup{0} {0} {1}\n", group, values);
+    for (const std::string& line : lines) file_.append(line);
+
+    labels = {"rlnImageName", label_of(optics_group)};
+    if (contrast_) add_labels(labels, {defocus_u, defocus_v, defocus_angle, phase_shift});
+    add_labels(labels, columns_.fields());
+    file_.append("\n# version 30001\n\ndata_particles\n\n" + loop_header(labels));
+    for (; !rows_.empty(); rows_.pop_front()) file_.append(rows_.front());
+  }
+
+ private:
+  static void add_labels(std::vector<std::string_view>& labels, const std::vector<StarField>& fields) {
+    for (const StarField field : fields) labels.push_back(label_of(field));
+  }
+
+  Header header_of(std::int64_t position) const {
+    Header header = content_.reader->header(position);
+    content_.overrides.apply(header);
+    return header;
+  }
+
+  std::optional<Ctf> ctf_of(const Header& header, std::int64_t position) const {
+    try {
+      return header.ctf();
+    } catch (const InvalidArgument& error) {
+      throw FileError(content_.path,
+                      fmt::format("image {}: {}", content_.reader->index(position), error.what()));
+    }
+  }
+
+  std::string name_of(std::int64_t position) const {
+    const auto [path, number] = names_(position);
+    const std::string name = fmt::format("{:06}@{}", number + 1, path);
+    if (name.find(' ') == std::string::npos) return name;
+    for (const std::string quote : {"\"", "'"}) {
+      if (name.find(quote + ' ') == std::string::npos) return quote + name + quote;
+    }
+    throw FileError(path, "STAR cannot name a file with both kinds of quotes before spaces");
+  }
+
+  OutputFile& file_;
+  ListContent content_;
+  ParticleNames names_;
+  StarPoseColumns columns_;
+  std::optional<double> contrast_;             ///< the first particle's, if it has a CTF
+  std::map<std::string, std::size_t> groups_;  ///< from their values to their numbers
+  std::deque<std::string> rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<ListWriter> open_star_writer(OutputFile& file, const ListContent& content) {
+  if (const auto* star = dynamic_cast<const StarList*>(content.list.get())) {
+    return std::make_unique<StarRewriter>(file, content, *star);
+  }
+  return std::make_unique<StarMaker>(file, content);
+}
+
+}  // namespace imgcache::detail

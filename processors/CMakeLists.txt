@@ -1,6 +1,7 @@
 add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp
   average/average.cpp
+  classify/classify.cpp classify/half_sets.cpp classify/moves.cpp
   common/batches.cpp common/matrix_product.cpp common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
@@ -9,7 +10,7 @@ add_library(imgcache_processors STATIC
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
-  average/class_sums.cu
+  average/class_sums.cu classify/class_images.cu
   common/operand.cu
   correlation/ccfx.cu correlation/fused_columns.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
   correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu

@@ -107,20 +107,36 @@ double single(BenchData& data) {
   return static_cast<double>(images.size()) / seconds;
 }
 
-double align_footprint(BenchData& data) {
-  const Stack images = some(data, 32);
+double share_right(const BenchData& data, const std::vector<Alignment>& found) {
+  std::int64_t right = 0;
+  for (std::int64_t i = 0; i < std::ssize(found); ++i)
+    right += static_cast<int>(is_right(data.simulation.truth(i), found[i].reference, found[i].pose));
+  return static_cast<double>(right) / static_cast<double>(found.size());
+}
+
+/// The baselines prepare their references beforehand; here that is timed too.
+double time_alignment(BenchData& data, AlignMethod method, std::string_view workload) {
+  const Stack images = some(data, 4);
   const Stack references = data.references.slice(0, align_references);
-  const AlignOptions options{.method = AlignMethod::footprint, .max_shift = images.shape().nx / 16};
+  AlignOptions options{.method = method, .max_shift = images.shape().nx / 16};
   std::vector<Alignment> result;
   const double seconds =
       median_seconds(data.context, [&] { result = align(data.context, images, references, options); });
-  std::int64_t right = 0;
-  for (std::int64_t i = 0; i < images.size(); ++i) {
-    right += static_cast<int>(is_right(data.simulation.truth(i), result[i].reference, result[i].pose));
-  }
-  // Chance would find one in thousands. The method itself misses some at this noise, and most in a tiny box.
-  check_result(images.size() < 64 || images.shape().nx < 64 || right * 10 > images.size(), "align_footprint");
+  const double right = share_right(data, result);
+  options.exact = true;
+  const double exactly_right = share_right(data, align(data.context, images, references, options));
+  // A tiny box holds too little signal, and a tiny sample too few poses, to judge by.
+  check_result(
+      images.size() < 256 || images.shape().nx < 64 || (right >= exactly_right - 0.01 && right > 0.1),
+      workload);
   return static_cast<double>(images.size() * references.size()) / seconds;
+}
+
+double align_footprint(BenchData& data) {
+  return time_alignment(data, AlignMethod::footprint, "align_footprint");
+}
+double align_exhaustive(BenchData& data) {
+  return time_alignment(data, AlignMethod::exhaustive, "align_exhaustive");
 }
 
 }  // namespace
@@ -143,10 +159,12 @@ BenchData::BenchData(Cache& its_cache, Context& its_context, std::int64_t box, s
                                })) {}
 
 std::span<const Workload> workloads() {
-  static constexpr std::array all = {Workload{"maps", "images/s", maps}, Workload{"peaks", "pairs/s", peaks},
+  static constexpr std::array all = {Workload{"maps", "images/s", maps},
+                                     Workload{"peaks", "pairs/s", peaks},
                                      Workload{"footprints", "images/s", footprints},
                                      Workload{"single", "calls/s", single},
-                                     Workload{"align_footprint", "pairs/s", align_footprint}};
+                                     Workload{"align_footprint", "pairs/s", align_footprint},
+                                     Workload{"align_exhaustive", "pairs/s", align_exhaustive}};
   return all;
 }
 

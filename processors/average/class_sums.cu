@@ -1,7 +1,5 @@
 #include "average/class_sums.hpp"
 
-#include <numeric>
-
 #include "common/batches.hpp"
 #include "common/operand.hpp"
 #include "core/angles.hpp"
@@ -98,15 +96,16 @@ struct AddWeights {
   }
 };
 
-/// Reads `merged` consecutive arrays as one.
+/// Reads the first `merged` of each class's parts as one.
 struct Merged {
   const std::int64_t* sums;
   std::int64_t size;
+  int parts;
   int merged;
 
   IMGCACHE_PORTABLE float operator()(std::int64_t image, std::int64_t within) const {
     std::int64_t sum = 0;
-    for (int i = 0; i < merged; ++i) sum += sums[(image * merged + i) * size + within];
+    for (int i = 0; i < merged; ++i) sum += sums[(image * parts + i) * size + within];
     return static_cast<float>(sum);
   }
 };
@@ -254,7 +253,8 @@ void ClassSums::add_to(const Block& block, const Arrays& prepared, std::span<con
   }
 }
 
-Piece ClassSums::average(const Block& block, std::int64_t first, std::int64_t count, int merged) const {
+Piece ClassSums::average(const Block& block, std::int64_t first, std::int64_t count,
+                         std::optional<int> part) const {
   const Shape shape = treatment_.shape;
   const std::int64_t bins = spectrum_shape(shape).size();
   Piece result = new_piece(state_of(context_).store, shape, Domain::real, count);
@@ -271,7 +271,8 @@ Piece ClassSums::average(const Block& block, std::int64_t first, std::int64_t co
   step.begin();
 
   const auto from = [&](const Arrays::Array<std::int64_t>& array, std::int64_t size) {
-    return Merged{array.in(sums) + first * merged * size, size, merged};
+    return Merged{array.in(sums) + (first * parts_ + part.value_or(0)) * size, size, parts_,
+                  part ? 1 : parts_};
   };
   for_each(step.executor(), shape, count,
            ToFloats{from(block.pixels, shape.size()), from(block.members, 1), !weighted(), out.get()});
@@ -283,22 +284,29 @@ Piece ClassSums::average(const Block& block, std::int64_t first, std::int64_t co
   return result;
 }
 
-Stack ClassSums::averages(bool apart) const {
+std::vector<std::int64_t> ClassSums::counts(std::optional<int> part) const {
+  std::vector<std::int64_t> totals(counts_.size() / parts_);
+  for (std::int64_t sum = 0; sum < std::ssize(counts_); ++sum) {
+    if (!part || sum % parts_ == *part) totals[sum / parts_] += counts_[sum];
+  }
+  return totals;
+}
+
+Stack ClassSums::averages(std::optional<int> part) const {
   const Shape shape = treatment_.shape;
-  const int merged = apart ? 1 : parts_;
+  const std::vector<std::int64_t> totals = counts(part);
   const auto& store = state_of(context_).store;
-  auto result = std::make_shared<StackState>(store, shape, Domain::real, std::ssize(counts_) / merged);
+  auto result = std::make_shared<StackState>(store, shape, Domain::real, std::ssize(totals));
   const std::int64_t limit =
       std::min(chunk_images(*store, shape, Domain::real), batch_limit(context_, 2 * spectrum_bytes(shape)));
   for (const Block& block : blocks_) {
-    in_batches(context_, block.count / merged, limit, [&](std::int64_t first, std::int64_t count) {
-      result->place(block.first / merged + first, average(block, first, count, merged));
+    in_batches(context_, block.count / parts_, limit, [&](std::int64_t first, std::int64_t count) {
+      result->place(block.first / parts_ + first, average(block, first, count, part));
     });
   }
   for (std::int64_t image = 0; image < result->size; ++image) {
     Header header;
-    const auto own = counts_.begin() + image * merged;
-    header.set("ptcl_repr", std::accumulate(own, own + merged, std::int64_t{0}));
+    header.set("ptcl_repr", totals[image]);
     if (treatment_.pixel_size) header.set_pixel_size(*treatment_.pixel_size);
     result->set_header(image, std::move(header));
   }

@@ -20,8 +20,9 @@ class ClassSums {
   /// uses them.
   void add(const Stack& particles, std::span<const CtfTerms> ctfs, std::span<const Alignment> alignments);
 
-  /// The average of each class, or with `apart` of each sum.
-  Stack averages(bool apart = false) const;
+  /// For each class, of one of its parts or of all.
+  Stack averages(std::optional<int> part = std::nullopt) const;
+  std::vector<std::int64_t> counts(std::optional<int> part = std::nullopt) const;
 
  private:
   /// Consecutive sums, of whole classes.
@@ -37,7 +38,7 @@ class ClassSums {
   Arrays prepare(const Piece& images, std::span<const CtfTerms> ctfs) const;
   void add_to(const Block& block, const Arrays& prepared, std::span<const CtfTerms> ctfs,
               std::span<const Alignment> alignments, int first) const;
-  Piece average(const Block& block, std::int64_t first, std::int64_t count, int merged) const;
+  Piece average(const Block& block, std::int64_t first, std::int64_t count, std::optional<int> part) const;
   bool weighted() const { return treatment_.ctf_mode == CtfMode::weight; }
 
   Context& context_;

@@ -65,6 +65,13 @@ Treatment::Treatment(std::string_view operation, const Stack& particles, const P
           static_cast<float>(std::min(std::max(3.0, diameter / 32), diameter / 4))};
 }
 
+Treatment Treatment::for_averages() const {
+  Treatment plain = *this;
+  plain.ctf_mode = CtfMode::none;
+  plain.options_.invert = false;
+  return plain;
+}
+
 void Treatment::refuse(std::string_view cause) const {
   throw InvalidArgument(fmt::format("{}: {}", operation_, cause));
 }

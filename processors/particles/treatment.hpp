@@ -29,6 +29,9 @@ class Treatment {
   /// Above this the filter is 0.
   double highest_frequency() const;
 
+  /// The same for images that have been corrected and inverted already.
+  Treatment for_averages() const;
+
   float sign() const { return options_.invert ? -1.0F : 1.0F; }
 
   Shape shape;

@@ -15,7 +15,7 @@ struct ClassifyProgress {
 };
 
 struct ClassifyOptions {
-  std::int64_t iterations = 30;
+  std::int64_t iterations = 25;
   std::uint64_t seed = 1;
   /// Bounds the particle's offset from the box centre on each axis. Default: an eighth of the box.
   std::optional<std::int64_t> max_shift{};

@@ -1,0 +1,259 @@
+// K-means, with alignment as its distance. Each iteration aligns particles to the references, sums them in
+// two random halves for each class, and makes the next references from those sums.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <imgcache/core/error.hpp>
+#include <imgcache/processors/classify.hpp>
+#include <imgcache/processors/transform.hpp>
+#include <numeric>
+
+#include "align/pose_search.hpp"
+#include "classify/half_sets.hpp"
+#include "classify/moves.hpp"
+#include "common/require.hpp"
+#include "core/keyed_random.hpp"
+#include "image/stack_state.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+/// Early iterations take one in every few runs of this many particles.
+constexpr std::int64_t run_size = 512;
+constexpr std::int64_t enough_for_a_class = 200;
+constexpr std::int64_t full_iterations = 3;
+constexpr std::int64_t founders_of_a_class = 12;
+
+struct Range {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+class Classifier {
+ public:
+  Classifier(Context& context, const Stack& particles, std::int64_t classes, const ClassifyOptions& options)
+      : context_(context),
+        particles_(particles),
+        classes_(classes),
+        options_(options),
+        treatment_("classify", particles, options.preprocessing),
+        ctfs_(treatment_.ctfs(particles)),
+        search_{.max_shift = options.max_shift, .mirror = options.mirror},
+        alignments_(particles.size()) {
+    for (std::int64_t iteration = 0; iteration < options.iterations; ++iteration) {
+      for (const Range range : ranges(iteration)) progress_.total += range.last - range.first;
+    }
+  }
+
+  Classification run() {
+    found_classes();
+    noise_ = estimate_noise(context_, particles_, treatment_);
+    for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
+      progress_.iteration = iteration;
+      assign(next_references(iteration), iteration);
+    }
+    fill_empty_classes();
+    return result();
+  }
+
+ private:
+  std::vector<Range> ranges(std::int64_t iteration) const {
+    const std::int64_t count = particles_.size();
+    const std::int64_t stride = count / std::max(enough_for_a_class * classes_, 8 * run_size);
+    if (stride < 2 || iteration >= options_.iterations - full_iterations) return {{0, count}};
+    std::vector<Range> some;
+    for (std::int64_t first = iteration % stride * run_size; first < count; first += stride * run_size)
+      some.push_back({first, std::min(first + run_size, count)});
+    return some;
+  }
+
+  /// Depends on the seed, the particle and the occasion alone.
+  std::uint64_t draw(std::int64_t position, std::int64_t occasion) const {
+    return KeyedRandom(KeyedRandom(options_.seed, occasion)(), particles_.index(position))();
+  }
+
+  std::span<const CtfTerms> ctfs(std::int64_t first, std::int64_t count) const {
+    return ctfs_.empty() ? std::span<const CtfTerms>() : std::span(ctfs_).subspan(first, count);
+  }
+
+  /// Adds particles to the halves of their classes.
+  void add(const Stack& batch, std::int64_t first, std::int64_t occasion) {
+    std::vector<Alignment> halves(alignments_.begin() + first, alignments_.begin() + first + batch.size());
+    for (std::int64_t i = 0; i < batch.size(); ++i)
+      halves[i].reference =
+          2 * halves[i].reference + static_cast<std::int64_t>(draw(first + i, occasion) % 2);
+    sums_->add(batch, ctfs(first, batch.size()), halves);
+  }
+
+  /// Each class begins as a few random particles, as they lie.
+  void found_classes() {
+    const std::vector<Status> statuses = statuses_of(context_, particles_, treatment_.mask);
+    std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
+    for (std::int64_t i = 0; i < particles_.size(); ++i) {
+      if (statuses[i] == Status::ok) usable.emplace_back(draw(i, -1), i);
+    }
+    require_enough(std::ssize(usable));
+    const std::int64_t count = std::min(founders_of_a_class * classes_, std::ssize(usable));
+    std::partial_sort(usable.begin(), usable.begin() + count, usable.end());
+    std::vector<Alignment> founders(particles_.size(), {.status = Status::blank});
+    for (std::int64_t i = 0; i < count; ++i)
+      founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
+    sums_.emplace(context_, treatment_, classes_, 2);
+    sums_->add(particles_, ctfs_, founders);
+  }
+
+  void require_enough(std::int64_t usable) const {
+    if (usable >= classes_) return;
+    throw InvalidArgument(fmt::format("{} classes need at least as many particles, and {} of {} are usable",
+                                      classes_, usable, particles_.size()));
+  }
+
+  void assign(const Stack& references, std::int64_t iteration) {
+    PoseSearch search(context_, treatment_, noise_, references, search_);
+    sums_.emplace(context_, treatment_, classes_, 2);
+    const Progress report = [&](std::int64_t done) {
+      if (options_.progress) options_.progress({iteration, progress_.done + done, progress_.total});
+    };
+    for (const Range range : ranges(iteration)) {
+      particles_.slice(range.first, range.last)
+          .for_each_batch([&](const Stack& batch, std::int64_t position) {
+            const std::int64_t first = range.first + position;
+            auto next = alignments_.begin() + first;
+            search.run(batch, ctfs(first, batch.size()), 1, report,
+                       [&](std::span<const Alignment> ranking) { *next++ = ranking.front(); });
+            add(batch, first, iteration);
+            progress_.done += batch.size();
+          });
+    }
+  }
+
+  Stack new_stack() const {
+    return Internals::make<Stack>(
+        std::make_shared<StackState>(state_of(context_).store, treatment_.shape, Domain::real, classes_));
+  }
+
+  std::vector<Likeness> find_likest(const Stack& references) const {
+    PoseSearch search(context_, treatment_.for_averages(), noise_, references, search_);
+    std::vector<Likeness> likest;
+    search.run(references, {}, 2, {}, [&](std::span<const Alignment> ranking) {
+      const auto other = std::find_if(ranking.begin(), ranking.end(),
+                                      [&](const Alignment& a) { return a.reference != std::ssize(likest); });
+      likest.push_back(other == ranking.end() ? Likeness() : Likeness{other->reference, other->score});
+    });
+    return likest;
+  }
+
+  Stack next_references(std::int64_t iteration) const {
+    const HalfSets halves(context_, *sums_, treatment_);
+    Stack averages = sums_->averages();
+    std::vector<std::int64_t> sizes(classes_);
+    for (std::int64_t c = 0; c < classes_; ++c) sizes[c] = halves.size(c);
+    const auto filtered = [&] {
+      std::vector<float> gains;
+      for (const std::int64_t size : sizes) {
+        const std::vector<float> own = halves.filter(size);
+        gains.insert(gains.end(), own.begin(), own.end());
+      }
+      return filter_rings(context_, averages, gains);
+    };
+
+    // Halves need a few iterations to grow apart, and the last ones are left to settle.
+    const bool merges = iteration > 0 && iteration % 3 == 0 && 6 * iteration <= 5 * options_.iterations;
+    for (const auto [freed, split] :
+         choose_moves(sizes, merges ? find_likest(filtered()) : std::vector<Likeness>())) {
+      averages.set(split, halves.averages[0][split]);
+      averages.set(freed, halves.averages[1][split]);
+      sizes[freed] = halves.sizes[1][split];
+      sizes[split] = halves.sizes[0][split];
+    }
+    return centred(filtered());
+  }
+
+  /// By whole pixels, which blurs nothing.
+  Stack centred(const Stack& references) const {
+    const auto limit = static_cast<double>(shift_limit(search_, treatment_.shape));
+    std::vector<Pose> poses;
+    for (const Complex centre : centres_of_mass(context_, references, treatment_.mask))
+      poses.push_back({0, std::clamp<double>(-std::round(centre.re), -limit, limit),
+                       std::clamp<double>(-std::round(centre.im), -limit, limit)});
+    return transform(context_, references, poses);
+  }
+
+  /// A class that the last iteration left empty takes every second particle of the largest.
+  void fill_empty_classes() {
+    std::vector<std::vector<std::int64_t>> members(classes_);
+    for (std::int64_t i = 0; i < particles_.size(); ++i) {
+      if (alignments_[i].status == Status::ok) members[alignments_[i].reference].push_back(i);
+    }
+    bool changed = false;
+    for (std::int64_t c = 0; c < classes_; ++c) {
+      if (!members[c].empty()) continue;
+      auto& largest = *std::max_element(members.begin(), members.end(),
+                                        [](const auto& a, const auto& b) { return a.size() < b.size(); });
+      std::erase_if(largest, [&, moves = true](std::int64_t i) mutable {
+        moves = !moves;
+        if (moves) alignments_[members[c].emplace_back(i)].reference = c;
+        return moves;
+      });
+      changed = true;
+    }
+    if (!changed) return;
+    sums_.emplace(context_, treatment_, classes_, 2);
+    add(particles_, 0, options_.iterations);
+  }
+
+  Classification result() {
+    const HalfSets halves(context_, *sums_, treatment_);
+    const Stack averages = sums_->averages();
+    std::vector<std::int64_t> order(classes_);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](std::int64_t a, std::int64_t b) { return halves.size(a) > halves.size(b); });
+
+    Classification sorted{new_stack(), {}, std::move(alignments_)};
+    std::vector<std::int64_t> places(classes_);
+    for (std::int64_t place = 0; place < classes_; ++place) {
+      const std::int64_t c = order[place];
+      places[c] = place;
+      sorted.averages.set(place, averages[c]);
+      std::optional<double> resolution = halves.resolution(c);
+      if (resolution) *resolution *= treatment_.pixel_size.value_or(1);
+      sorted.classes.push_back({halves.size(c), resolution});
+    }
+    for (Alignment& alignment : sorted.alignments) {
+      if (alignment.status == Status::ok) alignment.reference = places[alignment.reference];
+    }
+    return sorted;
+  }
+
+  Context& context_;
+  const Stack& particles_;
+  std::int64_t classes_;
+  const ClassifyOptions& options_;
+  Treatment treatment_;
+  std::vector<CtfTerms> ctfs_;
+  AlignOptions search_;
+  NoiseModel noise_;
+  ClassifyProgress progress_;
+  std::vector<Alignment> alignments_;
+  std::optional<ClassSums> sums_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Classification classify(Context& context, const Stack& particles, std::int64_t classes,
+                        const ClassifyOptions& options) {
+  if (classes < 1) throw InvalidArgument(fmt::format("classify cannot make {} classes", classes));
+  if (options.iterations < 1)
+    throw InvalidArgument(fmt::format("classify cannot take {} iterations", options.iterations));
+  if (classes > particles.size())
+    throw InvalidArgument(
+        fmt::format("{} classes need at least as many particles, not {}", classes, particles.size()));
+  detail::require_shift_limit("classify", options.max_shift);
+  return detail::Classifier(context, particles, classes, options).run();
+}
+
+}  // namespace imgcache

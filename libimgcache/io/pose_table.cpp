@@ -57,7 +57,11 @@ void PoseTable::read_csv() {
     if (row.image < 0) fail(row, "the image's number is negative");
     const bool ok = equal_ignoring_case(csv.cell(status), "ok");
     const bool no_pose = is_absent(csv.cell(alpha)) && is_absent(csv.cell(tx)) && is_absent(csv.cell(ty));
-    row.failed = !ok && (no_pose || !is_absent(csv.cell(status)));
+    if (!ok && !no_pose && !is_absent(csv.cell(status))) {
+      fail(row, fmt::format("the status is {}, but there is a pose; write ok, or empty the pose's cells",
+                            excerpt(csv.cell(status))));
+    }
+    row.failed = !ok && no_pose;
     if (row.failed) continue;
 
     row.assignment.pose = {wrap_degrees(csv.number(*alpha)), csv.number(*tx), csv.number(*ty),

@@ -11,7 +11,7 @@ namespace imgcache::detail {
 
 struct PoseRow {
   std::int64_t image = 0;  ///< its number as CSV gives it, or else its row in the list
-  bool failed = false;     ///< its status is not ok
+  bool failed = false;     ///< a row of CSV without a result
   Assignment assignment;
   const char* place = nullptr;  ///< in the table's text
 };

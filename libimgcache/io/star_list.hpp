@@ -63,7 +63,7 @@ class StarList final : public ImageList {
   const char* format() const override { return "star"; }
   bool inherits_headers() const override { return false; }
   void describe(std::int64_t row, Header& header) const override;
-  Assignment assignment(std::int64_t row, std::optional<double> pixel_size) const override;
+  Assignment assignment(std::int64_t row, std::optional<double> fallback) const override;
 
   const StarTable& table() const { return table_; }
   bool has_optics() const { return !optics_.empty(); }

@@ -40,7 +40,8 @@ StarPoseColumns::StarPoseColumns(const ListContent& content, Origins origins) : 
   }
 }
 
-std::vector<std::string> StarPoseColumns::values(const Assignment& assignment, double angstroms) const {
+std::vector<std::string> StarPoseColumns::values(const Assignment& assignment,
+                                                 double angstroms_per_pixel) const {
   using enum StarField;
   const Pose pose = assignment.pose.value_or(Pose());
   if (takes_poses_ && pose.mirror) throw InvalidArgument("STAR cannot hold a mirrored pose");
@@ -56,8 +57,8 @@ std::vector<std::string> StarPoseColumns::values(const Assignment& assignment, d
   row[psi] = std::remainder(-pose.alpha, 360);
   row[origin_x] = x;
   row[origin_y] = y;
-  row[origin_x_angstroms] = x * angstroms;
-  row[origin_y_angstroms] = y * angstroms;
+  row[origin_x_angstroms] = x * angstroms_per_pixel;
+  row[origin_y_angstroms] = y * angstroms_per_pixel;
   row[score] = assignment.score.value_or(0);
 
   std::vector<std::string> cells;

@@ -24,7 +24,7 @@ class StarPoseColumns {
   const std::optional<std::string>& note() const { return note_; }
 
   /// One for each field. Throws InvalidArgument for a mirror.
-  std::vector<std::string> values(const Assignment& assignment, double pixel_size) const;
+  std::vector<std::string> values(const Assignment& assignment, double angstroms_per_pixel) const;
 
  private:
   struct Reference {

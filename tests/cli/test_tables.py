@@ -330,6 +330,7 @@ def test_csv_as_people_save_it(text):
         ("200.250", '"200', ["line 3", "quote"]),
         ("\n5,", "\n1.005,", ["line 5", "thousands"]),
         ("\n5,", "\n8,", ["line 5", "particles.star has no image 8"]),
+        ("0.250000,ok", "0.250000,ok.", ["line 3", "status is 'ok.'"]),
         (",1,0.6", ",2,0.6", ["line 6", "mirror"]),
         (",0.600000,ok\n", "", ["line 6", "6 cells"]),
     ],

@@ -10,6 +10,7 @@ add_executable(imgcache_command
   ccf.cpp
   ccf_matrix.cpp
   ccfx.cpp
+  classify.cpp
   convert.cpp
   devices.cpp
   footprint.cpp

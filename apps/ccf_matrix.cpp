@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <iterator>
 
@@ -27,9 +26,7 @@ MatrixFile::MatrixFile(Run& run, const std::string& path, const Stack& reference
 std::int64_t MatrixFile::rows_per_step() const { return images_per_step({columns_}); }
 
 void MatrixFile::append(const Stack& images, const ScoreMatrix& matrix) {
-  rows_ += images.size();
-  blank_ += std::ranges::count(matrix.matches, Status::blank, &Match::status);
-  not_finite_ += std::ranges::count(matrix.matches, Status::not_finite, &Match::status);
+  for (const Match& match : matrix.matches) failures_.count(match.status);
   if (stack_ != nullptr) {
     stack_->append(Stack(cache_, {columns_}, matrix.scores));
     return;
@@ -43,12 +40,6 @@ void MatrixFile::append(const Stack& images, const ScoreMatrix& matrix) {
     }
     text_->append(fmt::format("{},{}\n", line, to_string(matrix.matches[row].status)));
   }
-}
-
-void MatrixFile::tell_failures() const {
-  if (blank_ + not_finite_ == 0) return;
-  tell(fmt::format("no result for {} of {}: {} blank, {} not finite", blank_ + not_finite_,
-                   count_images(rows_), blank_, not_finite_));
 }
 
 }  // namespace imgcache::app

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "support/run.hpp"
+#include "support/tables.hpp"
 
 namespace imgcache::app {
 
@@ -20,16 +21,14 @@ class MatrixFile {
   void append(const Stack& images, const ScoreMatrix& matrix);
 
   /// Tells how many rows have no result, if any.
-  void tell_failures() const;
+  void tell_failures() const { failures_.tell(); }
 
  private:
   Cache& cache_;
   std::int64_t columns_;
   detail::OutputFile* text_ = nullptr;
   StackWriter* stack_ = nullptr;
-  std::int64_t rows_ = 0;
-  std::int64_t blank_ = 0;
-  std::int64_t not_finite_ = 0;
+  Failures failures_;
 };
 
 }  // namespace imgcache::app

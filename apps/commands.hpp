@@ -12,6 +12,7 @@ Command ccf_command();
 Command ccfx_command();
 Command footprint_command();
 Command align_command();
+Command classify_command();
 Command transform_command();
 Command select_command();
 Command simulate_command();

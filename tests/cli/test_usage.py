@@ -15,6 +15,7 @@ LINES = {
     "ccfx": "ccfx a.mrcs a.mrcs -o out.h5",
     "footprint": "footprint a.mrcs -o out.h5",
     "align": "align a.mrcs a.mrcs -o out.csv",
+    "classify": "classify a.mrcs -k 1 --iterations 1 -o out",
     "transform": "transform a.mrcs poses.csv -o out.h5",
     "simulate": "simulate out --count 3 --box 16",
     "devices": "devices",

@@ -1,5 +1,7 @@
 #include "average/class_sums.hpp"
 
+#include <algorithm>
+
 #include "common/batches.hpp"
 #include "common/operand.hpp"
 #include "core/angles.hpp"
@@ -53,7 +55,7 @@ struct Member {
 
 /// The members that one sum has in a batch.
 struct Group {
-  std::int64_t sum;
+  std::int64_t offset;  ///< of the sum
   int begin;
   int end;
 };
@@ -63,7 +65,6 @@ struct AddPixels {
   const Member* members;
   const Group* groups;
   std::int64_t* sums;
-  std::int64_t* counts;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     const Group group = groups[site.image];
@@ -74,8 +75,8 @@ struct AddPixels {
       const Complex from = members[i].source(at, members[i].shift);
       sum += to_fixed(bilinear(images, members[i].image, from.re, from.im));
     }
-    sums[group.sum * images.shape.size() + site.within] += sum;
-    if (site.within == 0) counts[group.sum] += group.end - group.begin;
+    sums[group.offset + site.within] += sum;
+    if (site.within == 0) sums[group.offset + images.shape.size()] += group.end - group.begin;
   }
 };
 
@@ -92,7 +93,7 @@ struct AddWeights {
       const Complex from = members[i].source(frequency_at(site, shape), {0, 0});
       sum += to_fixed(members[i].ctf.weights(CtfMode::weight, from.re, from.im).model);
     }
-    sums[group.sum * (shape.x / 2 + 1) * shape.y + site.within] += sum;
+    sums[group.offset + site.within] += sum;
   }
 };
 
@@ -136,40 +137,42 @@ struct Wiener {
 }  // namespace
 
 ClassSums::ClassSums(Context& context, const Treatment& treatment, std::int64_t classes, int parts)
-    : context_(context), treatment_(treatment), parts_(parts), counts_(classes * parts) {
-  const std::int64_t pixels = treatment.shape.size();
-  const std::int64_t bins = weighted() ? spectrum_shape(treatment.shape).size() : 0;
-  const std::int64_t size =
-      parts * std::max<std::int64_t>(
-                  usable_budget(context) / 16 / bytes_of<std::int64_t>(parts * (pixels + bins)), 1);
-  for (std::int64_t first = 0; first < std::ssize(counts_); first += size) {
-    Block& block = blocks_.emplace_back(Block{first, std::min(size, std::ssize(counts_) - first)});
-    block.pixels = block.arrays.add<std::int64_t>(block.count * pixels);
-    block.weights = block.arrays.add<std::int64_t>(block.count * bins);
-    block.members = block.arrays.add<std::int64_t>(block.count);
-    block.arrays.create(context);
-  }
-}
+    : context_(context),
+      treatment_(treatment),
+      parts_(parts),
+      sum_size_(treatment.shape.size() + 1 + (weighted() ? spectrum_shape(treatment.shape).size() : 0)),
+      sums_(Internals::make<Stack>(std::make_shared<StackState>(
+          state_of(context).store, Shape{bytes_of<std::int64_t>(parts * sum_size_) / bytes_of<float>(1)},
+          Domain::real, classes))),
+      counts_(classes * parts) {}
 
 void ClassSums::add(const Stack& particles, std::span<const CtfTerms> ctfs,
                     std::span<const Alignment> alignments) {
-  // A batch that finds no room is tried again in halves, and must not reach a block twice.
-  std::vector<std::int64_t> added(blocks_.size());
+  // A batch that finds no room is tried again in halves, and must not add a particle twice.
+  std::vector<bool> added(alignments.size());
   const std::int64_t limit = batch_limit(context_, 3 * spectrum_bytes(treatment_.shape));
   for_each_batch(context_, particles, nullptr, limit, [&](const Batch& batch) {
-    const std::int64_t count = batch.images.count;
-    const auto own_ctfs = ctfs.empty() ? ctfs : ctfs.subspan(batch.position, count);
+    const auto own = alignments.subspan(batch.position, batch.images.count);
+    std::vector<Joining> joinings;
+    for (int i = 0; i < std::ssize(own); ++i) {
+      if (own[i].status == Status::ok && !added[batch.position + i])
+        joinings.push_back({own[i].reference, i});
+    }
+    if (joinings.empty()) return;
+    std::sort(joinings.begin(), joinings.end());
+    const auto own_ctfs = ctfs.empty() ? ctfs : ctfs.subspan(batch.position, own.size());
     const Arrays prepared = prepare(batch.images, own_ctfs);
-    for (std::size_t i = 0; i < blocks_.size(); ++i) {
-      const std::int64_t skipped = std::min(added[i] - batch.position, count);
-      add_to(blocks_[i], prepared, own_ctfs, alignments.subspan(batch.position, count),
-             static_cast<int>(skipped));
-      added[i] += count - skipped;
+    for (auto next = joinings.begin(); next != joinings.end();) {
+      const std::int64_t first = next->sum / parts_;
+      const Piece classes = piece_of(sums_, first);
+      const auto end = std::lower_bound(next, joinings.end(), Joining{(first + classes.count) * parts_, 0});
+      add_to(classes, prepared, own_ctfs, own, {next, end});
+      for (; next != end; ++next) {
+        added[batch.position + next->image] = true;
+        ++counts_[next->sum];
+      }
     }
   });
-  for (const Alignment& alignment : alignments) {
-    if (alignment.status == Status::ok) ++counts_[alignment.reference];
-  }
 }
 
 /// Its only array is the particles, normalised and multiplied by their CTFs.
@@ -208,22 +211,17 @@ Arrays ClassSums::prepare(const Piece& images, std::span<const CtfTerms> ctfs) c
   return arrays;
 }
 
-void ClassSums::add_to(const Block& block, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-                       std::span<const Alignment> alignments, int first) const {
-  std::vector<std::pair<std::int64_t, int>> order;
-  for (int i = first; i < std::ssize(alignments); ++i) {
-    const std::int64_t sum = alignments[i].reference - block.first;
-    if (alignments[i].status == Status::ok && sum >= 0 && sum < block.count) order.emplace_back(sum, i);
-  }
-  if (order.empty()) return;
-  std::sort(order.begin(), order.end());
+void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
+                       std::span<const Alignment> alignments, std::span<const Joining> joinings) const {
+  const std::int64_t first_sum = joinings.front().sum / parts_ * parts_;
   std::vector<Member> members;
   std::vector<Group> groups;
-  for (const auto& [sum, image] : order) {
+  for (const auto& [sum, image] : joinings) {
     const Pose& pose = alignments[image].pose;
     const auto [cos, sin] = cos_sin_degrees(pose.alpha);
     const auto place = static_cast<int>(members.size());
-    if (groups.empty() || groups.back().sum != sum) groups.push_back({sum, place, place});
+    const std::int64_t offset = (sum - first_sum) * sum_size_;
+    if (groups.empty() || groups.back().offset != offset) groups.push_back({offset, place, place});
     ++groups.back().end;
     members.push_back({image,
                        {static_cast<float>(cos), static_cast<float>(sin)},
@@ -235,53 +233,19 @@ void ClassSums::add_to(const Block& block, const Arrays& prepared, std::span<con
   const Shape shape = treatment_.shape;
   Step step(context_);
   const auto images = step.read(prepared.memory());
-  const auto sums = step.modify(block.arrays.memory());
+  const auto claim = step.modify(classes);
   const auto member_table = step.scratch<Member>(std::ssize(members));
   const auto group_table = step.scratch<Group>(std::ssize(groups));
   step.begin();
   step.upload(member_table.get(), members);
   step.upload(group_table.get(), groups);
+  auto* const sums = reinterpret_cast<std::int64_t*>(claim.get());
   for_each(step.executor(), shape, std::ssize(groups),
-           AddPixels{{images.get(), to_int3(shape)},
-                     member_table.get(),
-                     group_table.get(),
-                     block.pixels.in(sums),
-                     block.members.in(sums)});
+           AddPixels{{images.get(), to_int3(shape)}, member_table.get(), group_table.get(), sums});
   if (weighted()) {
     for_each(step.executor(), spectrum_shape(shape), std::ssize(groups),
-             AddWeights{to_int3(shape), member_table.get(), group_table.get(), block.weights.in(sums)});
+             AddWeights{to_int3(shape), member_table.get(), group_table.get(), sums + shape.size() + 1});
   }
-}
-
-Piece ClassSums::average(const Block& block, std::int64_t first, std::int64_t count,
-                         std::optional<int> part) const {
-  const Shape shape = treatment_.shape;
-  const std::int64_t bins = spectrum_shape(shape).size();
-  Piece result = new_piece(state_of(context_).store, shape, Domain::real, count);
-  Step step(context_);
-  const auto sums = step.read(block.arrays.memory());
-  const auto out = step.overwrite(result);
-  const auto spectra = step.scratch<Complex>(weighted() ? count * bins : 0);
-  std::optional<ForwardFft> forward;
-  std::optional<InverseFft> inverse;
-  if (weighted()) {
-    forward.emplace(step, shape, count);
-    inverse.emplace(step, shape, count);
-  }
-  step.begin();
-
-  const auto from = [&](const Arrays::Array<std::int64_t>& array, std::int64_t size) {
-    return Merged{array.in(sums) + (first * parts_ + part.value_or(0)) * size, size, parts_,
-                  part ? 1 : parts_};
-  };
-  for_each(step.executor(), shape, count,
-           ToFloats{from(block.pixels, shape.size()), from(block.members, 1), !weighted(), out.get()});
-  if (!forward || !inverse) return result;
-  (*forward)(out.get(), spectra.get());
-  for_each(step.executor(), spectrum_shape(shape), count,
-           Wiener{from(block.weights, bins), 1 / static_cast<float>(shape.size()), spectra.get()});
-  (*inverse)(spectra.get(), out.get());
-  return result;
 }
 
 std::vector<std::int64_t> ClassSums::counts(std::optional<int> part) const {
@@ -294,23 +258,41 @@ std::vector<std::int64_t> ClassSums::counts(std::optional<int> part) const {
 
 Stack ClassSums::averages(std::optional<int> part) const {
   const Shape shape = treatment_.shape;
+  const Output output{.shape = shape, .scratch_bytes = 2 * spectrum_bytes(shape)};
+  Stack result =
+      map_stack(context_, sums_, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+        const std::int64_t count = batch.images.count;
+        const auto claim = step.read(batch.images);
+        const auto spectra = step.scratch<Complex>(weighted() ? count * spectrum_shape(shape).size() : 0);
+        std::optional<ForwardFft> forward;
+        std::optional<InverseFft> inverse;
+        if (weighted()) {
+          forward.emplace(step, shape, count);
+          inverse.emplace(step, shape, count);
+        }
+        step.begin();
+
+        const auto* const sums =
+            reinterpret_cast<const std::int64_t*>(claim.get()) + part.value_or(0) * sum_size_;
+        const auto from = [&](std::int64_t offset) {
+          return Merged{sums + offset, sum_size_, parts_, part ? 1 : parts_};
+        };
+        for_each(step.executor(), shape, count,
+                 ToFloats{from(0), from(shape.size()), !weighted(), out.get()});
+        if (!forward || !inverse) return;
+        (*forward)(out.get(), spectra.get());
+        for_each(step.executor(), spectrum_shape(shape), count,
+                 Wiener{from(shape.size() + 1), 1 / static_cast<float>(shape.size()), spectra.get()});
+        (*inverse)(spectra.get(), out.get());
+      });
   const std::vector<std::int64_t> totals = counts(part);
-  const auto& store = state_of(context_).store;
-  auto result = std::make_shared<StackState>(store, shape, Domain::real, std::ssize(totals));
-  const std::int64_t limit =
-      std::min(chunk_images(*store, shape, Domain::real), batch_limit(context_, 2 * spectrum_bytes(shape)));
-  for (const Block& block : blocks_) {
-    in_batches(context_, block.count / parts_, limit, [&](std::int64_t first, std::int64_t count) {
-      result->place(block.first / parts_ + first, average(block, first, count, part));
-    });
-  }
-  for (std::int64_t image = 0; image < result->size; ++image) {
+  for (std::int64_t image = 0; image < result.size(); ++image) {
     Header header;
     header.set("ptcl_repr", totals[image]);
     if (treatment_.pixel_size) header.set_pixel_size(*treatment_.pixel_size);
-    result->set_header(image, std::move(header));
+    result.set_header(image, std::move(header));
   }
-  return Internals::make<Stack>(std::move(result));
+  return result;
 }
 
 }  // namespace imgcache::detail

@@ -25,26 +25,25 @@ class ClassSums {
   std::vector<std::int64_t> counts(std::optional<int> part = std::nullopt) const;
 
  private:
-  /// Consecutive sums, of whole classes.
-  struct Block {
-    std::int64_t first;
-    std::int64_t count;
-    Arrays arrays;
-    Arrays::Array<std::int64_t> pixels;
-    Arrays::Array<std::int64_t> weights;
-    Arrays::Array<std::int64_t> members;
+  /// A particle's position in its batch, and the sum that it joins.
+  struct Joining {
+    std::int64_t sum;
+    int image;
+
+    auto operator<=>(const Joining&) const = default;
   };
 
   Arrays prepare(const Piece& images, std::span<const CtfTerms> ctfs) const;
-  void add_to(const Block& block, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-              std::span<const Alignment> alignments, int first) const;
-  Piece average(const Block& block, std::int64_t first, std::int64_t count, std::optional<int> part) const;
+  /// `classes` starts at the class of the first that joins, and holds the sums of all.
+  void add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
+              std::span<const Alignment> alignments, std::span<const Joining> joinings) const;
   bool weighted() const { return treatment_.ctf_mode == CtfMode::weight; }
 
   Context& context_;
   Treatment treatment_;
   int parts_;
-  std::vector<Block> blocks_;
+  std::int64_t sum_size_;  ///< of its pixels, its count, and any weights, in that order
+  Stack sums_;             ///< an "image" for each class, so that they are cut to fit a budget that shrinks
   std::vector<std::int64_t> counts_;
 };
 

@@ -8,6 +8,7 @@
 #include <imgcache/processors/classify.hpp>
 #include <imgcache/processors/transform.hpp>
 #include <numeric>
+#include <utility>
 
 #include "align/pose_search.hpp"
 #include "classify/half_sets.hpp"
@@ -192,11 +193,9 @@ class Classifier {
       if (!members[c].empty()) continue;
       auto& largest = *std::max_element(members.begin(), members.end(),
                                         [](const auto& a, const auto& b) { return a.size() < b.size(); });
-      std::erase_if(largest, [&, moves = true](std::int64_t i) mutable {
-        moves = !moves;
-        if (moves) alignments_[members[c].emplace_back(i)].reference = c;
-        return moves;
-      });
+      const std::vector<std::int64_t> all = std::exchange(largest, {});
+      for (std::size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? largest : members[c]).push_back(all[i]);
+      for (const std::int64_t moved : members[c]) alignments_[moved].reference = c;
       changed = true;
     }
     if (!changed) return;

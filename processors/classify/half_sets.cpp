@@ -39,7 +39,7 @@ void HalfSets::pool(const Treatment& treatment) {
   snr_.assign(rings_, 0);
   for (std::int64_t ring = 0; ring < rings_; ++ring) {
     const double snr = noise[ring] > 0 ? signal[ring] / particles / (noise[ring] / classes) : most;
-    if (snr<least&& static_cast<double>(ring)> always) break;
+    if (static_cast<double>(ring) > always && snr < least) break;
     snr_[ring] = std::clamp(snr, least, most);
   }
 }

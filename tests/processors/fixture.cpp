@@ -21,6 +21,23 @@ Stack to_stack(Cache& cache, const Batch& batch) {
   return {cache, batch.at(0).shape, all};
 }
 
+Stack with_pixel_size(Stack stack, double angstroms) {
+  Header header;
+  header.set_pixel_size(angstroms);
+  for (int i = 0; i < stack.size(); ++i) stack.set_header(i, header);
+  return stack;
+}
+
+Stack with_ctfs(Stack stack, CtfCorrection correction) {
+  for (int i = 0; i < stack.size(); ++i) {
+    Header header;
+    header.set_pixel_size(micrograph_pixel);
+    header.set_ctf(some_ctf(i, correction));
+    stack.set_header(i, header);
+  }
+  return stack;
+}
+
 Pixels to_pixels(const Image& image) {
   Pixels pixels(stored_shape(image.shape(), image.domain()));
   std::ranges::copy(image.to_vector(), pixels.values.begin());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gmock/gmock.h>
+
 #include <imgcache/processors.hpp>
 #include <support/devices.hpp>
 
@@ -19,6 +21,10 @@ inline const std::vector<Shape> all_ranks = joined({lines, planes, volumes});
 
 Image to_image(Cache& cache, const Pixels& pixels);
 Stack to_stack(Cache& cache, const Batch& batch);
+/// Gives each header a pixel size.
+Stack with_pixel_size(Stack stack, double angstroms);
+/// Gives header i the pixel size of micrographs, and some_ctf(i).
+Stack with_ctfs(Stack stack, CtfCorrection correction = CtfCorrection::none);
 Pixels to_pixels(const Image& image);
 Batch to_batch(const Stack& stack);
 
@@ -27,6 +33,11 @@ testing::AssertionResult agrees(const Pixels& actual, const Pixels& expected, do
 testing::AssertionResult agrees(const Image& actual, const Pixels& expected, double share = tolerance);
 testing::AssertionResult agrees(const Batch& actual, const Batch& expected, double share = tolerance);
 testing::AssertionResult agrees(const Stack& actual, const Batch& expected, double share = tolerance);
+
+/// Matches a call that throws an InvalidArgument with these words.
+inline auto is_refused_with(const std::string& words) {
+  return testing::ThrowsMessage<InvalidArgument>(testing::HasSubstr(words));
+}
 
 class ProcessorTest : public OnEachDevice {
  protected:

@@ -42,6 +42,32 @@ Pixels normalised(const Pixels& a) {
   return oracle::rescaled(deviations, 1 / std::sqrt(dot(deviations, deviations)), 0);
 }
 
+Pixels product(const Pixels& a, const Pixels& b) {
+  return tabulate(a.shape, [&](Offset p) { return a.at(p) * b.at(p); });
+}
+
+double total(const Pixels& a) { return std::accumulate(a.values.begin(), a.values.end(), 0.0); }
+
+Pixels less_mean(const Pixels& a, const Pixels& weights) {
+  return oracle::rescaled(a, 1, -dot(a, weights) / total(weights));
+}
+
+double mask_edge(double diameter) { return std::min(std::max(3.0, diameter / 32), diameter / 4); }
+
+/// The Fourier sums along x and then y, not scaled.
+void fourier_sums(std::vector<std::complex<double>>& values, Shape shape, double sign) {
+  for (const auto& [n, stride] : {std::pair{shape.nx, int64_t{1}}, {shape.ny, shape.nx}}) {
+    std::vector<std::complex<double>> roots, sums(values.size());
+    for (int64_t i = 0; i < n; ++i) roots.push_back(std::polar(1.0, sign * 2 * pi * i / n));
+    for (int64_t to = 0; to < shape.size(); ++to) {
+      const int64_t k = to / stride % n;
+      for (int64_t i = 0, root = 0; i < n; ++i, root += root + k < n ? k : k - n)
+        sums[to] += values[to + (i - k) * stride] * roots[root];
+    }
+    values = sums;
+  }
+}
+
 /// (x, y) is measured from the centre pixel.
 double bilinear(const Pixels& a, double x, double y) {
   const Offset p = centre(a.shape) + Offset{int64_t(std::floor(x)), int64_t(std::floor(y))};
@@ -282,6 +308,54 @@ Best match(const Pixels& a, const Batch& references, Limit max_shift) {
 }
 
 double correlation(const Pixels& a, const Pixels& b) { return dot(normalised(a), normalised(b)); }
+
+Pixels filtered(const Pixels& a, const std::function<double(double, double)>& gain) {
+  std::vector<std::complex<double>> values(a.values.begin(), a.values.end());
+  fourier_sums(values, a.shape, -1);
+  auto frequency = [](int64_t k, int64_t n) { return double(2 * k < n ? k : k - n) / n; };
+  for_each_pixel(a.shape, [&](Offset k) {
+    values[k.y * a.shape.nx + k.x] *= gain(frequency(k.x, a.shape.nx), frequency(k.y, a.shape.ny));
+  });
+  fourier_sums(values, a.shape, 1);
+  return tabulate(a.shape, [&](Offset p) { return values[p.y * a.shape.nx + p.x].real() / a.shape.size(); });
+}
+
+double ctf(const Ctf& microscope, double x, double y) {
+  constexpr double planck_times_c = 12.39841984, rest_energy = 510.99895;  // keV A, and keV
+  const double lambda =
+      planck_times_c / std::sqrt(microscope.voltage * (microscope.voltage + 2 * rest_energy));
+  const double k = std::hypot(x, y), theta = std::atan2(y, x);
+  const double u = microscope.defocus_u, v = microscope.defocus_v;
+  const double defocus =
+      (u + v) / 2 + (u - v) / 2 * std::cos(2 * (theta - microscope.defocus_angle * pi / 180));
+  return std::sin(pi * lambda * defocus * k * k -
+                  pi / 2 * microscope.spherical_aberration * 1e7 * std::pow(lambda, 3) * std::pow(k, 4) +
+                  microscope.phase_shift * pi / 180 + std::asin(microscope.amplitude_contrast));
+}
+
+Pixels mask(Shape shape, double diameter, double x, double y) {
+  return tabulate(shape, [&](Offset pixel) {
+    const Offset p = pixel - centre(shape);
+    const double depth =
+        std::clamp((diameter / 2 - std::hypot(p.x - x, p.y - y)) / mask_edge(diameter), 0.0, 1.0);
+    return depth * depth * (3 - 2 * depth);
+  });
+}
+
+double masked_correlation(const Pixels& particle, const Pixels& reference, const Pixels& mask) {
+  const Pixels a = less_mean(particle, mask), b = product(less_mean(reference, mask), mask);
+  return dot(a, b) / std::sqrt(dot(product(a, mask), a) * dot(b, b));
+}
+
+Pixels levelled(const Pixels& a, double diameter) {
+  const Pixels inside = mask(a.shape, diameter);
+  const Pixels rim = tabulate(a.shape, [&](Offset pixel) {
+    const Offset p = pixel - centre(a.shape);
+    return std::hypot(p.x, p.y) < diameter / 2 + 2 * mask_edge(diameter) ? 1 - inside.at(pixel) : 0;
+  });
+  const Pixels deviations = less_mean(a, rim);
+  return rescaled(deviations, std::sqrt(total(inside) / dot(product(deviations, inside), deviations)), 0);
+}
 
 }  // namespace oracle
 }  // namespace imgcache::test

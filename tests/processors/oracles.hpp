@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <imgcache/core/ctf.hpp>
 #include <imgcache/core/pose.hpp>
 #include <imgcache/core/shape.hpp>
 #include <optional>
 #include <vector>
 
-// The definitions of docs/conventions.md as direct sums in double precision. No FFT, and no library code.
+// The definitions of docs/conventions.md and docs/alignment.md as direct sums in double precision. No FFT,
+// and no library code.
 
 namespace imgcache::test {
 
@@ -93,6 +96,17 @@ Best find_peak(const Pixels& map, Limit max_shift);
 Best match(const Pixels& a, const Batch& references, Limit max_shift);
 /// Pearson's coefficient.
 double correlation(const Pixels& a, const Pixels& b);
+
+/// A 2D image with each frequency, in cycles a pixel, multiplied by `gain(x, y)`.
+Pixels filtered(const Pixels& a, const std::function<double(double, double)>& gain);
+/// At a frequency in 1/A.
+double ctf(const Ctf& microscope, double x, double y);
+/// The soft circle about a point that is measured from the centre pixel.
+Pixels mask(Shape shape, double diameter, double x = 0, double y = 0);
+/// Alignment's score of a particle against a reference and a mask that have been moved onto it.
+double masked_correlation(const Pixels& particle, const Pixels& reference, const Pixels& mask);
+/// As a particle enters an average.
+Pixels levelled(const Pixels& a, double diameter);
 
 }  // namespace oracle
 }  // namespace imgcache::test

@@ -29,7 +29,9 @@ const Jobs streaming_jobs = {
     {"ccf", by_batch(mapping_jobs.at("ccf"))},
     {"footprint", by_batch(mapping_jobs.at("footprint"))},
     {"match", [](const Operands& o) { match(o.context, o.images, o.references); }},
-    {"align", [](const Operands& o) { align(o.context, o.images, o.references, {.mirror = false}); }}};
+    // Binned, as the grid's tables for all of the detail would alone take a tenth of the tiny budget.
+    {"align",
+     [](const Operands& o) { align(o.context, o.images, o.references, {.preprocessing = {.bin = 4}}); }}};
 
 class PressureTest : public ProcessorTest {
  protected:
@@ -106,6 +108,7 @@ TEST_P(TakenMemoryTest, BeforeAJobChangesNoResult) {
 TEST_P(TakenMemoryTest, DuringAJobChangesNoResult) {
   const Stack images = stack(inputs);
   const Stack partners = stack(references);
+  cache().set_bytes(16_MiB);  // several batches, however many threads there are
   const auto expected = align(context(), images, partners);
   std::int64_t taken_at = images.size();
   const auto take = [&](std::int64_t done) {

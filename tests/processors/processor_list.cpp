@@ -36,12 +36,31 @@ Result transformed(In o) {
   return transform(o.context, o.images, poses);
 }
 
+/// Each particle has a class of its own, so that there is a result for each.
+Result averaged(In o) {
+  if (o.images.empty()) return Batch();
+  std::vector<Alignment> alignments;
+  for (int i = 0; i < o.images.size(); ++i) alignments.push_back({i, {7.0 * o.images.index(i), 1.5, -2}});
+  Averager averager(o.context, o.images, o.images.size());
+  averager.add(o.images, alignments);
+  return averager.averages();
+}
+
+/// Binned, which keeps the tests of tiny budgets quick. align_test.cpp has those of all detail.
+Result aligned(In o, AlignOptions options) {
+  options.max_shift = 3;
+  options.preprocessing.bin = 3;
+  return rows(align(o.context, o.images, o.references, options));
+}
+
 }  // namespace
 
 const std::vector<Processor> searches = {
     {"match", [](In o) { return rows(match(o.context, o.images, o.references)); }},
     {"narrow match", [](In o) { return rows(match(o.context, o.images, o.references, {.max_shift = 3})); }},
-    {"align", [](In o) { return rows(align(o.context, o.images, o.references, {.max_shift = 3})); }}};
+    {"align", [](In o) { return aligned(o, {}); }},
+    {"align by footprints", [](In o) { return aligned(o, {.method = AlignMethod::footprint}); }},
+    {"exact align", [](In o) { return aligned(o, {.exact = true}); }}};
 
 const std::vector<Processor> processors = {
     {"fft", [](In o) { return fft(o.context, o.images); }},
@@ -66,9 +85,12 @@ const std::vector<Processor> processors = {
     {"footprint", [](In o) { return footprint(o.context, o.images); }},
     {"circular footprint", [](In o) { return footprint(o.context, o.images, {.circular = true}); }},
     {"transform", transformed},
+    {"average", averaged},
     {"find_peak", [](In o) { return rows(find_peak(o.context, o.images, {.centred = true})); }},
     searches[0],
     searches[1],
-    searches[2]};
+    searches[2],
+    searches[3],
+    searches[4]};
 
 }  // namespace imgcache::test

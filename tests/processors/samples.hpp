@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <limits>
 
 #include "oracles.hpp"
@@ -31,6 +32,17 @@ Pixels with_noise(Pixels a, double sigma, int seed);
 /// With one pixel set to `value`.
 Pixels spoilt(Pixels a, double value);
 
+/// A Gaussian, in pixels from the centre.
+struct Blob {
+  std::complex<double> middle;
+  double sigma;
+  double height;
+};
+
+/// `pose` maps the result onto the blobs as they are given.
+Pixels draw_blobs(Shape shape, const std::vector<Blob>& parts, const Pose& pose = {});
+/// Those of a kind, in a box of this width.
+std::vector<Blob> blob_parts(double box, int kind);
 /// A 2D particle of Gaussian blobs, with no symmetry, computed where it lies rather than resampled.
 /// `pose` maps it onto blobs(shape, kind).
 Pixels blobs(Shape shape, int kind, const Pose& pose = {});
@@ -38,7 +50,18 @@ Pixels blobs(Shape shape, int kind, const Pose& pose = {});
 Batch blob_references(Shape shape, std::int64_t count);
 /// The pose of a particle whose middle is (x, y) from the centre of its box.
 Pose pose_at(double alpha, double x, double y, bool mirror = false);
+/// The reverse.
+std::complex<double> offset_of(const Pose& pose);
+/// The `i`th of poses with all angles and offsets up to `reach`.
+Pose some_pose(int i, double reach, bool mirror = false);
 /// Noisy particles of the first `kinds` kinds in turn, up to 2 pixels off centre.
 Batch particles(Shape shape, std::int64_t count, int kinds);
+
+/// Of the particles that have a CTF, in angstroms.
+inline constexpr double micrograph_pixel = 2.5;
+/// The `i`th of CTFs with strong astigmatism, a phase shift, and several zeros within the blobs' band.
+Ctf some_ctf(int i, CtfCorrection correction = CtfCorrection::none);
+/// As the microscope shows an image, with noise of `sigma`, and then corrected as the CTF says.
+Pixels imaged(const Pixels& a, const Ctf& ctf, double sigma = 0, int seed = 0);
 
 }  // namespace imgcache::test

@@ -172,7 +172,7 @@ TEST_P(WrongArguments, Shapes) {
   EXPECT_INVALID(ccfx(context(), volume(), volume()));
   const Image wider = image(noise({25, 20}, 1)), tiny = image(noise({6, 6}, 1));
   EXPECT_INVALID(ccfx(context(), plane(), wider));
-  EXPECT_INVALID(align(context(), plane(), wider));
+  EXPECT_INVALID(align(context(), image(noise({3, 3}, 1)), plane()));
   EXPECT_INVALID(unwrap(context(), tiny));
   EXPECT_INVALID(footprint(context(), tiny));
   EXPECT_INVALID(clip(context(), plane(), {0, 4}));

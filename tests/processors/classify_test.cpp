@@ -1,0 +1,234 @@
+#include <algorithm>
+#include <map>
+
+#include "cache/ramps.hpp"
+#include "classify/moves.hpp"
+#include "fixture.hpp"
+
+namespace imgcache::test {
+namespace {
+
+using Moves = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+/// As pairs of the freed and the split class.
+Moves moves_for(const std::vector<std::int64_t>& sizes, const std::vector<detail::Likeness>& likest = {}) {
+  Moves moves;
+  for (const auto [freed, split] : detail::choose_moves(sizes, likest)) moves.emplace_back(freed, split);
+  return moves;
+}
+
+TEST(ClassMoves, RefillEmptyAndAllButEmptyClassesFromTheLargest) {
+  EXPECT_EQ(moves_for({300, 0, 500, 3, 200}), (Moves{{1, 2}, {3, 0}}));
+  EXPECT_EQ(moves_for({100, 90, 20}), Moves());
+}
+
+TEST(ClassMoves, SplitAClassOnceAndNeverOneParticle) {
+  EXPECT_EQ(moves_for({0, 90, 0}).size(), 1);
+  EXPECT_EQ(moves_for({1, 0, 1}), Moves());
+  EXPECT_EQ(moves_for({7}, {{}}), Moves());
+}
+
+TEST(ClassMoves, GiveUpTheSmallerOfTwoLikeClassesToSplitALargeOne) {
+  const std::vector<detail::Likeness> likest = {{2, 0.99}, {3, 0.5}, {0, 0.99}, {1, 0.5}};
+  EXPECT_EQ(moves_for({60, 200, 40, 100}, likest), (Moves{{2, 1}}));
+  EXPECT_EQ(moves_for({100, 100, 100, 100}, likest), Moves()) << "the merged class would be the largest";
+}
+
+class Classify : public ProcessorTest {
+ protected:
+  static constexpr Shape shape{32, 32};
+  static constexpr int kinds = 3;
+
+  /// Particle i is of kind i % kinds.
+  static Batch mixture(int count, double sigma, bool mirrors = false) {
+    return generate(count, [&](int i) {
+      return with_noise(blobs(shape, i % kinds, some_pose(i, 1.5, mirrors && i % 2 == 1)), sigma, i);
+    });
+  }
+
+  /// The share of the particles that are of their class's commonest kind.
+  static double purity(const Classification& found) {
+    std::map<std::int64_t, std::array<int, kinds>> members;
+    for (std::size_t i = 0; i < found.alignments.size(); ++i)
+      ++members[found.alignments[i].reference][i % kinds];
+    double pure = 0;
+    for (const auto& [c, by_kind] : members) pure += std::ranges::max(by_kind);
+    return pure / found.alignments.size();
+  }
+
+  static std::vector<std::int64_t> classes_of(const Classification& found) {
+    std::vector<std::int64_t> classes;
+    for (const Alignment& alignment : found.alignments) classes.push_back(alignment.reference);
+    return classes;
+  }
+
+  /// No class is empty, and the sizes, the headers and the averages are those of the alignments.
+  void expect_consistent(const Classification& found, const Stack& images, std::int64_t classes) {
+    ASSERT_EQ(std::ssize(found.classes), classes);
+    EXPECT_TRUE(std::ranges::is_sorted(found.classes, std::greater(), &ClassSummary::size));
+    for (int c = 0; c < classes; ++c) {
+      EXPECT_GT(found.classes[c].size, 0);
+      EXPECT_EQ(found.classes[c].size, std::ranges::count(found.alignments, c, &Alignment::reference));
+      EXPECT_EQ(found.averages.header(c).get<std::int64_t>("ptcl_repr"), found.classes[c].size);
+    }
+    Averager averager(context(), images, classes);
+    averager.add(images, found.alignments);
+    EXPECT_TRUE(agrees(found.averages, to_batch(averager.averages())));
+  }
+};
+
+TEST_P(Classify, SeparatesKindsWithOneUpload) {
+  const Stack images = stack(mixture(150, 0.7));
+  for (const std::uint64_t seed : {1, 2}) {
+    const Classification found =
+        classify(context(), images, 5, {.iterations = 12, .seed = seed, .max_shift = 3});
+    EXPECT_GE(purity(found), 0.95) << "seed " << seed;
+    expect_consistent(found, images, 5);
+  }
+  EXPECT_EQ(cache().counters().bytes_uploaded, images.size() * page_bytes);
+}
+
+TEST_P(Classify, PutsMirrorImagesTogetherOnRequest) {
+  const Stack images = stack(mixture(90, 0.3, true));
+  auto mirrored = [](const Classification& found) {
+    return std::ranges::count_if(found.alignments, [](const Alignment& a) { return a.pose.mirror; });
+  };
+  const Classification found =
+      classify(context(), images, 4, {.iterations = 12, .max_shift = 3, .mirror = true});
+  EXPECT_GE(purity(found), 0.95);
+  EXPECT_GT(mirrored(found), 20);
+  EXPECT_EQ(mirrored(classify(context(), images, 4, {.iterations = 1})), 0);
+}
+
+TEST_P(Classify, SortsByKindAndNotByDefocus) {
+  const Batch clean = mixture(120, 0);
+  const Stack images =
+      with_ctfs(stack(generate(120, [&](int i) { return imaged(clean[i], some_ctf(i), 0.3, i); })));
+  const Classification found = classify(context(), images, 5, {.iterations = 12, .max_shift = 3});
+  EXPECT_GE(purity(found), 0.95);
+  expect_consistent(found, images, 5);
+  const Alignment nearest = align(context(), found.averages[0], stack(blob_references(shape, kinds)));
+  EXPECT_GT(nearest.score, 0.9);
+}
+
+TEST_P(Classify, RepeatsItselfForOneSeedWithAnyNumberOfThreads) {
+  const Batch images = mixture(40, 1);
+  auto run = [&](std::uint64_t seed, int threads) {
+    Cache own({.device = device(), .bytes = 64_MiB, .threads = threads});
+    Context worker(own);
+    const Classification found =
+        classify(worker, to_stack(own, images), 4, {.iterations = 4, .seed = seed, .max_shift = 2});
+    return std::pair(classes_of(found), found.averages.to_vector());
+  };
+  const auto first = run(5, 1);
+  EXPECT_TRUE(run(5, 3) == first);
+  EXPECT_NE(run(6, 1).first, first.first);
+}
+
+TEST_P(Classify, CentresItsClasses) {
+  // All lie to one side, and so does their plain mean.
+  const std::vector<Blob> parts = {{{-3, 0}, 1.5, 2}, {{2, 2}, 1.5, 1.5}, {{2, -2}, 1.5, 1.5}};
+  for (const double contrast : {1, -1}) {
+    const Stack images = stack(generate(20, [&](int i) {
+      return with_noise(oracle::rescaled(draw_blobs(shape, parts, pose_at(3 * i, 3, -3)), contrast, 0), 0.05,
+                        i);
+    }));
+    const Pixels average = to_pixels(classify(context(), images, 1, {.iterations = 3}).averages[0]);
+    std::complex<double> moment;
+    double mass = 0;
+    for (Offset p; p.y < shape.ny; ++p.y) {
+      for (p.x = 0; p.x < shape.nx; ++p.x) {
+        const double value = std::max(contrast * average.at(p) - 0.5, 0.0);
+        moment += value * std::complex<double>(p.x - 16, p.y - 16);
+        mass += value;
+      }
+    }
+    EXPECT_LT(std::abs(moment / mass), 1) << "contrast " << contrast;
+  }
+}
+
+TEST_P(Classify, LeavesNoClassEmptyEvenForIdenticalParticles) {
+  for (const auto& [count, classes] : {std::pair{1, 1}, {6, 6}, {7, 6}, {20, 4}}) {
+    SCOPED_TRACE(testing::Message() << count << " particles");
+    const Stack images = stack(Batch(count, blobs(shape, 0)));
+    expect_consistent(classify(context(), images, classes, {.iterations = 5, .max_shift = 1}), images,
+                      classes);
+  }
+}
+
+TEST_P(Classify, PassesOverBadParticles) {
+  Batch batch = mixture(20, 0.3);
+  batch[0] = Pixels(shape, 4);
+  batch[11] = spoilt(batch[11], not_a_number);
+  const Stack images = stack(batch);
+  const Classification found = classify(context(), images, 2, {.iterations = 3});
+  expect_consistent(found, images, 2);
+  EXPECT_EQ(found.classes[0].size + found.classes[1].size, 18);
+  EXPECT_EQ(to_string(found.alignments[0].status), "blank");
+  EXPECT_EQ(to_string(found.alignments[11].status), "not_finite");
+  EXPECT_EQ(found.alignments[11].reference, -1);
+}
+
+TEST_P(Classify, GivesAFinerResolutionForLessNoiseAndInAngstroms) {
+  auto resolution = [&](double sigma, int count, std::optional<double> pixel_size = {}) {
+    const Stack images =
+        stack(generate(count, [&](int i) { return with_noise(blobs(shape, 0, some_pose(i, 1)), sigma, i); }));
+    const ClassifyOptions options{
+        .iterations = 4, .max_shift = 2, .preprocessing = {.pixel_size = pixel_size}};
+    return classify(context(), images, 1, options).classes.at(0).resolution;
+  };
+  const double fine = resolution(0.1, 40).value(), coarse = resolution(2, 40).value();
+  EXPECT_GE(fine, 2);
+  EXPECT_LT(1.2 * fine, coarse);
+  EXPECT_NEAR(resolution(2, 40, 3).value(), 3 * coarse, 1e-3);
+  EXPECT_FALSE(resolution(0.1, 1));
+}
+
+TEST_P(Classify, WorksThroughAStackLargerThanTheBudget) {
+  Cache tight({.device = device(), .bytes = 512_KiB, .log = ignore_warning});
+  Context worker(tight);
+  const Batch images = mixture(180, 0.3);
+  const ClassifyOptions options{.iterations = 10, .max_shift = 2, .preprocessing = {.bin = 3}};
+  const Classification found = classify(worker, to_stack(tight, images), 5, options);
+  EXPECT_GE(purity(found), 0.95);
+  expect_consistent(found, stack(images), 5);
+  EXPECT_LE(tight.counters().peak_bytes, tight.bytes());
+}
+
+TEST_P(Classify, CountsUpToItsTotalAndMayBeStopped) {
+  // So many that the early iterations take only a part.
+  constexpr Shape tiny{8, 8};
+  for (const int count : {30, 8300}) {
+    const Stack images = stack(noises(tiny, count, 1));
+    std::vector<ClassifyProgress> told;
+    ClassifyOptions options{.iterations = 5, .max_shift = 0, .progress = [&](const ClassifyProgress& now) {
+                              told.push_back(now);
+                            }};
+    expect_consistent(classify(context(), images, 2, options), images, 2);
+    ASSERT_FALSE(told.empty());
+    EXPECT_TRUE(std::ranges::is_sorted(told, {}, &ClassifyProgress::done));
+    EXPECT_EQ(told.front().iteration, 0);
+    EXPECT_EQ(told.back().iteration, 4);
+    EXPECT_EQ(told.back().done, told.front().total);
+    EXPECT_EQ(told.back().total, (count == 30 ? 5 : 4) * count);
+    options.progress = [](const ClassifyProgress&) { throw std::range_error("stop"); };
+    EXPECT_THROW(classify(context(), images, 2, options), std::range_error);
+  }
+}
+
+TEST_P(Classify, RefusesWhatItCannotDo) {
+  const Stack images = stack({blobs(shape, 0), Pixels(shape), blobs(shape, 1)});
+  EXPECT_THAT([&] { classify(context(), images, 0); }, is_refused_with("cannot make 0 classes"));
+  EXPECT_THAT([&] { classify(context(), images, 4); }, is_refused_with("4 classes need at least as many"));
+  EXPECT_THAT([&] { classify(context(), images, 3); }, is_refused_with("2 of 3 are usable"));
+  EXPECT_THAT([&] { classify(context(), images, 1, {.iterations = 0}); }, is_refused_with("0 iterations"));
+  EXPECT_INVALID(classify(context(), images, 1, {.max_shift = -1}));
+  EXPECT_INVALID(classify(context(), images.slice(0, 0), 1));
+  EXPECT_INVALID(classify(context(), fft(context(), images), 1));
+  EXPECT_INVALID(classify(context(), stack(noises({8, 8, 8}, 2, 1)), 1));
+}
+
+IMGCACHE_TEST_ON_EACH_DEVICE(Classify);
+
+}  // namespace
+}  // namespace imgcache::test

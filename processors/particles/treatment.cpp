@@ -59,7 +59,8 @@ Treatment::Treatment(std::string_view operation, const Stack& particles, const P
   }
   if (ctf_mode != CtfMode::none && !particles.empty()) ctf(particles, 0);
 
-  const auto box = static_cast<double>(std::min(shape.nx, shape.ny) / 2 * 2);
+  const std::int64_t even_side = std::min(shape.nx, shape.ny) / 2 * 2;
+  const auto box = static_cast<double>(even_side);
   const double diameter = std::min(options.diameter.value_or(box), box);
   mask = {static_cast<float>(diameter / 2),
           static_cast<float>(std::min(std::max(3.0, diameter / 32), diameter / 4))};

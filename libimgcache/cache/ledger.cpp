@@ -1,27 +1,16 @@
 #include "cache/ledger.hpp"
 
 #include <algorithm>
-#include <typeinfo>
 #include <utility>
 
 #include "cache/cost_model.hpp"
 
 namespace imgcache::detail {
-namespace {
-
-bool is_scan(const EvictionPolicy& policy) {
-  const auto scan = make_policy("scan");
-  const EvictionPolicy& model = *scan;
-  return typeid(policy) == typeid(model);
-}
-
-}  // namespace
 
 Ledger::Ledger(Limits initial, std::shared_ptr<EvictionPolicy> policy, std::int64_t trace_length)
     : limits(initial),
       chooses_policy_(!policy),
       policy_(policy ? std::move(policy) : make_policy("ring")),
-      resists_scans_(is_scan(*policy_)),
       trace_(trace_length) {}
 
 void Ledger::reserve(std::int64_t bytes, std::int64_t host_bytes) {
@@ -103,12 +92,15 @@ void Ledger::note_use(Entry& entry, Place place, Access access) {
 void Ledger::note_sweep(std::int64_t stack_bytes) {
   if (std::exchange(chooses_policy_, false)) {
     policy_ = make_policy("scan");
-    resists_scans_ = true;
     for (const Entry* entry : slots_) {
       if (entry != nullptr) policy_->admitted(entry->slot, entry->id);
     }
   }
-  sweep_overflows_ = resists_scans_ && stack_bytes > limits.usable_bytes;
+  swept_bytes_ = stack_bytes;
+}
+
+std::optional<std::int64_t> Ledger::room_for_results(std::int64_t stack_bytes) const {
+  return policy_->room_for_results(stack_bytes, limits.usable_bytes);
 }
 
 void Ledger::hint(Entry& entry, Hint hint) {
@@ -125,20 +117,17 @@ int Ledger::protection(const Entry& entry) const {
   // A prefetch that nobody has used while the whole cache turned over was a wrong guess.
   const bool prefetched =
       entry.prefetched_at && counters.evictions - *entry.prefetched_at <= counters.used_slots;
-  const bool awaited_result = sweep_overflows_ && entry.result_hook.is_linked();
+  const bool awaited_result = entry.result_hook.is_linked() && room_for_results(swept_bytes_);
   return prefetched || awaited_result || entry.sweeps > 0 ? 1 : 0;
 }
 
 Entry* Ledger::victim(const Eligible& eligible, bool at_any_cost) {
   if (const auto found = std::find_if(unwanted_.begin(), unwanted_.end(), eligible); found != unwanted_.end())
     return &*found;
-  // When a stack overflows the cache, so would its results. A batch's worth stays, as it is about to be read;
-  // the rest make way, so that the next sweep still finds its input.
-  constexpr std::int64_t results_per_budget = 48;
-  const std::int64_t allowance = limits.usable_bytes / results_per_budget;
-  // A prefetch cannot spill them, and must not take the input's room for them.
-  if (sweep_overflows_ && !at_any_cost && result_bytes_ > 2 * allowance) return nullptr;
-  if (sweep_overflows_ && at_any_cost && result_bytes_ > allowance) {
+  const std::optional<std::int64_t> room = room_for_results(swept_bytes_);
+  // A prefetch cannot spill results, and must not take the input's room for them.
+  if (room && !at_any_cost && result_bytes_ - *room > *room) return nullptr;
+  if (room && at_any_cost && result_bytes_ > *room) {
     const auto may_go = [&](const Entry& entry) { return eligible(entry) && !entry.kept_resident; };
     if (const auto found = std::find_if(results_.begin(), results_.end(), may_go); found != results_.end())
       return &*found;

@@ -48,7 +48,8 @@ class Ledger {
   /// A pass over a stack of several chunks is under way.
   void note_sweep(std::int64_t stack_bytes);
   void hint(Entry& entry, Hint hint);
-  bool resists_scans() const { return resists_scans_; }
+  /// Whether the policy provides for a stack that overflows the cache.
+  bool resists_scans() const { return room_for_results(INT64_MAX).has_value(); }
 
   /// The next entry to leave the device, or null. `at_any_cost` reaches those that hints or work ask to keep.
   Entry* victim(const Eligible& eligible, bool at_any_cost = true);
@@ -84,18 +85,18 @@ class Ledger {
   void drop(Derived& derived, Trash& trash);
   void vacate(Entry& entry, Trash& trash);
   void unlist(Entry& entry);
+  std::optional<std::int64_t> room_for_results(std::int64_t stack_bytes) const;
   /// 0: free to go. 1: about to be used. 2: asked to stay.
   int protection(const Entry& entry) const;
 
   bool chooses_policy_;
   std::shared_ptr<EvictionPolicy> policy_;
-  bool resists_scans_;
   std::vector<Entry*> slots_;  ///< grows on demand
   std::vector<std::int64_t> free_slots_;
   EntryList<&Entry::unwanted_hook> unwanted_;
   EntryList<&Entry::result_hook> results_;  ///< born on the device and not used since, oldest first
   std::int64_t result_bytes_ = 0;
-  bool sweep_overflows_ = false;          ///< the latest, under the scan policy
+  std::int64_t swept_bytes_ = 0;          ///< of the latest sweep's stack
   EntryList<&Entry::host_hook> on_host_;  ///< the longest unused first
   boost::intrusive::list<Derived> derived_;
   std::deque<std::unique_ptr<ArrayMemory>> spare_arrays_;

@@ -109,6 +109,14 @@ class ScanResistant : public EvictionPolicy {
     return slot;
   }
 
+  /// When a stack overflows the cache, so would its results. A batch's worth stays, as it is about to be
+  /// read; the rest make way, so that the next sweep still finds its input.
+  std::optional<std::int64_t> room_for_results(std::int64_t stack_bytes,
+                                               std::int64_t budget) const noexcept override {
+    constexpr std::int64_t results_per_budget = 48;
+    return stack_bytes > budget ? std::optional(budget / results_per_budget) : std::nullopt;
+  }
+
  private:
   struct Tenant {
     std::uint64_t id = 0;

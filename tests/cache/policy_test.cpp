@@ -70,6 +70,12 @@ class OwnPolicy : public EvictionPolicy {
     return best;
   }
 
+  std::optional<std::int64_t> room_for_results(std::int64_t /*stack_bytes*/,
+                                               std::int64_t /*budget*/) const noexcept override {
+    return results_room;
+  }
+
+  std::optional<std::int64_t> results_room;
   std::map<std::int64_t, std::uint64_t> ids;
   std::vector<std::uint64_t> uses;
   std::function<std::optional<std::int64_t>(const Evictable&)> answer;
@@ -100,6 +106,22 @@ TEST_P(PolicyTest, AUsersPolicyIsToldEverythingAndObeyed) {
     EXPECT_EQ(ramps.resident(), "023");
   }
   EXPECT_THAT(policy->ids, testing::IsEmpty());
+}
+
+TEST_P(PolicyTest, AUsersPolicyMayKeepResultsOrSpillThemFirst) {
+  for (const std::int64_t room : {0, 2}) {
+    const auto policy = std::make_shared<OwnPolicy>();
+    policy->results_room = room * page_bytes;
+    Cache cache(three_slots(policy));
+    Image older(cache, page);
+    Ramps ramps(cache, 2);
+    Image newer(cache, page);
+    for (Image* result : {&older, &newer}) ramps.context.acquire(overwrite_gpu(*result)).release();
+    ramps.use({0, 1});
+    EXPECT_EQ(ramps.resident(), room == 0 ? "01" : "1");
+    EXPECT_EQ(older.currency().gpu_rw, room > 0);
+    EXPECT_TRUE(newer.currency().gpu_rw);
+  }
 }
 
 TEST_P(PolicyTest, AWrongAnswerIsOverruled) {

@@ -24,6 +24,14 @@ class EvictionPolicy {
 
   /// The best of the slots that `evictable` accepts. If the answer is none of them, the cache chooses.
   virtual std::optional<std::int64_t> victim(const Evictable& evictable) = 0;
+
+  /// How many bytes of results that nobody has read yet may stay on the device, where the latest sweep is
+  /// over a stack of `stack_bytes`. That much is kept, and the rest is spilled before victim() is asked.
+  /// Without an answer, results are like any other images.
+  virtual std::optional<std::int64_t> room_for_results(std::int64_t /*stack_bytes*/,
+                                                       std::int64_t /*budget*/) const noexcept {
+    return std::nullopt;
+  }
 };
 
 /// "ring": in turn round the slots. "lru": the one unused for longest. "scan": the newest, so that repeated

@@ -48,6 +48,7 @@ std::string stats_json(const Stats& stats) {
                {"derived_hits", counters.derived_hits},
                {"host_bytes", counters.host_bytes},
                {"peak_host_bytes", counters.peak_host_bytes},
+               {"bytes_read", counters.bytes_read},
                {"bytes_written_to_disk", counters.bytes_written_to_disk}});
 }
 

@@ -67,7 +67,9 @@ void Cache::flush() { store_->flush(); }
 
 Counters Cache::counters() const {
   const auto store = up_to_date(store_);
-  return store->observe([&] { return store->ledger().counters; });
+  Counters counters = store->observe([&] { return store->ledger().counters; });
+  counters.bytes_read = store->bytes_read();
+  return counters;
 }
 
 std::string Cache::dump() const {

@@ -9,6 +9,12 @@ class Source {
  public:
   virtual ~Source() = default;
   virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+  /// The same data as images of one pixel, so that threads can share a large image. Null if there is no such.
+  virtual const Source* by_pixel() const { return nullptr; }
+  /// Throws if the images are no longer those that were opened. Called around each transfer's reads.
+  virtual void verify() const {}
+  /// False for one that only passes on what the cache holds.
+  virtual bool is_file() const { return true; }
 };
 
 }  // namespace imgcache::detail

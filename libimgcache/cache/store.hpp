@@ -38,6 +38,7 @@ class Store : public std::enable_shared_from_this<Store> {
   /// For work that has no context.
   Queue& queue() const { return *queue_; }
   const std::shared_ptr<Workers>& workers() const { return workers_; }
+  std::int64_t bytes_read() const { return transfers_.bytes_read(); }
   CostModel& costs() { return costs_; }
   /// What work may plan with: the limits, less what other programs have taken.
   std::int64_t budget() const { return budget_; }

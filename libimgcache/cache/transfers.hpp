@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -13,7 +14,7 @@
 namespace imgcache::detail {
 
 /// Moves pixels between files, the host and the device. Pinning is slow, so large transfers pass through a
-/// small ring of pinned buffers, one being filled while another is copied. Safe to use from any thread.
+/// small ring of pinned buffers, some being filled while others are copied. Safe to use from any thread.
 /// Callers order their queue after the memory's fences, and note the new ones.
 class Transfers {
  public:
@@ -38,19 +39,33 @@ class Transfers {
   void load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride,
             const Sink& sink);
 
+  /// Of the pixels that came from files.
+  std::int64_t bytes_read() const { return bytes_read_; }
+
  private:
   class Borrowed;
-  /// Sends `count` items of `stride` floats, which `fill(buffer, first, count)` provides piece by piece.
-  void stage_up(Queue& queue, float* to, std::int64_t count, std::int64_t stride,
-                const std::function<void(float*, std::int64_t, std::int64_t)>& fill);
+  class Wave;
+  /// Provides `count` items from item `first` on. Many threads call it at once.
+  using Fill = std::function<void(float* to, std::int64_t first, std::int64_t count)>;
+
+  /// Null if it is not `needed` and would mean waiting, or pinning more than the ring holds.
+  std::unique_ptr<Borrowed> borrow(std::int64_t stride, bool needed = true);
+  void fill_in_parts(float* to, std::int64_t count, std::int64_t stride, const Fill& fill);
+  /// Sends `count` items of `stride` floats, and returns the seconds that filling took.
+  double stage_up(Queue& queue, float* to, std::int64_t count, std::int64_t stride, const Fill& fill);
+  /// Gives `transfer` the images as items to fill, and checks the source before and after.
+  void read_source(const Source& source, std::int64_t first, std::int64_t count, std::int64_t stride,
+                   const std::function<void(std::int64_t items, std::int64_t floats, const Fill&)>& transfer);
 
   Backend& backend_;
   CostModel& costs_;
   bool shares_host_memory_;
   std::shared_ptr<Workers> workers_;
   std::shared_ptr<Queue> downloads_;
+  std::atomic<std::int64_t> bytes_read_ = 0;
   std::mutex mutex_;
-  std::deque<std::unique_ptr<HostMemory>> ring_;
+  std::deque<std::unique_ptr<HostMemory>> ring_;  ///< the buffers that nobody has borrowed, oldest first
+  std::size_t lent_ = 0;
 };
 
 }  // namespace imgcache::detail

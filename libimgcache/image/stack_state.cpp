@@ -22,10 +22,17 @@ class FormerChunk : public Source {
     const Lease lease = entry_->store->acquire({entry_, Place::stored}, nullptr, Manner::brief);
     read_leased(lease, {entry_, first, count}, pixels);
   }
+  bool is_file() const override { return false; }
 
  private:
   std::shared_ptr<Entry> entry_;
 };
+
+/// For planning, which uses no pixels and so need not look at the file.
+Piece unverified_piece(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX) {
+  return Internals::state(stack)->piece(Internals::first(stack) + position,
+                                        std::min(most, stack.size() - position));
+}
 
 }  // namespace
 
@@ -50,7 +57,6 @@ StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain i
 }
 
 Piece StackState::piece(std::int64_t position, std::int64_t most) {
-  if (source_) source_->verify();
   const std::lock_guard lock(mutex_);
   auto chunk = chunks_.upper_bound(position);
   if (chunk != chunks_.begin() && position < std::prev(chunk)->first + std::prev(chunk)->second.count) {
@@ -128,14 +134,18 @@ HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
 }
 
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
-  return Internals::state(stack)->piece(Internals::first(stack) + position,
-                                        std::min(most, stack.size() - position));
+  Internals::state(stack)->verify();
+  return unverified_piece(stack, position, most);
+}
+
+Header optics_of(const Stack& stack, std::int64_t position) {
+  return Internals::state(stack)->optics(Internals::first(stack) + position);
 }
 
 SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
   if (position == 0 && next == stack.size()) return;
-  const auto following = next < stack.size() ? piece_of(stack, next).entry : nullptr;
-  entry_ = piece_of(stack, position).entry;
+  const auto following = next < stack.size() ? unverified_piece(stack, next).entry : nullptr;
+  entry_ = unverified_piece(stack, position).entry;
   entry_->store->observe([&] { ++entry_->sweeps; });
   if (!following || following == entry_) return;
   entry_->store->expect(following, bytes_of<float>(stack.size() * entry_->stride()));
@@ -146,7 +156,7 @@ SweepAt::~SweepAt() {
 }
 
 std::int64_t run_length(const Stack& stack, std::int64_t position) {
-  const Piece piece = piece_of(stack, position);
+  const Piece piece = unverified_piece(stack, position);
   const Store& store = *piece.entry->store;
   return is_too_large(*piece.entry)
              ? std::min(piece.count, chunk_images(store, stack.shape(), stack.domain()))

@@ -14,9 +14,9 @@ namespace imgcache::detail {
 class StackSource : public Source {
  public:
   virtual Header header(std::int64_t position) const = 0;
+  /// See optics_of().
+  virtual Header optics(std::int64_t position) const { return header(position); }
   virtual std::int64_t index(std::int64_t position) const = 0;
-  /// Throws if the images are no longer those that were opened.
-  virtual void verify() const {}
 };
 
 using HeaderSource = std::function<Header(std::int64_t position)>;
@@ -39,7 +39,13 @@ class StackState {
   /// Makes a piece the chunk at `position`. For a stack that is being built, from its start to its end.
   void place(std::int64_t position, Piece piece);
 
+  /// Throws if the stack's file has changed. It costs a system call.
+  void verify() const {
+    if (source_) source_->verify();
+  }
+
   Header header(std::int64_t position);
+  Header optics(std::int64_t position) { return source_ ? source_->optics(position) : header(position); }
   void set_header(std::int64_t position, Header header);
   /// Gives the images the headers that they have until set_header().
   void inherit_headers(HeaderSource headers) {
@@ -67,8 +73,11 @@ class StackState {
 /// fine-grained.
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
 
-/// StackState::piece() for a slice, whose end it respects.
+/// StackState::piece() for a slice, whose end it respects, after verify().
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
+
+/// Enough of an image's header for pixel_size() and ctf(), which may be much quicker to read than all of it.
+Header optics_of(const Stack& stack, std::int64_t position);
 
 /// A pass over a stack while it is at one chunk: that chunk is kept if possible, and the next is uploaded.
 class SweepAt {

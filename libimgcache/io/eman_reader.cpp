@@ -56,6 +56,21 @@ struct StoredImage {
   std::optional<Quantisation> quantisation;
 };
 
+/// Where an image's pixels lie, so that reading them needs neither HDF5 nor its lock.
+struct ImagePlace {
+  enum class Kind : std::uint64_t { unknown, floats, encoded, through_library };
+
+  std::uint64_t offset : 62;
+  Kind kind : 2;
+};
+
+/// How the pixels at an ImagePlace are stored, unless as plain floats.
+struct Encoding {
+  ChunkRuns chunks;  ///< none unless they are deflated
+  PixelType type;
+  std::optional<Quantisation> quantisation;
+};
+
 class EmanReader final : public Reader {
  public:
   /// Needs the lock.
@@ -63,12 +78,13 @@ class EmanReader final : public Reader {
       : input_(std::move(input)),
         images_(H5Gopen2(input_->id(), eman::images_group, H5P_DEFAULT)),
         numbers_(image_numbers(images_)),
-        float_offsets_(numbers_.size()) {
+        locations_(numbers_.size()) {
     // Every look-up needs the names of all images, which EMAN2 stores as one entry of this cache.
     constexpr std::int64_t bytes_per_name = 16;
     limit_metadata_cache(input_->id(), eman::metadata_cache_bytes + bytes_per_name * std::ssize(numbers_));
 
     const StoredImage first = open_image(0);
+    worth_locating_ = first.pixels.offset() || !first.pixels.chunk_runs().runs.empty();
     const Header first_header = header(0);
     info_ = {"eman-hdf", to_string(first.pixels.type()), std::ssize(numbers_), first.shape,
              first_header.pixel_size()};
@@ -89,8 +105,10 @@ class EmanReader final : public Reader {
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     const std::int64_t size = info_.shape.size();
-    for (std::int64_t i = 0; i < count; ++i)
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (worth_locating_ && !is_located(first + i)) locate(first + i, count - i);
       read_image(first + i, {pixels + i * size, pixels + (i + 1) * size});
+    }
   }
 
   Header header(std::int64_t position) const override {
@@ -101,6 +119,18 @@ class EmanReader final : public Reader {
         if (!name.starts_with(eman::key_prefix) && !name.starts_with(eman::foreign_key_prefix)) continue;
         if (auto value = read_attribute(group, name))
           header.set(name.substr(name.find('.') + 1), std::move(*value));
+      }
+    });
+    return header;
+  }
+
+  Header optics(std::int64_t position) const override {
+    Header header;
+    with_hdf5(input_->path(), [&] {
+      const Hdf5Id group = open_group(position);
+      for (const char* key : {"apix_x", "ctf", "ctf_phase_flipped", "ctf_premultiplied"}) {
+        if (auto value = read_attribute(group, std::string(eman::key_prefix) + key))
+          header.set(key, std::move(*value));
       }
     });
     return header;
@@ -141,21 +171,71 @@ class EmanReader final : public Reader {
     return image;
   }
 
+  bool is_located(std::int64_t position) const {
+    return locations_[position].load().kind != ImagePlace::Kind::unknown;
+  }
+
+  /// Opening the datasets is the slow part, and only one thread can. Handing the lock from core to core would
+  /// make it slower still, so a read that looks like part of a sweep also serves those that follow it.
+  void locate(std::int64_t first, std::int64_t count) const {
+    constexpr std::int64_t shortest_run = 4;
+    constexpr std::int64_t ahead = 128;
+    const std::int64_t end = std::min(first + (count < shortest_run ? count : ahead), info_.count);
+    const Hdf5Lock lock;
+    for (std::int64_t position = first; position < end && !is_located(position); ++position) {
+      try {
+        locations_[position] = location_of(position);
+      } catch (const Error&) {
+        // Whoever reads this image meets the error again.
+        locations_[position] = ImagePlace{0, ImagePlace::Kind::through_library};
+      }
+    }
+  }
+
+  ImagePlace location_of(std::int64_t position) const {
+    const StoredImage image = open_matching_image(position);
+    const PixelType type = image.pixels.type();
+    const auto offset = image.pixels.offset();
+    const auto start = static_cast<std::uint64_t>(offset.value_or(0));
+    if (offset && type.is_native_float()) return ImagePlace{start, ImagePlace::Kind::floats};
+    ChunkRuns chunks = image.pixels.chunk_runs();
+    if (!offset && chunks.runs.empty()) return ImagePlace{0, ImagePlace::Kind::through_library};
+    if (encodings_.empty()) encodings_.resize(info_.count);
+    encodings_[position] = {std::move(chunks), type, image.quantisation};
+    return ImagePlace{start, ImagePlace::Kind::encoded};
+  }
+
   void read_image(std::int64_t position, std::span<float> pixels) const {
-    std::atomic<std::int64_t>& known_offset = float_offsets_[position];
-    if (known_offset != 0) return read_pixels(input_->file(), known_offset, PixelType(), pixels);
+    const ImagePlace location = locations_[position];
+    const auto offset = static_cast<std::int64_t>(location.offset);
+    if (location.kind == ImagePlace::Kind::floats)
+      return read_pixels(input_->file(), offset, PixelType(), pixels);
+    if (location.kind == ImagePlace::Kind::encoded && read_encoded(position, offset, pixels)) return;
 
     const StoredImage image = with_hdf5(input_->path(), [&] { return open_matching_image(position); });
     image.pixels.read(0, pixels);
     if (image.quantisation) image.quantisation->undo(pixels);
-    if (image.pixels.type().is_native_float()) known_offset = image.pixels.offset().value_or(0);
+  }
+
+  /// False for damaged chunks, of which the slower way can tell more.
+  bool read_encoded(std::int64_t position, std::int64_t offset, std::span<float> pixels) const {
+    const auto& [chunks, type, quantisation] = encodings_[position];
+    if (chunks.runs.empty()) {
+      read_pixels(input_->file(), offset, type, pixels);
+    } else if (!read_chunks(input_->file(), chunks, type, pixels)) {
+      return false;
+    }
+    if (quantisation) quantisation->undo(pixels);
+    return true;
   }
 
   std::unique_ptr<Hdf5Input> input_;
   Hdf5Id images_;
   std::vector<std::int64_t> numbers_;
-  // Where each plain float image lies, once it has been read, so that later reads need no lock; otherwise 0.
-  mutable std::vector<std::atomic<std::int64_t>> float_offsets_;
+  bool worth_locating_ = false;  ///< going by the first image
+  // Written under HDF5's lock, once for each image: first its encoding, if it needs one, then its location.
+  mutable std::vector<std::atomic<ImagePlace>> locations_;
+  mutable std::vector<Encoding> encodings_;
   FileInfo info_;
 };
 

@@ -4,14 +4,24 @@
 #include <imgcache/core/header.hpp>
 #include <imgcache/io/file_info.hpp>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+
+#include "io/pixel_type.hpp"
 
 // The one interface to every file format. It knows nothing of the cache. All failures are FileErrors.
 
 namespace imgcache::detail {
 
 class ImageList;
+
+/// All of a reader's pixels, one after another in a file that lives as long as the reader.
+struct PlainPixels {
+  const InputFile* file = nullptr;
+  std::int64_t offset = 0;
+  PixelType type;
+};
 
 /// Images are addressed by position, 0 to count - 1. Every member may be called from many threads at once.
 class Reader {
@@ -21,7 +31,11 @@ class Reader {
   virtual const FileInfo& info() const = 0;
   /// Decodes `count` images, one after another, into `pixels`.
   virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+  /// Nothing if they are stored in any other way.
+  virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
   virtual Header header(std::int64_t position) const = 0;
+  /// At least those attributes of header() that pixel_size() and ctf() read.
+  virtual Header optics(std::int64_t position) const { return header(position); }
   /// The image's number in the file, which differs from its position where the file has gaps.
   virtual std::int64_t index(std::int64_t position) const { return position; }
   /// Null unless the file is a list of images in other files.

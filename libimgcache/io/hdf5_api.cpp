@@ -60,6 +60,12 @@ std::vector<hsize_t> lengths_of(hid_t space) {
   return lengths;
 }
 
+std::string name_of_object(hid_t object) {
+  std::string name(checked(H5Iget_name(object, nullptr, 0)), '\0');
+  checked(H5Iget_name(object, name.data(), name.size() + 1));
+  return name;
+}
+
 Hdf5Id timeless_properties(hid_t property_class) {
   Hdf5Id properties(H5Pcreate(property_class));
   checked(H5Pset_obj_track_times(properties, false));

@@ -72,6 +72,9 @@ class Hdf5Id {
 Hdf5Id make_space(const std::vector<hsize_t>& lengths);
 std::vector<hsize_t> lengths_of(hid_t space);
 
+/// Such as "/group/images".
+std::string name_of_object(hid_t object);
+
 /// Creation properties of a class such as H5P_GROUP_CREATE, without time stamps, so output is repeatable.
 Hdf5Id timeless_properties(hid_t property_class);
 

@@ -1,5 +1,6 @@
 #include "io/hdf5_input.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <string_view>
@@ -61,6 +62,9 @@ Hdf5Input::Hdf5Input(std::unique_ptr<InputFile> file) : file_(std::move(file)) {
     checked(H5Pset_file_locking(access, true, true));
 #endif
     id_ = Hdf5Id(H5Fopen(path().c_str(), H5F_ACC_RDONLY, access));
+    hsize_t user_block = 0;
+    checked(H5Pget_userblock(Hdf5Id(H5Fget_create_plist(id_)), &user_block));
+    has_user_block_ = user_block > 0;
   });
 }
 
@@ -77,6 +81,8 @@ Hdf5Pixels::Hdf5Pixels(const Hdf5Input& input, Hdf5Id dataset)
       type_(describe(stored_type_)),
       decodable_(is_standard(stored_type_, type_)) {
   const haddr_t address = H5Dget_offset(dataset_);
+  if (decodable_ && address == HADDR_UNDEF)
+    deflated_ = DeflatedDataset::open(input.path(), dataset_, lengths_, type_);
   if (!decodable_ || address == HADDR_UNDEF || H5Dget_storage_size(dataset_) == 0) return;
   if (!lies_in(input, dataset_)) return;
   const double bytes =
@@ -86,8 +92,18 @@ Hdf5Pixels::Hdf5Pixels(const Hdf5Input& input, Hdf5Id dataset)
   offset_ = static_cast<std::int64_t>(address);
 }
 
+ChunkRuns Hdf5Pixels::chunk_runs() const {
+  // HDF5's versions disagree on whether a chunk's address includes the user block.
+  if (!deflated_ || input_.has_user_block() || !lies_in(input_, dataset_)) return {};
+  ChunkRuns chunks = deflated_->chunk_runs();
+  const auto in_file = [&](ChunkRuns::Run run) { return run.offset <= input_.file().size() - run.bytes; };
+  if (!std::ranges::all_of(chunks.runs, in_file)) chunks.runs.clear();
+  return chunks;
+}
+
 void Hdf5Pixels::read(std::int64_t first, std::span<float> pixels) const {
   if (offset_) return read_pixels(input_.file(), *offset_ + first * type_.bytes, type_, pixels);
+  if (deflated_) return deflated_->read(first, pixels);
 
   std::unique_ptr<std::byte[]> stored;
   with_hdf5(input_.path(), [&] {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/deflated_dataset.hpp"
 #include "io/hdf5_api.hpp"
 #include "io/input_file.hpp"
 #include "io/pixel_type.hpp"
@@ -20,10 +21,12 @@ class Hdf5Input {
   const std::string& path() const { return file_->path(); }
   const InputFile& file() const { return *file_; }
   hid_t id() const { return id_; }
+  bool has_user_block() const { return has_user_block_; }
 
  private:
   std::unique_ptr<InputFile> file_;
   Hdf5Id id_;
+  bool has_user_block_ = false;
 };
 
 bool is_numeric(hid_t dataset);
@@ -39,6 +42,8 @@ class Hdf5Pixels {
   PixelType type() const { return type_; }
   /// Where the pixels lie in the file, if they lie there plainly and in one piece.
   std::optional<std::int64_t> offset() const { return offset_; }
+  /// Where they lie, if in a few deflated chunks; otherwise no runs. Needs the lock.
+  ChunkRuns chunk_runs() const;
 
   /// Fills `pixels` from pixel `first` on, in whole steps of the slowest axis. Call it without the lock.
   void read(std::int64_t first, std::span<float> pixels) const;
@@ -53,6 +58,7 @@ class Hdf5Pixels {
   PixelType type_;
   bool decodable_ = false;  // by decode(); HDF5 converts the exotic types
   std::optional<std::int64_t> offset_;
+  std::unique_ptr<DeflatedDataset> deflated_;
 };
 
 }  // namespace imgcache::detail

@@ -92,6 +92,11 @@ class Hdf5Reader final : public Reader {
     pixels_.read(first * info_.shape.size(), {pixels, pixels + count * info_.shape.size()});
   }
 
+  std::optional<PlainPixels> plain_pixels() const override {
+    if (!pixels_.offset()) return std::nullopt;
+    return PlainPixels{&input_->file(), *pixels_.offset(), pixels_.type()};
+  }
+
  private:
   std::unique_ptr<Hdf5Input> input_;
   Hdf5Pixels pixels_;

@@ -31,17 +31,8 @@ class ListReader final : public Reader {
   const FileInfo& info() const override { return info_; }
   std::shared_ptr<const ImageList> list() const override { return list_; }
 
-  Header header(std::int64_t position) const override {
-    ListedStacks::Member& member = member_of(position);
-    Header header;
-    if (list_->inherits_headers()) {
-      use(member, [&](const Reader& reader) { header = reader.header(position_in_file(position)); });
-    } else {
-      header = common_header(member.info);
-    }
-    list_->describe(position, header);
-    return header;
-  }
+  Header header(std::int64_t position) const override { return describe(position, &Reader::header); }
+  Header optics(std::int64_t position) const override { return describe(position, &Reader::optics); }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     // File by file, so that a shuffled list opens each just once.
@@ -72,6 +63,18 @@ class ListReader final : public Reader {
 
   std::int64_t position_in_file(std::int64_t row) const {
     return member_of(row).position_of(list_->image(row).number).value_or(0);
+  }
+
+  Header describe(std::int64_t row, Header (Reader::*inherited)(std::int64_t) const) const {
+    ListedStacks::Member& member = member_of(row);
+    Header header;
+    if (list_->inherits_headers()) {
+      use(member, [&](const Reader& reader) { header = (reader.*inherited)(position_in_file(row)); });
+    } else {
+      header = common_header(member.info);
+    }
+    list_->describe(row, header);
+    return header;
   }
 
   template <class Work>

@@ -26,6 +26,11 @@ class MrcReader final : public Reader {
     }
   }
 
+  std::optional<PlainPixels> plain_pixels() const override {
+    if (layout_.four_bit || layout_.axes != std::array{0, 1, 2}) return std::nullopt;
+    return PlainPixels{file_.get(), layout_.data_offset, layout_.type};
+  }
+
  private:
   /// Rows as the file stores them, counted across its sections.
   void read_rows(std::int64_t first, std::int64_t count, float* pixels) const {

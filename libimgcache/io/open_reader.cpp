@@ -40,11 +40,17 @@ class CheckedReader final : public Reader {
     return header;
   }
 
+  Header optics(std::int64_t position) const override {
+    check_range(position, 1);
+    return format_->optics(position);
+  }
+
   std::int64_t index(std::int64_t position) const override {
     check_range(position, 1);
     return parts_ > 1 ? 0 : format_->index(position);
   }
 
+  std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
   std::shared_ptr<const ImageList> list() const override { return format_->list(); }
 
  private:

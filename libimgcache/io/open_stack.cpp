@@ -9,20 +9,40 @@ namespace imgcache {
 namespace detail {
 namespace {
 
+class PixelSource : public Source {
+ public:
+  explicit PixelSource(PlainPixels stored) : stored_(stored) {}
+
+  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    read_pixels(*stored_.file, stored_.offset + first * stored_.type.bytes, stored_.type,
+                {pixels, pixels + count});
+  }
+
+ private:
+  PlainPixels stored_;
+};
+
 class FileSource : public StackSource {
  public:
   FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader)
-      : stamp_(std::move(stamp)), reader_(std::move(reader)), is_list_(reader_->list() != nullptr) {}
+      : stamp_(std::move(stamp)), reader_(std::move(reader)), is_list_(reader_->list() != nullptr) {
+    if (const auto plain = reader_->plain_pixels()) by_pixel_.emplace(*plain);
+  }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    verify();
     reader_->read(first, count, pixels);
-    verify();
   }
+
+  const Source* by_pixel() const override { return by_pixel_ ? &*by_pixel_ : nullptr; }
 
   Header header(std::int64_t position) const override {
     verify();
     return reader_->header(position);
+  }
+
+  Header optics(std::int64_t position) const override {
+    verify();
+    return reader_->optics(position);
   }
 
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
@@ -36,6 +56,7 @@ class FileSource : public StackSource {
   std::shared_ptr<const FileStamp> stamp_;
   std::shared_ptr<const Reader> reader_;
   bool is_list_;
+  std::optional<PixelSource> by_pixel_;
 };
 
 class Selection final : public Reader {
@@ -47,6 +68,7 @@ class Selection final : public Reader {
 
   const FileInfo& info() const override { return info_; }
   Header header(std::int64_t position) const override { return whole_->header(positions_[position]); }
+  Header optics(std::int64_t position) const override { return whole_->optics(positions_[position]); }
   std::int64_t index(std::int64_t position) const override { return whole_->index(positions_[position]); }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {

@@ -138,6 +138,39 @@ TEST_P(StackTest, TheWriterDownloadsMoreThanOneBuffer) {
   EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(open_stack(roomy, folder / "out.h5")))) == pixels);
 }
 
+TEST_P(StackTest, ThreadsFillMoreBuffersThanTheRingHas) {
+  const TemporaryFolder folder;
+  const Shape shape{301, 300};
+  constexpr std::int64_t count = 270;
+  std::vector<float> pixels(count * shape.size());
+  for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<float>(i % 1000003);
+  Cache roomy({.device = device(), .bytes = 6_GiB, .host_bytes = 2_GiB, .threads = 5});
+  Context own(roomy);
+  const Image whole(roomy, {shape.nx, shape.ny, count}, pixels);
+  EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(whole))) == pixels);
+  write_stack(whole, folder / "in.mrc");
+  EXPECT_EQ(roomy.counters().bytes_read, 0);
+  const Stack stack = open_stack(roomy, folder / "in.mrc");
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(stack))) == pixels);
+    EXPECT_EQ(roomy.counters().bytes_read, 4 * std::ssize(pixels));
+  }
+}
+
+TEST_P(StackTest, ReadsImagesThatAreLargerThanABuffer) {
+  const TemporaryFolder folder;
+  const Shape shape{2049, 2051};
+  const auto pixels = ramp(0, 2 * shape.size());
+  Cache roomy({.device = device(), .bytes = 1_GiB, .threads = 3});
+  Context own(roomy);
+  for (const char* name : {"in.mrcs", "in.h5", "in.hdf"}) {
+    write_stack(Stack(roomy, shape, pixels), folder / name);
+    const Stack stack = open_stack(roomy, folder / name);
+    EXPECT_TRUE(stack.to_vector() == pixels) << name;
+    EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(stack))) == pixels) << name;
+  }
+}
+
 TEST_P(StackTest, AMovedFileIsReadUntilItIsWritten) {
   const TemporaryFolder folder;
   write_stack(Stack(cache(), tile, tiles(0, 2)), folder / "in.mrcs");

@@ -1,4 +1,7 @@
 #include <cmath>
+#include <functional>
+#include <future>
+#include <thread>
 
 #include "io/format_test.hpp"
 #include "io/hdf5_api.hpp"
@@ -47,6 +50,46 @@ Hdf5Id half_type() {
   return type;
 }
 
+/// An empty dataset of floats in chunks, whose filters `set_filters` chooses.
+Hdf5Id add_chunked(hid_t file, const Lengths& lengths, const Lengths& chunk,
+                   const std::function<void(hid_t creation)>& set_filters) {
+  const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_chunk(creation, static_cast<int>(chunk.size()), chunk.data());
+  set_filters(creation);
+  return Hdf5Id(
+      H5Dcreate2(file, "data", H5T_NATIVE_FLOAT, make_space(lengths), H5P_DEFAULT, creation, H5P_DEFAULT));
+}
+
+/// Spoils a byte in the middle of a dataset's chunk.
+void damage_chunk(const std::string& path, const char* name, hsize_t chunk) {
+  haddr_t address = 0;
+  hsize_t size = 0;
+  {
+    const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+    const Hdf5Id dataset(H5Dopen2(file, name, H5P_DEFAULT));
+    checked(
+        H5Dget_chunk_info(dataset, Hdf5Id(H5Dget_space(dataset)), chunk, nullptr, nullptr, &address, &size));
+  }
+  std::string bytes = bytes_of(path);
+  bytes[address + size / 2] ^= 0x55;
+  save(path, bytes);
+}
+
+/// Four threads take turns at runs of `run` images, as the cache's do.
+std::vector<float> read_in_parallel(const Reader& reader, std::int64_t run) {
+  const FileInfo& info = reader.info();
+  std::vector<float> pixels(info.count * info.shape.size(), -777);
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (std::int64_t first = thread * run; first < info.count; first += 4 * run)
+        reader.read(first, std::min(run, info.count - first), &pixels[first * info.shape.size()]);
+    });
+  }
+  threads.clear();
+  return pixels;
+}
+
 class Hdf5 : public FormatTest {
  protected:
   std::string path = folder / "a.h5";
@@ -69,6 +112,69 @@ TEST_F(Hdf5, ReadsEveryNumericTypeContiguousOrChunked) {
       EXPECT_EQ(read_range(*reader, 3, 1), std::vector(all.begin() + 36, all.begin() + 48));
     }
   }
+}
+
+TEST_F(Hdf5, ThreadsShareDeflatedChunksOfAnyShape) {
+  for (const Lengths& chunk :
+       {Lengths{1, 9, 10}, {7, 9, 10}, {2, 9, 10}, {40, 2, 3}, {300, 4, 10}, {300, 9, 10}}) {
+    add_ramp(create_file(path), "data", {300, 9, 10}, H5T_STD_I32BE, chunk);
+    const auto reader = open_reader(path);
+    for (const int run : {1, 3, 16, 300})
+      EXPECT_EQ(read_in_parallel(*reader, run), ramp(27000)) << chunk[0] << ' ' << run;
+  }
+}
+
+TEST_F(Hdf5, LeavesOtherFiltersToTheLibrary) {
+  const auto deflate = [](hid_t creation) { H5Pset_deflate(creation, 6); };
+  const auto raw_edges = [](hid_t creation) {
+    H5Pset_chunk_opts(creation, H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS);
+  };
+  using Setter = std::function<void(hid_t)>;
+  const std::vector<std::vector<Setter>> pipelines = {{},
+                                                      {deflate},
+                                                      {H5Pset_shuffle},
+                                                      {deflate, H5Pset_fletcher32},
+                                                      {deflate, H5Pset_shuffle},
+                                                      {deflate, raw_edges}};
+  for (const auto& pipeline : pipelines) {
+    const auto set_filters = [&](hid_t creation) {
+      for (const Setter& set : pipeline) set(creation);
+    };
+    checked(H5Dwrite(add_chunked(create_file(path), {5, 3, 4}, {2, 2, 3}, set_filters), H5T_NATIVE_FLOAT,
+                     H5S_ALL, H5S_ALL, H5P_DEFAULT, ramp(60).data()));
+    EXPECT_EQ(read_in_parallel(*open_reader(path), 1), ramp(60));
+  }
+}
+
+TEST_F(Hdf5, ReadsChunksThatSkippedTheirFiltersOrWereNeverWritten) {
+  const auto set_filters = [](hid_t creation) {
+    const float fill = 9;
+    H5Pset_shuffle(creation);
+    H5Pset_deflate(creation, 1);
+    H5Pset_fill_value(creation, H5T_NATIVE_FLOAT, &fill);
+  };
+  const auto write = [&](std::size_t bytes) {
+    constexpr unsigned both_skipped = 3;
+    checked(H5Dwrite_chunk(add_chunked(create_file(path), {3, 1, 3}, {2, 1, 2}, set_filters), H5P_DEFAULT,
+                           both_skipped, Lengths{0, 0, 0}.data(), bytes, ramp(4).data()));
+  };
+  write(16);
+  EXPECT_THAT(read_in_parallel(*open_reader(path), 1), ElementsAre(0, 1, 9, 2, 3, 9, 9, 9, 9));
+  write(12);
+  EXPECT_THAT(failure_of([&] { read_all(path); }), HasSubstr("is damaged"));
+  add_chunked(create_file(path), {2, 1, 1}, {1, 1, 1}, set_filters);
+  EXPECT_THAT(read_all(path), ElementsAre(9, 9));
+}
+
+TEST_F(Hdf5, NamesADamagedChunkAndReadsTheOthers) {
+  add_ramp(create_file(path), "data", {6, 8, 8}, H5T_NATIVE_FLOAT, {2, 8, 8});
+  damage_chunk(path, "data", 1);
+  const auto reader = open_reader(path);
+  for (const auto& range : {std::pair{0, 6}, {2, 1}, {3, 1}}) {
+    EXPECT_EQ(failure_of([&] { read_range(*reader, range.first, range.second); }),
+              path + ": the deflated chunk at (2, 0, 0) of /data is damaged");
+  }
+  EXPECT_EQ(read_range(*reader, 0, 1), ramp(64));
 }
 
 TEST_F(Hdf5, TheRankSaysWhatTheImagesAre) {
@@ -189,6 +295,85 @@ TEST_F(Eman, ScalesEachBitReducedImageByItsOwnRange) {
   const auto reader = open_reader(path);
   for (int pass = 0; pass < 2; ++pass)
     EXPECT_THAT(read_range(*reader, 0, 2), ElementsAre(-3, -1, 1, 3, -3, 1, 5, 9));
+}
+
+TEST_F(Eman, ReadsImagesOfEveryStorageOnEachPass) {
+  const std::array<std::pair<hid_t, Lengths>, 5> storages = {{{H5T_NATIVE_FLOAT, {}},
+                                                              {H5T_STD_I16BE, {}},
+                                                              {H5T_STD_U16LE, {2, 4}},
+                                                              {H5T_NATIVE_FLOAT, {3, 4}},
+                                                              {H5T_NATIVE_DOUBLE, {2, 3}}}};
+  for (const hsize_t user_block : {0, 512}) {
+    std::vector<float> expected;
+    {
+      const Hdf5Id creation(H5Pcreate(H5P_FILE_CREATE));
+      H5Pset_userblock(creation, user_block);
+      const Hdf5Id file = create_file(path, creation);
+      for (int i = 0; i < 150; ++i) {
+        const std::string name = "/MDF/images/" + std::to_string(i) + "/image";
+        add_ramp(file, name, {3, 4}, storages[i % 5].first, storages[i % 5].second);
+        for (const float value : ramp(12)) expected.push_back(static_cast<float>(12 * i) + value);
+        checked(H5Dwrite(Hdf5Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT)), H5T_NATIVE_FLOAT, H5S_ALL,
+                         H5S_ALL, H5P_DEFAULT, &expected[expected.size() - 12]));
+      }
+    }
+    for (const int run : {1, 8}) {
+      const auto reader = open_reader(path);
+      for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(read_in_parallel(*reader, run), expected);
+    }
+  }
+}
+
+TEST_F(Eman, LaterPassesDoNotNeedTheLibrary) {
+  {
+    const Hdf5Id file = create_file(path);
+    add_ramp(file, "/MDF/images/0/image", {3, 4}, H5T_STD_U8LE, {1, 4});
+    add_ramp(file, "/MDF/images/1/image", {3, 4}, H5T_STD_I16LE);
+    add_ramp(file, "/MDF/images/2/image", {3, 4});
+  }
+  const auto reader = open_reader(path);
+  const auto first_pass = read_range(*reader, 0, 3);
+  std::future<std::vector<float>> second_pass;
+  {
+    const detail::Hdf5Lock lock;
+    second_pass = std::async(std::launch::async, [&] { return read_range(*reader, 0, 3); });
+    EXPECT_EQ(second_pass.wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  }
+  EXPECT_EQ(second_pass.get(), first_pass);
+}
+
+TEST_F(Eman, ABadImageFailsOnlyItsOwnReads) {
+  {
+    const Hdf5Id file = create_file(path);
+    for (int i = 0; i < 8; ++i) {
+      const std::string group = "/MDF/images/" + std::to_string(i);
+      add_ramp(file, group + (i == 5 ? "/other" : "/image"), {8, 8}, H5T_NATIVE_FLOAT, {8, 8});
+    }
+  }
+  damage_chunk(path, "/MDF/images/6/image", 0);
+  const auto reader = open_reader(path);
+  EXPECT_EQ(failure_of([&] { read_range(*reader, 0, 5); }), "no error");
+  EXPECT_EQ(failure_of([&] { read_range(*reader, 5, 1); }),
+            path + ": the pixels of image 5 are missing or damaged");
+  EXPECT_EQ(failure_of([&] { read_range(*reader, 6, 1); }),
+            path + ": the deflated chunk at (0, 0) of /MDF/images/6/image is damaged");
+  EXPECT_EQ(read_range(*reader, 7, 1), ramp(64));
+}
+
+TEST_F(Eman, OpticsAreAllThatTheCtfAndThePixelSizeNeed) {
+  Header header;
+  header.set_pixel_size(1.5);
+  header.set_ctf(
+      {.defocus_u = 12000, .defocus_v = 11000, .voltage = 300, .correction = CtfCorrection::premultiplied});
+  path = folder / "a.hdf";
+  write_all(path, {4, 3}, ramp(24), header);
+  for (const std::string& name : {path, save(folder / "a.lst", "#LST\n0\ta.hdf\n1\ta.hdf\n")}) {
+    const Header optics = open_reader(name)->optics(1);
+    EXPECT_EQ(optics.pixel_size(), 1.5);
+    EXPECT_EQ(optics.get<std::string>("ctf"), header.get<std::string>("ctf"));
+    EXPECT_EQ(optics.ctf().value().correction, CtfCorrection::premultiplied);
+    EXPECT_TRUE(optics.contains("ctf_phase_flipped") && !optics.contains("mean"));
+  }
 }
 
 TEST_F(Eman, ImagesOfDifferingShapesAreAnError) {

@@ -20,6 +20,7 @@ struct Options {
   OpenOptions open;
   CcfOptions ccf;
   std::optional<std::int64_t> max_shift;
+  bool exact = false;
 };
 
 void check_usage(const Options& options) {
@@ -67,6 +68,7 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
                           .texture = options.ccf.texture,
                           .phase = options.ccf.phase,
                           .linear = options.ccf.linear,
+                          .exact = options.exact,
                           .progress = run.progress_from(position + first)};
     };
     if (matrix) {
@@ -121,6 +123,8 @@ Command ccf_command() {
                  set_path(options->matrix)},
                 {"--max-shift", "N", "Search within N pixels on each axis; default: everywhere",
                  set_integer(options->max_shift, 0)},
+                toggle("--exact", "Search every pair in float32, with no screening in float16",
+                       options->exact),
                 volume_flag(options->open.volume),
                 texture_flag(options->ccf.texture)},
       .action = [options](Run& run) { run_ccf(*options, run); }};

@@ -12,16 +12,18 @@ imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
   average/class_sums.cu classify/class_images.cu
   common/operand.cu
-  correlation/ccfx.cu correlation/fused_columns.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
+  correlation/ccfx.cu correlation/image_tiles.cu correlation/whole_image.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
   correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu
   correlation/shift_search.cu correlation/summits.cu correlation/window_rows.cu
-  fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu
+  fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   particles/levels.cu
   transform/clip.cu transform/sums.cu transform/transform.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
 target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw)
 if(IMGCACHE_HAS_CUDA)
-  target_sources(imgcache_processors PRIVATE align/series_tensor_cores.cu common/cublas_product.cpp fft/cufft_plan.cpp)
+  target_sources(imgcache_processors PRIVATE
+    align/series_tensor_cores.cu correlation/screen.cu correlation/screened_search.cu
+    common/cublas_product.cpp fft/cufft_plan.cpp)
   target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static CUDA::cublasLt CUDA::cufft)
 endif()

@@ -11,6 +11,10 @@
 #define IMGCACHE_INLINE inline
 #endif
 
+/// After the parameters of a large lambda in a kernel. If it stayed a call, its captures would go to the stack,
+/// and its pointers would lose their address space.
+#define IMGCACHE_FUSED __attribute__((always_inline))
+
 /// Unrolls the next loop on the GPU, where only then can the arrays that it indexes be registers.
 #ifdef __CUDA_ARCH__
 #define IMGCACHE_UNROLL _Pragma("unroll")

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
 #include <imgcache/core/error.hpp>
 #include <limits>
 #include <mutex>
@@ -12,11 +15,34 @@
 namespace imgcache::detail {
 namespace {
 
+/// IMGCACHE_MAX_CAPABILITY, such as 75, makes a card report no more than an older one, to test that one's
+/// kernels.
+DeviceInfo describe(int index, const cudaDeviceProp& properties) {
+  DeviceInfo info{DeviceKind::cuda,
+                  fmt::format("cuda:{}", index),
+                  properties.name,
+                  static_cast<std::int64_t>(properties.totalGlobalMem),
+                  10 * properties.major + properties.minor,
+                  properties.multiProcessorCount,
+                  static_cast<std::int64_t>(properties.sharedMemPerMultiprocessor),
+                  static_cast<std::int64_t>(properties.sharedMemPerBlockOptin),
+                  properties.cooperativeLaunch != 0};
+  const char* const text = std::getenv("IMGCACHE_MAX_CAPABILITY");
+  int cap = info.capability;
+  if (text != nullptr) std::from_chars(text, text + std::strlen(text), cap);
+  if (cap >= info.capability) return info;
+  const std::int64_t kibibytes = cap < 75 ? 48 : cap < 80 ? 64 : cap == 80 ? 163 : 99;
+  info.capability = cap;
+  info.block_shared_bytes = std::min(info.block_shared_bytes, kibibytes * 1024);
+  info.shared_bytes = std::min(info.shared_bytes, (kibibytes + 1) * 1024);
+  info.cooperates = info.cooperates && cap >= 75;
+  return info;
+}
+
 class CudaBackend : public Backend {
  public:
   CudaBackend(int index, const cudaDeviceProp& properties)
-      : Backend({DeviceKind::cuda, fmt::format("cuda:{}", index), properties.name,
-                 static_cast<std::int64_t>(properties.totalGlobalMem)}),
+      : Backend(describe(index, properties)),
         index_(index),
         largest_textures_{
             {{properties.maxTexture1D},

@@ -14,6 +14,9 @@ struct Executor {
 
   DeviceKind kind() const { return queue != nullptr ? queue->backend().info().kind : DeviceKind::cpu; }
 
+  /// There must be a queue.
+  const DeviceInfo& device() const { return queue->backend().info(); }
+
   /// Runs `body(begin, end)` over [0, count) on the CPU's threads; `work` is an item's cost in pixels.
   void on_host(std::int64_t count, std::int64_t work, Workers::Body body) const {
     constexpr std::int64_t pixels_worth_a_thread = 16384;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
+#include <vector>
 
 #include "core/portable.hpp"
 #include "device/executor.hpp"
@@ -30,6 +31,8 @@ struct SoloTeam {
   static constexpr int size = 1;
   static constexpr int rank() { return 0; }
   static constexpr void synchronize() {}
+  static constexpr int members() { return 1; }
+  static constexpr float sum(float value) { return value; }
   /// Gives every member the combination of all members' values. `combine` must be commutative.
   template <class T, class Combine>
   static constexpr T reduce(T value, Combine /*combine*/) {
@@ -111,6 +114,22 @@ struct BlockTeam {
   }
 };
 
+/// The team of for_each_block(), whose size is chosen at the launch.
+struct WholeBlock {
+  __device__ static int rank() { return static_cast<int>(threadIdx.x); }
+  __device__ static int members() { return static_cast<int>(blockDim.x); }
+  __device__ static void synchronize() { __syncthreads(); }
+
+  /// Once in a kernel.
+  __device__ static float sum(float value) {
+    __shared__ float of_warps[32];
+    value = BlockTeam<32>::reduce(value, Plus());
+    if (rank() % 32 == 0) of_warps[rank() / 32] = value;
+    __syncthreads();
+    return BlockTeam<32>::reduce(rank() % 32 < members() / 32 ? of_warps[rank() % 32] : 0.0F, Plus());
+  }
+};
+
 /// Divides by a multiplication where all numbers fit 32 bits, as the GPU has no integer divider.
 struct Divisor {
   Divisor(std::int64_t by, std::int64_t largest)
@@ -149,13 +168,44 @@ __global__ void __launch_bounds__(Size) for_each_team_kernel(Body body) {
   body(BlockTeam<Size>{}, std::int64_t{blockIdx.x});
 }
 
+template <int MostThreads, int Blocks, class Shared, class Body>
+__global__ void __launch_bounds__(MostThreads, Blocks)
+    for_each_block_kernel(const __grid_constant__ Body body) {
+  extern __shared__ uint4 block_memory[];
+  body(WholeBlock{}, std::int64_t{blockIdx.x}, reinterpret_cast<Shared*>(block_memory));
+}
+
+template <class... Parameters, class... Arguments>
+void launch_with(const Executor& executor, cudaLaunchConfig_t config, void (*kernel)(Parameters...),
+                 const Arguments&... arguments) {
+  const CudaScope scope(executor.queue->backend());
+  if (config.dynamicSmemBytes > 47 * 1024) {
+    // Always the most, so that threads that launch one kernel cannot lower it for each other.
+    cudaFuncAttributes attributes{};
+    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+    const auto most = static_cast<int>(executor.device().block_shared_bytes - attributes.sharedSizeBytes);
+    if (attributes.maxDynamicSharedSizeBytes < most)
+      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+                 "giving a kernel shared memory");
+  }
+  config.stream = executor.queue->native();
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
 /// Launches on the executor's stream, whichever device is current.
 template <class... Parameters, class... Arguments>
 void launch(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
             std::size_t shared_bytes, const Arguments&... arguments) {
-  const CudaScope scope(executor.queue->backend());
-  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, executor.queue->native(), nullptr, 0};
-  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  launch_with(executor, {blocks, threads, shared_bytes}, kernel, arguments...);
+}
+
+/// The same with all blocks resident at once, so that they can wait for each other.
+template <class... Parameters, class... Arguments>
+void launch_together(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
+                     std::size_t shared_bytes, const Arguments&... arguments) {
+  cudaLaunchAttribute together{cudaLaunchAttributeCooperative};
+  together.val.cooperative = 1;
+  launch_with(executor, {blocks, threads, shared_bytes, nullptr, &together, 1}, kernel, arguments...);
 }
 
 #endif
@@ -202,6 +252,29 @@ void for_each_team(const Executor& executor, std::int64_t count, std::int64_t wo
     const Body local = body;
     for (std::int64_t item = begin; item < end; ++item) local(SoloTeam{}, item);
   });
+}
+
+template <class Shared, class Body>
+void for_each_block_on_host(const Executor& executor, std::int64_t count, std::int64_t shared_count,
+                            const Body& body) {
+  executor.on_host(count, shared_count, [=](std::int64_t begin, std::int64_t end) {
+    std::vector<Shared> shared(shared_count);
+    for (std::int64_t item = begin; item < end; ++item) body(SoloTeam{}, item, shared.data());
+  });
+}
+
+/// Calls `body(team, item, shared memory)` for `count` items. The compiler keeps the registers few enough for
+/// `Blocks` teams of `MostThreads` on a multiprocessor.
+template <int MostThreads, int Blocks, class Shared, class Body>
+void for_each_block(const Executor& executor, std::int64_t count, [[maybe_unused]] int threads,
+                    std::int64_t shared_count, const Body& body) {
+#ifdef __CUDACC__
+  if (executor.kind() == DeviceKind::cuda) {
+    return launch(executor, for_each_block_kernel<MostThreads, Blocks, Shared, Body>,
+                  static_cast<unsigned>(count), threads, bytes_of<Shared>(shared_count), body);
+  }
+#endif
+  for_each_block_on_host<Shared>(executor, count, shared_count, body);
 }
 
 }  // namespace imgcache::detail

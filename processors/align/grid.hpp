@@ -5,7 +5,7 @@
 namespace imgcache::detail {
 
 /// Scores every pose on the plan's grid, and writes the particles' seeds for these references. With
-/// `at_given_angles`, the seeds have their mirrors and angles already, and only their shifts are chosen.
+/// `at_given_angles`, the seeds have their mirrors and angles already, and go to the nearest peaks.
 void search_grid(Context& context, const SearchPlan& plan, const ParticleBlock& particles,
                  const ReferenceBlock& references, bool at_given_angles);
 

@@ -49,24 +49,35 @@ struct ChooseSeeds {
     for (int mirror = 0; mirror < mirrors && norm > 0; ++mirror) {
       const BestShift* const profile = best + particle * angles * templates + reference * mirrors + mirror;
       const auto at = [&](int angle) { return profile[wrap(angle, angles) * templates]; };
+      const auto offer_peak = [&](int angle, float before, BestShift here, float after) {
+        const float offset = vertex(before, here.value, after);
+        offer(mirror, (static_cast<float>(angle) + offset) * step, here.value + offset * (after - before) / 4,
+              here.shift);
+      };
       if (at_given_angles) {
-        for (const float angle : {own[mirror].angle, own[mirror].angle + two_pi / 2}) {
-          const BestShift nearest = at(static_cast<int>(std::floor(angle / step + 0.5F)));
-          offer(mirror, angle, nearest.value, nearest.shift);
+        for (const float given : {own[mirror].angle, own[mirror].angle + two_pi / 2}) {
+          int angle = wrap(static_cast<int>(std::floor(given / step + 0.5F)), angles);
+          const int uphill = at(angle + 1).value > at(angle - 1).value ? 1 : -1;
+          while (at(angle + uphill).value > at(angle).value) angle = wrap(angle + uphill, angles);
+          offer_peak(angle, at(angle - 1).value, at(angle), at(angle + 1).value);
         }
         continue;
       }
       float before = at(-1).value;
       BestShift here = at(0);
-      for (int angle = 0; angle < angles; ++angle) {
-        const BestShift after = at(angle + 1);
-        if (here.value >= before && here.value >= after.value) {
-          const float offset = vertex(before, here.value, after.value);
-          offer(mirror, (static_cast<float>(angle) + offset) * step,
-                here.value + offset * (after.value - before) / 4, here.shift);
+      // In runs, so that the GPU waits for memory once for each.
+      constexpr int run = 8;
+      for (int first = 0; first < angles; first += run) {
+        BestShift next[run];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i) next[i] = at(first + i + 1);
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i) {
+          if (here.value >= before && here.value >= next[i].value)
+            offer_peak(first + i, before, here, next[i].value);
+          before = here.value;
+          here = next[i];
         }
-        before = here.value;
-        here = after;
       }
     }
     for (int i = 0; i < seeds_per_reference; ++i) own[i] = top[i];

@@ -6,9 +6,11 @@
 #include <mutex>
 
 // Null with a BLAS other than OpenBLAS.
+#pragma weak openblas_get_parallel
 #pragma weak openblas_get_num_threads
 #pragma weak openblas_set_num_threads
 // NOLINTBEGIN(readability-redundant-declaration)
+extern "C" int openblas_get_parallel();
 extern "C" int openblas_get_num_threads();
 extern "C" void openblas_set_num_threads(int num_threads);
 // NOLINTEND(readability-redundant-declaration)
@@ -20,16 +22,18 @@ namespace {
 /// is put back when the last product ends.
 class SingleThreadedBlas {
  public:
-  SingleThreadedBlas() {
-    const std::lock_guard lock(mutex);
-    if (openblas_set_num_threads == nullptr || users++ > 0) return;
-    former_threads = openblas_get_num_threads();
-    openblas_set_num_threads(1);
+  SingleThreadedBlas() : lock_(mutex) {
+    if (openblas_set_num_threads != nullptr) {
+      if (users++ == 0) former_threads = openblas_get_num_threads();
+      openblas_set_num_threads(1);  // in each thread, for the build that uses OpenMP
+    }
+    // The build without threads has no locks either, and serves one caller at a time.
+    if (openblas_get_parallel == nullptr || openblas_get_parallel() != 0) lock_.unlock();
   }
   SingleThreadedBlas(const SingleThreadedBlas&) = delete;
   SingleThreadedBlas& operator=(const SingleThreadedBlas&) = delete;
   ~SingleThreadedBlas() {
-    const std::lock_guard lock(mutex);
+    if (!lock_.owns_lock()) lock_.lock();
     if (openblas_set_num_threads != nullptr && --users == 0) openblas_set_num_threads(former_threads);
   }
 
@@ -37,6 +41,7 @@ class SingleThreadedBlas {
   static inline std::mutex mutex;
   static inline int users = 0;
   static inline int former_threads = 1;
+  std::unique_lock<std::mutex> lock_;
 };
 
 float* row_of(const Matrices& matrices, std::int64_t index, std::int64_t row) {

@@ -30,4 +30,12 @@ __device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&
 #endif
 }
 
+/// The same for m16n8k8 with sums in float16, two to a register. They are laid out as the left operand is.
+__device__ __forceinline__ void multiply_add_halves(unsigned (&sums)[2], unsigned left_upper,
+                                                    unsigned left_lower, unsigned right) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3}, {%4}, {%0,%1};"
+      : "+r"(sums[0]), "+r"(sums[1])
+      : "r"(left_upper), "r"(left_lower), "r"(right));
+}
+
 }  // namespace imgcache::detail

@@ -16,27 +16,26 @@ namespace {
 /// Without references, the autocorrelation.
 Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options) {
   const Shape shape = images.shape();
-  const std::int64_t bins = spectrum_shape(shape).size();
+
   // Half of an even axis is a change of sign in the spectrum; an odd one is moved afterwards.
   const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
   const bool rolls = options.centred && (odd(shape.nx) || odd(shape.ny) || odd(shape.nz));
-  const bool transforms_references = references != nullptr && references->domain() == Domain::real;
-  const std::int64_t buffers = 2 + int{rolls} + int{options.texture} + int{transforms_references};
+  const bool real_references = references != nullptr && references->domain() == Domain::real;
+  const std::int64_t buffers = 2 + int{rolls} + int{options.texture} + int{real_references};
 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
   return map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
     const std::int64_t count = batch.images.count;
     const LinearOperand first(step, batch.images, options.texture);
-    std::optional<SpectraOperand> second;
+    std::optional<LinearOperand> second;
     if (references != nullptr) second.emplace(step, batch.partners, options.texture);
-    const auto second_room = step.scratch<Complex>(transforms_references ? batch.partners.count * bins : 0);
     const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
-    const Correlator correlator(step, shape, images.domain(), count);
+    const Correlator correlator(step, shape, images.domain(), count, batch.partners.count,
+                                real_references ? Domain::real : Domain::fourier);
     step.begin();
 
-    const Factor factor{second ? second->fetch(second_room.get()) : nullptr, batch.partners.count == 1,
-                        options.centred && !rolls};
-    correlator.run(first.fetch(), factor, rolls ? unrolled.get() : out.get());
+    correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
+                   rolls ? unrolled.get() : out.get());
     if (rolls)
       copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
   });

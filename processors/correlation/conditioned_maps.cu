@@ -69,13 +69,13 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
     if (paired) second.emplace(step, batch.partners, conditioning, Domain::fourier, options.texture);
     const auto second_room = step.scratch<float>(paired ? count * floats : 0);
     const auto ready = shared ? step.read(batch.partners) : Step::Ref<const float>();
-    const Correlator correlator(step, padded, domain, count);
+    const Correlator correlator(step, padded, domain, count, shared ? 1 : paired ? count : 0);
     step.begin();
 
     first.write(maps.get());
     if (second) second->write(second_room.get());
     const float* const spectra = shared ? ready.get() : second ? second_room.get() : nullptr;
-    correlator.run(maps.get(), {reinterpret_cast<const Complex*>(spectra), shared.has_value()}, maps.get());
+    correlator.run(maps.get(), spectra, false, maps.get());
     for_each(step.executor(), shape, count,
              Arrange{{maps.get(), to_int3(padded)},
                      to_int3(shape),

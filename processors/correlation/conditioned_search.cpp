@@ -19,7 +19,7 @@ class ByConditionedShift : public Comparison {
         scores_(scores),
         row_length_(row_length) {}
 
-  Prepared::Sizes sizes(Role /*role*/) const override {
+  Prepared::Sizes sizes() const override {
     return {stored_shape(conditioning_.padded, Domain::fourier).size()};
   }
   std::int64_t bytes_to_prepare() const override { return bytes_to_prepare_; }
@@ -27,13 +27,13 @@ class ByConditionedShift : public Comparison {
     return ShiftSearch::bytes_per_pair(context_, conditioning_.padded, options_.max_shift);
   }
 
-  void prepare(const Piece& images, Role /*role*/, const Prepared& into) const override {
+  void prepare(const Piece& images, const Prepared& into) const override {
     Step step(context_);
     const ConditionedOperand operand(step, images, conditioning_, Domain::fourier, options_.texture);
     const auto memory = step.overwrite(into.memory);
     step.begin();
     const auto arrays = into.at(memory.get());
-    operand.write(arrays.main, arrays.best);
+    operand.write(reinterpret_cast<float*>(arrays.spectra), arrays.best);
   }
 
   void compare(const PreparedRange& images, const PreparedRange& references) const override {
@@ -46,8 +46,8 @@ class ByConditionedShift : public Comparison {
     const auto own = images.block.at(image_memory.get(), images.first);
     const auto others = references.block.at(reference_memory.get(), references.first);
     const auto count = static_cast<int>(references.count);
-    const Summit* summits = shifts.run({own.spectra(), others.spectra(), count, count, false});
-    keep_best(step.executor(), {summits}, own.best, images.count, others.best, references);
+    const Summit* summits = shifts.run({own.spectra, others.spectra, count});
+    keep_best(step.executor(), summits, own.best, images.count, others.best, references);
     if (scores_.empty()) return;
     record(
         step.download(summits, pairs), step.download(own.best, images.count),

@@ -115,7 +115,7 @@ struct Measure {
     levels[image] = {
         status, baseline, norm / std::sqrt(power),
         storage_error * storage_error * totals.squares / power + transform_error * transform_error};
-    if (best != nullptr) best[image] = {status, false, -1, 0, {0, 0, 0, -INFINITY}};
+    if (best != nullptr) best[image] = {status, -1, {0, 0, 0, -INFINITY}};
   }
 };
 

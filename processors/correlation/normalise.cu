@@ -26,22 +26,9 @@ struct Normalise {
   Pixels images;
   Int3 corner;
   Int3 shape;
-  bool masks;
+
   float* to;
   Best* best;
-
-  /// Falls smoothly from 1 to 0 over the last pixels before the largest circle that the box holds.
-  IMGCACHE_PORTABLE float mask(int x, int y) const {
-    if (!masks) return 1;
-    constexpr float edge_width = 3;
-    const int half_box = std::min(shape.x, shape.y) / 2;
-    const int dx = x - shape.x / 2;
-    const int dy = y - shape.y / 2;
-    const float radius = std::sqrt(static_cast<float>(dx) * static_cast<float>(dx) +
-                                   static_cast<float>(dy) * static_cast<float>(dy));
-    const float depth = std::min(std::max((static_cast<float>(half_box) - radius) / edge_width, 0.0F), 1.0F);
-    return depth * depth * (3 - 2 * depth);
-  }
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
@@ -56,13 +43,13 @@ struct Normalise {
     share_sites(team, shape.x, shape.y, shape.z, [&](int x, int y, int z, std::int64_t /*within*/) {
       if (!inside(x, y, z)) return;
       const float value = pixel(x, y, z);
-      const double weight = masks ? 1 - mask(x, y) : 1;
-      survey = survey + Survey{weight * value, weight, value, value};
+
+      survey = survey + Survey{value, 1, value, value};
     });
     survey = team.reduce(survey, Plus());
     const double baseline = survey.sum / survey.weight;
     const auto centred = [&](int x, int y, int z) {
-      return inside(x, y, z) ? (pixel(x, y, z) - baseline) * mask(x, y) : 0.0;
+      return inside(x, y, z) ? pixel(x, y, z) - baseline : 0.0;
     };
 
     double squares = 0;
@@ -79,18 +66,16 @@ struct Normalise {
       to[image * shape.size() + within] =
           status == Status::ok ? static_cast<float>(centred(x, y, z) * factor) : 0.0F;
     });
-    if (team.rank() == 0) best[image] = {status, false, -1, 0, {0, 0, 0, -infinity}};
+    if (team.rank() == 0) best[image] = {status, -1, {0, 0, 0, -infinity}};
   }
 };
 
 }  // namespace
 
-void normalise(const Executor& executor, const Pixels& images, std::int64_t count, Baseline baseline,
-               Shape shape, float* to, Best* best) {
+void normalise(const Executor& executor, const Pixels& images, std::int64_t count, Shape shape, float* to,
+               Best* best) {
   const Int3 corner = centred_corner({images.shape.x, images.shape.y, images.shape.z}, shape);
-  for_each_team<512>(
-      executor, count, 3 * shape.size(),
-      Normalise{images, corner, to_int3(shape), baseline == Baseline::outside_circle, to, best});
+  for_each_team<512>(executor, count, 3 * shape.size(), Normalise{images, corner, to_int3(shape), to, best});
 }
 
 }  // namespace imgcache::detail

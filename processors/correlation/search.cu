@@ -14,7 +14,7 @@ constexpr std::int64_t aligned_floats(std::int64_t bytes) {
 }
 
 struct KeepBest {
-  Candidates candidates;
+  const Summit* summits;
   Best* images;
   const Best* references;
   int reference_count;
@@ -22,27 +22,15 @@ struct KeepBest {
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
-    const int count = reference_count * candidates.variants;
+    const Summit* const own = summits + image * reference_count;
     Highest highest;
-    for (int i = team.rank(); i < count; i += Team::size) {
-      if (references[i / candidates.variants].status != Status::ok) continue;
-      const std::int64_t candidate = image * count + i;
-      const float factor = candidates.factors != nullptr ? candidates.factors[candidate / 2] : 1.0F;
-      highest.offer(candidates.summits[candidate].value * factor, i);
+    for (int i = team.rank(); i < reference_count; i += Team::size) {
+      if (references[i].status == Status::ok) highest.offer(own[i].value, i);
     }
     highest = team.reduce(highest, Highest::Combine());
     Best& best = images[image];
-    if (team.rank() != 0 || best.status != Status::ok || !(highest.value > best.summit.value)) return;
-
-    const std::int64_t candidate = image * count + highest.index;
-    const std::int64_t variant = highest.index % candidates.variants;
-    best.reference = first_reference + highest.index / candidates.variants;
-    best.summit = candidates.summits[candidate];
-    best.summit.value = highest.value;
-    if (candidates.angles == nullptr) return;
-    best.mirror = variant >= 2;
-    best.angle = candidates.angles[candidate / 2].dx * candidates.degrees_per_step +
-                 (variant % 2 != 0 ? 180.0F : 0.0F);
+    if (team.rank() == 0 && best.status == Status::ok && highest.value > best.summit.value)
+      best = {Status::ok, first_reference + highest.index, own[highest.index]};
   }
 };
 
@@ -54,12 +42,12 @@ std::vector<Best> read_best(Context& context, const Prepared& block) {
 }
 
 template <class Use>
-void prepare_all(Context& context, const Stack& stack, Role role, const Comparison& comparison, Use use) {
-  const Prepared::Sizes sizes = comparison.sizes(role);
+void prepare_all(Context& context, const Stack& stack, const Comparison& comparison, Use use) {
+  const Prepared::Sizes sizes = comparison.sizes();
   const std::int64_t limit = batch_limit(context, std::max(comparison.bytes_to_prepare(), 2 * sizes.bytes()));
   for_each_batch(context, stack, nullptr, limit, [&](const Batch& batch) {
     const Prepared block(context, batch.position, batch.images.count, sizes);
-    comparison.prepare(batch.images, role, block);
+    comparison.prepare(batch.images, block);
     use(block);
   });
 }
@@ -70,9 +58,9 @@ Prepared::Prepared(Context& context, std::int64_t first_position, std::int64_t i
     : position(first_position),
       count(images),
       sizes_(sizes),
-      main_at_(aligned_floats(bytes_of<Best>(images))),
-      rings_at_(main_at_ + aligned_floats(bytes_of<float>(images * sizes.main))) {
-  memory = new_piece(state_of(context).store, {rings_at_ + images * sizes.rings}, Domain::real, 1);
+      spectra_at_(aligned_floats(bytes_of<Best>(images))),
+      packed_at_(spectra_at_ + aligned_floats(bytes_of<float>(images * sizes.spectrum))) {
+  memory = new_piece(state_of(context).store, {packed_at_ + images * sizes.packed}, Domain::real, 1);
 }
 
 namespace {
@@ -80,7 +68,7 @@ namespace {
 std::vector<Best> search_once(Context& context, const Stack& images, const Stack& references,
                               const Comparison& comparison, const Progress& progress) {
   std::vector<Prepared> blocks;
-  prepare_all(context, references, Role::reference, comparison, [&](const Prepared& block) {
+  prepare_all(context, references, comparison, [&](const Prepared& block) {
     const std::vector<Best> records = read_best(context, block);
     if (std::any_of(records.begin(), records.end(),
                     [](const Best& best) { return best.status == Status::ok; })) {
@@ -95,7 +83,7 @@ std::vector<Best> search_once(Context& context, const Stack& images, const Stack
   const std::int64_t pair_limit = batch_limit(context, comparison.bytes_to_compare());
   std::vector<Best> results;
   results.reserve(images.size());
-  prepare_all(context, images, Role::image, comparison, [&](const Prepared& block) {
+  prepare_all(context, images, comparison, [&](const Prepared& block) {
     for (const Prepared& reference_block : blocks) {
       in_batches(context, reference_block.count, pair_limit,
                  [&](std::int64_t first_reference, std::int64_t reference_count) {
@@ -131,10 +119,10 @@ std::vector<Best> search(Context& context, const Stack& images, const Stack& ref
   }
 }
 
-void keep_best(const Executor& executor, const Candidates& candidates, Best* images, std::int64_t image_count,
+void keep_best(const Executor& executor, const Summit* summits, Best* images, std::int64_t image_count,
                const Best* references, const PreparedRange& reference_range) {
-  for_each_team<128>(executor, image_count, reference_range.count * candidates.variants,
-                     KeepBest{candidates, images, references, static_cast<int>(reference_range.count),
+  for_each_team<128>(executor, image_count, reference_range.count,
+                     KeepBest{summits, images, references, static_cast<int>(reference_range.count),
                               reference_range.block.position + reference_range.first});
 }
 

@@ -11,10 +11,9 @@ namespace imgcache::detail {
 struct Pairs {
   const Complex* images;
   const Complex* references;
-  int per_image;        ///< consecutive pairs that share an image
-  int reference_count;  ///< the pairs go round the references
-  /// Each reference serves two pairs in a row, the second time turned half round about its first pixel.
-  bool half_turns;
+  int per_image;  ///< consecutive pairs that share an image, and go through the references
+  /// If given, each pair's reference. A negative one stands for any.
+  const int* chosen = nullptr;
 
   struct Factors {
     Complex image;
@@ -24,20 +23,16 @@ struct Pairs {
   struct Pair {
     const Complex* image;
     const Complex* reference;
-    float sign;  ///< a half turn conjugates a spectrum
 
     IMGCACHE_PORTABLE Factors factors(std::int64_t bin) const { return {image[bin], reference[bin]}; }
-    IMGCACHE_PORTABLE Complex product(Factors of) const {
-      return of.image * Complex{of.reference.re, sign * of.reference.im};
-    }
+    IMGCACHE_PORTABLE Complex product(Factors of) const { return of.image * conj(of.reference); }
     IMGCACHE_PORTABLE Complex product(std::int64_t bin) const { return product(factors(bin)); }
   };
 
   IMGCACHE_PORTABLE Pair at(std::int64_t pair, std::int64_t bins) const {
     const auto index = static_cast<int>(pair);
     return {images + index / per_image * bins,
-            references + (half_turns ? index / 2 : index) % reference_count * bins,
-            half_turns && index % 2 != 0 ? 1.0F : -1.0F};
+            references + (chosen != nullptr ? std::max(chosen[index], 0) : index % per_image) * bins};
   }
 };
 

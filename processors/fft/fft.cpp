@@ -7,25 +7,14 @@
 namespace imgcache {
 namespace detail {
 
-SpectraOperand::SpectraOperand(Step& step, const Piece& piece, bool texture)
-    : operand_(step, piece, texture) {
-  if (piece.domain() == Domain::real) transform_.emplace(step, piece.shape(), piece.count);
-}
-
-const Complex* SpectraOperand::fetch(Complex* room) const {
-  const float* data = operand_.fetch();
-  if (!transform_) return reinterpret_cast<const Complex*>(data);
-  (*transform_)(data, room);
-  return room;
-}
-
 Stack forward(Context& context, const Stack& images, bool texture) {
   require_real("fft", images);
   const Output output{images.shape(), Domain::fourier, Output::Keeps::header, spectrum_bytes(images.shape())};
   return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
-    const SpectraOperand operand(step, batch.images, texture);
+    const LinearOperand operand(step, batch.images, texture);
+    const ForwardFft transform(step, images.shape(), batch.images.count);
     step.begin();
-    operand.fetch(reinterpret_cast<Complex*>(out.get()));
+    transform(operand.fetch(), reinterpret_cast<Complex*>(out.get()));
   });
 }
 

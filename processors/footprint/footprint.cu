@@ -1,9 +1,9 @@
 #include <string>
 
 #include "common/batches.hpp"
-#include "common/edge_mean.cuh"
 #include "common/require.hpp"
 #include "footprint/footprinter.hpp"
+#include "footprint/lags.cuh"
 #include "footprint/unwrap.cuh"
 
 namespace imgcache {
@@ -12,7 +12,7 @@ namespace {
 
 /// Reads the centred autocorrelation, less its edge mean and clipped, without that map being written.
 struct ClippedMap {
-  Rolled centred;
+  Autocorrelation<Pixels> centred;
   const float* edge_means;
   Int3 shape;
   Int3 corner;
@@ -33,10 +33,47 @@ struct WriteMap {
   }
 };
 
+struct UnwrapWithin {
+  Autocorrelation<Pixels> map;
+  const float* edge_means;
+  const Complex* directions;
+  float first_radius;
+  float* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const Int3 n = map.map.shape;
+    const float* const pixels = map.map.data + site.image * n.size();
+    const auto sample = [&](const auto& at_lag) {
+      return sample_within(at_lag, directions[site.x], first_radius + static_cast<float>(site.y),
+                           edge_means[site.image]);
+    };
+    const float reach = first_radius + static_cast<float>(site.y + 2);
+    const bool folds =
+        n.size() != map.shape.size() && reach > static_cast<float>(std::min(map.shape.x - map.image_shape.x,
+                                                                            map.shape.y - map.image_shape.y));
+    to[site.flat] = folds ? sample([&](int x, int y) { return map.at_lag(site.image, x, y, 0); })
+                          : sample([&](int x, int y) { return pixels[y * n.x + (x < 0 ? x + n.x : x)]; });
+  }
+};
+
+/// The padded size if the tuned kernels take it, or else the first that they do in which no lags overlap.
+std::optional<MapProblem> choose_problem(const Executor& executor, const FootprintGeometry& geometry) {
+  if (geometry.image.rank() != 2) return std::nullopt;
+  const auto choose = [&](std::int64_t padded, std::int64_t image) {
+    for (std::int64_t length = padded; 3 * length <= 4 * padded;
+         length = std::max(length + 1, 2 * image - 1)) {
+      if (tuned_problem(executor, {length, length})) return length;
+    }
+    return padded;
+  };
+  return tuned_problem(executor, {choose(geometry.padded.nx, geometry.image.nx),
+                                  choose(geometry.padded.ny, geometry.image.ny)});
+}
+
 }  // namespace
 
-FootprintGeometry::FootprintGeometry(Shape image, const FootprintOptions& options)
-    : padded(image), clipped(image) {
+FootprintGeometry::FootprintGeometry(Shape its_image, const FootprintOptions& options)
+    : image(its_image), padded(image), clipped(image) {
   if (!options.circular) {
     const bool volume = image.rank() == 3;
     const std::int64_t margin = std::max<std::int64_t>((7 * image.nx / 4 / 8 * 8 - image.nx) / 2, 0);
@@ -46,24 +83,59 @@ FootprintGeometry::FootprintGeometry(Shape image, const FootprintOptions& option
   if (options.unwrap && image.rank() == 2) grid.emplace(clipped, UnwrapOptions{});
 }
 
-Footprinter::Footprinter(Step& step, const FootprintGeometry& geometry, std::int64_t count)
+bool FootprintGeometry::rings_lie_within() const {
+  return grid && 2 * (grid->first_radius + grid->shape.ny + 1) <=
+                     std::min({padded.nx, padded.ny, clipped.nx, clipped.ny});
+}
+
+Footprinter::Footprinter(Step& step, const FootprintGeometry& geometry, std::int64_t count, bool texture)
     : step_(step),
       geometry_(geometry),
       count_(count),
-      maps_(step.scratch<float>(count * geometry.padded.size())),
+      tuned_(texture ? std::nullopt : choose_problem(step.executor(), geometry)),
+      map_shape_(tuned_ ? Shape{tuned_->nx(), tuned_->ny()} : geometry.padded),
+      in_blocks_(tuned_ && fits_one_block(step.executor(), *tuned_) && geometry.rings_lie_within()),
+      maps_(step.scratch<float>(in_blocks_ ? 0 : count * map_shape_.size())),
+      spectra_(step.scratch<Complex>(tuned_ && !in_blocks_ ? count * map_shape_.size() / 2 : 0)),
       edge_means_(step.scratch<float>(count)),
-      directions_(step.scratch<Complex>(geometry.result().nx)),
-      correlator_(step, geometry.padded, Domain::real, count) {}
+      directions_(step.scratch<Complex>(geometry.result().nx)) {
+  if (!tuned_) correlator_.emplace(step, geometry.padded, Domain::real, count);
+}
+
+// An autocorrelation does not depend on where in the margin the image lies.
+MapProblem Footprinter::problem_for(const Pixels& images) const {
+  MapProblem problem = tuned_.value_or(MapProblem());
+  problem.images = images.data;
+  problem.image_shape = images.shape;
+  problem.maps = maps_.get();
+  problem.count = static_cast<int>(count_);
+  return problem;
+}
+
+void Footprinter::correlate(const Pixels& images) const {
+  if (!correlator_) return correlate_in_tiles(step_.executor(), problem_for(images), spectra_.get());
+  copy_region(step_.executor(), images, {}, maps_.get(), map_shape_, count_);
+  correlator_->run(maps_.get(), nullptr, false, maps_.get());
+}
 
 void Footprinter::run(const Pixels& images, float* to) const {
   const Executor& executor = step_.executor();
   const Shape padded = geometry_.padded;
-  // An autocorrelation does not depend on where in the margin the image lies.
-  copy_region(executor, images, {}, maps_.get(), padded, count_);
-  correlator_.run(maps_.get(), {}, maps_.get());
+  const std::optional<PolarGrid>& grid = geometry_.grid;
+  const bool within = geometry_.rings_lie_within();
+  if (grid && within) fill_phases(executor, directions_.get(), grid->shape.nx, 1, 1, grid->steps_per_turn);
+  if (in_blocks_)
+    return footprints_in_blocks(executor, problem_for(images), geometry_, directions_.get(), to);
 
-  const Rolled centred({maps_.get(), to_int3(padded)}, centre_of(padded));
-  for_each_team(executor, count_, 4 * padded.nx, EdgeMean<Rolled>{centred, edge_means_.get()});
+  correlate(images);
+  const Autocorrelation<Pixels> centred{{maps_.get(), to_int3(map_shape_)}, to_int3(padded), images.shape};
+  for_each_team(executor, count_, 4 * padded.nx,
+                EdgeMean<Autocorrelation<Pixels>>{centred, edge_means_.get()});
+  if (grid && within) {
+    return for_each(executor, grid->shape, count_,
+                    UnwrapWithin{centred, edge_means_.get(), directions_.get(),
+                                 static_cast<float>(grid->first_radius), to});
+  }
   const ClippedMap map{centred, edge_means_.get(), to_int3(geometry_.clipped),
                        centred_corner(padded, geometry_.clipped)};
   if (geometry_.grid) {
@@ -85,7 +157,7 @@ Stack footprint(Context& context, const Stack& images, const FootprintOptions& o
   return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
     const Piece& piece = batch.images;
     const Operand operand(step, piece, options.texture);
-    const Footprinter footprinter(step, geometry, piece.count);
+    const Footprinter footprinter(step, geometry, piece.count, options.texture);
     step.begin();
 
     const std::string key = kind + std::to_string(piece.first) + "+" + std::to_string(piece.count);

@@ -47,18 +47,44 @@ TEST_P(Fft, KeepsTheImagesOfABatchApart) {
   }
 }
 
-/// Each of these heights has a kernel of its own on the GPU.
-TEST_P(Ccf, IsRightAtEachCommonHeight) {
-  for (std::int64_t ny : {48, 64, 80, 96, 100, 112, 128, 160, 192, 200, 224, 256, 300, 360, 448}) {
-    const Shape shape{ny % 3 == 0 ? 3 : 4, ny};
-    SCOPED_TRACE(to_string(shape));
-    const Batch inputs = noises(shape, 13, 1), references = noises(shape, 13, 20);
-    const Stack images = stack(inputs);
-    EXPECT_TRUE(
-        agrees(ccf(context(), images, stack(references))[12], oracle::ccf(inputs[12], references[12])));
-    EXPECT_TRUE(agrees(ccf(context(), images, image(references[0]), {.centred = true})[10],
-                       oracle::centred(oracle::ccf(inputs[10], references[0]))));
-    EXPECT_TRUE(agrees(ccf(context(), images)[1], oracle::ccf(inputs[1], inputs[1])));
+/// Every way into the kernels: one reference, one each, a Fourier one, none; many images and one.
+Batch all_maps(Cache& cache, Context& context, const Batch& inputs, const Batch& references) {
+  const Stack images = to_stack(cache, inputs), partners = to_stack(cache, references);
+  Batch maps;
+  for (const Stack& result :
+       {ccf(context, images, partners), ccf(context, images, partners[1], {.centred = true}),
+        ccf(context, images, fft(context, partners)), ccf(context, images, {.centred = true}),
+        Stack(ccf(context, images[2], partners[0], {.centred = true})), Stack(ccf(context, images[1]))}) {
+    maps.push_back(to_pixels(result[result.size() - 1]));
+  }
+  return maps;
+}
+
+TEST_P(Ccf, IsTheDirectSumAtSizesWithTunedKernels) {
+  for (Shape shape : {Shape{30, 42}, {48, 40}}) {
+    const Batch a = noises(shape, 3, 1), b = noises(shape, 3, 20);
+    EXPECT_TRUE(agrees(all_maps(cache(), context(), a, b),
+                       {oracle::ccf(a[2], b[2]), oracle::centred(oracle::ccf(a[2], b[1])),
+                        oracle::ccf(a[2], b[2]), oracle::centred(oracle::ccf(a[2], a[2])),
+                        oracle::centred(oracle::ccf(a[2], b[0])), oracle::ccf(a[1], a[1])}));
+  }
+}
+
+/// FFTW's maps, which the other tests hold to the direct sums, stand in for those at every radix.
+TEST_P(Ccf, AgreesWithTheCpuAtEveryRadix) {
+  if (device().kind() == DeviceKind::cpu) return;
+  Cache host({.device = Device::cpu()});
+  Context host_context(host);
+  std::vector<Shape> shapes = {{56, 54}, {72, 70}, {64, 64}, {90, 80}, {100, 60}};
+  if (device().kind() == DeviceKind::cuda) {
+    for (std::int64_t n : {96,  108, 112, 120, 128, 144, 160, 168, 192, 200, 224,
+                           240, 256, 280, 300, 324, 360, 384, 400, 448, 512, 640})
+      shapes.insert(shapes.end(), {{n, n}, {n, 42}, {50, n}});
+  }
+  for (Shape shape : shapes) {
+    const Batch a = noises(shape, 9, 1), b = noises(shape, 9, 20);
+    EXPECT_TRUE(agrees(all_maps(cache(), context(), a, b), all_maps(host, host_context, a, b)))
+        << to_string(shape);
   }
 }
 

@@ -42,6 +42,28 @@ TEST_P(Footprint, IsTheDirectSum) {
   }
 }
 
+/// Padded to sizes that the tuned kernels take, or that they reach only by adding the lags that overlap.
+TEST_P(Footprint, AgreesWithTheCpuAtCommonSizes) {
+  if (device().kind() == DeviceKind::cpu) return;
+  Cache host({.device = Device::cpu()});
+  Context host_context(host);
+  std::vector<Shape> shapes = {{20, 20}, {24, 24}, {32, 32}, {40, 32},
+                               {32, 48}, {48, 48}, {50, 50}, {45, 45}};
+  if (device().kind() == DeviceKind::cuda) {
+    for (std::int64_t n : {60, 64, 65, 80, 96, 100, 128, 160, 192, 200, 256, 300, 360})
+      shapes.push_back({n, n});
+  }
+  for (Shape shape : shapes) {
+    const Batch inputs =
+        each(noises(shape, 3, 1), [](const Pixels& a) { return oracle::rescaled(a, 1, 0.1); });
+    for (const FootprintOptions& options : variants) {
+      EXPECT_TRUE(agrees(footprint(context(), stack(inputs), options),
+                         to_batch(footprint(host_context, to_stack(host, inputs), options))))
+          << to_string(shape) << ", circular " << options.circular << ", unwrap " << options.unwrap;
+    }
+  }
+}
+
 TEST_P(Footprint, IgnoresShifts) {
   const Pixels particle = noise({15, 15}, 1);
   const Image centred = footprint(context(), image(oracle::clip(particle, {33, 32})));

@@ -152,6 +152,42 @@ TEST_P(Matching, TellsNearlyEqualReferencesApart) {
   }
 }
 
+/// A GPU screens many references in float16, with a kernel for each width of the window.
+TEST_P(Matching, TheScreenChangesNoResult) {
+  std::vector<std::pair<Shape, std::optional<std::int64_t>>> cases = {
+      {{32, 32}, 0}, {{33, 31}, 7}, {{24, 41}, {}}};
+  if (device().kind() == DeviceKind::cuda) {
+    cases.insert(cases.end(), {{{64, 64}, 8},
+                               {{65, 65}, {}},
+                               {{128, 128}, 16},
+                               {{200, 96}, 25},
+                               {{256, 256}, 32},
+                               {{127, 150}, 45},
+                               {{160, 160}, 56},
+                               {{128, 128}, {}},
+                               {{448, 448}, 56},
+                               {{16, 300}, 79}});
+  }
+  for (const auto& [shape, limit] : cases) {
+    SCOPED_TRACE(to_string(shape));
+    // Noise, whose peaks lie anywhere, and smooth images that differ by less than float16 can tell.
+    Batch inputs = noises(shape, 9, 100), references = noises(shape, 37, 1);
+    const Pixels smooth = blobs(shape, 0);
+    for (int i = 0; i < 6; ++i) references[5 * i + 2] = with_noise(smooth, 0.002 * (1 + i * 5 % 6), i);
+    inputs.insert(inputs.end(), {smooth, Pixels(shape, 3), oracle::rescaled(references[36], 1e6, 1e8)});
+    references[0] = Pixels(shape);
+    const auto found = match(context(), stack(inputs), stack(references), {.max_shift = limit});
+    const auto expected =
+        match(context(), stack(inputs), stack(references), {.max_shift = limit, .exact = true});
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      EXPECT_EQ(found.at(i).reference, expected.at(i).reference) << i;
+      EXPECT_NEAR(found[i].score, expected[i].score, 1e-6);
+      expect_shift(found[i], expected[i].dx, expected[i].dy, 0);
+    }
+    EXPECT_EQ(found.back().reference, 36);
+  }
+}
+
 TEST_P(Matching, FindsShiftsBelowAPixel) {
   for (Shape shape : {Shape{48, 48}, {53, 47}}) {
     const Batch images = {blobs(shape, 1, pose_at(0, 2.3, -1.6)), blobs(shape, 0, pose_at(0, -3.75, 0.4))};

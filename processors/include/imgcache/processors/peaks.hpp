@@ -40,6 +40,8 @@ struct MatchOptions {
   bool texture = false;                     ///< reads the operands through their cached textures
   bool phase = false;                       ///< scores by phase correlation
   bool linear = false;                      ///< nothing wraps around, and shifts reach n - 1
+  /// Searches every pair in float32. Otherwise a GPU first rules out most references in float16.
+  bool exact = false;
   Progress progress{};
 };
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "common/pixels.hpp"
+#include "correlation/products.hpp"
+#include "fft/split.hpp"
+
+// 2D correlation maps without cuFFT, for sizes that are products of two small numbers.
+
+namespace imgcache::detail {
+
+struct MapProblem {
+  Split x;
+  Split y;
+  const float* images = nullptr;
+  Int3 image_shape;  ///< no larger than the map's; the rest is zeros
+  /// The references, as arrange_factors() writes them or as pixels. With neither, the images themselves.
+  const Complex* factors = nullptr;
+  const float* partners = nullptr;
+  bool one_factor = false;
+  bool centred = false;
+  float* maps = nullptr;  ///< may be `images`
+  int count = 0;
+
+  constexpr int nx() const { return x.length(); }
+  constexpr int ny() const { return y.length(); }
+};
+
+/// Puts the half spectra of references into the order in which the kernels read them.
+void arrange_factors(const Executor& executor, const MapProblem& problem, const Complex* spectra,
+                     std::int64_t count, Complex* to);
+
+/// The splits of a 2D shape, if this device's kernels take it.
+std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape);
+
+/// Whether one block's shared memory holds a whole image.
+bool fits_one_block(const Executor& executor, const MapProblem& problem);
+/// One pass through memory. It takes no partners.
+void correlate_in_blocks(const Executor& executor, const MapProblem& problem);
+
+/// Three passes. `scratch` holds as many floats as the maps, twice over with partners.
+void correlate_in_tiles(const Executor& executor, const MapProblem& problem, Complex* scratch);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,49 @@
+#include "correlation/whole_image.cuh"
+
+namespace imgcache::detail {
+namespace {
+
+struct WriteMaps {
+  template <class Team>
+  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
+                                  const Complex* sheet, const Complex* phases) const {
+    end_rows(team, problem, sheet, phases, [&](int row) { return MapRows(problem, image, row); });
+  }
+};
+
+struct ArrangeFactors {
+  const Complex* spectra;
+  Split x;
+  Split y;
+  Complex* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const int kx = x.frequency_at(x.position_of(site.x));
+    const int ky = y.frequency_at(site.y);
+    const Complex* const spectrum = spectra + (site.flat - site.within);
+    const Complex conjugate = 2 * kx <= x.length()
+                                  ? conj(spectrum[ky * x.columns() + kx])
+                                  : spectrum[wrap(-ky, y.length()) * x.columns() + x.length() - kx];
+    to[site.flat] = conjugate * (0.5F / static_cast<float>(x.length() * y.length()));
+  }
+};
+
+}  // namespace
+
+void arrange_factors(const Executor& executor, const MapProblem& problem, const Complex* spectra,
+                     std::int64_t count, Complex* to) {
+  for_each(executor, {problem.x.columns(), problem.ny()}, count,
+           ArrangeFactors{spectra, problem.x, problem.y, to});
+}
+
+bool fits_one_block(const Executor& executor, const MapProblem& problem) {
+  constexpr std::int64_t for_reductions = 512;
+  return std::max({problem.x.a, problem.x.b, problem.y.a, problem.y.b}) <= largest_block_radix &&
+         bytes_of<Complex>(Sheet::size(problem)) + for_reductions <= executor.device().block_shared_bytes;
+}
+
+void correlate_in_blocks(const Executor& executor, const MapProblem& problem) {
+  run_whole_images(executor, problem, WriteMaps());
+}
+
+}  // namespace imgcache::detail

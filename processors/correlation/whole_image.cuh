@@ -1,0 +1,119 @@
+#pragma once
+
+// cuFFT passes through memory five times for a correlation. Here a block keeps one image in shared memory
+// from its pixels to its map, so memory is read once and written once.
+
+#include "correlation/map_rounds.cuh"
+
+namespace imgcache::detail {
+
+/// Larger ones would not fit the 64 registers that each of 1,024 threads has.
+constexpr int largest_block_radix = 20;
+
+/// Shared memory: ny / 2 complex rows, then the phases along x and y.
+struct Sheet {
+  /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
+  static constexpr int pitch(const MapProblem& problem) { return problem.nx() + 3; }
+  static constexpr int size(const MapProblem& problem) {
+    return problem.ny() / 2 * pitch(problem) + problem.nx() + problem.ny();
+  }
+};
+
+/// Leaves the last round to `finish(team, problem, image, sheet, phases along x)`.
+template <class Finish>
+struct WholeImage {
+  MapProblem problem;
+  Finish finish;
+
+  template <class Team>
+  IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* sheet) const {
+    const Split x = problem.x;
+    const Split y = problem.y;
+    const int rows = problem.ny() / 2;
+    const int pitch = Sheet::pitch(problem);
+    Complex* const x_phases = sheet + rows * pitch;
+    Complex* const y_phases = x_phases + problem.nx();
+    const auto first_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
+      with_radix<largest_block_radix>(split.a, FirstRadices(), body);
+      team.synchronize();
+    };
+    const auto second_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
+      with_radix<largest_block_radix>(split.b, SecondRadices(), body);
+      team.synchronize();
+    };
+    const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
+      second_round(x, [&](auto b) IMGCACHE_FUSED {
+        share_items(team, x.a, rows, [&](int k, int row) IMGCACHE_FUSED {
+          const Strided run{sheet + row * pitch + k * b, 1};
+          transform_run<decltype(sign)::value, decltype(b)::value>(run, run);
+        });
+      });
+    };
+    const auto in_rows = [&](int column) {
+      const int own = x.position_of(column);
+      return ColumnPlaces{{sheet + own, pitch}, {sheet + x.opposite(own), pitch}};
+    };
+    const auto at_work = [&](int column) {
+      ColumnPlaces places = in_rows(column);
+      if (places.own.first == places.opposite.first)
+        places.opposite.first = sheet + problem.nx() + (places.own.first == sheet ? 1 : 0);
+      return places;
+    };
+
+    fill_round_phases(team, x, x_phases);
+    fill_round_phases(team, y, y_phases);
+    team.synchronize();
+    first_round(x, [&](auto a) IMGCACHE_FUSED {
+      share_items(team, rows, x.b, [&](int row, int lane) IMGCACHE_FUSED {
+        begin_row<decltype(a)::value>(problem.images + image * problem.image_shape.size(),
+                                      problem.image_shape, row, rows, lane, x.b, x_phases,
+                                      sheet + row * pitch);
+      });
+    });
+    along_rows(std::integral_constant<int, -1>());
+    first_round(y, [&](auto a) IMGCACHE_FUSED {
+      share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
+        begin_column<decltype(a)::value>(in_rows(column), at_work(column), lane, y.b, y_phases);
+      });
+    });
+    second_round(y, [&](auto b) IMGCACHE_FUSED {
+      share_items(team, y.a, x.columns(), [&](int k, int column) IMGCACHE_FUSED {
+        multiply_run<decltype(b)::value>(run_of(at_work(column), y, k), [&](auto& values) IMGCACHE_FUSED {
+          multiply_values(values, problem, image, column, k);
+        });
+      });
+    });
+    first_round(y, [&](auto a) IMGCACHE_FUSED {
+      share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
+        end_column<decltype(a)::value>(at_work(column), at_work(column), lane, y.b, y_phases);
+      });
+    });
+    along_rows(std::integral_constant<int, 1>());
+    finish(team, problem, image, sheet, x_phases);
+  }
+};
+
+/// The last round, for a `finish`. `store_for(row)` gives end_row() its store.
+template <class Team, class StoreFor>
+IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Complex* sheet,
+                              const Complex* phases, const StoreFor& store_for) {
+  with_radix<largest_block_radix>(problem.x.a, FirstRadices(), [&](auto a) IMGCACHE_FUSED {
+    share_items(team, problem.ny() / 2, problem.x.b, [&](int row, int lane) IMGCACHE_FUSED {
+      end_row<decltype(a)::value>(sheet + row * Sheet::pitch(problem), lane, problem.x.b, phases,
+                                  problem.centred, store_for(row));
+    });
+  });
+}
+
+template <class Finish>
+void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish) {
+  // As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
+  const std::int64_t bytes = bytes_of<Complex>(Sheet::size(problem));
+  const auto blocks =
+      static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
+  const int threads = getenv("T_THREADS") ? atoi(getenv("T_THREADS")) : 32 / blocks * 32;
+  for_each_block<1024, 1, Complex>(executor, problem.count, threads, Sheet::size(problem),
+                                   WholeImage<Finish>{problem, finish});
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "core/portable.hpp"
+
+namespace imgcache::detail {
+
+/// The lengths that the tuned kernels transform in registers. The first round's is even.
+using FirstRadices = std::integer_sequence<int, 6, 8, 10, 12, 14, 16, 18, 20, 24, 28, 32>;
+using SecondRadices = std::integer_sequence<int, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20>;
+
+/// A transform of a * b values as two rounds of small ones. Frequency k + a * l ends at position k * b + l.
+struct Split {
+  int a = 0;
+  int b = 0;
+
+  constexpr int length() const { return a * b; }
+  constexpr int frequency_at(int position) const { return position / b + position % b * a; }
+
+  /// Real rows need one of each pair of frequencies k and -k: these many columns, which lie side by side.
+  constexpr int columns() const { return length() / 2 + 1; }
+  constexpr int position_of(int column) const { return column == length() / 2 ? 0 : column + (b + 1) / 2; }
+  /// Where -k is.
+  constexpr int opposite(int position) const {
+    return position == 0 ? 0 : position < b ? b - position : length() + b - 1 - position;
+  }
+};
+
+/// The most even split with no radix above `largest`, if there is one.
+template <int... A, int... B>
+constexpr std::optional<Split> find_split(std::int64_t length, int largest,
+                                          std::integer_sequence<int, A...> /*first*/,
+                                          std::integer_sequence<int, B...> /*second*/) {
+  std::optional<Split> best;
+  for (const int a : {A...}) {
+    for (const int b : {B...}) {
+      if (a * b == length && a <= largest && b <= largest && (!best || a + b < best->a + best->b))
+        best = Split{a, b};
+    }
+  }
+  return best;
+}
+
+constexpr std::optional<Split> find_split(std::int64_t length, int largest) {
+  return find_split(length, largest, FirstRadices(), SecondRadices());
+}
+
+/// The simulated device runs the short radices, which have every kind of factor, so tests need no GPU.
+constexpr int largest_simulated_radix = 10;
+
+/// Calls `body(std::integral_constant<int, radix>())`.
+template <int Largest, class Body, int... Radices>
+IMGCACHE_INLINE void with_radix(int radix, std::integer_sequence<int, Radices...> /*radices*/,
+                                const Body& body) {
+  const auto attempt = [&](auto candidate) IMGCACHE_FUSED {
+#ifdef __CUDA_ARCH__
+    constexpr int largest = Largest;
+#else
+    constexpr int largest = largest_simulated_radix;
+#endif
+    if constexpr (decltype(candidate)::value <= largest) {
+      if (radix == candidate) body(candidate);
+    }
+  };
+  (attempt(std::integral_constant<int, Radices>()), ...);
+}
+
+}  // namespace imgcache::detail

@@ -5,7 +5,9 @@ add_executable(imgcache_command
   main.cpp
   align.cpp
   bench.cpp
+  bench/bench_files.cpp
   bench/cache_workloads.cpp
+  bench/file_workloads.cpp
   bench/workloads.cpp
   ccf.cpp
   ccf_matrix.cpp
@@ -36,7 +38,7 @@ imgcache_internal(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
 target_include_directories(imgcache_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(imgcache_command PRIVATE
-  imgcache::processors imgcache::imgcache CLI11::CLI11 nlohmann_json::nlohmann_json)
+  imgcache::processors imgcache::imgcache CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json)
 
 # The parser runs once: optimising it further only slows the build.
 set_source_files_properties(support/command_line.cpp PROPERTIES

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <vector>
 
+#include "bench/bench_files.hpp"
 #include "bench/workloads.hpp"
 #include "commands.hpp"
 #include "support/run.hpp"
@@ -34,6 +35,7 @@ std::string parse_workload(const std::string& name) {
   std::vector<std::string_view> names;
   for (const Workload& workload : workloads()) names.push_back(workload.name);
   for (const CacheWorkload& workload : cache_workloads()) names.push_back(workload.name);
+  for (const FileWorkload& workload : file_workloads()) names.push_back(workload.name);
   if (std::find(names.begin(), names.end(), name) != names.end()) return name;
   throw InvalidArgument(fmt::format("'{}' is not one of {}", name, fmt::join(names, ", ")));
 }
@@ -62,6 +64,8 @@ void bench(Run& run, const BenchOptions& options) {
     measure(workloads(), data, box);
   }
   measure(cache_workloads(), setting, 0);
+  BenchFiles files(setting);
+  measure(file_workloads(), files, 0);
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ struct BenchData {
   Stack references;
 };
 
+class BenchFiles;
+
 struct BenchSetting {
   Device device;
   std::int64_t count = 0;
@@ -37,9 +39,11 @@ struct Measurement {
 
 using Workload = Measurement<BenchData>;
 using CacheWorkload = Measurement<const BenchSetting>;
+using FileWorkload = Measurement<BenchFiles>;
 
 std::span<const Workload> workloads();
 std::span<const CacheWorkload> cache_workloads();
+std::span<const FileWorkload> file_workloads();
 
 /// Throws unless `right`.
 void check_result(bool right, std::string_view workload);

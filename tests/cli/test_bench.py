@@ -5,16 +5,34 @@ from pathlib import Path
 
 from support import fail, run
 
+FILE_WORKLOADS = [
+    *("file_pread", "file_mrc", "file_hdf5", "file_star"),
+    *("eman_h5dread", "eman_first", "eman_later"),
+    *("deflated_one_thread", "deflated", "second_pass"),
+]
+
 
 def test_prints_a_line_for_each_workload(host_device):
     result = run("bench --box 16,18 --count 4 --stats stats.json", device=host_device)
     lines = [json.loads(line) for line in result.stdout.splitlines()]
-    per_box = ["maps", "peaks", "footprints", "single", "align_footprint"]
+    per_box = ["maps", "peaks", "footprints", "single", "align_footprint", "align_exhaustive"]
     expected = [(name, box) for box in (16, 18) for name in per_box]
     expected += [(name, 0) for name in ("hit_few", "hit_many", "upload_pinned", "stream")]
+    expected += [(name, 0) for name in FILE_WORKLOADS]
     assert [(line["workload"], line["box"]) for line in lines] == expected
     assert all(list(line) == ["peer", "workload", "box", "rate", "unit"] for line in lines)
     assert json.loads(Path("stats.json").read_text())["hits"] > 0
+
+
+def test_a_second_pass_moves_nothing_and_no_file_stays(host_device, monkeypatch):
+    folder = Path("temporary").absolute()
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    result = run("bench --count 2 --workload second_pass", device=host_device)
+    assert json.loads(result.stdout)["rate"] == 0
+    assert not list(folder.iterdir())
+    folder.rmdir()
+    fail("bench --count 2 --workload file_mrc", str(folder), "cannot create")
 
 
 def test_runs_the_chosen_workloads():

@@ -1,0 +1,115 @@
+#include "bench/bench_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "io/descriptor.hpp"
+#include "io/format.hpp"
+#include "io/hdf5_api.hpp"
+#include "io/output_file.hpp"
+#include "support/interrupt.hpp"
+
+namespace imgcache::app {
+namespace {
+
+/// A prime, so that an image which lands in another batch's place is noticed.
+constexpr std::int64_t distinct_particles = 251;
+
+}  // namespace
+
+BenchFiles::~BenchFiles() {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+}
+
+std::string BenchFiles::file(const std::string& name, const std::function<void(const std::string&)>& write) {
+  if (folder_.empty()) {
+    const char* const parent = std::getenv("TMPDIR");
+    std::string pattern =
+        fmt::format("{}/imgcache-bench-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/var/tmp");
+    if (mkdtemp(pattern.data()) == nullptr) detail::throw_errno(pattern, "cannot create");
+    folder_ = pattern;
+    const std::int64_t count = std::min(distinct_particles, 2 * setting.count);
+    particles_.resize(count * shape.size());
+    Simulation({.box = shape.nx}, setting.threads).draw_particles(0, count, particles_.data());
+  }
+  std::string path = folder_ / name;
+  if (!std::filesystem::exists(path)) write(path);
+  return path;
+}
+
+std::string BenchFiles::stack(const std::string& name, std::int64_t count) {
+  return file(name, [&](const std::string& path) {
+    Header header;
+    header.set_pixel_size(1);
+    const auto writer = detail::open_writer(path);
+    for (std::int64_t done = 0; done < count; done += distinct_particles) {
+      throw_if_interrupted();
+      writer->append(shape, particles_.data(),
+                     std::vector(std::min(distinct_particles, count - done), header));
+    }
+    writer->commit();
+  });
+}
+
+std::string BenchFiles::mrc() { return stack("particles.mrcs", 2 * setting.count); }
+std::string BenchFiles::hdf5() { return stack("particles.h5", 2 * setting.count); }
+std::string BenchFiles::eman() { return stack("particles.hdf", setting.count); }
+
+std::string BenchFiles::star() {
+  const std::string images = mrc();
+  return file("particles.star", [&](const std::string& path) {
+    detail::OutputFile text(path);
+    text.append("data_particles\nloop_\n_rlnImageName\n");
+    for (std::int64_t number = 1; number <= 2 * setting.count; ++number)
+      text.append(fmt::format("\"{}@{}\"\n", number, images));
+    text.commit();
+  });
+}
+
+std::string BenchFiles::deflated() {
+  using detail::checked;
+  using detail::Hdf5Id;
+  const auto write = [&](const std::string& path) {
+    const hsize_t count = std::max<std::int64_t>(setting.count / 4, 1);
+    const std::vector<hsize_t> image = {1, shape.ny, shape.nx};
+    const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+    checked(H5Pset_chunk(creation, 3, image.data()));
+    checked(H5Pset_shuffle(creation));
+    checked(H5Pset_deflate(creation, 1));
+    const Hdf5Id output(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT));
+    const Hdf5Id space = detail::make_space({count, shape.ny, shape.nx});
+    const Hdf5Id dataset(
+        H5Dcreate2(output, "images", H5T_NATIVE_FLOAT, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    // Deflating is slow, so each particle's chunk is made once and then copied.
+    for (hsize_t particle = 0; particle < std::min<hsize_t>(distinct_particles, count); ++particle) {
+      std::array<hsize_t, 3> corner = {particle, 0, 0};
+      checked(H5Sselect_hyperslab(space, H5S_SELECT_SET, corner.data(), nullptr, image.data(), nullptr));
+      checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, detail::make_space(image), space, H5P_DEFAULT,
+                       particles_.data() + particle * shape.size()));
+      checked(H5Dflush(dataset));
+      hsize_t size = 0;
+      checked(H5Dget_chunk_storage_size(dataset, corner.data(), &size));
+      std::vector<std::byte> chunk(size);
+      std::uint32_t skipped = 0;
+      checked(H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped, chunk.data()));
+      while ((corner[0] += distinct_particles) < count)
+        checked(H5Dwrite_chunk(dataset, H5P_DEFAULT, skipped, corner.data(), size, chunk.data()));
+    }
+    checked(H5Fflush(output, H5F_SCOPE_LOCAL));
+  };
+  return file("deflated.h5", [&](const std::string& path) { detail::with_hdf5(path, [&] { write(path); }); });
+}
+
+bool BenchFiles::holds(std::int64_t first, std::span<const float> pixels) const {
+  for (std::int64_t i = 0; i < std::ssize(pixels) / shape.size(); ++i) {
+    const float* expected = particles_.data() + (first + i) % distinct_particles * shape.size();
+    if (!std::equal(expected, expected + shape.size(), pixels.data() + i * shape.size())) return false;
+  }
+  return true;
+}
+
+}  // namespace imgcache::app

@@ -92,8 +92,13 @@ class DeflatedDataset::KeptSlabs {
   /// Null if it is not `needed`, and has just been read.
   std::shared_ptr<Slab> get(const DeflatedDataset& dataset, hsize_t number, bool needed) {
     const std::lock_guard lock(mutex_);
-    const auto found = find(dataset, number);
-    if (found != kept_.end() && !found->slab && !needed) return nullptr;
+    auto found = find(dataset, number);
+    if (found != kept_.end() && !found->slab) {
+      if (!needed) return nullptr;
+      // Another pass has begun, which will need the other slabs again too.
+      kept_.remove_if([&](const Kept& kept) { return kept.dataset == &dataset && !kept.slab; });
+      found = kept_.end();
+    }
     if (found == kept_.end()) {
       kept_.push_front({&dataset, number});
     } else {

@@ -33,10 +33,9 @@ struct DeviceInfo {
   std::int64_t memory_bytes = 0;
   // What kernels are chosen by. The defaults are the simulated device's.
   int capability = 0;  ///< 90 for compute capability 9.0
-  int multiprocessors = 1;
+  int multiprocessors = 4;
   std::int64_t shared_bytes = 32768;  ///< of a multiprocessor
   std::int64_t block_shared_bytes = 32768;
-  bool cooperates = false;  ///< a kernel's blocks can wait for each other
 };
 
 /// What the cache needs of a device. Every member may be called from any thread.

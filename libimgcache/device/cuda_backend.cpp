@@ -25,8 +25,7 @@ DeviceInfo describe(int index, const cudaDeviceProp& properties) {
                   10 * properties.major + properties.minor,
                   properties.multiProcessorCount,
                   static_cast<std::int64_t>(properties.sharedMemPerMultiprocessor),
-                  static_cast<std::int64_t>(properties.sharedMemPerBlockOptin),
-                  properties.cooperativeLaunch != 0};
+                  static_cast<std::int64_t>(properties.sharedMemPerBlockOptin)};
   const char* const text = std::getenv("IMGCACHE_MAX_CAPABILITY");
   int cap = info.capability;
   if (text != nullptr) std::from_chars(text, text + std::strlen(text), cap);
@@ -35,7 +34,7 @@ DeviceInfo describe(int index, const cudaDeviceProp& properties) {
   info.capability = cap;
   info.block_shared_bytes = std::min(info.block_shared_bytes, kibibytes * 1024);
   info.shared_bytes = std::min(info.shared_bytes, (kibibytes + 1) * 1024);
-  info.cooperates = info.cooperates && cap >= 75;
+
   return info;
 }
 

@@ -175,11 +175,12 @@ __global__ void __launch_bounds__(MostThreads, Blocks)
   body(WholeBlock{}, std::int64_t{blockIdx.x}, reinterpret_cast<Shared*>(block_memory));
 }
 
+/// Launches on the executor's stream, whichever device is current.
 template <class... Parameters, class... Arguments>
-void launch_with(const Executor& executor, cudaLaunchConfig_t config, void (*kernel)(Parameters...),
-                 const Arguments&... arguments) {
+void launch(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
+            std::size_t shared_bytes, const Arguments&... arguments) {
   const CudaScope scope(executor.queue->backend());
-  if (config.dynamicSmemBytes > 47 * 1024) {
+  if (shared_bytes > 47 * 1024) {
     // Always the most, so that threads that launch one kernel cannot lower it for each other.
     cudaFuncAttributes attributes{};
     check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
@@ -188,24 +189,8 @@ void launch_with(const Executor& executor, cudaLaunchConfig_t config, void (*ker
       check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
                  "giving a kernel shared memory");
   }
-  config.stream = executor.queue->native();
+  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, executor.queue->native(), nullptr, 0};
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
-}
-
-/// Launches on the executor's stream, whichever device is current.
-template <class... Parameters, class... Arguments>
-void launch(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
-            std::size_t shared_bytes, const Arguments&... arguments) {
-  launch_with(executor, {blocks, threads, shared_bytes}, kernel, arguments...);
-}
-
-/// The same with all blocks resident at once, so that they can wait for each other.
-template <class... Parameters, class... Arguments>
-void launch_together(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
-                     std::size_t shared_bytes, const Arguments&... arguments) {
-  cudaLaunchAttribute together{cudaLaunchAttributeCooperative};
-  together.val.cooperative = 1;
-  launch_with(executor, {blocks, threads, shared_bytes, nullptr, &together, 1}, kernel, arguments...);
 }
 
 #endif

@@ -38,9 +38,11 @@ Piece unverified_piece(const Stack& stack, std::int64_t position, std::int64_t m
 
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
   constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
-  const std::int64_t by_bytes = std::min({64_MiB, store.budget() / 80, store.host_budget() / 16}) /
+  // A chunk is a GPU's batch, and the end of each kernel leaves it partly idle.
+  const std::int64_t scale = store.device().kind() == DeviceKind::cuda ? 4 : 1;
+  const std::int64_t by_bytes = std::min({scale * 64_MiB, store.budget() / 80, store.host_budget() / 16}) /
                                 bytes_of<float>(stored_shape(shape, domain).size());
-  return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, 2048);
+  return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, scale * 2048);
 }
 
 StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain,

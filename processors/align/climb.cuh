@@ -113,6 +113,11 @@ struct Climb {
       damped.yy += damping * usual;
       Motion step;
       if (!damped.solve(slope, step)) continue;
+      // A reference that is nearly round asks for a long turn, which must not hold the shift back.
+      if (std::abs(step.a) > angle_reach) {
+        damped.aa *= std::abs(step.a) / angle_reach;
+        damped.solve(slope, step);
+      }
       const float excess = std::max(std::max(std::abs(step.a) / angle_reach, 1.0F),
                                     std::max(std::abs(step.x), std::abs(step.y)) / shift_reach);
       const auto limited = [&](float offset, float by) {

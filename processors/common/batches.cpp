@@ -32,7 +32,7 @@ std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
   scratch_bytes = std::max<std::int64_t>(scratch_bytes, 1);
   // The CPU is fastest when each thread's share stays in its cache.
   const std::int64_t wanted = state.executor.kind() == DeviceKind::cuda
-                                  ? 512_MiB
+                                  ? 2_GiB
                                   : state.executor.workers->threads() * std::max(2_MiB, 2 * scratch_bytes);
   return std::max<std::int64_t>(std::min(wanted, state.store->budget() / 32) / scratch_bytes, 1);
 }

@@ -8,7 +8,7 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
       shape_(shape),
       count_(count),
       references_(references),
-      tuned_(domain == Domain::real ? tuned_problem(step.executor(), shape) : std::nullopt) {
+      tuned_(domain == Domain::real ? tuned_problem(step.executor(), shape, count) : std::nullopt) {
   const std::int64_t bins = spectrum_shape(shape).size();
   const bool real_references = references > 0 && reference_domain == Domain::real;
   real_partners_ = tuned_ && real_references && references == count;
@@ -18,8 +18,9 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
   }
   if (tuned_) {
     // A few images would leave most multiprocessors idle.
-    in_blocks_ = !real_partners_ && fits_one_block(step.executor(), *tuned_) && count > 2;
-    if (!in_blocks_) spectra_ = step.scratch<Complex>(count * shape.size() / (real_partners_ ? 1 : 2));
+    in_blocks_ = !real_partners_ && fits_one_block(step.executor(), *tuned_) &&
+                 2 * count > step.executor().device().multiprocessors;
+    if (!in_blocks_) spectra_ = step.scratch<Complex>(tile_scratch(step.executor(), *tuned_, real_partners_));
     if (references > 0 && !real_partners_) factors_ = step.scratch<Complex>(references * bins);
     return;
   }
@@ -48,7 +49,7 @@ void Correlator::run_tuned(const float* images, const float* references, bool ce
   problem.one_factor = references_ == 1;
   problem.centred = centred;
   problem.maps = maps;
-  problem.count = static_cast<int>(count_);
+
   if (real_partners_) {
     problem.partners = references;
   } else if (references_ > 0) {

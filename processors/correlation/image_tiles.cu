@@ -1,11 +1,13 @@
 // For images that no block can hold, and for so few images that each must be spread over many
 // multiprocessors. Three passes take tiles of rows, of columns and of rows again through shared memory.
-// Between them the complex rows are stored transposed, so every access to memory is a run. With few tiles the
-// passes are one launch, as launches would cost more than the work.
+// Between them the complex rows are stored transposed, so every access to memory is a run.
+//
+// All passes are one launch. Each follows the one before by a few images, so that what it reads is still in
+// the L2 cache. A tile waits for its image's tiles of the pass before, which have lower numbers and so have
+// started.
 
-#ifdef __CUDACC__
-#include <cooperative_groups.h>
-#endif
+#include <atomic>
+#include <random>
 
 #include "correlation/map_rounds.cuh"
 
@@ -21,42 +23,40 @@ struct Tiles {
   MapProblem problem;
   Complex* scratch;  ///< [image, then partner][position along x][complex row]
   int lines;         ///< complex rows, or columns, in a tile
-  Pass pass;
+  int operands;
 
   constexpr int rows() const { return problem.ny() / 2; }
-  constexpr int operands() const { return problem.partners != nullptr ? 2 : 1; }
+
   constexpr int row_tiles() const { return static_cast<int>(divide_up(rows(), lines)); }
   constexpr int column_tiles() const {
-    return static_cast<int>(divide_up(problem.x.columns(), lines / operands()));
+    return static_cast<int>(divide_up(problem.x.columns(), lines / operands));
   }
+  /// For one image.
   constexpr int count(Pass of) const {
-    return problem.count * (of == Pass::columns ? column_tiles()
-                            : of == Pass::rows  ? operands() * row_tiles()
-                                                : row_tiles());
+    return of == Pass::columns ? column_tiles() : of == Pass::rows ? operands * row_tiles() : row_tiles();
   }
+  constexpr int count() const { return count(Pass::rows) + count(Pass::columns) + count(Pass::rows_back); }
   constexpr int shared_size() const { return (lines + 1) * (std::max(problem.nx(), problem.ny()) + 1); }
   constexpr Complex* stored(std::int64_t image) const { return scratch + image * rows() * problem.nx(); }
 
-  template <class Team>
-  IMGCACHE_INLINE void operator()(Team team, std::int64_t tile, Complex* shared) const {
-    run(team, pass, static_cast<int>(tile), shared);
-  }
-
-  template <class Team>
-  IMGCACHE_INLINE void run(Team team, Pass which, int tile, Complex* shared) const {
-    const Split split = which == Pass::columns ? problem.y : problem.x;
+  /// `wait()` returns when the image's earlier tiles are done, and synchronises the team.
+  template <class Team, class Wait>
+  IMGCACHE_INLINE void run(Team team, Pass pass, int image, int tile, Complex* shared,
+                           const Wait& wait) const {
+    const Split split = pass == Pass::columns ? problem.y : problem.x;
     fill_round_phases(team, split, shared);
-    team.synchronize();
-    if (which == Pass::rows) forward_rows(team, tile, shared, shared + split.length());
-    // Backwards, so that each pass begins with what the one before has left in the cache.
-    if (which == Pass::columns) columns(team, count(which) - 1 - tile, shared, shared + split.length());
-    if (which == Pass::rows_back) inverse_rows(team, tile, shared, shared + split.length());
+    wait();
+    Complex* const work = shared + split.length();
+    if (pass == Pass::rows)
+      forward_rows(team, tile < row_tiles() ? image : image + problem.count, tile, shared, work);
+    if (pass == Pass::columns) columns(team, image, tile, shared, work);
+    if (pass == Pass::rows_back) inverse_rows(team, image, tile, shared, work);
   }
 
   template <class Team>
-  IMGCACHE_INLINE void forward_rows(Team team, int tile, const Complex* phases, Complex* work) const {
+  IMGCACHE_INLINE void forward_rows(Team team, int image, int tile, const Complex* phases,
+                                    Complex* work) const {
     const Split x = problem.x;
-    const int image = tile / row_tiles();
     const int first = tile % row_tiles() * lines;
     const int own = std::min(lines, rows() - first);
     const int pitch = problem.nx() + 1;
@@ -79,11 +79,10 @@ struct Tiles {
   }
 
   template <class Team>
-  IMGCACHE_INLINE void columns(Team team, int tile, const Complex* phases, Complex* work) const {
+  IMGCACHE_INLINE void columns(Team team, int image, int tile, const Complex* phases, Complex* work) const {
     const Split y = problem.y;
-    const int image = tile / column_tiles();
-    const int first = tile % column_tiles() * (lines / operands());
-    const int own = std::min(lines / operands(), problem.x.columns() - first);
+    const int first = tile * (lines / operands);
+    const int own = std::min(lines / operands, problem.x.columns() - first);
     const auto at_work = [&](int line) {
       Complex* const start = work + line * (problem.ny() + 1);
       return ColumnPlaces{{start, 1}, {start + rows(), 1}};
@@ -95,7 +94,7 @@ struct Tiles {
       return ColumnPlaces{{start + position * rows(), 1}, {start + problem.x.opposite(position) * rows(), 1}};
     };
     with_radix<largest_radix>(y.a, FirstRadices(), [&](auto a) IMGCACHE_FUSED {
-      share_items(team, own * operands(), y.b, [&](int line, int lane) IMGCACHE_FUSED {
+      share_items(team, own * operands, y.b, [&](int line, int lane) IMGCACHE_FUSED {
         begin_column<decltype(a)::value>(in_memory(line), at_work(line), lane, y.b, phases);
       });
     });
@@ -121,10 +120,10 @@ struct Tiles {
   }
 
   template <class Team>
-  IMGCACHE_INLINE void inverse_rows(Team team, int tile, const Complex* phases, Complex* work) const {
+  IMGCACHE_INLINE void inverse_rows(Team team, int image, int tile, const Complex* phases,
+                                    Complex* work) const {
     const Split x = problem.x;
-    const int image = tile / row_tiles();
-    const int first = tile % row_tiles() * lines;
+    const int first = tile * lines;
     const int own = std::min(lines, rows() - first);
     const int pitch = problem.nx() + 1;
     with_radix<largest_radix>(x.b, SecondRadices(), [&](auto b) IMGCACHE_FUSED {
@@ -144,55 +143,85 @@ struct Tiles {
 };
 
 #ifdef __CUDACC__
-/// From the tiles' pass to the `last`. For more than one, all blocks must be resident.
+/// A tile that is done writes the launch's `token` to its mark, so marks need no clearing.
 __global__ void __launch_bounds__(tile_threads, 3)
-    tiles_kernel(const __grid_constant__ Tiles tiles, Pass last) {
+    tiles_kernel(const __grid_constant__ Tiles tiles, int lag, std::uint64_t* marks, std::uint64_t token) {
   extern __shared__ Complex tile_memory[];
-#pragma unroll 1
-  for (Pass pass = tiles.pass;; pass = static_cast<Pass>(static_cast<int>(pass) + 1)) {
-    if (blockIdx.x < tiles.count(pass)) tiles.run(WholeBlock(), pass, blockIdx.x, tile_memory);
-    if (pass == last) break;
-    cooperative_groups::this_grid().sync();
-  }
+  const int place = blockIdx.x % tiles.count();
+  const int rows = tiles.count(Pass::rows);
+  const int columns = tiles.count(Pass::columns);
+  const Pass pass = place < rows ? Pass::rows : place < rows + columns ? Pass::columns : Pass::rows_back;
+  const int first = pass == Pass::rows ? 0 : pass == Pass::columns ? rows : rows + columns;
+  const int image = blockIdx.x / tiles.count() - static_cast<int>(pass) * lag;
+  if (image < 0 || image >= tiles.problem.count) return;
+  volatile std::uint64_t* const own = marks + std::int64_t{image} * tiles.count();
+  tiles.run(WholeBlock(), pass, image, place - first, tile_memory, [&] {
+    for (int earlier = (pass == Pass::rows_back ? rows : 0) + threadIdx.x; earlier < first;
+         earlier += tile_threads) {
+      while (own[earlier] != token) continue;
+      __threadfence();
+    }
+    __syncthreads();
+  });
+  if (pass == Pass::rows_back) return;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  __threadfence();
+  own[place] = token;
 }
 
-void launch_tiles(const Executor& executor, Tiles tiles) {
-  constexpr int fewest_lines = 4;
-  Tiles spread = tiles;
-  spread.lines = getenv("T_LINES") ? atoi(getenv("T_LINES")) : fewest_lines;
-  const int blocks = std::max(spread.count(Pass::rows), spread.count(Pass::columns));
-  if (executor.device().cooperates && blocks <= executor.device().multiprocessors) {
-    return launch_together(executor, tiles_kernel, blocks, tile_threads,
-                           bytes_of<Complex>(spread.shared_size()), spread, Pass::rows_back);
-  }
-  for (const Pass pass : {Pass::rows, Pass::columns, Pass::rows_back}) {
-    tiles.pass = pass;
-    launch(executor, tiles_kernel, tiles.count(pass), tile_threads, bytes_of<Complex>(tiles.shared_size()),
-           tiles, pass);
-  }
+void launch_tiles(const Executor& executor, const Tiles& tiles, std::uint64_t* marks) {
+  static std::atomic<std::uint64_t> tokens = std::uint64_t{std::random_device()()} << 32 | 1;
+  const int resident = 3 * executor.device().multiprocessors;
+  const int all = tiles.problem.count * tiles.count();
+  const int lag = all <= resident
+                      ? 0
+                      : static_cast<int>(divide_up((getenv("T_LAG") ? atoi(getenv("T_LAG")) : 3) * resident,
+                                                   2 * tiles.count()));
+  launch(executor, tiles_kernel, all + 2 * lag * tiles.count(), tile_threads,
+         bytes_of<Complex>(tiles.shared_size()), tiles, lag, marks, tokens++);
 }
 #endif
 
+Tiles choose_tiles(const Executor& executor, const MapProblem& problem, int operands, Complex* scratch) {
+  Tiles tiles{problem, scratch, 16, operands};
+  if (bytes_of<Complex>(tiles.shared_size()) > executor.device().block_shared_bytes) tiles.lines /= 2;
+  static const int fewest_lines = getenv("T_LINES") ? atoi(getenv("T_LINES")) : 4;
+  while (tiles.lines > fewest_lines && 2 * problem.count * tiles.count() <= executor.device().multiprocessors)
+    tiles.lines /= 2;
+  return tiles;
+}
+
 }  // namespace
 
-std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape) {
+std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count) {
   if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
   const int largest = executor.kind() == DeviceKind::cuda ? largest_radix : largest_simulated_radix;
   const std::optional<Split> x = find_split(shape.nx, largest);
   const std::optional<Split> y = find_split(shape.ny, largest);
   if (!x || !y) return std::nullopt;
-  return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape)};
+  return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
+}
+
+std::int64_t tile_scratch(const Executor& executor, const MapProblem& problem, bool partners) {
+  const Tiles tiles = choose_tiles(executor, problem, partners ? 2 : 1, nullptr);
+  return std::int64_t{problem.count} * (tiles.operands * tiles.rows() * problem.nx() + tiles.count());
 }
 
 void correlate_in_tiles(const Executor& executor, const MapProblem& problem, Complex* scratch) {
-  Tiles tiles{problem, scratch, 16, Pass::rows};
-  if (bytes_of<Complex>(tiles.shared_size()) > executor.device().block_shared_bytes) tiles.lines /= 2;
+  const Tiles tiles = choose_tiles(executor, problem, problem.partners != nullptr ? 2 : 1, scratch);
 #ifdef __CUDACC__
-  if (executor.kind() == DeviceKind::cuda) return launch_tiles(executor, tiles);
+  if (executor.kind() == DeviceKind::cuda)
+    return launch_tiles(executor, tiles,
+                        reinterpret_cast<std::uint64_t*>(tiles.stored(tiles.operands * problem.count)));
 #endif
   for (const Pass pass : {Pass::rows, Pass::columns, Pass::rows_back}) {
-    tiles.pass = pass;
-    for_each_block_on_host<Complex>(executor, tiles.count(pass), tiles.shared_size(), tiles);
+    for_each_block_on_host<Complex>(executor, problem.count * tiles.count(pass), tiles.shared_size(),
+                                    [tiles, pass](SoloTeam team, std::int64_t item, Complex* shared) {
+                                      const auto tile = static_cast<int>(item);
+                                      tiles.run(team, pass, tile / tiles.count(pass),
+                                                tile % tiles.count(pass), shared, [] {});
+                                    });
   }
 }
 

@@ -9,15 +9,13 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
+/// Of the differences from one pixel.
 struct Survey {
   double sum = 0;
-  double weight = 0;
-  float minimum = infinity;
-  float maximum = -infinity;
+  double squares = 0;
 
   IMGCACHE_PORTABLE Survey operator+(const Survey& other) const {
-    return {sum + other.sum, weight + other.weight, std::min(minimum, other.minimum),
-            std::max(maximum, other.maximum)};
+    return {sum + other.sum, squares + other.squares};
   }
 };
 
@@ -26,46 +24,59 @@ struct Normalise {
   Pixels images;
   Int3 corner;
   Int3 shape;
-
+  std::int64_t overlap;  ///< the pixels that the image and the clip share
   float* to;
   Best* best;
 
+  /// Calls `use(within, pixel)` for the clip's pixels, and `skip(within)` for those beyond the image.
+  template <class Team, class Use, class Skip>
+  IMGCACHE_INLINE void visit(Team team, std::int64_t image, const Use& use, const Skip& skip) const {
+    const std::int64_t size = shape.size();
+    if (images.data == nullptr || overlap != size || overlap != images.shape.size()) {
+      return share_sites(team, shape.x, shape.y, shape.z, [&](int x, int y, int z, std::int64_t within) {
+        const Int3 at{x + corner.x, y + corner.y, z + corner.z};
+        images.shape.contains(at.x, at.y, at.z) ? use(within, images(image, at.x, at.y, at.z)) : skip(within);
+      });
+    }
+    // Several loads at once, as a team has an image to itself and must hide the memory's delay alone.
+    constexpr int run = 8;
+    const float* const pixels = images.data + image * size;
+    for (std::int64_t first = team.rank(); first < size; first += run * Team::size) {
+      float values[run];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i) values[i] = pixels[std::min(first + i * Team::size, size - 1)];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i) {
+        if (first + i * Team::size < size) use(first + i * Team::size, values[i]);
+      }
+    }
+  }
+
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
-    const auto inside = [&](int x, int y, int z) {
-      return images.shape.contains(x + corner.x, y + corner.y, z + corner.z);
-    };
-    const auto pixel = [&](int x, int y, int z) {
-      return images(image, x + corner.x, y + corner.y, z + corner.z);
-    };
-
+    const double pivot = images(image, images.shape.x / 2, images.shape.y / 2, images.shape.z / 2);
     Survey survey;
-    share_sites(team, shape.x, shape.y, shape.z, [&](int x, int y, int z, std::int64_t /*within*/) {
-      if (!inside(x, y, z)) return;
-      const float value = pixel(x, y, z);
-
-      survey = survey + Survey{value, 1, value, value};
-    });
+    visit(
+        team, image,
+        [&](std::int64_t /*within*/, float pixel) {
+          survey = survey + Survey{pixel - pivot, (pixel - pivot) * (pixel - pivot)};
+        },
+        [](std::int64_t /*within*/) {});
     survey = team.reduce(survey, Plus());
-    const double baseline = survey.sum / survey.weight;
-    const auto centred = [&](int x, int y, int z) {
-      return inside(x, y, z) ? pixel(x, y, z) - baseline : 0.0;
-    };
-
-    double squares = 0;
-    share_sites(team, shape.x, shape.y, shape.z, [&](int x, int y, int z, std::int64_t /*within*/) {
-      const double value = centred(x, y, z);
-      squares += value * value;
-    });
-    squares = team.reduce(squares, Plus());
-
-    const bool blank = survey.minimum == survey.maximum || squares == 0;
-    const Status status = !std::isfinite(baseline) ? Status::not_finite : blank ? Status::blank : Status::ok;
+    const double offset = survey.sum / static_cast<double>(overlap);
+    const double mean = pivot + offset;
+    const double squares = survey.squares - offset * survey.sum;
+    const Status status = !std::isfinite(mean) ? Status::not_finite
+                          : squares > 0        ? Status::ok
+                                               : Status::blank;
     const double factor = 1 / std::sqrt(squares * static_cast<double>(shape.size()));
-    share_sites(team, shape.x, shape.y, shape.z, [&](int x, int y, int z, std::int64_t within) {
-      to[image * shape.size() + within] =
-          status == Status::ok ? static_cast<float>(centred(x, y, z) * factor) : 0.0F;
-    });
+    float* const own = to + image * shape.size();
+    visit(
+        team, image,
+        [&](std::int64_t within, float pixel) {
+          own[within] = status == Status::ok ? static_cast<float>((pixel - mean) * factor) : 0.0F;
+        },
+        [&](std::int64_t within) { own[within] = 0; });
     if (team.rank() == 0) best[image] = {status, -1, {0, 0, 0, -infinity}};
   }
 };
@@ -75,7 +86,12 @@ struct Normalise {
 void normalise(const Executor& executor, const Pixels& images, std::int64_t count, Shape shape, float* to,
                Best* best) {
   const Int3 corner = centred_corner({images.shape.x, images.shape.y, images.shape.z}, shape);
-  for_each_team<512>(executor, count, 3 * shape.size(), Normalise{images, corner, to_int3(shape), to, best});
+  const Int3 n = to_int3(shape);
+  for_each_team<512>(executor, count, 3 * shape.size(),
+                     Normalise{images, corner, n,
+                               std::int64_t{std::min(n.x, images.shape.x)} * std::min(n.y, images.shape.y) *
+                                   std::min(n.z, images.shape.z),
+                               to, best});
 }
 
 }  // namespace imgcache::detail

@@ -32,14 +32,16 @@ void arrange_factors(const Executor& executor, const MapProblem& problem, const 
                      std::int64_t count, Complex* to);
 
 /// The splits of a 2D shape, if this device's kernels take it.
-std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape);
+std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count);
 
 /// Whether one block's shared memory holds a whole image.
 bool fits_one_block(const Executor& executor, const MapProblem& problem);
 /// One pass through memory. It takes no partners.
 void correlate_in_blocks(const Executor& executor, const MapProblem& problem);
 
-/// Three passes. `scratch` holds as many floats as the maps, twice over with partners.
+/// The scratch of correlate_in_tiles().
+std::int64_t tile_scratch(const Executor& executor, const MapProblem& problem, bool partners);
+/// Three passes, between which the images stay in the cache.
 void correlate_in_tiles(const Executor& executor, const MapProblem& problem, Complex* scratch);
 
 }  // namespace imgcache::detail

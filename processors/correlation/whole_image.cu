@@ -1,13 +1,16 @@
+#include <tuple>
+
 #include "correlation/whole_image.cuh"
 
 namespace imgcache::detail {
 namespace {
 
+template <class Size>
 struct WriteMaps {
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
                                   const Complex* sheet, const Complex* phases) const {
-    end_rows(team, problem, sheet, phases, [&](int row) { return MapRows(problem, image, row); });
+    end_rows<Size>(team, problem, sheet, phases, [&](int row) { return MapRows(problem, image, row); });
   }
 };
 
@@ -43,7 +46,15 @@ bool fits_one_block(const Executor& executor, const MapProblem& problem) {
 }
 
 void correlate_in_blocks(const Executor& executor, const MapProblem& problem) {
-  run_whole_images(executor, problem, WriteMaps());
+  const auto run_if = [&]<int Length>(Box<Length> /*size*/) {
+    if (Length != 0 && (problem.nx() != Length || problem.ny() != Length)) return false;
+    run_whole_images<Box<Length>>(executor, problem, WriteMaps<Box<Length>>());
+    return true;
+  };
+  // The boxes in common use.
+  std::apply(
+      [&](auto... sizes) { (run_if(sizes) || ...); },
+      std::tuple<Box<64>, Box<80>, Box<96>, Box<100>, Box<128>, Box<160>, Box<192>, Box<200>, Box<0>>());
 }
 
 }  // namespace imgcache::detail

@@ -19,14 +19,31 @@ struct Sheet {
   }
 };
 
+/// A square box that the compiler knows, which saves a third of the instructions; with 0, any that fits.
+template <int Length>
+struct Box {
+  static constexpr Split split = find_split(Length, largest_block_radix).value_or(Split());
+  using First = std::conditional_t<Length == 0, FirstRadices, std::integer_sequence<int, split.a>>;
+  using Second = std::conditional_t<Length == 0, SecondRadices, std::integer_sequence<int, split.b>>;
+
+  static IMGCACHE_INLINE MapProblem known(MapProblem problem) {
+    if constexpr (Length != 0) {
+      problem.x = problem.y = Split{split.a, split.b};
+      problem.image_shape = {Length, Length, 1};
+    }
+    return problem;
+  }
+};
+
 /// Leaves the last round to `finish(team, problem, image, sheet, phases along x)`.
-template <class Finish>
+template <class Size, class Finish>
 struct WholeImage {
-  MapProblem problem;
+  MapProblem given;
   Finish finish;
 
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* sheet) const {
+    const MapProblem problem = Size::known(given);
     const Split x = problem.x;
     const Split y = problem.y;
     const int rows = problem.ny() / 2;
@@ -34,11 +51,11 @@ struct WholeImage {
     Complex* const x_phases = sheet + rows * pitch;
     Complex* const y_phases = x_phases + problem.nx();
     const auto first_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
-      with_radix<largest_block_radix>(split.a, FirstRadices(), body);
+      with_radix<largest_block_radix>(split.a, typename Size::First(), body);
       team.synchronize();
     };
     const auto second_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
-      with_radix<largest_block_radix>(split.b, SecondRadices(), body);
+      with_radix<largest_block_radix>(split.b, typename Size::Second(), body);
       team.synchronize();
     };
     const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
@@ -94,10 +111,10 @@ struct WholeImage {
 };
 
 /// The last round, for a `finish`. `store_for(row)` gives end_row() its store.
-template <class Team, class StoreFor>
+template <class Size, class Team, class StoreFor>
 IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Complex* sheet,
                               const Complex* phases, const StoreFor& store_for) {
-  with_radix<largest_block_radix>(problem.x.a, FirstRadices(), [&](auto a) IMGCACHE_FUSED {
+  with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
     share_items(team, problem.ny() / 2, problem.x.b, [&](int row, int lane) IMGCACHE_FUSED {
       end_row<decltype(a)::value>(sheet + row * Sheet::pitch(problem), lane, problem.x.b, phases,
                                   problem.centred, store_for(row));
@@ -105,7 +122,7 @@ IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Comple
   });
 }
 
-template <class Finish>
+template <class Size, class Finish>
 void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish) {
   // As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
   const std::int64_t bytes = bytes_of<Complex>(Sheet::size(problem));
@@ -113,7 +130,7 @@ void run_whole_images(const Executor& executor, const MapProblem& problem, const
       static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
   const int threads = getenv("T_THREADS") ? atoi(getenv("T_THREADS")) : 32 / blocks * 32;
   for_each_block<1024, 1, Complex>(executor, problem.count, threads, Sheet::size(problem),
-                                   WholeImage<Finish>{problem, finish});
+                                   WholeImage<Size, Finish>{problem, finish});
 }
 
 }  // namespace imgcache::detail

@@ -57,17 +57,19 @@ struct UnwrapWithin {
 };
 
 /// The padded size if the tuned kernels take it, or else the first that they do in which no lags overlap.
-std::optional<MapProblem> choose_problem(const Executor& executor, const FootprintGeometry& geometry) {
+std::optional<MapProblem> choose_problem(const Executor& executor, const FootprintGeometry& geometry,
+                                         std::int64_t count) {
   if (geometry.image.rank() != 2) return std::nullopt;
   const auto choose = [&](std::int64_t padded, std::int64_t image) {
     for (std::int64_t length = padded; 3 * length <= 4 * padded;
          length = std::max(length + 1, 2 * image - 1)) {
-      if (tuned_problem(executor, {length, length})) return length;
+      if (tuned_problem(executor, {length, length}, count)) return length;
     }
     return padded;
   };
-  return tuned_problem(executor, {choose(geometry.padded.nx, geometry.image.nx),
-                                  choose(geometry.padded.ny, geometry.image.ny)});
+  return tuned_problem(
+      executor,
+      {choose(geometry.padded.nx, geometry.image.nx), choose(geometry.padded.ny, geometry.image.ny)}, count);
 }
 
 }  // namespace
@@ -92,11 +94,12 @@ Footprinter::Footprinter(Step& step, const FootprintGeometry& geometry, std::int
     : step_(step),
       geometry_(geometry),
       count_(count),
-      tuned_(texture ? std::nullopt : choose_problem(step.executor(), geometry)),
+      tuned_(texture ? std::nullopt : choose_problem(step.executor(), geometry, count)),
       map_shape_(tuned_ ? Shape{tuned_->nx(), tuned_->ny()} : geometry.padded),
       in_blocks_(tuned_ && fits_one_block(step.executor(), *tuned_) && geometry.rings_lie_within()),
       maps_(step.scratch<float>(in_blocks_ ? 0 : count * map_shape_.size())),
-      spectra_(step.scratch<Complex>(tuned_ && !in_blocks_ ? count * map_shape_.size() / 2 : 0)),
+      spectra_(
+          step.scratch<Complex>(tuned_ && !in_blocks_ ? tile_scratch(step.executor(), *tuned_, false) : 0)),
       edge_means_(step.scratch<float>(count)),
       directions_(step.scratch<Complex>(geometry.result().nx)) {
   if (!tuned_) correlator_.emplace(step, geometry.padded, Domain::real, count);
@@ -108,7 +111,7 @@ MapProblem Footprinter::problem_for(const Pixels& images) const {
   problem.images = images.data;
   problem.image_shape = images.shape;
   problem.maps = maps_.get();
-  problem.count = static_cast<int>(count_);
+
   return problem;
 }
 

@@ -29,8 +29,9 @@ struct UnwrapSheet {
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image, Complex* sheet,
                                   const Complex* phases) const {
     const int pitch = Sheet::pitch(problem);
-    end_rows(team, problem, sheet, phases,
-             [&](int row) { return [to = sheet + row * pitch](int x, Complex value) { to[x] = value; }; });
+    end_rows<Box<0>>(team, problem, sheet, phases, [&](int row) {
+      return [to = sheet + row * pitch](int x, Complex value) { to[x] = value; };
+    });
     team.synchronize();
 
     const SheetPixels pixels{reinterpret_cast<const float*>(sheet), {problem.nx(), problem.ny(), 1}, pitch};
@@ -59,7 +60,7 @@ struct UnwrapSheet {
 void footprints_in_blocks(const Executor& executor, const MapProblem& problem,
                           const FootprintGeometry& geometry, const Complex* directions, float* to) {
   const float first_radius = geometry.grid ? static_cast<float>(geometry.grid->first_radius) : 0;
-  run_whole_images(
+  run_whole_images<Box<0>>(
       executor, problem,
       UnwrapSheet{to_int3(geometry.padded), to_int3(geometry.result()), first_radius, directions, to});
 }

@@ -6,6 +6,7 @@
 
 #include "common/require.hpp"
 #include "core/angles.hpp"
+#include "image/stack_state.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -113,7 +114,7 @@ void Treatment::require_batch(const Stack& batch) const {
 }
 
 CtfTerms Treatment::ctf(const Stack& batch, std::int64_t position) const {
-  const Header header = batch.header(position);
+  const Header header = optics_of(batch, position);
   std::optional<Ctf> found = header.ctf();
   if (!found) refuse(fmt::format("particle {} has no CTF parameters", batch.index(position)));
   const std::optional<double> size =

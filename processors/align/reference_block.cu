@@ -121,7 +121,7 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
   const std::int64_t pixels = images.count * padded.size();
   Step step(context);
   const Operand operand(step, images, false);
-  const auto claim = step.modify(memory());
+  const auto claim = at == 0 ? step.overwrite(memory()) : step.modify(memory());
   const auto masked = step.scratch<float>(3 * pixels);
   const auto spectra = step.scratch<Complex>(3 * images.count * spectrum_shape(padded).size());
   const ForwardFft forward(step, padded, 3 * images.count);

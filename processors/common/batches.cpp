@@ -33,7 +33,7 @@ std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
   // The CPU is fastest when each thread's share stays in its cache.
   const std::int64_t wanted = state.executor.kind() == DeviceKind::cuda
                                   ? 2_GiB
-                                  : state.executor.workers->threads() * std::max(2_MiB, 2 * scratch_bytes);
+                                  : state.executor.workers->threads() * std::max(2_MiB, 4 * scratch_bytes);
   return std::max<std::int64_t>(std::min(wanted, state.store->budget() / 32) / scratch_bytes, 1);
 }
 

@@ -1,5 +1,7 @@
 #include "correlation/correlator.hpp"
 
+#include <numeric>
+
 namespace imgcache::detail {
 
 Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t count, std::int64_t references,
@@ -27,6 +29,11 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
   spectra_ = step.scratch<Complex>(count * bins);
   if (domain == Domain::real) forward_.emplace(step, shape, count);
   inverse_.emplace(step, shape, count);
+  if (domain != Domain::real || shape.nx % 2 == 0) return;
+  const std::pair quicker{ForwardFft(step, shape, count, true), InverseFft(step, shape, count, true)};
+  if (!quicker.first.mixes() && !quicker.second.mixes()) return;
+  mixed_.emplace(quicker);
+  powers_ = step.scratch<Powers>(count * measured_parts(shape));
 }
 
 void Correlator::run(const float* images, const float* references, bool centred, float* maps) const {
@@ -35,12 +42,34 @@ void Correlator::run(const float* images, const float* references, bool centred,
     references = reinterpret_cast<const float*>(reference_spectra_.get());
   }
   if (!inverse_) return run_tuned(images, references, centred, maps);
+  const Factor factor{reinterpret_cast<const Complex*>(references), references_ == 1, centred};
+  if (images != maps && try_mixed(images, factor, maps)) return;
   Complex* const spectra = spectra_.get();
   if (forward_) (*forward_)(images, spectra);
-  multiply_spectra(step_.executor(), forward_ ? spectra : reinterpret_cast<const Complex*>(images),
-                   {reinterpret_cast<const Complex*>(references), references_ == 1, centred}, spectra, shape_,
-                   count_);
+  multiply_spectra(step_.executor(), forward_ ? spectra : reinterpret_cast<const Complex*>(images), factor,
+                   spectra, shape_, count_);
   (*inverse_)(spectra, maps);
+}
+
+bool Correlator::try_mixed(const float* images, const Factor& factor, float* maps) const {
+  if (!mixed_) return false;
+  mixed_->first(images, spectra_.get());
+  multiply_spectra(step_.executor(), spectra_.get(), factor, spectra_.get(), shape_, count_, powers_.get());
+  mixed_->second(spectra_.get(), maps);
+
+  // An image then gets from its neighbour at most 16 times its own rounding errors.
+  constexpr double widest_ratio = 16 * 16;
+  const std::int64_t parts = measured_parts(shape_);
+  const std::vector<Powers> powers = step_.download(powers_.get(), count_ * parts);
+  Powers least{HUGE_VAL, HUGE_VAL};
+  Powers most{0, 0};
+  for (auto first = powers.begin(); first != powers.end(); first += parts) {
+    const Powers own = std::accumulate(first, first + parts, Powers{0, 0});
+    if (!std::isfinite(own.before + own.after)) return false;
+    least = {std::min(least.before, own.before), std::min(least.after, own.after)};
+    most = {std::max(most.before, own.before), std::max(most.after, own.after)};
+  }
+  return most.before < widest_ratio * least.before && most.after < widest_ratio * least.after;
 }
 
 void Correlator::run_tuned(const float* images, const float* references, bool centred, float* maps) const {

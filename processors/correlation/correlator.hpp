@@ -21,6 +21,9 @@ class Correlator {
  private:
   void run_tuned(const float* images, const float* references, bool centred, float* maps) const;
 
+  /// False if the images are too unlike for transforms that mix them.
+  bool try_mixed(const float* images, const Factor& factor, float* maps) const;
+
   const Step& step_;
   Shape shape_;
   std::int64_t count_;
@@ -34,6 +37,8 @@ class Correlator {
   std::optional<ForwardFft> forward_;
   std::optional<ForwardFft> forward_references_;
   std::optional<InverseFft> inverse_;
+  std::optional<std::pair<ForwardFft, InverseFft>> mixed_;
+  Step::Ref<Powers> powers_;
 };
 
 }  // namespace imgcache::detail

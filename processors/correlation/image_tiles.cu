@@ -174,10 +174,7 @@ void launch_tiles(const Executor& executor, const Tiles& tiles, std::uint64_t* m
   static std::atomic<std::uint64_t> tokens = std::uint64_t{std::random_device()()} << 32 | 1;
   const int resident = 3 * executor.device().multiprocessors;
   const int all = tiles.problem.count * tiles.count();
-  const int lag = all <= resident
-                      ? 0
-                      : static_cast<int>(divide_up((getenv("T_LAG") ? atoi(getenv("T_LAG")) : 3) * resident,
-                                                   2 * tiles.count()));
+  const int lag = all <= resident ? 0 : static_cast<int>(divide_up(3 * resident, 2 * tiles.count()));
   launch(executor, tiles_kernel, all + 2 * lag * tiles.count(), tile_threads,
          bytes_of<Complex>(tiles.shared_size()), tiles, lag, marks, tokens++);
 }
@@ -186,7 +183,7 @@ void launch_tiles(const Executor& executor, const Tiles& tiles, std::uint64_t* m
 Tiles choose_tiles(const Executor& executor, const MapProblem& problem, int operands, Complex* scratch) {
   Tiles tiles{problem, scratch, 16, operands};
   if (bytes_of<Complex>(tiles.shared_size()) > executor.device().block_shared_bytes) tiles.lines /= 2;
-  static const int fewest_lines = getenv("T_LINES") ? atoi(getenv("T_LINES")) : 4;
+  constexpr int fewest_lines = 8;
   while (tiles.lines > fewest_lines && 2 * problem.count * tiles.count() <= executor.device().multiprocessors)
     tiles.lines /= 2;
   return tiles;

@@ -26,7 +26,6 @@ constexpr float packed_scale = 64;
 /// A block's warps take this many images and a few references, which it fetches to shared memory a stage
 /// ahead.
 constexpr int block_side = 4;
-constexpr int block_warps = 8;
 
 /// Two frequencies along y, at ky and -ky.
 struct alignas(16) Packed {
@@ -96,10 +95,9 @@ __device__ __forceinline__ unsigned bits(__half2 value) { return reinterpret_cas
 __device__ __forceinline__ __half2 halves(unsigned value) { return reinterpret_cast<const __half2&>(value); }
 
 /// A warp has `Rows` tiles of 16 shifts along y and `Columns` of 8 along x, for `Pairs` references.
-template <int Rows, int Columns, int Pairs, int Blocks>
-__global__ void __launch_bounds__(32 * block_warps, Blocks)
-    screen_kernel(const __grid_constant__ Problem problem) {
-  constexpr int references = block_warps / block_side * Pairs;
+template <int Rows, int Columns, int Pairs, int Warps>
+__global__ void __launch_bounds__(32 * Warps) screen_kernel(const __grid_constant__ Problem problem) {
+  constexpr int references = Warps / block_side * Pairs;
   constexpr int operands = block_side + references;
   extern __shared__ Packed staged[];  // [stage][operand][step][lane]
   const Screen& screen = problem.screen;
@@ -114,20 +112,24 @@ __global__ void __launch_bounds__(32 * block_warps, Blocks)
   const uint4* const along_y = problem.along_y + row_part * screen.steps * Rows * 32 + lane;
   const uint4* along_x = problem.along_x + column_part * screen.strips * Columns * 32 + lane;
 
+  // A warp fetches one operand.
+  static_assert(operands <= Warps);
+  const Packed* const source =
+      warp < block_side
+          ? problem.images +
+                std::int64_t{min(static_cast<int>(blockIdx.y) * block_side + warp, problem.image_count - 1)} *
+                    all_steps * 32
+          : problem.references +
+                std::int64_t{min(static_cast<int>(blockIdx.x) * references + warp - block_side,
+                                 problem.reference_count - 1)} *
+                    all_steps * 32;
   const auto fetch = [&](int stage, int first) {
-    const int count = min(problem.stage_steps, all_steps - first);
-    for (int operand = warp; operand < operands; operand += block_warps) {
-      const bool is_image = operand < block_side;
-      const std::int64_t index =
-          is_image ? min(static_cast<int>(blockIdx.y) * block_side + operand, problem.image_count - 1)
-                   : min(static_cast<int>(blockIdx.x) * references + operand - block_side,
-                         problem.reference_count - 1);
-      const Packed* const from =
-          (is_image ? problem.images : problem.references) + (index * all_steps + first) * 32 + lane;
-      Packed* const to = staged + (stage * operands + operand) * pitch + lane;
-      for (int step = 0; step < count; ++step)
-        __pipeline_memcpy_async(to + 32 * step, from + 32 * step, sizeof(Packed));
-    }
+    const int count = warp < operands ? min(problem.stage_steps, all_steps - first) : 0;
+    const Packed* const from = source + first * 32 + lane;
+    Packed* const to = staged + (stage * operands + warp) * pitch + lane;
+#pragma unroll 4
+    for (int step = 0; step < count; ++step)
+      __pipeline_memcpy_async(to + 32 * step, from + 32 * step, sizeof(Packed));
     __pipeline_commit();
   };
 
@@ -145,7 +147,7 @@ __global__ void __launch_bounds__(32 * block_warps, Blocks)
       const Packed* const own = staged + (stage * operands + threadIdx.y) * pitch + lane;
       const Packed* const others =
           staged + (stage * operands + block_side + threadIdx.z * Pairs) * pitch + lane;
-#pragma unroll 2
+#pragma unroll(Warps > 8 ? 1 : 2)  // more warps leave each fewer registers
       for (int step = first; step < last; ++step) {
         const int at = (step - first) * 32;
         const Packed a = own[at];
@@ -209,16 +211,16 @@ struct Kernel {
   int rows;
   int columns;
   int pairs;
-  int blocks;
+  int warps;
   void (*function)(Problem);
 };
 
-template <int Rows, int Columns, int Pairs, int Blocks>
-constexpr Kernel kernel_of = {Rows, Columns, Pairs, Blocks, screen_kernel<Rows, Columns, Pairs, Blocks>};
+template <int Rows, int Columns, int Pairs, int Warps>
+constexpr Kernel kernel_of = {Rows, Columns, Pairs, Warps, screen_kernel<Rows, Columns, Pairs, Warps>};
 
 /// A window's sums take 8 * rows * columns * pairs registers.
-constexpr std::array kernels = {kernel_of<1, 2, 2, 2>, kernel_of<2, 3, 2, 1>, kernel_of<2, 4, 2, 1>,
-                                kernel_of<3, 5, 1, 1>, kernel_of<3, 6, 1, 1>, kernel_of<2, 8, 1, 1>};
+constexpr std::array kernels = {kernel_of<1, 2, 2, 8>, kernel_of<2, 3, 2, 12>, kernel_of<2, 4, 2, 8>,
+                                kernel_of<3, 5, 1, 8>, kernel_of<3, 6, 1, 8>,  kernel_of<2, 8, 1, 8>};
 
 }  // namespace
 
@@ -267,11 +269,12 @@ void Screen::estimate(const Executor& executor, const void* images, int image_co
            FillPhases{shape.y, 16, false, along_y, chosen.rows});
   for_each(executor, {32, chosen.columns, strips}, column_parts,
            FillPhases{shape.x, 8, true, along_x, chosen.columns});
-  const int across = block_warps / block_side;
+  const int across = chosen.warps / block_side;
   const std::int64_t step_bytes = bytes_of<Packed>(2 * 32 * (block_side + across * chosen.pairs));
-  // Some of a multiprocessor's memory is left as a cache for the phases.
-  const std::int64_t room =
-      std::min(executor.device().block_shared_bytes, executor.device().shared_bytes * 3 / 4 / chosen.blocks);
+  // Some of a multiprocessor's memory is left as a cache for the phases, and two blocks of the
+  // smallest kernel share it.
+  const std::int64_t room = std::min(executor.device().block_shared_bytes,
+                                     executor.device().shared_bytes * 3 / 4 / (kernel == 0 ? 2 : 1));
   const auto stage_steps = static_cast<int>(divide_up(steps, divide_up(steps, room / step_bytes)));
   const dim3 blocks(divide_up(reference_count, across * chosen.pairs), divide_up(image_count, block_side),
                     parts());

@@ -12,7 +12,7 @@ struct Pairs {
   const Complex* images;
   const Complex* references;
   int per_image;  ///< consecutive pairs that share an image, and go through the references
-  /// If given, each pair's reference. A negative one stands for any.
+  /// If given, each pair's reference. A negative one stands for none, and its summit means nothing.
   const int* chosen = nullptr;
 
   struct Factors {
@@ -28,6 +28,8 @@ struct Pairs {
     IMGCACHE_PORTABLE Complex product(Factors of) const { return of.image * conj(of.reference); }
     IMGCACHE_PORTABLE Complex product(std::int64_t bin) const { return product(factors(bin)); }
   };
+
+  constexpr bool is_wanted(std::int64_t pair) const { return chosen == nullptr || chosen[pair] >= 0; }
 
   IMGCACHE_PORTABLE Pair at(std::int64_t pair, std::int64_t bins) const {
     const auto index = static_cast<int>(pair);

@@ -128,7 +128,7 @@ void run_whole_images(const Executor& executor, const MapProblem& problem, const
   const std::int64_t bytes = bytes_of<Complex>(Sheet::size(problem));
   const auto blocks =
       static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
-  const int threads = getenv("T_THREADS") ? atoi(getenv("T_THREADS")) : 32 / blocks * 32;
+  const int threads = 32 / blocks * 32;
   for_each_block<1024, 1, Complex>(executor, problem.count, threads, Sheet::size(problem),
                                    WholeImage<Size, Finish>{problem, finish});
 }

@@ -49,6 +49,10 @@ class CufftPlan : public FftPlan {
     return widened_bytes() + static_cast<std::int64_t>(work_bytes_);
   }
 
+  bool mixes() const override {
+    return !complex_ && kind_.shape.nx % 2 != 0 && kind_.count > 1 && work_bytes_ > 0;
+  }
+
   void run(const Executor& executor, void* in, void* out, std::int64_t count, void* work) const override {
     const CudaScope scope(queue_->backend());
     if (work_bytes_ > 0) check(cufftSetWorkArea(handle_, static_cast<char*>(work) + widened_bytes()));
@@ -98,10 +102,8 @@ std::shared_ptr<FftPlan> make_cufft_plan(const FftKind& kind, Queue& queue) {
     plan->make();
     return plan;
   };
-  // For some odd widths cuFFT packs two images into one complex image in its work area. Then a NaN, or the
-  // rounding of far larger values, would pass from one to the other.
   const auto plan = make(false);
-  return kind.shape.nx % 2 != 0 && kind.count > 1 && plan->work_bytes() > 0 ? make(true) : plan;
+  return plan->mixes() && !kind.may_mix ? make(true) : plan;
 }
 
 }  // namespace imgcache::detail

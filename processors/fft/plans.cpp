@@ -7,6 +7,7 @@ namespace imgcache::detail {
 std::shared_ptr<FftPlan> FftPlans::get(const Executor& executor, FftKind kind) {
   const bool on_gpu = executor.kind() == DeviceKind::cuda;
   if (!on_gpu) kind.count = 1;
+  if (kind.count == 1 || kind.shape.nx % 2 == 0) kind.may_mix = false;
   const auto found =
       std::find_if(plans_.begin(), plans_.end(), [&](const auto& plan) { return plan.first == kind; });
   if (found != plans_.end()) {

@@ -12,6 +12,9 @@ struct FftKind {
   Shape shape;
   std::int64_t count = 0;
   bool inverse = false;
+  /// For some odd widths cuFFT packs two images into one complex image. That halves the work, but a NaN, or
+  /// the rounding of far larger values, passes from one to the other.
+  bool may_mix = false;
 
   bool operator==(const FftKind&) const = default;
 };
@@ -20,6 +23,7 @@ class FftPlan {
  public:
   virtual ~FftPlan() = default;
   virtual std::int64_t work_bytes() const { return 0; }
+  virtual bool mixes() const { return false; }
   virtual void run(const Executor& executor, void* in, void* out, std::int64_t count, void* work) const = 0;
 };
 
@@ -41,6 +45,9 @@ class FftPlans {
 
 /// A step's transform, with its work area in the step's scratch. Memory must be aligned to 8 bytes.
 class Fft {
+ public:
+  bool mixes() const { return plan_->mixes(); }
+
  protected:
   Fft(Step& step, const FftKind& kind);
   void run(void* in, void* out) const;
@@ -53,12 +60,14 @@ class Fft {
 };
 
 struct ForwardFft : Fft {
-  ForwardFft(Step& step, Shape shape, std::int64_t count) : Fft(step, {shape, count, false}) {}
+  ForwardFft(Step& step, Shape shape, std::int64_t count, bool may_mix = false)
+      : Fft(step, {shape, count, false, may_mix}) {}
   void operator()(const float* images, Complex* spectra) const { run(const_cast<float*>(images), spectra); }
 };
 
 struct InverseFft : Fft {
-  InverseFft(Step& step, Shape shape, std::int64_t count) : Fft(step, {shape, count, true}) {}
+  InverseFft(Step& step, Shape shape, std::int64_t count, bool may_mix = false)
+      : Fft(step, {shape, count, true, may_mix}) {}
   /// Destroys the spectra.
   void operator()(Complex* spectra, float* images) const { run(spectra, images); }
 };

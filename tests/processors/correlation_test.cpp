@@ -47,6 +47,22 @@ TEST_P(Fft, KeepsTheImagesOfABatchApart) {
   }
 }
 
+/// At these widths cuFFT packs two images into one transform, which serves only if they are alike.
+TEST_P(Ccf, KeepsUnlikeNeighboursApartAtOddWidths) {
+  for (Shape shape : {Shape{39, 39}, {65, 13}, {129, 5}}) {
+    const Pixels a = noise(shape, 1), b = noise(shape, 2);
+    for (const Pixels& neighbour : {b, Pixels(shape), oracle::rescaled(b, 1e8, 0),
+                                    oracle::rescaled(b, 1, 1e6), spoilt(b, not_a_number)}) {
+      const Stack images = stack({neighbour, a, a, neighbour});
+      for (int i : {1, 2}) {
+        EXPECT_TRUE(agrees(ccf(context(), images, image(b))[i], oracle::ccf(a, b))) << to_string(shape);
+        EXPECT_TRUE(agrees(ccf(context(), stack({a, a, a, a}), images)[i], oracle::ccf(a, a)))
+            << to_string(shape);
+      }
+    }
+  }
+}
+
 /// Every way into the kernels: one reference, one each, a Fourier one, none; many images and one.
 Batch all_maps(Cache& cache, Context& context, const Batch& inputs, const Batch& references) {
   const Stack images = to_stack(cache, inputs), partners = to_stack(cache, references);

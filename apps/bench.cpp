@@ -18,6 +18,7 @@ struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
   std::vector<std::string> chosen;  ///< empty: all
   std::optional<std::int64_t> count;
+  bool once = false;
 };
 
 /// Replaces `list` by the items of a comma-separated text.
@@ -61,6 +62,7 @@ void bench(Run& run, const BenchOptions& options) {
   for (const std::int64_t box : options.boxes) {
     if (std::none_of(workloads().begin(), workloads().end(), is_chosen)) break;
     BenchData data(run.cache(), run.context(), box, setting.count, setting.threads);
+    data.once = options.once;
     measure(workloads(), data, box);
   }
   measure(cache_workloads(), setting, 0);
@@ -72,15 +74,17 @@ void bench(Run& run, const BenchOptions& options) {
 
 Command bench_command() {
   const auto options = std::make_shared<BenchOptions>();
-  return {"bench",
-          "Measure the library's speed, as one JSON line a workload and box",
-          "--box 128,256 --workload maps,peaks",
-          {{"--box", "N,...", "Box sizes (default: 64,128,200,256)",
-            set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
-           {"--workload", "NAME,...", "Workloads (default: all)", set_list(options->chosen, parse_workload)},
-           {"--count", "N", "Images for maps; the others take a share (default: 16384 on a GPU, else 64)",
-            set_integer(options->count, 1)}},
-          [options](Run& run) { bench(run, *options); }};
+  return {
+      "bench",
+      "Measure the library's speed, as one JSON line a workload and box",
+      "--box 128,256 --workload maps,peaks",
+      {{"--box", "N,...", "Box sizes (default: 64,128,200,256)",
+        set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
+       {"--workload", "NAME,...", "Workloads (default: all)", set_list(options->chosen, parse_workload)},
+       {"--count", "N", "Images for maps; the others take a share (default: 16384 on a GPU, else 64)",
+        set_integer(options->count, 1)},
+       toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler", options->once)},
+      [options](Run& run) { bench(run, *options); }};
 }
 
 }  // namespace imgcache::app

@@ -1,63 +1,139 @@
 #!/usr/bin/env python3
 """Runs imgcache and both baselines on this machine's GPU, and prints their rates and ratios.
 
-Needs PyTorch and SciPy, and nvcc unless a built cuFFT baseline is given.
+Needs PyTorch and SciPy, and nvcc unless a built cuFFT baseline is given. The kernels' shares of the card's peaks
+need Nsight Compute (ncu), and the plot Matplotlib.
 """
 
 import argparse
-import json
+import csv
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-Rates = dict[tuple[str, int], float]
+from measure import HERE, PROGRAMS, Rates, brief, measure, print_table
+
+WORKLOADS = ["align_exhaustive", "align_footprint", "peaks", "footprints", "maps", "single"]
+OTHERS = ["micrograph", "volume", "hit_few", "hit_many", "upload_pinned", "stream"]
+# Nsight Compute's names for a kernel's time, and for its shares of what the card can do.
+METRICS = [
+    "gpu__time_duration.sum",
+    "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
+    "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
+    "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+]
 
 
-def measure(*command: str | Path) -> Rates:
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    lines = [json.loads(line) for line in output.splitlines()]
-    return {(line["workload"], line["box"]): line["rate"] for line in lines}
-
-
-def build_cufft_baseline(folder: str) -> Path:
-    program = Path(folder) / "cufft_baseline"
+def build_cufft_baseline(folder: Path) -> Path:
+    program = folder / "cufft_baseline"
     flags = ["-O3", "-std=c++20", "-arch=native", "-lcufft"]
     subprocess.run(["nvcc", HERE / "cufft_baseline.cu", *flags, "-o", program], check=True)
     return program
 
 
-def brief(rate: float | None) -> str:
-    if rate is None:
-        return ""
-    return f"{rate / 1e6:.3g} M" if rate >= 999_500 else f"{rate / 1e3:.3g} k"
+def ratios(ours: Rates, peers: list[Rates]) -> Rates:
+    best = {key: max(peer.get(key, 0) for peer in peers) for key in ours}
+    return {key: rate / best[key] for key, rate in ours.items() if best[key]}
 
 
-def print_table(ours: Rates, peers: list[Rates]) -> None:
-    print("| workload | box | imgcache | cuFFT | PyTorch | ratio to the better |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for key in sorted(key for key in ours if key[1] > 0):
-        theirs = [peer.get(key) for peer in peers]
-        if best := max(rate or 0 for rate in theirs):
-            rates = " | ".join(brief(rate) for rate in [ours[key], *theirs])
-            print(f"| `{key[0]}` | {key[1]} | {rates} | {ours[key] / best:.2f} |")
+def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> None:
+    found = ratios(ours, [cufft, torch])
+    keys = [(name, box) for name in WORKLOADS for box in boxes] + [("micrograph", 0), ("volume", 0)]
+    print_table(
+        ["workload", "box", "imgcache", "cuFFT", "PyTorch", "ratio to the better"],
+        (
+            [f"`{key[0]}`", key[1] or "", *(brief(rates.get(key)) for rates in (ours, cufft, torch)), f"{found[key]:.2f}"]
+            for key in keys
+        ),
+    )
+    copy_rate = 1e9 * cufft["device_copy", 0]
+    shares = [f"{ours['maps', box] * 8 * box * box / copy_rate:.0%}" for box in boxes]
+    print_table(["box", *map(str, boxes)], [["`maps`, one read and one write, of the copy rate", *shares]])
+    print_table(
+        ["of", "workload", "rate"],
+        (
+            [peer, f"`{name}`", brief(rate)]
+            for peer, rates in {"cuFFT": cufft, "imgcache": ours}.items()
+            for (name, box), rate in rates.items()
+            if box == 0 and (name, box) not in keys
+        ),
+    )
+
+
+def kernel_name(signature: str) -> str:
+    """The functor of a general launcher, or else the function."""
+    plain = re.sub(r"\(.*$", "", re.sub(r"void |\w+::|<?unnamed>::|\((int|bool)\)", "", signature))
+    if plain.startswith("for_each"):
+        return re.findall(r"\b(?!Complex|Box|Pixels|Autocorrelation)[A-Z]\w+", plain)[-1]
+    return "cuBLASLt" if "gemm" in plain or "nvjet" in plain else "cuFFT" if "fft" in plain else plain.split("<")[0]
+
+
+def kernel_shares(imgcache: Path, workload: str, box: int, log: Path) -> list[list[str]]:
+    """The kernels that take a tenth of the workload's time or more."""
+    profiler = ["ncu", "--clock-control=none", "--csv", f"--log-file={log}", f"--metrics={','.join(METRICS)}"]
+    bench = ["bench", "--device=cuda", "--once", "--count=4096", f"--box={box}", f"--workload={workload}"]
+    subprocess.run([*profiler, str(imgcache), *bench], check=True, capture_output=True)
+    launches: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * len(METRICS))
+    for row in csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"')):
+        value = float(row["Metric Value"].replace(",", ""))
+        launches[row["ID"], kernel_name(row["Kernel Name"])][METRICS.index(row["Metric Name"])] = value
+    sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(METRICS))
+    for (_, name), (time, *shares) in launches.items():
+        sums[name] = [total + time * share for total, share in zip(sums[name], [100, *shares], strict=True)]
+    whole = sum(time for time, *_ in sums.values())
+    return [
+        [f"`{workload}`", str(box), f"`{name}`", f"{time / whole:.0%}", *(f"{share / time:.0%}" for share in shares)]
+        for name, (time, *shares) in sorted(sums.items(), key=lambda item: -item[1][0])
+        if time >= whole / 10
+    ]
+
+
+def plot(found: Rates, boxes: list[int], path: Path) -> None:
+    import matplotlib.figure
+
+    figure = matplotlib.figure.Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    for name in WORKLOADS:
+        axes.plot(boxes, [found[name, box] for box in boxes], "o-", markersize=4, label=name)
+    axes.axhline(1, color="black", linewidth=1)
+    axes.set(yscale="log", xlabel="box, in pixels", ylabel="times the better of cuFFT and PyTorch")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.3, which="both")
+    figure.legend(loc="outside right upper", frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--imgcache", type=Path, default=HERE.parent / "build/bin/imgcache")
+    parser.add_argument("boxes", nargs="*", type=int, default=[64, 128, 200, 256])
+    parser.add_argument("--imgcache", type=Path, default=PROGRAMS / "imgcache")
     parser.add_argument("--cufft-baseline", type=Path)
+    parser.add_argument("--profile", type=int, nargs="*", default=[128], metavar="BOX", help="list these boxes' kernels")
+    parser.add_argument("--plot", type=Path, metavar="PNG")
     arguments = parser.parse_args()
+    boxes = sorted(arguments.boxes)
+    words = list(map(str, boxes))
     with tempfile.TemporaryDirectory() as folder:
-        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(folder))
-    torch = measure(sys.executable, HERE / "torch_baseline.py")
-    ours = measure(arguments.imgcache, "bench", "--device", "cuda")
-    print_table(ours, [cufft, torch])
-    for peer, rates in {"cuFFT": cufft, "imgcache": ours}.items():
-        for (name, box), rate in rates.items():
-            if box == 0:
-                print(f"{peer} {name}: {rate:g}")
+        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *words)
+        torch = measure(sys.executable, HERE / "torch_baseline.py", *words)
+        chosen = [f"--box={','.join(words)}", f"--workload={','.join(WORKLOADS + OTHERS)}"]
+        ours = measure(arguments.imgcache, "bench", "--device=cuda", *chosen)
+        print_ratios(ours, cufft, torch, boxes)
+        if arguments.plot:
+            plot(ratios(ours, [cufft, torch]), boxes, arguments.plot)
+        if not shutil.which("ncu"):
+            print("There is no ncu, so the kernels are not listed.", file=sys.stderr)
+            return
+        log = Path(folder) / "ncu.csv"
+        runs = [(name, box) for name in WORKLOADS for box in arguments.profile]
+        print_table(
+            ["workload", "box", "kernel", "of the time", "of memory's peak", "of L1's", "of arithmetic's"],
+            (row for name, box in runs for row in kernel_shares(arguments.imgcache, name, box, log)),
+        )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 // What a careful CUDA programmer gets from cuFFT alone, and the card's ceilings.
 // Build: nvcc -O3 -std=c++20 -arch=native cufft_baseline.cu -lcufft -o cufft_baseline
+// Usage: cufft_baseline [BOX...]
 // Prints one JSON line a workload. Chunked workloads report their best chunk size.
 #include <cuda_runtime.h>
 #include <cufft.h>
@@ -53,6 +54,13 @@ __global__ void multiply_conjugate(const float2* images, const float2* reference
   }
 }
 
+__global__ void multiply_large(float2* spectrum, const float2* reference, size_t bins) {
+  size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
+  if (i >= bins) return;
+  float2 p = spectrum[i], q = reference[i];
+  spectrum[i] = make_float2(p.x * q.x + p.y * q.y, p.y * q.x - p.x * q.y);
+}
+
 // One warp a map: the largest value within max_shift of the origin, and where it is.
 __global__ void window_peak(const float* maps, int box, int max_shift, float2* peaks) {
   const float* map = maps + size_t(blockIdx.x) * box * box;
@@ -81,10 +89,10 @@ struct Buffer {
 
 struct Plan {
   cufftHandle handle;
-  Plan(int box, cufftType type, int batch) {
-    int size[] = {box, box};
-    CHECK(cufftPlanMany(&handle, 2, size, nullptr, 1, 0, nullptr, 1, 0, type, batch));
+  Plan(std::vector<int> size, cufftType type, int batch) {
+    CHECK(cufftPlanMany(&handle, int(size.size()), size.data(), nullptr, 1, 0, nullptr, 1, 0, type, batch));
   }
+  Plan(int box, cufftType type, int batch) : Plan({box, box}, type, batch) {}
   Plan(const Plan&) = delete;
   ~Plan() { cufftDestroy(handle); }
 };
@@ -158,7 +166,7 @@ void correlation(int box) {
                        for (int i = 0; i < calls; ++i) {
                          Buffer<float2> a(bins), b(bins);
                          Buffer<float> map(pixels);
-                         CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * pixels, a.data));
+                         CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * (pixels + pixels % 2), a.data));
                          CHECK(cufftExecR2C(forward.handle, images.data, b.data));
                          multiply_conjugate<<<1, 1024>>>(a.data, b.data, a.data, bins);
                          CHECK(cufftExecC2R(inverse.handle, a.data, map.data));
@@ -168,7 +176,32 @@ void correlation(int box) {
          "calls/s");
 }
 
-int main() {
+// Maps of 64 images so large that each fills the card.
+void large_maps(const char* workload, std::vector<int> size) {
+  const int count = 64;
+  size_t pixels = 1;
+  for (int length : size) pixels *= length;
+  const size_t bins = pixels / size.back() * (size.back() / 2 + 1);
+  Buffer<float> images(count * pixels), maps(count * pixels);
+  Buffer<float2> spectrum(bins), reference(bins);
+  fill_noise<<<(count * pixels + 255) / 256, 256>>>(images.data, count * pixels);
+  Plan forward(size, CUFFT_R2C, 1), inverse(size, CUFFT_C2R, 1);
+  CHECK(cufftExecR2C(forward.handle, images.data, reference.data));
+  const double seconds = median_seconds([&] {
+    for (int i = 0; i < count; ++i) {
+      CHECK(cufftExecR2C(forward.handle, images.data + i * pixels, spectrum.data));
+      multiply_large<<<(bins + 511) / 512, 512>>>(spectrum.data, reference.data, bins);
+      CHECK(cufftExecC2R(inverse.handle, spectrum.data, maps.data + i * pixels));
+    }
+  });
+  report(workload, 0, count / seconds, "images/s");
+}
+
+int main(int argc, char** argv) {
   ceilings();
+  large_maps("micrograph", {4096, 4096});
+  large_maps("volume", {256, 256, 256});
+  for (int i = 1; i < argc; ++i) correlation(std::atoi(argv[i]));
+  if (argc > 1) return 0;
   for (int box : {64, 128, 200, 256}) correlation(box);
 }

@@ -1,4 +1,4 @@
-// The cache's own speed. Each of these has a cache of its own, and no box size.
+// The cache's own speed, and that of large images. Each of these has a cache of its own, and no box size.
 
 #include <algorithm>
 #include <array>
@@ -84,12 +84,42 @@ double stream(const BenchSetting& setting) {
   return static_cast<double>(uploaded) / seconds / 1e9;
 }
 
+/// Maps of a few large images against one reference.
+double large_maps(const BenchSetting& setting, Shape shape, std::string_view workload) {
+  Cache cache({.device = setting.device, .threads = setting.threads});
+  Context context(cache);
+  std::vector<float> pixels(shape.size());
+  detail::KeyedRandom random(1, 1);
+  for (float& pixel : pixels) pixel = static_cast<float>(random.uniform(-1, 1));
+  const Image reference(cache, shape, pixels);
+  Stack images(cache, shape, std::max<std::int64_t>(setting.count / 256, 2));
+  context.acquire(read_gpu(reference)).release();
+  for (std::int64_t i = 0; i < images.size(); ++i) images.set(i, reference);
+  std::optional<Stack> maps;
+  const double seconds = median_seconds(
+      context, [&] { maps = ccf(context, images, reference); }, [&] { maps.reset(); });
+  const Peak peak = find_peak(context, (*maps)[images.size() - 1], {.max_shift = 8});
+  check_result(std::abs(peak.dx) + std::abs(peak.dy) + std::abs(peak.dz) < 0.01, workload);
+  return static_cast<double>(images.size()) / seconds;
+}
+
+double micrograph(const BenchSetting& setting) {
+  const std::int64_t side = setting.device.kind() == DeviceKind::cuda ? 4096 : 512;
+  return large_maps(setting, {side, side}, "micrograph");
+}
+
+double volume(const BenchSetting& setting) {
+  const std::int64_t side = setting.device.kind() == DeviceKind::cuda ? 256 : 64;
+  return large_maps(setting, {side, side, side}, "volume");
+}
+
 }  // namespace
 
 std::span<const CacheWorkload> cache_workloads() {
   static constexpr std::array all = {
-      CacheWorkload{"hit_few", "calls/s", hit_few}, CacheWorkload{"hit_many", "calls/s", hit_many},
-      CacheWorkload{"upload_pinned", "GB/s", upload_pinned}, CacheWorkload{"stream", "GB/s", stream}};
+      CacheWorkload{"hit_few", "calls/s", hit_few},          CacheWorkload{"hit_many", "calls/s", hit_many},
+      CacheWorkload{"upload_pinned", "GB/s", upload_pinned}, CacheWorkload{"stream", "GB/s", stream},
+      CacheWorkload{"micrograph", "images/s", micrograph},   CacheWorkload{"volume", "images/s", volume}};
   return all;
 }
 

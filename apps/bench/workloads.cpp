@@ -34,6 +34,11 @@ Stack make_resident(Cache& cache, Context& context, Shape shape, std::int64_t co
   return stack;
 }
 
+double seconds_of(BenchData& data, const std::function<void()>& work,
+                  const std::function<void()>& reset = {}) {
+  return median_seconds(data.context, work, reset, data.once ? 0 : 5);
+}
+
 /// The first of the particles: one in `share`.
 Stack some(const BenchData& data, std::int64_t share) {
   return data.particles.slice(0, std::max<std::int64_t>(data.particles.size() / share, 1));
@@ -52,8 +57,8 @@ bool is_map_of(const Image& map, const Image& image, const Image& reference) {
 double maps(BenchData& data) {
   const Image reference = data.references[0];
   std::optional<Stack> result;
-  const double seconds = median_seconds(
-      data.context, [&] { result = ccf(data.context, data.particles, reference); }, [&] { result.reset(); });
+  const double seconds = seconds_of(
+      data, [&] { result = ccf(data.context, data.particles, reference); }, [&] { result.reset(); });
   const std::int64_t last = data.particles.size() - 1;
   check_result(is_map_of((*result)[last], data.particles[last], reference), "maps");
   return static_cast<double>(data.particles.size()) / seconds;
@@ -64,7 +69,7 @@ double peaks(BenchData& data) {
   const MatchOptions options{.max_shift = images.shape().nx / 8};
   std::vector<Match> result;
   const double seconds =
-      median_seconds(data.context, [&] { result = match(data.context, images, data.references, options); });
+      seconds_of(data, [&] { result = match(data.context, images, data.references, options); });
   const Match& found = result.back();
   const Image map = ccf(data.context, images[images.size() - 1], data.references[found.reference]);
   const Peak peak = find_peak(data.context, map, {.max_shift = options.max_shift});
@@ -80,8 +85,8 @@ double footprints(BenchData& data) {
     data.cache.forget_derived();
   };
   const std::int64_t remembered = data.cache.counters().derived_hits;
-  const double seconds = median_seconds(
-      data.context, [&] { result = footprint(data.context, images); }, reset);
+  const double seconds = seconds_of(
+      data, [&] { result = footprint(data.context, images); }, reset);
   const std::int64_t last = images.size() - 1;
   Image difference = footprint(data.context, images[last].clone());
   const double scale = statistics(data.context, difference).sigma;
@@ -95,12 +100,12 @@ double footprints(BenchData& data) {
 
 double single(BenchData& data) {
   std::vector<Image> images;
-  for (std::int64_t i = 0; i < std::min<std::int64_t>(data.particles.size(), 1000); ++i) {
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(data.particles.size(), data.once ? 1 : 1000); ++i) {
     images.push_back(data.particles[i].clone());
   }
   const Image reference = data.references[0].clone();
   std::optional<Image> map;
-  const double seconds = median_seconds(data.context, [&] {
+  const double seconds = seconds_of(data, [&] {
     for (const Image& image : images) map = ccf(data.context, image, reference);
   });
   check_result(is_map_of(*map, images.back(), reference), "single");
@@ -120,15 +125,18 @@ double time_alignment(BenchData& data, AlignMethod method, std::string_view work
   const Stack references = data.references.slice(0, align_references);
   AlignOptions options{.method = method, .max_shift = images.shape().nx / 16};
   std::vector<Alignment> result;
-  const double seconds =
-      median_seconds(data.context, [&] { result = align(data.context, images, references, options); });
-  const double right = share_right(data, result);
-  options.exact = true;
-  const double exactly_right = share_right(data, align(data.context, images, references, options));
-  // A tiny box holds too little signal, and a tiny sample too few poses, to judge by.
-  check_result(
-      images.size() < 256 || images.shape().nx < 64 || (right >= exactly_right - 0.01 && right > 0.1),
-      workload);
+  const double seconds = seconds_of(data, [&] { result = align(data.context, images, references, options); });
+  check_result(images.size() < 64 || images.shape().nx < 64 || share_right(data, result) > 0.1, workload);
+  // A tiny box holds too little signal, and a tiny sample too few poses, to judge by. On the CPU the exact
+  // search would take minutes.
+  if (!data.once && data.context.device().kind() == DeviceKind::cuda && images.size() >= 256 &&
+      images.shape().nx >= 64) {
+    result.resize(std::min<std::size_t>(result.size(), 2048));
+    options.exact = true;
+    const double exact =
+        share_right(data, align(data.context, images.slice(0, std::ssize(result)), references, options));
+    check_result(share_right(data, result) >= exact - 0.01, workload);
+  }
   return static_cast<double>(images.size() * references.size()) / seconds;
 }
 
@@ -146,9 +154,16 @@ BenchData::BenchData(Cache& its_cache, Context& its_context, std::int64_t box, s
     : cache(its_cache),
       context(its_context),
       simulation({.box = box, .views = align_references, .snr = 0.05, .max_shift = box / 16}, threads),
-      particles(make_resident(
-          cache, context, simulation.shape(), count,
-          [&](auto first, auto images, float* pixels) { simulation.draw_particles(first, images, pixels); })),
+      particles(
+          make_resident(cache, context, simulation.shape(), count,
+                        [&](auto first, auto images, float* pixels) {
+                          // Only the first quarter is ever aligned, and drawing is slow, so the rest of each
+                          // batch repeats.
+                          const std::int64_t drawn = std::clamp<std::int64_t>(count / 4 - first, 1, images);
+                          simulation.draw_particles(first, drawn, pixels);
+                          for (std::int64_t i = drawn; i < images; ++i)
+                            std::copy_n(pixels + i % drawn * box * box, box * box, pixels + i * box * box);
+                        })),
       references(make_resident(cache, context, simulation.shape(), peak_references,
                                [&](auto first, auto images, float* pixels) {
                                  // The true references come first; further particles make up the number.
@@ -172,9 +187,9 @@ void check_result(bool right, std::string_view workload) {
   if (!right) throw Error(fmt::format("the result of the workload {} is wrong", workload));
 }
 
-double median_seconds(Context& context, const std::function<void()>& work,
-                      const std::function<void()>& reset) {
-  std::array<double, 6> times{};
+double median_seconds(Context& context, const std::function<void()>& work, const std::function<void()>& reset,
+                      int repeats) {
+  std::vector<double> times(1 + repeats);
   for (double& time : times) {
     throw_if_interrupted();
     if (reset) reset();

@@ -19,6 +19,7 @@ struct BenchData {
   Simulation simulation;
   Stack particles;
   Stack references;
+  bool once = false;  ///< no warm-up, no repeats and no exact search, so that a profiler sees the work alone
 };
 
 class BenchFiles;
@@ -50,6 +51,6 @@ void check_result(bool right, std::string_view workload);
 
 /// The median time of `work` and all that it enqueues, after one run to warm up. `reset` is not timed.
 double median_seconds(Context& context, const std::function<void()>& work,
-                      const std::function<void()>& reset = {});
+                      const std::function<void()>& reset = {}, int repeats = 5);
 
 }  // namespace imgcache::app

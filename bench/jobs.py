@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""Times whole jobs, start-up included, the way from files to the GPU, and the CPU path.
+
+The jobs write 14 GB to the temporary folder.
+"""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from measure import PROGRAMS, brief, measure, print_table
+
+# Each with its peer.
+FILE_WORKLOADS = {
+    "file_mrc": "file_pread",
+    "file_hdf5": "file_pread",
+    "file_star": "file_pread",
+    "eman_first": "eman_h5dread",
+    "eman_later": "eman_h5dread",
+    "deflated": "deflated_one_thread",
+}
+
+
+def run(imgcache: Path, line: str, folder: Path) -> list[str]:
+    """The seconds and the peak memory of one command."""
+    start = time.perf_counter()
+    process = subprocess.Popen([imgcache, *line.split()], cwd=folder, stderr=subprocess.PIPE)
+    assert process.stderr is not None
+    messages = process.stderr.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"imgcache {line} failed: {messages}")
+    return [f"{time.perf_counter() - start:.2f}", f"{usage.ru_maxrss / 1024:.0f}"]
+
+
+def views_and_classes(truth: Path, result: Path) -> list[tuple[tuple[str, str], tuple[str, str]]]:
+    def read(path: Path) -> list[tuple[str, str]]:
+        return [(row["reference"], row["mirror"]) for row in csv.DictReader(path.read_text().splitlines())]
+
+    return list(zip(read(truth), read(result), strict=False))
+
+
+def purity(truth: Path, result: Path) -> float:
+    """The share of particles in their class's commonest true view."""
+    classes: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+    pairs = views_and_classes(truth, result)
+    for view, found in pairs:
+        classes[found][view] += 1
+    return sum(max(views.values()) for views in classes.values()) / len(pairs)
+
+
+def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
+    rows = []
+
+    def align(job: str, line: str) -> None:
+        figures = run(imgcache, f"align {line} -o poses.csv --stats stats.json", folder)
+        pairs = views_and_classes(folder / "a/truth.csv", folder / "poses.csv")
+        right = sum(view == found for view, found in pairs) / len(pairs)
+        rows.append([f"`align`, {job}", *figures, f"{right:.3f} in the right view" if "a/ref" in line else ""])
+
+    run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
+    run(imgcache, "convert a/particles.mrcs a/particles.h5", folder)
+    run(imgcache, "simulate many --box 128 --count 1 --views 640", folder)
+    os.sync()
+    align(f"{count:,} particles, 64 references, MRC", "a/particles.mrcs a/references.mrcs")
+    align("the same from HDF5", "a/particles.h5 a/references.mrcs")
+    align("a tenth of the particles", f"a/particles.mrcs a/references.mrcs --images 0:{count // 10}")
+    align("ten times the references", "a/particles.mrcs many/references.mrcs")
+    (folder / "a/particles.h5").unlink()
+
+    run(imgcache, f"simulate a --box 128 --count {count} --views 32 --snr 0.1", folder)
+    figures = run(imgcache, "classify a/particles.mrcs -k 100 -o classes --stats stats.json", folder)
+    uploads = json.loads((folder / "stats.json").read_text())["bytes_uploaded"] / (count * 128 * 128 * 4)
+    found = purity(folder / "a/truth.csv", folder / "classes/poses.csv")
+    rows.append([f"`classify -k 100`, {count:,} particles", *figures, f"purity {found:.3f}; uploaded {uploads:.2f} times"])
+    print_table(["job", "seconds", "host MiB", "result"], rows)
+
+
+def time_files(imgcache: Path) -> None:
+    names = sorted({*FILE_WORKLOADS, *FILE_WORKLOADS.values(), "second_pass"})
+    rates = {name: rate for (name, _), rate in measure(imgcache, "bench", f"--workload={','.join(names)}").items()}
+    print_table(
+        ["workload", "rate", "peer", "its rate", "ratio"],
+        (
+            [f"`{name}`", brief(rates[name]), f"`{peer}`", brief(rates[peer]), f"{rates[name] / rates[peer]:.2f}"]
+            for name, peer in FILE_WORKLOADS.items()
+        ),
+    )
+    print(f"A second pass read and uploaded {rates['second_pass']:.0f} bytes.\n")
+
+
+def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
+    names, count = ["maps", "align_exhaustive", "align_footprint"], 1024
+    bench = ["bench", "--device=cpu", "--box=128", f"--count={count}", f"--workload={','.join(names)}"]
+    one, eight = (measure(imgcache, *bench, f"--threads={threads}") for threads in (1, 8))
+    fftw = measure(fftw_baseline, "128", str(count))
+    print_table(
+        ["workload", "one core", "FFTW loop", "eight cores", "times one"],
+        (
+            [f"`{key[0]}`", *(brief(rates.get(key)) for rates in (one, fftw, eight)), f"{eight[key] / one[key]:.1f}"]
+            for key in one
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["jobs", "files", "cpu"])
+    parser.add_argument("--programs", type=Path, default=PROGRAMS, help="the folder of imgcache and fftw_baseline")
+    parser.add_argument("--count", type=int, default=100_000)
+    arguments = parser.parse_args()
+    imgcache = arguments.programs.resolve() / "imgcache"
+    if arguments.only in (None, "jobs"):
+        with tempfile.TemporaryDirectory() as folder:
+            time_jobs(imgcache, arguments.count, Path(folder))
+    if arguments.only in (None, "files"):
+        time_files(imgcache)
+    if arguments.only in (None, "cpu"):
+        time_cpu(imgcache, imgcache.with_name("fftw_baseline"))
+
+
+if __name__ == "__main__":
+    main()

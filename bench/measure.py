@@ -1,0 +1,30 @@
+"""What the benchmark scripts share: running a program that prints JSON lines, and printing tables."""
+
+import json
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PROGRAMS = HERE.parent / "build/bin"
+Rates = dict[tuple[str, int], float]
+
+
+def measure(*command: str | Path) -> Rates:
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    lines = [json.loads(line) for line in output.splitlines()]
+    return {(line["workload"], line["box"]): line["rate"] for line in lines}
+
+
+def brief(rate: float | None) -> str:
+    if rate is None:
+        return ""
+    if rate < 999.5:
+        return f"{rate:.3g}"
+    return f"{rate / 1e6:.3g} M" if rate >= 999_500 else f"{rate / 1e3:.3g} k"
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in [columns, ["---"] * len(columns), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()

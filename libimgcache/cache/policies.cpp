@@ -81,7 +81,7 @@ class ScanResistant : public EvictionPolicy {
   void admitted(Slot slot, std::uint64_t id) noexcept override {
     if (slot >= std::ssize(tenants_)) tenants_.resize(slot + 1);
     tenants_[slot].id = id;
-    if (std::find(just_evicted_.begin(), just_evicted_.end(), id) != just_evicted_.end()) {
+    if (is_needed_again_at_once(id)) {
       newest_first_.put_last(slot);
     } else {
       newest_first_.put_first(slot);
@@ -90,6 +90,7 @@ class ScanResistant : public EvictionPolicy {
   }
 
   void used(Slot slot) noexcept override {
+    ++uses_;
     tenants_[slot].used_at = evictions_;
     by_use_.put_last(slot);
   }
@@ -105,7 +106,8 @@ class ScanResistant : public EvictionPolicy {
     // A sweep of up to five times the cache returns to each slot before this.
     const std::int64_t patience = 4 * by_use_.size() + 16;
     if (evictions_ - tenants_[*slot].used_at <= patience) slot = newest_first_.first(evictable);
-    just_evicted_[evictions_++ % just_evicted_.size()] = tenants_[*slot].id;
+    just_evicted_[evictions_ % just_evicted_.size()] = {tenants_[*slot].id, evictions_, uses_};
+    ++evictions_;
     return slot;
   }
 
@@ -123,10 +125,25 @@ class ScanResistant : public EvictionPolicy {
     std::int64_t used_at = 0;
   };
 
+  struct Eviction {
+    std::uint64_t id = 0;
+    std::int64_t number = 0;
+    std::int64_t uses = 0;
+  };
+
+  /// One request may evict several entries, and the next want the first of them back.
+  bool is_needed_again_at_once(std::uint64_t id) const {
+    return std::any_of(just_evicted_.begin(), just_evicted_.end(), [&](const Eviction& eviction) {
+      return eviction.id == id &&
+             (evictions_ - eviction.number <= 2 || uses_ - eviction.uses <= by_use_.size() / 4);
+    });
+  }
+
   std::vector<Tenant> tenants_;
   Order by_use_;
   Order newest_first_;
-  std::array<std::uint64_t, 2> just_evicted_{};
+  std::array<Eviction, 16> just_evicted_{};
+  std::int64_t uses_ = 0;
   std::int64_t evictions_ = 0;
 };
 

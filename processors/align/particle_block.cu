@@ -67,10 +67,7 @@ ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<co
   const ForwardFft forward(step, sizes.shape, count);
   step.begin();
 
-  // The mask that counts moves with the reference. This one removes only what that can never reach.
-  Mask reach = treatment.mask;
-  reach.radius += reach.edge;
-  reach.slack = plan.max_shift;
+  const Mask reach = reach_of(treatment.mask, plan);
   const Executor& executor = step.executor();
   if (!ctfs.empty()) step.upload(terms.get(), std::vector(ctfs.begin(), ctfs.end()));
   find_levels(executor, operand.pixels(), count, reach, Zero::inside, levels.in(claim));

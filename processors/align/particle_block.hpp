@@ -19,6 +19,11 @@ struct Candidate {
 constexpr float dropped = -std::numeric_limits<float>::infinity();
 constexpr int seeds_per_reference = 4;
 
+/// The mask that counts moves with the reference. A particle loses only what that can never reach.
+inline Mask reach_of(const Mask& mask, const SearchPlan& plan) {
+  return {mask.radius + mask.edge, mask.edge, plan.max_shift};
+}
+
 /// A batch of particles while they are aligned. Each array has the particles one after another.
 class ParticleBlock {
  public:

@@ -127,14 +127,12 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
   const ForwardFft forward(step, padded, 3 * images.count);
   step.begin();
 
-  // With a mean of zero within the mask, a reference ignores the particle's level wherever it is put. But
-  // that lowers its background, and a CTF would turn the step at the mask's edge into detail.
+  // The background becomes zero. A step at the mask's edge would move with the shift, and find noise.
   const Executor& executor = step.executor();
-  const Zero zero = treatment.ctf_mode == CtfMode::none ? Zero::inside : Zero::rim;
   Level* const levels = levels_.in(claim) + at;
   const float to_unit_power =
       1 / (treatment.mask.radius * std::sqrt(static_cast<float>(treatment.shape.size())));
-  find_levels(executor, operand.pixels(), images.count, treatment.mask, zero, levels);
+  find_levels(executor, operand.pixels(), images.count, treatment.mask, Zero::rim, levels);
   isolate(executor, operand.pixels(), images.count, levels,
           {.mask = treatment.mask, .shape = padded, .centre_first = true, .factor = to_unit_power},
           masked.get());

@@ -103,23 +103,29 @@ struct Refine {
   }
 };
 
-/// Values are measured against the whole particle. A score is against what lies under the best pose's mask.
+/// A score is a share of the value that the particle's own pixels would reach as a reference, masked at the
+/// best pose.
 struct ToScores {
   const float* pixels;
   Int3 shape;
   Mask mask;
+  Mask reach;
   float particle_power;
   Candidate* candidates;
   int count;
 
   struct Sums {
     float all = 0;
+    float reach_area = 0;
     float area = 0;
     float sum = 0;
     float squares = 0;
+    float rim_area = 0;
+    float rim_sum = 0;
 
     IMGCACHE_PORTABLE Sums operator+(const Sums& o) const {
-      return {all + o.all, area + o.area, sum + o.sum, squares + o.squares};
+      return {all + o.all,         reach_area + o.reach_area, area + o.area,      sum + o.sum,
+              squares + o.squares, rim_area + o.rim_area,     rim_sum + o.rim_sum};
     }
   };
 
@@ -139,11 +145,21 @@ struct ToScores {
     Sums sums;
     share_sites(team, shape.x, shape.y, 1, [&](int x, int y, int /*z*/, std::int64_t within) {
       const float value = pixels[particle * shape.size() + within];
-      const float weight = mask(distance(x, shape.x, centre_x), distance(y, shape.y, centre_y));
-      sums = sums + Sums{value * value, weight, weight * value, weight * value * value};
+      const Complex at{distance(x, shape.x, centre_x), distance(y, shape.y, centre_y)};
+      const float weight = mask(at.re, at.im);
+      const float reached = reach(distance(x, shape.x, 0), distance(y, shape.y, 0));
+      const float rim = mask.rim(at.re, at.im) * reached;
+      sums = sums + Sums{value * value,          reached,       weight,     weight * value,
+                         weight * value * value, rim * reached, rim * value};
     });
     sums = team.reduce(sums, Plus());
-    const float share = std::max((sums.squares - sums.sum * sums.sum / sums.area) / sums.all, 1e-6F);
+    const float background = sums.rim_area > 0 ? sums.rim_sum / sums.rim_area : 0.0F;
+    const float mass = sums.sum - background * sums.area;
+    const float power = sums.squares - background * (sums.sum + mass);
+    // The particle has lost its mean within the reach, and a reference its mean over the box.
+    const float product = power - mass * mass / sums.reach_area;
+    const float norm = power - mass * mass / static_cast<float>(shape.size());
+    const float share = product > 0 ? std::max(product / norm * product / sums.all, 1e-6F) : 1.0F;
     const float factor = 1 / std::sqrt(share * particle_power);
     for (int i = team.rank(); i < count; i += Team::size) own[i].value *= factor;
   }
@@ -223,9 +239,10 @@ Refined refine(Context& context, const SearchPlan& plan, const Mask& mask, const
   Step step(context);
   const auto own = step.modify(particles.memory());
   step.begin();
-  for_each_team(step.executor(), particles.count, 2 * shape.size(),
-                ToScores{particles.pixels.in(own), to_int3(shape), mask, plan.particle_power,
-                         particles.candidates.in(own), static_cast<int>(particles.sizes.candidates)});
+  for_each_team(
+      step.executor(), particles.count, 2 * shape.size(),
+      ToScores{particles.pixels.in(own), to_int3(shape), mask, reach_of(mask, plan), plan.particle_power,
+               particles.candidates.in(own), static_cast<int>(particles.sizes.candidates)});
   return {step.download(particles.levels.in(own), particles.count),
           step.download(particles.candidates.in(own), particles.count * particles.sizes.candidates)};
 }

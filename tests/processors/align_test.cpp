@@ -134,12 +134,13 @@ TEST_P(Align, ReachesThePeakOfTheDirectScoreInStrongNoise) {
     for (int i = 0; i < count; ++i) {
       const Pixels compared =
           oracle::filtered(inputs[i], [](double x, double y) { return std::hypot(x, y) < 0.5; });
-      auto score = [&](std::int64_t kind, const Pose& at) {
-        const auto offset = offset_of(at);
-        return oracle::masked_correlation(compared, blobs(small, kind, at),
-                                          oracle::mask(small, 40, offset.real(), offset.imag()));
-      };
       const Pose best = found.at(i).pose;
+      const double norm = oracle::masked_norm(compared, 40, offset_of(best).real(), offset_of(best).imag());
+      auto score = [&](std::int64_t kind, const Pose& at) {
+        return oracle::masked_product(compared, blobs(small, kind, at), 40, offset_of(at).real(),
+                                      offset_of(at).imag()) /
+               norm;
+      };
       const double peak = score(found[i].reference, best);
       EXPECT_NEAR(found[i].score, peak, 0.01) << i;
       EXPECT_GT(peak, score(i % kinds, pose(i)) - 1e-3) << i;

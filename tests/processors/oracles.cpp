@@ -342,18 +342,36 @@ Pixels mask(Shape shape, double diameter, double x, double y) {
   });
 }
 
-double masked_correlation(const Pixels& particle, const Pixels& reference, const Pixels& mask) {
-  const Pixels a = less_mean(particle, mask), b = product(less_mean(reference, mask), mask);
-  return dot(a, b) / std::sqrt(dot(product(a, mask), a) * dot(b, b));
+namespace {
+
+Pixels less_rim(const Pixels& a, double diameter, double x, double y) {
+  const Pixels inside = mask(a.shape, diameter, x, y);
+  return less_mean(a, tabulate(a.shape, [&](Offset pixel) {
+                     const Offset p = pixel - centre(a.shape);
+                     return std::hypot(p.x - x, p.y - y) < diameter / 2 + 2 * mask_edge(diameter)
+                                ? 1 - inside.at(pixel)
+                                : 0;
+                   }));
+}
+
+}  // namespace
+
+double masked_product(const Pixels& particle, const Pixels& reference, double diameter, double x, double y) {
+  const Pixels masked = product(less_rim(reference, diameter, x, y), mask(reference.shape, diameter, x, y));
+  const Pixels pattern = less_mean(masked, Pixels(masked.shape, 1));
+  return dot(particle, pattern) / std::sqrt(dot(pattern, pattern));
+}
+
+double masked_norm(const Pixels& particle, double diameter, double x, double y) {
+  const Pixels deviations = less_rim(particle, diameter, x, y);
+  const Pixels masked = product(deviations, mask(particle.shape, diameter, x, y));
+  return std::sqrt(dot(masked, deviations) -
+                   std::pow(total(masked), 2) / static_cast<double>(particle.shape.size()));
 }
 
 Pixels levelled(const Pixels& a, double diameter) {
   const Pixels inside = mask(a.shape, diameter);
-  const Pixels rim = tabulate(a.shape, [&](Offset pixel) {
-    const Offset p = pixel - centre(a.shape);
-    return std::hypot(p.x, p.y) < diameter / 2 + 2 * mask_edge(diameter) ? 1 - inside.at(pixel) : 0;
-  });
-  const Pixels deviations = less_mean(a, rim);
+  const Pixels deviations = less_rim(a, diameter, 0, 0);
   return rescaled(deviations, std::sqrt(total(inside) / dot(product(deviations, inside), deviations)), 0);
 }
 

@@ -103,8 +103,9 @@ Pixels filtered(const Pixels& a, const std::function<double(double, double)>& ga
 double ctf(const Ctf& microscope, double x, double y);
 /// The soft circle about a point that is measured from the centre pixel.
 Pixels mask(Shape shape, double diameter, double x = 0, double y = 0);
-/// Alignment's score of a particle against a reference and a mask that have been moved onto it.
-double masked_correlation(const Pixels& particle, const Pixels& reference, const Pixels& mask);
+/// Alignment's score is the first over the second. The reference has been moved onto the particle, at (x, y).
+double masked_product(const Pixels& particle, const Pixels& reference, double diameter, double x, double y);
+double masked_norm(const Pixels& particle, double diameter, double x, double y);
 /// As a particle enters an average.
 Pixels levelled(const Pixels& a, double diameter);
 

@@ -144,6 +144,17 @@ Header optics_of(const Stack& stack, std::int64_t position) {
   return Internals::state(stack)->optics(Internals::first(stack) + position);
 }
 
+bool mixes_pixel_sizes(const Stack& stack) {
+  if (stack.size() < 2) return false;
+  if (Internals::state(stack)->mixes_pixel_sizes()) return true;
+  const std::int64_t samples = std::min<std::int64_t>(stack.size() - 1, 64);
+  const std::optional<double> first = optics_of(stack, 0).pixel_size();
+  for (std::int64_t i = 1; i <= samples; ++i) {
+    if (optics_of(stack, i * (stack.size() - 1) / samples).pixel_size() != first) return true;
+  }
+  return false;
+}
+
 SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
   if (position == 0 && next == stack.size()) return;
   const auto following = next < stack.size() ? unverified_piece(stack, next).entry : nullptr;

@@ -38,6 +38,8 @@ class Reader {
   virtual Header optics(std::int64_t position) const { return header(position); }
   /// The image's number in the file, which differs from its position where the file has gaps.
   virtual std::int64_t index(std::int64_t position) const { return position; }
+  /// True if that is known without reading the headers.
+  virtual bool mixes_pixel_sizes() const { return false; }
   /// Null unless the file is a list of images in other files.
   virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
 };

@@ -1,5 +1,7 @@
 #include "io/image_list.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "io/file_name.hpp"
@@ -47,10 +49,24 @@ ListedPaths::ListedPaths(const std::string& list_path) : folders_(1) {
   }
 }
 
-std::optional<std::string> ListedPaths::find(std::string_view name) const {
-  for (const fs::path& folder : folders_) {
+std::optional<std::string> ListedPaths::find(std::string_view name) const { return find_from(0, name); }
+
+std::optional<std::string> ListedPaths::note_hidden(const std::vector<std::string_view>& names) const {
+  for (const std::string_view name : names) {
     std::error_code ignored;
-    std::string path = folder / name;
+    const fs::path here = split_file_name(std::string(name)).file;
+    if (here.is_absolute() || !fs::exists(here, ignored)) continue;
+    const auto other = find_from(1, name);
+    if (other && !fs::equivalent(here, split_file_name(*other).file, ignored))
+      return fmt::format("{} is taken from the working folder, although there is also {}", name, *other);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ListedPaths::find_from(std::size_t first_folder, std::string_view name) const {
+  for (std::size_t folder = first_folder; folder < folders_.size(); ++folder) {
+    std::error_code ignored;
+    std::string path = folders_[folder] / name;
     if (fs::exists(split_file_name(path).file, ignored)) return path;
   }
   return std::nullopt;

@@ -49,6 +49,8 @@ class ImageList {
   /// The distinct names, as they are written.
   const std::vector<std::string_view>& files() const { return files_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  /// Whether the rows themselves state more than one.
+  bool mixes_pixel_sizes() const { return mixes_pixel_sizes_; }
 
   /// Throws a FileError that names the row's line.
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
@@ -60,6 +62,7 @@ class ImageList {
   /// `file` points into the text.
   void add_image(std::string_view file, std::int32_t number);
   void add_note(std::string note) { notes_.push_back(std::move(note)); }
+  void mark_mixed_pixel_sizes() { mixes_pixel_sizes_ = true; }
 
  private:
   TextFile text_;
@@ -67,6 +70,7 @@ class ImageList {
   std::vector<std::string_view> files_;
   std::unordered_map<std::string_view, std::int32_t> positions_of_files_;
   std::vector<std::string> notes_;
+  bool mixes_pixel_sizes_ = false;
 };
 
 /// Null if the file is neither STAR nor LST.
@@ -79,9 +83,13 @@ class ListedPaths {
 
   /// A path that holds in the working folder.
   std::optional<std::string> find(std::string_view name) const;
+  /// A note, if files in the working folder hide others that would be found from the list's.
+  std::optional<std::string> note_hidden(const std::vector<std::string_view>& names) const;
 
  private:
-  std::vector<std::filesystem::path> folders_;
+  std::optional<std::string> find_from(std::size_t first_folder, std::string_view name) const;
+
+  std::vector<std::filesystem::path> folders_;  ///< the working folder first
 };
 
 }  // namespace imgcache::detail

@@ -19,17 +19,22 @@ class ListReader final : public Reader {
     if (list_->size() == 0) throw FileError(path(), "holds no images");
     const ListedPaths paths(path());
     for (std::int64_t row = 0; row < list_->size(); ++row) {
-      if (list_->image(row).file == std::ssize(members_)) add_file(row, paths);
+      const bool is_new = list_->image(row).file == std::ssize(members_);
+      if (is_new) add_file(row, paths);
       check_number(row);
+      if (is_new && !files_mix_ && member_of(row).info.pixel_size != members_[0]->info.pixel_size)
+        files_mix_ = optics(row).pixel_size() != optics(0).pixel_size();
     }
     const FileInfo& first = members_[0]->info;
     info_ = {list_->format(), first.pixel_type,       list_->size(),
              first.shape,     header(0).pixel_size(), list_->notes()};
+    if (const auto note = paths.note_hidden(list_->files())) info_.notes.push_back(*note);
     gather_notes();
   }
 
   const FileInfo& info() const override { return info_; }
   std::shared_ptr<const ImageList> list() const override { return list_; }
+  bool mixes_pixel_sizes() const override { return files_mix_ || list_->mixes_pixel_sizes(); }
 
   Header header(std::int64_t position) const override { return describe(position, &Reader::header); }
   Header optics(std::int64_t position) const override { return describe(position, &Reader::optics); }
@@ -149,6 +154,7 @@ class ListReader final : public Reader {
   std::shared_ptr<ListedStacks> stacks_;
   std::vector<ListedStacks::Member*> members_;  ///< one for each of the list's files
   FileInfo info_;
+  bool files_mix_ = false;  ///< their headers give the images different pixel sizes
 };
 
 }  // namespace

@@ -22,6 +22,13 @@ std::optional<double> number_in(const Header& header, const char* key) {
   return std::nullopt;
 }
 
+/// As a record spells it, which is much quicker than to parse its JSON. Empty if it has none.
+std::string_view pixel_size_text(std::string_view comment) {
+  const auto key = comment.find("\"apix_x\"");
+  if (key == std::string_view::npos) return {};
+  return comment.substr(key, comment.find_first_of(",}", key) - key);
+}
+
 }  // namespace
 
 bool begins_lst(std::string_view line) {
@@ -40,6 +47,9 @@ LstList::LstList(const InputFile& file) : ImageList(file) {
     const bool numbered = record[0] >= '0' && record[0] <= '9' && record.find('\t') != std::string_view::npos;
     if (mark == nullptr || line.data() > mark || numbered) add_record(record);
   });
+  for (std::int64_t row = 1; row < size() && !mixes_pixel_sizes(); ++row) {
+    if (pixel_size_text(comment(row)) != pixel_size_text(comment(row - 1))) mark_mixed_pixel_sizes();
+  }
 }
 
 void LstList::add_record(std::string_view record) {

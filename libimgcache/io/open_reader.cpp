@@ -45,6 +45,8 @@ class CheckedReader final : public Reader {
     return format_->optics(position);
   }
 
+  bool mixes_pixel_sizes() const override { return format_->mixes_pixel_sizes(); }
+
   std::int64_t index(std::int64_t position) const override {
     check_range(position, 1);
     return parts_ > 1 ? 0 : format_->index(position);

@@ -46,6 +46,7 @@ class FileSource : public StackSource {
   }
 
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
+  bool mixes_pixel_sizes() const override { return reader_->mixes_pixel_sizes(); }
 
   /// A list is in memory, and watches its stacks itself.
   void verify() const override {
@@ -70,6 +71,7 @@ class Selection final : public Reader {
   Header header(std::int64_t position) const override { return whole_->header(positions_[position]); }
   Header optics(std::int64_t position) const override { return whole_->optics(positions_[position]); }
   std::int64_t index(std::int64_t position) const override { return whole_->index(positions_[position]); }
+  bool mixes_pixel_sizes() const override { return whole_->mixes_pixel_sizes(); }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     for (std::int64_t done = 0, run = 0; done < count; done += run) {

@@ -161,6 +161,7 @@ void StarList::choose_table(std::vector<StarTable>& tables) {
 }
 
 void StarList::read_optics(const StarTable& table) {
+  optics_tables_.push_back(table);
   const std::vector<StarField> fields = fields_of(table);
   for (std::int64_t row = 0; row < std::ssize(table.rows); ++row) {
     StarRow group;
@@ -246,6 +247,7 @@ void StarList::check_rows() {
     }
   }
   if (coarsest > finest * (1 + 1e-6)) {
+    mark_mixed_pixel_sizes();
     add_note(
         fmt::format("pixel sizes run from {:g} to {:g} angstroms; each image has its own", finest, coarsest));
   }

@@ -66,6 +66,7 @@ class StarList final : public ImageList {
   Assignment assignment(std::int64_t row, std::optional<double> fallback) const override;
 
   const StarTable& table() const { return table_; }
+  const std::vector<StarTable>& optics_tables() const { return optics_tables_; }
   bool has_optics() const { return !optics_.empty(); }
   bool has_column(StarField field) const;
   StarRow numbers(std::int64_t row) const { return read_row(row, nullptr); }
@@ -89,6 +90,7 @@ class StarList final : public ImageList {
   std::vector<StarField> fields_;  ///< of its columns
   std::size_t name_column_ = 0;
   bool of_references_ = false;
+  std::vector<StarTable> optics_tables_;
   std::map<double, StarRow> optics_;
   std::optional<double> model_pixel_size_;
   std::optional<double> box_;

@@ -49,19 +49,24 @@ void run_classify(const Options& options, Run& run) {
   };
 
   const std::filesystem::path folder = options.folder;
-  make_folder(folder);
+  run.outputs().folder(folder);
   StackWriter& averages = run.outputs().stack(folder / "classes.mrcs");
   detail::OutputFile& summary = run.outputs().text(folder / "classes.csv");
   detail::ListContent content = list_content(particles.file);
   content.overrides = options.preprocessing.overrides();
   content.poses = !search.mirror;
+  content.old = detail::OldAssignments::poses_zeroed;
   std::vector<PoseOutput> tables;
   tables.emplace_back(run, folder / "poses.csv", content);
+  const std::string path = folder / "particles.star";
   if (particles.file.reader().info().format == "star") {
-    const std::string path = folder / "particles.star";
     tables.emplace_back(run, path, content);
     if (search.mirror)
-      run.note(path, "STAR cannot hold a mirror, so this gets the classes but not the poses");
+      run.note(
+          path,
+          "STAR cannot hold a mirror, so this gets the classes but not the poses; any old ones are set to 0");
+  } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
+    run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
   }
 
   // Not batch by batch, which would evict the particles: they stay on the device between iterations.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 #include <memory>
 
@@ -90,6 +91,9 @@ detail::ListContent content_for(const Options& options, const PoseTable& table,
   content.poses = writes && has_any(table, &Assignment::pose);
   content.classes = writes && has_any(table, &Assignment::reference);
   content.scores = writes && has_any(table, &Assignment::score);
+  std::error_code ignored;
+  if (!options.keeps_poses && std::filesystem::equivalent(content.path, options.poses, ignored))
+    content.old = detail::OldAssignments::dropped;
   return content;
 }
 
@@ -109,6 +113,11 @@ void run_select(const Options& options, Run& run) {
     run.note(options.poses,
              fmt::format("{} of its columns, from {}, are not written", table.other_columns().size(),
                          detail::excerpt(table.other_columns()[0])));
+  }
+  if (format == PoseFormat::csv && table.list() && !particles) {
+    run.note(options.output, fmt::format("its image numbers count the rows of {}, so use it with that file; "
+                                         "--particles STACK gives the numbers in the original",
+                                         options.poses));
   }
   const auto positions =
       particles ? table.positions_in(particles->reader(), options.particles) : std::vector<std::int64_t>();

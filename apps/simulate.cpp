@@ -40,7 +40,7 @@ void run_simulate(const Options& options, Run& run) {
     throw UsageError("--max-shift must not be over half of --box");
   }
   const std::filesystem::path folder = options.folder;
-  make_folder(folder);
+  run.outputs().folder(folder);
   StackWriter& particles = run.outputs().stack(folder / "particles.mrcs");
   StackWriter& references = run.outputs().stack(folder / "references.mrcs");
   detail::OutputFile& table = run.outputs().text(folder / "truth.csv");

@@ -1,5 +1,7 @@
 #include "support/outputs.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <vector>
@@ -23,16 +25,27 @@ void refuse_extensions(const std::string& path, const std::string& formats,
 
 }  // namespace
 
-void make_folder(const std::string& path) {
-  std::error_code failure;
-  std::filesystem::create_directories(path, failure);
-  if (failure) throw FileError(path, "cannot make the folder: " + failure.message());
-}
-
 std::int64_t images_per_step(Shape shape) {
   constexpr std::int64_t most_images = 2048;
   constexpr std::int64_t most_pixels = std::int64_t{1} << 23;
   return std::clamp<std::int64_t>(most_pixels / shape.size(), 1, most_images);
+}
+
+Outputs::~Outputs() {
+  stacks_.clear();  // with their temporary files
+  texts_.clear();
+  for (const std::string& path : new_folders_) rmdir(path.c_str());
+}
+
+void Outputs::folder(const std::string& path) {
+  defer_interrupts();
+  std::filesystem::path part;
+  for (const auto& name : std::filesystem::path(path)) {
+    part /= name;
+    std::error_code failure;
+    if (std::filesystem::create_directory(part, failure)) new_folders_.insert(new_folders_.begin(), part);
+    if (failure) throw FileError(path, "cannot make the folder: " + failure.message());
+  }
 }
 
 StackWriter& Outputs::stack(const std::string& path) {
@@ -63,6 +76,7 @@ void Outputs::commit() {
   for (detail::OutputFile& file : texts_) file.flush();
   for (StackWriter& writer : stacks_) writer.commit();
   for (detail::OutputFile& file : texts_) file.commit();
+  new_folders_.clear();
 }
 
 void Outputs::claim(const std::string& path) {

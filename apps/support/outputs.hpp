@@ -5,6 +5,7 @@
 #include <list>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "io/output_file.hpp"
 
@@ -13,12 +14,16 @@ namespace imgcache::app {
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
 
-/// Makes a folder for outputs, and those above it.
-void make_folder(const std::string& path);
-
 /// A run's output files, none of which appears before its commit. Two of one name are a UsageError.
 class Outputs {
  public:
+  Outputs() = default;
+  Outputs(const Outputs&) = delete;
+  Outputs& operator=(const Outputs&) = delete;
+  ~Outputs();
+
+  /// Makes a folder, and those above it. Without a commit, those that are new and empty are removed again.
+  void folder(const std::string& path);
   StackWriter& stack(const std::string& path);
   detail::OutputFile& text(const std::string& path);
   /// As text(), but it may be STAR or LST too.
@@ -32,6 +37,7 @@ class Outputs {
  private:
   void claim(const std::string& path);
 
+  std::vector<std::string> new_folders_;  ///< the innermost first
   std::set<std::string> files_;
   std::list<StackWriter> stacks_;
   std::list<detail::OutputFile> texts_;

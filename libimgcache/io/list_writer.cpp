@@ -7,8 +7,11 @@ namespace imgcache::detail {
 ParticleNames::ParticleNames(const ListContent& content) : reader_(content.reader), list_(content.list) {
   if (list_) {
     const ListedPaths paths(content.path);
-    for (const std::string_view name : list_->files())
-      files_.push_back(paths.find(name).value_or(std::string(name)));
+    for (const std::string_view name : list_->files()) {
+      const auto found = paths.find(name);
+      files_.push_back(found.value_or(std::string(name)));
+      if (!found) missing_.emplace_back(name);
+    }
   } else {
     files_.push_back(content.path);
   }

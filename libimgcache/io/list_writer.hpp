@@ -22,6 +22,9 @@ struct HeaderOverrides {
   }
 };
 
+/// What becomes of the assignments that the particles' list has already, where no new ones replace them.
+enum class OldAssignments { kept, poses_zeroed, dropped };
+
 /// What a list is written from.
 struct ListContent {
   /// The particles' file. One that is a list needs no reader, unless LST is to become STAR.
@@ -31,10 +34,11 @@ struct ListContent {
   HeaderOverrides overrides;
   /// If it is STAR, it gives class numbers, rot and tilt.
   std::shared_ptr<const ImageList> references;
-  /// Which parts of the assignments are written. The others stay as the particles' list has them.
+  /// Which parts of the assignments are written.
   bool poses = true;
   bool classes = true;
   bool scores = true;
+  OldAssignments old = OldAssignments::kept;  ///< only STAR zeroes poses
 };
 
 /// Writes chosen particles, with their assignments, as STAR or LST.
@@ -67,6 +71,8 @@ class ParticleNames {
   explicit ParticleNames(const ListContent& content);
 
   const std::vector<std::string>& files() const { return files_; }
+  /// Those of them that were not found, and so stay as their list spells them.
+  const std::vector<std::string>& missing() const { return missing_; }
   /// The file, and the image's number there from 0.
   std::pair<const std::string&, std::int64_t> operator()(std::int64_t position) const;
 
@@ -74,6 +80,7 @@ class ParticleNames {
   const Reader* reader_;
   std::shared_ptr<const ImageList> list_;
   std::vector<std::string> files_;
+  std::vector<std::string> missing_;
 };
 
 }  // namespace imgcache::detail

@@ -126,6 +126,13 @@ void read_lst_comment(std::string_view comment, Header& header) {
   if (json.contains("ctf")) header.ctf();  // throws now, while the line is known
 }
 
+std::string without_assignment(std::string_view comment) {
+  Json json = parse_comment(comment);
+  for (const char* key : {"xform.align2d", "xform.projection", "class_id", lst_class_key, lst_score_key})
+    json.erase(key);
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
 std::string write_lst_comment(std::string_view comment, const Header& header) {
   Json json = parse_comment(comment);
   for (const auto& [key, attribute] : header) {

@@ -14,6 +14,9 @@ constexpr const char* lst_score_key = "score";
 /// Sets the attributes that a Header can hold. Text that is not JSON becomes "lst_comment".
 void read_lst_comment(std::string_view comment, Header& header);
 
+/// `comment` without its pose, class and score.
+std::string without_assignment(std::string_view comment);
+
 /// All of `comment` with the attributes of `header` on top; empty if there is nothing.
 std::string write_lst_comment(std::string_view comment, const Header& header);
 

@@ -14,12 +14,22 @@ namespace {
 /// All records have the length of the longest, so they wait in memory until that is known.
 class LstWriter final : public ListWriter {
  public:
-  LstWriter(OutputFile& file, const ListContent& content) : file_(file), content_(content), names_(content) {}
+  LstWriter(OutputFile& file, const ListContent& content) : file_(file), content_(content), names_(content) {
+    if (const auto& missing = names_.missing(); !missing.empty()) {
+      add_note(fmt::format("{} of {} stacks, such as {}, cannot be found, so their paths stay as {} has them",
+                           missing.size(), names_.files().size(), missing[0], content.path));
+    }
+    // A reader has said so already.
+    if (content.reader != nullptr || !content.list) return;
+    if (const auto note = ListedPaths(content.path).note_hidden(content.list->files())) add_note(*note);
+  }
 
   void add(std::int64_t position, const Assignment& assignment) override {
     const auto* lst = dynamic_cast<const LstList*>(content_.list.get());
     Header header;
     if (content_.list && lst == nullptr) content_.list->describe(position, header);
+    const bool drops = content_.old == OldAssignments::dropped;
+    if (drops) header.erase("xform.align2d");
     content_.overrides.apply(header);
     if (content_.poses && assignment.pose) header.set("xform.align2d", to_transform(*assignment.pose));
     if (content_.classes && assignment.reference) header.set(lst_class_key, *assignment.reference);
@@ -27,7 +37,8 @@ class LstWriter final : public ListWriter {
 
     std::string comment;
     try {
-      comment = write_lst_comment(lst != nullptr ? lst->comment(position) : "", header);
+      if (lst != nullptr) comment = lst->comment(position);
+      comment = write_lst_comment(drops ? without_assignment(comment) : comment, header);
     } catch (const InvalidArgument& error) {
       if (lst != nullptr) lst->fail(position, error.what());
       throw;

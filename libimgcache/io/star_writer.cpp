@@ -18,6 +18,26 @@ std::string loop_header(const std::vector<std::string_view>& labels) {
   return text;
 }
 
+/// Where a column is, after adding it if there is none.
+std::size_t place_of(StarField field, const StarTable& table, std::vector<std::string_view>& labels) {
+  if (const auto column = table.column(label_of(field))) return *column;
+  labels.push_back(label_of(field));
+  return labels.size() - 1;
+}
+
+std::string flipped_optics(const StarTable& optics) {
+  std::vector<std::string_view> labels = optics.labels;
+  const std::size_t flag = place_of(StarField::phase_flipped, optics, labels);
+  std::string text = loop_header(labels);
+  std::vector<std::string_view> cells(labels.size());
+  for (std::int64_t row = 0; row < std::ssize(optics.rows); ++row) {
+    optics.for_each_value(row, [&](std::size_t column, std::string_view value) { cells[column] = value; });
+    cells[flag] = "1";
+    text += fmt::format("{}\n", fmt::join(cells, " "));
+  }
+  return text;
+}
+
 /// From a STAR file: its text, with chosen rows of its images' table and new values in the poses' columns.
 class StarRewriter final : public ListWriter {
  public:
@@ -28,15 +48,17 @@ class StarRewriter final : public ListWriter {
         origins_(origins_for(star)),
         columns_(content, origins_) {
     std::vector<std::string_view> labels = star.table().labels;
-    for (const StarField field : columns_.fields()) {
-      places_.push_back(star.table().column(label_of(field)).value_or(labels.size()));
-      if (places_.back() == labels.size()) labels.push_back(label_of(field));
-    }
+    for (const StarField field : columns_.fields()) places_.push_back(place_of(field, star.table(), labels));
+    // RELION 3.1 and later look in the optics table, but a row's own value comes first here.
+    if (content.overrides.phase_flipped && (!star.has_optics() || star.has_column(StarField::phase_flipped)))
+      fixed_.emplace_back(place_of(StarField::phase_flipped, star.table(), labels), "1");
+    if (content.old != OldAssignments::kept) clear_old_assignments();
     cells_.resize(labels.size());
     pixel_size_of(0);  // fails before the work if there is none
     if (columns_.note()) add_note(*columns_.note());
     note_lost_names();
-    file_.append({star.text().text().data(), star.table().extent.data()});
+    copy_text(star.text().text().data(), star.table().extent.data());
+    drop_columns(labels);
     file_.append(loop_header(labels));
   }
 
@@ -44,13 +66,49 @@ class StarRewriter final : public ListWriter {
     star_.table().for_each_value(position,
                                  [&](std::size_t column, std::string_view value) { cells_[column] = value; });
     const std::vector<std::string> values = columns_.values(assignment, pixel_size_of(position));
+    for (const auto& [place, value] : fixed_) cells_[place] = value;
     for (std::size_t i = 0; i < values.size(); ++i) cells_[places_[i]] = values[i];
-    file_.append(fmt::format("{}\n", fmt::join(cells_, " ")));
+    std::vector<std::string_view> row = cells_;
+    drop_columns(row);
+    file_.append(fmt::format("{}\n", fmt::join(row, " ")));
   }
 
-  void finish() override { file_.append({star_.table().extent.end(), star_.text().text().end()}); }
+  void finish() override {
+    copy_text(std::to_address(star_.table().extent.end()), std::to_address(star_.text().text().end()));
+  }
 
  private:
+  void clear_old_assignments() {
+    using enum StarField;
+    for (const StarField field :
+         {class_number, score, rot, tilt, psi, origin_x_angstroms, origin_y_angstroms, origin_x, origin_y}) {
+      const auto column = star_.table().column(label_of(field));
+      if (!column || std::ranges::count(places_, *column) > 0) continue;
+      if (content_.old == OldAssignments::dropped) {
+        dropped_.push_back(*column);
+      } else if (field != class_number && field != score) {
+        fixed_.emplace_back(*column, star_cell(0));
+      }
+    }
+    std::ranges::sort(dropped_, std::greater());
+  }
+
+  void drop_columns(std::vector<std::string_view>& row) const {
+    for (const std::size_t column : dropped_) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+  }
+
+  /// A part of the input outside the images' table.
+  void copy_text(const char* begin, const char* end) {
+    for (const StarTable& optics : star_.optics_tables()) {
+      const char* const start = optics.extent.data();
+      if (!content_.overrides.phase_flipped || start < begin || start >= end) continue;
+      file_.append({begin, start});
+      file_.append(flipped_optics(optics));
+      begin = start + optics.extent.size();
+    }
+    file_.append({begin, end});
+  }
+
   /// RELION 3.1 and later read only angstroms, so a file with their optics table gets those too.
   static StarPoseColumns::Origins origins_for(const StarList& star) {
     const bool angstroms = star.has_column(StarField::origin_x_angstroms) ||
@@ -83,7 +141,9 @@ class StarRewriter final : public ListWriter {
   const StarList& star_;
   StarPoseColumns::Origins origins_;
   StarPoseColumns columns_;
-  std::vector<std::size_t> places_;  ///< of the poses' columns
+  std::vector<std::size_t> places_;                         ///< of the poses' columns
+  std::vector<std::pair<std::size_t, std::string>> fixed_;  ///< columns with one value in all rows
+  std::vector<std::size_t> dropped_;                        ///< columns, the last first
   std::vector<std::string_view> cells_;
 };
 

@@ -3,8 +3,8 @@
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/align.hpp>
 
-#include "align/pose_search.hpp"
 #include "align/rescale.hpp"
+#include "align/scaled_search.hpp"
 #include "common/require.hpp"
 
 namespace imgcache {
@@ -38,8 +38,10 @@ struct Aligner::State {
   State(Context& context, const Stack& particles, const Stack& references, const AlignOptions& options)
       : progress(options.progress),
         treatment("align", particles, options.preprocessing),
-        search(context, treatment, detail::estimate_noise(context, particles, treatment),
-               detail::fit_references(context, references, treatment, notes), options) {
+        search(context, treatment, detail::estimate_noise(context, particles, treatment), references,
+               detail::fitting_magnification(references, treatment, notes), options) {
+    if (treatment.mixed_pixel_sizes)
+      notes.emplace_back("the references are rescaled for particles whose pixel size is not the first's");
     note_unusable(references, search.statuses(), notes);
   }
 
@@ -52,7 +54,7 @@ struct Aligner::State {
   Progress progress;
   std::vector<std::string> notes;
   detail::Treatment treatment;
-  detail::PoseSearch search;
+  detail::ScaledSearch search;
 };
 
 Aligner::Aligner(Context& context, const Stack& particles, const Stack& references,

@@ -76,8 +76,13 @@ bool about_equal(double a, double b) { return std::abs(a / b - 1) < 1e-3; }
 
 }  // namespace
 
-Stack fit_references(Context& context, const Stack& references, const Treatment& particles,
-                     std::vector<std::string>& notes) {
+Stack rescale(Context& context, const Stack& images, Shape shape, double magnification) {
+  if (images.shape() == shape && about_equal(magnification, 1)) return images;
+  return magnify(context, images, shape, magnification);
+}
+
+double fitting_magnification(const Stack& references, const Treatment& particles,
+                             std::vector<std::string>& notes) {
   const Shape from = references.shape();
   const Shape to = particles.shape;
   const std::optional<double> theirs = references.header(0).pixel_size();
@@ -86,24 +91,24 @@ Stack fit_references(Context& context, const Stack& references, const Treatment&
     notes.push_back(fmt::format("the references are {} from {} to the particles' {}{}",
                                 magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to),
                                 how));
-    return magnify(context, references, to, magnification);
+    return magnification;
   };
 
   if (!theirs || !ours) {
-    if (from == to) return references;
+    if (from == to) return 1;
     return rescaled(
         static_cast<double>(std::min(to.nx, to.ny)) / static_cast<double>(std::min(from.nx, from.ny)),
         ", as if the boxes were equally wide, because a pixel size is not known");
   }
   // A pixel size that overrides the particles' header overrides the same value in the references'.
   if (about_equal(*theirs, *ours) || about_equal(*theirs, particles.stored_pixel_size.value_or(*ours)))
-    return from == to ? references : rescaled(1, "");
+    return from == to ? 1 : rescaled(1, "");
   if (from == to && (*theirs == 1 || *ours == 1)) {
     notes.push_back(
         fmt::format("the references have pixels of {:.4g} A and the particles of {:.4g} A; as the "
                     "boxes are equal, the 1 is taken for an unset value and nothing is rescaled",
                     *theirs, *ours));
-    return references;
+    return 1;
   }
   return rescaled(*theirs / *ours, fmt::format(", and from pixels of {:.4g} A to {:.4g} A", *theirs, *ours));
 }

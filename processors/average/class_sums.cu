@@ -45,6 +45,8 @@ struct Member {
   Complex turn;
   Complex shift;
   float flip;
+  float scale;  ///< the particle's pixels in one of the sum's
+  float ratio;  ///< its inverse, for frequencies
   CtfTerms ctf;
 
   /// From the reference's frame to the particle's.
@@ -72,7 +74,7 @@ struct AddPixels {
     const Complex at{static_cast<float>(site.x - centre.x), static_cast<float>(site.y - centre.y)};
     std::int64_t sum = 0;
     for (int i = group.begin; i < group.end; ++i) {
-      const Complex from = members[i].source(at, members[i].shift);
+      const Complex from = members[i].source(at * members[i].scale, members[i].shift);
       sum += to_fixed(bilinear(images, members[i].image, from.re, from.im));
     }
     sums[group.offset + site.within] += sum;
@@ -90,7 +92,7 @@ struct AddWeights {
     const Group group = groups[site.image];
     std::int64_t sum = 0;
     for (int i = group.begin; i < group.end; ++i) {
-      const Complex from = members[i].source(frequency_at(site, shape), {0, 0});
+      const Complex from = members[i].source(frequency_at(site, shape) * members[i].ratio, {0, 0});
       sum += to_fixed(members[i].ctf.weights(CtfMode::weight, from.re, from.im).model);
     }
     sums[group.offset + site.within] += sum;
@@ -161,12 +163,14 @@ void ClassSums::add(const Stack& particles, std::span<const CtfTerms> ctfs,
     if (joinings.empty()) return;
     std::sort(joinings.begin(), joinings.end());
     const auto own_ctfs = ctfs.empty() ? ctfs : ctfs.subspan(batch.position, own.size());
+    const std::vector<double> ratios =
+        treatment_.pixel_ratios(particles.slice(batch.position, batch.position + batch.images.count));
     const Arrays prepared = prepare(batch.images, own_ctfs);
     for (auto next = joinings.begin(); next != joinings.end();) {
       const std::int64_t first = next->sum / parts_;
       const Piece classes = piece_of(sums_, first);
       const auto end = std::lower_bound(next, joinings.end(), Joining{(first + classes.count) * parts_, 0});
-      add_to(classes, prepared, own_ctfs, own, {next, end});
+      add_to(classes, prepared, own_ctfs, ratios, own, {next, end});
       for (; next != end; ++next) {
         added[batch.position + next->image] = true;
         ++counts_[next->sum];
@@ -212,13 +216,15 @@ Arrays ClassSums::prepare(const Piece& images, std::span<const CtfTerms> ctfs) c
 }
 
 void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-                       std::span<const Alignment> alignments, std::span<const Joining> joinings) const {
+                       std::span<const double> pixel_ratios, std::span<const Alignment> alignments,
+                       std::span<const Joining> joinings) const {
   const std::int64_t first_sum = joinings.front().sum / parts_ * parts_;
   std::vector<Member> members;
   std::vector<Group> groups;
   for (const auto& [sum, image] : joinings) {
     const Pose& pose = alignments[image].pose;
     const auto [cos, sin] = cos_sin_degrees(pose.alpha);
+    const double ratio = pixel_ratios.empty() ? 1 : pixel_ratios[image];
     const auto place = static_cast<int>(members.size());
     const std::int64_t offset = (sum - first_sum) * sum_size_;
     if (groups.empty() || groups.back().offset != offset) groups.push_back({offset, place, place});
@@ -227,6 +233,8 @@ void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<c
                        {static_cast<float>(cos), static_cast<float>(sin)},
                        {static_cast<float>(pose.tx), static_cast<float>(pose.ty)},
                        pose.mirror ? -1.0F : 1.0F,
+                       static_cast<float>(1 / ratio),
+                       static_cast<float>(ratio),
                        ctfs.empty() ? CtfTerms{} : ctfs[image]});
   }
 

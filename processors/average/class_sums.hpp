@@ -10,7 +10,7 @@
 namespace imgcache::detail {
 
 /// Sums of aligned particles, and of their squared CTFs, in 64-bit fixed point, so that no order changes
-/// them.
+/// them. They have the first particle's pixel size.
 class ClassSums {
  public:
   /// Each class has `parts` sums, such as two half sets. Sum number class * parts + part is one of them.
@@ -36,7 +36,8 @@ class ClassSums {
   Arrays prepare(const Piece& images, std::span<const CtfTerms> ctfs) const;
   /// `classes` starts at the class of the first that joins, and holds the sums of all.
   void add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-              std::span<const Alignment> alignments, std::span<const Joining> joinings) const;
+              std::span<const double> pixel_ratios, std::span<const Alignment> alignments,
+              std::span<const Joining> joinings) const;
   bool weighted() const { return treatment_.ctf_mode == CtfMode::weight; }
 
   Context& context_;

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <utility>
 
-#include "align/pose_search.hpp"
+#include "align/scaled_search.hpp"
 #include "classify/half_sets.hpp"
 #include "classify/moves.hpp"
 #include "common/require.hpp"
@@ -112,7 +112,7 @@ class Classifier {
   }
 
   void assign(const Stack& references, std::int64_t iteration) {
-    PoseSearch search(context_, treatment_, noise_, references, search_);
+    ScaledSearch search(context_, treatment_, noise_, references, 1, search_);
     sums_.emplace(context_, treatment_, classes_, 2);
     const Progress report = [&](std::int64_t done) {
       if (options_.progress) options_.progress({iteration, progress_.done + done, progress_.total});

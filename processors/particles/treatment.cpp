@@ -59,12 +59,41 @@ Treatment::Treatment(std::string_view operation, const Stack& particles, const P
     ctf_mode = CtfMode::weight;
   }
   if (ctf_mode != CtfMode::none && !particles.empty()) ctf(particles, 0);
+  mixed_pixel_sizes = !options.pixel_size && pixel_size && mixes_pixel_sizes(particles);
+  mask = fitting_mask();
+}
 
+Mask Treatment::fitting_mask() const {
   const std::int64_t even_side = std::min(shape.nx, shape.ny) / 2 * 2;
   const auto box = static_cast<double>(even_side);
-  const double diameter = std::min(options.diameter.value_or(box), box);
-  mask = {static_cast<float>(diameter / 2),
+  const double diameter = std::min(options_.diameter.value_or(box), box);
+  return {static_cast<float>(diameter / 2),
           static_cast<float>(std::min(std::max(3.0, diameter / 32), diameter / 4))};
+}
+
+std::vector<double> Treatment::pixel_ratios(const Stack& batch) const {
+  std::vector<double> ratios;
+  if (!mixed_pixel_sizes) return ratios;
+  constexpr double most = 8;
+  ratios.reserve(batch.size());
+  for (std::int64_t position = 0; position < batch.size(); ++position) {
+    const double size = optics_of(batch, position).pixel_size().value_or(*pixel_size);
+    ratios.push_back(size / *pixel_size);
+    if (ratios.back() <= most && ratios.back() >= 1 / most) continue;
+    refuse(fmt::format(
+        "particle {} has pixels of {:.4g} A and the first of {:.4g} A, which is over {} times apart",
+        batch.index(position), size, *pixel_size, most));
+  }
+  return ratios;
+}
+
+Treatment Treatment::for_pixel_ratio(double ratio) const {
+  Treatment scaled = *this;
+  if (pixel_size) *scaled.pixel_size *= ratio;
+  if (options_.diameter) *scaled.options_.diameter /= ratio;
+  scaled.check_options();
+  scaled.mask = scaled.fitting_mask();
+  return scaled;
 }
 
 Treatment Treatment::for_averages() const {

@@ -24,6 +24,11 @@ class Treatment {
   std::vector<CtfTerms> ctfs(const Stack& batch) const;
   CtfTerms ctf(const Stack& batch, std::int64_t position) const;
 
+  /// Each particle's pixel size over the first's; none if the input has just one.
+  std::vector<double> pixel_ratios(const Stack& batch) const;
+  /// The same mask and filters, in angstroms, for pixels that are `ratio` times as large.
+  Treatment for_pixel_ratio(double ratio) const;
+
   /// The pass band's amplitude at a frequency in cycles a pixel.
   double filter(double frequency) const;
   /// Above this the filter is 0.
@@ -37,12 +42,14 @@ class Treatment {
   Shape shape;
   std::optional<double> stored_pixel_size;  ///< the first particle's own
   std::optional<double> pixel_size;
+  bool mixed_pixel_sizes = false;
   CtfMode ctf_mode = CtfMode::none;  ///< never automatic
   Mask mask;
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const;
   void check_options() const;
+  Mask fitting_mask() const;
 
   std::string_view operation_;
   Preprocessing options_;

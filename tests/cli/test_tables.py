@@ -280,6 +280,87 @@ def test_star_cannot_take_a_mirror():
     assert particles["ImageName"] == [PARTICLES["ImageName"][row] for row in (0, 1, 5, 6)]
 
 
+@pytest.mark.parametrize("layout", ["optics", "optics_last", "no_optics", "both"])
+@pytest.mark.parametrize(
+    "line", ["align in.star references.mrcs -o particles.star", "classify in.star -k 2 -o ."]
+)
+def test_star_output_records_flipped_phases(layout, line):
+    flag = "CtfDataArePhaseFlipped"
+    old_style = {key: OPTICS[key] * COUNT for key in ("Voltage", "SphericalAberration", "AmplitudeContrast")}
+    tables = {
+        "optics": {"optics": OPTICS, "particles": PARTICLES},
+        "optics_last": {"particles": PARTICLES, "optics": OPTICS},
+        "no_optics": {"particles": PARTICLES | old_style},
+        "both": {"optics": OPTICS | {flag: [0]}, "particles": PARTICLES | {flag: [0] * COUNT}},
+    }[layout]
+    write_star("in.star", **tables)
+    shutil.copy("stacks/b.mrcs", "stacks/a.mrcs")  # no blank row, so the output has all
+    run(f"{line} --phase-flipped")
+    written = read_star("particles.star")
+    assert list(written) == list(tables)
+    assert (flag in written["particles"]) == (layout in ("no_optics", "both"))
+    assert all(written[name][flag].all() for name in written if name == "optics" or flag in written[name])
+
+    run("align in.star references.mrcs -o told.csv --phase-flipped")
+    run("align particles.star references.mrcs -o read.csv")
+    assert solved(read_table("told.csv"))["score"] == pytest.approx(read_table("read.csv")["score"], abs=1e-5)
+
+
+def test_select_says_what_the_numbers_of_csv_count():
+    run(f"{ALIGN} -o part.star --images 5:7")
+    assert "count the rows of part.star" in run("select part.star -o part.csv").stderr
+    assert list(read_table("part.csv")["image"]) == [0, 1]
+    assert "count the rows" not in run("select part.star --particles particles.star -o part.csv").stderr
+    assert list(read_table("part.csv")["image"]) == [5, 6]
+
+
+def test_no_poses_drops_those_of_a_list():
+    run(f"{ALIGN} -o poses.star")
+    run("select poses.star --no-poses -o bare.star")
+    before, after = (read_star(name)["particles"] for name in ("poses.star", "bare.star"))
+    assert list(after) == [label for label in PARTICLES if label != "AngleRot"]
+    assert all(np.array_equal(after[label], before[label]) for label in after)
+
+    run("select poses.star -o poses.lst")
+    for source in ("poses.star", "poses.lst"):
+        run(f"select {source} --no-poses -o bare.lst")
+        for _, _, values in read_lst("bare.lst"):
+            assert "ctf" in values
+            assert not {"xform.align2d", "class", "score"} & set(values)
+
+
+def test_classes_with_mirrors_zero_the_old_poses():
+    old = {label: [3] * COUNT for label in ("AnglePsi", "OriginXAngst", "OriginYAngst")}
+    write_star("in.star", optics=OPTICS, particles=PARTICLES | old)
+    run("classify in.star -k 2 --iterations 1 --mirror -o out")
+    particles = read_star("out/particles.star")["particles"]
+    assert not any(particles[label].any() for label in (*old, "AngleRot"))
+    assert particles["ClassNumber"].all()
+
+    before = Path("out/particles.star").read_text()
+    assert "does not match the new classes" in run("classify particles.mrcs -k 2 -o out").stderr
+    assert Path("out/particles.star").read_text() == before
+
+
+def test_a_failure_removes_only_the_folders_that_it_made():
+    Path("old").mkdir()
+    for folder in ("old", "old/new/deeper/"):
+        fail(f"classify particles.mrcs -k {COUNT} -o {folder}", "usable")
+        assert list(Path("old").iterdir()) == []
+
+
+def test_notes_name_stacks_that_are_hidden_or_missing():
+    shutil.copytree("stacks", "project/stacks")
+    shutil.copy("particles.star", "project")
+    hidden = "stacks/a.mrcs is taken from the working folder"
+    assert hidden not in run("info particles.star").stderr
+    assert hidden in run("convert project/particles.star out.mrcs").stderr
+    assert hidden in run("select project/particles.star -o out.lst").stderr
+    assert "cannot be found" not in run("select particles.star -o out.lst").stderr
+    Path("stacks/b.mrcs").unlink()
+    assert "1 of 2 stacks, such as stacks/b.mrcs" in run("select particles.star -o out.lst").stderr
+
+
 def test_a_note_says_where_the_names_hold(monkeypatch):
     project = Path.cwd()
     Path("project").mkdir()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "align/pose_search.hpp"
+
+namespace imgcache::detail {
+
+/// A PoseSearch for each pixel size among the particles. Poses are in each particle's own pixels.
+class ScaledSearch {
+ public:
+  /// `magnification` brings the references, of any box, to the first particle's pixel size.
+  ScaledSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+               double magnification, AlignOptions options);
+
+  /// These two are as PoseSearch's.
+  std::vector<Status> statuses() const { return searches_.at(0).statuses(); }
+  void run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top, const Progress& progress,
+           const std::function<void(std::span<const Alignment>)>& take);
+
+ private:
+  PoseSearch& search_for(std::int64_t step);
+  std::vector<std::vector<Alignment>> rank_mixed(const Stack& batch, std::span<const CtfTerms> ctfs,
+                                                 std::int64_t top, const Progress& progress);
+
+  Context& context_;
+  Treatment treatment_;
+  NoiseModel noise_;
+  Stack references_;
+  double magnification_;
+  AlignOptions options_;
+  std::map<std::int64_t, PoseSearch> searches_;  ///< by steps of pixel size from the first particle's
+};
+
+}  // namespace imgcache::detail

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs imgcache and both baselines on this machine's GPU, and prints their rates and ratios.
 
-Needs PyTorch and SciPy, and nvcc unless a built cuFFT baseline is given. The kernels' shares of the card's peaks
-need Nsight Compute (ncu), and the plot Matplotlib.
+Needs PyTorch and SciPy, and nvcc unless a built cuFFT baseline is given. The kernels' shares of the card's
+peaks need Nsight Compute (ncu), and the plot Matplotlib.
 """
 
 import argparse
@@ -18,13 +18,17 @@ from pathlib import Path
 from measure import HERE, PROGRAMS, Rates, brief, measure, print_table
 
 WORKLOADS = ["align_exhaustive", "align_footprint", "peaks", "footprints", "maps", "single"]
+ODD_WORKLOADS = ["peaks", "maps", "single"]
+BOXES = [64, 80, 96, 100, 128, 160, 192, 200, 256, 300, 360, 448]
+ODD_BOXES = [65, 75, 127, 129]
 OTHERS = ["micrograph", "volume", "hit_few", "hit_many", "upload_pinned", "stream"]
 # Nsight Compute's names for a kernel's time, and for its shares of what the card can do.
 METRICS = [
     "gpu__time_duration.sum",
     "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
     "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
-    "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+    "sm__inst_executed_pipe_fma.avg.pct_of_peak_sustained_elapsed",
+    "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
 ]
 
 
@@ -35,6 +39,12 @@ def build_cufft_baseline(folder: Path) -> Path:
     return program
 
 
+def run_bench(imgcache: Path, workloads: list[str], boxes: list[str]) -> Rates:
+    return measure(
+        imgcache, "bench", "--device=cuda", f"--box={','.join(boxes)}", f"--workload={','.join(workloads)}"
+    )
+
+
 def ratios(ours: Rates, peers: list[Rates]) -> Rates:
     best = {key: max(peer.get(key, 0) for peer in peers) for key in ours}
     return {key: rate / best[key] for key, rate in ours.items() if best[key]}
@@ -42,11 +52,17 @@ def ratios(ours: Rates, peers: list[Rates]) -> Rates:
 
 def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> None:
     found = ratios(ours, [cufft, torch])
-    keys = [(name, box) for name in WORKLOADS for box in boxes] + [("micrograph", 0), ("volume", 0)]
+    keys = [(name, box) for name in WORKLOADS for box in boxes]
+    keys += [(name, box) for name in ODD_WORKLOADS for box in ODD_BOXES] + [("micrograph", 0), ("volume", 0)]
     print_table(
         ["workload", "box", "imgcache", "cuFFT", "PyTorch", "ratio to the better"],
         (
-            [f"`{key[0]}`", key[1] or "", *(brief(rates.get(key)) for rates in (ours, cufft, torch)), f"{found[key]:.2f}"]
+            [
+                f"`{key[0]}`",
+                key[1] or "",
+                *(brief(rates.get(key)) for rates in (ours, cufft, torch)),
+                f"{found[key]:.2f}",
+            ]
             for key in keys
         ),
     )
@@ -69,7 +85,13 @@ def kernel_name(signature: str) -> str:
     plain = re.sub(r"\(.*$", "", re.sub(r"void |\w+::|<?unnamed>::|\((int|bool)\)", "", signature))
     if plain.startswith("for_each"):
         return re.findall(r"\b(?!Complex|Box|Pixels|Autocorrelation)[A-Z]\w+", plain)[-1]
-    return "cuBLASLt" if "gemm" in plain or "nvjet" in plain else "cuFFT" if "fft" in plain else plain.split("<")[0]
+    return (
+        "cuBLASLt"
+        if "gemm" in plain or "nvjet" in plain
+        else "cuFFT"
+        if "fft" in plain
+        else plain.split("<")[0]
+    )
 
 
 def kernel_shares(imgcache: Path, workload: str, box: int, log: Path) -> list[list[str]]:
@@ -86,7 +108,13 @@ def kernel_shares(imgcache: Path, workload: str, box: int, log: Path) -> list[li
         sums[name] = [total + time * share for total, share in zip(sums[name], [100, *shares], strict=True)]
     whole = sum(time for time, *_ in sums.values())
     return [
-        [f"`{workload}`", str(box), f"`{name}`", f"{time / whole:.0%}", *(f"{share / time:.0%}" for share in shares)]
+        [
+            f"`{workload}`",
+            str(box),
+            f"`{name}`",
+            f"{time / whole:.0%}",
+            *(f"{share / time:.0%}" for share in shares),
+        ]
         for name, (time, *shares) in sorted(sums.items(), key=lambda item: -item[1][0])
         if time >= whole / 10
     ]
@@ -109,19 +137,23 @@ def plot(found: Rates, boxes: list[int], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("boxes", nargs="*", type=int, default=[64, 128, 200, 256])
+    parser.add_argument("boxes", nargs="*", type=int, default=BOXES)
     parser.add_argument("--imgcache", type=Path, default=PROGRAMS / "imgcache")
     parser.add_argument("--cufft-baseline", type=Path)
-    parser.add_argument("--profile", type=int, nargs="*", default=[128], metavar="BOX", help="list these boxes' kernels")
+    parser.add_argument(
+        "--profile", type=int, nargs="*", default=[128], metavar="BOX", help="list these boxes' kernels"
+    )
     parser.add_argument("--plot", type=Path, metavar="PNG")
     arguments = parser.parse_args()
     boxes = sorted(arguments.boxes)
     words = list(map(str, boxes))
     with tempfile.TemporaryDirectory() as folder:
-        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *words)
+        odd = list(map(str, ODD_BOXES))
+        ours = run_bench(arguments.imgcache, WORKLOADS + OTHERS, words) | run_bench(
+            arguments.imgcache, ODD_WORKLOADS, odd
+        )
+        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *words, *odd)
         torch = measure(sys.executable, HERE / "torch_baseline.py", *words)
-        chosen = [f"--box={','.join(words)}", f"--workload={','.join(WORKLOADS + OTHERS)}"]
-        ours = measure(arguments.imgcache, "bench", "--device=cuda", *chosen)
         print_ratios(ours, cufft, torch, boxes)
         if arguments.plot:
             plot(ratios(ours, [cufft, torch]), boxes, arguments.plot)
@@ -131,7 +163,7 @@ def main() -> None:
         log = Path(folder) / "ncu.csv"
         runs = [(name, box) for name in WORKLOADS for box in arguments.profile]
         print_table(
-            ["workload", "box", "kernel", "of the time", "of memory's peak", "of L1's", "of arithmetic's"],
+            ["workload", "box", "kernel", "of the time", "memory", "L1", "float32", "tensor cores"],
             (row for name, box in runs for row in kernel_shares(arguments.imgcache, name, box, log)),
         )
 

@@ -59,10 +59,12 @@ def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
     rows = []
 
     def align(job: str, line: str) -> None:
-        figures = run(imgcache, f"align {line} -o poses.csv --stats stats.json", folder)
+        figures = run(imgcache, f"align {line} --device cuda -o poses.csv --stats stats.json", folder)
         pairs = views_and_classes(folder / "a/truth.csv", folder / "poses.csv")
         right = sum(view == found for view, found in pairs) / len(pairs)
-        rows.append([f"`align`, {job}", *figures, f"{right:.3f} in the right view" if "a/ref" in line else ""])
+        rows.append(
+            [f"`align`, {job}", *figures, f"{right:.3f} in the right view" if "a/ref" in line else ""]
+        )
 
     run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
     run(imgcache, "convert a/particles.mrcs a/particles.h5", folder)
@@ -72,23 +74,45 @@ def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
     align("the same from HDF5", "a/particles.h5 a/references.mrcs")
     align("a tenth of the particles", f"a/particles.mrcs a/references.mrcs --images 0:{count // 10}")
     align("ten times the references", "a/particles.mrcs many/references.mrcs")
+    small = "a/particles.mrcs a/references.mrcs --gpu-memory 512M --host-memory 256M"
+    align("budgets of 512 and 256 MiB", small)
+    align("the same with a tenth of the particles", f"{small} --images 0:{count // 10}")
     (folder / "a/particles.h5").unlink()
 
     run(imgcache, f"simulate a --box 128 --count {count} --views 32 --snr 0.1", folder)
-    figures = run(imgcache, "classify a/particles.mrcs -k 100 -o classes --stats stats.json", folder)
+    figures = run(
+        imgcache, "classify a/particles.mrcs -k 100 --device cuda -o classes --stats stats.json", folder
+    )
     uploads = json.loads((folder / "stats.json").read_text())["bytes_uploaded"] / (count * 128 * 128 * 4)
     found = purity(folder / "a/truth.csv", folder / "classes/poses.csv")
-    rows.append([f"`classify -k 100`, {count:,} particles", *figures, f"purity {found:.3f}; uploaded {uploads:.2f} times"])
+    rows.append(
+        [
+            f"`classify -k 100`, {count:,} particles",
+            *figures,
+            f"purity {found:.3f}; uploaded {uploads:.2f} times",
+        ]
+    )
     print_table(["job", "seconds", "host MiB", "result"], rows)
 
 
 def time_files(imgcache: Path) -> None:
     names = sorted({*FILE_WORKLOADS, *FILE_WORKLOADS.values(), "second_pass"})
-    rates = {name: rate for (name, _), rate in measure(imgcache, "bench", f"--workload={','.join(names)}").items()}
+    rates = {
+        name: rate
+        for (name, _), rate in measure(
+            imgcache, "bench", "--device=cuda", f"--workload={','.join(names)}"
+        ).items()
+    }
     print_table(
         ["workload", "rate", "peer", "its rate", "ratio"],
         (
-            [f"`{name}`", brief(rates[name]), f"`{peer}`", brief(rates[peer]), f"{rates[name] / rates[peer]:.2f}"]
+            [
+                f"`{name}`",
+                brief(rates[name]),
+                f"`{peer}`",
+                brief(rates[peer]),
+                f"{rates[name] / rates[peer]:.2f}",
+            ]
             for name, peer in FILE_WORKLOADS.items()
         ),
     )
@@ -103,7 +127,11 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
     print_table(
         ["workload", "one core", "FFTW loop", "eight cores", "times one"],
         (
-            [f"`{key[0]}`", *(brief(rates.get(key)) for rates in (one, fftw, eight)), f"{eight[key] / one[key]:.1f}"]
+            [
+                f"`{key[0]}`",
+                *(brief(rates.get(key)) for rates in (one, fftw, eight)),
+                f"{eight[key] / one[key]:.1f}",
+            ]
             for key in one
         ),
     )
@@ -112,7 +140,9 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["jobs", "files", "cpu"])
-    parser.add_argument("--programs", type=Path, default=PROGRAMS, help="the folder of imgcache and fftw_baseline")
+    parser.add_argument(
+        "--programs", type=Path, default=PROGRAMS, help="the folder of imgcache and fftw_baseline"
+    )
     parser.add_argument("--count", type=int, default=100_000)
     arguments = parser.parse_args()
     imgcache = arguments.programs.resolve() / "imgcache"

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,9 +12,16 @@ Rates = dict[tuple[str, int], float]
 
 
 def measure(*command: str | Path) -> Rates:
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    lines = [json.loads(line) for line in output.splitlines()]
-    return {(line["workload"], line["box"]): line["rate"] for line in lines}
+    """Echoes each line as it comes, so a run that fails late loses nothing."""
+    rates = {}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for text in process.stdout or []:
+            sys.stderr.write(text)
+            line = json.loads(text)
+            rates[line["workload"], line["box"]] = line["rate"]
+    if process.returncode != 0:
+        raise SystemExit(f"{command[0]} failed with status {process.returncode}")
+    return rates
 
 
 def brief(rate: float | None) -> str:

@@ -4,6 +4,7 @@ add_library(imgcache_processors STATIC
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp
   common/batches.cpp common/matrix_product.cpp common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
+  correlation/tuned_maps.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   particles/noise.cpp particles/treatment.cpp)
@@ -12,7 +13,7 @@ imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
   average/class_sums.cu classify/class_images.cu
   common/operand.cu
-  correlation/ccfx.cu correlation/image_tiles.cu correlation/whole_image.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
+  correlation/ccfx.cu correlation/image_tiles.cu correlation/map_factors.cu correlation/whole_image.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
   correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu
   correlation/shift_search.cu correlation/summits.cu correlation/window_rows.cu
   fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu

@@ -1,5 +1,5 @@
-// The workloads of bench/cufft_baseline.cu and bench/torch_baseline.py. At the full count of 16,384 images
-// they have the baselines' sizes, and as there, nothing that is computed from the images outlives a repeat.
+// The workloads of bench/cufft_baseline.cu and bench/torch_baseline.py. As there, nothing that is computed
+// from the images outlives a repeat.
 
 #include "bench/workloads.hpp"
 
@@ -44,14 +44,19 @@ Stack some(const BenchData& data, std::int64_t share) {
   return data.particles.slice(0, std::max<std::int64_t>(data.particles.size() / share, 1));
 }
 
-/// A map's first value is the plain sum of products. Clones keep the benchmark's stacks where they are.
+/// Checks two values of a map against direct sums. Clones keep the benchmark's stacks where they are.
 bool is_map_of(const Image& map, const Image& image, const Image& reference) {
   const std::vector<float> a = image.clone().to_vector();
   const std::vector<float> b = reference.clone().to_vector();
-  const auto dot = [](const auto& x, const auto& y) {
-    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+  const std::vector<float> values = map.clone().to_vector();
+  const auto power = [](const auto& x) { return std::inner_product(x.begin(), x.end(), x.begin(), 0.0); };
+  const std::int64_t n = map.shape().nx;
+  const auto is_right_at = [&](std::int64_t dx, std::int64_t dy) {
+    double sum = 0;
+    for (std::int64_t i = 0; i < n * n; ++i) sum += double{a[(i / n + dy) % n * n + (i + dx) % n]} * b[i];
+    return std::abs(values[dy * n + dx] - sum) <= 2e-6 * std::sqrt(power(a) * power(b));
   };
-  return std::abs(map.clone().to_vector().front() - dot(a, b)) <= 2e-5 * std::sqrt(dot(a, a) * dot(b, b));
+  return is_right_at(0, 0) && is_right_at(3, n - 5);
 }
 
 double maps(BenchData& data) {
@@ -74,6 +79,15 @@ double peaks(BenchData& data) {
   const Image map = ccf(data.context, images[images.size() - 1], data.references[found.reference]);
   const Peak peak = find_peak(data.context, map, {.max_shift = options.max_shift});
   check_result(std::hypot(peak.dx - found.dx, peak.dy - found.dy) < 0.05, "peaks");
+  if (!data.once) {
+    const Stack sample = images.slice(0, std::min<std::int64_t>(images.size(), 256));
+    const auto exact =
+        match(data.context, sample, data.references, {.max_shift = options.max_shift, .exact = true});
+    check_result(
+        std::equal(exact.begin(), exact.end(), result.begin(),
+                   [](const Match& a, const Match& b) { return std::abs(a.score - b.score) < 1e-5; }),
+        "peaks");
+  }
   return static_cast<double>(images.size() * data.references.size()) / seconds;
 }
 
@@ -135,6 +149,8 @@ double time_alignment(BenchData& data, AlignMethod method, std::string_view work
     options.exact = true;
     const double exact =
         share_right(data, align(data.context, images.slice(0, std::ssize(result)), references, options));
+    fmt::print(stderr, "{} at box {}: {:.3f} of the poses are right, and {:.3f} with --exact\n", workload,
+               images.shape().nx, share_right(data, result), exact);
     check_result(share_right(data, result) >= exact - 0.01, workload);
   }
   return static_cast<double>(images.size() * references.size()) / seconds;

@@ -4,19 +4,16 @@
 #include "common/operand.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
+#include "fft/split.hpp"
 
 namespace imgcache::detail {
 namespace {
 
 /// The first even length of at least `least` that has no prime factor above 7.
 int quick_length(int least) {
-  for (int length = least + least % 2;; length += 2) {
-    int rest = length;
-    for (const int prime : {2, 3, 5, 7}) {
-      while (rest % prime == 0) rest /= prime;
-    }
-    if (rest == 1) return length;
-  }
+  int length = least + least % 2;
+  while (!has_small_factors(length)) length += 2;
+  return length;
 }
 
 SpectrumTable table_geometry(const Treatment& treatment) {

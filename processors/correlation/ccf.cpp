@@ -17,11 +17,10 @@ namespace {
 Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options) {
   const Shape shape = images.shape();
 
-  // Half of an even axis is a change of sign in the spectrum; an odd one is moved afterwards.
-  const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
-  const bool rolls = options.centred && (odd(shape.nx) || odd(shape.ny) || odd(shape.nz));
   const bool real_references = references != nullptr && references->domain() == Domain::real;
-  const std::int64_t buffers = 2 + int{rolls} + int{options.texture} + int{real_references};
+  const bool extends = real_references && extended_problem(state_of(context).executor, shape, 1);
+  const std::int64_t buffers =
+      (extends ? 5 : 2) + int{options.centred} + int{options.texture} + int{real_references};
 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
   return map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
@@ -29,9 +28,11 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
     const LinearOperand first(step, batch.images, options.texture);
     std::optional<LinearOperand> second;
     if (references != nullptr) second.emplace(step, batch.partners, options.texture);
-    const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
+
     const Correlator correlator(step, shape, images.domain(), count, batch.partners.count,
                                 real_references ? Domain::real : Domain::fourier);
+    const bool rolls = options.centred && !correlator.can_centre();
+    const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
     step.begin();
 
     correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
@@ -52,7 +53,9 @@ Stack ccf(Context& context, const Stack& images, const Stack& references, const 
   if (fitted.shape() != images.shape()) {
     fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
   }
-  if (fitted.size() < images.size() && fitted.domain() == Domain::real) {
+  const bool extends = images.domain() == Domain::real &&
+                       detail::extended_problem(detail::state_of(context).executor, images.shape(), 1);
+  if (fitted.size() < images.size() && fitted.domain() == Domain::real && !extends) {
     fitted = detail::forward(context, fitted, options.texture);  // once, not for each batch
   }
   return detail::correlate(context, images, &fitted, options);

@@ -11,9 +11,14 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
       count_(count),
       references_(references),
       tuned_(domain == Domain::real ? tuned_problem(step.executor(), shape, count) : std::nullopt) {
-  const std::int64_t bins = spectrum_shape(shape).size();
   const bool real_references = references > 0 && reference_domain == Domain::real;
   real_partners_ = tuned_ && real_references && references == count;
+  if (domain == Domain::real && real_references && references == 1 && !tuned_) {
+    tuned_ = extended_problem(step.executor(), shape, count);
+    if (tuned_) shape = {tuned_->nx(), tuned_->ny()};
+    if (tuned_) extended_ = step.scratch<float>(shape.size());
+  }
+  const std::int64_t bins = spectrum_shape(shape).size();
   if (real_references && !real_partners_) {
     reference_spectra_ = step.scratch<Complex>(references * bins);
     forward_references_.emplace(step, shape, references);
@@ -36,7 +41,16 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
   powers_ = step.scratch<Powers>(count * measured_parts(shape));
 }
 
+bool Correlator::can_centre() const {
+  const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
+  return (tuned_ && tuned_->crops) || !(odd(shape_.nx) || odd(shape_.ny) || odd(shape_.nz));
+}
+
 void Correlator::run(const float* images, const float* references, bool centred, float* maps) const {
+  if (tuned_ && tuned_->crops) {
+    extend_reference(step_.executor(), *tuned_, references, std::exchange(centred, false), extended_.get());
+    references = extended_.get();
+  }
   if (forward_references_) {
     (*forward_references_)(references, reference_spectra_.get());
     references = reinterpret_cast<const float*>(reference_spectra_.get());
@@ -55,7 +69,6 @@ bool Correlator::try_mixed(const float* images, const Factor& factor, float* map
   if (!mixed_) return false;
   mixed_->first(images, spectra_.get());
   multiply_spectra(step_.executor(), spectra_.get(), factor, spectra_.get(), shape_, count_, powers_.get());
-  mixed_->second(spectra_.get(), maps);
 
   // An image then gets from its neighbour at most 16 times its own rounding errors.
   constexpr double widest_ratio = 16 * 16;
@@ -69,7 +82,9 @@ bool Correlator::try_mixed(const float* images, const Factor& factor, float* map
     least = {std::min(least.before, own.before), std::min(least.after, own.after)};
     most = {std::max(most.before, own.before), std::max(most.after, own.after)};
   }
-  return most.before < widest_ratio * least.before && most.after < widest_ratio * least.after;
+  if (!(most.before < widest_ratio * least.before && most.after < widest_ratio * least.after)) return false;
+  mixed_->second(spectra_.get(), maps);
+  return true;
 }
 
 void Correlator::run_tuned(const float* images, const float* references, bool centred, float* maps) const {

@@ -15,8 +15,11 @@ class Correlator {
   Correlator(Step& step, Shape shape, Domain domain, std::int64_t count, std::int64_t references = 0,
              Domain reference_domain = Domain::fourier);
 
-  /// After Step::begin(). `maps` may be `images`. `centred` needs each axis to be even, or 1.
+  /// After Step::begin(). `maps` may be `images`. `centred` needs can_centre().
   void run(const float* images, const float* references, bool centred, float* maps) const;
+
+  /// If each axis is even or 1, or the reference is extended.
+  bool can_centre() const;
 
  private:
   void run_tuned(const float* images, const float* references, bool centred, float* maps) const;
@@ -31,6 +34,7 @@ class Correlator {
   std::optional<MapProblem> tuned_;
   bool real_partners_ = false;  ///< the tuned kernels transform the references too
   bool in_blocks_ = false;
+  Step::Ref<float> extended_;
   Step::Ref<Complex> spectra_;
   Step::Ref<Complex> reference_spectra_;
   Step::Ref<Complex> factors_;

@@ -14,7 +14,6 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr int largest_radix = 32;
 constexpr int tile_threads = 256;
 
 enum class Pass { rows, columns, rows_back };
@@ -190,15 +189,6 @@ Tiles choose_tiles(const Executor& executor, const MapProblem& problem, int oper
 }
 
 }  // namespace
-
-std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count) {
-  if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
-  const int largest = executor.kind() == DeviceKind::cuda ? largest_radix : largest_simulated_radix;
-  const std::optional<Split> x = find_split(shape.nx, largest);
-  const std::optional<Split> y = find_split(shape.ny, largest);
-  if (!x || !y) return std::nullopt;
-  return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
-}
 
 std::int64_t tile_scratch(const Executor& executor, const MapProblem& problem, bool partners) {
   const Tiles tiles = choose_tiles(executor, problem, partners ? 2 : 1, nullptr);

@@ -157,19 +157,25 @@ IMGCACHE_INLINE void end_row(const Complex* from, int lane, int b, const Complex
 /// A `store` for end_row() that writes a map.
 struct MapRows {
   IMGCACHE_INLINE MapRows(const MapProblem& problem, std::int64_t image, int row) {
-    const int half = problem.ny() / 2 * problem.nx();
-    float* const first = problem.maps + image * 2 * half + row * problem.nx();
-    upper = first + (problem.centred ? half : 0);
-    lower = first + (problem.centred ? 0 : half);
+    const Int3 shape = problem.crops ? problem.image_shape : Int3{problem.nx(), problem.ny(), 1};
+    const int half = problem.ny() / 2;
+    float* const first = problem.maps + image * shape.size() + row * shape.x;
+    upper = first + (problem.centred ? half * shape.x : 0);
+    lower = first + (problem.centred ? 0 : half * shape.x);
+    // A cropped map lies in the upper half.
+    width = row < shape.y ? shape.x : 0;
+    crops = problem.crops;
   }
 
   IMGCACHE_INLINE void operator()(int x, Complex value) const {
-    upper[x] = value.re;
-    lower[x] = value.im;
+    if (!crops || x < width) upper[x] = value.re;
+    if (!crops) lower[x] = value.im;
   }
 
   float* upper;
   float* lower;
+  int width;
+  bool crops;
 };
 
 }  // namespace imgcache::detail

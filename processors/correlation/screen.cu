@@ -32,6 +32,10 @@ struct alignas(16) Packed {
   __half2 up_re, up_im, down_re, down_im;
 };
 
+/// The first frequency of a strip or a step. They run from the highest down, as a sum in float16 that began
+/// with the strong low frequencies would round the rest away.
+constexpr int first_frequency(int index, int length) { return 8 * (length / 16 - index); }
+
 /// Writes [strip][step][lane].
 struct Pack {
   const Complex* spectra;
@@ -40,14 +44,14 @@ struct Pack {
 
   __host__ __device__ void operator()(Site site) const {
     const int columns = shape.x / 2 + 1;
-    const int kx = 8 * site.z + site.x / 4;
+    const int kx = first_frequency(site.z, shape.x) + site.x / 4;
     const auto read = [&](int ky, bool down) {
       const bool exists = kx < columns && (down ? ky > 0 && 2 * ky < shape.y : 2 * ky <= shape.y);
       return exists
                  ? spectra[(site.image * shape.y + (down ? shape.y - ky : ky)) * columns + kx] * packed_scale
                  : Complex{0, 0};
     };
-    const int ky = 8 * site.y + site.x % 4 * 2;
+    const int ky = first_frequency(site.y, shape.y) + site.x % 4 * 2;
     const Complex values[4] = {read(ky, false), read(ky + 1, false), read(ky, true), read(ky + 1, true)};
     to[site.flat] = {
         __floats2half2_rn(values[0].re, values[1].re), __floats2half2_rn(values[0].im, values[1].im),
@@ -69,7 +73,7 @@ struct FillPhases {
       const float weight = along_x && k > 0 && 2 * k < length ? 2.0F : 1.0F;
       return unit_turn(static_cast<float>(k * by % length) / static_cast<float>(length)) * weight;
     };
-    const int k = 8 * site.z + site.x % 4 * 2;
+    const int k = first_frequency(site.z, length) + site.x % 4 * 2;
     const Complex values[4] = {phase(k, shift), phase(k + 1, shift), phase(k, shift + 8),
                                phase(k + 1, shift + 8)};
     const __half2 halves[4] = {

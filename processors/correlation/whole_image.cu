@@ -14,30 +14,7 @@ struct WriteMaps {
   }
 };
 
-struct ArrangeFactors {
-  const Complex* spectra;
-  Split x;
-  Split y;
-  Complex* to;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const int kx = x.frequency_at(x.position_of(site.x));
-    const int ky = y.frequency_at(site.y);
-    const Complex* const spectrum = spectra + (site.flat - site.within);
-    const Complex conjugate = 2 * kx <= x.length()
-                                  ? conj(spectrum[ky * x.columns() + kx])
-                                  : spectrum[wrap(-ky, y.length()) * x.columns() + x.length() - kx];
-    to[site.flat] = conjugate * (0.5F / static_cast<float>(x.length() * y.length()));
-  }
-};
-
 }  // namespace
-
-void arrange_factors(const Executor& executor, const MapProblem& problem, const Complex* spectra,
-                     std::int64_t count, Complex* to) {
-  for_each(executor, {problem.x.columns(), problem.ny()}, count,
-           ArrangeFactors{spectra, problem.x, problem.y, to});
-}
 
 bool fits_one_block(const Executor& executor, const MapProblem& problem) {
   constexpr std::int64_t for_reductions = 512;
@@ -47,7 +24,7 @@ bool fits_one_block(const Executor& executor, const MapProblem& problem) {
 
 void correlate_in_blocks(const Executor& executor, const MapProblem& problem) {
   const auto run_if = [&]<int Length>(Box<Length> /*size*/) {
-    if (Length != 0 && (problem.nx() != Length || problem.ny() != Length)) return false;
+    if (Length != 0 && (problem.nx() != Length || problem.ny() != Length || problem.crops)) return false;
     run_whole_images<Box<Length>>(executor, problem, WriteMaps<Box<Length>>());
     return true;
   };

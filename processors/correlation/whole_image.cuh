@@ -30,6 +30,7 @@ struct Box {
     if constexpr (Length != 0) {
       problem.x = problem.y = Split{split.a, split.b};
       problem.image_shape = {Length, Length, 1};
+      problem.crops = false;
     }
     return problem;
   }

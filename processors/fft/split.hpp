@@ -48,6 +48,15 @@ constexpr std::optional<Split> find_split(std::int64_t length, int largest) {
   return find_split(length, largest, FirstRadices(), SecondRadices());
 }
 
+/// Whether a length has no prime factor above 7, so that FFT libraries are quick at it.
+constexpr bool has_small_factors(std::int64_t length) {
+  for (const int prime : {2, 3, 5, 7}) {
+    while (length % prime == 0) length /= prime;
+  }
+  return length == 1;
+}
+
+constexpr int largest_radix = 32;
 /// The simulated device runs the short radices, which have every kind of factor, so tests need no GPU.
 constexpr int largest_simulated_radix = 10;
 

@@ -61,11 +61,8 @@ std::optional<MapProblem> choose_problem(const Executor& executor, const Footpri
                                          std::int64_t count) {
   if (geometry.image.rank() != 2) return std::nullopt;
   const auto choose = [&](std::int64_t padded, std::int64_t image) {
-    for (std::int64_t length = padded; 3 * length <= 4 * padded;
-         length = std::max(length + 1, 2 * image - 1)) {
-      if (tuned_problem(executor, {length, length}, count)) return length;
-    }
-    return padded;
+    if (tuned_length(executor, padded, padded)) return padded;
+    return tuned_length(executor, std::max(padded, 2 * image - 1), 4 * padded / 3).value_or(padded);
   };
   return tuned_problem(
       executor,

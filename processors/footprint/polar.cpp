@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
+#include "fft/split.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -18,13 +19,9 @@ std::int64_t good_size(std::int64_t least) {
                                  104, 112, 120, 128, 132, 140, 168, 180, 192, 196, 208, 216, 220, 224, 240,
                                  256, 260, 288, 300, 320, 352, 360, 384, 416, 440, 448, 480, 512};
   if (least <= listed.back()) return *std::lower_bound(listed.begin(), listed.end(), least);
-  for (std::int64_t size = least + least % 2;; size += 2) {
-    std::int64_t rest = size;
-    for (const int prime : {2, 3, 5, 7}) {
-      while (rest % prime == 0) rest /= prime;
-    }
-    if (rest == 1) return size;
-  }
+  std::int64_t size = least + least % 2;
+  while (!has_small_factors(size)) size += 2;
+  return size;
 }
 
 }  // namespace

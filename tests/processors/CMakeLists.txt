@@ -9,3 +9,12 @@ target_include_directories(processors_test PRIVATE ${PROJECT_SOURCE_DIR}/process
 
 # The direct sums are most of the suite's running time.
 set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+
+# The kernels that older cards would choose, on the card that is there.
+if(IMGCACHE_HAS_CUDA)
+  foreach(capability 70 75 80 86)
+    add_test(NAME processors_as_${capability}
+      COMMAND processors_test --gtest_brief=1 --gtest_filter=Ccf.*cuda:Footprint.*cuda:Matching.*cuda)
+    set_tests_properties(processors_as_${capability} PROPERTIES ENVIRONMENT IMGCACHE_MAX_CAPABILITY=${capability})
+  endforeach()
+endif()

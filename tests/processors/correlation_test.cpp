@@ -77,7 +77,7 @@ Batch all_maps(Cache& cache, Context& context, const Batch& inputs, const Batch&
 }
 
 TEST_P(Ccf, IsTheDirectSumAtSizesWithTunedKernels) {
-  for (Shape shape : {Shape{30, 42}, {48, 40}}) {
+  for (Shape shape : {Shape{30, 42}, {48, 40}, {23, 19}, {37, 20}}) {
     const Batch a = noises(shape, 3, 1), b = noises(shape, 3, 20);
     EXPECT_TRUE(agrees(all_maps(cache(), context(), a, b),
                        {oracle::ccf(a[2], b[2]), oracle::centred(oracle::ccf(a[2], b[1])),
@@ -91,11 +91,12 @@ TEST_P(Ccf, AgreesWithTheCpuAtEveryRadix) {
   if (device().kind() == DeviceKind::cpu) return;
   Cache host({.device = Device::cpu()});
   Context host_context(host);
-  std::vector<Shape> shapes = {{56, 54}, {72, 70}, {64, 64}, {90, 80}, {100, 60}};
+  std::vector<Shape> shapes = {{47, 47}, {56, 54}, {72, 70}, {64, 64}, {90, 80}, {100, 60}};
   if (device().kind() == DeviceKind::cuda) {
     for (std::int64_t n : {96,  108, 112, 120, 128, 144, 160, 168, 192, 200, 224,
                            240, 256, 280, 300, 324, 360, 384, 400, 448, 512, 640})
       shapes.insert(shapes.end(), {{n, n}, {n, 42}, {50, n}});
+    for (std::int64_t n : {39, 65, 97, 111, 127, 129, 301, 331}) shapes.push_back({n, n});
   }
   for (Shape shape : shapes) {
     const Batch a = noises(shape, 9, 1), b = noises(shape, 9, 20);

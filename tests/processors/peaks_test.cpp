@@ -188,6 +188,20 @@ TEST_P(Matching, TheScreenChangesNoResult) {
   }
 }
 
+/// Each frequency of the noise is too weak to change a float16 sum that holds the smooth part already.
+TEST_P(Matching, CountsFaintDetailBesideAStrongSmoothPart) {
+  const std::int64_t side = device().kind() == DeviceKind::cuda ? 448 : 48;
+  const Pixels smooth = blobs({side, side}, 0);
+  const auto [least, most] = std::minmax_element(smooth.values.begin(), smooth.values.end());
+  for (const double share : {0.01, 0.015, 0.02, 0.03}) {
+    Batch references = noises(smooth.shape, 8, 1);
+    references[2] = smooth;
+    references[5] = with_noise(smooth, share * (*most - *least), 1);
+    EXPECT_EQ(match(context(), image(references[5]), stack(references), {.max_shift = 8}).reference, 5)
+        << share;
+  }
+}
+
 TEST_P(Matching, FindsShiftsBelowAPixel) {
   for (Shape shape : {Shape{48, 48}, {53, 47}}) {
     const Batch images = {blobs(shape, 1, pose_at(0, 2.3, -1.6)), blobs(shape, 0, pose_at(0, -3.75, 0.4))};

@@ -11,12 +11,15 @@ add_library(imgcache_processors STATIC
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
-  average/class_sums.cu classify/class_images.cu
+  average/class_sums.cu
+  classify/class_images.cu
   common/operand.cu
-  correlation/ccfx.cu correlation/image_tiles.cu correlation/map_factors.cu correlation/whole_image.cu correlation/normalise.cu correlation/products.cu correlation/search.cu
-  correlation/conditioned_maps.cu correlation/conditioning.cu correlation/phases.cu
-  correlation/shift_search.cu correlation/summits.cu correlation/window_rows.cu
-  fft/full_spectra.cu footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
+  correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
+  correlation/map_factors.cu correlation/normalise.cu correlation/phases.cu correlation/products.cu
+  correlation/search.cu correlation/shift_search.cu correlation/summits.cu correlation/whole_image.cu
+  correlation/window_rows.cu
+  fft/full_spectra.cu
+  footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   particles/levels.cu
   transform/clip.cu transform/sums.cu transform/transform.cu)
 imgcache_internal(imgcache_processors)

@@ -18,11 +18,11 @@ std::vector<std::int64_t> ordered(std::size_t count, Key key) {
 
 }  // namespace
 
-std::vector<Move> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest) {
+std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest) {
   const std::vector<std::int64_t> largest = ordered(sizes.size(), [&](std::int64_t c) { return -sizes[c]; });
   const std::int64_t mean = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}) / std::ssize(sizes);
   std::vector<bool> taken(sizes.size());
-  std::vector<Move> moves;
+  std::vector<ClassMove> moves;
   // A class is split only if it is larger than `size_after`, so that moves keep the sizes even.
   const auto try_move = [&](std::int64_t freed, std::int64_t heir, std::int64_t size_after) {
     const auto split = std::find_if(largest.begin(), largest.end(),

@@ -8,7 +8,7 @@
 
 namespace imgcache::detail {
 
-struct Move {
+struct ClassMove {
   std::int64_t freed;
   std::int64_t split;
 };
@@ -21,6 +21,6 @@ struct Likeness {
 
 /// Frees the classes that are all but empty, and then, if `likest` has one for each class, those that are
 /// nearly the same as another. Each splits one of the largest.
-std::vector<Move> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest);
+std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest);
 
 }  // namespace imgcache::detail

@@ -33,12 +33,14 @@ class PolicyTest : public CacheFixture {
     return options;
   }
 
-  std::vector<double> stack_shares(const std::string& policy) {
+  std::vector<double> stack_shares(const std::string& policy, bool prefetches = true) {
     Cache cache(logged({.bytes = 1_MiB, .policy = policy_named(policy)}));
     Context context(cache);
     const Stack stack(cache, page, page_ramp(0, 2_MiB / page_bytes));
     return later_upload_shares(cache, [&] {
-      stack.for_each_batch([&](const Stack& batch, std::int64_t) { touch(context, batch); });
+      if (prefetches)
+        return stack.for_each_batch([&](const Stack& batch, std::int64_t) { touch(context, batch); });
+      for (std::int64_t i = 0; i < stack.size(); ++i) touch(context, stack.slice(i, i + 1));
     });
   }
 
@@ -164,7 +166,9 @@ TEST_P(PolicyTest, ASweptStackChoosesScanByItself) {
 
 TEST_P(PolicyTest, RingAndLruUploadAllOfEachSweep) {
   for (const char* policy : {"ring", "lru"}) {
-    EXPECT_THAT(stack_shares(policy), Each(Ge(1))) << policy;
+    EXPECT_THAT(stack_shares(policy, false), Each(Ge(1))) << policy;
+    // The ring passes over a chunk that another thread is fetching just then, which may so last a sweep.
+    EXPECT_THAT(stack_shares(policy), Each(Ge(0.98))) << policy;
     EXPECT_THAT(image_shares(policy), Each(Ge(1))) << policy;
   }
 }

@@ -82,16 +82,12 @@ def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> N
 
 def kernel_name(signature: str) -> str:
     """The functor of a general launcher, or else the function."""
-    plain = re.sub(r"\(.*$", "", re.sub(r"void |\w+::|<?unnamed>::|\((int|bool)\)", "", signature))
-    if plain.startswith("for_each"):
-        return re.findall(r"\b(?!Complex|Box|Pixels|Autocorrelation)[A-Z]\w+", plain)[-1]
-    return (
-        "cuBLASLt"
-        if "gemm" in plain or "nvjet" in plain
-        else "cuFFT"
-        if "fft" in plain
-        else plain.split("<")[0]
-    )
+    names = re.findall(r"\w+(?=[<>(,]|$)", signature.replace("unnamed>", ""))
+    if names[0].startswith("for_each"):
+        return next(name for name in names if name[0].isupper() and name != "Complex")
+    if "gemm" in signature or "nvjet" in signature:
+        return "cuBLASLt"
+    return "cuFFT" if "fft" in names[0] else names[0]
 
 
 def kernel_shares(imgcache: Path, workload: str, box: int, log: Path) -> list[list[str]]:

@@ -166,7 +166,8 @@ void correlation(int box) {
                        for (int i = 0; i < calls; ++i) {
                          Buffer<float2> a(bins), b(bins);
                          Buffer<float> map(pixels);
-                         CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * (pixels + pixels % 2), a.data));
+                         CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * (pixels + pixels % 2),
+                                            a.data));
                          CHECK(cufftExecR2C(forward.handle, images.data, b.data));
                          multiply_conjugate<<<1, 1024>>>(a.data, b.data, a.data, bins);
                          CHECK(cufftExecC2R(inverse.handle, a.data, map.data));

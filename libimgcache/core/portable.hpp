@@ -11,8 +11,8 @@
 #define IMGCACHE_INLINE inline
 #endif
 
-/// After the parameters of a large lambda in a kernel. If it stayed a call, its captures would go to the stack,
-/// and its pointers would lose their address space.
+/// After the parameters of a large lambda in a kernel. If it stayed a call, its captures would go to the
+/// stack, and its pointers would lose their address space.
 #define IMGCACHE_FUSED __attribute__((always_inline))
 
 /// Unrolls the next loop on the GPU, where only then can the arrays that it indexes be registers.

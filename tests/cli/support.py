@@ -122,7 +122,7 @@ def write_star(path, **tables):
 
 def read_star(path):
     """The loops as write_star() takes them, with numbers as arrays."""
-    tables = {}
+    tables: dict[str, dict] = {}
     for line in Path(path).read_text().splitlines():
         words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)]
         if not words or words[0].startswith(("#", "loop_")):

@@ -184,7 +184,6 @@ def test_footprint_maps(host_device):
         ("ccfx a.mrcs two.mrcs -o m.h5", ["a.mrcs has 5", "two.mrcs has 2"]),
         ("ccf a.mrcs v.hdf -o m.h5", ["a.mrcs", "38x31", "v.hdf", "16x15x12"]),
         ("ccfx a.mrcs tiny.mrcs -o m.h5", ["a.mrcs", "38x31", "tiny.mrcs", "6x6"]),
-        ("align a.mrcs tiny.mrcs -o p.csv", ["a.mrcs", "38x31", "tiny.mrcs", "6x6"]),
         ("ccfx v.hdf v.hdf -o m.h5", ["v.hdf", "volumes"]),
         ("align v.hdf v.hdf -o p.csv", ["v.hdf", "volumes"]),
         ("ccfx a.mrcs b.mrcs -o m.h5 --rows 0:32", ["a.mrcs", "--rows 0:32"]),

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -28,7 +29,7 @@ from support import (
 
 COUNT = 8
 PIXEL_SIZE = 2.5
-OPTICS = {
+OPTICS: dict[str, Any] = {
     "OpticsGroupName": ["first"],
     "OpticsGroup": [1],
     "ImagePixelSize": [PIXEL_SIZE],
@@ -38,7 +39,7 @@ OPTICS = {
     "SphericalAberration": [2.7],
     "AmplitudeContrast": [0.1],
 }
-PARTICLES = {
+PARTICLES: dict[str, Any] = {
     "MicrographName": [f"movies/{row}.mrc" for row in range(COUNT)],
     "ImageName": [f"{row // 2 + 1:06}@stacks/{'ab'[row % 2]}.mrcs" for row in range(COUNT)],
     "OpticsGroup": [1] * COUNT,

@@ -23,6 +23,7 @@ add_executable(imgcache_command
   simulation/simulation.cpp
   support/apply_poses.cpp
   support/command_line.cpp
+  support/file_flags.cpp
   support/flags.cpp
   support/input.cpp
   support/interrupt.cpp

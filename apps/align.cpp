@@ -162,7 +162,8 @@ Command align_command() {
           .summary = "Find each particle's best reference and its pose",
           .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --averages averages.mrcs",
           .flags = std::move(flags),
-          .action = [options](Run& run) { run_align(*options, run); }};
+          .action = [options](Run& run) { run_align(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

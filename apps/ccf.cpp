@@ -17,7 +17,6 @@ struct Options {
   std::string maps;
   std::string peaks;
   std::string matrix;
-  OpenOptions open;
   CcfOptions ccf;
   std::optional<std::int64_t> max_shift;
   bool exact = false;
@@ -91,11 +90,11 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
 
 void run_ccf(const Options& options, Run& run) {
   check_usage(options);
-  const Input images = run.open_images(options.images, options.open);
+  const Input images = run.open_images(options.images);
   if (options.references.empty()) {
     autocorrelate(options, run, images);
   } else {
-    correlate(options, run, images, run.open_references(options.references, options.open));
+    correlate(options, run, images, run.open_references(options.references));
   }
 }
 
@@ -125,9 +124,9 @@ Command ccf_command() {
                  set_integer(options->max_shift, 0)},
                 toggle("--exact", "Search every pair in float32, with no screening in float16",
                        options->exact),
-                volume_flag(options->open.volume),
                 texture_flag(options->ccf.texture)},
-      .action = [options](Run& run) { run_ccf(*options, run); }};
+      .action = [options](Run& run) { run_ccf(*options, run); },
+      .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

@@ -49,7 +49,8 @@ Command ccfx_command() {
                     {"--rows", "Y0:Y1", "Only the rows from Y0 up to, not including, Y1",
                      set_range(options->rows)},
                     toggle("--no-sum", "Keep the rows apart", options->sum, false)},
-          .action = [options](Run& run) { run_ccfx(*options, run); }};
+          .action = [options](Run& run) { run_ccfx(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

@@ -109,7 +109,8 @@ Command classify_command() {
           .summary = "Make class averages, with no references",
           .example = "particles.star -k 50 -o classes --diameter 180A",
           .flags = std::move(flags),
-          .action = [options](Run& run) { run_classify(*options, run); }};
+          .action = [options](Run& run) { run_classify(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

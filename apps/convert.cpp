@@ -12,11 +12,10 @@ namespace {
 struct Options {
   std::string input;
   std::string output;
-  OpenOptions open;
 };
 
 void run_convert(const Options& options, Run& run) {
-  const Stack images = run.open_images(options.input, options.open).images;
+  const Stack images = run.open_images(options.input).images;
   StackWriter& writer = run.outputs().stack(options.output);
   const std::int64_t count = images.size();
   if (images.index(count - 1) != count - 1) {
@@ -43,9 +42,9 @@ Command convert_command() {
           .example = "particles.mrcs first.hdf --images :1000",
           .flags = {argument("IN", "The file to read", options->input),
                     argument("OUT", "The file to write: .hdf, .h5, .hdf5, .mrc, .mrcs, .map or .st",
-                             options->output),
-                    volume_flag(options->open.volume)},
-          .action = [options](Run& run) { run_convert(*options, run); }};
+                             options->output)},
+          .action = [options](Run& run) { run_convert(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

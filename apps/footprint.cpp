@@ -10,12 +10,11 @@ namespace {
 struct Options {
   std::string images;
   std::string output;
-  OpenOptions open;
   FootprintOptions footprint;
 };
 
 void run_footprint(const Options& options, Run& run) {
-  const Input images = run.open_images(options.images, options.open);
+  const Input images = run.open_images(options.images);
   StackWriter& writer = run.outputs().stack(options.output);
   run.for_each_batch(images, [&](const Stack& batch, std::int64_t) {
     writer.append(footprint(run.context(), batch, options.footprint));
@@ -35,8 +34,9 @@ Command footprint_command() {
                            options->footprint.circular),
                     toggle("--no-unwrap", "Write the autocorrelation map, not its polar form",
                            options->footprint.unwrap, false),
-                    volume_flag(options->open.volume), texture_flag(options->footprint.texture)},
-          .action = [options](Run& run) { run_footprint(*options, run); }};
+                    texture_flag(options->footprint.texture)},
+          .action = [options](Run& run) { run_footprint(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

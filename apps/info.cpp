@@ -12,7 +12,6 @@ namespace {
 
 struct Options {
   std::string path;
-  OpenOptions open;
   bool json = false;
 };
 
@@ -24,7 +23,7 @@ std::string describe(const FileInfo& info) {
 
 void run_info(const Options& options, Run& run) {
   // Unlike a stack, a reader needs no cache. While it is open, --stats cannot replace its file.
-  const auto reader = detail::open_reader(options.path, options.open);
+  const auto reader = detail::open_reader(options.path, run.options().open);
   FileInfo info = reader->info();
   const auto [first, last] = select_images(options.path, run.options().images, info.count,
                                            [&](std::int64_t position) { return reader->index(position); });
@@ -38,13 +37,13 @@ void run_info(const Options& options, Run& run) {
 
 Command info_command() {
   auto options = std::make_shared<Options>();
-  return {
-      .name = "info",
-      .summary = "Describe a file of images",
-      .example = "particles.hdf --json",
-      .flags = {argument("FILE", "An EMAN HDF, HDF5, MRC, STAR or LST file", options->path),
-                toggle("--json", "Print one JSON object", options->json), volume_flag(options->open.volume)},
-      .action = [options](Run& run) { run_info(*options, run); }};
+  return {.name = "info",
+          .summary = "Describe a file of images",
+          .example = "particles.hdf --json",
+          .flags = {argument("FILE", "An EMAN HDF, HDF5, MRC, STAR or LST file", options->path),
+                    toggle("--json", "Print one JSON object", options->json)},
+          .action = [options](Run& run) { run_info(*options, run); },
+          .traits = {.reads = true}};
 }
 
 }  // namespace imgcache::app

@@ -185,7 +185,8 @@ Command select_command() {
                 toggle("--no-poses",
                        "Only name the particles, without the classes, poses and scores of POSES",
                        options->keeps_poses, false)},
-      .action = [options](Run& run) { run_select(*options, run); }};
+      .action = [options](Run& run) { run_select(*options, run); },
+      .traits = {.reads = true}};
 }
 
 }  // namespace imgcache::app

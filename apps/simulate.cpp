@@ -91,7 +91,8 @@ Command simulate_command() {
                      set_number(simulation.max_shift, 0, 8192)},
                     {"--seed", "N", "Chooses the poses and the noise; default: 1",
                      set_integer(simulation.seed, 0, std::numeric_limits<std::int64_t>::max())}},
-          .action = [options](Run& run) { run_simulate(*options, run); }};
+          .action = [options](Run& run) { run_simulate(*options, run); },
+          .traits = {.writes = true}};
 }
 
 }  // namespace imgcache::app

@@ -65,7 +65,8 @@ Command transform_command() {
                     argument("POSES", "A CSV, STAR or LST file with poses for some or all of them",
                              options->poses),
                     output_flag("OUT", "Write an image for each row of POSES", options->output)},
-          .action = [options](Run& run) { run_transform(*options, run); }};
+          .action = [options](Run& run) { run_transform(*options, run); },
+          .traits = {.reads = true, .writes = true}};
 }
 
 }  // namespace imgcache::app

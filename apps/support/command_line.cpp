@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "support/file_flags.hpp"
 #include "support/run.hpp"
 
 namespace imgcache::app {
@@ -14,10 +15,10 @@ namespace {
 
 CLI::Option* declare(CLI::App& parser, const Flag& flag) {
   if (flag.value.empty()) {
-    const auto set = [&flag] { flag.set(""); };
+    const auto set = [flag] { flag.set(""); };
     return parser.add_flag_callback(flag.names, set, flag.help);
   }
-  const auto set = [&flag](const std::string& text) {
+  const auto set = [flag](const std::string& text) {
     try {
       flag.set(text);
     } catch (const InvalidArgument& error) {
@@ -29,11 +30,16 @@ CLI::Option* declare(CLI::App& parser, const Flag& flag) {
       ->required(flag.required);
 }
 
-void declare(CLI::App& parser, const Command& command, const std::vector<Flag>& common) {
+void declare(CLI::App& parser, const Command& command, CommonOptions& options) {
   CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
   subcommand.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
   for (const Flag& flag : command.flags) declare(subcommand, flag);
-  for (const Flag& flag : common) declare(subcommand, flag)->group("Common options");
+  const auto add_group = [&](const char* title, const std::vector<Flag>& flags) {
+    for (const Flag& flag : flags) declare(subcommand, flag)->group(title);
+  };
+  if (command.traits.reads) add_group("Files", reading_flags(options.open));
+  if (command.traits.writes) add_group("Files", writing_flags(options.write));
+  add_group("Common options", common_flags(options));
 }
 
 }  // namespace
@@ -45,8 +51,8 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
   parser.footer("Example:\n  imgcache align particles.hdf classes.mrcs -o poses.csv");
 
   CommonOptions options;
-  const std::vector<Flag> common = common_flags(options);
-  for (const Command& command : commands) declare(parser, command, common);
+
+  for (const Command& command : commands) declare(parser, command, options);
 
   try {
     parser.parse(argc, argv);

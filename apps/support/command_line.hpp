@@ -10,12 +10,20 @@ namespace imgcache::app {
 
 class Run;
 
+/// What a subcommand does, which decides the groups of common flags that it takes.
+struct Traits {
+  bool reads = false;   ///< images
+  bool writes = false;  ///< images
+};
+
 struct Command {
   std::string name;
   std::string summary;
-  std::string example;      ///< what follows "imgcache NAME"
+  std::string example;  ///< what follows "imgcache NAME"
+
   std::vector<Flag> flags;  ///< besides the common ones; `action` owns what they write to
   std::function<void(Run&)> action;
+  Traits traits{};
 };
 
 /// Runs the command that the arguments name, or prints the help or the version. Throws UsageError.

@@ -64,10 +64,6 @@ Flag toggle(std::string names, std::string help, bool& target, bool value) {
   return {std::move(names), "", std::move(help), [&target, value](const std::string&) { target = value; }};
 }
 
-Flag volume_flag(bool& volume) {
-  return toggle("--volume", "Take each input file as one 3D image, not as a stack of sections", volume);
-}
-
 Flag texture_flag(bool& texture) {
   return toggle("--texture", "Read the images through their cached textures", texture);
 }

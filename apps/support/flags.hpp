@@ -46,7 +46,7 @@ Flag argument(std::string name, std::string help, std::string& path);
 Flag output_flag(std::string value, std::string help, std::string& path);
 /// A switch that sets `target` to `value`.
 Flag toggle(std::string names, std::string help, bool& target, bool value = true);
-Flag volume_flag(bool& volume);
+
 Flag texture_flag(bool& texture);
 
 Setter set_path(std::string& path);

@@ -50,7 +50,7 @@ void Outputs::folder(const std::string& path) {
 
 StackWriter& Outputs::stack(const std::string& path) {
   claim(path);
-  return stacks_.emplace_back(path);
+  return stacks_.emplace_back(path, options_);
 }
 
 detail::OutputFile& Outputs::text(const std::string& path) {

@@ -17,7 +17,7 @@ std::int64_t images_per_step(Shape shape);
 /// A run's output files, none of which appears before its commit. Two of one name are a UsageError.
 class Outputs {
  public:
-  Outputs() = default;
+  explicit Outputs(WriteOptions options) : options_(options) {}
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
   ~Outputs();
@@ -37,6 +37,7 @@ class Outputs {
  private:
   void claim(const std::string& path);
 
+  WriteOptions options_;
   std::vector<std::string> new_folders_;  ///< the innermost first
   std::set<std::string> files_;
   std::list<StackWriter> stacks_;

@@ -52,7 +52,8 @@ std::vector<Flag> common_flags(CommonOptions& options) {
   };
 }
 
-Run::Run(CommonOptions options) : options_(std::move(options)), device_(find_device(options_.device)) {
+Run::Run(CommonOptions options)
+    : options_(std::move(options)), device_(find_device(options_.device)), outputs_(options_.write) {
   options_.cache.device = device_;
   options_.cache.log = [](const std::string& line) { tell(fmt::format("warning: {}", line)); };
 }
@@ -61,22 +62,18 @@ Cache& Run::cache() { return cache_ ? *cache_ : cache_.emplace(options_.cache); 
 
 Context& Run::context() { return context_ ? *context_ : context_.emplace(cache()); }
 
-Input Run::open_images(const std::string& path, const OpenOptions& open_options) {
-  return open(path, open_options, options_.images);
-}
+Input Run::open_images(const std::string& path) { return open(path, options_.images); }
 
-Input Run::open_references(const std::string& path, const OpenOptions& open_options) {
-  return open(path, open_options, {});
-}
+Input Run::open_references(const std::string& path) { return open(path, {}); }
 
-detail::OpenFile Run::open_file(const std::string& path, const OpenOptions& open_options) {
-  detail::OpenFile file(path, open_options);
+detail::OpenFile Run::open_file(const std::string& path) {
+  detail::OpenFile file(path, options_.open);
   for (const std::string& remark : file.reader().info().notes) note(path, remark);
   return file;
 }
 
-Input Run::open(const std::string& path, const OpenOptions& open_options, const Range& range) {
-  const detail::OpenFile file = open_file(path, open_options);
+Input Run::open(const std::string& path, const Range& range) {
+  const detail::OpenFile file = open_file(path);
   input_names_ += (input_names_.empty() ? "" : " with ") + path;
   const Stack whole = file.stack(cache());
   const auto [first, last] =

@@ -17,6 +17,8 @@ namespace imgcache::app {
 
 struct CommonOptions {
   Range images;
+  OpenOptions open;
+  WriteOptions write;
   CacheOptions cache;
   std::string device = "auto";
   std::string stats;
@@ -38,11 +40,11 @@ class Run {
   Context& context();
 
   /// The part of a file that --images selects.
-  Input open_images(const std::string& path, const OpenOptions& open_options = {});
+  Input open_images(const std::string& path);
   /// All of a file.
-  Input open_references(const std::string& path, const OpenOptions& open_options = {});
+  Input open_references(const std::string& path);
   /// A file whose pixels are not needed.
-  detail::OpenFile open_file(const std::string& path, const OpenOptions& open_options = {});
+  detail::OpenFile open_file(const std::string& path);
   /// Keeps a line about a file for start() to tell.
   void note(const std::string& path, const std::string& remark);
 
@@ -65,7 +67,7 @@ class Run {
   void finish();
 
  private:
-  Input open(const std::string& path, const OpenOptions& open_options, const Range& range);
+  Input open(const std::string& path, const Range& range);
 
   CommonOptions options_;
   Device device_;

@@ -117,7 +117,7 @@ class EmanWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_eman_writer(const std::string& path) {
+std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions&) {
   return std::make_unique<EmanWriter>(path);
 }
 

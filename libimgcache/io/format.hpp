@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "io/pixel_type.hpp"
 
@@ -42,6 +43,8 @@ class Reader {
   virtual bool mixes_pixel_sizes() const { return false; }
   /// Null unless the file is a list of images in other files.
   virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
+  /// Every other file that its pixels or headers come from.
+  virtual std::vector<std::string> linked_files() const { return {}; }
 };
 
 /// Writes to a temporary file, which takes the name at commit() and otherwise disappears.
@@ -59,6 +62,6 @@ class Writer {
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options = {});
 
 /// Refuses a file that a Reader in this process has open, under whatever name.
-std::unique_ptr<Writer> open_writer(const std::string& path);
+std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options = {});
 
 }  // namespace imgcache::detail

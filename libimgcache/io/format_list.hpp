@@ -29,9 +29,9 @@ std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, 
 /// open_reader() for a file that a list names.
 std::shared_ptr<Reader> open_listed_reader(const std::string& path, ListedStacks& stacks);
 
-std::unique_ptr<Writer> open_eman_writer(const std::string& path);
-std::unique_ptr<Writer> open_hdf5_writer(const FileName& name);
-std::unique_ptr<Writer> open_mrc_writer(const std::string& path);
+std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);
+std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options);
+std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options);
 
 /// The attribute of a plain HDF5 dataset that holds its pixel size in angstroms.
 constexpr const char* pixel_size_attribute = "pixel_size";

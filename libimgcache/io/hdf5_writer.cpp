@@ -81,6 +81,8 @@ class Hdf5Writer final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_hdf5_writer(const FileName& name) { return std::make_unique<Hdf5Writer>(name); }
+std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions&) {
+  return std::make_unique<Hdf5Writer>(name);
+}
 
 }  // namespace imgcache::detail

@@ -86,6 +86,8 @@ class MrcWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_mrc_writer(const std::string& path) { return std::make_unique<MrcWriter>(path); }
+std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions&) {
+  return std::make_unique<MrcWriter>(path);
+}
 
 }  // namespace imgcache::detail

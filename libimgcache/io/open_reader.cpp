@@ -54,6 +54,7 @@ class CheckedReader final : public Reader {
 
   std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
   std::shared_ptr<const ImageList> list() const override { return format_->list(); }
+  std::vector<std::string> linked_files() const override { return format_->linked_files(); }
 
  private:
   void check_range(std::int64_t first, std::int64_t count) const {

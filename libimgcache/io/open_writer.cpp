@@ -51,21 +51,21 @@ class CheckedWriter final : public Writer {
   std::optional<Shape> shape_;
 };
 
-std::unique_ptr<Writer> open_by_extension(const FileName& name) {
+std::unique_ptr<Writer> open_by_extension(const FileName& name, const WriteOptions& options) {
   const std::string extension = lower_case_extension(name.file);
-  if (extension == ".h5" || extension == ".hdf5") return open_hdf5_writer(name);
+  if (extension == ".h5" || extension == ".hdf5") return open_hdf5_writer(name, options);
   if (!name.dataset.empty()) throw FileError(name.file, "only .h5 and .hdf5 output takes a dataset's name");
-  if (extension == ".hdf") return open_eman_writer(name.file);
+  if (extension == ".hdf") return open_eman_writer(name.file, options);
   for (const char* mrc : {".mrc", ".mrcs", ".map", ".st"}) {
-    if (extension == mrc) return open_mrc_writer(name.file);
+    if (extension == mrc) return open_mrc_writer(name.file, options);
   }
   throw FileError(name.file, "unknown output format; use .hdf, .h5, .hdf5, .mrc, .mrcs, .map or .st");
 }
 
 }  // namespace
 
-std::unique_ptr<Writer> open_writer(const std::string& path) {
-  return std::make_unique<CheckedWriter>(path, open_by_extension(split_file_name(path)));
+std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options) {
+  return std::make_unique<CheckedWriter>(path, open_by_extension(split_file_name(path), options));
 }
 
 }  // namespace imgcache::detail

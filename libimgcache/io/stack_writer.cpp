@@ -19,7 +19,8 @@ namespace imgcache {
 /// changes wait for it; only a few are in hand, so that memory stays bounded.
 class StackWriter::Worker {
  public:
-  explicit Worker(std::string path) : path_(std::move(path)), file_(detail::open_writer(path_)) {
+  Worker(std::string path, const WriteOptions& options)
+      : path_(std::move(path)), file_(detail::open_writer(path_, options)) {
     thread_ = std::thread([this] { run(); });
   }
   Worker(const Worker&) = delete;
@@ -138,7 +139,8 @@ class StackWriter::Worker {
   std::thread thread_;
 };
 
-StackWriter::StackWriter(const std::string& path) : worker_(std::make_unique<Worker>(path)) {}
+StackWriter::StackWriter(const std::string& path, const WriteOptions& options)
+    : worker_(std::make_unique<Worker>(path, options)) {}
 StackWriter::StackWriter(StackWriter&&) noexcept = default;
 StackWriter& StackWriter::operator=(StackWriter&&) noexcept = default;
 StackWriter::~StackWriter() = default;
@@ -147,8 +149,8 @@ void StackWriter::append(const Stack& images) { worker_->append(images); }
 void StackWriter::flush() { worker_->flush(); }
 void StackWriter::commit() { worker_->commit(); }
 
-void write_stack(const Stack& images, const std::string& path) {
-  StackWriter writer(path);
+void write_stack(const Stack& images, const std::string& path, const WriteOptions& options) {
+  StackWriter writer(path, options);
   writer.append(images);
   writer.commit();
 }

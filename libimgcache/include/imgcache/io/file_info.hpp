@@ -12,6 +12,14 @@ struct OpenOptions {
   /// Take the whole file as one 3D image, not as a stack of 2D sections. A file that can only be meant as
   /// volumes (3D images in EMAN HDF, 4D datasets) is read so without this.
   bool volume = false;
+  /// Of a list or of several files: the images of a damaged stack read as NaN, and the others as usual.
+  bool skip_bad = false;
+};
+
+struct WriteOptions {
+  bool float16 = false;  ///< stores pixels in half precision, where the format can
+  /// Adds "file.h5:/dataset" to the file itself, not to a copy. A kill may then destroy the whole file.
+  bool in_place = false;
 };
 
 struct FileInfo {

@@ -20,7 +20,7 @@ Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& optio
 class StackWriter {
  public:
   /// The extension chooses the format. Fails at once if the file cannot be made.
-  explicit StackWriter(const std::string& path);
+  explicit StackWriter(const std::string& path, const WriteOptions& options = {});
   StackWriter(StackWriter&&) noexcept;
   StackWriter& operator=(StackWriter&&) noexcept;
   ~StackWriter();
@@ -37,6 +37,6 @@ class StackWriter {
 };
 
 /// Writes a whole stack, or one image.
-void write_stack(const Stack& images, const std::string& path);
+void write_stack(const Stack& images, const std::string& path, const WriteOptions& options = {});
 
 }  // namespace imgcache

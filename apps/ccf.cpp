@@ -52,9 +52,10 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
     maps = &run.outputs().stack(options.maps);
   }
   std::optional<Table> peaks;
-  if (!options.peaks.empty()) peaks = Table::of_peaks(run.outputs().text(options.peaks), references.images);
+  if (!options.peaks.empty())
+    peaks = Table::of_peaks(run.outputs().text(options.peaks), images, references.images);
   std::optional<MatrixFile> matrix;
-  if (!options.matrix.empty()) matrix.emplace(run, options.matrix, references.images);
+  if (!options.matrix.empty()) matrix.emplace(run, options.matrix, images, references.images);
 
   run.for_each_batch(images, [&](const Stack& batch, std::int64_t position) {
     if (partners) {
@@ -74,11 +75,11 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
       for (std::int64_t first = 0; first < batch.size(); first += matrix->rows_per_step()) {
         const Stack rows = batch.slice(first, std::min(first + matrix->rows_per_step(), batch.size()));
         const ScoreMatrix found = score_matrix(run.context(), rows, references.images, search_from(first));
-        matrix->append(rows, found);
-        if (peaks) peaks->append(rows, found.matches);
+        matrix->append(images.first + position + first, found);
+        if (peaks) peaks->append(images.first + position + first, found.matches);
       }
     } else if (peaks) {
-      peaks->append(batch, match(run.context(), batch, references.images, search_from(0)));
+      peaks->append(images.first + position, match(run.context(), batch, references.images, search_from(0)));
     }
   });
   if (peaks) {

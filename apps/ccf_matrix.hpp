@@ -13,18 +13,20 @@ namespace imgcache::app {
 class MatrixFile {
  public:
   /// The extension chooses the format.
-  MatrixFile(Run& run, const std::string& path, const Stack& references);
+  MatrixFile(Run& run, const std::string& path, const Input& images, const Stack& references);
 
   /// How many rows to compute at a time, so that many references do not fill the memory.
   std::int64_t rows_per_step() const;
 
-  void append(const Stack& images, const ScoreMatrix& matrix);
+  /// `first_position` is in the images' file.
+  void append(std::int64_t first_position, const ScoreMatrix& matrix);
 
   /// Tells how many rows have no result, if any.
   void tell_failures() const { failures_.tell(); }
 
  private:
   Cache& cache_;
+  ImageCells images_;
   std::int64_t columns_;
   detail::OutputFile* text_ = nullptr;
   StackWriter* stack_ = nullptr;

@@ -9,6 +9,10 @@
 
 namespace imgcache::app {
 
+void mark_unreadable(const Input& input, std::int64_t position, Status& status) {
+  if (input.file.reader().unreadable(position)) status = Status::unreadable;
+}
+
 Positions select_images(const std::string& path, const Range& range, std::int64_t count,
                         const std::function<std::int64_t(std::int64_t)>& number) {
   if (count == 0) throw FileError(path, "holds no images");

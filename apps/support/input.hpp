@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <imgcache/image/stack.hpp>
+#include <imgcache/processors/status.hpp>
 #include <string>
 
 #include "io/open_stack.hpp"
@@ -19,6 +20,9 @@ struct Input {
   detail::OpenFile file;
   Stack whole;  ///< of which `images` is a slice
 };
+
+/// Sets `status` if the image at this position in the file was skipped. Call it once the image was read.
+void mark_unreadable(const Input& input, std::int64_t position, Status& status);
 
 struct Positions {
   std::int64_t first = 0;

@@ -20,7 +20,7 @@ PoseOutput::PoseOutput(Run& run, const std::string& path, const detail::ListCont
     : file_(&run.outputs().poses(path)), particles_(content.reader), references_(references) {
   const PoseFormat format = pose_format(path);
   if (format == PoseFormat::csv) {
-    file_->append("image,reference,alpha,tx,ty,mirror,score,status\n");
+    file_->append(particles_.header("reference,alpha,tx,ty,mirror,score,status"));
     return;
   }
   list_ = format == PoseFormat::star ? open_star_writer(*file_, content) : open_lst_writer(*file_, content);
@@ -33,27 +33,24 @@ void PoseOutput::add(std::int64_t position, const Alignment& alignment) {
   } else if (list_) {
     ++left_out_;
   } else {
-    file_->append(fmt::format("{},-1,,,,,,{}\n", number_of(position), to_string(alignment.status)));
+    file_->append(particles_.line(position, fmt::format("-1,,,,,,{}", to_string(alignment.status))));
   }
 }
 
 void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment) {
   if (list_) return list_->add(position, assignment);
-  if (!assignment.pose) return file_->append(fmt::format("{},-1,,,,,,no_pose\n", number_of(position)));
+  if (!assignment.pose) return file_->append(particles_.line(position, "-1,,,,,,no_pose"));
   std::int64_t reference = assignment.reference.value_or(-1);
   if (assignment.reference && references_ != nullptr) reference = references_->index(reference);
-  file_->append(fmt::format("{},{},{},{},ok\n", number_of(position), reference, pose_cells(*assignment.pose),
-                            assignment.score ? score_cell(*assignment.score) : ""));
+  file_->append(
+      particles_.line(position, fmt::format("{},{},{},ok", reference, pose_cells(*assignment.pose),
+                                            assignment.score ? score_cell(*assignment.score) : "")));
 }
 
 void PoseOutput::finish() {
   if (list_) list_->finish();
   if (left_out_ > 0)
     tell(fmt::format("note: {}: {} without a result left out", file_->path(), count_images(left_out_)));
-}
-
-std::int64_t PoseOutput::number_of(std::int64_t position) const {
-  return particles_ != nullptr ? particles_->index(position) : position;
 }
 
 }  // namespace imgcache::app

@@ -34,11 +34,9 @@ class PoseOutput {
   void finish();
 
  private:
-  std::int64_t number_of(std::int64_t position) const;
-
   detail::OutputFile* file_;
   std::unique_ptr<detail::ListWriter> list_;  ///< null for CSV
-  const detail::Reader* particles_;
+  ImageCells particles_;
   const detail::Reader* references_;
   std::int64_t left_out_ = 0;
 };

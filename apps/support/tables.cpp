@@ -6,6 +6,8 @@
 
 #include "core/angles.hpp"
 #include "core/numbers.hpp"
+#include "io/csv_text.hpp"
+#include "io/joined_reader.hpp"
 #include "support/messages.hpp"
 
 namespace imgcache::app {
@@ -33,30 +35,50 @@ void Failures::count(Status status) {
   ++images_;
   if (status == Status::blank) ++blank_;
   if (status == Status::not_finite) ++not_finite_;
+  if (status == Status::unreadable) ++unreadable_;
 }
 
 void Failures::tell() const {
-  if (blank_ + not_finite_ == 0) return;
-  app::tell(fmt::format("no result for {} of {}: {} blank, {} not finite", blank_ + not_finite_,
-                        count_images(images_), blank_, not_finite_));
+  const std::int64_t failed = blank_ + not_finite_ + unreadable_;
+  if (failed == 0) return;
+  app::tell(fmt::format("no result for {} of {}: {} blank, {} not finite{}", failed, count_images(images_),
+                        blank_, not_finite_,
+                        unreadable_ > 0 ? fmt::format(", {} unreadable", unreadable_) : ""));
 }
 
-Table::Table(detail::OutputFile& file, Stack references) : file_(&file), references_(std::move(references)) {}
-
-Table Table::of_peaks(detail::OutputFile& file, Stack references) {
-  file.append(fmt::format("image,reference,dx,dy,score,status{}\n", holds_volumes(references) ? ",dz" : ""));
-  return {file, std::move(references)};
+std::string ImageCells::header(std::string_view columns) const {
+  return fmt::format("image,{}{}\n", columns, detail::as_joined(images_) != nullptr ? ",file,index" : "");
 }
 
-void Table::append(const Stack& images, std::span<const Match> matches) {
+std::string ImageCells::line(std::int64_t position, std::string_view cells) const {
+  const detail::JoinedReader* joined = detail::as_joined(images_);
+  if (joined == nullptr)
+    return fmt::format("{},{}\n", images_ != nullptr ? images_->index(position) : position, cells);
+  const auto [part, number] = joined->origin(position);
+  return fmt::format("{},{},{},{}\n", position, cells, detail::csv_path_cell(joined->part(part).path),
+                     number);
+}
+
+Table::Table(detail::OutputFile& file, const Input& images, Stack references)
+    : file_(&file), images_(&images.file.reader()), references_(std::move(references)) {}
+
+Table Table::of_peaks(detail::OutputFile& file, const Input& images, Stack references) {
+  Table table(file, images, std::move(references));
+  file.append(table.images_.header(
+      fmt::format("reference,dx,dy,score,status{}", holds_volumes(table.references_) ? ",dz" : "")));
+  return table;
+}
+
+void Table::append(std::int64_t first_position, std::span<const Match> matches) {
   std::string text;
-  for (std::int64_t position = 0; const Match& found : matches) {
+  for (std::int64_t position = first_position; const Match& found : matches) {
     const bool ok = found.status == Status::ok;
     const auto result = [&](double value, int digits = pose_digits) { return ok ? cell(value, digits) : ""; };
-    text += fmt::format("{},{},{},{},{},{}{}\n", images.index(position++),
-                        ok ? references_.index(found.reference) : -1, result(found.dx), result(found.dy),
-                        result(found.score, score_digits), to_string(found.status),
-                        holds_volumes(references_) ? fmt::format(",{}", result(found.dz)) : "");
+    text += images_.line(
+        position++,
+        fmt::format("{},{},{},{},{}{}", ok ? references_.index(found.reference) : -1, result(found.dx),
+                    result(found.dy), result(found.score, score_digits), to_string(found.status),
+                    holds_volumes(references_) ? fmt::format(",{}", result(found.dz)) : ""));
     failures_.count(found.status);
   }
   file_->append(text);

@@ -45,6 +45,12 @@ class Reader {
   virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
   /// Every other file that its pixels or headers come from.
   virtual std::vector<std::string> linked_files() const { return {}; }
+
+  /// Under OpenOptions::skip_bad, why an image reads as NaN. Some damage shows only once the image was read.
+  virtual std::optional<std::string> damage(std::int64_t /*position*/) const { return std::nullopt; }
+  bool unreadable(std::int64_t position) const { return damage(position).has_value(); }
+  /// A line for each stack that was skipped so far, with the cause and its images.
+  virtual std::vector<std::string> skipped_stacks() const { return {}; }
 };
 
 /// Writes to a temporary file, which takes the name at commit() and otherwise disappears.

@@ -24,10 +24,11 @@ std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const
 std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
 /// `outer` is null unless another list names this one.
 std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
-                                         ListedStacks* outer);
+                                         const OpenOptions& options, ListedStacks* outer);
 
 /// open_reader() for a file that a list names.
-std::shared_ptr<Reader> open_listed_reader(const std::string& path, ListedStacks& stacks);
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options,
+                                           ListedStacks& stacks);
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options);

@@ -75,10 +75,23 @@ class ParticleNames {
   const std::vector<std::string>& missing() const { return missing_; }
   /// The file, and the image's number there from 0.
   std::pair<const std::string&, std::int64_t> operator()(std::int64_t position) const;
+  /// The list that names a particle, or null, and its row there.
+  std::pair<const ImageList*, std::int64_t> listed(std::int64_t position) const;
+  /// Whether any input is a list of this format.
+  bool has_list(std::string_view format) const;
 
  private:
+  struct Input {
+    std::shared_ptr<const ImageList> list;
+    std::size_t first_file = 0;
+  };
+
+  void add_input(const std::string& path, std::shared_ptr<const ImageList> list);
+  /// The input, and the particle's number in it.
+  std::pair<const Input&, std::int64_t> locate(std::int64_t position) const;
+
   const Reader* reader_;
-  std::shared_ptr<const ImageList> list_;
+  std::vector<Input> inputs_;
   std::vector<std::string> files_;
   std::vector<std::string> missing_;
 };

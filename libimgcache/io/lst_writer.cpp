@@ -11,6 +11,17 @@
 namespace imgcache::detail {
 namespace {
 
+/// EMAN2 knows no quotes, so only a name that would not be read back gets them.
+std::string as_field(const std::string& path) {
+  if (path.ends_with(' ') || path.find(" {\"") != std::string::npos) {
+    for (const char quote : {'"', '\''}) {
+      if (path.find(quote) == std::string::npos) return quote + path + quote;
+    }
+    throw FileError(path, "LST cannot name this file, as it needs quotes and holds both kinds");
+  }
+  return path.find_first_of(" \"'") == 0 ? "./" + path : path;
+}
+
 /// All records have the length of the longest, so they wait in memory until that is known.
 class LstWriter final : public ListWriter {
  public:
@@ -25,9 +36,10 @@ class LstWriter final : public ListWriter {
   }
 
   void add(std::int64_t position, const Assignment& assignment) override {
-    const auto* lst = dynamic_cast<const LstList*>(content_.list.get());
+    const auto [list, row] = names_.listed(position);
+    const auto* lst = dynamic_cast<const LstList*>(list);
     Header header;
-    if (content_.list && lst == nullptr) content_.list->describe(position, header);
+    if (list != nullptr && lst == nullptr) list->describe(row, header);
     const bool drops = content_.old == OldAssignments::dropped;
     if (drops) header.erase("xform.align2d");
     content_.overrides.apply(header);
@@ -37,14 +49,15 @@ class LstWriter final : public ListWriter {
 
     std::string comment;
     try {
-      if (lst != nullptr) comment = lst->comment(position);
+      if (lst != nullptr) comment = lst->comment(row);
       comment = write_lst_comment(drops ? without_assignment(comment) : comment, header);
     } catch (const InvalidArgument& error) {
-      if (lst != nullptr) lst->fail(position, error.what());
+      if (lst != nullptr) lst->fail(row, error.what());
       throw;
     }
     const auto [path, number] = names_(position);
-    records_.push_back(fmt::format("{}\t{}{}{}", number, path, comment.empty() ? "" : "\t", comment));
+    records_.push_back(
+        fmt::format("{}\t{}{}{}", number, as_field(path), comment.empty() ? "" : "\t", comment));
     longest_ = std::max(longest_, records_.back().size());
   }
 

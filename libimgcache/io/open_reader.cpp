@@ -55,6 +55,15 @@ class CheckedReader final : public Reader {
   std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
   std::shared_ptr<const ImageList> list() const override { return format_->list(); }
   std::vector<std::string> linked_files() const override { return format_->linked_files(); }
+  std::vector<std::string> skipped_stacks() const override { return format_->skipped_stacks(); }
+
+  std::optional<std::string> damage(std::int64_t position) const override {
+    check_range(position, 1);
+    for (std::int64_t part = 0; part < parts_; ++part) {
+      if (auto cause = format_->damage(position * parts_ + part)) return cause;
+    }
+    return std::nullopt;
+  }
 
  private:
   void check_range(std::int64_t first, std::int64_t count) const {
@@ -74,7 +83,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   auto file = std::make_unique<InputFile>(name.file);
   if (!is_hdf5(*file)) {
     if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
-    if (auto list = read_image_list(*file)) return open_list_reader(std::move(list), *file, outer);
+    if (auto list = read_image_list(*file)) return open_list_reader(std::move(list), *file, options, outer);
     return open_mrc_reader(std::move(file), options);
   }
   auto input = std::make_unique<Hdf5Input>(std::move(file));
@@ -89,8 +98,10 @@ std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& 
                                          options.volume);
 }
 
-std::shared_ptr<Reader> open_listed_reader(const std::string& path, ListedStacks& stacks) {
-  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), {}, &stacks), false);
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options,
+                                           ListedStacks& stacks) {
+  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options, &stacks),
+                                         options.volume);
 }
 
 }  // namespace detail

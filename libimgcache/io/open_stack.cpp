@@ -4,6 +4,7 @@
 #include "image/stack_state.hpp"
 #include "io/file_name.hpp"
 #include "io/file_stamp.hpp"
+#include "io/joined_reader.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -48,9 +49,9 @@ class FileSource : public StackSource {
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
   bool mixes_pixel_sizes() const override { return reader_->mixes_pixel_sizes(); }
 
-  /// A list is in memory, and watches its stacks itself.
+  /// A list is in memory, and watches its stacks itself, as joined files do.
   void verify() const override {
-    if (!is_list_) stamp_->verify();
+    if (stamp_ && !is_list_) stamp_->verify();
   }
 
  private:
@@ -90,9 +91,20 @@ class Selection final : public Reader {
 }  // namespace
 
 OpenFile::OpenFile(const std::string& path, const OpenOptions& options)
-    : path_(path),
-      stamp_(std::make_shared<FileStamp>(split_file_name(path).file)),
-      reader_(open_reader(path, options)) {}
+    : OpenFile(std::vector{path}, options) {}
+
+OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& options) {
+  if (paths.empty()) throw InvalidArgument("a stack needs at least one file");
+  if (paths.size() == 1) {
+    path_ = paths[0];
+    stamp_ = std::make_shared<FileStamp>(split_file_name(path_).file);
+    reader_ = open_reader(path_, options);
+    return;
+  }
+  auto joined = std::make_shared<JoinedReader>(paths, options);
+  path_ = joined->name();
+  reader_ = std::move(joined);
+}
 
 Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
 
@@ -111,6 +123,14 @@ Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader) con
 
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options) {
   return detail::OpenFile(path, options).stack(cache);
+}
+
+Stack open_stack(Cache& cache, const std::vector<std::string>& paths, const OpenOptions& options) {
+  return detail::OpenFile(paths, options).stack(cache);
+}
+
+Stack open_stack(Cache& cache, std::initializer_list<std::string> paths, const OpenOptions& options) {
+  return open_stack(cache, std::vector(paths), options);
 }
 
 }  // namespace imgcache

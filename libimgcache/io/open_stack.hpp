@@ -14,7 +14,10 @@ class FileStamp;
 class OpenFile {
  public:
   explicit OpenFile(const std::string& path, const OpenOptions& options = {});
+  /// Several act as one.
+  explicit OpenFile(const std::vector<std::string>& paths, const OpenOptions& options = {});
 
+  /// Of several files, a name for messages, such as "a.mrcs and 2 more".
   const std::string& path() const { return path_; }
   const Reader& reader() const { return *reader_; }
 
@@ -26,7 +29,7 @@ class OpenFile {
   Stack stack_of(Cache& cache, std::shared_ptr<const Reader> reader) const;
 
   std::string path_;
-  std::shared_ptr<const FileStamp> stamp_;
+  std::shared_ptr<const FileStamp> stamp_;  ///< null for several files
   std::shared_ptr<const Reader> reader_;
 };
 

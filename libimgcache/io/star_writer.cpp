@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 #include <map>
@@ -16,6 +17,20 @@ std::string loop_header(const std::vector<std::string_view>& labels) {
   std::string text = "loop_\n";
   for (std::size_t i = 0; i < labels.size(); ++i) text += fmt::format("_{} #{}\n", labels[i], i + 1);
   return text;
+}
+
+/// In quotes, if STAR would take the text for a label, a keyword, a comment or several values. An error names
+/// `path`.
+std::string as_value(std::string_view text, const std::string& path) {
+  const auto starts_with = [&](std::string_view word) { return starts_ignoring_case(text, word); };
+  constexpr std::array reserved = {"_", ";", "$", "data_", "loop_", "stop_", "save_", "global_"};
+  if (text.find_first_of(" #") == std::string_view::npos && std::ranges::none_of(reserved, starts_with))
+    return std::string(text);
+  // Some readers end a value at any quote of its kind, and the others only at one before a space.
+  for (const std::string_view ending : {"\"", "'", "\" ", "' "}) {
+    if (text.find(ending) == std::string_view::npos) return fmt::format("{0}{1}{0}", ending[0], text);
+  }
+  throw FileError(path, "STAR cannot hold a name with both kinds of quotes before spaces");
 }
 
 /// Where a column is, after adding it if there is none.
@@ -70,6 +85,10 @@ class StarRewriter final : public ListWriter {
     for (std::size_t i = 0; i < values.size(); ++i) cells_[places_[i]] = values[i];
     std::vector<std::string_view> row = cells_;
     drop_columns(row);
+    // Without the columns before it, a value may stand where it would pass for a keyword.
+    const bool moved = !dropped_.empty() && dropped_.back() == 0 && unquoted(row[0]) == row[0];
+    const std::string first = moved ? as_value(row[0], content_.path) : "";
+    if (moved) row[0] = first;
     file_.append(fmt::format("{}\n", fmt::join(row, " ")));
   }
 
@@ -157,6 +176,10 @@ class StarMaker final : public ListWriter {
     if (const auto ctf = ctf_of(first, 0)) contrast_ = ctf->amplitude_contrast;
     if (columns_.note()) add_note(*columns_.note());
     if (!first.pixel_size()) add_note("the pixel size is not known, and is written as 1 angstrom");
+    if (names_.has_list("star")) {
+      add_note(
+          "of several inputs, STAR files give their images' names, optics and CTFs, but no other columns");
+    }
     const auto is_mrcs = [](const std::string& path) { return lower_case_extension(path) == ".mrcs"; };
     if (const auto other = std::ranges::find_if_not(names_.files(), is_mrcs); other != names_.files().end()) {
       add_note(fmt::format("RELION reads stacks only from .mrcs files, and this names {}", *other));
@@ -240,12 +263,7 @@ class StarMaker final : public ListWriter {
 
   std::string name_of(std::int64_t position) const {
     const auto [path, number] = names_(position);
-    const std::string name = fmt::format("{:06}@{}", number + 1, path);
-    if (name.find(' ') == std::string::npos) return name;
-    for (const std::string quote : {"\"", "'"}) {
-      if (name.find(quote + ' ') == std::string::npos) return quote + name + quote;
-    }
-    throw FileError(path, "STAR cannot name a file with both kinds of quotes before spaces");
+    return as_value(fmt::format("{:06}@{}", number + 1, path), path);
   }
 
   OutputFile& file_;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "io/input_file.hpp"
+#include "io/limits.hpp"
 
 namespace imgcache::detail {
 
@@ -15,7 +16,7 @@ namespace imgcache::detail {
 class TextFile {
  public:
   static constexpr std::int64_t most_bytes = 64_GiB;
-  static constexpr std::size_t longest_line = 1_MiB;
+  static constexpr std::size_t longest_line = limits::line_bytes;
 
   explicit TextFile(const InputFile& file);
   TextFile(const TextFile&) = delete;

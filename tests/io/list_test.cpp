@@ -199,11 +199,11 @@ TEST_F(ListTest, LstAddsItsJsonToTheImagesHeaders) {
 
 TEST_F(ListTest, ListsNestToALimit) {
   std::string inner = "b.mrcs";
-  for (std::size_t depth = 1; depth <= detail::ListedStacks::deepest_nesting + 1; ++depth) {
+  for (std::size_t depth = 1; depth <= detail::limits::list_depth + 1; ++depth) {
     inner = list(fmt::format("#LST\n0\t{0}\n1\t{0}\n", inner), fmt::format("{}.lst", depth));
   }
   EXPECT_THAT(read_all(folder / "8.lst"), ElementsAre(8, 9, 10, 11));
-  EXPECT_THAT(open_failure(inner), HasSubstr("more than 8 lists deep"));
+  EXPECT_THAT(open_failure(inner), HasSubstr("more than 16 lists deep"));
   list("#LST\n0\ty.lst", "x.lst");
   EXPECT_THAT(open_failure(list("#LST\n0\tx.lst", "y.lst")), HasSubstr("includes itself"));
 }

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <imgcache/image/stack.hpp>
 #include <imgcache/io/file_info.hpp>
+#include <initializer_list>
 #include <memory>
 #include <string>
+#include <vector>
 
 // EMAN HDF (.hdf), plain HDF5 (.h5, .hdf5, or "file.h5:/dataset") and MRC (.mrc, .mrcs, .map, .st).
 // RELION's STAR files and EMAN's lists are read as stacks of the images that they name.
@@ -14,6 +16,11 @@ namespace imgcache {
 
 /// A lazy view of a file: only the header is read now, or a list and the headers of its stacks.
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options = {});
+
+/// Several files of any formats, whose images have one shape, as one stack.
+Stack open_stack(Cache& cache, const std::vector<std::string>& paths, const OpenOptions& options = {});
+/// Without this, {"a.mrcs", "b.mrcs"} could also be one string.
+Stack open_stack(Cache& cache, std::initializer_list<std::string> paths, const OpenOptions& options = {});
 
 /// Writes real images batch by batch, on a thread of its own. The file appears under its name at commit();
 /// until then, or without it, an earlier file of that name stays. A file that an open stack reads is refused.

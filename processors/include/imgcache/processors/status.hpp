@@ -6,11 +6,15 @@
 
 namespace imgcache {
 
-/// Whether an image could be compared with others. A blank image has one value throughout.
-enum class Status { ok, blank, not_finite };
+/// Whether an image could be compared with others. A blank image has one value throughout. Processors
+/// never give `unreadable`: it is for callers who know that an image is NaN because its file is damaged.
+enum class Status { ok, blank, not_finite, unreadable };
 
 constexpr std::string_view to_string(Status status) {
-  return status == Status::ok ? "ok" : status == Status::blank ? "blank" : "not_finite";
+  return status == Status::ok           ? "ok"
+         : status == Status::blank      ? "blank"
+         : status == Status::not_finite ? "not_finite"
+                                        : "unreadable";
 }
 
 /// Told now and then how many of a call's images are done. It may throw to stop the call.

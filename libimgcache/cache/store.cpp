@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cache/acquisition.hpp"
+#include "core/host_limits.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
 

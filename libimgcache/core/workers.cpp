@@ -1,12 +1,10 @@
 #include "core/workers.hpp"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <imgcache/core/bytes.hpp>
@@ -15,13 +13,17 @@
 #include <thread>
 #include <utility>
 
+#include "core/host_limits.hpp"
+
 namespace imgcache::detail {
 namespace {
 
-int usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+/// Loops come in quick runs, and waking a thread costs as much as a short one takes. So threads wait awake
+/// for a moment before they sleep.
+template <class Condition>
+void wait_briefly_for(Condition condition) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(400);
+  while (!condition() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
 /// One parallel_for. The caller works too, so it ends even if the pool is busy; a late helper finds no part.
@@ -29,6 +31,8 @@ class Loop {
  public:
   Loop(std::int64_t count, std::int64_t parts, const Workers::Body& body)
       : count_(count), parts_(parts), body_(body) {}
+
+  bool has_parts() const { return next_ < parts_; }
 
   void work() {
     for (std::int64_t part = next_++; part < parts_; part = next_++) {
@@ -45,6 +49,7 @@ class Loop {
   }
 
   void finish() {
+    wait_briefly_for([&] { return finished_ == parts_; });
     std::unique_lock lock(mutex_);
     all_finished_.wait(lock, [&] { return finished_ == parts_; });
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -61,15 +66,49 @@ class Loop {
   std::atomic<std::int64_t> next_ = 0;
   std::mutex mutex_;
   std::condition_variable all_finished_;
-  std::int64_t finished_ = 0;
+  std::atomic<std::int64_t> finished_ = 0;
   std::exception_ptr failure_;
 };
 
 }  // namespace
 
 struct Workers::Pool {
+  /// Hands a loop to the threads that are awake, and wakes more until it has `helpers`.
+  void offer(const std::shared_ptr<Loop>& loop, std::int64_t helpers) {
+    {
+      const std::lock_guard lock(mutex);
+      latest = loop;
+      ++offers;
+      helpers -= std::exchange(awake, 0);
+    }
+    for (; helpers > 0; --helpers) boost::asio::post(*threads, [this, loop] { help(loop); });
+  }
+
+  void help(std::shared_ptr<Loop> loop) {
+    while (true) {
+      loop->work();
+      std::unique_lock lock(mutex);
+      if (!latest->has_parts()) {
+        const std::uint64_t seen = offers;
+        ++awake;
+        lock.unlock();
+        wait_briefly_for([&] { return offers != seen; });
+        lock.lock();
+        if (offers == seen) {
+          --awake;
+          return;
+        }
+      }
+      loop = latest;
+    }
+  }
+
+  std::mutex mutex;
+  std::shared_ptr<Loop> latest;
+  std::atomic<std::uint64_t> offers = 0;
+  int awake = 0;  ///< threads that wait for the next offer
   std::once_flag started;
-  std::optional<boost::asio::thread_pool> threads;
+  std::optional<boost::asio::thread_pool> threads;  // last, so that they end first
 };
 
 Workers::Workers(int threads)
@@ -79,16 +118,15 @@ Workers::~Workers() = default;
 
 void Workers::parallel_for(std::int64_t count, std::int64_t grain, const Body& body) {
   constexpr std::int64_t parts_per_thread = 4;  // evens out threads that start late
-  const std::int64_t parts = std::min(count / std::max<std::int64_t>(grain, 1), threads_ * parts_per_thread);
+  std::int64_t parts = std::min(count / std::max<std::int64_t>(grain, 1), threads_ * parts_per_thread);
+  if (parts > threads_ && parts < count) parts -= parts % threads_;
   if (threads_ == 1 || parts <= 1) {
     if (count > 0) body(0, count);
     return;
   }
   std::call_once(pool_->started, [&] { pool_->threads.emplace(threads_ - 1); });
   const auto loop = std::make_shared<Loop>(count, parts, body);
-  for (std::int64_t helper = 1; helper < std::min<std::int64_t>(threads_, parts); ++helper) {
-    boost::asio::post(*pool_->threads, [loop] { loop->work(); });
-  }
+  pool_->offer(loop, std::min<std::int64_t>(threads_, parts) - 1);
   loop->work();
   loop->finish();
 }
@@ -98,7 +136,5 @@ void Workers::copy(void* to, const void* from, std::int64_t bytes) {
     std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin, end - begin);
   });
 }
-
-std::int64_t host_memory_bytes() { return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 }  // namespace imgcache::detail

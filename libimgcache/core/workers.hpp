@@ -29,7 +29,4 @@ class Workers {
   std::unique_ptr<Pool> pool_;
 };
 
-/// The host's physical memory.
-std::int64_t host_memory_bytes();
-
 }  // namespace imgcache::detail

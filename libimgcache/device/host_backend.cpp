@@ -9,8 +9,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/host_limits.hpp"
 #include "core/pages.hpp"
-#include "core/workers.hpp"
 #include "device/host_array.hpp"
 #include "device/queue.hpp"
 

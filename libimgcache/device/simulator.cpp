@@ -6,9 +6,9 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "core/host_limits.hpp"
 #include "core/pages.hpp"
 #include "core/portable.hpp"
-#include "core/workers.hpp"
 #include "device/host_array.hpp"
 #include "device/queue.hpp"
 

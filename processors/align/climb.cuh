@@ -24,12 +24,12 @@ struct ScoreSums {
   }
 };
 
-struct Motion {
+struct PoseStep {
   float a = 0;
   float x = 0;
   float y = 0;
 
-  constexpr float dot(const Motion& other) const { return a * other.a + x * other.x + y * other.y; }
+  constexpr float dot(const PoseStep& other) const { return a * other.a + x * other.x + y * other.y; }
 };
 
 /// The negated second derivatives.
@@ -37,7 +37,7 @@ struct Curvature {
   float aa, ax, ay, xx, xy, yy;
 
   /// False unless this is the curvature of a peak.
-  IMGCACHE_PORTABLE bool solve(Motion slope, Motion& step) const {
+  IMGCACHE_PORTABLE bool solve(PoseStep slope, PoseStep& step) const {
     const float x_by_a = ax / aa;
     const float y_by_a = ay / aa;
     const float second = xx - x_by_a * ax;
@@ -98,8 +98,8 @@ struct Climb {
   }
 
   /// Newton's step, damped until it leads uphill, and not across a limit that the pose has reached.
-  IMGCACHE_PORTABLE Motion propose(Curvature curvature, Motion slope, const Candidate& pose,
-                                   float height) const {
+  IMGCACHE_PORTABLE PoseStep propose(Curvature curvature, PoseStep slope, const Candidate& pose,
+                                     float height) const {
     const float usual = height * two_pi * two_pi * typical_frequency * typical_frequency / 2;
     const auto held = [&](float offset, float outwards) {
       return std::abs(offset) >= max_shift && offset * outwards >= 0;
@@ -111,7 +111,7 @@ struct Climb {
       damped.aa += damping * (curvature.aa + height);
       damped.xx += damping * usual;
       damped.yy += damping * usual;
-      Motion step;
+      PoseStep step;
       if (!damped.solve(slope, step)) continue;
       // A reference that is nearly round asks for a long turn, which must not hold the shift back.
       if (std::abs(step.a) > angle_reach) {
@@ -134,7 +134,7 @@ struct Climb {
                                          const SpectrumTable& reference, Candidate best) const {
     constexpr int most_steps = 10;
     best.value = dropped;
-    Motion step;
+    PoseStep step;
     float former_slope = 0;
     for (int i = 0; i < most_steps; ++i) {
       Candidate pose{best.reference, best.mirror, best.angle + step.a, best.x + step.x, best.y + step.y, 0};
@@ -151,7 +151,7 @@ struct Climb {
 
       // The curvature along the angle is first the reference's own, and then that of the last step.
       const float height = std::abs(sums.product);
-      const Motion slope{sums.by_a - sums.product * sums.norm_by_a / sums.norm, sums.by_x, sums.by_y};
+      const PoseStep slope{sums.by_a - sums.product * sums.norm_by_a / sums.norm, sums.by_x, sums.by_y};
       Curvature curvature{height * sums.turning_norm / sums.norm,
                           -sums.by_ax,
                           -sums.by_ay,

@@ -8,21 +8,28 @@
 namespace imgcache::detail {
 namespace {
 
-/// Puts weighted coefficients back into cleared half spectra, with the centre pixel in the middle again.
+/// Puts weighted coefficients back into half spectra, with the centre pixel in the middle again.
 struct Scatter {
   const Complex* spectra;
   const Frequency* frequencies;
+  int kept;
   Int3 shape;
   Complex* to;
 
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const Frequency at = frequencies[site.x];
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
     const Int3 centre{shape.x / 2, shape.y / 2};
     const int bins = (centre.x + 1) * shape.y;
-    const Complex value = spectra[site.flat] * unit_turn(-at.x * static_cast<float>(centre.x) -
-                                                         at.y * static_cast<float>(centre.y));
-    to[site.image * bins + at.bin] = value;
-    if (at.x == 0) to[site.image * bins + bins - at.bin] = conj(value);
+    Complex* const spectrum = to + image * bins;
+    for (int bin = team.rank(); bin < bins; bin += Team::size) spectrum[bin] = {0, 0};
+    team.synchronize();
+    for (int i = team.rank(); i < kept; i += Team::size) {
+      const Frequency at = frequencies[i];
+      const Complex value = spectra[image * kept + i] * unit_turn(-at.x * static_cast<float>(centre.x) -
+                                                                  at.y * static_cast<float>(centre.y));
+      spectrum[at.bin] = value;
+      if (at.x == 0) spectrum[bins - at.bin] = conj(value);
+    }
   }
 };
 
@@ -149,10 +156,9 @@ FootprintRings FootprintRings::of_particles(Context& context, const ParticleBloc
                const InverseFft inverse(step, shape, count);
                const Maker maker(step, rings, shape, count);
                step.begin();
-               step.executor().queue->clear(spectra.get(), bytes_of<Complex>(count * bins));
-               for_each(step.executor(), {kept}, count,
-                        Scatter{particles.spectra.in(own) + first * kept, plan.frequencies(tables),
-                                to_int3(shape), spectra.get()});
+               for_each_team(step.executor(), count, 2 * bins,
+                             Scatter{particles.spectra.in(own) + first * kept, plan.frequencies(tables),
+                                     static_cast<int>(kept), to_int3(shape), spectra.get()});
                inverse(spectra.get(), images.get());
                maker.run({images.get(), to_int3(shape)}, mask, first);
              });

@@ -11,6 +11,12 @@
 namespace imgcache::detail {
 namespace {
 
+/// The pose that undoes a particle's offset from the box centre.
+Pose pose_from_offset(double alpha, double x, double y, bool mirror) {
+  const auto [cos, sin] = cos_sin_degrees(alpha);
+  return {wrap_degrees(alpha), -(cos * x + sin * y), sin * x - cos * y, mirror};
+}
+
 /// The best candidate of each of the `top` best references.
 void rank(std::span<Candidate> candidates, Status status, std::int64_t top, std::vector<Alignment>& ranking) {
   ranking.clear();
@@ -37,11 +43,6 @@ void rank(std::span<Candidate> candidates, Status status, std::int64_t top, std:
 std::int64_t shift_limit(const AlignOptions& options, Shape shape) {
   return options.max_shift.value_or(std::min(shape.nx, shape.ny) /
                                     (options.method == AlignMethod::footprint ? 4 : 8));
-}
-
-Pose pose_from_offset(double alpha, double x, double y, bool mirror) {
-  const auto [cos, sin] = cos_sin_degrees(alpha);
-  return {wrap_degrees(alpha), -(cos * x + sin * y), sin * x - cos * y, mirror};
 }
 
 PoseSearch::PoseSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,

@@ -48,7 +48,4 @@ class PoseSearch {
 /// AlignOptions::max_shift, or its default.
 std::int64_t shift_limit(const AlignOptions& options, Shape shape);
 
-/// A particle's offset from the box centre, which its pose undoes.
-Pose pose_from_offset(double alpha, double x, double y, bool mirror);
-
 }  // namespace imgcache::detail

@@ -129,7 +129,7 @@ void Footprinter::run(const Pixels& images, float* to) const {
 
   correlate(images);
   const Autocorrelation<Pixels> centred{{maps_.get(), to_int3(map_shape_)}, to_int3(padded), images.shape};
-  for_each_team(executor, count_, 4 * padded.nx,
+  for_each_team(executor, count_, 64 * padded.nx,
                 EdgeMean<Autocorrelation<Pixels>>{centred, edge_means_.get()});
   if (grid && within) {
     return for_each(executor, grid->shape, count_,

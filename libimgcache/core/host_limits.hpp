@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+// What this process may use of its machine. On a cluster that is much less than the machine has.
+
+namespace imgcache::detail {
+
+struct CgroupLimits {
+  std::optional<std::int64_t> memory_bytes;
+  std::optional<double> cores;
+};
+
+/// The tightest limits of the process's control groups, of version 1 or 2, and of those above them.
+/// `root` is where /proc and /sys are.
+CgroupLimits cgroup_limits(const std::filesystem::path& root = "/");
+
+/// The cores of the CPU affinity, or fewer if the control group's quota allows fewer.
+int usable_cores();
+
+/// The physical memory, or the control group's limit.
+std::int64_t host_memory_bytes();
+
+}  // namespace imgcache::detail

@@ -5,7 +5,9 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <imgcache/core/error.hpp>
+#include <list>
 
 #include "support/file_flags.hpp"
 #include "support/run.hpp"
@@ -13,34 +15,80 @@
 namespace imgcache::app {
 namespace {
 
-CLI::Option* declare(CLI::App& parser, const Flag& flag) {
-  if (flag.value.empty()) {
-    const auto set = [flag] { flag.set(""); };
-    return parser.add_flag_callback(flag.names, set, flag.help);
+bool is_positional(const Flag& flag) { return !flag.names.starts_with('-'); }
+
+/// Declares one subcommand, and takes its values.
+class Subcommand {
+ public:
+  Subcommand(CLI::App& parent, const Command& command, CommonOptions& options)
+      : command_(command), options_(options), parser_(*parent.add_subcommand(command.name, command.summary)) {
+    parser_.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
+    parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
+    for (const Flag& flag : command.flags) declare(flag);
+    if (command.traits.reads) declare("Files", reading_flags(options.open));
+    if (command.traits.writes) declare("Files", writing_flags(options.write));
+    declare("Common options", common_flags(options));
   }
-  const auto set = [flag](const std::string& text) {
+  Subcommand(const Subcommand&) = delete;
+  Subcommand& operator=(const Subcommand&) = delete;
+
+  const Command& command() const { return command_; }
+  bool chosen() const { return parser_.parsed(); }
+
+  /// An argument that takes several words leaves one for each that follows it.
+  void set_positionals() {
+    bool flags_ended = false;
+    for (const std::string& word : parser_.remaining()) {
+      if (!flags_ended && word == "--") {
+        flags_ended = true;
+      } else if (!flags_ended && word.starts_with('-')) {
+        throw CLI::ExtrasError({word});
+      } else {
+        words_.push_back(word);
+      }
+    }
+    const std::int64_t spare = std::ssize(words_) - std::ranges::count_if(command_.flags, is_positional);
+    auto word = words_.begin();
+    for (const Flag& flag : command_.flags) {
+      if (!is_positional(flag)) continue;
+      for (std::int64_t taken = 0; word != words_.end() && (taken == 0 || (flag.several && taken <= spare));
+           ++taken)
+        set(flag, *word++);
+    }
+  }
+
+ private:
+  void declare(const char* group, const std::vector<Flag>& flags) {
+    for (const Flag& flag : flags) declare(flag)->group(group);
+  }
+
+  CLI::Option* declare(const Flag& flag) {
+    if (flag.value.empty())
+      return parser_.add_flag_callback(
+          flag.names, [this, flag] { set(flag, ""); }, flag.help);
+    const auto take = [this, flag](const std::string& text) {
+      if (is_positional(flag)) return words_.push_back(text);
+      set(flag, text);
+    };
+    return parser_.add_option_function<std::string>(flag.names, take, flag.help)
+        ->type_name(flag.value)
+        ->required(flag.required);
+  }
+
+  void set(const Flag& flag, const std::string& text) {
     try {
       flag.set(text);
     } catch (const InvalidArgument& error) {
       throw CLI::ValidationError(flag.names, error.what());
     }
-  };
-  return parser.add_option_function<std::string>(flag.names, set, flag.help)
-      ->type_name(flag.value)
-      ->required(flag.required);
-}
+    if (flag.shapes_result) options_.settings.emplace_back(flag.names.substr(flag.names.find(',') + 1), text);
+  }
 
-void declare(CLI::App& parser, const Command& command, CommonOptions& options) {
-  CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
-  subcommand.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
-  for (const Flag& flag : command.flags) declare(subcommand, flag);
-  const auto add_group = [&](const char* title, const std::vector<Flag>& flags) {
-    for (const Flag& flag : flags) declare(subcommand, flag)->group(title);
-  };
-  if (command.traits.reads) add_group("Files", reading_flags(options.open));
-  if (command.traits.writes) add_group("Files", writing_flags(options.write));
-  add_group("Common options", common_flags(options));
-}
+  const Command& command_;
+  CommonOptions& options_;
+  CLI::App& parser_;
+  std::vector<std::string> words_;
+};
 
 }  // namespace
 
@@ -51,28 +99,27 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
   parser.footer("Example:\n  imgcache align particles.hdf classes.mrcs -o poses.csv");
 
   CommonOptions options;
+  std::list<Subcommand> subcommands;
+  for (const Command& command : commands) subcommands.emplace_back(parser, command, options);
 
-  for (const Command& command : commands) declare(parser, command, options);
-
+  auto chosen = subcommands.end();
   try {
     parser.parse(argc, argv);
+    chosen = std::ranges::find_if(subcommands, &Subcommand::chosen);
+    if (chosen == subcommands.end()) throw UsageError("a subcommand is required (see 'imgcache --help')");
+    chosen->set_positionals();
   } catch (const CLI::Success& request) {
     parser.exit(request);
     return;
   } catch (const CLI::ParseError& error) {
-    const auto chosen = parser.get_subcommands();
+    const auto named = parser.get_subcommands();
     throw UsageError(fmt::format("{} (see 'imgcache {}--help')", error.what(),
-                                 chosen.empty() ? "" : chosen.front()->get_name() + " "));
+                                 named.empty() ? "" : named.front()->get_name() + " "));
   }
 
-  for (const Command& command : commands) {
-    if (!parser.got_subcommand(command.name)) continue;
-    Run run(options);
-    command.action(run);
-    run.finish();
-    return;
-  }
-  throw UsageError("a subcommand is required (see 'imgcache --help')");
+  Run run(options);
+  chosen->command().action(run);
+  run.finish();
 }
 
 }  // namespace imgcache::app

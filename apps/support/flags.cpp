@@ -56,6 +56,11 @@ Flag argument(std::string name, std::string help, std::string& path) {
   return {std::move(name), "PATH", std::move(help), set_path(path), true};
 }
 
+Flag arguments(std::string name, std::string help, std::vector<std::string>& paths) {
+  const auto add = [&paths](const std::string& text) { set_path(paths.emplace_back())(text); };
+  return {std::move(name), "PATH...", std::move(help), add, true, true};
+}
+
 Flag output_flag(std::string value, std::string help, std::string& path) {
   return {"-o,--output", std::move(value), std::move(help), set_path(path), true};
 }

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 // Flags as plain data, so that only command_line.cpp has to compile the parser.
 
@@ -27,7 +29,12 @@ struct Flag {
   std::string help;
   Setter set;
   bool required = false;
+  bool several = false;       ///< a positional argument that takes one word or more
+  bool shapes_result = true;  ///< so it may not change when a job is resumed
 };
+
+/// The flags that were given, each with its value.
+using Settings = std::vector<std::pair<std::string, std::string>>;
 
 /// "A:B" with B excluded; either end may be left out.
 struct Range {
@@ -42,6 +49,8 @@ double parse_number(std::string_view text, double least, double most);
 
 /// A required positional argument.
 Flag argument(std::string name, std::string help, std::string& path);
+/// One that takes several files.
+Flag arguments(std::string name, std::string help, std::vector<std::string>& paths);
 /// The required -o.
 Flag output_flag(std::string value, std::string help, std::string& path);
 /// A switch that sets `target` to `value`.

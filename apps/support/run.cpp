@@ -62,18 +62,19 @@ Cache& Run::cache() { return cache_ ? *cache_ : cache_.emplace(options_.cache); 
 
 Context& Run::context() { return context_ ? *context_ : context_.emplace(cache()); }
 
-Input Run::open_images(const std::string& path) { return open(path, options_.images); }
+Input Run::open_images(const std::vector<std::string>& paths) { return open(paths, options_.images); }
 
-Input Run::open_references(const std::string& path) { return open(path, {}); }
+Input Run::open_references(const std::string& path) { return open({path}, {}); }
 
-detail::OpenFile Run::open_file(const std::string& path) {
-  detail::OpenFile file(path, options_.open);
-  for (const std::string& remark : file.reader().info().notes) note(path, remark);
+detail::OpenFile Run::open_file(const std::vector<std::string>& paths) {
+  detail::OpenFile file(paths, options_.open);
+  for (const std::string& remark : file.reader().info().notes) note(file.path(), remark);
   return file;
 }
 
-Input Run::open(const std::string& path, const Range& range) {
-  const detail::OpenFile file = open_file(path);
+Input Run::open(const std::vector<std::string>& paths, const Range& range) {
+  const detail::OpenFile file = open_file(paths);
+  const std::string& path = file.path();
   input_names_ += (input_names_.empty() ? "" : " with ") + path;
   const Stack whole = file.stack(cache());
   const auto [first, last] =

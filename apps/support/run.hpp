@@ -22,6 +22,7 @@ struct CommonOptions {
   CacheOptions cache;
   std::string device = "auto";
   std::string stats;
+  Settings settings;  ///< those that shape the result
 };
 
 std::vector<Flag> common_flags(CommonOptions& options);
@@ -40,11 +41,13 @@ class Run {
   Context& context();
 
   /// The part of a file that --images selects.
-  Input open_images(const std::string& path);
+  Input open_images(const std::vector<std::string>& paths);
+  Input open_images(const std::string& path) { return open_images(std::vector{path}); }
   /// All of a file.
   Input open_references(const std::string& path);
   /// A file whose pixels are not needed.
-  detail::OpenFile open_file(const std::string& path);
+  detail::OpenFile open_file(const std::vector<std::string>& paths);
+  detail::OpenFile open_file(const std::string& path) { return open_file(std::vector{path}); }
   /// Keeps a line about a file for start() to tell.
   void note(const std::string& path, const std::string& remark);
 
@@ -67,7 +70,7 @@ class Run {
   void finish();
 
  private:
-  Input open(const std::string& path, const Range& range);
+  Input open(const std::vector<std::string>& paths, const Range& range);
 
   CommonOptions options_;
   Device device_;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "io/csv_text.hpp"
 #include "io/image_finder.hpp"
 #include "io/pose_table.hpp"
 #include "support/pose_output.hpp"
@@ -64,7 +65,7 @@ void check_table(const Options& options, const PoseTable& table) {
   require(!options.min_score || has_any(table, &Assignment::score), "has no scores, which --min-score needs");
   require(format != PoseFormat::csv || !table.list() || has_any(table, &Assignment::pose),
           "has no poses to write as CSV");
-  require(format == PoseFormat::csv || table.list() || !options.particles.empty(),
+  require(format == PoseFormat::csv || !table.files().empty() || !options.particles.empty(),
           "has the images' numbers but not their file, which STAR and LST need; give --particles STACK");
   require(options.references.empty() || !is_format(table, "star"),
           "has its class numbers already, so --references has no use");
@@ -97,6 +98,38 @@ detail::ListContent content_for(const Options& options, const PoseTable& table,
   return content;
 }
 
+/// The files that a CSV table names, as one stack.
+detail::OpenFile open_named_files(const PoseTable& table, Run& run) {
+  const detail::ListedPaths paths(table.path());
+  std::vector<std::string> found;
+  for (const std::string_view name : table.files())
+    found.push_back(paths.find(name).value_or(std::string(name)));
+  if (const auto note = paths.note_hidden(table.files())) run.note(table.path(), *note);
+  return run.open_file(found);
+}
+
+using Chosen = std::vector<std::pair<std::int64_t, const PoseRow*>>;
+
+/// CSV from CSV that names its rows' files, which need not be at hand.
+void copy_named_rows(const PoseTable& table, const Chosen& chosen, detail::OutputFile& file, Run& run) {
+  run.start();
+  file.append(fmt::format("image,{},file,index\n", assignment_columns));
+  for (const auto& [position, row] : chosen) {
+    file.append(fmt::format("{},{},{},{}\n", row->image, assignment_cells(row->assignment),
+                            detail::csv_path_cell(std::string(table.files()[row->file])), row->index));
+    run.advance(0);
+  }
+}
+
+void write_rows(const Chosen& chosen, PoseOutput output, Run& run) {
+  run.start();
+  for (const auto& [position, row] : chosen) {
+    output.add(position, row->assignment);
+    run.advance(0);
+  }
+  output.finish();
+}
+
 void run_select(const Options& options, Run& run) {
   const PoseFormat format = pose_format(options.output);
   if (format == PoseFormat::csv && !options.keeps_poses)
@@ -119,8 +152,11 @@ void run_select(const Options& options, Run& run) {
                                          "--particles STACK gives the numbers in the original",
                                          options.poses));
   }
-  const auto positions =
-      particles ? table.positions_in(particles->reader(), options.particles) : std::vector<std::int64_t>();
+  const bool names_own_files = !particles && !table.list() && !table.files().empty();
+  if (names_own_files && format != PoseFormat::csv) particles = open_named_files(table, run);
+  const auto [positions, note] =
+      particles ? table.find_in(particles->reader(), particles->path()) : PoseTable::Places();
+  if (note) run.note(options.poses, *note);
   // The CTFs of a list's images are in their own headers.
   if (!particles && format == PoseFormat::star && is_format(table, "lst"))
     particles = run.open_file(options.poses);
@@ -132,12 +168,14 @@ void run_select(const Options& options, Run& run) {
     content.references = references->reader().list();
   }
 
-  std::vector<std::pair<std::int64_t, const PoseRow*>> chosen;
+  Chosen chosen;
   const Range& images = run.options().images;
   for (std::size_t i = 0; i < table.rows().size(); ++i) {
     const PoseRow& row = table.rows()[i];
-    const std::int64_t position = positions.empty() ? row.image : positions[i];
-    const std::int64_t number = particles ? particles->reader().index(position) : position;
+    const std::int64_t position = positions.empty() ? row.image : positions[i].value_or(-1);
+    if (position < 0 || (particles && particles->reader().unreadable(position))) continue;
+    const std::int64_t number =
+        particles && !names_own_files ? particles->reader().index(position) : row.image;
     if (row.failed || number < images.first || (images.last && number >= *images.last)) continue;
     if (!is_chosen(options, table, row.assignment)) continue;
     if (format == PoseFormat::star && content.poses && row.assignment.pose.value_or(Pose()).mirror) {
@@ -152,13 +190,11 @@ void run_select(const Options& options, Run& run) {
     chosen.emplace_back(position, &row);
   }
 
-  PoseOutput output(run, options.output, content);
-  run.start();
-  for (const auto& [position, row] : chosen) {
-    output.add(position, row->assignment);
-    run.advance(0);
+  if (names_own_files && format == PoseFormat::csv) {
+    copy_named_rows(table, chosen, run.outputs().poses(options.output), run);
+  } else {
+    write_rows(chosen, PoseOutput(run, options.output, content), run);
   }
-  output.finish();
   tell(fmt::format("selected {} of {}", chosen.size(), count_images(std::ssize(table.rows()))));
 }
 

@@ -12,7 +12,7 @@ namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string images;
+  std::vector<std::string> images;
   std::string poses;
   std::string output;
 };
@@ -29,10 +29,12 @@ void run_transform(const Options& options, Run& run) {
 
   std::vector<std::int64_t> positions;
   std::vector<std::optional<Pose>> poses;
-  for (std::size_t row = 0; const std::int64_t position : table.positions_in(reader, options.images)) {
+  const detail::PoseTable::Places places = table.find_in(reader, input.path);
+  if (places.note) run.note(options.poses, *places.note);
+  for (std::size_t row = 0; const std::optional<std::int64_t> position : places.positions) {
     const auto& pose = table.rows()[row++].assignment.pose;
-    if (position < input.first || position >= input.first + input.images.size()) continue;
-    positions.push_back(position);
+    if (!position || *position < input.first || *position >= input.first + input.images.size()) continue;
+    positions.push_back(*position);
     poses.push_back(pose);
   }
   if (poses.empty()) {
@@ -61,7 +63,7 @@ Command transform_command() {
   return {.name = "transform",
           .summary = "Move images by stored poses",
           .example = "particles.star poses.csv -o aligned.mrcs",
-          .flags = {argument("STACK", "2D images", options->images),
+          .flags = {arguments("STACK", "2D images, in one file or several", options->images),
                     argument("POSES", "A CSV, STAR or LST file with poses for some or all of them",
                              options->poses),
                     output_flag("OUT", "Write an image for each row of POSES", options->output)},

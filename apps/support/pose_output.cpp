@@ -15,12 +15,18 @@ detail::ListContent list_content(const detail::OpenFile& particles) {
   return {.path = particles.path(), .reader = &particles.reader(), .list = particles.reader().list()};
 }
 
+std::string assignment_cells(const detail::Assignment& assignment) {
+  if (!assignment.pose) return "-1,,,,,,no_pose";
+  return fmt::format("{},{},{},ok", assignment.reference.value_or(-1), pose_cells(*assignment.pose),
+                     assignment.score ? score_cell(*assignment.score) : "");
+}
+
 PoseOutput::PoseOutput(Run& run, const std::string& path, const detail::ListContent& content,
                        const detail::Reader* references)
     : file_(&run.outputs().poses(path)), particles_(content.reader), references_(references) {
   const PoseFormat format = pose_format(path);
   if (format == PoseFormat::csv) {
-    file_->append(particles_.header("reference,alpha,tx,ty,mirror,score,status"));
+    file_->append(particles_.header(assignment_columns));
     return;
   }
   list_ = format == PoseFormat::star ? open_star_writer(*file_, content) : open_lst_writer(*file_, content);
@@ -39,12 +45,10 @@ void PoseOutput::add(std::int64_t position, const Alignment& alignment) {
 
 void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment) {
   if (list_) return list_->add(position, assignment);
-  if (!assignment.pose) return file_->append(particles_.line(position, "-1,,,,,,no_pose"));
-  std::int64_t reference = assignment.reference.value_or(-1);
-  if (assignment.reference && references_ != nullptr) reference = references_->index(reference);
-  file_->append(
-      particles_.line(position, fmt::format("{},{},{},ok", reference, pose_cells(*assignment.pose),
-                                            assignment.score ? score_cell(*assignment.score) : "")));
+  detail::Assignment numbered = assignment;
+  if (assignment.reference && references_ != nullptr)
+    numbered.reference = references_->index(*assignment.reference);
+  file_->append(particles_.line(position, assignment_cells(numbered)));
 }
 
 void PoseOutput::finish() {

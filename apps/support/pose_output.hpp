@@ -20,6 +20,10 @@ PoseFormat pose_format(const std::string& path);
 /// What a list needs in order to name the images of this file.
 detail::ListContent list_content(const detail::OpenFile& particles);
 
+/// The columns of CSV that follow `image`, and their cells.
+constexpr std::string_view assignment_columns = "reference,alpha,tx,ty,mirror,score,status";
+std::string assignment_cells(const detail::Assignment& assignment);
+
 /// A table of poses, as CSV, STAR or LST.
 class PoseOutput {
  public:

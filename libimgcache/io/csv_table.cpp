@@ -70,6 +70,7 @@ void CsvTable::take_record() {
   };
   place_ = next_;
   cells_.clear();
+  spelt_.clear();
   for (bool more = true; more; more = *next_++ != '\n') {
     skip_padding();
     const char* start = next_;
@@ -80,7 +81,8 @@ void CsvTable::take_record() {
       }
     }
     while (*next_ != separator_ && *next_ != '\n') ++next_;
-    cells_.push_back(trimmed(unquoted(trimmed({start, next_}))));
+    spelt_.push_back(trimmed({start, next_}));
+    cells_.push_back(trimmed(unquoted(spelt_.back())));
   }
 }
 
@@ -94,7 +96,7 @@ bool CsvTable::next_row() {
     take_record();
     if (std::ranges::all_of(cells_, is_empty)) continue;
     while (cells_.size() > columns_.size() && cells_.back().empty()) cells_.pop_back();
-    if (cells_ == columns_) continue;  // as where tables were joined
+    if (std::ranges::equal(cells_, columns_, equal_ignoring_case)) continue;  // as where tables were joined
     if (cells_.size() == columns_.size()) return true;
     const bool commas = separator_ == ',' && cells_.size() > columns_.size();
     file_.fail(place_,
@@ -103,6 +105,15 @@ bool CsvTable::next_row() {
                            commas ? "; decimal commas need quotes, or semicolons between cells" : ""));
   }
   return false;
+}
+
+std::string CsvTable::text(std::size_t column) const {
+  const std::string_view inner = unquoted(spelt_[column]);
+  const bool doubles = inner.size() < spelt_[column].size() && spelt_[column][0] == '"';
+  std::string text;
+  for (std::size_t i = 0; i < inner.size(); i += doubles && inner.substr(i).starts_with("\"\"") ? 2 : 1)
+    text += inner[i];
+  return text;
 }
 
 double CsvTable::number(std::size_t column) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,8 @@ class CsvTable {
   const char* place() const { return place_; }
   /// Without quotes and the spaces around it; empty if there is no such column.
   std::string_view cell(std::optional<std::size_t> column) const { return column ? cells_[*column] : ""; }
+  /// With doubled quotes made single, and with the spaces within its quotes.
+  std::string text(std::size_t column) const;
 
   /// These throw unless the cell holds such a value. A decimal comma is accepted.
   double number(std::size_t column) const;
@@ -43,6 +46,7 @@ class CsvTable {
   char separator_ = ',';
   std::vector<std::string_view> columns_;
   std::vector<std::string_view> cells_;
+  std::vector<std::string_view> spelt_;  ///< the cells with their quotes
 };
 
 }  // namespace imgcache::detail

@@ -1,40 +1,55 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "io/format.hpp"
-#include "io/image_list.hpp"
 
 namespace imgcache::detail {
 
 /// Where the image of this number is in its file, if there is one.
 std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t number);
 
-/// Finds the images that a list names in a stack, which is one of its files or a list of them too.
-/// Two names agree if they lead to one file, or else if they are spelt alike.
+/// Finds the images that a table names in a stack, which is one of their files, a list of them too, or
+/// several of either. Two names agree if they lead to one file, or else if they are spelt alike.
 class ImageFinder {
  public:
-  ImageFinder(const Reader& stack, const std::string& stack_path, const ImageList& wanted);
+  /// `wanted` are the files that the table names.
+  ImageFinder(const Reader& stack, const std::string& stack_path, const std::string& table_path,
+              std::span<const std::string_view> wanted);
 
-  /// The position of a row's image. Where the stack has it several times, they are given out in turn.
-  std::optional<std::int64_t> take(std::int64_t row);
+  /// Whether the stack has images of any of them.
+  bool knows_any() const;
+  /// Whether `wanted[file]` is one of several inputs, and gives no rows because it is damaged.
+  bool is_skipped(std::size_t file) const;
+
+  /// The position of an image of `wanted[file]`. Where the stack has it several times, they are given out in
+  /// turn, unless one is at the position `likely`.
+  std::optional<std::int64_t> take(std::size_t file, std::int64_t number, std::int64_t likely = -1);
 
  private:
-  static constexpr std::int32_t the_stack = -1;
+  /// How the stack holds a wanted file.
+  struct Holding {
+    std::vector<std::size_t> inputs;    ///< that are this file
+    std::optional<std::size_t> listed;  ///< its number in the entries
+  };
 
   struct Entry {
-    std::pair<std::int32_t, std::int32_t> image;  ///< file and number
+    std::pair<std::size_t, std::int64_t> image;  ///< file and number
     std::int64_t position = 0;
     std::int64_t taken = 0;  ///< in an image's first entry
   };
 
+  std::optional<std::int64_t> position_in(std::size_t input, std::int64_t number) const;
+
   const Reader& stack_;
-  const ImageList& wanted_;
-  std::vector<std::optional<std::int32_t>> files_;  ///< for each wanted file, which of the stack's it is
-  std::vector<Entry> entries_;                      ///< the stack's rows, by image
+  std::vector<Holding> files_;  ///< for each wanted file
+  std::vector<Entry> entries_;  ///< the rows of the stack's lists, by image
+  std::map<std::pair<std::size_t, std::int64_t>, std::size_t> turns_;  ///< of images in a repeated input
 };
 
 }  // namespace imgcache::detail

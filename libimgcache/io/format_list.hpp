@@ -17,11 +17,15 @@ class ListedStacks;
 
 bool is_hdf5(const InputFile& file);
 bool is_eman(const Hdf5Input& input);
+bool is_spider(const InputFile& file);
+bool is_tiff(const InputFile& file);
 
 std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
 /// Without a `dataset`, the file must have just one that could be meant.
 std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset);
 std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
+std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file);
+std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file);
 /// `outer` is null unless another list names this one.
 std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
                                          const OpenOptions& options, ListedStacks* outer);
@@ -33,6 +37,8 @@ std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOp
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options);
 std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options);
+std::unique_ptr<Writer> open_spider_writer(const std::string& path);
+std::unique_ptr<Writer> open_tiff_writer(const std::string& path, const WriteOptions& options);
 
 /// The attribute of a plain HDF5 dataset that holds its pixel size in angstroms.
 constexpr const char* pixel_size_attribute = "pixel_size";

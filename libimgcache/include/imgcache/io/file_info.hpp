@@ -10,8 +10,13 @@ namespace imgcache {
 
 struct OpenOptions {
   /// Take the whole file as one 3D image, not as a stack of 2D sections. A file that can only be meant as
-  /// volumes (3D images in EMAN HDF, 4D datasets) is read so without this.
+  /// volumes (3D images in EMAN HDF, 4D datasets) is read so without this, as is an MRC file that looks like
+  /// one.
   bool volume = false;
+  /// Take the sections of an MRC file as 2D images, even if it looks like a volume. Excludes `volume`.
+  bool stack = false;
+  /// How MRC files of mode 0 are read; by default, as the header suggests.
+  std::optional<bool> signed_bytes;
   /// Of a list or of several files: the images of a damaged stack read as NaN, and the others as usual.
   bool skip_bad = false;
 };
@@ -23,7 +28,7 @@ struct WriteOptions {
 };
 
 struct FileInfo {
-  std::string format;      ///< "eman-hdf", "hdf5", "mrc", "star" or "lst"
+  std::string format;      ///< "eman-hdf", "hdf5", "mrc", "spider", "tiff", "star" or "lst"
   std::string pixel_type;  ///< as stored, such as "float32" or "uint16"; "mixed" in some lists
   std::int64_t count = 0;
   Shape shape;

@@ -52,7 +52,10 @@ class StackWriter::Worker {
       fail(std::current_exception());  // a file that lacks some of the images must not be committed
       throw;
     }
+    size_ += images.size();
   }
+
+  std::int64_t size() const { return size_; }
 
   void flush() { wait_until_fewer_than(1); }
 
@@ -129,6 +132,7 @@ class StackWriter::Worker {
   std::string path_;
   std::unique_ptr<detail::Writer> file_;
   std::optional<Shape> shape_;
+  std::int64_t size_ = 0;
   bool begun_ = false;
 
   std::mutex mutex_;
@@ -146,6 +150,7 @@ StackWriter& StackWriter::operator=(StackWriter&&) noexcept = default;
 StackWriter::~StackWriter() = default;
 
 void StackWriter::append(const Stack& images) { worker_->append(images); }
+std::int64_t StackWriter::size() const { return worker_->size(); }
 void StackWriter::flush() { worker_->flush(); }
 void StackWriter::commit() { worker_->commit(); }
 

@@ -35,6 +35,8 @@ class StackWriter {
 
   /// Adds images of the shape of those before. They may be changed or dropped as soon as this returns.
   void append(const Stack& images);
+  /// How many images were added.
+  std::int64_t size() const;
   /// Waits until all images so far are written, and reports a failure.
   void flush();
   void commit();

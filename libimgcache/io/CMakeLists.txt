@@ -1,15 +1,18 @@
 find_package(nlohmann_json 3 REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 
 add_library(imgcache_formats STATIC
   deflated_chunk.cpp deflated_dataset.cpp eman_reader.cpp eman_writer.cpp
   hdf5_api.cpp hdf5_attributes.cpp hdf5_input.cpp hdf5_output.cpp hdf5_reader.cpp hdf5_writer.cpp
-  mrc_layout.cpp mrc_reader.cpp mrc_writer.cpp
+  mrc_layout.cpp mrc_reader.cpp mrc_writer.cpp spider_reader.cpp spider_writer.cpp
+  tiff_input.cpp tiff_page.cpp tiff_reader.cpp tiff_writer.cpp gzip_content.cpp output_format.cpp star_renamer.cpp
   image_list.cpp list_reader.cpp listed_stacks.cpp lst_json.cpp lst_list.cpp star_list.cpp star_tables.cpp
   csv_table.cpp image_finder.cpp list_writer.cpp lst_writer.cpp pose_table.cpp star_pose_columns.cpp star_writer.cpp
   joined_reader.cpp listed_reader.cpp
   file_name.cpp input_file.cpp open_reader.cpp open_writer.cpp output_file.cpp
   pixel_statistics.cpp pixel_type.cpp text_file.cpp)
-target_link_libraries(imgcache_formats PUBLIC imgcache_core PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(imgcache_formats PUBLIC imgcache_core
+  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)
 # Lets the sums vectorise. It brings in no OpenMP runtime.
 set_source_files_properties(pixel_statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

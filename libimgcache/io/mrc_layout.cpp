@@ -5,7 +5,8 @@
 #include <cmath>
 #include <cstddef>
 
-#include "io/file_name.hpp"
+#include "io/format_list.hpp"
+#include "io/limits.hpp"
 #include "io/mrc_header.hpp"
 
 namespace imgcache::detail {
@@ -15,7 +16,7 @@ using Kind = PixelType::Kind;
 
 constexpr int byte_mode = 0;
 constexpr int four_bit_mode = 101;
-constexpr const char* unknown_content = "is not an MRC, HDF5, STAR or LST file";
+constexpr const char* unknown_content = "is not an MRC, HDF5, SPIDER, TIFF, STAR or LST file";
 
 std::optional<PixelType> type_of_mode(int mode) {
   switch (mode) {
@@ -67,9 +68,8 @@ struct Reading {
     constexpr int longest_likely_side = 1 << 15;
     const auto& n = reading.header.n;
     if (!reading.plausible() || (!tagged && std::max(n[0], n[1]) > longest_likely_side)) continue;
-    throw FileError(file.path(),
-                    fmt::format("is truncated: its MRC header ({}x{}x{}) needs {:.0f} bytes, but it has {}",
-                                n[0], n[1], n[2], reading.file_bytes(), file.size()));
+    throw FileError(file.path(), file.truncation(fmt::format("MRC header ({}x{}x{})", n[0], n[1], n[2]),
+                                                 reading.file_bytes()));
   }
   if (!tagged) throw FileError(file.path(), unknown_content);
   if (!type_of_mode(likelier.mode)) {
@@ -84,7 +84,7 @@ struct Reading {
 /// The machine stamp may be absent or wrong, so it only says which byte order to try first.
 Reading read_header(const InputFile& file) {
   MrcHeader stored{};
-  if (file.size() < std::int64_t{sizeof stored}) {
+  if (!file.holds(sizeof stored)) {
     throw FileError(file.path(),
                     fmt::format("is truncated or {}: it has only {} bytes", unknown_content, file.size()));
   }
@@ -93,21 +93,78 @@ Reading read_header(const InputFile& file) {
       (stored.machst[0] == MrcHeader::big_endian_stamp) != (std::endian::native == std::endian::big);
   const std::array readings = {Reading(stored, swapped), Reading(stored, !swapped)};
   for (const Reading& reading : readings) {
-    if (reading.plausible() && reading.file_bytes() <= static_cast<double>(file.size())) return reading;
+    if (!reading.plausible() || !file.holds(reading.file_bytes())) continue;
+    if (reading.header.nsymbt <= limits::header_bytes) return reading;
+    throw FileError(file.path(),
+                    fmt::format("has an extended header of more than {} bytes, which is the limit",
+                                limits::header_bytes));
   }
   explain_refusal(file, readings);
 }
 
-Kind kind_of_bytes(const MrcHeader& header, std::vector<std::string>& notes) {
+/// The likelier of two readings.
+struct Guess {
+  bool yes;
+  const char* reason;  ///< null if there is no doubt
+};
+
+Guess are_bytes_signed(const MrcHeader& header) {
   constexpr std::int32_t imod_stamp = 1146047817;
-  if (header.imod_stamp == imod_stamp) {
-    return (header.imod_flags & 1) != 0 ? Kind::signed_integer : Kind::unsigned_integer;
+  if (header.imod_stamp == imod_stamp) return {(header.imod_flags & 1) != 0, "IMOD's flag says so"};
+  const bool has_range = header.dmin <= header.dmax;
+  if (has_range && header.dmin < 0) return {true, "the header's minimum is negative"};
+  if (has_range && header.dmax > INT8_MAX) return {false, "the header's maximum is above 127"};
+  if (header.nversion / 10 == MrcHeader::version_2014 / 10) return {true, "the header is MRC2014"};
+  return {false, "the header predates MRC2014"};
+}
+
+Kind kind_of_bytes(const MrcHeader& header, const OpenOptions& options, std::vector<std::string>& notes) {
+  const auto [is_signed, reason] = are_bytes_signed(header);
+  if (!options.signed_bytes) {
+    notes.push_back(fmt::format("its bytes are read as {}, since {}; --bytes {} overrides that",
+                                is_signed ? "signed" : "unsigned", reason,
+                                is_signed ? "unsigned" : "signed"));
   }
-  if (header.nversion / 10 == MrcHeader::version_2014 / 10) return Kind::signed_integer;
-  const bool negative = header.dmin < 0 && header.dmin <= header.dmax;
-  notes.push_back(fmt::format("the header predates MRC2014; its bytes are read as {}",
-                              negative ? "signed, since its minimum is negative" : "unsigned"));
-  return negative ? Kind::signed_integer : Kind::unsigned_integer;
+  return options.signed_bytes.value_or(is_signed) ? Kind::signed_integer : Kind::unsigned_integer;
+}
+
+/// Programs mark stacks as volumes and the reverse, so the name and the shape count for more than `ispg`.
+Guess are_sections_a_volume(const MrcHeader& header, std::string path) {
+  if (lower_case_extension(path) == ".gz") path.resize(path.rfind('.'));
+  const std::string extension = lower_case_extension(path);
+  const bool marked = header.ispg > 0;
+  const bool marked_as_stack = !marked && header.m[2] == 1;
+  const bool square = header.n[0] == header.n[1];
+  const bool cube = square && header.n[0] == header.n[2];
+  if (extension == ".mrcs") return {false, nullptr};
+  if (std::string_view(header.labels.data(), header.labels.size()).starts_with(MrcHeader::own_label))
+    return {marked, nullptr};
+  if (extension == ".st" || extension == ".ali")
+    return {false, marked ? "its name marks a tilt series" : nullptr};
+  if (extension == ".map" || extension == ".ccp4" || extension == ".rec") return {true, "its name marks one"};
+  if (marked_as_stack) return {false, cube ? "the header marks one" : nullptr};
+  if (cube) return {true, "it is a cube"};
+  if (header.ispg > 1 || (marked && !square)) return {true, "the header marks one"};
+  return {false, marked ? "they are square and no cube, although the header marks a volume"
+                        : "the header marks no volume"};
+}
+
+void join_sections_if_likelier(const MrcHeader& header, const std::string& path, FileInfo& info) {
+  const auto [volume, reason] = are_sections_a_volume(header, path);
+  if (reason != nullptr) {
+    info.notes.push_back(fmt::format("its {} sections are read as {}, since {}; {} overrides that",
+                                     info.count, volume ? "one volume" : "a stack", reason,
+                                     volume ? "--stack" : "--volume"));
+  }
+  if (volume) info.shape.nz = std::exchange(info.count, 1);
+}
+
+/// Before the `MAP ` tag, these words meant something else.
+void find_origin(const MrcHeader& stored, Header& header) {
+  const bool usable = stored.map == MrcHeader::map_tag &&
+                      std::ranges::all_of(stored.origin, [](float x) { return std::isfinite(x); });
+  if (!usable || stored.origin == std::array<float, 3>{}) return;
+  for (int axis = 0; axis < 3; ++axis) header.set(MrcHeader::origin_keys[axis], widen(stored.origin[axis]));
 }
 
 std::optional<double> pixel_size_along(const MrcHeader& header, int axis, std::int64_t length) {
@@ -147,7 +204,7 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options) {
                    .row_bytes = reading.row_bytes()};
   FileInfo& info = layout.info;
   layout.type.swapped = reading.swapped;
-  if (header.mode == byte_mode) layout.type.kind = kind_of_bytes(header, info.notes);
+  if (header.mode == byte_mode) layout.type.kind = kind_of_bytes(header, options, info.notes);
   info.format = "mrc";
   info.pixel_type = layout.four_bit ? "uint4" : to_string(layout.type);
 
@@ -161,12 +218,11 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options) {
   info.shape = {lengths[0], lengths[1], volumes ? lengths[2] : 1};
   info.count = volumes ? header.n[2] / header.m[2] : lengths[2];
 
-  if (!volumes && !options.volume && header.ispg > 0 && info.count > 1 &&
-      lower_case_extension(file.path()) != ".mrcs") {
-    info.notes.emplace_back(
-        "the header marks a volume, which is read as a stack of sections without --volume");
-  }
+  if (!volumes && !options.volume && !options.stack && info.count > 1)
+    join_sections_if_likelier(header, file.path(), info);
   find_pixel_size(header, info);
+  layout.header = common_header(info);
+  find_origin(header, layout.header);
   return layout;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <imgcache/core/header.hpp>
 #include <imgcache/io/file_info.hpp>
 
 #include "io/input_file.hpp"
@@ -12,6 +13,7 @@ namespace imgcache::detail {
 /// What an MRC header means, once its writer's habits are allowed for.
 struct MrcLayout {
   FileInfo info;
+  Header header;  ///< of every image
   PixelType type;
   bool four_bit = false;
   std::int64_t data_offset = 0;

@@ -12,7 +12,7 @@ class MrcReader final : public Reader {
       : file_(std::move(file)), layout_(read_mrc_layout(*file_, options)) {}
 
   const FileInfo& info() const override { return layout_.info; }
-  Header header(std::int64_t /*position*/) const override { return common_header(info()); }
+  Header header(std::int64_t /*position*/) const override { return layout_.header; }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     const Shape shape = info().shape;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <string_view>
+#include <vector>
 
 #include "io/format_list.hpp"
 #include "io/mrc_header.hpp"
@@ -13,20 +13,19 @@ namespace {
 
 class MrcWriter final : public Writer {
  public:
-  explicit MrcWriter(const std::string& path) : file_(path, OutputFile::Access::random) {}
+  MrcWriter(const std::string& path, const WriteOptions& options)
+      : file_(path, OutputFile::Access::random), float16_(options.float16) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (count_ == 0) {
       shape_ = shape;
-      pixel_size_ = headers[0].pixel_size().value_or(0);
+      first_ = headers[0];
     }
     if ((count_ + std::ssize(headers)) * shape.nz > std::numeric_limits<std::int32_t>::max()) {
       throw FileError(file_.path(), "an MRC file cannot hold 2^31 sections or more");
     }
     const std::span values(pixels, headers.size() * shape.size());
-    file_.write_at(std::int64_t{sizeof(MrcHeader)} + count_ * shape.size() * std::int64_t{sizeof(float)},
-                   std::as_bytes(values));
-    statistics_.add(values);
+    float16_ ? add_halves(values) : add(std::as_bytes(values), values);
     count_ += std::ssize(headers);
   }
 
@@ -39,6 +38,27 @@ class MrcWriter final : public Writer {
   }
 
  private:
+  void add(std::span<const std::byte> stored, std::span<const float> values) {
+    file_.write_at(end_, stored);
+    end_ += std::ssize(stored);
+    statistics_.add(values);
+  }
+
+  /// The statistics are those of the rounded values.
+  void add_halves(std::span<const float> values) {
+    constexpr std::size_t piece_pixels = std::size_t{1} << 17;
+    std::vector<std::uint16_t> halves;
+    std::vector<float> rounded;
+    for (; !values.empty(); values = values.subspan(halves.size())) {
+      halves.resize(std::min(values.size(), piece_pixels));
+      rounded.resize(halves.size());
+      encode_half(values.first(halves.size()), halves.data());
+      const auto stored = std::as_bytes(std::span(halves));
+      decode({.bytes = 2}, stored.data(), rounded);
+      add(stored, rounded);
+    }
+  }
+
   std::int32_t space_group() const {
     if (shape_.nz == 1) return 0;
     const bool stack = count_ > 1 || lower_case_extension(file_.path()) == ".mrcs";
@@ -52,13 +72,21 @@ class MrcWriter final : public Writer {
     header.dmin = known ? statistics_.minimum() : 0;
     header.dmax = known ? statistics_.maximum() : -1;
     header.dmean = known ? static_cast<float>(statistics_.mean()) : -2;
-    header.rms = known ? static_cast<float>(std::sqrt(statistics_.squared_deviations() / pixels)) : -1;
+    // Validators compute the deviation in the pixels' own precision, so it is stated only where that
+    // suffices.
+    constexpr double largest_sum = 1e37;
+    constexpr double least_share_of_mean = 2e-6;
+    const double deviations = statistics_.squared_deviations();
+    const double rms = std::sqrt(deviations / pixels);
+    const bool checkable = known && !float16_ && deviations < largest_sum &&
+                           rms >= least_share_of_mean * std::abs(statistics_.mean());
+    header.rms = checkable ? static_cast<float>(rms) : -1;
   }
 
   MrcHeader make_header() const {
     constexpr std::uint8_t stamp = std::endian::native == std::endian::big ? MrcHeader::big_endian_stamp
                                                                            : MrcHeader::little_endian_stamp;
-    MrcHeader header{.mode = 2,
+    MrcHeader header{.mode = float16_ ? 12 : 2,
                      .cellb = {90, 90, 90},
                      .axes = {1, 2, 3},
                      .ispg = space_group(),
@@ -69,25 +97,29 @@ class MrcWriter final : public Writer {
     const std::array lengths = {shape_.nx, shape_.ny, shape_.nz};
     for (int axis = 0; axis < 3; ++axis) {
       header.n[axis] = header.m[axis] = static_cast<std::int32_t>(lengths[axis]);
-      header.cella[axis] = static_cast<float>(pixel_size_ * header.m[axis]);
+      header.cella[axis] = static_cast<float>(first_.pixel_size().value_or(0) * header.m[axis]);
+      if (const auto* origin = first_.find<double>(MrcHeader::origin_keys[axis]))
+        header.origin[axis] = static_cast<float>(*origin);
     }
     header.n[2] *= static_cast<std::int32_t>(count_);
     set_statistics(header);
-    std::ranges::copy(std::string_view("Written by imgcache"), header.labels.begin());
+    std::ranges::copy(MrcHeader::own_label, header.labels.begin());
     return header;
   }
 
   OutputFile file_;
+  bool float16_;
   Shape shape_;
   std::int64_t count_ = 0;
-  double pixel_size_ = 0;
+  std::int64_t end_ = sizeof(MrcHeader);
+  Header first_;
   PixelStatistics statistics_;
 };
 
 }  // namespace
 
-std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions&) {
-  return std::make_unique<MrcWriter>(path);
+std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options) {
+  return std::make_unique<MrcWriter>(path, options);
 }
 
 }  // namespace imgcache::detail

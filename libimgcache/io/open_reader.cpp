@@ -1,9 +1,13 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "core/checks.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5_input.hpp"
 #include "io/image_list.hpp"
+#include "io/limits.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -19,6 +23,7 @@ class CheckedReader final : public Reader {
       info_.shape.nz = parts_;
       info_.count = 1;
     }
+    check_limits();
     try {
       check_shape(info_.shape, info_.count);
     } catch (const InvalidArgument& error) {
@@ -66,6 +71,17 @@ class CheckedReader final : public Reader {
   }
 
  private:
+  void check_limits() const {
+    const Shape shape = info_.shape;
+    if (std::max({shape.nx, shape.ny, shape.nz}) > limits::axis_length) {
+      throw FileError(path_, fmt::format("has images of {}, but the limit is {} pixels along an axis",
+                                         to_string(shape), limits::axis_length));
+    }
+    if (info_.count > limits::image_count)
+      throw FileError(path_,
+                      fmt::format("has {} images, but the limit is {}", info_.count, limits::image_count));
+  }
+
   void check_range(std::int64_t first, std::int64_t count) const {
     if (first >= 0 && count >= 0 && count <= info_.count - first) return;
     throw FileError(path_,
@@ -78,17 +94,42 @@ class CheckedReader final : public Reader {
   std::int64_t parts_ = 1;  // of the format's images in one of ours
 };
 
+/// A list that counts images within its files takes them for stacks, whatever they look like.
+OpenOptions options_for_members(const ImageList& list, OpenOptions options) {
+  // EMAN calls a whole volume image 0, whereas RELION gives it no number.
+  const std::int32_t least_telling = std::string_view(list.format()) == "star" ? 0 : 1;
+  for (std::int64_t row = 0; row < list.size() && !options.stack; ++row)
+    options.stack = list.image(row).number >= least_telling;
+  return options;
+}
+
+/// Text and HDF5 start with eight bytes that are not zero, as no MRC file does.
+void refuse_other_gzipped_formats(const InputFile& file) {
+  std::array<std::byte, 8> start{};
+  if (!file.holds(start.size())) return;
+  file.read_at(0, start);
+  if (std::ranges::count(start, std::byte{0}) == 0)
+    throw FileError(file.path(), "is gzipped, which only MRC, SPIDER and TIFF files may be; gunzip it");
+}
+
 std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options,
                                         ListedStacks* outer) {
   auto file = std::make_unique<InputFile>(name.file);
-  if (!is_hdf5(*file)) {
-    if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
-    if (auto list = read_image_list(*file)) return open_list_reader(std::move(list), *file, options, outer);
-    return open_mrc_reader(std::move(file), options);
+  const bool gzipped = file->look_inside_gzip();
+  if (!gzipped && is_hdf5(*file)) {
+    auto input = std::make_unique<Hdf5Input>(std::move(file));
+    if (name.dataset.empty() && is_eman(*input)) return open_eman_reader(std::move(input));
+    return open_hdf5_reader(std::move(input), name.dataset);
   }
-  auto input = std::make_unique<Hdf5Input>(std::move(file));
-  if (name.dataset.empty() && is_eman(*input)) return open_eman_reader(std::move(input));
-  return open_hdf5_reader(std::move(input), name.dataset);
+  if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
+  if (is_tiff(*file)) return open_tiff_reader(std::move(file));
+  if (is_spider(*file)) return open_spider_reader(std::move(file));
+  if (gzipped) {
+    refuse_other_gzipped_formats(*file);
+  } else if (const auto list = read_image_list(*file)) {
+    return open_list_reader(list, *file, options_for_members(*list, options), outer);
+  }
+  return open_mrc_reader(std::move(file), options);  // last, because old files have no signature
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 #include <imgcache/core/bytes.hpp>
 #include <type_traits>
 #include <vector>
@@ -60,6 +61,21 @@ void decode(PixelType type, const std::byte* stored, std::span<float> pixels) {
   if (type.bytes == 2) decode_sized<std::int16_t, Half>(type, stored, pixels);
   if (type.bytes == 4) decode_sized<std::int32_t, float>(type, stored, pixels);
   if (type.bytes == 8) decode_sized<std::int64_t, double>(type, stored, pixels);
+}
+
+void encode_half(std::span<const float> pixels, std::uint16_t* halves) {
+  constexpr float least_normal = 0x1p-14F;
+  for (const float pixel : pixels) {
+    const float magnitude = std::abs(pixel);
+    const auto bits = std::bit_cast<std::uint32_t>(magnitude);
+    // Corrects the exponent's bias, and rounds ties to even.
+    std::uint32_t half = (bits - (112U << 23U) + 0xfffU + (bits >> 13U & 1U)) >> 13U;
+    // The floats from 0.5 on are as far apart as subnormal halves are, so the addition rounds.
+    if (magnitude < least_normal) half = std::bit_cast<std::uint32_t>(magnitude + 0.5F) & 0x7ffU;
+    if (magnitude >= half_overflow) half = 0x7c00U;
+    if (std::isnan(pixel)) half = 0x7e00U;
+    *halves++ = static_cast<std::uint16_t>(half | (std::bit_cast<std::uint32_t>(pixel) >> 16U & 0x8000U));
+  }
 }
 
 void read_pixels(const InputFile& file, std::int64_t offset, PixelType type, std::span<float> pixels) {

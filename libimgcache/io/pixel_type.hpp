@@ -37,6 +37,12 @@ T load(const std::byte* stored, bool swapped) {
 
 void decode(PixelType type, const std::byte* stored, std::span<float> pixels);
 
+/// The least magnitude that rounds to infinity in half precision.
+constexpr float half_overflow = 65520;
+
+/// Rounds to the nearest IEEE halves, in this machine's byte order.
+void encode_half(std::span<const float> pixels, std::uint16_t* halves);
+
 /// Reads and decodes consecutive pixels. Native floats go straight into `pixels`.
 void read_pixels(const InputFile& file, std::int64_t offset, PixelType type, std::span<float> pixels);
 

@@ -191,7 +191,7 @@ def test_footprint_maps(host_device):
         ("footprint tiny.mrcs -o m.h5", ["tiny.mrcs"]),
         ("ccf a.mrcs blank.mrcs --peaks p.csv", ["blank.mrcs"]),
         ("ccf a.mrcs blank.mrcs --matrix m.csv", ["blank.mrcs"]),
-        ("ccf a.mrcs b.mrcs --matrix m.tif", ["m.tif"]),
+        ("ccf a.mrcs b.mrcs --matrix m.jpeg", ["m.jpeg"]),
         ("align a.mrcs blank.mrcs -o p.csv", ["blank.mrcs"]),
     ],
 )

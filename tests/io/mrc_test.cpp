@@ -130,7 +130,7 @@ TEST_F(Mrc, PutsEveryOrderOfAxesRight) {
       stored.push_back(static_cast<float>(position));
     }
     auto file = MrcBytes(lengths[c], lengths[r], lengths[s], 2).set(mapc, c + 1, r + 1, s + 1).add(stored);
-    EXPECT_EQ(extent_of(file.save_as(path)), "5 of 4x3");
+    EXPECT_EQ(extent_of(file.save_as(path), {.stack = true}), "5 of 4x3");
     EXPECT_EQ(read_all(path, {.volume = true}), ramp(60));
     const auto all = ramp(120);
     EXPECT_EQ(read_range(*open_reader(path), 2, 2), std::vector(all.begin() + 24, all.begin() + 48));
@@ -148,11 +148,12 @@ TEST_F(Mrc, TakesOnlyAPositivePixelSize) {
     EXPECT_EQ(info_of(file.set(cella, bad)).pixel_size, std::nullopt);
 }
 
-TEST_F(Mrc, AVolumeIsAStackUnlessAskedFor) {
+TEST_F(Mrc, TheOptionsOverruleWhatTheHeaderMarks) {
   const auto file = MrcBytes(4, 3, 2, 2).set(mz, 2).set(ispg, 1).add(ramp(24));
-  EXPECT_THAT(info_of(file).notes, ElementsAre(HasSubstr("--volume")));
-  EXPECT_EQ(extent_of(path), "2 of 4x3");
-  EXPECT_EQ(extent_of(path, {.volume = true}), "1 of 4x3x2");
+  EXPECT_THAT(info_of(file).notes, ElementsAre(HasSubstr("--stack")));
+  EXPECT_EQ(extent_of(path), "1 of 4x3x2");
+  EXPECT_EQ(extent_of(path, {.stack = true}), "2 of 4x3");
+  EXPECT_EQ(extent_of(path, {.volume = true, .stack = true}), "1 of 4x3x2");
   EXPECT_THAT(inspect(path, {.volume = true}).notes, IsEmpty());
   EXPECT_THAT(inspect(file.save_as(folder / "a.MRCS")).notes, IsEmpty());
 }

@@ -45,12 +45,11 @@ TEST_F(OutsideFiles, Eman2HeadersSurviveACopyUnchanged) {
 TEST_F(OutsideFiles, OddFilesHaveTheRightExtents) {
   EXPECT_EQ(extent_of(shared_data("eman2/gaps.hdf")), "2 of 48x48");
   EXPECT_EQ(open_reader(shared_data("eman2/gaps.hdf"))->index(1), 3);
-  EXPECT_EQ(extent_of(shared_data("real/EMD-3001.map"), {.volume = true}), "1 of 43x25x73");
+  EXPECT_EQ(extent_of(shared_data("real/EMD-3001.map")), "1 of 43x25x73");
   EXPECT_EQ(extent_of(shared_data("real/fei2_mode6.mrc")), "1 of 16x16");
   EXPECT_EQ(extent_of(shared_data("real/holes1_mode1.mrc")), "1 of 512x512");
   EXPECT_EQ(extent_of(shared_data("real/aspire/sample.mrcs")), "17 of 200x200");
-  EXPECT_THAT(open_failure(shared_data("real/xmipp_small.stk")),
-              HasSubstr("not an MRC, HDF5, STAR or LST file"));
+  EXPECT_EQ(extent_of(shared_data("real/xmipp_small.stk")), "4 of 64x64");
 }
 
 TEST_F(OutsideFiles, HalfFloatsMatchTheRangeThatRelionNoted) {

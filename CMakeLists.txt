@@ -3,8 +3,10 @@ project(imgcache VERSION 0.0.1 LANGUAGES C CXX)
 
 option(IMGCACHE_CUDA "Use CUDA where a toolkit of version 12 or later is found" ON)
 option(IMGCACHE_OPENGL "Share images with OpenGL where its libraries are found" ON)
+option(IMGCACHE_MPI "Give the command --mpi where an MPI library is found" ON)
 option(IMGCACHE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(IMGCACHE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(IMGCACHE_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
 option(IMGCACHE_WERROR "Treat warnings as errors" OFF)
 set(IMGCACHE_SANITIZE "" CACHE STRING "What to give to -fsanitize, such as thread")
 

@@ -14,15 +14,25 @@ add_executable(imgcache_command
   ccfx.cpp
   classify.cpp
   convert.cpp
+  crew/launch.cpp
+  crew/parcel.cpp
+  crew/resources.cpp
+  crew/shared_pass.cpp
+  crew/thread_crew.cpp
   devices.cpp
   footprint.cpp
   info.cpp
+  resume/checkpoint.cpp
+  resume/job_identity.cpp
+  resume/saved_alignments.cpp
+  resume/saved_iteration.cpp
   select.cpp
   simulate.cpp
   simulation/phantom.cpp
   simulation/simulation.cpp
   support/apply_poses.cpp
   support/command_line.cpp
+  support/common_options.cpp
   support/file_flags.cpp
   support/flags.cpp
   support/input.cpp
@@ -37,9 +47,25 @@ add_executable(imgcache_command
   transform.cpp)
 imgcache_internal(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
-target_include_directories(imgcache_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(imgcache_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/processors)
 target_link_libraries(imgcache_command PRIVATE
-  imgcache::processors imgcache::imgcache CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json)
+  imgcache::processors imgcache::imgcache CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+if(IMGCACHE_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
+  # A library of its own, so that nothing else is compiled with MPI's flags.
+  add_library(imgcache_mpi OBJECT crew/mpi_crew.cpp)
+  imgcache_internal(imgcache_mpi)
+  target_include_directories(imgcache_mpi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(imgcache_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(imgcache_mpi PRIVATE imgcache_core MPI::MPI_C)
+  target_link_libraries(imgcache_command PRIVATE imgcache_mpi)
+else()
+  message(STATUS "imgcache: building without MPI")
+  target_sources(imgcache_command PRIVATE crew/without_mpi.cpp)
+endif()
 
 # The parser runs once: optimising it further only slows the build.
 set_source_files_properties(support/command_line.cpp PROPERTIES

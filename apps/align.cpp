@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <imgcache/processors/align.hpp>
 #include <imgcache/processors/average.hpp>
@@ -7,7 +8,11 @@
 #include <utility>
 
 #include "commands.hpp"
+#include "core/host_limits.hpp"
+#include "crew/shared_jobs.hpp"
+#include "crew/shared_pass.hpp"
 #include "io/file_name.hpp"
+#include "resume/saved_alignments.hpp"
 #include "support/apply_poses.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
@@ -16,7 +21,7 @@ namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string particles;
+  std::vector<std::string> particles;
   std::string references;
   std::string poses;
   std::string aligned;
@@ -59,20 +64,41 @@ class AveragesOutput {
   detail::OutputFile* counts_ = nullptr;
 };
 
-/// Writes a batch's rows, and returns each particle's best alignment.
-std::vector<Alignment> align_batch(Aligner& aligner, const Stack& batch, std::int64_t top, PoseOutput& poses,
-                                   std::int64_t position) {
-  if (top == 1) {
-    std::vector<Alignment> best = aligner.align(batch);
-    for (const Alignment& found : best) poses.add(position++, found);
-    return best;
+/// What the leader writes.
+struct AlignOutputs {
+  AlignOutputs(const Options& options, Run& run, const Input& particles, const Input& references)
+      : first(particles.first),
+        poses(run, options.poses, content_of(options, particles, references), &references.file.reader()) {
+    if (!options.aligned.empty()) aligned = &run.outputs().stack(options.aligned);
+    if (!options.averages.empty()) averages.emplace(run, options.averages, references.images);
   }
+
+  static detail::ListContent content_of(const Options& options, const Input& particles,
+                                        const Input& references) {
+    detail::ListContent content = list_content(particles.file);
+    content.overrides = options.preprocessing.overrides();
+    content.references = references.file.reader().list();
+    return content;
+  }
+
+  void add_rows(std::int64_t position, std::string_view rankings) {
+    for (detail::Unpacker rows(rankings); !rows.done(); ++position) {
+      const Ranking ranking = take_ranking(rows);
+      for (const Alignment& found : ranking) poses.add(first + position, found);
+      failures.count(ranking.front().status);
+    }
+  }
+
+  std::int64_t first;
+  PoseOutput poses;
+  StackWriter* aligned = nullptr;
+  std::optional<AveragesOutput> averages;
+  Failures failures;
+};
+
+std::vector<Alignment> best_of(std::string_view rankings) {
   std::vector<Alignment> best;
-  for (const std::vector<Alignment>& ranking : aligner.top(batch, top)) {
-    for (const Alignment& found : ranking) poses.add(position, found);
-    best.push_back(ranking.front());
-    ++position;
-  }
+  for (detail::Unpacker rows(rankings); !rows.done();) best.push_back(take_ranking(rows).front());
   return best;
 }
 
@@ -104,35 +130,55 @@ void run_align(const Options& options, Run& run) {
   std::int64_t batch_position = 0;
   search.progress = [&](std::int64_t done) { run.advance(batch_position + done); };
 
-  detail::ListContent content = list_content(particles.file);
-  content.overrides = options.preprocessing.overrides();
-  content.references = references.file.reader().list();
-  PoseOutput poses(run, options.poses, content, &references.file.reader());
-  StackWriter* aligned = options.aligned.empty() ? nullptr : &run.outputs().stack(options.aligned);
-  std::optional<AveragesOutput> averages;
-  if (!options.averages.empty()) averages.emplace(run, options.averages, references.images);
+  std::optional<AlignOutputs> outputs;
+  if (run.leads()) outputs.emplace(options, run, particles, references);
+  SavedAlignments saved(run, options.poses, particles.images.size());
 
   // From the whole file, so that a particle's result does not depend on --images.
   std::optional<Aligner> aligner;
   std::optional<Averager> averager;
   run.naming_inputs([&] {
     aligner.emplace(run.context(), particles.whole, references.images, search);
-    if (averages) averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
+    if (!options.averages.empty())
+      averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
   });
   for (const std::string& remark : aligner->notes()) run.note(options.references, remark);
 
-  Failures failures;
-  run.for_each_batch(particles, [&](const Stack& batch, std::int64_t position) {
-    batch_position = position;
-    const auto best = align_batch(*aligner, batch, options.top, poses, particles.first + position);
-    for (const Alignment& found : best) failures.count(found.status);
-    if (averager) averager->add(batch, best);
-    if (aligned != nullptr)
-      aligned->append(apply_poses(run.context(), batch, poses_of(best), content.overrides));
-  });
-  if (averages) averages->write(averager->averages());
-  failures.tell();
-  poses.finish();
+  SharedPass pass;
+  pass.compute = [&](const Stack& batch, Parcel& parcel) {
+    parcel.rows.bytes = saved.between(parcel.position, parcel.position + parcel.count);
+    const std::int64_t known = std::clamp<std::int64_t>(saved.size() - parcel.position, 0, parcel.count);
+    batch_position = parcel.position + known;
+    std::int64_t position = particles.first + batch_position;
+    for (Ranking& ranking : aligner->top(batch.slice(known, batch.size()), options.top)) {
+      mark_unreadable(particles, position++, ranking.front().status);
+      put_ranking(parcel.rows, ranking);
+    }
+    if (averager) averager->add(batch, best_of(parcel.rows.bytes));
+    if (!options.aligned.empty())
+      parcel.images = apply_poses(run.context(), batch, poses_of(best_of(parcel.rows.bytes)),
+                                  options.preprocessing.overrides());
+  };
+  pass.write = [&](const Parcel& parcel) {
+    saved.save(parcel.position, parcel.count, parcel.rows.bytes);
+    outputs->add_rows(parcel.position, parcel.rows.bytes);
+    if (parcel.images) outputs->aligned->append(*parcel.images);
+  };
+  // Resumed particles are read again only for their pixels.
+  if (!averager && options.aligned.empty()) pass.first = saved.size();
+  if (outputs) outputs->add_rows(0, saved.between(0, pass.first));
+  // The CPU would otherwise save its progress only every few minutes.
+  if (run.device().kind() != DeviceKind::cuda) {
+    const int threads = run.options().cache.threads;
+    pass.most = std::int64_t{128} * (threads > 0 ? threads : detail::usable_cores());
+  }
+  run_pass(run, particles, pass);
+
+  if (averager) detail::combine(*averager, run.crew());
+  if (!outputs) return;
+  if (outputs->averages) outputs->averages->write(averager->averages());
+  outputs->failures.tell();
+  outputs->poses.finish();
 }
 
 }  // namespace
@@ -140,7 +186,8 @@ void run_align(const Options& options, Run& run) {
 Command align_command() {
   auto options = std::make_shared<Options>();
   std::vector<Flag> flags = {
-      argument("PARTICLES", "2D images: a stack, or a STAR or LST file", options->particles),
+      arguments("PARTICLES", "2D images: a stack, or a STAR or LST file; several act as one",
+                options->particles),
       argument("REFERENCES", "2D images, which are rescaled to the particles", options->references),
       output_flag("POSES", "Write each particle's reference, pose and score: .csv, .star or .lst",
                   options->poses),
@@ -163,7 +210,7 @@ Command align_command() {
           .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --averages averages.mrcs",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_align(*options, run); },
-          .traits = {.reads = true, .writes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};
 }
 
 }  // namespace imgcache::app

@@ -84,7 +84,8 @@ Command bench_command() {
        {"--count", "N", "Images for maps; the others take a share (default: 16384 on a GPU, else 64)",
         set_integer(options->count, 1)},
        toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler", options->once)},
-      [options](Run& run) { bench(run, *options); }};
+      [options](Run& run) { bench(run, *options); },
+      {.computes = true}};
 }
 
 }  // namespace imgcache::app

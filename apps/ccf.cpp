@@ -1,18 +1,19 @@
-#include <algorithm>
+
 #include <imgcache/processors/correlation.hpp>
 #include <imgcache/processors/peaks.hpp>
 #include <memory>
+#include <utility>
 
 #include "ccf_matrix.hpp"
 #include "commands.hpp"
-#include "support/run.hpp"
+#include "crew/shared_pass.hpp"
 #include "support/tables.hpp"
 
 namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string images;
+  std::vector<std::string> images;
   std::string references;
   std::string maps;
   std::string peaks;
@@ -20,6 +21,7 @@ struct Options {
   CcfOptions ccf;
   std::optional<std::int64_t> max_shift;
   bool exact = false;
+  bool self = false;
 };
 
 void check_usage(const Options& options) {
@@ -35,10 +37,53 @@ void check_usage(const Options& options) {
   if (options.ccf.centred && !maps) throw UsageError("--centred needs -o MAPS");
 }
 
-void autocorrelate(const Options& options, Run& run, const Input& images) {
-  StackWriter& maps = run.outputs().stack(options.maps);
-  run.for_each_batch(
-      images, [&](const Stack& batch, std::int64_t) { maps.append(ccf(run.context(), batch, options.ccf)); });
+/// What the leader writes.
+struct CcfOutputs {
+  CcfOutputs(const Options& options, Run& run, const Input& images, const Stack& references)
+      : first(images.first) {
+    if (!options.maps.empty()) maps = &run.outputs().stack(options.maps);
+    if (!options.peaks.empty())
+      peaks = Table::of_peaks(run.outputs().text(options.peaks), images, references);
+    if (!options.matrix.empty()) matrix.emplace(run, options.matrix, images, references);
+  }
+
+  void write(const Parcel& parcel) {
+    if (parcel.images) maps->append(*parcel.images);
+    if (!peaks && !matrix) return;
+    detail::Unpacker rows(parcel.rows.bytes);
+    const ScoreMatrix found{rows.take<std::int64_t>(), rows.take<std::vector<float>>(),
+                            rows.take<std::vector<Match>>()};
+    if (peaks) peaks->append(first + parcel.position, found.matches);
+    if (matrix) matrix->append(first + parcel.position, found);
+  }
+
+  void tell_failures() const {
+    if (peaks) return peaks->tell_failures();
+    if (matrix) matrix->tell_failures();
+  }
+
+  std::int64_t first;
+  StackWriter* maps = nullptr;
+  std::optional<Table> peaks;
+  std::optional<MatrixFile> matrix;
+};
+
+void find_matches(const Options& options, Run& run, const Input& images, const Stack& batch,
+                  const Stack& references, Parcel& parcel) {
+  const MatchOptions search{.max_shift = options.max_shift,
+                            .texture = options.ccf.texture,
+                            .phase = options.ccf.phase,
+                            .linear = options.ccf.linear,
+                            .exact = options.exact,
+                            .progress = run.progress_from(parcel.position)};
+  ScoreMatrix found = options.matrix.empty()
+                          ? ScoreMatrix{.matches = match(run.context(), batch, references, search)}
+                          : score_matrix(run.context(), batch, references, search);
+  for (std::int64_t position = images.first + parcel.position; Match & best : found.matches)
+    mark_unreadable(images, position++, best.status);
+  parcel.rows.put(found.references);
+  parcel.rows.put(found.scores);
+  parcel.rows.put(found.matches);
 }
 
 void correlate(const Options& options, Run& run, const Input& images, const Input& references) {
@@ -46,57 +91,35 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
     throw shape_mismatch(images, references, "have the same number of dimensions");
   }
   std::optional<Partners> partners;
-  StackWriter* maps = nullptr;
-  if (!options.maps.empty()) {
-    partners.emplace(images, references);
-    maps = &run.outputs().stack(options.maps);
-  }
-  std::optional<Table> peaks;
-  if (!options.peaks.empty())
-    peaks = Table::of_peaks(run.outputs().text(options.peaks), images, references.images);
-  std::optional<MatrixFile> matrix;
-  if (!options.matrix.empty()) matrix.emplace(run, options.matrix, images, references.images);
+  if (!options.maps.empty()) partners.emplace(images, references);
+  std::optional<CcfOutputs> outputs;
+  if (run.leads()) outputs.emplace(options, run, images, references.images);
 
-  run.for_each_batch(images, [&](const Stack& batch, std::int64_t position) {
+  SharedPass pass;
+  pass.compute = [&](const Stack& batch, Parcel& parcel) {
     if (partners) {
-      maps->append(partners->with(batch, position, [&](const Stack& partner) {
+      parcel.images = partners->with(batch, parcel.position, [&](const Stack& partner) {
         return ccf(run.context(), batch, partner, options.ccf);
-      }));
+      });
     }
-    const auto search_from = [&](std::int64_t first) {
-      return MatchOptions{.max_shift = options.max_shift,
-                          .texture = options.ccf.texture,
-                          .phase = options.ccf.phase,
-                          .linear = options.ccf.linear,
-                          .exact = options.exact,
-                          .progress = run.progress_from(position + first)};
-    };
-    if (matrix) {
-      for (std::int64_t first = 0; first < batch.size(); first += matrix->rows_per_step()) {
-        const Stack rows = batch.slice(first, std::min(first + matrix->rows_per_step(), batch.size()));
-        const ScoreMatrix found = score_matrix(run.context(), rows, references.images, search_from(first));
-        matrix->append(images.first + position + first, found);
-        if (peaks) peaks->append(images.first + position + first, found.matches);
-      }
-    } else if (peaks) {
-      peaks->append(images.first + position, match(run.context(), batch, references.images, search_from(0)));
-    }
-  });
-  if (peaks) {
-    peaks->tell_failures();
-  } else if (matrix) {
-    matrix->tell_failures();
-  }
+    if (!options.peaks.empty() || !options.matrix.empty())
+      find_matches(options, run, images, batch, references.images, parcel);
+  };
+  pass.write = [&](const Parcel& parcel) { outputs.value().write(parcel); };
+  if (outputs && outputs->matrix) pass.most = outputs->matrix->rows_per_step();
+  run_pass(run, images, pass);
+  if (outputs) outputs->tell_failures();
 }
 
-void run_ccf(const Options& options, Run& run) {
+void run_ccf(Options options, Run& run) {
+  if (options.self && !options.references.empty())
+    options.images.push_back(std::exchange(options.references, {}));
   check_usage(options);
   const Input images = run.open_images(options.images);
-  if (options.references.empty()) {
-    autocorrelate(options, run, images);
-  } else {
-    correlate(options, run, images, run.open_references(options.references));
-  }
+  if (!options.references.empty())
+    return correlate(options, run, images, run.open_references(options.references));
+  map_images(run, images, options.maps,
+             [&](const Stack& batch, std::int64_t) { return ccf(run.context(), batch, options.ccf); });
 }
 
 }  // namespace
@@ -107,10 +130,13 @@ Command ccf_command() {
       .name = "ccf",
       .summary = "Cross-correlate images: maps, best references and shifts, or all scores",
       .example = "particles.hdf classes.mrcs --peaks peaks.csv --max-shift 8",
-      .flags = {argument("STACK", "The images", options->images),
+      .flags = {arguments("STACK",
+                          "The images; several files act as one stack, and the last file is REFERENCES",
+                          options->images),
                 {"REFERENCES", "PATH", "For maps: one, one for each image, or none to autocorrelate",
                  set_path(options->references)},
                 {"-o,--output", "MAPS", "Write a correlation map for each image", set_path(options->maps)},
+                toggle("--self", "Autocorrelate: all files are STACK, and none is REFERENCES", options->self),
                 toggle("--centred", "Put the zero shift on the maps' centre pixel", options->ccf.centred),
                 toggle("--normalise", "Remove means and scales, for maps of -1 to 1; scores always are",
                        options->ccf.normalise),
@@ -127,7 +153,7 @@ Command ccf_command() {
                        options->exact),
                 texture_flag(options->ccf.texture)},
       .action = [options](Run& run) { run_ccf(*options, run); },
-      .traits = {.reads = true, .writes = true}};
+      .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
 }
 
 }  // namespace imgcache::app

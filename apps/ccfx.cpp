@@ -4,13 +4,13 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "support/run.hpp"
+#include "crew/shared_pass.hpp"
 
 namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string images;
+  std::vector<std::string> images;
   std::string references;
   std::string output;
   Range rows;
@@ -27,12 +27,10 @@ void run_ccfx(const Options& options, Run& run) {
                     fmt::format("--rows {} goes beyond the last row, {}", to_string(options.rows), ny - 1));
   }
   const Partners partners(images, references);
-  StackWriter& writer = run.outputs().stack(options.output);
-
   const CcfxOptions rows{.y0 = options.rows.first, .y1 = options.rows.last, .sum = options.sum};
-  run.for_each_batch(images, [&](const Stack& batch, std::int64_t position) {
-    writer.append(partners.with(
-        batch, position, [&](const Stack& partner) { return ccfx(run.context(), batch, partner, rows); }));
+  map_images(run, images, options.output, [&](const Stack& batch, std::int64_t position) {
+    return partners.with(batch, position,
+                         [&](const Stack& partner) { return ccfx(run.context(), batch, partner, rows); });
   });
 }
 
@@ -43,14 +41,14 @@ Command ccfx_command() {
   return {.name = "ccfx",
           .summary = "Cross-correlate images along x, row by row",
           .example = "footprints.hdf reference.hdf -o angles.h5 --rows 4:20",
-          .flags = {argument("STACK", "The images", options->images),
+          .flags = {arguments("STACK", "The images; several files act as one stack", options->images),
                     argument("REFERENCES", "One, or one for each image", options->references),
                     output_flag("OUT", "Write a row, or an image of rows, for each image", options->output),
                     {"--rows", "Y0:Y1", "Only the rows from Y0 up to, not including, Y1",
                      set_range(options->rows)},
                     toggle("--no-sum", "Keep the rows apart", options->sum, false)},
           .action = [options](Run& run) { run_ccfx(*options, run); },
-          .traits = {.reads = true, .writes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
 }
 
 }  // namespace imgcache::app

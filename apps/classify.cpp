@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "resume/saved_iteration.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 
@@ -13,7 +14,7 @@ namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string particles;
+  std::vector<std::string> particles;
   std::string folder;
   std::int64_t classes = 0;
   ClassifyOptions search;
@@ -30,61 +31,104 @@ std::string describe_classes(const std::vector<ClassSummary>& classes, bool in_a
   return text;
 }
 
+/// What the leader writes.
+class ClassifyOutputs {
+ public:
+  ClassifyOutputs(const Options& options, Run& run, const Input& particles,
+                  const std::filesystem::path& folder)
+      : averages_(run.outputs().stack(folder / "classes.mrcs")),
+        summary_(run.outputs().text(folder / "classes.csv")) {
+    detail::ListContent content = list_content(particles.file);
+    content.overrides = options.preprocessing.overrides();
+    content.poses = !options.search.mirror;
+    content.old = detail::OldAssignments::poses_zeroed;
+    tables_.emplace_back(run, folder / "poses.csv", content);
+    const std::string path = folder / "particles.star";
+    if (particles.file.reader().info().format == "star") {
+      tables_.emplace_back(run, path, content);
+      if (options.search.mirror)
+        run.note(path,
+                 "STAR cannot hold a mirror, so this gets the classes but not the poses; any old ones are "
+                 "set to 0");
+    } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
+      run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
+    }
+  }
+
+  void write(const Classification& result, std::int64_t position, bool in_angstroms) {
+    averages_.append(result.averages);
+    summary_.append(describe_classes(result.classes, in_angstroms));
+    Failures failures;
+    for (const Alignment& found : result.alignments) {
+      for (PoseOutput& table : tables_) table.add(position, found);
+      failures.count(found.status);
+      ++position;
+    }
+    failures.tell();
+    for (PoseOutput& table : tables_) table.finish();
+  }
+
+ private:
+  StackWriter& averages_;
+  detail::OutputFile& summary_;
+  std::vector<PoseOutput> tables_;
+};
+
+/// Only the member that read an image may know that it is damaged.
+void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment>& alignments) {
+  std::vector<std::int64_t> sightings(alignments.size());
+  for (std::int64_t i = 0; i < std::ssize(alignments); ++i)
+    sightings[i] = static_cast<std::int64_t>(particles.file.reader().unreadable(particles.first + i));
+  run.crew().sum(sightings);
+  for (std::size_t i = 0; i < alignments.size(); ++i) {
+    if (sightings[i] > 0) alignments[i].status = Status::unreadable;
+  }
+}
+
 void run_classify(const Options& options, Run& run) {
   options.preprocessing.check_usage();
   const Input particles = run.open_images(options.particles);
   require_planes(particles);
   const std::int64_t count = particles.images.size();
-  if (options.classes > count) {
-    throw FileError(options.particles,
+  if (options.classes > count)
+    throw FileError(particles.path,
                     fmt::format("{} cannot make {} classes", count_images(count), options.classes));
-  }
   ClassifyOptions search = options.search;
   search.preprocessing = options.preprocessing.resolve(particles);
-  // The meter counts each particle once, over all iterations.
+  // The meter counts each particle once, over all iterations that are left.
+  std::optional<std::int64_t> resumed_at;
   search.progress = [&](const ClassifyProgress& at) {
-    const double share =
-        static_cast<double>(at.done) / static_cast<double>(std::max<std::int64_t>(at.total, 1));
+    const std::int64_t start = resumed_at ? *resumed_at : resumed_at.emplace(at.done);
+    const double share = static_cast<double>(at.done - start) /
+                         static_cast<double>(std::max<std::int64_t>(at.total - start, 1));
     run.advance(static_cast<std::int64_t>(share * static_cast<double>(count)));
   };
 
-  const std::filesystem::path folder = options.folder;
-  run.outputs().folder(folder);
-  StackWriter& averages = run.outputs().stack(folder / "classes.mrcs");
-  detail::OutputFile& summary = run.outputs().text(folder / "classes.csv");
-  detail::ListContent content = list_content(particles.file);
-  content.overrides = options.preprocessing.overrides();
-  content.poses = !search.mirror;
-  content.old = detail::OldAssignments::poses_zeroed;
-  std::vector<PoseOutput> tables;
-  tables.emplace_back(run, folder / "poses.csv", content);
-  const std::string path = folder / "particles.star";
-  if (particles.file.reader().info().format == "star") {
-    tables.emplace_back(run, path, content);
-    if (search.mirror)
-      run.note(
-          path,
-          "STAR cannot hold a mirror, so this gets the classes but not the poses; any old ones are set to 0");
-  } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
-    run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
+  std::optional<ClassifyOutputs> outputs;
+  std::optional<SavedIteration> saved;
+  detail::ClassifyJob job{run.crew()};
+  if (run.leads()) {
+    const std::filesystem::path folder = options.folder;
+    run.outputs().folder(folder);
+    outputs.emplace(options, run, particles, folder);
+    job.resume = saved.emplace(run, folder / "classify.checkpoint").resumed(particles.images.shape());
+    job.on_iteration = [&](const detail::IterationStart& start) { saved->offer(start); };
   }
 
   // Not batch by batch, which would evict the particles: they stay on the device between iterations.
   run.start(count);
-  std::optional<Classification> result;
-  run.naming_inputs([&] { result = classify(run.context(), particles.images, options.classes, search); });
-
-  averages.append(result->averages);
-  summary.append(describe_classes(
-      result->classes, search.preprocessing.pixel_size || particles.images.header(0).pixel_size()));
-  Failures failures;
-  for (std::int64_t position = particles.first; const Alignment& found : result->alignments) {
-    for (PoseOutput& table : tables) table.add(position, found);
-    failures.count(found.status);
-    ++position;
+  try {
+    run.naming_inputs([&] {
+      Classification result = detail::classify(run.context(), particles.images, options.classes, search, job);
+      if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.alignments);
+      if (outputs)
+        outputs->write(result, particles.first,
+                       search.preprocessing.pixel_size || particles.images.header(0).pixel_size());
+    });
+  } catch (...) {
+    if (saved) saved->save_latest();
+    throw;
   }
-  failures.tell();
-  for (PoseOutput& table : tables) table.finish();
 }
 
 }  // namespace
@@ -93,7 +137,8 @@ Command classify_command() {
   auto options = std::make_shared<Options>();
   ClassifyOptions& search = options->search;
   std::vector<Flag> flags = {
-      argument("PARTICLES", "2D images: a stack, or a STAR or LST file", options->particles),
+      arguments("PARTICLES", "2D images: a stack, or a STAR or LST file; several act as one",
+                options->particles),
       {"-k,--classes", "K", "How many classes to make", set_integer(options->classes, 1), true},
       output_flag("DIR", "The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star",
                   options->folder),
@@ -110,7 +155,7 @@ Command classify_command() {
           .example = "particles.star -k 50 -o classes --diameter 180A",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_classify(*options, run); },
-          .traits = {.reads = true, .writes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};
 }
 
 }  // namespace imgcache::app

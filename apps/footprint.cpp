@@ -2,22 +2,21 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "support/run.hpp"
+#include "crew/shared_pass.hpp"
 
 namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string images;
+  std::vector<std::string> images;
   std::string output;
   FootprintOptions footprint;
 };
 
 void run_footprint(const Options& options, Run& run) {
   const Input images = run.open_images(options.images);
-  StackWriter& writer = run.outputs().stack(options.output);
-  run.for_each_batch(images, [&](const Stack& batch, std::int64_t) {
-    writer.append(footprint(run.context(), batch, options.footprint));
+  map_images(run, images, options.output, [&](const Stack& batch, std::int64_t) {
+    return footprint(run.context(), batch, options.footprint);
   });
 }
 
@@ -28,7 +27,7 @@ Command footprint_command() {
   return {.name = "footprint",
           .summary = "Make rotational footprints, which ignore shifts",
           .example = "particles.hdf -o footprints.hdf",
-          .flags = {argument("STACK", "The images", options->images),
+          .flags = {arguments("STACK", "The images; several files act as one stack", options->images),
                     output_flag("OUT", "Write a footprint for each image", options->output),
                     toggle("--circular", "Add no margin of zeros, as EMAN2's make_rotational_footprint",
                            options->footprint.circular),
@@ -36,7 +35,7 @@ Command footprint_command() {
                            options->footprint.unwrap, false),
                     texture_flag(options->footprint.texture)},
           .action = [options](Run& run) { run_footprint(*options, run); },
-          .traits = {.reads = true, .writes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
 }
 
 }  // namespace imgcache::app

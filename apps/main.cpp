@@ -3,15 +3,28 @@
 #include <exception>
 #include <imgcache/core/error.hpp>
 #include <new>
+#include <string>
 #include <string_view>
 
 #include "commands.hpp"
+#include "crew/mpi_crew.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
 
+namespace imgcache::app {
+namespace {
+
+int fail(std::string_view cause, int status = 1) {
+  tell_error(fmt::format("{}{}", failed_rank(), cause));
+  end_other_ranks(status);
+  return status;
+}
+
+}  // namespace
+}  // namespace imgcache::app
+
 int main(int argc, char** argv) {
   using namespace imgcache::app;
-  constexpr int failure = 1;
   constexpr int wrong_usage = 2;
   try {
     run_command_line(argc, argv,
@@ -20,22 +33,22 @@ int main(int argc, char** argv) {
                       simulate_command(), devices_command(), bench_command()});
     return 0;
   } catch (const Interrupted&) {
-    tell("interrupted; nothing was written");
+    tell(describe_interrupt());
+    end_other_ranks(1);
     resume_interrupt();
+    return 1;
   } catch (const UsageError& error) {
-    tell_error(error.what());
-    return wrong_usage;
+    return fail(error.what(), wrong_usage);
   } catch (const imgcache::CacheFull& error) {
     const bool of_host = std::string_view(error.what()).find("host budget") != std::string_view::npos;
-    tell_error(
+    return fail(
         fmt::format("{} (raise {})", error.what(), of_host ? "--host-memory" : "--gpu-memory or --slots"));
   } catch (const imgcache::OutOfMemory& error) {
-    tell_error(
+    return fail(
         fmt::format("{} (free some of the device's memory, or choose another --device)", error.what()));
   } catch (const std::bad_alloc&) {
-    tell_error("the host is out of memory (lower --host-memory)");
+    return fail("the host is out of memory (lower --host-memory)");
   } catch (const std::exception& error) {
-    tell_error(error.what());
+    return fail(error.what());
   }
-  return failure;
 }

@@ -1,6 +1,6 @@
 add_library(imgcache_core STATIC
-  core/bytes.cpp core/header.cpp core/header_ctf.cpp core/host_limits.cpp core/pages.cpp core/pose.cpp core/shape.cpp
-  core/workers.cpp)
+  core/bytes.cpp core/crew.cpp core/header.cpp core/header_ctf.cpp core/host_limits.cpp core/pages.cpp core/pose.cpp
+  core/shape.cpp core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)

@@ -9,8 +9,9 @@
 #include <imgcache/core/error.hpp>
 #include <list>
 
+#include "crew/launch.hpp"
+#include "support/common_options.hpp"
 #include "support/file_flags.hpp"
-#include "support/run.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -27,7 +28,7 @@ class Subcommand {
     for (const Flag& flag : command.flags) declare(flag);
     if (command.traits.reads) declare("Files", reading_flags(options.open));
     if (command.traits.writes) declare("Files", writing_flags(options.write));
-    declare("Common options", common_flags(options));
+    declare("Common options", common_flags(options, command.traits));
   }
   Subcommand(const Subcommand&) = delete;
   Subcommand& operator=(const Subcommand&) = delete;
@@ -117,9 +118,7 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
                                  named.empty() ? "" : named.front()->get_name() + " "));
   }
 
-  Run run(options);
-  chosen->command().action(run);
-  run.finish();
+  launch(chosen->command(), options);
 }
 
 }  // namespace imgcache::app

@@ -12,8 +12,11 @@ class Run;
 
 /// What a subcommand does, which decides the groups of common flags that it takes.
 struct Traits {
-  bool reads = false;   ///< images
-  bool writes = false;  ///< images
+  bool reads = false;     ///< images
+  bool writes = false;    ///< images
+  bool computes = false;  ///< on the device
+  bool shares = false;    ///< its work among devices and ranks
+  bool resumes = false;
 };
 
 struct Command {

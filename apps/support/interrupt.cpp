@@ -9,6 +9,7 @@ namespace {
 
 std::atomic<int> noted_signal = 0;
 std::atomic<std::time_t> noted_time = 0;
+std::string saved_progress;
 
 void die_by(int signal) {
   std::signal(signal, SIG_DFL);
@@ -40,6 +41,13 @@ void defer_interrupts() {
 
 void throw_if_interrupted() {
   if (noted_signal != 0) throw Interrupted();
+}
+
+void note_saved_progress(const std::string& checkpoint) { saved_progress = checkpoint; }
+
+std::string describe_interrupt() {
+  if (saved_progress.empty()) return "interrupted; nothing was written";
+  return "interrupted; the same command with --resume goes on from " + saved_progress;
 }
 
 void resume_interrupt() { die_by(noted_signal); }

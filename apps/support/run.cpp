@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <utility>
+
+#include "core/packing.hpp"
 
 #include "support/interrupt.hpp"
 #include "support/json.hpp"
@@ -10,51 +15,14 @@
 namespace imgcache::app {
 namespace {
 
-Device find_device(const std::string& id) {
-  try {
-    return Device::parse(id);
-  } catch (const InvalidArgument& error) {
-    throw UsageError(fmt::format("--device: {}", error.what()));
-  }
-}
-
-Setter set_budget(std::optional<std::int64_t>& bytes) {
-  return [&bytes](const std::string& text) {
-    bytes = parse_bytes(text);
-    if (bytes == 0) throw InvalidArgument("the budget must be at least one byte");
-  };
-}
+using CounterValues = std::array<std::int64_t, sizeof(Counters) / sizeof(std::int64_t)>;
 
 }  // namespace
 
-std::vector<Flag> common_flags(CommonOptions& options) {
-  constexpr int most_threads = 4096;
-  const auto set_device = [&options](const std::string& text) { options.device = text; };
-  const auto set_policy = [&options](const std::string& text) { options.cache.policy = make_policy(text); };
-  return {
-      {"--images", "A:B", "Only the images numbered from A up to, not including, B",
-       set_range(options.images)},
-      {"--device", "ID", "auto (default), cpu, cuda, cuda:N or simulated", set_device},
-      {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
-       set_budget(options.cache.bytes)},
-      {"--slots", "N", fmt::format("The cache's slots; default: {}", options.cache.slots),
-       set_integer(options.cache.slots, 1)},
-      {"--policy", "NAME", "What leaves the device first: ring, lru or scan; default: chosen for the job",
-       set_policy},
-      {"--host-memory", "SIZE",
-       "The budget for images in host memory; default: half of it, or a quarter without a GPU",
-       set_budget(options.cache.host_bytes)},
-      {"--spill-dir", "DIR", "Where images beyond both budgets go; default: $TMPDIR or /var/tmp",
-       set_path(options.cache.spill_dir)},
-      {"--threads", "N", "CPU threads; default, or 0: one for each core",
-       set_integer(options.cache.threads, 0, most_threads)},
-      {"--stats", "FILE.json", "Write the cache's counters", set_path(options.stats)},
-  };
-}
-
-Run::Run(CommonOptions options)
-    : options_(std::move(options)), device_(find_device(options_.device)), outputs_(options_.write) {
+Run::Run(CommonOptions options, Device device, detail::Crew& crew)
+    : options_(std::move(options)), device_(std::move(device)), crew_(crew), outputs_(options_.write) {
   options_.cache.device = device_;
+  if (!options_.policy.empty()) options_.cache.policy = make_policy(options_.policy);
   options_.cache.log = [](const std::string& line) { tell(fmt::format("warning: {}", line)); };
 }
 
@@ -69,6 +37,7 @@ Input Run::open_references(const std::string& path) { return open({path}, {}); }
 detail::OpenFile Run::open_file(const std::vector<std::string>& paths) {
   detail::OpenFile file(paths, options_.open);
   for (const std::string& remark : file.reader().info().notes) note(file.path(), remark);
+  opened_.emplace_back(paths, file);
   return file;
 }
 
@@ -86,16 +55,51 @@ void Run::note(const std::string& path, const std::string& remark) {
   notes_.push_back(fmt::format("note: {}: {}", path, remark));
 }
 
-void Run::start(std::optional<std::int64_t> images) {
-  if (!options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
-  tell(fmt::format("device: {} ({})", device_.id(), device_.name()));
+Checkpoint& Run::open_checkpoint(const std::string& path) {
+  JobIdentity job(options_.settings);
+  for (const auto& [paths, file] : opened_) job.add_input(paths, file.reader());
+  return checkpoint_.emplace(path, std::move(job));
+}
+
+std::vector<std::string> Run::resumed_records() {
+  Checkpoint& checkpoint = checkpoint_.value();
+  if (options_.resume && checkpoint.exists()) return checkpoint.load();
+  if (options_.resume) note(checkpoint.path(), "there is none, so the job starts at the beginning");
+  if (checkpoint.exists())
+    note(checkpoint.path(), "holds an earlier job's progress, which is dropped without --resume");
+  return {};
+}
+
+void Run::start(std::optional<std::int64_t> images, std::int64_t done_before) {
+  if (leads() && !options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
+  const std::string place = crew_.place();
+  for (const std::string& line : crew_.gather(fmt::format("device: {} ({}){}{}", device_.id(), device_.name(),
+                                                          place.empty() ? "" : ", ", place)))
+    tell(line);
+  if (!leads()) return;
   for (const std::string& line : notes_) tell(line);
-  if (images) meter_.emplace(*images);
+  tell_once(skipped_stacks());
+  done_before_ = done_before;
+  if (images) meter_.emplace(*images - done_before);
+}
+
+std::vector<std::string> Run::skipped_stacks() const {
+  std::vector<std::string> lines;
+  for (const auto& [paths, file] : opened_)
+    std::ranges::move(file.reader().skipped_stacks(), std::back_inserter(lines));
+  return lines;
+}
+
+void Run::tell_once(const std::vector<std::string>& warnings) {
+  for (const std::string& line : warnings) {
+    if (told_.insert(line).second) tell("warning: " + line);
+  }
 }
 
 void Run::advance(std::int64_t done) {
   throw_if_interrupted();
-  if (meter_) meter_->show(done);
+  crew_.check();
+  if (meter_) meter_->show(std::max<std::int64_t>(done - done_before_, 0));
 }
 
 Progress Run::progress_from(std::int64_t position) {
@@ -113,6 +117,10 @@ void Run::for_each_batch(const Input& input, const std::function<void(const Stac
   });
 }
 
+Run::~Run() {
+  if (checkpoint_ && checkpoint_->in_use()) note_saved_progress(checkpoint_->path());
+}
+
 void Run::naming_inputs(const std::function<void()>& work) const {
   try {
     work();
@@ -124,12 +132,20 @@ void Run::naming_inputs(const std::function<void()>& work) const {
 void Run::finish() {
   throw_if_interrupted();
   outputs_.flush_stacks();  // only now are all downloads counted
+  auto counters = std::bit_cast<CounterValues>(cache_ ? cache_->counters() : Counters());
+  crew_.sum(counters);
+  detail::Packer skipped;
+  skipped.put(skipped_stacks());
+  for (const std::string& lines : crew_.gather(skipped.bytes))
+    tell_once(detail::Unpacker(lines).take<std::vector<std::string>>());
+
   if (stats_ != nullptr) {
-    stats_->append(stats_json(
-        cache_ ? Stats{device_, cache_->counters(), cache_->bytes(), cache_->slots(), cache_->host_bytes()}
-               : Stats{.device = device_}));
+    stats_->append(stats_json(cache_ ? Stats{device_, std::bit_cast<Counters>(counters), cache_->bytes(),
+                                             cache_->slots(), cache_->host_bytes()}
+                                     : Stats{.device = device_}));
   }
   outputs_.commit();
+  if (checkpoint_) checkpoint_->remove();
   if (meter_) meter_->finish();
 }
 

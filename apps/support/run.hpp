@@ -5,35 +5,31 @@
 #include <imgcache/imgcache.hpp>
 #include <imgcache/processors/status.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "support/flags.hpp"
+#include "core/crew.hpp"
+#include "resume/checkpoint.hpp"
+#include "support/common_options.hpp"
 #include "support/input.hpp"
 #include "support/messages.hpp"
 #include "support/outputs.hpp"
 
 namespace imgcache::app {
 
-struct CommonOptions {
-  Range images;
-  OpenOptions open;
-  WriteOptions write;
-  CacheOptions cache;
-  std::string device = "auto";
-  std::string stats;
-  Settings settings;  ///< those that shape the result
-};
-
-std::vector<Flag> common_flags(CommonOptions& options);
-
 /// What every subcommand needs. One opens its inputs, then its outputs, and then starts its work; an error
 /// before that is the only line on standard error.
+/// Each member of a crew has its own, and only the leader opens outputs.
 class Run {
  public:
-  /// Throws UsageError for a malformed device name, and DeviceUnavailable for an absent device.
-  explicit Run(CommonOptions options);
+  Run(CommonOptions options, Device device, detail::Crew& crew);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
 
+  detail::Crew& crew() { return crew_; }
+  bool leads() const { return crew_.leads(); }
   const CommonOptions& options() const { return options_; }
   const Device& device() const { return device_; }
   /// Both are made at the first call.
@@ -53,8 +49,13 @@ class Run {
 
   Outputs& outputs() { return outputs_; }
 
+  /// For the inputs that are open. finish() removes it.
+  Checkpoint& open_checkpoint(const std::string& path);
+  /// What the checkpoint holds, with --resume.
+  std::vector<std::string> resumed_records();
+
   /// Opens the --stats file, and tells the device and the notes. Work on a number of images is timed.
-  void start(std::optional<std::int64_t> images = std::nullopt);
+  void start(std::optional<std::int64_t> images = std::nullopt, std::int64_t done_before = 0);
   /// Shows the progress, and throws Interrupted after a signal. Long work must call it now and then.
   void advance(std::int64_t done);
   /// advance() for a processor whose first image is at `position`.
@@ -71,16 +72,23 @@ class Run {
 
  private:
   Input open(const std::vector<std::string>& paths, const Range& range);
+  std::vector<std::string> skipped_stacks() const;
+  void tell_once(const std::vector<std::string>& warnings);
 
   CommonOptions options_;
   Device device_;
+  detail::Crew& crew_;
   std::optional<Cache> cache_;
   std::optional<Context> context_;
   std::string input_names_;
+  std::vector<std::pair<std::vector<std::string>, detail::OpenFile>> opened_;
   std::vector<std::string> notes_;
+  std::set<std::string> told_;
   Outputs outputs_;
+  std::optional<Checkpoint> checkpoint_;
   detail::OutputFile* stats_ = nullptr;
   std::optional<Meter> meter_;
+  std::int64_t done_before_ = 0;
 };
 
 }  // namespace imgcache::app

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cache/acquisition.hpp"
-#include "core/host_limits.hpp"
+#include "cache/default_budgets.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
 
@@ -14,11 +14,8 @@ namespace imgcache::detail {
 namespace {
 
 Limits limits_of(const CacheOptions& options, Backend& backend) {
-  const bool gpu = backend.info().kind == DeviceKind::cuda;
-  const std::int64_t bytes = options.bytes ? *options.bytes
-                             : gpu         ? backend.free_bytes() / 5 * 4
-                                           : host_memory_bytes() / 2;
-  return {bytes, bytes, options.slots, options.host_bytes.value_or(host_memory_bytes() / (gpu ? 2 : 4))};
+  const std::int64_t bytes = options.bytes ? *options.bytes : default_device_budget(backend);
+  return {bytes, bytes, options.slots, options.host_bytes.value_or(default_host_budget(backend))};
 }
 
 void log_to_standard_error(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }

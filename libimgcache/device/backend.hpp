@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
 #include <imgcache/device/device.hpp>
@@ -36,6 +37,7 @@ struct DeviceInfo {
   int multiprocessors = 4;
   std::int64_t shared_bytes = 32768;  ///< of a multiprocessor
   std::int64_t block_shared_bytes = 32768;
+  std::array<char, 16> uuid{};  ///< tells cards apart, whatever numbers a process gives them
 };
 
 /// What the cache needs of a device. Every member may be called from any thread.

@@ -26,6 +26,7 @@ DeviceInfo describe(int index, const cudaDeviceProp& properties) {
                   properties.multiProcessorCount,
                   static_cast<std::int64_t>(properties.sharedMemPerMultiprocessor),
                   static_cast<std::int64_t>(properties.sharedMemPerBlockOptin)};
+  std::memcpy(info.uuid.data(), properties.uuid.bytes, info.uuid.size());
   const char* const text = std::getenv("IMGCACHE_MAX_CAPABILITY");
   int cap = info.capability;
   if (text != nullptr) std::from_chars(text, text + std::strlen(text), cap);

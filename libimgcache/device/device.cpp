@@ -1,12 +1,34 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cstdlib>
+#include <fstream>
 #include <imgcache/core/error.hpp>
 #include <imgcache/device/device.hpp>
+#include <optional>
 
 #include "device/backend.hpp"
 
 namespace imgcache {
+namespace {
+
+/// What shows that this process was meant to have a GPU.
+std::optional<std::string> gpu_grant() {
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
+    const char* const value = std::getenv(name);
+    if (value == nullptr) continue;
+    const std::string_view gpus = value;
+    if (gpus.empty() || gpus.starts_with('-') || gpus == "NoDevFiles" || gpus == "none") return std::nullopt;
+    return fmt::format("{}={}", name, gpus);
+  }
+  constexpr int most_cards = IMGCACHE_HAS_CUDA ? 16 : 0;
+  for (int card = 0; card < most_cards; ++card) {
+    if (std::string path = fmt::format("/dev/nvidia{}", card); std::ifstream(path)) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 #if !IMGCACHE_HAS_CUDA
 std::shared_ptr<detail::Backend> detail::make_cuda_backend(int index) {
@@ -39,7 +61,11 @@ std::int64_t Device::memory_bytes() const { return backend_->info().memory_bytes
 Device best_device() {
   try {
     return Device::cuda();
-  } catch (const DeviceUnavailable&) {
+  } catch (const DeviceUnavailable& error) {
+    // The CPU would take hundreds of times as long as the job's author expects.
+    if (const auto grant = gpu_grant())
+      throw DeviceUnavailable(
+          fmt::format("this job was given a GPU ({}), but there is {}", *grant, error.what()));
     return Device::cpu();
   }
 }

@@ -5,6 +5,8 @@
 
 #include "average/class_sums.hpp"
 #include "core/checks.hpp"
+#include "core/internals.hpp"
+#include "crew/shared_jobs.hpp"
 
 namespace imgcache {
 
@@ -43,5 +45,7 @@ void Averager::add(const Stack& batch, std::span<const Alignment> alignments) {
 }
 
 Stack Averager::averages() const { return state_->sums.averages(); }
+
+void detail::combine(Averager& averager, Crew& crew) { Internals::state(averager)->sums.combine(crew); }
 
 }  // namespace imgcache

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/arrays.hpp"
+#include "core/crew.hpp"
 #include "particles/treatment.hpp"
 
 namespace imgcache::detail {
@@ -19,6 +20,9 @@ class ClassSums {
   /// Each alignment's reference is the number of a sum. `ctfs` has one for each particle if the treatment
   /// uses them.
   void add(const Stack& particles, std::span<const CtfTerms> ctfs, std::span<const Alignment> alignments);
+
+  /// Every member's sums then hold the particles of all.
+  void combine(Crew& crew);
 
   /// For each class, of one of its parts or of all.
   Stack averages(std::optional<int> part = std::nullopt) const;

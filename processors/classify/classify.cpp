@@ -15,6 +15,8 @@
 #include "classify/moves.hpp"
 #include "common/require.hpp"
 #include "core/keyed_random.hpp"
+#include "core/packing.hpp"
+#include "crew/shared_jobs.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache {
@@ -34,40 +36,87 @@ struct Range {
 
 class Classifier {
  public:
-  Classifier(Context& context, const Stack& particles, std::int64_t classes, const ClassifyOptions& options)
+  Classifier(Context& context, const Stack& particles, std::int64_t classes, const ClassifyOptions& options,
+             const ClassifyJob& job)
       : context_(context),
         particles_(particles),
         classes_(classes),
         options_(options),
+        job_(job),
+        crew_(job.crew),
+        share_{share_start(crew_.member()), share_start(crew_.member() + 1)},
+        own_(particles.slice(share_.first, share_.last)),
         treatment_("classify", particles, options.preprocessing),
-        ctfs_(treatment_.ctfs(particles)),
+        ctfs_(treatment_.ctfs(own_)),
         search_{.max_shift = options.max_shift, .mirror = options.mirror},
-        alignments_(particles.size()) {
-    for (std::int64_t iteration = 0; iteration < options.iterations; ++iteration) {
-      for (const Range range : ranges(iteration)) progress_.total += range.last - range.first;
-    }
-  }
+        alignments_(particles.size()) {}
 
   Classification run() {
-    found_classes();
-    noise_ = estimate_noise(context_, particles_, treatment_);
+    const std::int64_t resumed =
+        std::stoll(crew_.broadcast(std::to_string(job_.resume ? job_.resume->iteration : -1)));
+    const std::int64_t first = std::max<std::int64_t>(resumed, 0);
     for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
-      progress_.iteration = iteration;
-      assign(next_references(iteration), iteration);
+      if (iteration == first) progress_.done = progress_.total;
+      for (const Range range : ranges(iteration)) progress_.total += range.last - range.first;
     }
+    if (resumed < 0) found_classes();
+    noise_ = estimate_noise(context_, particles_, treatment_);
+    for (std::int64_t iteration = first; iteration < options_.iterations; ++iteration) {
+      // The leader alone decides: cards of two kinds might round differently, and so merge other classes.
+      std::optional<Stack> references;
+      if (crew_.leads()) {
+        references =
+            job_.resume && iteration == resumed ? job_.resume->references : next_references(iteration);
+        if (job_.on_iteration) job_.on_iteration({iteration, *references});
+      }
+      assign(from_leader(references), iteration);
+    }
+    alignments_ = joined(std::move(alignments_));
     fill_empty_classes();
     return result();
   }
 
  private:
+  std::int64_t share_start(int member) const { return divide_up(particles_.size() * member, crew_.size()); }
+
+  /// This member's part of an iteration's particles.
   std::vector<Range> ranges(std::int64_t iteration) const {
     const std::int64_t count = particles_.size();
     const std::int64_t stride = count / std::max(enough_for_a_class * classes_, 8 * run_size);
-    if (stride < 2 || iteration >= options_.iterations - full_iterations) return {{0, count}};
+    if (stride < 2 || iteration >= options_.iterations - full_iterations) return {share_};
     std::vector<Range> some;
-    for (std::int64_t first = iteration % stride * run_size; first < count; first += stride * run_size)
-      some.push_back({first, std::min(first + run_size, count)});
+    for (std::int64_t first = iteration % stride * run_size; first < count; first += stride * run_size) {
+      const Range own{std::max(first, share_.first), std::min(first + run_size, share_.last)};
+      if (own.first < own.last) some.push_back(own);
+    }
     return some;
+  }
+
+  Stack from_leader(const std::optional<Stack>& references) const {
+    Packer pixels;
+    if (references && crew_.size() > 1) pixels.put(references->to_vector());
+    const std::string message = crew_.broadcast(std::move(pixels.bytes));
+    if (references) return *references;
+    const auto values = Unpacker(message).take<std::vector<float>>();
+    Stack copy = new_stack();
+    for (std::int64_t c = 0; c < classes_;) {
+      const Piece piece = piece_of(copy, c);
+      write_piece(piece, values.data() + c * treatment_.shape.size());
+      c += piece.count;
+    }
+    return copy;
+  }
+
+  /// Gives a value for each particle, of which each member knows those of its share.
+  template <class T>
+  std::vector<T> joined(std::vector<T> values) const {
+    if (crew_.size() == 1) return values;
+    Packer own;
+    own.put(std::span(values).subspan(share_.first, own_.size()));
+    auto next = values.begin();
+    for (const std::string& share : crew_.exchange(std::move(own.bytes)))
+      next = std::ranges::copy(Unpacker(share).take<std::vector<T>>(), next).out;
+    return values;
   }
 
   /// Depends on the seed, the particle and the occasion alone.
@@ -76,7 +125,8 @@ class Classifier {
   }
 
   std::span<const CtfTerms> ctfs(std::int64_t first, std::int64_t count) const {
-    return ctfs_.empty() ? std::span<const CtfTerms>() : std::span(ctfs_).subspan(first, count);
+    return ctfs_.empty() ? std::span<const CtfTerms>()
+                         : std::span(ctfs_).subspan(first - share_.first, count);
   }
 
   /// Adds particles to the halves of their classes.
@@ -90,7 +140,9 @@ class Classifier {
 
   /// Each class begins as a few random particles, as they lie.
   void found_classes() {
-    const std::vector<Status> statuses = statuses_of(context_, particles_, treatment_.mask);
+    std::vector<Status> statuses(particles_.size());
+    std::ranges::copy(statuses_of(context_, own_, treatment_.mask), statuses.begin() + share_.first);
+    statuses = joined(std::move(statuses));
     std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
     for (std::int64_t i = 0; i < particles_.size(); ++i) {
       if (statuses[i] == Status::ok) usable.emplace_back(draw(i, -1), i);
@@ -102,7 +154,8 @@ class Classifier {
     for (std::int64_t i = 0; i < count; ++i)
       founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
     sums_.emplace(context_, treatment_, classes_, 2);
-    sums_->add(particles_, ctfs_, founders);
+    sums_->add(own_, ctfs_, std::span(founders).subspan(share_.first, own_.size()));
+    sums_->combine(crew_);
   }
 
   void require_enough(std::int64_t usable) const {
@@ -128,6 +181,7 @@ class Classifier {
             progress_.done += batch.size();
           });
     }
+    sums_->combine(crew_);
   }
 
   Stack new_stack() const {
@@ -200,7 +254,8 @@ class Classifier {
     }
     if (!changed) return;
     sums_.emplace(context_, treatment_, classes_, 2);
-    add(particles_, 0, options_.iterations);
+    add(own_, share_.first, options_.iterations);
+    sums_->combine(crew_);
   }
 
   Classification result() {
@@ -231,8 +286,12 @@ class Classifier {
   const Stack& particles_;
   std::int64_t classes_;
   const ClassifyOptions& options_;
+  const ClassifyJob& job_;
+  Crew& crew_;
+  Range share_;
+  Stack own_;
   Treatment treatment_;
-  std::vector<CtfTerms> ctfs_;
+  std::vector<CtfTerms> ctfs_;  ///< of the share
   AlignOptions search_;
   NoiseModel noise_;
   ClassifyProgress progress_;
@@ -241,18 +300,25 @@ class Classifier {
 };
 
 }  // namespace
-}  // namespace detail
 
 Classification classify(Context& context, const Stack& particles, std::int64_t classes,
-                        const ClassifyOptions& options) {
+                        const ClassifyOptions& options, const ClassifyJob& job) {
   if (classes < 1) throw InvalidArgument(fmt::format("classify cannot make {} classes", classes));
   if (options.iterations < 1)
     throw InvalidArgument(fmt::format("classify cannot take {} iterations", options.iterations));
   if (classes > particles.size())
     throw InvalidArgument(
         fmt::format("{} classes need at least as many particles, not {}", classes, particles.size()));
-  detail::require_shift_limit("classify", options.max_shift);
-  return detail::Classifier(context, particles, classes, options).run();
+  require_shift_limit("classify", options.max_shift);
+  return Classifier(context, particles, classes, options, job).run();
+}
+
+}  // namespace detail
+
+Classification classify(Context& context, const Stack& particles, std::int64_t classes,
+                        const ClassifyOptions& options) {
+  detail::Crew alone;
+  return detail::classify(context, particles, classes, options, {alone});
 }
 
 }  // namespace imgcache

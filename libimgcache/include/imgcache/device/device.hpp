@@ -40,7 +40,8 @@ class Device {
   std::shared_ptr<detail::Backend> backend_;
 };
 
-/// The first GPU, or else the CPU.
+/// The first GPU, or else the CPU. Throws DeviceUnavailable if the process was given a GPU, as by Slurm or
+/// CUDA_VISIBLE_DEVICES, and cannot use it.
 Device best_device();
 
 /// The GPUs, then the CPU, then the simulated device.

@@ -26,6 +26,7 @@ class Averager {
   Stack averages() const;
 
  private:
+  friend struct detail::Internals;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -1,0 +1,90 @@
+#include "crew/resources.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <imgcache/core/error.hpp>
+#include <sstream>
+
+#include "cache/default_budgets.hpp"
+#include "core/internals.hpp"
+#include "core/packing.hpp"
+#include "support/flags.hpp"
+
+namespace imgcache::app {
+namespace {
+
+std::vector<Device> all_gpus() {
+  Device::cuda();  // says why, if there is none
+  std::vector<Device> gpus = devices();
+  std::erase_if(gpus, [](const Device& device) { return device.kind() != DeviceKind::cuda; });
+  return gpus;
+}
+
+std::vector<Device> listed_devices(const std::string& text) {
+  std::vector<Device> listed;
+  std::istringstream names(text + ',');
+  for (std::string name; std::getline(names, name, ',');) {
+    const bool continues = text.starts_with("cuda:") && !listed.empty() && !name.starts_with("cuda:");
+    listed.push_back(Device::parse(continues ? "cuda:" + name : name));
+    if (listed.back().kind() != listed.front().kind())
+      throw InvalidArgument(
+          fmt::format("'{}' mixes kinds of device, and the slower would set the pace", text));
+  }
+  return listed;
+}
+
+/// What a member uses of its machine.
+struct Use {
+  int machine;
+  std::array<char, 16> card;
+  cpu_set_t cores;
+};
+
+}  // namespace
+
+std::vector<Device> parse_devices(const std::string& text) {
+  try {
+    return text == "cuda:all" ? all_gpus() : listed_devices(text);
+  } catch (const InvalidArgument& error) {
+    throw UsageError(fmt::format("--device: {}", error.what()));
+  }
+}
+
+Device device_of_rank(const std::string& text, detail::Crew& crew) {
+  const std::string machine = std::to_string(crew.machine());
+  const std::vector<std::string> machines = crew.exchange(machine);
+  const auto local_rank = std::count(machines.begin(), machines.begin() + crew.member(), machine);
+
+  std::vector<Device> offered = parse_devices(text);
+  if ((text == "auto" || text == "cuda") && offered.front().kind() == DeviceKind::cuda) offered = all_gpus();
+  return offered[local_rank % offered.size()];
+}
+
+void share_machine(CacheOptions& options, const Device& device, detail::Crew& crew) {
+  detail::Backend& backend = *detail::Internals::backend(device);
+  const std::int64_t device_budget = detail::default_device_budget(backend);  // before any member takes some
+  Use own{crew.machine(), backend.info().uuid, {}};
+  sched_getaffinity(0, sizeof own.cores, &own.cores);
+  detail::Packer packer;
+  packer.put(own);
+
+  int on_machine = 0;
+  int on_card = 0;
+  int on_cores = 0;
+  for (const std::string& message : crew.exchange(packer.bytes)) {
+    Use other = detail::Unpacker(message).take<Use>();
+    if (other.machine != own.machine) continue;
+    CPU_AND(&other.cores, &other.cores, &own.cores);
+    ++on_machine;
+    if (other.card == own.card) ++on_card;
+    if (CPU_COUNT(&other.cores) > 0) ++on_cores;
+  }
+  if (!options.bytes) options.bytes = device_budget / std::max(on_card, 1);
+  if (!options.host_bytes)
+    options.host_bytes = detail::default_host_budget(backend) / std::max(on_machine, 1);
+  if (options.threads == 0) options.threads = std::max(detail::usable_cores() / std::max(on_cores, 1), 1);
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/processors/average.hpp>
+#include <imgcache/processors/classify.hpp>
+#include <optional>
+
+#include "core/crew.hpp"
+
+// Averaging and classification for jobs that several devices share, or that are resumed.
+
+namespace imgcache::detail {
+
+/// Every member's averager then holds the particles of all.
+void combine(Averager& averager, Crew& crew);
+
+/// All that an iteration needs of those before it.
+struct IterationStart {
+  std::int64_t iteration;
+  Stack references;
+};
+
+struct ClassifyJob {
+  Crew& crew;
+  /// These two count only for the leader.
+  std::optional<IterationStart> resume{};
+  std::function<void(const IterationStart&)> on_iteration{};
+};
+
+/// Each member gives all particles, keeps its share of them on its device, and gets the whole result. The
+/// progress is that of its share.
+Classification classify(Context& context, const Stack& particles, std::int64_t classes,
+                        const ClassifyOptions& options, const ClassifyJob& job);
+
+}  // namespace imgcache::detail

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times whole jobs, start-up included, the way from files to the GPU, and the CPU path.
+"""Times whole jobs, start-up included, the way from files to the GPU, the CPU path, and MPI ranks.
 
 The jobs write 14 GB to the temporary folder.
 """
@@ -137,9 +137,25 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
     )
 
 
+def time_ranks(imgcache: Path, count: int, folder: Path) -> None:
+    run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
+    rows = []
+    for device, images, numbers in (("cpu --threads 1", count // 8, (1, 8)), ("cuda", count, (1, 2))):
+        seconds = []
+        for ranks in numbers:
+            line = f"align a/particles.mrcs a/references.mrcs -o {ranks}.csv --images :{images} --device {device}"
+            launch = f"--allow-run-as-root --bind-to none --oversubscribe -n {ranks} {imgcache} {line} --mpi"
+            seconds.append(float(run(Path("mpirun"), launch, folder)[0]))
+            first, table = ((folder / f"{n}.csv").read_text().splitlines()[1:] for n in (1, ranks))
+            same = sum(a == b for a, b in zip(first, table, strict=True)) / images
+            figures = [f"{seconds[-1]:.2f}", f"{seconds[0] / seconds[-1]:.1f}", f"{same:.4f}"]
+            rows.append([f"`{device}`", f"{images:,}", str(ranks), *figures])
+    print_table(["device", "particles", "ranks", "seconds", "times one", "rows equal to one's"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["jobs", "files", "cpu"])
+    parser.add_argument("--only", choices=["jobs", "files", "cpu", "ranks"])
     parser.add_argument(
         "--programs", type=Path, default=PROGRAMS, help="the folder of imgcache and fftw_baseline"
     )
@@ -153,6 +169,9 @@ def main() -> None:
         time_files(imgcache)
     if arguments.only in (None, "cpu"):
         time_cpu(imgcache, imgcache.with_name("fftw_baseline"))
+    if arguments.only in (None, "ranks"):
+        with tempfile.TemporaryDirectory() as folder:
+            time_ranks(imgcache, arguments.count, Path(folder))
 
 
 if __name__ == "__main__":

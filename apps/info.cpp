@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "commands.hpp"
-#include "io/format.hpp"
+#include "io/file_name.hpp"
+#include "io/hdf5_catalogue.hpp"
 #include "support/json.hpp"
 #include "support/run.hpp"
 
@@ -11,7 +13,7 @@ namespace imgcache::app {
 namespace {
 
 struct Options {
-  std::string path;
+  std::vector<std::string> paths;
   bool json = false;
 };
 
@@ -21,16 +23,49 @@ std::string describe(const FileInfo& info) {
                      info.pixel_size ? fmt::format("{:g} angstroms", *info.pixel_size) : "unknown");
 }
 
-void run_info(const Options& options, Run& run) {
-  // Unlike a stack, a reader needs no cache. While it is open, --stats cannot replace its file.
-  const auto reader = detail::open_reader(options.path, run.options().open);
-  FileInfo info = reader->info();
-  const auto [first, last] = select_images(options.path, run.options().images, info.count,
-                                           [&](std::int64_t position) { return reader->index(position); });
+/// Keeps a name on its line, and away from the terminal's controls.
+std::string printable(const std::string& text) {
+  std::string shown;
+  for (const unsigned char c : text)
+    shown += c < ' ' || c == '\x7f' ? fmt::format("\\x{:02x}", c) : std::string(1, c);
+  return shown;
+}
+
+std::string describe(const std::optional<FileInfo>& info, const std::vector<detail::DatasetEntry>& datasets) {
+  std::string text = info ? describe(*info) : "format:      hdf5\n";
+  if (!datasets.empty()) text += "datasets:\n";
+  for (const auto& entry : datasets)
+    text += "  " + printable(entry.name + "  " + describe_contents(entry)) + "\n";
+  return text;
+}
+
+/// None unless one whole file of plain HDF5 is named.
+std::vector<detail::DatasetEntry> datasets_of(const std::vector<std::string>& paths) {
+  if (paths.size() > 1 || !detail::split_file_name(paths[0]).dataset.empty()) return {};
+  return detail::list_datasets(paths[0]);
+}
+
+FileInfo selected_info(const detail::OpenFile& file, const Range& images) {
+  FileInfo info = file.reader().info();
+  const auto [first, last] = select_images(
+      file.path(), images, info.count, [&](std::int64_t position) { return file.reader().index(position); });
   info.count = last - first;
-  for (const std::string& remark : info.notes) run.note(options.path, remark);
+  return info;
+}
+
+void run_info(const Options& options, Run& run) {
+  const auto datasets = datasets_of(options.paths);
+  // While a file is open, --stats cannot replace it.
+  std::optional<detail::OpenFile> file;
+  std::optional<detail::InputFile> listed_file;
+  std::optional<FileInfo> info;
+  if (datasets.empty() || std::ranges::count(datasets, true, &detail::DatasetEntry::could_be_meant) == 1) {
+    info = selected_info(file.emplace(run.open_file(options.paths)), run.options().images);
+  } else {
+    listed_file.emplace(options.paths[0]);
+  }
   run.start();
-  print(options.json ? info_json(info) : describe(info));
+  print(options.json ? info_json(info, datasets) : describe(info, datasets));
 }
 
 }  // namespace
@@ -38,9 +73,9 @@ void run_info(const Options& options, Run& run) {
 Command info_command() {
   auto options = std::make_shared<Options>();
   return {.name = "info",
-          .summary = "Describe a file of images",
+          .summary = "Describe a file of images, and list the datasets of an HDF5 file",
           .example = "particles.hdf --json",
-          .flags = {argument("FILE", "An EMAN HDF, HDF5, MRC, STAR or LST file", options->path),
+          .flags = {arguments("FILE", "A file of images, or several that act as one stack", options->paths),
                     toggle("--json", "Print one JSON object", options->json)},
           .action = [options](Run& run) { run_info(*options, run); },
           .traits = {.reads = true}};

@@ -41,7 +41,8 @@ install_build_packages() {
 # install_test_packages: what the build and the tests need.
 install_test_packages() {
   install_build_packages libegl-dev libegl-mesa0 libgl-dev libgl1-mesa-dri libopengl-dev libopenmpi-dev \
-    openmpi-bin python3-h5py python3-mrcfile python3-numpy python3-pytest python3-scipy python3-tifffile relion
+    openmpi-bin python3-h5py python3-mrcfile python3-numpy python3-pytest python3-scipy python3-tifffile relion \
+    strace
 }
 
 # configure FOLDER [CMAKE_OPTION...]: an existing folder keeps its generator and its options.

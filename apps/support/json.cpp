@@ -17,16 +17,28 @@ std::string line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+Json to_json(const FileInfo& info) {
+  return {{"count", info.count},
+          {"nx", info.shape.nx},
+          {"ny", info.shape.ny},
+          {"nz", info.shape.nz},
+          {"pixel_size", or_null(info.pixel_size)},
+          {"format", info.format},
+          {"pixel_type", info.pixel_type}};
+}
+
+Json to_json(const detail::DatasetEntry& entry) {
+  if (!entry.problem.empty()) return {{"name", entry.name}, {"problem", entry.problem}};
+  return {{"name", entry.name}, {"shape", entry.lengths}, {"type", entry.type}};
+}
+
 }  // namespace
 
-std::string info_json(const FileInfo& info) {
-  return line({{"count", info.count},
-               {"nx", info.shape.nx},
-               {"ny", info.shape.ny},
-               {"nz", info.shape.nz},
-               {"pixel_size", or_null(info.pixel_size)},
-               {"format", info.format},
-               {"pixel_type", info.pixel_type}});
+std::string info_json(const std::optional<FileInfo>& info,
+                      const std::vector<detail::DatasetEntry>& datasets) {
+  Json json = info ? to_json(*info) : Json{{"format", "hdf5"}};
+  for (const detail::DatasetEntry& entry : datasets) json["datasets"].push_back(to_json(entry));
+  return line(json);
 }
 
 std::string stats_json(const Stats& stats) {

@@ -6,12 +6,16 @@
 #include <imgcache/io/file_info.hpp>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "io/hdf5_catalogue.hpp"
 
 // The JSON that the command writes, each as a line.
 
 namespace imgcache::app {
 
-std::string info_json(const FileInfo& info);
+/// `info` is absent for an HDF5 file in which several datasets could be meant.
+std::string info_json(const std::optional<FileInfo>& info, const std::vector<detail::DatasetEntry>& datasets);
 
 /// A run that needed no cache has no budgets and no slots.
 struct Stats {

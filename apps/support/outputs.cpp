@@ -6,19 +6,21 @@
 #include <filesystem>
 #include <vector>
 
+#include "io/eman_layout.hpp"
 #include "io/file_name.hpp"
+#include "io/output_format.hpp"
 #include "support/flags.hpp"
 #include "support/interrupt.hpp"
+#include "support/messages.hpp"
 
 namespace imgcache::app {
 namespace {
 
 /// Those of images, and `others`.
 void refuse_extensions(const std::string& path, const std::string& formats,
-                       std::vector<std::string> others = {}) {
-  others.insert(others.end(), {".h5", ".hdf5", ".hdf", ".mrc", ".mrcs", ".map", ".st"});
+                       const std::vector<std::string>& others = {}) {
   const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
-  if (std::ranges::count(others, extension) > 0) {
+  if (detail::output_format_of(path) || std::ranges::count(others, extension) > 0) {
     throw UsageError(path + ": this output is " + formats + ", not " + extension);
   }
 }
@@ -50,7 +52,9 @@ void Outputs::folder(const std::string& path) {
 
 StackWriter& Outputs::stack(const std::string& path) {
   claim(path);
-  return stacks_.emplace_back(path, options_);
+  // Adding to a file is the commit that needs most room, so it should fail before any other is done.
+  const bool adds = !detail::split_file_name(path).dataset.empty();
+  return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
 }
 
 detail::OutputFile& Outputs::text(const std::string& path) {
@@ -68,25 +72,35 @@ detail::OutputFile& Outputs::poses(const std::string& path) {
 }
 
 void Outputs::flush_stacks() {
-  for (StackWriter& writer : stacks_) writer.flush();
+  for (auto& [path, writer] : stacks_) writer.flush();
 }
 
 void Outputs::commit() {
   flush_stacks();
   for (detail::OutputFile& file : texts_) file.flush();
-  for (StackWriter& writer : stacks_) writer.commit();
+  for (auto& [path, writer] : stacks_) {
+    writer.commit();
+    if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {
+      tell("warning: " + path + ": EMAN2 cannot read 2^20 images or more in one file; for it, use .mrcs");
+    }
+  }
   for (detail::OutputFile& file : texts_) file.commit();
   new_folders_.clear();
 }
 
 void Outputs::claim(const std::string& path) {
   defer_interrupts();
-  const auto name = std::filesystem::absolute(detail::split_file_name(path).file);
+  const detail::FileName name = detail::split_file_name(path);
   std::error_code unresolved;  // opening the file reports the cause
-  const auto file = std::filesystem::weakly_canonical(name, unresolved);
-  if (!unresolved && !files_.insert(file.string()).second) {
-    throw UsageError(path + ": named for two outputs");
+  const auto file = std::filesystem::weakly_canonical(std::filesystem::absolute(name.file), unresolved);
+  if (unresolved) return;
+  const std::vector<std::string> dataset = detail::split_object_name(name.dataset);
+  for (auto [other, end] = claims_.equal_range(file); other != end; ++other) {
+    const auto [ours, theirs] = std::ranges::mismatch(dataset, other->second);
+    const bool one_holds_the_other = ours == dataset.end() || theirs == other->second.end();
+    if (one_holds_the_other) throw UsageError(path + ": named for two outputs");
   }
+  claims_.emplace(file, dataset);
 }
 
 }  // namespace imgcache::app

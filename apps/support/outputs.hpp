@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <imgcache/io/files.hpp>
 #include <list>
-#include <set>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/output_file.hpp"
@@ -14,7 +15,8 @@ namespace imgcache::app {
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
 
-/// A run's output files, none of which appears before its commit. Two of one name are a UsageError.
+/// A run's output files, none of which appears before its commit. Two of one name are a UsageError, but
+/// several may be datasets of one HDF5 file.
 class Outputs {
  public:
   explicit Outputs(WriteOptions options) : options_(options) {}
@@ -38,9 +40,9 @@ class Outputs {
   void claim(const std::string& path);
 
   WriteOptions options_;
-  std::vector<std::string> new_folders_;  ///< the innermost first
-  std::set<std::string> files_;
-  std::list<StackWriter> stacks_;
+  std::vector<std::string> new_folders_;                         ///< the innermost first
+  std::multimap<std::string, std::vector<std::string>> claims_;  ///< files, and the paths of datasets in them
+  std::list<std::pair<std::string, StackWriter>> stacks_;        ///< with their paths
   std::list<detail::OutputFile> texts_;
 };
 

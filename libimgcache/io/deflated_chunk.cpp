@@ -61,6 +61,7 @@ bool unpack_chunk(ChunkCoding coding, std::size_t count, std::vector<std::byte>&
   const std::size_t size = count * coding.type.bytes;
   std::vector<std::byte> other;
   if (coding.deflated) {
+    if (size / best_deflation > bytes.size()) return false;
     other.resize(size);
     if (std::span<const std::byte> stored = bytes; !inflate_next(stored, other)) return false;
     bytes.swap(other);

@@ -10,6 +10,9 @@
 
 namespace imgcache::detail {
 
+/// No stream inflates to more than this many times its size.
+constexpr std::size_t best_deflation = 1032;
+
 /// What was done to one chunk's pixels, in this order.
 struct ChunkCoding {
   PixelType type;

@@ -287,6 +287,10 @@ ChunkCoding DeflatedDataset::fetch(const Axes& corner, std::vector<std::byte>& b
   with_hdf5(path_, [&] {
     hsize_t size = 0;
     if (H5Dget_chunk_storage_size(dataset_, corner.data(), &size) < 0 || size == 0) return;
+    // Deflating adds little at worst, so a larger size is from a damaged index.
+    const hsize_t inflated = chunk_[0] * chunk_[1] * chunk_[2] * chunk_[3] * type_.bytes;
+    if (size > 2 * inflated + 64_KiB)
+      throw Error("the index of chunks of " + name_of_object(dataset_) + " is damaged");
     bytes.resize(size);
     checked(H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped, bytes.data()));
   });

@@ -46,6 +46,21 @@ class Descriptor {
     return done;
   }
 
+  void write_at(std::int64_t offset, std::span<const std::byte> bytes, const std::string& path) const {
+    while (!bytes.empty()) {
+      const ssize_t done = ::pwrite(number_, bytes.data(), bytes.size(), offset);
+      if (done < 0 && errno != EINTR) throw_errno(path, "cannot write");
+      if (done < 0) continue;
+      bytes = bytes.subspan(static_cast<std::size_t>(done));
+      offset += done;
+    }
+  }
+
+  /// Waits until all is on the disk, where the file system can tell. False, with errno, if a write failed.
+  [[nodiscard]] bool sync() const {
+    return ::fsync(number_) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP;
+  }
+
  private:
   int number_;
 };

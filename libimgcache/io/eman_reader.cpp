@@ -7,26 +7,32 @@
 #include "io/eman_layout.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5_attributes.hpp"
-#include "io/hdf5_input.hpp"
+#include "io/hdf5_links.hpp"
 
 namespace imgcache::detail {
 namespace {
 
-herr_t collect_number(hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* numbers) noexcept {
+struct ImageNames {
+  std::vector<std::int64_t> numbers;
+  bool any_link = false;
+};
+
+herr_t collect_number(hid_t /*group*/, const char* name, const H5L_info_t* link, void* found) noexcept {
   std::int64_t number = -1;
   std::from_chars(name, name + std::strlen(name), number);
-  if (number >= 0 && std::to_string(number) == name)
-    static_cast<std::vector<std::int64_t>*>(numbers)->push_back(number);
+  if (number < 0 || std::to_string(number) != name) return 0;
+  static_cast<ImageNames*>(found)->numbers.push_back(number);
+  static_cast<ImageNames*>(found)->any_link |= link->type != H5L_TYPE_HARD;
   return 0;
 }
 
 /// From the links alone, because opening each image would be slow and "imageid_max" hides the gaps.
-std::vector<std::int64_t> image_numbers(hid_t images) {
-  std::vector<std::int64_t> numbers;
-  checked(H5Literate(images, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_number, &numbers));
-  if (numbers.empty()) throw Error("has no images");
-  std::ranges::sort(numbers);
-  return numbers;
+ImageNames image_names(hid_t images) {
+  ImageNames names;
+  checked(H5Literate(images, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_number, &names));
+  if (names.numbers.empty()) throw Error("has no images");
+  std::ranges::sort(names.numbers);
+  return names;
 }
 
 /// How integers of few bits map back to the values that they were made from.
@@ -75,20 +81,22 @@ class EmanReader final : public Reader {
  public:
   /// Needs the lock.
   explicit EmanReader(std::unique_ptr<Hdf5Input> input)
-      : input_(std::move(input)),
-        images_(H5Gopen2(input_->id(), eman::images_group, H5P_DEFAULT)),
-        numbers_(image_numbers(images_)),
-        locations_(numbers_.size()) {
+      : input_(std::move(input)), images_(H5Gopen2(input_->id(), eman::images_group, H5P_DEFAULT)) {
+    ImageNames names = image_names(images_);
+    numbers_ = std::move(names.numbers);
+    locations_ = std::vector<std::atomic<ImagePlace>>(numbers_.size());
     // Every look-up needs the names of all images, which EMAN2 stores as one entry of this cache.
     constexpr std::int64_t bytes_per_name = 16;
     limit_metadata_cache(input_->id(), eman::metadata_cache_bytes + bytes_per_name * std::ssize(numbers_));
 
     const StoredImage first = open_image(0);
+    first.pixels.check_stored_share();
     worth_locating_ = first.pixels.offset() || !first.pixels.chunk_runs().runs.empty();
     const Header first_header = header(0);
     info_ = {"eman-hdf", to_string(first.pixels.type()), std::ssize(numbers_), first.shape,
              first_header.pixel_size()};
     open_matching_image(info_.count - 1);
+    find_linked_files(names.any_link);
     if (numbers_.back() >= info_.count) {
       info_.notes.push_back(fmt::format("the images' numbers have gaps, and run from {} to {}",
                                         numbers_.front(), numbers_.back()));
@@ -102,6 +110,8 @@ class EmanReader final : public Reader {
 
   const FileInfo& info() const override { return info_; }
   std::int64_t index(std::int64_t position) const override { return numbers_[position]; }
+
+  std::vector<std::string> linked_files() const override { return linked_files_; }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     const std::int64_t size = info_.shape.size();
@@ -137,6 +147,26 @@ class EmanReader final : public Reader {
   }
 
  private:
+  std::string dataset_name(std::int64_t position) const {
+    return fmt::format("{}/{}/{}", eman::images_group, numbers_[position], eman::pixels_dataset);
+  }
+
+  /// Looking at every image is slow, so it is done only on a sign that there are such files.
+  void find_linked_files(bool any_link) {
+    links_.follow(borrow(*input_), dataset_name(0));
+    links_.follow(borrow(*input_), dataset_name(info_.count - 1));
+    if (!any_link && links_.files().empty()) return;
+    for (std::int64_t position = 0; position < info_.count; ++position) {
+      try {
+        links_.follow(borrow(*input_), dataset_name(position));
+        open_image(position);
+      } catch (const Error&) {
+        // Whoever reads this image meets the error again.
+      }
+    }
+    linked_files_ = links_.files();
+  }
+
   Hdf5Id open_group(std::int64_t position) const {
     return Hdf5Id(H5Gopen2(images_, std::to_string(numbers_[position]).c_str(), H5P_DEFAULT));
   }
@@ -145,10 +175,18 @@ class EmanReader final : public Reader {
     const std::int64_t number = numbers_[position];
     const hid_t found =
         H5Dopen2(images_, fmt::format("{}/{}", number, eman::pixels_dataset).c_str(), H5P_DEFAULT);
-    if (found < 0) throw Error(fmt::format("the pixels of image {} are missing or damaged", number));
+    if (found < 0) {
+      std::string cause;
+      try {
+        links_.follow(borrow(*input_), dataset_name(position));
+      } catch (const Error& error) {
+        cause = fmt::format(" ({})", error.what());
+      }
+      throw Error(fmt::format("the pixels of image {} are missing or damaged{}", number, cause));
+    }
     Hdf5Id dataset(found);
     if (!is_numeric(dataset)) throw Error(fmt::format("the pixels of image {} are not numbers", number));
-    StoredImage image{Hdf5Pixels(*input_, std::move(dataset))};
+    StoredImage image{Hdf5Pixels(*input_, std::move(dataset), links_)};
 
     std::vector<std::int64_t> lengths(image.pixels.lengths().rbegin(), image.pixels.lengths().rend());
     if (lengths.empty() || lengths.size() > 3) {
@@ -230,6 +268,8 @@ class EmanReader final : public Reader {
   }
 
   std::unique_ptr<Hdf5Input> input_;
+  mutable Hdf5Links links_;  // guarded by HDF5's lock
+  std::vector<std::string> linked_files_;
   Hdf5Id images_;
   std::vector<std::int64_t> numbers_;
   bool worth_locating_ = false;  ///< going by the first image

@@ -10,7 +10,6 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr std::int64_t most_images = (1 << 20) - 1;
 constexpr std::int64_t float_datatype = 7;
 
 /// As EMAN2 defines them: deviations are over n - 1.
@@ -69,9 +68,6 @@ class EmanWriter final : public Writer {
   }
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
-    if (count_ + std::ssize(headers) > most_images) {
-      throw FileError(file_.path(), "EMAN2 cannot read 2^20 images or more in one file; use .h5 or .mrcs");
-    }
     for (const Header& given : headers) {
       const Header header = describe(given, shape, {pixels, pixels + shape.size()});
       output_.run([&] { write_image(shape, pixels, header); });
@@ -117,7 +113,8 @@ class EmanWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions&) {
+std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options) {
+  if (options.float16) throw FileError(path, "EMAN HDF has no float16 pixels; use .h5 or .mrcs");
   return std::make_unique<EmanWriter>(path);
 }
 

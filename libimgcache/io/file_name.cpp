@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <filesystem>
+#include <sstream>
 
 namespace imgcache::detail {
 
@@ -14,10 +15,20 @@ FileName split_file_name(const std::string& path) {
     if (extension == ".h5" || extension == ".hdf5" ||
         (path[colon + 1] == '/' &&
          (extension == ".hdf" || std::filesystem::is_regular_file(file, ignored)))) {
-      return {file, path.substr(colon + 1)};
+      // "file.h5:", as from an empty shell variable, must not stand for the whole file.
+      return {file, colon + 1 < path.size() ? path.substr(colon + 1) : "/"};
     }
   }
   return {path, ""};
+}
+
+std::vector<std::string> split_object_name(const std::string& name) {
+  std::vector<std::string> parts;
+  std::istringstream text(name);
+  for (std::string part; std::getline(text, part, '/');) {
+    if (!part.empty() && part != ".") parts.push_back(part);
+  }
+  return parts;
 }
 
 std::string lower_case_extension(const std::string& path) {

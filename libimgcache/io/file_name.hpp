@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace imgcache::detail {
 
@@ -12,6 +13,9 @@ struct FileName {
 
 /// A name that exists as it stands is never split.
 FileName split_file_name(const std::string& path);
+
+/// {"group", "images"} for "/group//images".
+std::vector<std::string> split_object_name(const std::string& name);
 
 /// ".mrcs" for "Stack.MRCS".
 std::string lower_case_extension(const std::string& path);

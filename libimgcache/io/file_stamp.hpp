@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "io/file_name.hpp"
 #include "io/input_file.hpp"
 
 namespace imgcache::detail {
@@ -28,23 +29,35 @@ struct FileState {
     return stat(path.c_str(), &status) == 0 ? std::optional(FileState(status)) : std::nullopt;
   }
 
+  static std::optional<FileState> of(const Descriptor& file) {
+    struct stat status {};
+    return fstat(file.get(), &status) == 0 ? std::optional(FileState(status)) : std::nullopt;
+  }
+
   bool operator==(const FileState&) const = default;
+  /// Whether the file is as it was, but for datasets that this process has added.
+  bool continues(FileState earlier) const;
 };
 
+void record_addition(const FileState& before, const FileState& after);
+bool was_added_to_in_place(FileIdentity file);
+
 /// Notices that a file was written, under whatever name, or replaced. One that was only moved or removed is
-/// still whole for its readers.
+/// still whole for its readers. So is one with a named dataset that was replaced, as other jobs that add to
+/// it do.
 class FileStamp {
  public:
-  explicit FileStamp(const std::string& path)
-      : name_(path),
-        path_(absolute(path)),
-        file_(::open(path.c_str(), O_PATH | O_CLOEXEC)),
-        stamp_(of_file()) {}
+  explicit FileStamp(const FileName& name)
+      : name_(name.file),
+        path_(name.dataset.empty() ? absolute(name.file) : ""),
+        file_(::open(name.file.c_str(), O_PATH | O_CLOEXEC)),
+        stamp_(FileState::of(file_)) {}
 
   void verify() const {
-    std::optional<FileState> now = FileState::of(path_);
-    if (!now) now = of_file();
-    if (now && now != stamp_) throw FileError(name_, "has changed since it was opened");
+    std::optional<FileState> now = path_.empty() ? std::nullopt : FileState::of(path_);
+    if (!now) now = FileState::of(file_);
+    if (now && !(stamp_ && now->continues(*stamp_)))
+      throw FileError(name_, "has changed since it was opened");
   }
 
  private:
@@ -53,13 +66,8 @@ class FileStamp {
     return std::filesystem::absolute(path, ignored);
   }
 
-  std::optional<FileState> of_file() const {
-    struct stat status {};
-    return fstat(file_.get(), &status) == 0 ? std::optional(FileState(status)) : std::nullopt;
-  }
-
   std::string name_;
-  std::string path_;
+  std::string path_;  ///< empty if the file may be replaced
   Descriptor file_;
   std::optional<FileState> stamp_;
 };

@@ -1,7 +1,12 @@
 #include "io/hdf5_api.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <imgcache/core/bytes.hpp>
 #include <mutex>
+#include <numeric>
 #include <string_view>
 
 namespace imgcache::detail {
@@ -24,6 +29,9 @@ Hdf5Lock::Hdf5Lock() {
   if (lock_depth++ > 0) return;
   silenced_ = H5Eget_auto2(H5E_DEFAULT, &host_handler_, &host_data_) >= 0;
   if (silenced_) H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // A damaged file can make HDF5 leak, of which it would complain at exit. This runs just before it does.
+  [[maybe_unused]] static const int at_exit =
+      std::atexit([] { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); });
 }
 
 Hdf5Lock::~Hdf5Lock() {
@@ -35,13 +43,17 @@ Hdf5Lock::~Hdf5Lock() {
   hdf5_mutex.unlock();
 }
 
-void throw_hdf5_error() {
+std::string hdf5_failure() {
   std::string cause = "unknown error";
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_cause, &cause);
-  if (cause.starts_with("truncated file")) throw Error("is truncated");
+  if (cause.starts_with("truncated file")) return "is truncated";
+  if (cause.starts_with("file is already open for write"))
+    return "is open for writing in another program, or was left so by one that crashed (see h5clear)";
   std::ranges::replace(cause, '\n', ' ');
-  throw Error("HDF5 failed: " + cause);
+  return "HDF5 failed: " + cause;
 }
+
+void throw_hdf5_error() { throw Error(hdf5_failure()); }
 
 Hdf5Id::~Hdf5Id() {
   if (id_ < 0) return;
@@ -58,6 +70,53 @@ std::vector<hsize_t> lengths_of(hid_t space) {
   std::vector<hsize_t> lengths(checked(H5Sget_simple_extent_ndims(space)));
   checked(H5Sget_simple_extent_dims(space, lengths.data(), nullptr));
   return lengths;
+}
+
+hsize_t step_of(const std::vector<hsize_t>& lengths) {
+  return std::accumulate(lengths.begin() + 1, lengths.end(), hsize_t{1}, std::multiplies());
+}
+
+Hdf5Id select_steps(const std::vector<hsize_t>& lengths, std::int64_t first, std::size_t count) {
+  std::vector<hsize_t> start(lengths.size());
+  std::vector<hsize_t> extent = lengths;
+  start[0] = first / step_of(lengths);
+  extent[0] = count / step_of(lengths);
+  Hdf5Id selection = make_space(lengths);
+  checked(H5Sselect_hyperslab(selection, H5S_SELECT_SET, start.data(), nullptr, extent.data(), nullptr));
+  return selection;
+}
+
+std::pair<std::vector<hsize_t>, std::vector<hsize_t>> bounds_of(hid_t selection) {
+  std::vector<hsize_t> first(checked(H5Sget_simple_extent_ndims(selection)));
+  std::vector<hsize_t> last = first;
+  checked(H5Sget_select_bounds(selection, first.data(), last.data()));
+  return {first, last};
+}
+
+Hdf5Id open_object(hid_t group, const std::string& name) {
+  const Hdf5Id access(H5Pcreate(H5P_DATASET_ACCESS));
+  // Room for chunks that span several reads, so that they are inflated once.
+  constexpr std::size_t prime_slot_count = 10007;
+  checked(H5Pset_chunk_cache(access, prime_slot_count, 32_MiB, 1.0));
+  // A virtual dataset of numbered sources would otherwise end, unnoticed, at the first that is missing.
+  constexpr hsize_t longest_gap = 100;
+  checked(H5Pset_virtual_printf_gap(access, longest_gap));
+  const hid_t dataset = H5Dopen2(group, name.c_str(), access);
+  return Hdf5Id(dataset >= 0 ? dataset : H5Oopen(group, name.c_str(), H5P_DEFAULT));
+}
+
+std::uint64_t address_of_object(hid_t object) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_info2_t info{};
+  checked(H5Oget_info3(object, &info, H5O_INFO_BASIC));
+  std::uint64_t address = 0;
+  std::memcpy(&address, &info.token, sizeof(address));
+  return address;
+#else
+  H5O_info_t info{};
+  checked(H5Oget_info2(object, &info, H5O_INFO_BASIC));
+  return info.addr;
+#endif
 }
 
 std::string name_of_object(hid_t object) {

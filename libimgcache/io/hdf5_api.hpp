@@ -39,6 +39,8 @@ auto with_hdf5(const std::string& path, Work&& work) {
   }
 }
 
+/// Why the HDF5 call that has just failed did so.
+std::string hdf5_failure();
 /// Throws an Error with the cause of the HDF5 call that has just failed.
 [[noreturn]] void throw_hdf5_error();
 
@@ -62,6 +64,7 @@ class Hdf5Id {
   ~Hdf5Id();
 
   operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor): it stands in C calls
+  bool is_valid() const { return id_ >= 0; }
   hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
 
  private:
@@ -72,8 +75,19 @@ class Hdf5Id {
 Hdf5Id make_space(const std::vector<hsize_t>& lengths);
 std::vector<hsize_t> lengths_of(hid_t space);
 
+/// The elements in one step of the slowest axis.
+hsize_t step_of(const std::vector<hsize_t>& lengths);
+/// A dataspace in which `count` elements from `first` on are selected, in whole steps.
+Hdf5Id select_steps(const std::vector<hsize_t>& lengths, std::int64_t first, std::size_t count);
+/// The first and the last place on each axis.
+std::pair<std::vector<hsize_t>, std::vector<hsize_t>> bounds_of(hid_t selection);
+
+/// A group, dataset or type.
+Hdf5Id open_object(hid_t group, const std::string& name);
 /// Such as "/group/images".
 std::string name_of_object(hid_t object);
+/// Tells it from the other objects of its file.
+std::uint64_t address_of_object(hid_t object);
 
 /// Creation properties of a class such as H5P_GROUP_CREATE, without time stamps, so output is repeatable.
 Hdf5Id timeless_properties(hid_t property_class);

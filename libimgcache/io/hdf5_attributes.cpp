@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "io/limits.hpp"
 #include "io/pixel_type.hpp"
 
 namespace imgcache::detail {
@@ -36,6 +37,8 @@ class AttributeReader {
         count_(checked(H5Sget_simple_extent_npoints(space_))) {}
 
   std::optional<Attribute> value() const {
+    if (count_ > limits::header_bytes / std::max<std::size_t>(H5Tget_size(type_), 1))
+      throw Error("has an attribute beyond the limit on a header's size");
     switch (H5Tget_class(type_)) {
       case H5T_INTEGER:
         return integers();

@@ -1,11 +1,18 @@
 #include "io/hdf5_input.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
+#include <imgcache/core/bytes.hpp>
 #include <numeric>
 #include <string_view>
 
+#include "io/file_stamp.hpp"
 #include "io/format_list.hpp"
+#include "io/hdf5_raw_files.hpp"
+#include "io/hdf5_virtual.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -13,9 +20,10 @@ namespace {
 using Kind = PixelType::Kind;
 
 PixelType describe(hid_t type) {
-  const Kind kind = H5Tget_class(type) == H5T_FLOAT     ? Kind::floating
-                    : H5Tget_sign(type) == H5T_SGN_NONE ? Kind::unsigned_integer
-                                                        : Kind::signed_integer;
+  const H5T_class_t type_class = H5Tget_class(type);
+  const Kind kind = type_class == H5T_FLOAT                                           ? Kind::floating
+                    : type_class == H5T_BITFIELD || H5Tget_sign(type) == H5T_SGN_NONE ? Kind::unsigned_integer
+                                                                                      : Kind::signed_integer;
   return {kind, static_cast<int>(H5Tget_size(type)), H5Tget_order(type) != H5Tget_order(H5T_NATIVE_FLOAT)};
 }
 
@@ -28,11 +36,36 @@ bool is_standard(hid_t type, PixelType described) {
   return bytes > 1 && H5Tget_ebias(type) == ieee_bias;
 }
 
-/// False for an object that an external link leads to.
-bool lies_in(const Hdf5Input& input, hid_t object) {
+std::string file_of(hid_t object) {
   std::string name(checked(H5Fget_name(object, nullptr, 0)), '\0');
   checked(H5Fget_name(object, name.data(), name.size() + 1));
-  return name == input.path();
+  return name;
+}
+
+/// False for an object that an external link leads to.
+bool lies_in(const Hdf5Input& input, hid_t object) { return file_of(object) == input.path(); }
+
+/// For files that do not name their filters. These are from The HDF Group's registry.
+std::string_view usual_name(H5Z_filter_t filter) {
+  constexpr std::pair<H5Z_filter_t, std::string_view> names[] = {
+      {H5Z_FILTER_SZIP, "szip"}, {307, "bzip2"}, {32000, "lzf"},  {32001, "blosc"}, {32004, "lz4"},
+      {32008, "bitshuffle"},     {32013, "zfp"}, {32015, "zstd"}, {32026, "blosc2"}};
+  const auto* found = std::ranges::find(names, filter, [](const auto& known) { return known.first; });
+  return found != std::end(names) ? found->second : "unnamed";
+}
+
+void require_filters(hid_t creation) {
+  for (int place = 0; place < H5Pget_nfilters(creation); ++place) {
+    std::array<char, 80> name{};
+    std::size_t parameters = 0;
+    const H5Z_filter_t filter = checked(H5Pget_filter2(creation, place, nullptr, &parameters, nullptr,
+                                                       name.size() - 1, name.data(), nullptr));
+    if (H5Zfilter_avail(filter) > 0) continue;
+    const std::string_view given = name.data();
+    throw Error(
+        fmt::format("needs the HDF5 filter {} (number {}); install its plugin, or set HDF5_PLUGIN_PATH",
+                    given.empty() || given.starts_with("Unknown") ? usual_name(filter) : given, filter));
+  }
 }
 
 }  // namespace
@@ -54,47 +87,139 @@ bool is_hdf5(const InputFile& file) {
   return false;
 }
 
-Hdf5Input::Hdf5Input(std::unique_ptr<InputFile> file) : file_(std::move(file)) {
-  with_hdf5(path(), [&] {
-    const Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
-    // Cluster file systems often have no locks.
-    checked(H5Pset_file_locking(access, true, true));
-#endif
-    id_ = Hdf5Id(H5Fopen(path().c_str(), H5F_ACC_RDONLY, access));
-    hsize_t user_block = 0;
-    checked(H5Pget_userblock(Hdf5Id(H5Fget_create_plist(id_)), &user_block));
-    has_user_block_ = user_block > 0;
-  });
+Hdf5Input::Hdf5Input(std::unique_ptr<InputFile> file)
+    : file_(std::move(file)), absolute_path_(std::filesystem::absolute(path())) {
+  // Both must have the same file open, though another job may replace it with a copy at any time.
+  for (;; file_ = std::make_unique<InputFile>(path())) {
+    with_hdf5(path(), [&] { open(); });
+    const auto now = FileState::of(path());
+    if (!now || now->identity == file_->identity()) break;
+  }
 }
 
-bool is_numeric(hid_t dataset) {
-  const H5T_class_t type_class = H5Tget_class(Hdf5Id(H5Dget_type(dataset)));
-  return type_class == H5T_INTEGER || type_class == H5T_FLOAT;
+void Hdf5Input::open() {
+  id_ = Hdf5Id();
+  Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
+  // HDF5 would share what it has cached for an earlier reader, which lacks the new dataset.
+  if (was_added_to_in_place(file_->identity())) {
+    fresh_view_ =
+        std::make_unique<Hdf5Draft>(path(), Descriptor(::open(path().c_str(), O_RDONLY | O_CLOEXEC)));
+    access = fresh_view_->access_properties();
+  }
+  hid_t opened = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
+  if (const std::string cause = opened < 0 ? hdf5_failure() : ""; cause.find(" lock") != std::string::npos) {
+    if (cause.find(fmt::format("errno = {},", EWOULDBLOCK)) != std::string::npos)
+      throw Error("is open for writing in another program");
+    checked(H5Pset_file_locking(access, false, true));  // cluster file systems often have no locks
+    opened = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
+  } else if (opened < 0) {
+    throw Error(cause);
+  }
+  id_ = Hdf5Id(opened);
+  checked(H5Pget_userblock(Hdf5Id(H5Fget_create_plist(id_)), &user_block_));
 }
 
-Hdf5Pixels::Hdf5Pixels(const Hdf5Input& input, Hdf5Id dataset)
+bool holds_numbers(hid_t type) {
+  const H5T_class_t kind = H5Tget_class(type);
+  return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM || kind == H5T_BITFIELD;
+}
+
+bool is_numeric(hid_t dataset) { return holds_numbers(Hdf5Id(H5Dget_type(dataset))); }
+
+std::string name_of_type(hid_t type) {
+  const auto is_pair_with = [&](const char* member) {
+    return H5Tget_nmembers(type) == 2 && H5Tget_member_index(type, member) >= 0;
+  };
+  switch (H5Tget_class(type)) {
+    case H5T_STRING:
+      return "string";
+    case H5T_COMPOUND:
+      return is_pair_with("i") ? fmt::format("complex{}", 8 * H5Tget_size(type)) : "compound";
+    case H5T_ENUM:
+      return is_pair_with("TRUE") ? "bool" : "enum";
+    default:
+      return holds_numbers(type) ? to_string(describe(type)) : "other";
+  }
+}
+
+Hdf5Pixels::Hdf5Pixels(const Hdf5Input& input, Hdf5Id dataset, Hdf5Links& links)
     : input_(input),
       dataset_(std::move(dataset)),
       stored_type_(H5Dget_type(dataset_)),
       lengths_(lengths_of(Hdf5Id(H5Dget_space(dataset_)))),
       type_(describe(stored_type_)),
       decodable_(is_standard(stored_type_, type_)) {
+  if (claimed_bytes() >= 0x1p62) throw Error("claims more pixels than any file can hold");
   const haddr_t address = H5Dget_offset(dataset_);
-  if (decodable_ && address == HADDR_UNDEF)
-    deflated_ = DeflatedDataset::open(input.path(), dataset_, lengths_, type_);
-  if (!decodable_ || address == HADDR_UNDEF || H5Dget_storage_size(dataset_) == 0) return;
-  if (!lies_in(input, dataset_)) return;
-  const double bytes =
-      std::accumulate(lengths_.begin(), lengths_.end(), 1.0 * type_.bytes, std::multiplies());
-  if (static_cast<double>(address) + bytes > static_cast<double>(input.file().size()))
-    throw Error("is truncated");
-  offset_ = static_cast<std::int64_t>(address);
+  // HDF5 adds the user block even to an address that is undefined.
+  if (address == HADDR_UNDEF || address < input.user_block()) {
+    open_other_storage(links);
+  } else if (lies_in(input, dataset_)) {
+    if (static_cast<double>(address) + claimed_bytes() > static_cast<double>(input.file().size()))
+      throw Error("is truncated");
+    if (decodable_) offset_ = static_cast<std::int64_t>(address);
+  }
+}
+
+Hdf5Pixels::Hdf5Pixels(Hdf5Pixels&&) noexcept = default;
+Hdf5Pixels::~Hdf5Pixels() = default;
+
+double Hdf5Pixels::claimed_bytes() const {
+  return std::accumulate(lengths_.begin(), lengths_.end(), 1.0 * type_.bytes, std::multiplies());
+}
+
+void Hdf5Pixels::open_other_storage(Hdf5Links& links) {
+  if (decodable_) deflated_ = DeflatedDataset::open(input_.path(), dataset_, lengths_, type_);
+  if (deflated_) return;
+  const Hdf5Id creation(H5Dget_create_plist(dataset_));
+  require_filters(creation);
+  const bool is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
+  if (!is_virtual && H5Pget_external_count(creation) <= 0) return;
+  const auto file = lies_in(input_, dataset_) ? borrow(input_) : links.open_hdf5("", file_of(dataset_), "");
+  if (is_virtual) {
+    virtual_ = std::make_unique<VirtualDataset>(Hdf5Object{file, open_object(dataset_, ".")}, links);
+  } else {
+    raw_ = std::make_unique<Hdf5RawFiles>(file->absolute_path(), creation,
+                                          static_cast<std::int64_t>(claimed_bytes()), links);
+  }
+}
+
+double Hdf5Pixels::stored_share() const {
+  if (virtual_) return virtual_->mapped_share();
+  if (offset_ || raw_ || claimed_bytes() == 0) return 1;
+  const Hdf5Id creation(H5Dget_create_plist(dataset_));
+  if (H5Pget_layout(creation) != H5D_CHUNKED) return H5Dget_storage_size(dataset_) > 0 ? 1 : 0;
+
+  // Counting reads the whole index of chunks.
+  constexpr double usual_compression = 16;
+  hsize_t file_bytes = 0;
+  checked(H5Fget_filesize(Hdf5Id(H5Iget_file_id(dataset_)), &file_bytes));
+  const double ratio = claimed_bytes() / static_cast<double>(file_bytes);
+  if (ratio <= (H5Pget_nfilters(creation) > 0 ? usual_compression : 1)) return 1;
+  std::vector<hsize_t> chunk(lengths_.size());
+  checked(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+  hsize_t chunks = 1;
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis)
+    chunks *= (lengths_[axis] - 1) / std::max<hsize_t>(chunk[axis], 1) + 1;
+  hsize_t written = 0;
+  checked(H5Dget_num_chunks(dataset_, Hdf5Id(H5Dget_space(dataset_)), &written));
+  const double share = static_cast<double>(written) / static_cast<double>(chunks);
+  return deflated_ ? std::min(share, best_deflation / ratio) : share;
+}
+
+double Hdf5Pixels::check_stored_share() const {
+  constexpr double least_share = 0.01;
+  constexpr double largest_unchecked_bytes = 64_MiB;
+  const double share = stored_share();
+  if (share >= least_share || claimed_bytes() / type_.bytes * sizeof(float) <= largest_unchecked_bytes)
+    return share;
+  throw Error(fmt::format("claims {:.0f} pixels, but the file holds less than 1% of them",
+                          claimed_bytes() / type_.bytes));
 }
 
 ChunkRuns Hdf5Pixels::chunk_runs() const {
   // HDF5's versions disagree on whether a chunk's address includes the user block.
-  if (!deflated_ || input_.has_user_block() || !lies_in(input_, dataset_)) return {};
+  if (!deflated_ || input_.user_block() > 0 || !lies_in(input_, dataset_)) return {};
   ChunkRuns chunks = deflated_->chunk_runs();
   const auto in_file = [&](ChunkRuns::Run run) { return run.offset <= input_.file().size() - run.bytes; };
   if (!std::ranges::all_of(chunks.runs, in_file)) chunks.runs.clear();
@@ -104,6 +229,8 @@ ChunkRuns Hdf5Pixels::chunk_runs() const {
 void Hdf5Pixels::read(std::int64_t first, std::span<float> pixels) const {
   if (offset_) return read_pixels(input_.file(), *offset_ + first * type_.bytes, type_, pixels);
   if (deflated_) return deflated_->read(first, pixels);
+  if (virtual_) return virtual_->read(first, pixels);
+  if (raw_) return read_raw(first, pixels);
 
   std::unique_ptr<std::byte[]> stored;
   with_hdf5(input_.path(), [&] {
@@ -117,16 +244,44 @@ void Hdf5Pixels::read(std::int64_t first, std::span<float> pixels) const {
   if (stored) decode(type_, stored.get(), pixels);
 }
 
+void Hdf5Pixels::read_raw(std::int64_t first, std::span<float> pixels) const {
+  std::vector<std::byte> stored(pixels.size() * std::max<std::size_t>(type_.bytes, sizeof(float)));
+  raw_->read_at(first * type_.bytes, std::span(stored).first(pixels.size() * type_.bytes));
+  if (decodable_) return decode(type_, stored.data(), pixels);
+  with_hdf5(input_.path(), [&] {
+    checked(H5Tconvert(stored_type_, H5T_NATIVE_FLOAT, pixels.size(), stored.data(), nullptr, H5P_DEFAULT));
+  });
+  decode(PixelType(), stored.data(), pixels);
+}
+
 void Hdf5Pixels::read_through_library(std::int64_t first, std::size_t count, hid_t memory_type,
                                       void* to) const {
-  const hsize_t step = std::accumulate(lengths_.begin() + 1, lengths_.end(), hsize_t{1}, std::multiplies());
-  std::vector<hsize_t> start(lengths_.size());
   std::vector<hsize_t> extent = lengths_;
-  start[0] = first / step;
-  extent[0] = count / step;
-  const Hdf5Id selection(H5Dget_space(dataset_));
-  checked(H5Sselect_hyperslab(selection, H5S_SELECT_SET, start.data(), nullptr, extent.data(), nullptr));
-  checked(H5Dread(dataset_, memory_type, make_space(extent), selection, H5P_DEFAULT, to));
+  extent[0] = count / step_of(lengths_);
+  checked(H5Dread(dataset_, memory_type, make_space(extent), select_steps(lengths_, first, count),
+                  H5P_DEFAULT, to));
+}
+
+void Hdf5Pixels::read_selection(hid_t wanted, std::span<float> pixels) const {
+  if (!raw_) {
+    checked(
+        H5Dread(dataset_, H5T_NATIVE_FLOAT, make_space({pixels.size()}), wanted, H5P_DEFAULT, pixels.data()));
+    return;
+  }
+  std::vector<float> step(step_of(lengths_));
+  const Hdf5Id step_space = make_space({step.size()});
+  const auto [first, last] = bounds_of(wanted);
+  for (hsize_t number = first[0]; number <= last[0]; ++number) {
+    const auto start = static_cast<std::int64_t>(number * step.size());
+    const Hdf5Id part(
+        H5Sselect_project_intersection(select_steps(lengths_, start, step.size()), step_space, wanted));
+    const std::size_t count = checked(H5Sget_select_npoints(part));
+    if (count == 0) continue;
+    read_raw(start, step);
+    checked(H5Dgather(part, step.data(), H5T_NATIVE_FLOAT, count * sizeof(float), pixels.data(), nullptr,
+                      nullptr));
+    pixels = pixels.subspan(count);
+  }
 }
 
 }  // namespace imgcache::detail

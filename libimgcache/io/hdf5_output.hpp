@@ -1,47 +1,33 @@
 #pragma once
 
-#include <exception>
-
-#include "io/hdf5_api.hpp"
+#include "io/hdf5_driver.hpp"
 #include "io/output_file.hpp"
 
 namespace imgcache::detail {
 
-/// A new HDF5 file inside an OutputFile, written through a driver of our own. HDF5's drivers cannot open a
-/// file without a name, and HDF5 crashes at exit once a full disk has kept it from closing a file. So our
-/// driver hides a failed write from HDF5, and run() reports it.
-class Hdf5Output {
+/// A new HDF5 file inside an OutputFile. Every HDF5 call on it is made inside run().
+class Hdf5Output final : public Hdf5Storage {
  public:
-  /// What the driver works on.
-  struct Target {
-    OutputFile& file;
-    std::exception_ptr failure;
-  };
-
   /// Only what HDF5 writes is overwritten in `file`. `format` is the oldest version that must read it.
   Hdf5Output(OutputFile& file, H5F_libver_t format);
-  Hdf5Output(const Hdf5Output&) = delete;
-  Hdf5Output& operator=(const Hdf5Output&) = delete;
+  ~Hdf5Output() override { id_ = Hdf5Id(); }  // closing still writes
 
   hid_t id() const { return id_; }
-
-  /// As with_hdf5(), but a failed write is thrown in place of whatever followed from it.
-  template <class Work>
-  void run(Work&& work) {
-    try {
-      with_hdf5(target_.file.path(), work);
-    } catch (const Error&) {
-      if (!target_.failure) throw;
-    }
-    if (target_.failure) std::rethrow_exception(target_.failure);
-  }
 
   /// Completes the file, whose objects must have been closed.
   void close();
 
+  std::int64_t initial_size() const override { return 0; }
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
+    file_.read_at(offset, bytes);
+  }
+  void write_at(std::int64_t offset, std::span<const std::byte> bytes) override {
+    file_.write_at(offset, bytes);
+  }
+  void resize(std::int64_t bytes) override { file_.resize(bytes); }
+
  private:
-  Target target_;
-  Hdf5Id driver_;
+  OutputFile& file_;
   Hdf5Id id_;
 };
 

@@ -97,7 +97,7 @@ OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& opt
   if (paths.empty()) throw InvalidArgument("a stack needs at least one file");
   if (paths.size() == 1) {
     path_ = paths[0];
-    stamp_ = std::make_shared<FileStamp>(split_file_name(path_).file);
+    stamp_ = std::make_shared<FileStamp>(split_file_name(path_));
     reader_ = open_reader(path_, options);
     return;
   }

@@ -52,6 +52,14 @@ fs::path hidden_name_beside(const fs::path& target) {
   return target.parent_path() / fmt::format(".imgcache-{:08x}{:08x}", random(), random());
 }
 
+/// In a folder such as /tmp, only owners may replace a file, whatever its mode.
+bool is_kept_by_folder(const fs::path& target, uid_t owner) {
+  struct stat folder {};
+  const uid_t user = ::geteuid();
+  return ::stat(target.parent_path().c_str(), &folder) == 0 && (folder.st_mode & S_ISVTX) != 0 && user != 0 &&
+         user != owner && user != folder.st_uid;
+}
+
 }  // namespace
 
 struct OutputFile::State {
@@ -60,6 +68,7 @@ struct OutputFile::State {
   fs::path hidden;  // the temporary file's name, if it has one
   Descriptor file;
   bool direct = false;
+  bool keeps_contents = false;
   std::string buffer;
   std::int64_t bytes_since_writeback = 0;
   int write_error = 0;
@@ -71,7 +80,8 @@ struct OutputFile::State {
   std::string descriptor_path() const { return fmt::format("/proc/self/fd/{}", file.get()); }
 
   void refuse_input() const {
-    if (InputClaim::covers(target)) throw FileError(path, "is an input, and would be overwritten");
+    if (!keeps_contents && InputClaim::covers(target))
+      throw FileError(path, "is an input, and would be overwritten");
   }
 
   void open_directly() {
@@ -79,6 +89,8 @@ struct OutputFile::State {
     const auto own = own_descriptor(target);
     file = Descriptor(own ? ::fcntl(*own, F_DUPFD_CLOEXEC, 0) : ::open(target.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file) throw_errno(path, "cannot open");
+    if ((::fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY)
+      throw FileError(path, "is open only for reading");
   }
 
   /// A file without a name vanishes even if the process is killed, but not every file system has them.
@@ -140,6 +152,7 @@ struct OutputFile::State {
 OutputFile::OutputFile(const std::string& path, Access access) : state_(std::make_unique<State>()) {
   State& state = *state_;
   state.path = path;
+  state.keeps_contents = access == Access::addition;
   state.target = follow_links(path);
   struct stat status {};
   const bool exists = ::stat(state.target.c_str(), &status) == 0;
@@ -149,12 +162,13 @@ OutputFile::OutputFile(const std::string& path, Access access) : state_(std::mak
 
   state.direct = own_descriptor(state.target) || (exists && !S_ISREG(status.st_mode));
   if (state.direct) {
-    if (access == Access::random) throw FileError(path, "is not a regular file");
+    if (access != Access::sequential) throw FileError(path, "is not a regular file");
     state.open_directly();
   } else {
     if (exists && ::faccessat(AT_FDCWD, state.target.c_str(), W_OK, AT_EACCESS) != 0) {
       throw_errno(path, "cannot replace");
     }
+    if (exists && is_kept_by_folder(state.target, status.st_uid)) throw_errno(path, "cannot replace", EPERM);
     state.open_temporary();
   }
 }
@@ -162,6 +176,8 @@ OutputFile::OutputFile(const std::string& path, Access access) : state_(std::mak
 OutputFile::~OutputFile() = default;
 
 const std::string& OutputFile::path() const { return state_->path; }
+const fs::path& OutputFile::target() const { return state_->target; }
+const Descriptor& OutputFile::descriptor() const { return state_->file; }
 
 void OutputFile::append(std::string_view bytes) {
   state_->buffer += bytes;
@@ -182,7 +198,7 @@ void OutputFile::resize(std::int64_t bytes) {
 
 void OutputFile::flush() {
   state_->flush();
-  if (!state_->direct && ::fsync(state_->file.get()) != 0) state_->fail_write();
+  if (!state_->direct && !state_->file.sync()) state_->fail_write();
 }
 
 void OutputFile::commit() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -8,12 +9,15 @@
 
 namespace imgcache::detail {
 
+class Descriptor;
+
 /// A file that appears under its name only when complete. All failures are FileErrors.
 class OutputFile {
  public:
   enum class Access {
     sequential,  ///< through append(). A pipe or device, such as /dev/stdout, is written directly.
     random,      ///< through write_at(). The target must be a regular file.
+    addition,    ///< as random, for a file that keeps what the target holds, so that may be an input
   };
 
   /// Fails at once if the file cannot be made, or if a Reader in this process has it open.
@@ -24,6 +28,10 @@ class OutputFile {
   ~OutputFile();
 
   const std::string& path() const;
+  /// Absolute, and behind any symbolic link.
+  const std::filesystem::path& target() const;
+  /// Of the temporary file, until commit().
+  const Descriptor& descriptor() const;
 
   void append(std::string_view bytes);
 

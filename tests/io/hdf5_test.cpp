@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "io/file_stamp.hpp"
 #include "io/format_test.hpp"
 #include "io/hdf5_api.hpp"
 
@@ -201,7 +202,8 @@ TEST_F(Hdf5, ListsTheDatasetsWhenTheNameIsMissingOrWrong) {
     add_ramp(file, "/scalar", {});
   }
   for (const char* name : {"", ":/c", ":/group"})
-    EXPECT_THAT(open_failure(path + name), HasSubstr("/a, /group/b"));
+    EXPECT_THAT(open_failure(path + name),
+                HasSubstr("/a (2, 3, 4) float32, /group/b (3, 4) float32, /labels (2) float32"));
   EXPECT_THAT(open_failure(path + ":/scalar"), HasSubstr("1 to 4 dimensions"));
   EXPECT_EQ(extent_of(path + ":/group/b"), "1 of 4x3");
   EXPECT_EQ(extent_of(path + ":labels"), "1 of 2");
@@ -249,7 +251,7 @@ TEST_F(Hdf5, WritesOneContiguousDataset) {
   EXPECT_EQ(pixels, ramp(60));
 }
 
-TEST_F(Hdf5, NamesADatasetOnlyInANewFile) {
+TEST_F(Hdf5, NamesADatasetInANewFile) {
   Header header;
   header.set_pixel_size(2);
   std::string name = path + ":";
@@ -262,8 +264,59 @@ TEST_F(Hdf5, NamesADatasetOnlyInANewFile) {
       EXPECT_EQ(inspect(path).pixel_size, 2);
     }
   }
-  EXPECT_THAT(failure_of([&] { open_writer(path + ":/other"); }), HasSubstr("lose its other datasets"));
   EXPECT_THAT(failure_of([&] { open_writer(folder / "b.hdf:/other"); }), HasSubstr("only .h5"));
+}
+
+TEST_F(Hdf5, AddsToAFileThatIsBeingRead) {
+  for (const bool in_place : {false, true}) {
+    add_ramp(create_file(path), "data", {5, 3, 4}, H5T_STD_I16LE, {2, 3, 4});
+    const detail::FileStamp stamp(detail::FileName{path, ""});
+    const auto reader = open_reader(path);
+    for (const char* name : {":/one", ":/group/two", ":/one"}) {
+      const auto writer = open_writer(path + name, {.in_place = in_place});
+      writer->append({4, 3}, ramp(24).data(), std::vector<Header>(2));
+      writer->commit();
+      EXPECT_EQ(read_all(path + name), ramp(24));
+      EXPECT_THAT(failure_of([&] { open_writer(path + ":/data"); }), HasSubstr("/data is an input"));
+    }
+    EXPECT_NO_THROW(stamp.verify());
+    EXPECT_EQ(read_range(*reader, 0, 5), ramp(60));
+    std::filesystem::resize_file(path, std::filesystem::file_size(path) + 1);
+    EXPECT_THROW(stamp.verify(), FileError);
+    std::filesystem::remove(path);
+  }
+}
+
+TEST_F(Hdf5, KeepsADatasetThatAnotherJobAddedMeanwhile) {
+  const auto late = open_writer(path + ":/result");
+  const auto early = open_writer(path + ":/result");
+  late->append({4, 3}, ramp(12).data(), std::vector<Header>(1));
+  early->append({4, 3}, ramp(24).data(), std::vector<Header>(2));
+  early->commit();
+  EXPECT_THAT(failure_of([&] { late->commit(); }), HasSubstr("/result was added by another job"));
+  EXPECT_EQ(read_all(path), ramp(24));
+}
+
+TEST_F(Hdf5, KnowsTheFilesThatLinksAndVirtualDatasetsLeadTo) {
+  add_ramp(create_file(folder / "source.h5"), "data", {3, 4});
+  const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+  const Hdf5Id space = make_space({3, 4});
+  checked(H5Pset_virtual(creation, space, "source.h5", "data", space));
+  checked(H5Dclose(H5Dcreate2(create_file(folder / "virtual.h5"), "data", H5T_NATIVE_FLOAT, space,
+                              H5P_DEFAULT, creation, H5P_DEFAULT)));
+  H5Lcreate_external("virtual.h5", "data", create_file(path), "image", H5P_DEFAULT, H5P_DEFAULT);
+  const Hdf5Id link(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(link, 1);
+  H5Lcreate_external("virtual.h5", "data", create_file(folder / "a.hdf"), "/MDF/images/0/image", link,
+                     H5P_DEFAULT);
+
+  for (const std::string& name : {path, folder / "a.hdf"}) {
+    const auto reader = open_reader(name);
+    EXPECT_EQ(read_range(*reader, 0, 1), ramp(12));
+    EXPECT_THAT(reader->linked_files(), ElementsAre(folder / "source.h5", folder / "virtual.h5"));
+    EXPECT_THAT(failure_of([&] { open_writer(folder / "source.h5"); }), HasSubstr("is an input"));
+  }
+  EXPECT_THAT(open_reader(folder / "source.h5")->linked_files(), IsEmpty());
 }
 
 TEST_F(Eman, SkipsGapsAndOrdersImagesByNumber) {

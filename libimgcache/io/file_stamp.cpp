@@ -1,0 +1,44 @@
+#include "io/file_stamp.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+namespace imgcache::detail {
+namespace {
+
+struct Additions {
+  std::mutex mutex;
+  std::vector<std::pair<FileState, FileState>> steps;  // the earliest first
+};
+
+Additions& additions() {
+  static auto* known = new Additions;  // never destroyed, because a static stack may close later
+  return *known;
+}
+
+}  // namespace
+
+bool FileState::continues(FileState earlier) const {
+  if (earlier == *this) return true;
+  const std::lock_guard lock(additions().mutex);
+  for (const auto& [before, after] : additions().steps) {
+    if (before == earlier) earlier = after;
+    if (earlier == *this) return true;
+  }
+  return false;
+}
+
+void record_addition(const FileState& before, const FileState& after) {
+  const std::lock_guard lock(additions().mutex);
+  additions().steps.emplace_back(before, after);
+}
+
+bool was_added_to_in_place(FileIdentity file) {
+  const std::lock_guard lock(additions().mutex);
+  return std::ranges::any_of(additions().steps, [&](const auto& step) {
+    return step.first.identity == file && step.second.identity == file;
+  });
+}
+
+}  // namespace imgcache::detail

@@ -114,6 +114,8 @@ void refuse_other_gzipped_formats(const InputFile& file) {
 
 std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options,
                                         ListedStacks* outer) {
+  if (options.volume && options.stack)
+    throw InvalidArgument("the options volume and stack exclude each other");
   auto file = std::make_unique<InputFile>(name.file);
   const bool gzipped = file->look_inside_gzip();
   if (!gzipped && is_hdf5(*file)) {

@@ -153,7 +153,7 @@ TEST_F(Mrc, TheOptionsOverruleWhatTheHeaderMarks) {
   EXPECT_THAT(info_of(file).notes, ElementsAre(HasSubstr("--stack")));
   EXPECT_EQ(extent_of(path), "1 of 4x3x2");
   EXPECT_EQ(extent_of(path, {.stack = true}), "2 of 4x3");
-  EXPECT_EQ(extent_of(path, {.volume = true, .stack = true}), "1 of 4x3x2");
+  EXPECT_THROW(inspect(path, {.volume = true, .stack = true}), InvalidArgument);
   EXPECT_THAT(inspect(path, {.volume = true}).notes, IsEmpty());
   EXPECT_THAT(inspect(file.save_as(folder / "a.MRCS")).notes, IsEmpty());
 }
@@ -180,7 +180,7 @@ TEST_F(Mrc, ReadsBeyondFourGibibytes) {
 }
 
 TEST_F(Mrc, AFileThatShrinksIsAnError) {
-  const auto reader = open_reader(MrcBytes(2, 2, 2, 2).add(ramp(8)).save_as(path));
+  const auto reader = open_reader(MrcBytes(2, 2, 2, 2).add(ramp(8)).save_as(path), {.stack = true});
   std::filesystem::resize_file(path, 1030);
   EXPECT_EQ(failure_of([&] { read_range(*reader, 0, 2); }), path + ": is truncated");
 }

@@ -14,6 +14,7 @@ add_executable(imgcache_command
   ccfx.cpp
   classify.cpp
   convert.cpp
+  convert_losses.cpp
   crew/launch.cpp
   crew/parcel.cpp
   crew/resources.cpp

@@ -1,10 +1,28 @@
 #include "support/file_flags.hpp"
 
+#include <imgcache/core/error.hpp>
+
 namespace imgcache::app {
 
 std::vector<Flag> reading_flags(OpenOptions& options) {
+  const auto choose = [&options](bool& reading) {
+    return [&options, &reading](const std::string&) {
+      reading = true;
+      if (options.volume && options.stack) throw UsageError("--volume and --stack exclude each other");
+    };
+  };
+  const auto set_bytes = [&options](const std::string& text) {
+    if (text != "signed" && text != "unsigned")
+      throw InvalidArgument("'" + text + "' is not signed or unsigned");
+    options.signed_bytes = text == "signed";
+  };
   return {
-      toggle("--volume", "Take each input file as one 3D image, not as a stack of sections", options.volume),
+      {"--volume", "", "Take each input file as one 3D image, not as a stack of sections",
+       choose(options.volume)},
+      {"--stack", "", "Take the sections of an MRC file as 2D images, even if it looks like a volume",
+       choose(options.stack)},
+      {"--bytes", "signed|unsigned", "How MRC files of mode 0 are read; default: as the header suggests",
+       set_bytes},
       toggle("--skip-bad", "Go on past damaged stacks of a list or of several inputs, and mark their rows",
              options.skip_bad)};
 }

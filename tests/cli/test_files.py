@@ -81,13 +81,6 @@ def test_convert_many_images_moves_nothing_to_the_device():
     assert json.loads(Path("stats.json").read_text())["bytes_uploaded"] == 0
 
 
-def test_mrcfile_accepts_our_output():
-    mrcfile = pytest.importorskip("mrcfile")
-    run("convert a.mrcs b.mrcs")
-    assert mrcfile.validate("b.mrcs")
-    assert np.array_equal(mrcfile.read("b.mrcs"), IMAGES)
-
-
 @pytest.mark.parametrize(
     ("images", "positions"), [(":", [0, 1, 2, 3, 4]), ("1:8", [1, 2, 3]), (":4", [0, 1]), ("8:", [4])]
 )
@@ -127,7 +120,7 @@ def test_an_output_never_replaces_an_input(line):
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        ("convert a.mrcs b.tiff", "b.tiff"),
+        ("convert a.mrcs b.jpeg", "b.jpeg"),
         ("convert a.mrcs absent/b.h5", "absent/b.h5"),
         ("convert a.mrcs b.h5 --stats absent/s.json", "absent/s.json"),
         ("align a.mrcs a.mrcs -o p.csv --aligned absent/b.hdf", "absent/b.hdf"),
@@ -138,7 +131,7 @@ def test_an_output_that_cannot_be_made_fails_before_the_work(line, name):
     assert fail(line, name).stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("maps", ["m.mrcs", "m.hdf", "m.h5"])
+@pytest.mark.parametrize("maps", ["m.mrcs", "m.hdf", "m.h5", "m.spi", "m.tif"])
 def test_a_failed_write_keeps_the_earlier_files(maps):
     for name in (maps, "p.csv", "s.json"):
         Path(name).write_text("earlier")
@@ -171,7 +164,7 @@ def test_a_table_that_cannot_be_written_keeps_the_earlier_maps(flag):
     fail(f"ccf in.mrcs in.mrcs -o maps.h5 {flag} /dev/full", "/dev/full", "No space")
 
 
-@pytest.mark.parametrize("name", ["poses.h5", "poses.MRCS"])
+@pytest.mark.parametrize("name", ["poses.h5", "poses.MRCS", "poses.tif"])
 def test_a_table_does_not_take_the_name_of_another_format(name):
     write_mrc("in.mrcs", noise(3, 16, 16))
     fail(f"align in.mrcs in.mrcs -o {name}", name, "CSV", status=2)

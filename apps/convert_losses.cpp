@@ -1,0 +1,124 @@
+#include "convert_losses.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "io/joined_reader.hpp"
+#include "io/star_list.hpp"
+
+namespace imgcache::app {
+namespace {
+
+using detail::OutputFormat;
+
+/// EMAN2's keys for what follows from the pixels or from their file.
+bool only_describes_pixels(std::string_view key) {
+  constexpr auto keys = std::to_array<std::string_view>(
+      {"nx", "ny", "nz", "datatype", "minimum", "maximum", "mean", "sigma", "square_sum", "mean_nonzero",
+       "sigma_nonzero", "all_int", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
+  return std::ranges::count(keys, key) > 0 || key.starts_with("stored_") || key.starts_with("is_complex");
+}
+
+bool is_pixel_size_or_ctf(std::string_view key) {
+  return key.starts_with("apix_") || key == "ctf" || key == "ctf_phase_flipped" || key == "ctf_premultiplied";
+}
+
+bool holds_attribute(OutputFormat format, std::string_view key) {
+  return format == OutputFormat::eman || (format == OutputFormat::mrc && key.starts_with("origin_")) ||
+         (format == OutputFormat::spider && key.starts_with("SPIDER."));
+}
+
+/// Those of a STAR file's columns that no header holds.
+void add_other_columns(const detail::ImageList* list, std::set<std::string>& labels) {
+  const auto* star = dynamic_cast<const detail::StarList*>(list);
+  if (star == nullptr) return;
+  const auto add = [&](const detail::StarTable& table) {
+    using enum detail::StarField;
+    std::vector<std::string_view> others = table.labels;
+    const auto leave_out = [&](std::string_view label) {
+      if (const auto column = table.column(label)) others[*column] = {};
+    };
+    for (const char* label :
+         {"rlnImageName", "rlnReferenceImage", "rlnOpticsGroupName", "rlnImageDimensionality"})
+      leave_out(label);
+    for (const auto field :
+         {optics_group, pixel_size, detector_pixel_size, magnification, box, voltage, spherical_aberration,
+          amplitude_contrast, defocus_u, defocus_v, defocus_angle, phase_shift, phase_flipped, premultiplied,
+          psi, origin_x_angstroms, origin_y_angstroms, origin_x, origin_y}) {
+      leave_out(label_of(field));
+    }
+    for (const std::string_view label : others) {
+      if (!label.empty()) labels.emplace(label);
+    }
+  };
+  add(star->table());
+  std::ranges::for_each(star->optics_tables(), add);
+}
+
+std::set<std::string> other_columns(const detail::Reader& reader) {
+  std::set<std::string> labels;
+  const detail::JoinedReader* joined = as_joined(&reader);
+  if (joined == nullptr) add_other_columns(reader.list().get(), labels);
+  for (std::size_t part = 0; joined != nullptr && part < joined->parts(); ++part)
+    add_other_columns(joined->part(part).list.get(), labels);
+  return labels;
+}
+
+/// "a, b, c and 5 more".
+std::string name_a_few(const std::set<std::string>& names) {
+  constexpr std::size_t most_named = 6;
+  std::vector<std::string> named;
+  for (auto name = names.begin(); name != names.end() && named.size() < most_named; ++name)
+    named.push_back(detail::excerpt(*name));
+  const std::size_t rest = names.size() - named.size();
+  return fmt::format("{}{}", fmt::join(named, ", "), rest > 0 ? fmt::format(" and {} more", rest) : "");
+}
+
+}  // namespace
+
+Metadata Metadata::of(const Input& input, Run& run) {
+  const detail::Reader& reader = input.file.reader();
+  const std::optional<double> pixel_size = reader.header(input.first).pixel_size();
+  Metadata metadata;
+  for (std::int64_t position = input.first; position < input.first + input.images.size(); ++position) {
+    run.advance(0);
+    const Header header = reader.header(position);
+    metadata.mixes_pixel_sizes |= header.pixel_size() != pixel_size;
+    (header.contains("ctf") ? metadata.has_ctfs : metadata.lacks_ctfs) = true;
+    for (const auto& [key, value] : header) {
+      if (key == "xform.align2d" && std::holds_alternative<Transform>(value)) {
+        metadata.has_poses = true;
+        metadata.has_mirrors |= to_pose(std::get<Transform>(value)).mirror;
+      } else if (!is_pixel_size_or_ctf(key) && !only_describes_pixels(key)) {
+        metadata.attributes.insert(key);
+      }
+    }
+  }
+  return metadata;
+}
+
+std::optional<std::string> describe_losses(const Input& input, const Metadata& metadata, OutputFormat format,
+                                           bool in_star) {
+  std::vector<std::string> losses;
+  const bool holds_all = format == OutputFormat::eman;
+  if (metadata.mixes_pixel_sizes && !holds_all && !in_star && format != OutputFormat::spider)
+    losses.emplace_back("the pixel sizes that differ from the first image's");
+  if (metadata.has_poses && !holds_all && !(in_star && metadata.star_holds_poses()))
+    losses.emplace_back(in_star ? "the poses, as some are mirrored" : "the poses");
+  if (metadata.has_ctfs && !holds_all && !(in_star && metadata.star_holds_ctfs()))
+    losses.emplace_back(in_star ? "the CTFs, as some images have none" : "the CTFs");
+
+  std::set<std::string> attributes = metadata.attributes;
+  std::erase_if(attributes, [&](const std::string& key) { return holds_attribute(format, key); });
+  if (std::erase_if(attributes, [](const std::string& key) { return key.starts_with("xform."); }) > 0)
+    losses.emplace_back("the 3D poses");
+  if (!attributes.empty()) losses.push_back("the attributes " + name_a_few(attributes));
+  if (const auto columns = other_columns(input.file.reader()); !columns.empty())
+    losses.push_back("the STAR columns " + name_a_few(columns));
+  if (losses.empty()) return std::nullopt;
+  return fmt::format("dropped {}", fmt::join(losses, "; "));
+}
+
+}  // namespace imgcache::app

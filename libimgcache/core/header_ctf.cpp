@@ -21,6 +21,11 @@ constexpr const char* flipped_key = "ctf_phase_flipped";
 constexpr const char* premultiplied_key = "ctf_premultiplied";
 constexpr double angstroms_per_micron = 1e4;
 constexpr double degree = pi / 180;
+constexpr std::string_view blanks = " \t\r\n";
+
+std::string_view after_blanks(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
+}
 
 /// The fields of the "E" form.
 struct EmanCtf {
@@ -46,11 +51,14 @@ template <std::size_t count>
 std::array<double, count> take_numbers(std::string_view text, std::string_view& rest) {
   std::array<double, count> numbers{};
   for (std::size_t i = 0; i < count; ++i) {
-    rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+    rest = after_blanks(rest);
     if (rest.empty()) refuse(text, fmt::format("has {} numbers, but needs {}", i, count));
-    const std::string_view word = rest.substr(0, rest.find(' '));
+    const std::string_view word = rest.substr(0, rest.find_first_of(blanks));
     const auto number = detail::to_number<double>(word);
-    if (!number) refuse(text, fmt::format("has something other than a number in place {}", i + 1));
+    if (!number) {
+      const char* hint = word.find(',') == std::string_view::npos ? "" : "; decimals need a point";
+      refuse(text, fmt::format("has something other than a number in place {}{}", i + 1, hint));
+    }
     numbers[i] = *number;
     rest.remove_prefix(word.size());
   }
@@ -58,6 +66,7 @@ std::array<double, count> take_numbers(std::string_view text, std::string_view& 
 }
 
 EmanCtf parse(std::string_view text) {
+  text = after_blanks(text.substr(0, text.find_last_not_of(blanks) + 1));
   if (!text.starts_with('E') && !text.starts_with('O')) refuse(text, "starts with neither E nor O");
   std::string_view rest = text.substr(1);
   if (text[0] == 'E') {
@@ -65,6 +74,7 @@ EmanCtf parse(std::string_view text) {
     return {n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], rest};
   }
   const auto n = take_numbers<11>(text, rest);
+  if (!std::isfinite(4 * n[1])) refuse(text, "has too large a B factor");
   return {-n[0], 0, 0, 4 * n[1], 100 * n[3], n[8], n[9], n[10]};
 }
 
@@ -111,6 +121,8 @@ std::optional<Ctf> Header::ctf() const {
           .voltage = stored.voltage,
           .spherical_aberration = stored.aberration,
           .amplitude_contrast = stored.contrast / 100};
+  if (!std::isfinite(std::abs(ctf.defocus_u) + std::abs(ctf.defocus_v)))
+    refuse(*text, "has too large a defocus");
   if (std::abs(ctf.amplitude_contrast) > 1) {
     const double sign = std::copysign(1, stored.contrast);
     ctf.phase_shift = (sign * pi - std::asin(2 * sign - ctf.amplitude_contrast)) / degree;
@@ -122,7 +134,7 @@ std::optional<Ctf> Header::ctf() const {
 }
 
 void Header::set_ctf(const Ctf& ctf) {
-  if (!std::isfinite(ctf.defocus_u + ctf.defocus_v + ctf.defocus_angle + ctf.voltage +
+  if (!std::isfinite(std::abs(ctf.defocus_u) + std::abs(ctf.defocus_v) + ctf.defocus_angle + ctf.voltage +
                      ctf.spherical_aberration + ctf.phase_shift)) {
     throw InvalidArgument("a CTF needs finite numbers");
   }
@@ -136,7 +148,7 @@ void Header::set_ctf(const Ctf& ctf) {
       fmt::format(FMT_COMPILE("E{} {} {} {} {} {} {} {}{}"),
                   brief((ctf.defocus_u + ctf.defocus_v) / 2 / angstroms_per_micron),
                   brief((ctf.defocus_u - ctf.defocus_v) / angstroms_per_micron), brief(ctf.defocus_angle),
-                  earlier.b_factor, brief(contrast_percent(ctf)), brief(ctf.voltage),
+                  earlier.b_factor, brief(contrast_percent(ctf)), ctf.voltage,
                   brief(ctf.spherical_aberration), brief(pixel_size().value_or(earlier.pixel_size)),
                   earlier.curves.empty() ? " -1 0 0" : earlier.curves));
 

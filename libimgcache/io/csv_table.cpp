@@ -11,6 +11,7 @@ namespace imgcache::detail {
 namespace {
 
 constexpr std::string_view separators = ",;\t| ";
+constexpr std::size_t most_cells = 1 << 16;
 
 /// Those of `required` that a line lacks as cells.
 std::vector<std::string_view> missing_columns(std::string_view line, char separator,
@@ -27,21 +28,9 @@ std::vector<std::string_view> missing_columns(std::string_view line, char separa
 }  // namespace
 
 CsvTable::CsvTable(const TextFile& file, std::span<const std::string_view> required) : file_(file) {
-  constexpr int most_title_lines = 1000;
   std::vector fewest(required.begin(), required.end());
-  const char* start = file.text().data();
-  for (int lines = 0; lines <= most_title_lines && start != file.text().end() && !fewest.empty(); ++lines) {
-    const std::string_view line = file.line_at(start);
-    const bool comment = trimmed(line).starts_with('#');
-    for (const char separator : comment ? "" : separators) {
-      auto missing = missing_columns(line, separator, required);
-      if (missing.size() >= fewest.size()) continue;
-      fewest = std::move(missing);
-      separator_ = separator;
-      next_ = start;
-    }
-    start += line.size() + 1;
-  }
+  find_header(required, false, fewest);
+  if (next_ == nullptr) find_header(required, true, fewest);  // as NumPy writes it
   if (next_ == nullptr) {
     throw FileError(file.path(), fmt::format("has no header with the columns {}", fmt::join(required, ", ")));
   }
@@ -51,6 +40,27 @@ CsvTable::CsvTable(const TextFile& file, std::span<const std::string_view> requi
   while (!columns_.empty() && columns_.back().empty()) columns_.pop_back();
   for (const std::string_view name : required) {
     if (!column(name)) file.fail(place_, fmt::format("the header lacks {}", name));
+  }
+}
+
+void CsvTable::find_header(std::span<const std::string_view> required, bool in_comments,
+                           std::vector<std::string_view>& fewest_missing) {
+  constexpr int most_title_lines = 1000;
+  const char* start = file_.text().data();
+  for (int lines = 0; lines <= most_title_lines && start != file_.text().end() && !fewest_missing.empty();
+       ++lines) {
+    std::string_view line = file_.line_at(start);
+    start += line.size() + 1;
+    if (is_comment(line) != in_comments) continue;
+    if (in_comments) line.remove_prefix(line.find('#') + 1);
+    for (const char separator : separators) {
+      auto missing = missing_columns(line, separator, required);
+      // A comment may well mention some of the columns.
+      if (missing.size() >= (in_comments ? 1 : fewest_missing.size()) || fewest_missing.empty()) continue;
+      fewest_missing = std::move(missing);
+      separator_ = separator;
+      next_ = line.data();
+    }
   }
 }
 
@@ -72,6 +82,8 @@ void CsvTable::take_record() {
   cells_.clear();
   spelt_.clear();
   for (bool more = true; more; more = *next_++ != '\n') {
+    if (cells_.size() == most_cells)
+      file_.fail(place_, fmt::format("has more than {} cells, which is the limit", most_cells));
     skip_padding();
     const char* start = next_;
     if (*start == '"') {
@@ -89,7 +101,7 @@ void CsvTable::take_record() {
 bool CsvTable::next_row() {
   const auto is_empty = [](std::string_view text) { return text.empty(); };
   while (next_ != file_.text().end()) {
-    if (const std::string_view line = file_.line_at(next_); trimmed(line).starts_with('#')) {
+    if (const std::string_view line = file_.line_at(next_); is_comment(line)) {
       next_ += line.size() + 1;
       continue;
     }
@@ -107,14 +119,7 @@ bool CsvTable::next_row() {
   return false;
 }
 
-std::string CsvTable::text(std::size_t column) const {
-  const std::string_view inner = unquoted(spelt_[column]);
-  const bool doubles = inner.size() < spelt_[column].size() && spelt_[column][0] == '"';
-  std::string text;
-  for (std::size_t i = 0; i < inner.size(); i += doubles && inner.substr(i).starts_with("\"\"") ? 2 : 1)
-    text += inner[i];
-  return text;
-}
+std::string CsvTable::text(std::size_t column) const { return cell_text(spelt_[column]); }
 
 double CsvTable::number(std::size_t column) const {
   auto value = to_number<double>(cells_[column]);

@@ -15,7 +15,8 @@ namespace imgcache::detail {
 class CsvTable {
  public:
   /// The header is the first line that has all of the `required` columns, parted by commas, semicolons, tabs,
-  /// bars or spaces. What stands above it is passed over.
+  /// bars or spaces. What stands above it is passed over. It may be a comment, if no other line names any of
+  /// them.
   CsvTable(const TextFile& file, std::span<const std::string_view> required);
 
   const std::vector<std::string_view>& columns() const { return columns_; }
@@ -36,6 +37,9 @@ class CsvTable {
   bool flag(std::size_t column) const;
 
  private:
+  /// Moves to the first line that lacks the fewest of the columns, if any lacks fewer than `fewest_missing`.
+  void find_header(std::span<const std::string_view> required, bool in_comments,
+                   std::vector<std::string_view>& fewest_missing);
   /// Splits the record at `next_` into `cells_`, and moves on.
   void take_record();
   [[noreturn]] void refuse(std::size_t column, const char* cause) const;

@@ -25,11 +25,16 @@ void ImageList::add_image(std::string_view file, std::int32_t number) {
 std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
   const auto beginning = TextFile::beginning_of(file);
   if (!beginning) return nullptr;
+  // A title or a row of CSV may begin with "data_" too, so a table must follow.
+  bool in_block = false;
   for (std::string_view rest = *beginning; !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
+    const std::string_view line = trimmed(rest.substr(0, rest.find('\n')));
+    rest.remove_prefix(rest.find('\n') + 1);
     if (begins_lst(line)) return std::make_shared<LstList>(file);
-    if (begins_star_block(line)) return std::make_shared<StarList>(file);
-    rest.remove_prefix(line.size() + 1);
+    if (line.empty() || line[0] == '#') continue;
+    if (in_block && (starts_ignoring_case(line, "loop_") || starts_ignoring_case(line, "_rln")))
+      return std::make_shared<StarList>(file);
+    in_block = in_block || begins_star_block(line);
   }
   const std::string extension = lower_case_extension(file.path());
   if (extension == ".lst") return std::make_shared<LstList>(file);

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "io/format_list.hpp"
 #include "io/listed_reader.hpp"
 #include "io/star_list.hpp"
@@ -59,7 +61,10 @@ class ListReader final : public ListedReader {
       } else {
         const char* where =
             name.starts_with('/') ? "" : " from the working folder, the list's folder or any above that";
-        add_file({.name = name, .damage = fmt::format("cannot find {}{}", excerpt(name), where)}, row);
+        const bool ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
+        const char* hint = ascii ? "" : " (does the list encode its accents as the file system does?)";
+        add_file({.name = name, .damage = fmt::format("cannot find {}{}{}", excerpt(name), where, hint)},
+                 row);
       }
       if (const auto& damage = files().back().damage; damage && !stacks().skips(*damage)) return;
     }

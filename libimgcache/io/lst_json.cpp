@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/numbers.hpp"
+#include "io/text_file.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -36,6 +37,13 @@ Json parse(std::string_view text, const char* what) {
 
 Json parse_comment(std::string_view comment) {
   if (comment.starts_with('{')) return parse(comment, "the JSON");
+  if (comment.starts_with("\"{") || comment.starts_with("'{")) {
+    if (const std::string text = cell_text(comment); text[0] == '{') return parse(text, "the JSON");
+    throw InvalidArgument("the quote before the JSON is not closed");
+  }
+  // To take it for a remark would lose a pose or a CTF.
+  if (comment.find("{\"") != std::string_view::npos)
+    throw InvalidArgument("something stands between the file's name and the JSON");
   Json json = Json::object();
   if (!comment.empty()) json["lst_comment"] = comment;
   return json;

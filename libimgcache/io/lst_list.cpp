@@ -43,7 +43,7 @@ LstList::LstList(const InputFile& file) : ImageList(file) {
   });
   text().for_each_line([&](std::string_view line) {
     const std::string_view record = trimmed(line);
-    if (record.empty() || record[0] == '#') return;
+    if (record.empty() || is_comment(record)) return;
     const bool numbered = record[0] >= '0' && record[0] <= '9' && record.find('\t') != std::string_view::npos;
     if (mark == nullptr || line.data() > mark || numbered) add_record(record);
   });
@@ -54,7 +54,7 @@ LstList::LstList(const InputFile& file) : ImageList(file) {
 
 void LstList::add_record(std::string_view record) {
   const std::string_view word = record.substr(0, record.find_first_of(" \t"));
-  const auto number = to_number<std::int32_t>(word);
+  const auto number = to_number<std::int32_t>(unquoted(word));
   if (!number || *number < 0) {
     text().fail(record.data(), excerpt(word) + " is not an image's number, from 0 to 2147483647");
   }

@@ -29,13 +29,14 @@ class Parser {
 
   void take(std::string_view line) {
     const std::string_view content = trimmed(line);
-    if (content.empty() || content[0] == '#') return;
+    if (content.empty() || is_comment(content)) return;
     if (begins_star_block(content)) {
       block_ = content.substr(0, content.find_first_of(" \t")).substr(block_prefix.size());
       state_ = State::outside;
       return;
     }
     if (!block_) return;
+    if (content[0] == '#') file_.fail(line.data(), "starts with a spreadsheet's error, not with a value");
 
     const char* next = content.data();
     const std::string_view first = take_star_value(file_, next);

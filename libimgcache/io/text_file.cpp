@@ -4,6 +4,7 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 
@@ -94,6 +95,13 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+bool is_comment(std::string_view line) {
+  line = trimmed(line);
+  constexpr std::array errors = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(errors, [&](auto error) { return line.starts_with(error); });
+}
+
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower_case, lower_case);
 }
@@ -105,6 +113,15 @@ bool starts_ignoring_case(std::string_view text, std::string_view prefix) {
 std::string_view unquoted(std::string_view text) {
   const bool quoted = text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
   return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+std::string cell_text(std::string_view cell) {
+  const std::string_view inner = unquoted(cell);
+  const bool doubles = inner.size() < cell.size() && cell[0] == '"';
+  std::string text;
+  for (std::size_t i = 0; i < inner.size(); i += doubles && inner.substr(i).starts_with("\"\"") ? 2 : 1)
+    text += inner[i];
+  return text;
 }
 
 std::string excerpt(std::string_view text) {

@@ -53,12 +53,18 @@ constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
 std::string_view trimmed(std::string_view text);
 
+/// Whether a line starts with "#", and not with a spreadsheet's error such as "#N/A", which is a row's cell.
+bool is_comment(std::string_view line);
+
 /// For ASCII letters, whatever the locale.
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 bool starts_ignoring_case(std::string_view text, std::string_view prefix);
 
 /// Without a pair of single or double quotes around it.
 std::string_view unquoted(std::string_view text);
+
+/// The text of a cell that a spreadsheet saved: without its quotes, and with doubled ones made single.
+std::string cell_text(std::string_view cell);
 
 /// In quotes, shortened and without control characters, for a message.
 std::string excerpt(std::string_view text);

@@ -384,6 +384,8 @@ def reordered(text):
     [
         "\ufeff" + POSES.replace("\n", "\r\n"),
         POSES.replace(",", "\t"),
+        "# the image, then its pose\n# " + POSES,
+        "# image,alpha,tx,ty\nsep=,\n" + POSES,
         POSES.replace(",", " , ").upper(),
         POSES.replace(",", ";").replace(".", ","),
         "".join(
@@ -411,6 +413,7 @@ def test_csv_as_people_save_it(text):
         ("200.250", "", ["line 3", "alpha is ''"]),
         ("200.250", '"200', ["line 3", "quote"]),
         ("\n5,", "\n1.005,", ["line 5", "thousands"]),
+        ("\n5,", "\n#REF!,", ["line 5", "image is '#REF!'"]),
         ("\n5,", "\n8,", ["line 5", "particles.star has no image 8"]),
         ("0.250000,ok", "0.250000,ok.", ["line 3", "status is 'ok.'"]),
         (",1,0.6", ",2,0.6", ["line 6", "mirror"]),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <string_view>
 
 #include "io/format_list.hpp"
 #include "io/hdf5_links.hpp"
@@ -12,14 +13,18 @@
 namespace imgcache::detail {
 namespace {
 
+/// HDF5 recurses into groups, and each name holds those above it.
+constexpr int deepest_group = 256;
+
 struct FoundLink {
   std::string name;
   bool hard;
 };
 
+/// Stops the visit, with a positive result, below the deepest group.
 herr_t collect_link(hid_t /*group*/, const char* name, const H5L_info_t* link, void* found) noexcept {
   static_cast<std::vector<FoundLink>*>(found)->push_back({name, link->type == H5L_TYPE_HARD});
-  return 0;
+  return std::ranges::count(std::string_view(name), '/') > deepest_group ? 1 : 0;
 }
 
 /// Datasets of a lower grade could be meant only where there is none of a higher one.
@@ -60,7 +65,8 @@ class Survey {
     if (object.is_dataset()) add_dataset(name, object);
     if (!object.is_group() || !seen_.insert(object.identity()).second) return;
     std::vector<FoundLink> members;
-    checked(H5Lvisit(object.id, H5_INDEX_NAME, H5_ITER_INC, collect_link, &members));
+    if (checked(H5Lvisit(object.id, H5_INDEX_NAME, H5_ITER_INC, collect_link, &members)) > 0)
+      throw Error(fmt::format("has groups more than {} deep, so the dataset must be named", deepest_group));
     for (const FoundLink& link : members) {
       const std::string path = name + "/" + link.name;
       const hid_t id = link.hard ? H5Oopen(object.id, link.name.c_str(), H5P_DEFAULT) : H5I_INVALID_HID;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <imgcache/core/bytes.hpp>
+#include <limits>
 #include <numeric>
 #include <string_view>
 
@@ -66,6 +67,19 @@ void require_filters(hid_t creation) {
         fmt::format("needs the HDF5 filter {} (number {}); install its plugin, or set HDF5_PLUGIN_PATH",
                     given.empty() || given.starts_with("Unknown") ? usual_name(filter) : given, filter));
   }
+}
+
+/// The most bytes of pixels that one stored byte can stand for.
+double best_compression(hid_t creation) {
+  double best = 1;
+  for (int place = 0; place < H5Pget_nfilters(creation); ++place) {
+    const H5Z_filter_t filter =
+        checked(H5Pget_filter2(creation, place, nullptr, nullptr, nullptr, 0, nullptr, nullptr));
+    if (filter == H5Z_FILTER_SHUFFLE || filter == H5Z_FILTER_FLETCHER32) continue;
+    if (filter != H5Z_FILTER_DEFLATE) return std::numeric_limits<double>::infinity();
+    best *= best_deflation;
+  }
+  return best;
 }
 
 }  // namespace
@@ -195,7 +209,8 @@ double Hdf5Pixels::stored_share() const {
   hsize_t file_bytes = 0;
   checked(H5Fget_filesize(Hdf5Id(H5Iget_file_id(dataset_)), &file_bytes));
   const double ratio = claimed_bytes() / static_cast<double>(file_bytes);
-  if (ratio <= (H5Pget_nfilters(creation) > 0 ? usual_compression : 1)) return 1;
+  const double best = best_compression(creation);
+  if (ratio <= std::min(best, usual_compression)) return 1;
   std::vector<hsize_t> chunk(lengths_.size());
   checked(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
   hsize_t chunks = 1;
@@ -204,7 +219,7 @@ double Hdf5Pixels::stored_share() const {
   hsize_t written = 0;
   checked(H5Dget_num_chunks(dataset_, Hdf5Id(H5Dget_space(dataset_)), &written));
   const double share = static_cast<double>(written) / static_cast<double>(chunks);
-  return deflated_ ? std::min(share, best_deflation / ratio) : share;
+  return std::min(share, best / ratio);  // the chunks' own shape may be false too
 }
 
 double Hdf5Pixels::check_stored_share() const {

@@ -113,9 +113,9 @@ def test_jobs_add_at_once(case):
     lines = [
         with_fault("flock:error=ENOLCK", line) if case == "no locks" else command(line) for line in lines
     ]
-    for job in [subprocess.Popen(line, stderr=subprocess.PIPE) for line in lines]:
-        messages = job.communicate(timeout=60)[1]
-        assert job.returncode == 0, messages
+    for process in [subprocess.Popen(line, stderr=subprocess.PIPE) for line in lines]:
+        messages = process.communicate(timeout=60)[1]
+        assert process.returncode == 0, messages
     with h5py.File("r.h5") as file:
         for job in range(8):
             assert np.array_equal(file[f"jobs/{job}"], images[job:])

@@ -47,7 +47,7 @@ def test_every_numeric_type(storage):
     types = [
         order + kind for order in "<>" for kind in ("i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
     ]
-    types += ["i1", "u1", "?", np.longdouble, h5py.enum_dtype({"low": 0, "high": 9}, ">i2")]
+    types += ["i1", "u1", "?", "longdouble", h5py.enum_dtype({"low": 0, "high": 9}, ">i2")]
     arrays = [
         (IMAGES * 20 if np.dtype(kind).kind in "if" else abs(IMAGES * 2) // 1).astype(kind) for kind in types
     ]
@@ -240,6 +240,25 @@ def test_a_dataset_that_holds_next_to_nothing_is_refused(storage):
                 dataset[0] = 1
     fail("convert a.h5:/huge b.mrcs", "a.h5", "/huge", "claims")
     assert "never written" in run("convert a.h5:/small b.mrcs").stderr
+
+
+@pytest.mark.parametrize("storage", [{}, {"fletcher32": True}, {"compression": "gzip"}])
+def test_chunks_that_claim_more_than_the_file_holds_are_refused(storage):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("data", data=noise(1, 61, 71), chunks=(1, 61, 71), **storage)
+    stored = Path("a.h5").read_bytes()
+    for kind in ("<u8", "<u4"):  # the dataset's shape, and the chunk's
+        stored = stored.replace(np.array([1, 61, 71], kind).data, np.array([1, 30000, 30000], kind).data)
+    Path("a.h5").write_bytes(stored)
+    fail("convert a.h5 b.mrcs", "a.h5", "claims 900000000 pixels")
+
+
+def test_groups_are_searched_down_to_a_limit():
+    write("a.h5", **{"g/" * 256 + "data": IMAGES})
+    assert np.array_equal(read("a.h5"), IMAGES)
+    write("a.h5", **{"g/" * 257 + "data": IMAGES})
+    fail("info a.h5", "a.h5", "more than 256 deep")
+    assert np.array_equal(read("a.h5:" + "/g" * 257 + "/data"), IMAGES)
 
 
 def test_a_failed_checksum_is_an_error():

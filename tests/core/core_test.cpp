@@ -84,6 +84,16 @@ TEST(HeaderCtf, ReadsBothOfEmansForms) {
   EXPECT_EQ(with_ctf("O-2.5 100 1 0.25 0 0 0 0 120 2 3.1").ctf(), (Ctf{25000, 25000, 0, 120, 2, 0.25}));
 }
 
+TEST(HeaderCtf, TakesAnyBlanksBetweenNumbers) {
+  EXPECT_EQ(with_ctf(" E1.5\t0.25  30 80 10 200 2.7 2.5\r\n").ctf(), (Ctf{16250, 13750, 30, 200, 2.7, 0.1}));
+}
+
+TEST(HeaderCtf, ATinyVoltageIsReadBack) {
+  Header header;
+  header.set_ctf({.defocus_u = 1, .voltage = 1e-20});
+  EXPECT_EQ(header.ctf()->voltage, 1e-20);
+}
+
 TEST(HeaderCtf, AContrastBeyond100PercentIsAPhaseShift) {
   EXPECT_NEAR(phase_degrees(*with_ctf("E1 0 0 0 150 300 2.7 1").ctf()), 150, 1e-9);
   EXPECT_NEAR(phase_degrees(*with_ctf("E1 0 0 0 -150 300 2.7 1").ctf()), -150, 1e-9);
@@ -111,7 +121,9 @@ TEST(HeaderCtf, SettingKeepsTheCurvesAndReplacesTheCorrection) {
 TEST(HeaderCtf, SaysWhatIsWrongWithAString) {
   for (const auto& [text, cause] : {std::pair{"", "neither E nor O"},
                                     {"E1 0 0", "has 3 numbers, but needs 8"},
-                                    {"E1,5 0 0 0 10 300 2.7 1", "a number in place 1"},
+                                    {"E1,5 0 0 0 10 300 2.7 1", "a number in place 1; decimals need a point"},
+                                    {"E1e308 0 0 0 10 300 2.7 1", "too large a defocus"},
+                                    {"O-1 1e308 1 0.1 0 0 0 0 300 2 1", "too large a B factor"},
                                     {"E1 nan 0 0 10 300 2.7 1", "a number in place 2"},
                                     {"E1 0 0 0 10 0 2.7 1", "voltage"},
                                     {"E1 0 0 0 201 300 2.7 1", "amplitude contrast"}}) {

@@ -4,6 +4,7 @@
 
 #include "io/format_test.hpp"
 #include "io/listed_stacks.hpp"
+#include "io/pose_table.hpp"
 #include "io/text_file.hpp"
 
 namespace imgcache::test {
@@ -164,10 +165,15 @@ TEST_F(ListTest, FaultsAreNamedWithTheirLines) {
            {optics + with("OpticsGroup", "1@a.mrcs 3"), "line 11: optics group 3 is not in data_optics"},
            {optics + with("OpticsGroup", "1@a.mrcs 1\n1@wide.mrcs 2"),
             "line 12: its optics group has a box of 4"},
+           {star_naming("1@a.mrcs\n#REF!"), "line 5: starts with a spreadsheet's error"},
+           {star_naming("1@caf\xE9.mrcs"), "encode its accents"},
+           {"#LST\n#N/A\ta.mrcs", "line 2: '#N/A' is not an image's number"},
            {"#LST\n-1\ta.mrcs", "line 2: '-1' is not an image's number"},
            {"#LST\n1", "line 2: the image's number is not followed"},
            {"#LST\n4\ta.mrcs", "line 2: a.mrcs has no image 4"},
            {"#LST\n0\ta.mrcs\t{\"score\":", "line 2: the JSON is malformed"},
+           {"#LST\n0\ta.mrcs\tx\t{\"score\":1}", "line 2: something stands between"},
+           {"#LST\n0\ta.mrcs\t\"{}", "line 2: the quote before the JSON is not closed"},
            {"#LST\n0\ta.mrcs\t{\"a\":" + std::string(1000, '['), "line 2: the JSON is nested more than"},
            {"#LST\n0\ta.mrcs\t{\"x\":{\"__class__\":\"Transform\",\"matrix\":\"[1]\"}}", "12 numbers"},
            {"#LST\n0\ta.mrcs\t{\"ctf\":\"E1\"}", "line 2: the CTF 'E1' has 1 numbers"}}) {
@@ -197,12 +203,25 @@ TEST_F(ListTest, LstAddsItsJsonToTheImagesHeaders) {
   EXPECT_EQ(reader->header(1).get<std::string>("lst_comment"), "by eye");
 }
 
+TEST_F(ListTest, LstMayComeFromASpreadsheet) {
+  const auto reader =
+      open_reader(list("#LSX\t\t\r\n\t\t\r\n\"1\"\ta.mrcs\t\"{\"\"score\"\":0.5}\"\t\r\n", "p.lst"));
+  EXPECT_EQ(reader->header(0).get<double>("score"), 0.5);
+}
+
+TEST_F(ListTest, CsvIsNotStarForLinesThatBeginLikeABlock) {
+  const detail::PoseTable table(
+      list("data_2024\nfile,index,image,alpha,tx,ty\ndata_1/a.mrcs,3,0,10,1,2\n", "p.csv"), std::nullopt);
+  EXPECT_THAT(table.files(), ElementsAre("data_1/a.mrcs"));
+  EXPECT_EQ(table.rows().at(0).assignment.pose, (Pose{10, 1, 2}));
+}
+
 TEST_F(ListTest, ListsNestToALimit) {
   std::string inner = "b.mrcs";
   for (std::size_t depth = 1; depth <= detail::limits::list_depth + 1; ++depth) {
     inner = list(fmt::format("#LST\n0\t{0}\n1\t{0}\n", inner), fmt::format("{}.lst", depth));
   }
-  EXPECT_THAT(read_all(folder / "8.lst"), ElementsAre(8, 9, 10, 11));
+  EXPECT_THAT(read_all(folder / "16.lst"), ElementsAre(8, 9, 10, 11));
   EXPECT_THAT(open_failure(inner), HasSubstr("more than 16 lists deep"));
   list("#LST\n0\ty.lst", "x.lst");
   EXPECT_THAT(open_failure(list("#LST\n0\tx.lst", "y.lst")), HasSubstr("includes itself"));
@@ -239,13 +258,24 @@ TEST_F(ListTest, FewOfManyStacksAreOpenWhileThreadsRead) {
   }
 }
 
-TEST_F(ListTest, AStarFileMayHaveOverAMillionRows) {
+TEST_F(ListTest, TablesMayHaveOverAMillionRows) {
   constexpr int rows = (1 << 20) + 1;
-  std::string text = star_naming("");
-  for (int row = 1; row < rows; ++row) text += "1@a.mrcs\n";
-  const auto reader = open_reader(list(text + "2@b.mrcs\n"));
-  EXPECT_EQ(reader->info().count, rows);
-  EXPECT_THAT(read_range(*reader, rows - 2, 2), ElementsAre(0, 1, 10, 11));
+  std::string star = star_naming("");
+  std::string lst = "#LST\n";
+  std::string csv = "image,alpha,tx,ty\n";
+  for (int row = 0; row < rows - 1; ++row) {
+    star += "1@a.mrcs\n";
+    lst += "0\ta.mrcs\n";
+    csv += std::to_string(row) + ",0,0,0\n";
+  }
+  const detail::PoseTable table(list(csv + "1048576,10,1,2\n", "p.csv"), std::nullopt);
+  EXPECT_EQ(table.rows().back().assignment.pose, (Pose{10, 1, 2}));
+  for (const std::string& text : {star + "2@b.mrcs\n", lst + "1\tb.mrcs\n"}) {
+    const auto reader = open_reader(list(text));
+    EXPECT_EQ(reader->info().count, rows);
+    EXPECT_THAT(read_range(*reader, rows - 2, 2), ElementsAre(0, 1, 10, 11));
+    EXPECT_EQ(table.find_in(*reader, "list").positions.at(rows - 1), rows - 1);
+  }
 }
 
 }  // namespace

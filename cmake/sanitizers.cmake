@@ -10,3 +10,9 @@ if(IMGCACHE_SANITIZE)
     cmake_language(DEFER CALL target_compile_options imgcache_test_support INTERFACE -O0)
   endif()
 endif()
+
+# Gives libFuzzer the coverage of all code. scripts/fuzz uses it.
+if(IMGCACHE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -25,6 +25,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(io)
+add_subdirectory(fuzz)
 add_subdirectory(cache)
 add_subdirectory(evidence)
 add_subdirectory(processors)

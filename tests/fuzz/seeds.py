@@ -1,0 +1,129 @@
+"""Writes the fuzzers' first inputs into FOLDER/TARGET. Lists name the files that targets.cpp makes."""
+
+import gzip
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+MRC_BITS = {0: 8, 1: 16, 2: 32, 6: 16, 12: 16, 101: 4}
+
+STAR = """data_optics
+loop_
+_rlnOpticsGroup #1
+_rlnImagePixelSize #2
+_rlnImageSize #3
+_rlnVoltage #4
+_rlnSphericalAberration #5
+_rlnAmplitudeContrast #6
+_rlnCtfDataArePhaseFlipped #7
+1 1.5 2 300 2.7 0.1 0
+2 3 2 200 1.4 0.07 1
+
+data_particles
+loop_
+_rlnClassNumber
+_rlnImageName
+_rlnOpticsGroup
+_rlnDefocusU
+_rlnDefocusV
+_rlnDefocusAngle
+_rlnPhaseShift
+_rlnAnglePsi
+_rlnOriginXAngst
+_rlnOriginYAngst
+_rlnParticleFigureOfMerit
+1 000001@a.mrcs 1 12000 11000 30 0 -90 3 1.5 0.25
+2 "2@b c.mrcs" 2 9000 9100 170 90 12.5 -6 0 0.5 # a comment
+"""
+OLD_STAR = """data_
+loop_
+_rlnImageName
+_rlnDetectorPixelSize
+_rlnMagnification
+_rlnOriginX
+1@inner.lst 5 25000 2
+2@a.mrcs:mrcs 5 25000 -1
+"""
+MODEL_STAR = (
+    "data_model_general\n_rlnPixelSize 2\ndata_model_classes\nloop_\n_rlnReferenceImage\n1@a.mrcs\nstop_\n"
+)
+LST = (
+    "#LSX\n# a comment\n# 0\n"
+    '0\ta.mrcs\t{"class":1,"score":0.5,"apix_x":1.5,"ctf_phase_flipped":true,"names":["a"],"list":[1,2.5],'
+    '"xform.align2d":{"__class__":"Transform","matrix":"[0,1,0,2,-1,0,0,3,0,0,1,0]"}}\n'
+    '3\tb c.mrcs\t{"ctf":{"__class__":"EMAN2Ctf","defocus":1.5,"dfdiff":0.25,"dfang":30,"bfactor":80,'
+    '"ampcont":10,"voltage":200,"cs":2.7,"apix":2,"dsbg":0.01,"background":[4,5],"snr":[]}}\n'
+)
+OLD_LST = "#LST\n1 inner.lst a remark\n0 'b c.mrcs'\n"
+CSV = "image,reference,alpha,tx,ty,mirror,score,status\n0,1,12.5,-1,2,1,0.5,ok\n1,-1,,,,,,blank\n"
+JOINED_CSV = 'image,alpha,tx,ty,file,index\n0,1,2,3,a.mrcs,0\n0,4,5,6,a.mrcs,0\n5,7,8,9,"b c.mrcs",1\n'
+BAD_STACKS = ("wide.mrcs", "bad.mrcs", "absent.mrcs", "input")
+
+
+def mrc(order: str, mode: int, axes: tuple[int, ...] = (1, 2, 3), group: int = 0, extended: int = 0) -> bytes:
+    nx, ny, nz = 3, 2, 4
+    header = bytearray(1024 + extended)
+    struct.pack_into(
+        f"{order}10i6f3i", header, 0, nx, ny, nz, mode, 0, 0, 0, nx, ny, 2, 6, 4, 4, 90, 90, 90, *axes
+    )
+    struct.pack_into(f"{order}2i", header, 88, group, extended)
+    struct.pack_into(f"{order}i", header, 108, 20140)
+    header[208:216] = b"MAP " + (b"DD\0\0" if order == "<" else b"\x11\x11\0\0")
+    return bytes(header) + bytes(range((nx * MRC_BITS[mode] + 7) // 8 * ny * nz))
+
+
+def spider(order: str, nz: int, count: int) -> bytes:
+    """A count of 0 gives a simple file, and not a stack."""
+    nx, ny = 4, 2
+
+    def header(fields: dict[int, float]) -> bytes:
+        form = 3 if nz > 1 else 1
+        words = {1: nz, 2: ny, 5: form, 12: nx, 13: 256 / nx, 15: 30, 22: 1024, 23: 4 * nx, 38: 1.5, **fields}
+        return struct.pack(f"{order}256f", *(words.get(place, 0) for place in range(1, 257)))
+
+    pixels = struct.pack(f"{order}{nx * ny * nz}f", *range(nx * ny * nz))
+    if count == 0:
+        return header({}) + pixels
+    return header({24: 2, 26: count}) + b"".join(header({27: n + 1}) + pixels for n in range(count))
+
+
+def as_saved(*texts: str) -> Iterator[bytes]:
+    for text in texts:
+        yield text.encode()
+        yield ("A title\n\n" + text).replace("\n", "\r\n").encode("utf-8-sig")
+        yield text.encode("utf-16")
+
+
+def seeds() -> dict[str, list[bytes]]:
+    return {
+        "mrc": [
+            *(mrc(order, mode) for order in "<>" for mode in MRC_BITS),
+            mrc("<", 2, axes=(3, 1, 2), group=1),
+            mrc(">", 1, group=401, extended=40),
+            gzip.compress(mrc("<", 2), mtime=0),
+        ],
+        "spider": [spider(order, nz, count) for order in "<>" for nz in (1, 2) for count in (0, 2)],
+        "star": [
+            *as_saved(STAR, OLD_STAR, MODEL_STAR),
+            *(f"{OLD_STAR}1@{name} 5 25000 0\n".encode() for name in BAD_STACKS),
+        ],
+        "lst": [*as_saved(LST, OLD_LST), *(f"{LST}0\t{name}\n".encode() for name in BAD_STACKS)],
+        "csv": [*as_saved(CSV, JOINED_CSV, CSV.replace(",", ";").replace(".", ","), CSV.replace(",", "\t"))],
+        "ctf": [
+            b"E1.5 0.25 30 80 10 200 2.7 2 0.01 2,4,5 0",
+            b"E0.8 0 0 0 -150 300 0.01 1 -1 0 0",
+            b"O-2.1 20 1 0.1 0 0 0 0 300 2 1.2",
+        ],
+    }
+
+
+def main(folder: Path) -> None:
+    for target, inputs in seeds().items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(inputs):
+            (folder / target / f"seed-{number}").write_bytes(content)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -213,6 +213,23 @@ def test_rows_of_a_skipped_input_do_not_shift_the_others():
     fail("transform a.mrcs b.mrcs c.mrcs plain.csv -o no.mrcs --skip-bad", "b.mrcs", "unknown count")
 
 
+def test_maps_matrices_and_selections_mark_skipped_images():
+    damage("shape")
+    inputs = "a.mrcs bad.mrcs c.mrcs"
+    lost = [row // 4 == 1 for row in range(12)]
+    write_identities("poses.csv", [(row, inputs.split()[row // 4], row % 4) for row in range(12)])
+    for line in (f"transform {inputs} poses.csv", f"footprint {inputs}", f"ccf {inputs} --self"):
+        fail(f"{line} -o no.mrcs", "bad.mrcs", "images 4-7")
+        run(f"{line} -o out.mrcs --skip-bad")
+        assert list(np.isnan(read_mrc("out.mrcs")).all(axis=(1, 2))) == lost
+
+    run(f"ccf {inputs} references.mrcs --matrix matrix.csv --skip-bad")
+    assert [(row["0"], row["status"]) == ("", "unreadable") for row in rows_of("matrix.csv")] == lost
+    fail("select poses.csv -o no.lst", "bad.mrcs", "images 4-7")
+    run("select poses.csv -o good.lst --skip-bad")
+    assert [file for _, file, _ in read_lst("good.lst")] == ["a.mrcs"] * 4 + ["c.mrcs"] * 4
+
+
 def test_damage_that_shows_late_costs_only_its_chunk():
     with h5py.File("late.h5", "w") as file:
         images = file.create_dataset("images", data=IMAGES[4:8], chunks=(2, 16, 16), compression="gzip")

@@ -139,11 +139,11 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
 
 def time_ranks(imgcache: Path, count: int, folder: Path) -> None:
     run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
-    rows = []
+    inputs, rows = "a/particles.mrcs a/references.mrcs", []
     for device, images, numbers in (("cpu --threads 1", count // 8, (1, 8)), ("cuda", count, (1, 2))):
         seconds = []
         for ranks in numbers:
-            line = f"align a/particles.mrcs a/references.mrcs -o {ranks}.csv --images :{images} --device {device}"
+            line = f"align {inputs} -o {ranks}.csv --images :{images} --device {device}"
             launch = f"--allow-run-as-root --bind-to none --oversubscribe -n {ranks} {imgcache} {line} --mpi"
             seconds.append(float(run(Path("mpirun"), launch, folder)[0]))
             first, table = ((folder / f"{n}.csv").read_text().splitlines()[1:] for n in (1, ranks))

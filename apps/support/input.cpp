@@ -43,14 +43,17 @@ Error shape_mismatch(const Input& images, const Input& references, const std::st
 void require_planes(const Input& images) {
   const Shape shape = images.images.shape();
   if (shape.nz == 1) return;
-  throw FileError(images.path,
-                  fmt::format("holds volumes of {}, but 2D images are needed", to_string(shape)));
+  throw FileError(
+      images.path,
+      fmt::format("holds volumes of {}, but 2D images are needed (--stack takes an MRC file's sections)",
+                  to_string(shape)));
 }
 
 void require_equal_planes(const Input& images, const Input& references) {
   const Shape shape = images.images.shape();
   if (shape != references.images.shape()) throw shape_mismatch(images, references, "have one shape");
-  if (shape.nz > 1) throw shape_mismatch(images, references, "not be volumes");
+  if (shape.nz > 1)
+    throw shape_mismatch(images, references, "not be volumes (--stack takes an MRC file's sections)");
 }
 
 Partners::Partners(const Input& images, const Input& references)

@@ -26,15 +26,16 @@ JoinedReader::JoinedReader(const std::vector<std::string>& paths, const OpenOpti
   std::string format;
   std::map<bool, std::string> first_by_ctf;
   for (const std::string& name : paths) {
-    add_file(open_file(name, name, options.volume), rows);
+    add_file(open_file(name, name, options.volume ? Sections::volume : Sections::guessed), rows);
     const File& file = files().back();
-    if (file.damage && !stacks().skips(*file.damage)) fail(rows, *file.damage);
-    if (file.damage) continue;
-    const FileInfo& info = file.member->info;
-    format = format.empty() || format == info.format ? info.format : "mixed";
-    if (const auto reader = stacks().reader(*file.member); !reader->unreadable(0))
-      first_by_ctf.try_emplace(has_ctf(*reader), name);
-    rows += info.count;
+    rows += file.member != nullptr ? file.member->info.count : 0;
+    if (file.damage && !stacks().skips(*file.damage)) check_files(rows);  // fails, and names its images
+    if (!file.damage) {
+      const FileInfo& info = file.member->info;
+      format = format.empty() || format == info.format ? info.format : "mixed";
+      if (const auto reader = stacks().reader(*file.member); !reader->unreadable(0))
+        first_by_ctf.try_emplace(has_ctf(*reader), name);
+    }
     if (rows > limits::image_count)
       fail(rows, fmt::format("hold more than {} images, which is the limit", limits::image_count));
   }
@@ -54,7 +55,7 @@ JoinedReader::Part JoinedReader::part(std::size_t number) const {
   const ListedStacks::Member* member = file.member;
   if (member == nullptr || member->info.count == 0) return {file.name, file.first_row};
   return {file.name, file.first_row, member,
-          member->list && !member->volume ? member->list->list() : nullptr};
+          member->list && member->sections != Sections::volume ? member->list->list() : nullptr};
 }
 
 JoinedReader::Origin JoinedReader::origin(std::int64_t position) const {

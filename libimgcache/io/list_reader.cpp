@@ -9,6 +9,16 @@
 namespace imgcache::detail {
 namespace {
 
+/// A list that counts images within its files takes them for stacks, whatever they look like.
+Sections sections_of_members(const ImageList& list) {
+  // EMAN calls a whole volume image 0, whereas RELION gives it no number.
+  const std::int32_t least_telling = std::string_view(list.format()) == "star" ? 0 : 1;
+  for (std::int64_t row = 0; row < list.size(); ++row) {
+    if (list.image(row).number >= least_telling) return Sections::stack;
+  }
+  return Sections::guessed;
+}
+
 /// The images that a STAR or LST file names, as one stack.
 class ListReader final : public ListedReader {
  public:
@@ -53,11 +63,12 @@ class ListReader final : public ListedReader {
 
   /// Stops after one whose damage is not skipped.
   void add_files(const ListedPaths& paths) {
+    const Sections sections = sections_of_members(*list_);
     for (std::int64_t row = 0; row < list_->size(); ++row) {
       if (file_of(row) < files().size()) continue;
       const std::string name(list_->files()[file_of(row)]);
       if (const auto found = paths.find(name)) {
-        add_file(open_file(name, *found), row);
+        add_file(open_file(name, *found, sections), row);
       } else {
         const char* where =
             name.starts_with('/') ? "" : " from the working folder, the list's folder or any above that";

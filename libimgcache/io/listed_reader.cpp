@@ -50,10 +50,11 @@ class ImageRanges {
 ListedReader::ListedReader(std::string path, std::shared_ptr<ListedStacks> stacks, bool inner)
     : path_(std::move(path)), stacks_(std::move(stacks)), inner_(inner) {}
 
-ListedReader::File ListedReader::open_file(std::string name, const std::string& path, bool volume) const {
+ListedReader::File ListedReader::open_file(std::string name, const std::string& path,
+                                           Sections sections) const {
   File file{std::move(name)};
   try {
-    file.member = &stacks_->add(path, volume);
+    file.member = &stacks_->add(path, sections);
     file.damage = file.member->failure;
     if (!file.damage && file.member->info.count == 0) file.damage = path + ": holds no images";
   } catch (const FileError& error) {

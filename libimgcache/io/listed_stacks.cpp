@@ -7,6 +7,7 @@
 
 #include "io/format_list.hpp"
 #include "io/limits.hpp"
+#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -41,7 +42,7 @@ ListedStacks::ListedStacks(const OpenOptions& options, std::optional<FileIdentit
   if (list) unfinished_.push_back({*list});
 }
 
-ListedStacks::Member& ListedStacks::add(const std::string& path, bool volume) {
+ListedStacks::Member& ListedStacks::add(const std::string& path, Sections sections) {
   const FileName name = split_file_name(path);
   const auto state = FileState::of(name.file);
   if (!state) throw_errno(name.file, "cannot open");
@@ -55,9 +56,9 @@ ListedStacks::Member& ListedStacks::add(const std::string& path, bool volume) {
   };
   check_depth(0);
 
-  const auto [place, is_new] =
-      members_.emplace(std::tuple(state->identity, name.dataset, volume),
-                       Member{std::filesystem::absolute(path), *state, InputClaim(state->identity), volume});
+  const auto [place, is_new] = members_.emplace(
+      std::tuple(state->identity, name.dataset, sections),
+      Member{std::filesystem::absolute(path), *state, InputClaim(state->identity), sections});
   Member& member = place->second;
   if (is_new) {
     files_.insert(std::filesystem::absolute(name.file));
@@ -73,6 +74,9 @@ void ListedStacks::open(Member& member, const std::string& path) {
   unfinished_.push_back({member.state.identity});
   try {
     opened = open_listed_reader(path, options_for(member), *this);
+  } catch (const TruncatedStack& error) {
+    member.failure = error.what();
+    member.info.count = member.sections == Sections::volume ? 1 : error.count();
   } catch (const FileError& error) {
     member.failure = error.what();
   }
@@ -96,7 +100,8 @@ void ListedStacks::open(Member& member, const std::string& path) {
 
 OpenOptions ListedStacks::options_for(const Member& member) const {
   OpenOptions options = options_;
-  options.volume = member.volume;
+  options.volume = member.sections == Sections::volume;
+  options.stack = options.stack || member.sections == Sections::stack;
   return options;
 }
 

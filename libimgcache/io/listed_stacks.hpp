@@ -16,6 +16,9 @@
 
 namespace imgcache::detail {
 
+/// How the sections of a file are taken.
+enum class Sections { guessed, stack, volume };
+
 /// The files that a list or a command line names, also through other lists. Each is known once, and only a
 /// few are open.
 class ListedStacks {
@@ -26,8 +29,8 @@ class ListedStacks {
     std::string path;  ///< absolute
     FileState state;
     InputClaim claim;
-    bool volume = false;
-    std::optional<std::string> failure;  ///< why it could not be opened; all that follows is then empty
+    Sections sections = Sections::guessed;
+    std::optional<std::string> failure;  ///< why it could not be opened; then at most its count is known
     FileInfo info;
     bool mixes_pixel_sizes = false;
     int depth = 0;                         ///< of lists: 0 for a stack, 1 for a list of stacks
@@ -48,7 +51,7 @@ class ListedStacks {
   ListedStacks(const OpenOptions& options, std::optional<FileIdentity> list);
 
   /// Reads a file's header, unless it is known. Only while the lists are being opened.
-  Member& add(const std::string& path, bool volume = false);
+  Member& add(const std::string& path, Sections sections);
 
   /// Every file that was added, and those that they link to.
   std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
@@ -79,7 +82,7 @@ class ListedStacks {
 
   OpenOptions options_;
   std::size_t open_limit_;
-  std::map<std::tuple<FileIdentity, std::string, bool>, Member> members_;  ///< by file, dataset and volume
+  std::map<std::tuple<FileIdentity, std::string, Sections>, Member> members_;  ///< by file and dataset
   std::set<std::string> files_;
   std::vector<Unfinished> unfinished_;  ///< the files that are being opened
   bool refused_ = false;

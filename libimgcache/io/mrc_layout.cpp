@@ -8,6 +8,7 @@
 #include "io/format_list.hpp"
 #include "io/limits.hpp"
 #include "io/mrc_header.hpp"
+#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -68,8 +69,8 @@ struct Reading {
     constexpr int longest_likely_side = 1 << 15;
     const auto& n = reading.header.n;
     if (!reading.plausible() || (!tagged && std::max(n[0], n[1]) > longest_likely_side)) continue;
-    throw FileError(file.path(), file.truncation(fmt::format("MRC header ({}x{}x{})", n[0], n[1], n[2]),
-                                                 reading.file_bytes()));
+    const std::string header = fmt::format("MRC header ({}x{}x{})", n[0], n[1], n[2]);
+    throw TruncatedStack(file.path(), file.truncation(header, reading.file_bytes()), n[2]);
   }
   if (!tagged) throw FileError(file.path(), unknown_content);
   if (!type_of_mode(likelier.mode)) {

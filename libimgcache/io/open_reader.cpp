@@ -94,15 +94,6 @@ class CheckedReader final : public Reader {
   std::int64_t parts_ = 1;  // of the format's images in one of ours
 };
 
-/// A list that counts images within its files takes them for stacks, whatever they look like.
-OpenOptions options_for_members(const ImageList& list, OpenOptions options) {
-  // EMAN calls a whole volume image 0, whereas RELION gives it no number.
-  const std::int32_t least_telling = std::string_view(list.format()) == "star" ? 0 : 1;
-  for (std::int64_t row = 0; row < list.size() && !options.stack; ++row)
-    options.stack = list.image(row).number >= least_telling;
-  return options;
-}
-
 /// Text and HDF5 start with eight bytes that are not zero, as no MRC file does.
 void refuse_other_gzipped_formats(const InputFile& file) {
   std::array<std::byte, 8> start{};
@@ -129,7 +120,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   if (gzipped) {
     refuse_other_gzipped_formats(*file);
   } else if (const auto list = read_image_list(*file)) {
-    return open_list_reader(list, *file, options_for_members(*list, options), outer);
+    return open_list_reader(list, *file, options, outer);
   }
   return open_mrc_reader(std::move(file), options);  // last, because old files have no signature
 }

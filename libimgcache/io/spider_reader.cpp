@@ -5,6 +5,7 @@
 #include "io/format_list.hpp"
 #include "io/limits.hpp"
 #include "io/spider_header.hpp"
+#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -112,8 +113,9 @@ class SpiderReader final : public Reader {
       refuse("is an indexed SPIDER stack, which is not supported; copy it to a plain stack in SPIDER");
     }
     if (!file_->holds(bytes)) {
-      refuse(file_->truncation(fmt::format("SPIDER header ({} of {}x{}x{})", count, header.nx, header.ny, nz),
-                               bytes));
+      const std::string claim =
+          fmt::format("SPIDER header ({} of {}x{}x{})", count, header.nx, header.ny, nz);
+      throw TruncatedStack(file_->path(), file_->truncation(claim, bytes), count);
     }
     if (header.labbyt > static_cast<float>(limits::header_bytes)) {
       refuse(fmt::format("has a header of more than {} bytes, which is the limit", limits::header_bytes));

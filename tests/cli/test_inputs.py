@@ -186,10 +186,10 @@ def test_a_damaged_stack_of_a_list_fails_or_is_marked(kind, path, place):
 
 
 def test_of_several_inputs_only_one_whose_count_is_known_has_rows():
-    damage("truncated")
+    damage("garbage")
     write_mrc("small.mrcs", noise(2, 8, 8))
     write_list("lost.lst", ["absent.mrcs"], count=1)
-    fail("ccf a.mrcs bad.mrcs references.mrcs --peaks peaks.csv", "bad.mrcs", "truncated")
+    fail("ccf a.mrcs bad.mrcs references.mrcs --peaks peaks.csv", "bad.mrcs")
     fail("ccf a.mrcs small.mrcs references.mrcs --peaks peaks.csv", "a.mrcs", "small.mrcs", "images 4-5")
     fail("ccf bad.mrcs no.mrcs references.mrcs --peaks peaks.csv --skip-bad", "no image can be read")
 
@@ -202,6 +202,31 @@ def test_of_several_inputs_only_one_whose_count_is_known_has_rows():
     assert len(skipped_lines(result)) == 4
     for name in ("small.mrcs: ", "bad.mrcs", "absent.mrcs", "no.mrcs"):
         assert sum(name in line for line in skipped_lines(result)) == 1
+
+
+def test_a_truncated_input_keeps_the_rows_that_its_header_claims():
+    damage("truncated")
+    line = f"align a.mrcs bad.mrcs c.mrcs {ALIGN}"
+    fail(f"{line} -o poses.csv", "bad.mrcs", "truncated", "images 4-7")
+    fail(f"align bad.mrcs bad.mrcs {ALIGN} -o poses.csv --skip-bad", "no image can be read")
+    (warning,) = skipped_lines(run(f"{line} -o poses.csv --skip-bad"))
+    assert "images 4-7" in warning
+    lost = [(row["image"], row["file"], row["index"]) for row in rows_of("poses.csv") if row["status"] != "ok"]
+    assert lost == [(str(4 + index), "bad.mrcs", str(index)) for index in range(4)]
+    run(f"{line} -o poses.lst --skip-bad")
+    assert [file for _, file, _ in read_lst("poses.lst")] == ["a.mrcs"] * 4 + ["c.mrcs"] * 4
+
+
+def test_a_list_among_inputs_takes_a_cubic_file_for_a_stack():
+    cube = noise(16, 16, 16)
+    write_mrc("cube.mrc", cube, 4.0)
+    header = bytearray(Path("cube.mrc").read_bytes())
+    header[36:40], header[88:92] = (16).to_bytes(4, "little"), (1).to_bytes(4, "little")  # mz and ispg
+    Path("cube.mrc").write_bytes(header)
+    fail(f"align cube.mrc {ALIGN} -o poses.csv", "volumes", "--stack")
+    write_list("cube.star", ["cube.mrc"])
+    run("convert a.mrcs cube.star -o all.mrcs")
+    assert np.array_equal(read_mrc("all.mrcs")[4:], cube[:4])
 
 
 def test_rows_of_a_skipped_input_do_not_shift_the_others():

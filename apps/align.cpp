@@ -42,9 +42,12 @@ class AveragesOutput {
  public:
   AveragesOutput(Run& run, const std::string& path, Stack references)
       : writer_(run.outputs().stack(path)), references_(std::move(references)) {
-    std::filesystem::path table = detail::split_file_name(path).file;
-    if (detail::lower_case_extension(table) == ".hdf") return;
-    counts_ = &run.outputs().text(table.replace_extension(".counts.csv"));
+    const detail::FileName name = detail::split_file_name(path);
+    if (detail::lower_case_extension(name.file) == ".hdf") return;
+    std::filesystem::path table = std::filesystem::path(name.file).replace_extension();
+    for (const std::string& part : detail::split_object_name(name.dataset)) table += "." + part;
+    table += ".counts.csv";
+    counts_ = &run.outputs().text(table);
     run.note(path, "cannot hold the averages' counts, so they go to " + table.string());
   }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import command, fail, folder_contents, noise, run, write_mrc
+from support import command, fail, folder_contents, noise, read_table, run, write_mrc
 
 IMAGES = noise(12, 16, 16)
 both_ways = pytest.mark.parametrize("way", ["", "--in-place"])
@@ -175,3 +175,11 @@ def test_the_earlier_file_survives_a_late_fault(line, fault):
     assert "KILL" in fault or f"imgcache: {name}: cannot" in result.stderr
     after = folder_contents()
     assert {path: after[path] for path in after if not path.name.startswith(".imgcache-")} == before
+
+
+def test_each_dataset_of_averages_has_its_own_counts():
+    run("simulate . --count 6 --box 24 --views 2")
+    for name, images in (("a/first", ":2"), ("second", "2:")):
+        run(f"align particles.mrcs references.mrcs -o p.csv --images {images} --averages run.h5:/{name}")
+    assert read_table("run.a.first.counts.csv")["count"].sum() == 2
+    assert read_table("run.second.counts.csv")["count"].sum() == 4

@@ -77,8 +77,8 @@ void find_matches(const Options& options, Run& run, const Input& images, const S
                             .exact = options.exact,
                             .progress = run.progress_from(parcel.position)};
   ScoreMatrix found = options.matrix.empty()
-                          ? ScoreMatrix{.matches = match(run.context(), batch, references, search)}
-                          : score_matrix(run.context(), batch, references, search);
+                          ? ScoreMatrix{.matches = ccf_peaks(run.context(), batch, references, search)}
+                          : ccf_matrix(run.context(), batch, references, search);
   for (std::int64_t position = images.first + parcel.position; Match & best : found.matches)
     mark_unreadable(images, position++, best.status);
   parcel.rows.put(found.references);

@@ -59,7 +59,7 @@ class ClassifyOutputs {
     averages_.append(result.averages);
     summary_.append(describe_classes(result.classes, in_angstroms));
     Failures failures;
-    for (const Alignment& found : result.alignments) {
+    for (const Alignment& found : result.poses) {
       for (PoseOutput& table : tables_) table.add(position, found);
       failures.count(found.status);
       ++position;
@@ -120,7 +120,7 @@ void run_classify(const Options& options, Run& run) {
   try {
     run.naming_inputs([&] {
       Classification result = detail::classify(run.context(), particles.images, options.classes, search, job);
-      if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.alignments);
+      if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.poses);
       if (outputs)
         outputs->write(result, particles.first,
                        search.preprocessing.pixel_size || particles.images.header(0).pixel_size());

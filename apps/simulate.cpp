@@ -48,7 +48,7 @@ void run_simulate(const Options& options, Run& run) {
   run.start(chosen.last - chosen.first);
   const Simulation simulation(options.simulation, run.options().cache.threads);
   const std::int64_t image_bytes = simulation.shape().size() * std::int64_t{sizeof(float)};
-  const std::int64_t step = std::clamp<std::int64_t>(run.cache().host_bytes() / image_bytes / 4, 1,
+  const std::int64_t step = std::clamp<std::int64_t>(run.cache().host_memory() / image_bytes / 4, 1,
                                                      images_per_step(simulation.shape()));
   for (std::int64_t first = 0; first < options.simulation.views; first += step) {
     const std::int64_t count = std::min(step, options.simulation.views - first);

@@ -121,7 +121,7 @@ void require_frame(const Image& image) {
 }
 
 void run() {
-  Cache cache({.device = Device::cuda(), .bytes = 1_GiB});
+  Cache cache({.device = Device::cuda(), .gpu_memory = 1_GiB});
   Context context(cache);
   cudaStream_t stream = context.stream();
   const test::HeadlessGl gl(test::cuda_display(0));

@@ -66,7 +66,7 @@ double stream(const BenchSetting& setting) {
   const std::int64_t count = 4 * std::max<std::int64_t>(setting.count, 64);
   const std::int64_t bytes = count * streamed_shape.size() * std::int64_t{sizeof(float)};
   Cache cache({.device = setting.device,
-               .bytes = bytes / 4,
+               .gpu_memory = bytes / 4,
                .policy = make_policy("ring"),
                .threads = setting.threads,
                .log = [](const std::string& /*thrashing*/) {}});

@@ -41,7 +41,7 @@ struct OwnCache {
 Pass read_to_host(BenchFiles& files, const std::string& path, std::string_view workload,
                   const std::function<void(std::span<float>)>& read) {
   OwnCache own(files.setting);
-  const std::int64_t images = inspect(path).count;
+  const std::int64_t images = imgcache::info(path).count;
   std::vector<float> pixels(images * image_pixels);
   const double seconds = median_seconds(own.context, [&] { read(pixels); });
   check_result(files.holds(0, pixels), workload);

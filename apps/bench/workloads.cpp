@@ -74,7 +74,7 @@ double peaks(BenchData& data) {
   const MatchOptions options{.max_shift = images.shape().nx / 8};
   std::vector<Match> result;
   const double seconds =
-      seconds_of(data, [&] { result = match(data.context, images, data.references, options); });
+      seconds_of(data, [&] { result = ccf_peaks(data.context, images, data.references, options); });
   const Match& found = result.back();
   const Image map = ccf(data.context, images[images.size() - 1], data.references[found.reference]);
   const Peak peak = find_peak(data.context, map, {.max_shift = options.max_shift});
@@ -82,7 +82,7 @@ double peaks(BenchData& data) {
   if (!data.once) {
     const Stack sample = images.slice(0, std::min<std::int64_t>(images.size(), 256));
     const auto exact =
-        match(data.context, sample, data.references, {.max_shift = options.max_shift, .exact = true});
+        ccf_peaks(data.context, sample, data.references, {.max_shift = options.max_shift, .exact = true});
     check_result(
         std::equal(exact.begin(), exact.end(), result.begin(),
                    [](const Match& a, const Match& b) { return std::abs(a.score - b.score) < 1e-5; }),

@@ -31,7 +31,7 @@ std::vector<Device> devices_for(const Command& command, const std::string& text)
 /// What was given for the process is divided among its threads.
 CommonOptions part_of_process(CommonOptions options, int members) {
   CacheOptions& cache = options.cache;
-  if (cache.host_bytes) cache.host_bytes = std::max<std::int64_t>(*cache.host_bytes / members, 1);
+  if (cache.host_memory) cache.host_memory = std::max<std::int64_t>(*cache.host_memory / members, 1);
   if (cache.threads > 0) cache.threads = std::max(cache.threads / members, 1);
   return options;
 }

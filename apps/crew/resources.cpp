@@ -81,9 +81,9 @@ void share_machine(CacheOptions& options, const Device& device, detail::Crew& cr
     if (other.card == own.card) ++on_card;
     if (CPU_COUNT(&other.cores) > 0) ++on_cores;
   }
-  if (!options.bytes) options.bytes = device_budget / std::max(on_card, 1);
-  if (!options.host_bytes)
-    options.host_bytes = detail::default_host_budget(backend) / std::max(on_machine, 1);
+  if (!options.gpu_memory) options.gpu_memory = device_budget / std::max(on_card, 1);
+  if (!options.host_memory)
+    options.host_memory = detail::default_host_budget(backend) / std::max(on_machine, 1);
   if (options.threads == 0) options.threads = std::max(detail::usable_cores() / std::max(on_cores, 1), 1);
 }
 

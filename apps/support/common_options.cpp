@@ -10,7 +10,7 @@ namespace {
 
 Setter set_budget(std::optional<std::int64_t>& bytes) {
   return [&bytes](const std::string& text) {
-    bytes = parse_bytes(text);
+    bytes = detail::parse_bytes(text);
     if (bytes == 0) throw InvalidArgument("the budget must be at least one byte");
   };
 }
@@ -30,14 +30,14 @@ std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
                      : "auto (default), cpu, cuda, cuda:N or simulated",
        set_device},
       {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
-       set_budget(options.cache.bytes)},
+       set_budget(options.cache.gpu_memory)},
       {"--slots", "N", fmt::format("The cache's slots; default: {}", options.cache.slots),
        set_integer(options.cache.slots, 1)},
       {"--policy", "NAME", "What leaves the device first: ring, lru or scan; default: chosen for the job",
        set_policy},
       {"--host-memory", "SIZE",
        "The budget for images in host memory; default: half of it, or a quarter without a GPU",
-       set_budget(options.cache.host_bytes)},
+       set_budget(options.cache.host_memory)},
       {"--spill-dir", "DIR", "Where images beyond both budgets go; default: $TMPDIR or /var/tmp",
        set_path(options.cache.spill_dir)},
       {"--threads", "N", "CPU threads; default, or 0: one for each core that the job may use",

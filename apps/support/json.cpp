@@ -45,9 +45,9 @@ std::string stats_json(const Stats& stats) {
   const Counters& counters = stats.counters;
   return line({{"device", stats.device.id()},
                {"device_name", stats.device.name()},
-               {"budget_bytes", or_null(stats.budget_bytes)},
+               {"gpu_memory", or_null(stats.gpu_memory)},
                {"slots", or_null(stats.slots)},
-               {"host_budget_bytes", or_null(stats.host_budget_bytes)},
+               {"host_memory", or_null(stats.host_memory)},
                {"hits", counters.hits},
                {"misses", counters.misses},
                {"evictions", counters.evictions},

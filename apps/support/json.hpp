@@ -21,9 +21,9 @@ std::string info_json(const std::optional<FileInfo>& info, const std::vector<det
 struct Stats {
   Device device;
   Counters counters;
-  std::optional<std::int64_t> budget_bytes;
+  std::optional<std::int64_t> gpu_memory;
   std::optional<std::int64_t> slots;
-  std::optional<std::int64_t> host_budget_bytes;
+  std::optional<std::int64_t> host_memory;
 };
 
 std::string stats_json(const Stats& stats);

@@ -140,8 +140,8 @@ void Run::finish() {
     tell_once(detail::Unpacker(lines).take<std::vector<std::string>>());
 
   if (stats_ != nullptr) {
-    stats_->append(stats_json(cache_ ? Stats{device_, std::bit_cast<Counters>(counters), cache_->bytes(),
-                                             cache_->slots(), cache_->host_bytes()}
+    stats_->append(stats_json(cache_ ? Stats{device_, std::bit_cast<Counters>(counters), cache_->gpu_memory(),
+                                             cache_->slots(), cache_->host_memory()}
                                      : Stats{.device = device_}));
   }
   outputs_.commit();

@@ -30,8 +30,8 @@ constexpr const char* host_byte = "byte on the host";
 
 Cache::Cache(CacheOptions options) {
   positive(options.slots, "slot");
-  positive(options.bytes.value_or(1), device_byte);
-  positive(options.host_bytes.value_or(1), host_byte);
+  positive(options.gpu_memory.value_or(1), device_byte);
+  positive(options.host_memory.value_or(1), host_byte);
   if (options.threads < 0) throw InvalidArgument("the number of threads cannot be negative");
   if (options.trace_length < 0) throw InvalidArgument("the trace's length cannot be negative");
   store_ = std::make_shared<detail::Store>(std::move(options));
@@ -41,7 +41,7 @@ Cache::~Cache() { store_->close(); }
 
 const Device& Cache::device() const { return store_->device(); }
 
-std::int64_t Cache::bytes() const {
+std::int64_t Cache::gpu_memory() const {
   return store_->observe([&] { return store_->ledger().limits.bytes; });
 }
 
@@ -49,9 +49,9 @@ std::int64_t Cache::slots() const {
   return store_->observe([&] { return store_->ledger().limits.slots; });
 }
 
-std::int64_t Cache::host_bytes() const { return store_->host_budget(); }
+std::int64_t Cache::host_memory() const { return store_->host_budget(); }
 
-void Cache::set_bytes(std::int64_t bytes) {
+void Cache::set_gpu_memory(std::int64_t bytes) {
   store_->set_limits([&](detail::Limits& limits) { limits.bytes = positive(bytes, device_byte); });
 }
 
@@ -59,7 +59,7 @@ void Cache::set_slots(std::int64_t slots) {
   store_->set_limits([&](detail::Limits& limits) { limits.slots = positive(slots, "slot"); });
 }
 
-void Cache::set_host_bytes(std::int64_t bytes) {
+void Cache::set_host_memory(std::int64_t bytes) {
   store_->set_limits([&](detail::Limits& limits) { limits.host_bytes = positive(bytes, host_byte); });
 }
 
@@ -87,7 +87,7 @@ std::string to_string(const TraceEvent& event) {
   constexpr std::array names = {"hit",         "miss",  "upload", "download",
                                 "device_copy", "evict", "spill",  "write_to_disk"};
   return fmt::format("{} #{}, {}", names.at(static_cast<int>(event.kind)), event.id,
-                     format_bytes(event.bytes));
+                     detail::format_bytes(event.bytes));
 }
 
 }  // namespace imgcache

@@ -14,8 +14,8 @@ namespace imgcache::detail {
 namespace {
 
 Limits limits_of(const CacheOptions& options, Backend& backend) {
-  const std::int64_t bytes = options.bytes ? *options.bytes : default_device_budget(backend);
-  return {bytes, bytes, options.slots, options.host_bytes.value_or(default_host_budget(backend))};
+  const std::int64_t bytes = options.gpu_memory ? *options.gpu_memory : default_device_budget(backend);
+  return {bytes, bytes, options.slots, options.host_memory.value_or(default_host_budget(backend))};
 }
 
 void log_to_standard_error(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }

@@ -140,7 +140,7 @@ std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOp
 
 }  // namespace detail
 
-FileInfo inspect(const std::string& path, const OpenOptions& options) {
+FileInfo info(const std::string& path, const OpenOptions& options) {
   return detail::open_reader(path, options)->info();
 }
 

@@ -276,7 +276,7 @@ class Classifier {
       if (resolution) *resolution *= treatment_.pixel_size.value_or(1);
       sorted.classes.push_back({halves.size(c), resolution});
     }
-    for (Alignment& alignment : sorted.alignments) {
+    for (Alignment& alignment : sorted.poses) {
       if (alignment.status == Status::ok) alignment.reference = places[alignment.reference];
     }
     return sorted;

@@ -7,8 +7,8 @@
 
 namespace imgcache::detail {
 
-/// The search of match() for any options. Unless `scores` is empty, it has a row for each image, and gets the
-/// score of each pair that has one.
+/// The search of ccf_peaks() for any options. Unless `scores` is empty, it has a row for each image, and gets
+/// the score of each pair that has one.
 std::vector<Best> conditioned_search(Context& context, const Stack& images, const Stack& references,
                                      const MatchOptions& options, std::span<float> scores = {});
 

@@ -98,24 +98,24 @@ std::vector<Match> to_matches(const std::vector<Best>& found) {
 }  // namespace
 }  // namespace detail
 
-std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
-                         const MatchOptions& options) {
+std::vector<Match> ccf_peaks(Context& context, const Stack& images, const Stack& references,
+                             const MatchOptions& options) {
   using namespace detail;
-  require_searchable("match", images, references, options);
+  require_searchable("ccf_peaks", images, references, options);
   if (options.phase || options.linear)
     return to_matches(conditioned_search(context, images, references, options));
   const ByShift comparison(context, images.shape(), references.size(), options);
   return to_matches(search(context, images, references, comparison, options.progress));
 }
 
-Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options) {
-  return match(context, Stack(image), references, options).front();
+Match ccf_peaks(Context& context, const Image& image, const Stack& references, const MatchOptions& options) {
+  return ccf_peaks(context, Stack(image), references, options).front();
 }
 
-ScoreMatrix score_matrix(Context& context, const Stack& images, const Stack& references,
-                         const MatchOptions& options) {
+ScoreMatrix ccf_matrix(Context& context, const Stack& images, const Stack& references,
+                       const MatchOptions& options) {
   using namespace detail;
-  require_searchable("score_matrix", images, references, options);
+  require_searchable("ccf_matrix", images, references, options);
   ScoreMatrix matrix;
   matrix.references = references.size();
   matrix.scores.assign(images.size() * references.size(), std::numeric_limits<float>::quiet_NaN());

@@ -69,7 +69,7 @@ TEST_P(ControlTest, NormalUndoesAHint) {
 }
 
 TEST_P(ControlTest, AHintOnAStackOutlastsASweepAndLosesNoPixels) {
-  Cache cache({.device = device(), .bytes = 64 * tile_bytes, .policy = make_policy("ring")});
+  Cache cache({.device = device(), .gpu_memory = 64 * tile_bytes, .policy = make_policy("ring")});
   Context context(cache);
   const Stack stack(cache, tile, ramp(0, 200 * tile.size()));
   stack.slice(10, 20).hint(Hint::keep_resident);
@@ -100,22 +100,22 @@ TEST_P(ControlTest, ResizesWhileInUse) {
   ramps.soil();
   cache().set_slots(5);
   EXPECT_EQ(cache().counters().used_slots, 5);
-  cache().set_bytes(3 * page_bytes);
+  cache().set_gpu_memory(3 * page_bytes);
   EXPECT_EQ(cache().counters().used_bytes, 3 * page_bytes);
-  cache().set_host_bytes(2 * page_bytes);
+  cache().set_host_memory(2 * page_bytes);
   EXPECT_LE(cache().counters().host_bytes, 2 * page_bytes);
-  EXPECT_EQ(std::tuple(cache().slots(), cache().bytes(), cache().host_bytes()),
+  EXPECT_EQ(std::tuple(cache().slots(), cache().gpu_memory(), cache().host_memory()),
             std::tuple(5, 3 * page_bytes, 2 * page_bytes));
 
   cache().set_slots(8);
-  cache().set_bytes(1_MiB);
+  cache().set_gpu_memory(1_MiB);
   ramps.sweep();
   EXPECT_EQ(ramps.resident(), "01234567");
   EXPECT_TRUE(ramps.intact());
 
   EXPECT_THROW(cache().set_slots(0), InvalidArgument);
-  EXPECT_THROW(cache().set_bytes(0), InvalidArgument);
-  EXPECT_THROW(cache().set_host_bytes(-1), InvalidArgument);
+  EXPECT_THROW(cache().set_gpu_memory(0), InvalidArgument);
+  EXPECT_THROW(cache().set_host_memory(-1), InvalidArgument);
 }
 
 TEST_P(ControlTest, WhatIsLockedOutlastsAResize) {
@@ -126,8 +126,8 @@ TEST_P(ControlTest, WhatIsLockedOutlastsAResize) {
     const auto [first, second, host] =
         context().acquire(read_gpu(ramps[2]), modify_gpu(ramps[3]), read_cpu(ramps[1]));
     cache().set_slots(1);
-    cache().set_bytes(page_bytes);
-    cache().set_host_bytes(1);
+    cache().set_gpu_memory(page_bytes);
+    cache().set_host_memory(1);
     EXPECT_EQ(ramps.resident(), "23");
     EXPECT_EQ(device_pixels(context(), second), page_ramp(3));
     EXPECT_EQ(host[0], 1);
@@ -143,7 +143,7 @@ class ShrunkStackTest : public CacheFixture {
   Stack shrunk_stack() {
     Stack stack(cache(), page, pixels);
     context().acquire(modify_gpu(stack)).release();
-    cache().set_bytes(8 * page_bytes);
+    cache().set_gpu_memory(8 * page_bytes);
     return stack;
   }
 
@@ -152,7 +152,7 @@ class ShrunkStackTest : public CacheFixture {
     stack.for_each_batch([&](const Stack& batch, std::int64_t position) {
       EXPECT_EQ(device_pixels(context(), context().acquire(request(batch))),
                 page_ramp(position * page.size(), batch.size()));
-      EXPECT_LE(cache().counters().used_bytes, cache().bytes());
+      EXPECT_LE(cache().counters().used_bytes, cache().gpu_memory());
     });
     EXPECT_EQ(statistics(context(), stack[7]).minimum, 7 * page.size());
     EXPECT_TRUE(stack.to_vector() == pixels);
@@ -181,7 +181,7 @@ TEST_P(ShrunkStackTest, ItsViewsAreOperands) {
 
 TEST_P(ShrunkStackTest, TakesAnImageUnderASmallHostBudgetToo) {
   Stack stack = shrunk_stack();
-  cache().set_host_bytes(8 * page_bytes);
+  cache().set_host_memory(8 * page_bytes);
   stack.set(7, dirty_image(cache(), context(), 1, page));
   EXPECT_EQ(stack[7].to_vector(), page_ramp(1));
   EXPECT_EQ(stack[8].to_vector(), page_ramp(8 * page.size()));
@@ -191,7 +191,7 @@ class TakenMemoryTest : public testing::Test {
  protected:
   void TearDown() override { EXPECT_EQ(simulator.tally().fault, ""); }
 
-  Cache cache{{.device = Device::simulated(), .bytes = 1_GiB, .log = ignore_warning}};
+  Cache cache{{.device = Device::simulated(), .gpu_memory = 1_GiB, .log = ignore_warning}};
   detail::Simulator& simulator = simulator_of(cache.device());
   Ramps ramps{cache, 8};
 };
@@ -224,7 +224,7 @@ TEST_F(TakenMemoryTest, MemoryThatReturnsIsUsedAgain) {
   simulator.set_capacity(1_GiB);
   ramps.sweep(50);
   EXPECT_EQ(ramps.resident(), "01234567");
-  EXPECT_EQ(cache.bytes(), 1_GiB);
+  EXPECT_EQ(cache.gpu_memory(), 1_GiB);
 }
 
 }  // namespace

@@ -174,7 +174,7 @@ TEST_P(CopyTest, LaterUsesAndEvictionsComeAfterIt) {
     copy(copier, ramps[0], ramps[1], {.from = from, .to = to});
     if (pair >= 9) {
       ramps.use({2, 3});
-      cache.set_host_bytes(page_bytes);
+      cache.set_host_memory(page_bytes);
     }
     fill(ramps.context, ramps[0], -1);
     add(ramps.context, ramps[1], 5);

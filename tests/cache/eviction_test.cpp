@@ -28,13 +28,13 @@ TEST(Cache, HasSensibleDefaults) {
   Cache cache;
   Context context(cache);
   EXPECT_EQ(cache.device().id(), best_device().id());
-  EXPECT_LT(cache.bytes(), cache.device().memory_bytes());
+  EXPECT_LT(cache.gpu_memory(), cache.device().memory_bytes());
   EXPECT_EQ(dirty_image(cache, context, 1).to_vector(), ramp(1));
 }
 
 TEST(Cache, RefusesACapacityOfZero) {
   EXPECT_THROW(Cache({.slots = 0}), InvalidArgument);
-  EXPECT_THROW(Cache({.bytes = 0}), InvalidArgument);
+  EXPECT_THROW(Cache({.gpu_memory = 0}), InvalidArgument);
 }
 
 TEST_P(EvictionTest, GoesRoundTheRingAndUsesFreeSlotsFirst) {
@@ -70,7 +70,7 @@ TEST_P(EvictionTest, SpillsDirtyImagesAndTellsTheCallback) {
     EXPECT_EQ(spill.bytes, tile_bytes);
     EXPECT_EQ(images[spilled.size() - 1].currency(), only_cpu);  // no lock is held
   };
-  Cache cache({.device = device(), .bytes = 2 * tile_bytes + 1, .on_spill = on_spill});
+  Cache cache({.device = device(), .gpu_memory = 2 * tile_bytes + 1, .on_spill = on_spill});
   Context context(cache);
   for (int i = 0; i < 4; ++i) images.push_back(dirty_image(cache, context, static_cast<float>(i)));
   EXPECT_THAT(spilled, ElementsAre(images[0].id(), images[1].id()));
@@ -146,7 +146,7 @@ TEST_P(EvictionTest, AWriterExcludesReaders) {
 }
 
 TEST_P(EvictionTest, TexturesCountAndGiveWay) {
-  Cache cache({.device = device(), .bytes = 2 * tile_bytes});
+  Cache cache({.device = device(), .gpu_memory = 2 * tile_bytes});
   Context context(cache);
   const auto images = host_images(cache, 4);
   for (const Image& image : images) (void)context.acquire(read_texture(image), read_gpu(image));
@@ -167,7 +167,7 @@ TEST_P(EvictionTest, ContextsAreOrderedAfterEachOther) {
 }
 
 TEST_P(EvictionTest, DumpsItsSlotsAndTracesItsEvents) {
-  Cache cache({.device = device(), .bytes = 1_MiB, .slots = 1, .trace_length = 5});
+  Cache cache({.device = device(), .gpu_memory = 1_MiB, .slots = 1, .trace_length = 5});
   Context context(cache);
   const Image first = dirty_image(cache, context, 1);
   EXPECT_THAT(cache.dump(), AllOf(HasSubstr("1 of 1 slots, 1 KiB of 1 MiB"), HasSubstr("16x16"),

@@ -145,7 +145,7 @@ TEST_P(ImageTest, AdoptsMemoryAndDeletesItOnce) {
 }
 
 TEST_P(ImageTest, AFailedAdoptionLeavesTheMemoryToTheCaller) {
-  Cache tiny({.device = device(), .bytes = 16});
+  Cache tiny({.device = device(), .gpu_memory = 16});
   Context own(tiny);
   auto* memory = static_cast<float*>(queue_of(own).allocate(tile_bytes));
   EXPECT_THROW(Image::adopt(own, tile, memory, [](float* /*data*/) { FAIL(); }), CacheFull);
@@ -198,7 +198,7 @@ TEST_P(ImageTest, LargeImagesPassThroughThePinnedRing) {
 
 TEST_P(ImageTest, RefusesWhatDoesNotFit) {
   Image image(cache(), tile);
-  Cache other({.device = device(), .bytes = 1_MiB});
+  Cache other({.device = device(), .gpu_memory = 1_MiB});
   EXPECT_THROW(Image(cache(), {0, 4}), InvalidArgument);
   EXPECT_THROW(Image(cache(), tile, ramp(0, 5)), InvalidArgument);
   EXPECT_THROW(add(context(), image, Image(cache(), {16, 15})), InvalidArgument);
@@ -213,7 +213,7 @@ TEST_P(ImageTest, CountsMoreThan32BitsOfVoxels) {
               testing::ThrowsMessage<CacheFull>(testing::HasSubstr("8.016 GiB")));
   if (device().kind() != DeviceKind::cuda || device().memory_bytes() < 24_GiB) return;
 
-  Cache roomy({.device = device(), .bytes = 9_GiB});
+  Cache roomy({.device = device(), .gpu_memory = 9_GiB});
   Context own(roomy);
   Image large = Image::on_gpu(own, shape);
   add(own, large, 2);

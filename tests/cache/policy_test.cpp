@@ -34,7 +34,7 @@ class PolicyTest : public CacheFixture {
   }
 
   std::vector<double> stack_shares(const std::string& policy, bool prefetches = true) {
-    Cache cache(logged({.bytes = 1_MiB, .policy = policy_named(policy)}));
+    Cache cache(logged({.gpu_memory = 1_MiB, .policy = policy_named(policy)}));
     Context context(cache);
     const Stack stack(cache, page, page_ramp(0, 2_MiB / page_bytes));
     return later_upload_shares(cache, [&] {
@@ -45,7 +45,7 @@ class PolicyTest : public CacheFixture {
   }
 
   std::vector<double> image_shares(const std::string& policy) {
-    Cache cache(logged({.bytes = 32 * page_bytes, .policy = policy_named(policy)}));
+    Cache cache(logged({.gpu_memory = 32 * page_bytes, .policy = policy_named(policy)}));
     Ramps ramps(cache, 64);
     return later_upload_shares(cache, [&] { ramps.sweep(); });
   }

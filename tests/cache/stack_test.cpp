@@ -11,7 +11,7 @@ using testing::Each;
 /// Its chunks hold three tiles.
 class StackTest : public CacheFixture {
  protected:
-  CacheOptions small() const { return {.device = device(), .bytes = 256 * tile_bytes}; }
+  CacheOptions small() const { return {.device = device(), .gpu_memory = 256 * tile_bytes}; }
 };
 IMGCACHE_TEST_ON_EACH_DEVICE(StackTest);
 
@@ -106,7 +106,7 @@ TEST_P(StackTest, AFileTenTimesTheBudgetIsUploadedOnceWithinIt) {
   EXPECT_EQ(seen, count);
   EXPECT_EQ(cache.counters().bytes_uploaded, count * tile_bytes);
   EXPECT_EQ(cache.counters().bytes_downloaded, 0);
-  EXPECT_LE(cache.counters().peak_bytes, cache.bytes());
+  EXPECT_LE(cache.counters().peak_bytes, cache.gpu_memory());
 }
 
 TEST_P(StackTest, TheWriterTakesImagesAsTheyWereWhenAppended) {
@@ -130,7 +130,7 @@ TEST_P(StackTest, TheWriterDownloadsMoreThanOneBuffer) {
   const TemporaryFolder folder;
   const Shape shape{1024, 1025};
   const auto pixels = ramp(0, 9 * shape.size());
-  Cache roomy({.device = device(), .bytes = 4_GiB});
+  Cache roomy({.device = device(), .gpu_memory = 4_GiB});
   Context own(roomy);
   const Stack stack(roomy, shape, pixels);
   own.acquire(modify_gpu(stack)).release();
@@ -144,7 +144,7 @@ TEST_P(StackTest, ThreadsFillMoreBuffersThanTheRingHas) {
   constexpr std::int64_t count = 270;
   std::vector<float> pixels(count * shape.size());
   for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<float>(i % 1000003);
-  Cache roomy({.device = device(), .bytes = 6_GiB, .host_bytes = 2_GiB, .threads = 5});
+  Cache roomy({.device = device(), .gpu_memory = 6_GiB, .host_memory = 2_GiB, .threads = 5});
   Context own(roomy);
   const Image whole(roomy, {shape.nx, shape.ny, count}, pixels);
   EXPECT_TRUE(device_pixels(own, own.acquire(read_gpu(whole))) == pixels);
@@ -161,7 +161,7 @@ TEST_P(StackTest, ReadsImagesThatAreLargerThanABuffer) {
   const TemporaryFolder folder;
   const Shape shape{2049, 2051};
   const auto pixels = ramp(0, 2 * shape.size());
-  Cache roomy({.device = device(), .bytes = 1_GiB, .threads = 3});
+  Cache roomy({.device = device(), .gpu_memory = 1_GiB, .threads = 3});
   Context own(roomy);
   for (const char* name : {"in.mrcs", "in.h5", "in.hdf"}) {
     write_stack(Stack(roomy, shape, pixels), folder / name);

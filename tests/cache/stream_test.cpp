@@ -71,7 +71,7 @@ TEST(Events, AQueryNeverWaitsAndAnEventOutlivesItsStream) {
 
 TEST_P(StreamTest, AnImageIsClonedToAnotherCacheFromEachPlace) {
   for (const Device& target : {device(), Device::simulated()}) {
-    Cache other({.device = target, .bytes = 2 * page_bytes, .log = ignore_warning});
+    Cache other({.device = target, .gpu_memory = 2 * page_bytes, .log = ignore_warning});
     Context there(other);
     Ramps ramps(cache(), 3);
     add(context(), ramps[0], 0);

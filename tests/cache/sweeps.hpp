@@ -20,7 +20,7 @@ inline std::vector<double> later_upload_shares(const Cache& cache, const std::fu
     const std::int64_t before = cache.counters().bytes_uploaded;
     sweep();
     shares.push_back(static_cast<double>(cache.counters().bytes_uploaded - before) /
-                     static_cast<double>(2 * cache.bytes()));
+                     static_cast<double>(2 * cache.gpu_memory()));
   }
   return shares;
 }

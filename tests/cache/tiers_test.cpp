@@ -17,8 +17,8 @@ using testing::ThrowsMessage;
 
 CacheOptions tight(const Device& device, const TemporaryFolder& spill, std::int64_t pages = 4) {
   return {.device = device,
-          .bytes = pages * page_bytes,
-          .host_bytes = pages * page_bytes,
+          .gpu_memory = pages * page_bytes,
+          .host_memory = pages * page_bytes,
           .spill_dir = spill.path(),
           .log = ignore_warning};
 }
@@ -80,8 +80,8 @@ TEST_P(TiersTest, HoldMoreImagesThanTheDeviceAndTheHost) {
   for (int i = 0; i < 40; ++i) {
     EXPECT_EQ(device_pixels(ramps.context, ramps.context.acquire(read_gpu(ramps[i]))), page_ramp(i));
   }
-  EXPECT_LE(cache.counters().peak_bytes, cache.bytes());
-  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_bytes());
+  EXPECT_LE(cache.counters().peak_bytes, cache.gpu_memory());
+  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_memory());
   EXPECT_GE(cache.counters().bytes_written_to_disk, 32 * page_bytes);
 }
 
@@ -97,13 +97,13 @@ TEST_P(TiersTest, AStackIsChangedAgainAfterEachSpill) {
         [&](const Stack& batch, std::int64_t) { context.acquire(modify_gpu(batch)).release(); });
   }
   EXPECT_TRUE(stack.to_vector() == page_ramp(2, 600));
-  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_bytes());
+  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_memory());
 }
 
 TEST_P(TiersTest, AHostBudgetBelowOneImageRefusesOnlyHostGuards) {
   Cache cache(tight(device(), spill, 1));
   Ramps ramps(cache, 4);
-  cache.set_host_bytes(1);
+  cache.set_host_memory(1);
   ramps.soil();
   EXPECT_THAT([&] { ramps[0].read_cpu().release(); }, ThrowsMessage<CacheFull>(HasSubstr("host budget")));
   EXPECT_TRUE(ramps.intact());
@@ -118,7 +118,7 @@ TEST_P(TiersTest, CleanDataFallsBackToItsFile) {
     EXPECT_EQ(image.read_cpu()[0], i % file_pages * page.size());
     touch(context, image);
   }
-  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_bytes());
+  EXPECT_LE(cache.counters().peak_host_bytes, cache.host_memory());
   EXPECT_EQ(cache.counters().bytes_written_to_disk, 0);
 }
 
@@ -142,7 +142,7 @@ TEST_P(TiersTest, TheRoomOfDeadPixelsInTheSpillFileIsReused) {
 TEST_P(TiersTest, ADamagedSpillFileIsAnError) {
   Cache cache(tight(device(), spill));
   Ramps ramps(cache, 1);
-  cache.set_host_bytes(1);
+  cache.set_host_memory(1);
   const fs::path file = open_files_in(spill).at(0);
   const auto refused = ThrowsMessage<FileError>(HasSubstr(spill.path().string()));
 
@@ -152,7 +152,7 @@ TEST_P(TiersTest, ADamagedSpillFileIsAnError) {
   flip_bit(file, page_bytes / 2);
   EXPECT_TRUE(ramps.intact());
 
-  cache.set_host_bytes(1);
+  cache.set_host_memory(1);
   fs::resize_file(file, page_bytes / 2);
   EXPECT_THAT([&] { ramps[0].to_vector(); }, refused);
 }
@@ -181,7 +181,7 @@ TEST(SpillDeathTest, AKilledProcessLeavesNothing) {
 TEST_P(TiersTest, RefusesSettingsThatCannotWork) {
   EXPECT_THAT([&] { Cache({.device = device(), .spill_dir = spill / "absent"}); },
               ThrowsMessage<FileError>(HasSubstr("absent")));
-  EXPECT_THROW(Cache({.device = device(), .host_bytes = 0}), InvalidArgument);
+  EXPECT_THROW(Cache({.device = device(), .host_memory = 0}), InvalidArgument);
 }
 
 TEST_P(TiersTest, ASourceChangedInPlaceIsAnError) {

@@ -66,7 +66,7 @@ TEST_P(ViewTest, OfTheDeviceCopiesNothingAndSeesEachWrite) {
 }
 
 TEST_P(ViewTest, IsNeverEvictedAndCountsAgainstNoBudget) {
-  Cache cache({.device = device(), .bytes = page_bytes, .slots = 1, .host_bytes = page_bytes});
+  Cache cache({.device = device(), .gpu_memory = page_bytes, .slots = 1, .host_memory = page_bytes});
   const auto memory = device_buffer(buffer);
   const Image on_device = Image::view_gpu(cache, page, memory.get());
   const Image on_host = Image::view_cpu(cache, page, buffer.data());

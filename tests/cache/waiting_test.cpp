@@ -44,7 +44,7 @@ TEST_P(WaitingTest, AReaderThatAnotherWaitsForIsNotHeldUpByAWriter) {
 }
 
 TEST_P(WaitingTest, ACloneWaitsForRoomInTheOtherCache) {
-  Cache other({.device = device(), .host_bytes = tile_bytes});
+  Cache other({.device = device(), .host_memory = tile_bytes});
   const Image image(cache(), tile, ramp(1));
   const Image occupant(other, tile, ramp(2));
   auto held = occupant.read_cpu();

@@ -50,7 +50,7 @@ def test_common_flags(name, host_device):
     assert stats["device"] == host_device
     assert {"hits", "misses", "evictions", "bytes_uploaded", "bytes_downloaded", "peak_bytes"} <= set(stats)
     assert {"host_bytes", "peak_host_bytes", "bytes_written_to_disk"} <= set(stats)
-    limits = stats["budget_bytes"], stats["slots"], stats["host_budget_bytes"]
+    limits = stats["gpu_memory"], stats["slots"], stats["host_memory"]
     if name in ("info", "devices"):
         assert limits == (None, None, None)
     else:

@@ -52,9 +52,9 @@ void call_everything(const std::function<void(const char*)>& after) {
     STEP(ifft(borrower, fft(borrower, stack)));
     STEP(ccf(context, stack, image, {.texture = true}));
     STEP(footprint(context, stack));
-    STEP(match(context, stack, image));
+    STEP(ccf_peaks(context, stack, image));
     STEP(align(context, stack, image));
-    STEP(Cache other({.device = device, .bytes = 1_MiB}));
+    STEP(Cache other({.device = device, .gpu_memory = 1_MiB}));
     STEP(image.clone(other));
     std::vector<float> buffer(page.size());
     STEP(const PageLock lock(device, buffer));
@@ -62,9 +62,9 @@ void call_everything(const std::function<void(const char*)>& after) {
     STEP(copy(context, image, view).synchronize());
     STEP(EXPECT_EQ(image.to_vector(), buffer));
     STEP(image.evict());
-    STEP(cache.set_host_bytes(1));
+    STEP(cache.set_host_memory(1));
     STEP(cache.flush());
-    STEP(cache.set_bytes(1));
+    STEP(cache.set_gpu_memory(1));
     STEP(EXPECT_THROW(touch(context, image), CacheFull));
   }
 #undef STEP

@@ -63,7 +63,7 @@ class CudaMemoryTest : public CudaFixture {
   }
 
   /// More than the rival leaves, so that the budget is not what limits the cache.
-  CacheOptions ample() const { return {.device = device(), .bytes = 4_GiB}; }
+  CacheOptions ample() const { return {.device = device(), .gpu_memory = 4_GiB}; }
 };
 IMGCACHE_TEST_ON(CudaMemoryTest, "cuda");
 
@@ -94,14 +94,14 @@ TEST_P(CudaMemoryTest, AJobGoesOnWhenTheMemoryIsTakenHalfway) {
   Cache cache(ample());
   Context context(cache);
   const Stack images = noise(cache);
-  const auto expected = match(context, images, images.slice(0, 2));
+  const auto expected = ccf_peaks(context, images, images.slice(0, 2));
   cache.flush();
   std::optional<Rival> rival;
   const auto take = [&](std::int64_t /*done*/) {
     if (!rival) rival.emplace();
   };
   const std::int64_t evictions = cache.counters().evictions;
-  const auto found = match(context, images, images.slice(0, 2), {.progress = take});
+  const auto found = ccf_peaks(context, images, images.slice(0, 2), {.progress = take});
   std::cout << cache.counters().evictions - evictions << " evictions after the card was filled\n";
   ASSERT_TRUE(rival);
   ASSERT_EQ(found.size(), expected.size());
@@ -109,7 +109,7 @@ TEST_P(CudaMemoryTest, AJobGoesOnWhenTheMemoryIsTakenHalfway) {
 }
 
 TEST_P(CudaMemoryTest, TheLedgerAgreesWithTheDriverAndFlushGivesItBack) {
-  Cache cache({.device = device(), .bytes = 384_MiB, .log = ignore_warning});
+  Cache cache({.device = device(), .gpu_memory = 384_MiB, .log = ignore_warning});
   Context context(cache);
   const Stack images = noise(cache);
   const std::int64_t free_when_cold = free_bytes();
@@ -127,7 +127,8 @@ TEST_P(CudaMemoryTest, TheLedgerAgreesWithTheDriverAndFlushGivesItBack) {
   std::cout << "ledger's peak: " << peak / 1_MiB << " MiB; by cudaMemGetInfo: " << taken / 1_MiB
             << " MiB; after flush: " << kept / 1_MiB
             << " MiB; kernels and plans: " << (free_when_cold - free_before) / 1_MiB << " MiB\n";
-  EXPECT_THAT(peak, testing::AllOf(testing::Gt(cache.bytes() - granule), testing::Le(cache.bytes())));
+  EXPECT_THAT(peak,
+              testing::AllOf(testing::Gt(cache.gpu_memory() - granule), testing::Le(cache.gpu_memory())));
   EXPECT_LE(std::abs(taken - peak), 2 * granule);
   EXPECT_LT(kept, granule);
 }

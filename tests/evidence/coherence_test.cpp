@@ -113,7 +113,7 @@ class Walker {
   static constexpr std::size_t actions = std::size(all_uses) + 2;
 
   explicit Walker(const Device& device)
-      : cache_({.device = device, .bytes = 1_MiB, .host_bytes = 1_MiB, .threads = 1}), lane_(cache_) {}
+      : cache_({.device = device, .gpu_memory = 1_MiB, .host_memory = 1_MiB, .threads = 1}), lane_(cache_) {}
 
   void restart(bool from_file) {
     pixels_ = from_file ? ramp(0) : Pixels(tile.size());
@@ -133,8 +133,8 @@ class Walker {
       EXPECT_EQ(name_of(state()), name_of(before.dirty() ? Places(Place::cpu) : before.off_device()));
       return;
     }
-    cache_.set_host_bytes(1);
-    cache_.set_host_bytes(1_MiB);
+    cache_.set_host_memory(1);
+    cache_.set_host_memory(1_MiB);
     EXPECT_TRUE(valid(state()) && !state().has(Place::cpu)) << name_of(state());
   }
 

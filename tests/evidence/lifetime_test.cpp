@@ -43,7 +43,7 @@ class LifetimeTest : public CacheFixture {
 IMGCACHE_TEST_ON_EACH_DEVICE(LifetimeTest);
 
 TEST_P(LifetimeTest, TheCacheEndsBeforeGuardsCopiesPrefetchesAndSpilledImages) {
-  start({.host_bytes = 2 * tile_bytes});
+  start({.host_memory = 2 * tile_bytes});
   EXPECT_GT(doomed->counters().bytes_written_to_disk, 0);
   {
     Tripwire reads;
@@ -64,7 +64,7 @@ TEST_P(LifetimeTest, TheCacheEndsBeforeGuardsCopiesPrefetchesAndSpilledImages) {
 
 /// Only its fence then keeps the target from going to the disk too early.
 TEST_P(LifetimeTest, ACopyThatStartsAfterTheCacheHasEndedIsNotLostToASpill) {
-  start({.host_bytes = 2 * tile_bytes});
+  start({.host_memory = 2 * tile_bytes});
   {
     Image target(*doomed, tile, ramp(100));
     doomed.reset();
@@ -78,7 +78,7 @@ TEST_P(LifetimeTest, ACopyThatStartsAfterTheCacheHasEndedIsNotLostToASpill) {
 TEST_P(LifetimeTest, OnSpillEndsTheCacheInsideEachCallThatSpills) {
   const std::function<void()> calls[] = {
       [&] { sweep(); },         [&] { images[0].evict(); },    [&] { (void)images[1].clone(); },
-      [&] { doomed->flush(); }, [&] { doomed->set_slots(1); }, [&] { doomed->set_bytes(tile_bytes); }};
+      [&] { doomed->flush(); }, [&] { doomed->set_slots(1); }, [&] { doomed->set_gpu_memory(tile_bytes); }};
   for (const auto& call : calls) {
     SCOPED_TRACE(&call - calls);
     int callbacks = 0;

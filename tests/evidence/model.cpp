@@ -66,9 +66,9 @@ Rig::Rig(Device its_device, const Setting& setting, Tripwires& wires)
       unit((setting.shape.nx + 1) * setting.shape.ny * setting.shape.nz * std::int64_t{sizeof(float)}),
       prefetches_(setting.prefetches) {
   CacheOptions options{.device = device,
-                       .bytes = ample_units * unit + gather_padding,
+                       .gpu_memory = ample_units * unit + gather_padding,
                        .slots = ample_slots,
-                       .host_bytes = ample_host_units * unit,
+                       .host_memory = ample_host_units * unit,
                        .threads = 1,
                        .on_spill = [&wires](const Spill& /*spill*/) { cross(wires.on_spill); },
                        .log = [&wires](const std::string& /*line*/) { cross(wires.log); },
@@ -114,8 +114,8 @@ Rig::~Rig() {
 
 bool Rig::strained() const {
   return !held.empty() || squeezed_ || cache->slots() < ample_slots ||
-         cache->bytes() < ample_units * unit + gather_padding ||
-         cache->host_bytes() < ample_host_units * unit;
+         cache->gpu_memory() < ample_units * unit + gather_padding ||
+         cache->host_memory() < ample_host_units * unit;
 }
 
 void Rig::expect_free(const Reference& reference, Access access) const {
@@ -129,7 +129,7 @@ void Rig::expect_free(const Reference& reference, Access access) const {
 /// limit just before.
 void Rig::check_budgets() {
   const Counters now = cache->counters();
-  const Limits limits{cache->bytes(), cache->slots(), cache->host_bytes()};
+  const Limits limits{cache->gpu_memory(), cache->slots(), cache->host_memory()};
   const Limits old = prefetches_ ? std::exchange(last_limits_, limits) : limits;
   EXPECT_LE(now.used_bytes, std::max({limits.bytes, old.bytes, last_.used_bytes}));
   EXPECT_LE(now.peak_bytes, std::max({limits.bytes, old.bytes, last_.peak_bytes}));

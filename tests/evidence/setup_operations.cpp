@@ -129,13 +129,13 @@ void resize(Model& model, Rig& rig) {
   const bool tight = dice.one_in(5);
   switch (dice.below(3)) {
     case 0:
-      cache.set_bytes(tight ? dice.between(1, 8 * rig.unit) : dice.between(18, 36) * rig.unit + 512);
+      cache.set_gpu_memory(tight ? dice.between(1, 8 * rig.unit) : dice.between(18, 36) * rig.unit + 512);
       break;
     case 1:
       cache.set_slots(tight ? dice.between(1, 4) : dice.between(8, 24));
       break;
     default:
-      cache.set_host_bytes(tight ? dice.between(1, 3 * rig.unit) : dice.between(9, 24) * rig.unit);
+      cache.set_host_memory(tight ? dice.between(1, 3 * rig.unit) : dice.between(9, 24) * rig.unit);
   }
 }
 

@@ -23,10 +23,10 @@ Pixels page_ramp(float start) { return ramp(start, page.size()); }
 struct Commons {
   Commons(const Device& device, const std::shared_ptr<EvictionPolicy>& policy)
       : cache({.device = device,
-               .bytes = 10 * page_bytes,
+               .gpu_memory = 10 * page_bytes,
                .slots = 8,
                .policy = policy,
-               .host_bytes = 8 * page_bytes,
+               .host_memory = 8 * page_bytes,
                .threads = 2,
                .on_spill = [this](const Spill& /*spill*/) { spills_seen = cache.counters().spills; },
                .log = [this](const std::string& /*line*/) { ++warnings; },
@@ -127,9 +127,9 @@ class Worker {
     Cache& cache = commons_.cache;
     dice_.pick(commons_.images)
         .hint(dice_.one_of({Hint::prefetch, Hint::keep_resident, Hint::will_not_need, Hint::normal}));
-    if (dice_.one_in(4)) cache.set_bytes(dice_.between(6, 10) * page_bytes);
+    if (dice_.one_in(4)) cache.set_gpu_memory(dice_.between(6, 10) * page_bytes);
     if (dice_.one_in(4)) cache.set_slots(dice_.between(3, 10));
-    if (dice_.one_in(4)) cache.set_host_bytes(dice_.between(4, 12) * page_bytes);
+    if (dice_.one_in(4)) cache.set_host_memory(dice_.between(4, 12) * page_bytes);
     if (dice_.one_in(20)) cache.flush();
     EXPECT_FALSE(cache.dump().empty());
     EXPECT_LE(cache.trace().size(), 16);
@@ -184,7 +184,7 @@ TEST_P(ThreadsTest, SixteenShareACacheUnderPressure) {
 TEST_P(ThreadsTest, OneDestroysTheCacheWhileTheOthersUseItsImages) {
   std::optional<Cache> cache(std::in_place, CacheOptions{.device = device(),
                                                          .slots = 8,
-                                                         .host_bytes = 4 * page_bytes,
+                                                         .host_memory = 4 * page_bytes,
                                                          .on_spill = [](const Spill& /*spill*/) {},
                                                          .log = [](const std::string& /*line*/) {}});
   std::vector<Context> contexts;

@@ -55,7 +55,7 @@ class GlObjects : public OnMesa {
     EXPECT_THAT([&] { registers(resource); }, ThrowsMessage<InvalidArgument>(HasSubstr(cause)));
   }
 
-  Cache cache{{.device = Device::simulated(), .bytes = 1_MiB}};
+  Cache cache{{.device = Device::simulated(), .gpu_memory = 1_MiB}};
   Context context{cache};
   Image scratch{cache, {1024}};
   FakeGraphics device_side{context};

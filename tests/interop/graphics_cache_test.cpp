@@ -53,7 +53,7 @@ class Graphics : public testing::TestWithParam<bool> {
     }
   }
 
-  Cache cache{{.device = Device::simulated(), .bytes = 1_MiB}};
+  Cache cache{{.device = Device::simulated(), .gpu_memory = 1_MiB}};
   Context context{cache};
   FakeGraphics api{context};
   GraphicsCache graphics = api.make_cache();

@@ -48,7 +48,7 @@ inline void write_all(const std::string& path, Shape shape, const std::vector<fl
 
 /// "5 of 4x3".
 inline std::string extent_of(const std::string& path, const OpenOptions& options = {}) {
-  const FileInfo info = inspect(path, options);
+  const FileInfo info = imgcache::info(path, options);
   return std::to_string(info.count) + " of " + to_string(info.shape);
 }
 

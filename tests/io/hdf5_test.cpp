@@ -261,7 +261,7 @@ TEST_F(Hdf5, NamesADatasetInANewFile) {
       std::filesystem::remove(path);
       write_all(name, {4, 3}, ramp(12 * count), header);
       EXPECT_EQ(read_all(name), ramp(12 * count));
-      EXPECT_EQ(inspect(path).pixel_size, 2);
+      EXPECT_EQ(imgcache::info(path).pixel_size, 2);
     }
   }
   EXPECT_THAT(failure_of([&] { open_writer(folder / "b.hdf:/other"); }), HasSubstr("only .h5"));

@@ -48,7 +48,7 @@ class ListTest : public FormatTest {
 TEST_F(ListTest, StarGathersImagesFromSeveralStacks) {
   const std::string path =
       list(star_naming("2@a.mrcs\n3@a.mrcs\n000002@b.mrcs\n4@a.mrcs\n1@a.mrcs:mrcs\n1@a.mrcs\n"));
-  EXPECT_EQ(inspect(path).format, "star");
+  EXPECT_EQ(imgcache::info(path).format, "star");
   EXPECT_THAT(read_all(path), ElementsAre(2, 3, 4, 5, 10, 11, 6, 7, 0, 1, 0, 1));
   const auto reader = open_reader(path);
   EXPECT_THAT(read_range(*reader, 1, 2), ElementsAre(4, 5, 10, 11));
@@ -94,7 +94,7 @@ TEST_F(ListTest, AModelGivesItsClasses) {
                                 loop_of("model_classes", {"ReferenceImage"}, "1@b.mrcs\n2@b.mrcs\n") +
                                 loop_of("model_class_1", {"SpectralIndex"}, "0\n1\n2\n"));
   EXPECT_THAT(read_all(path), ElementsAre(8, 9, 10, 11));
-  EXPECT_EQ(inspect(path).pixel_size, 1.5);
+  EXPECT_EQ(imgcache::info(path).pixel_size, 1.5);
 }
 
 TEST_F(ListTest, PathsResolveFromTheWorkingFolderThenUpwards) {

@@ -54,7 +54,7 @@ class MrcBytes {
 class Mrc : public FormatTest {
  protected:
   std::vector<float> pixels_of(const MrcBytes& bytes) const { return read_all(bytes.save_as(path)); }
-  FileInfo info_of(const MrcBytes& bytes) const { return inspect(bytes.save_as(path)); }
+  FileInfo info_of(const MrcBytes& bytes) const { return imgcache::info(bytes.save_as(path)); }
 
   template <class T>
   T field(int offset) const {
@@ -153,9 +153,9 @@ TEST_F(Mrc, TheOptionsOverruleWhatTheHeaderMarks) {
   EXPECT_THAT(info_of(file).notes, ElementsAre(HasSubstr("--stack")));
   EXPECT_EQ(extent_of(path), "1 of 4x3x2");
   EXPECT_EQ(extent_of(path, {.stack = true}), "2 of 4x3");
-  EXPECT_THROW(inspect(path, {.volume = true, .stack = true}), InvalidArgument);
-  EXPECT_THAT(inspect(path, {.volume = true}).notes, IsEmpty());
-  EXPECT_THAT(inspect(file.save_as(folder / "a.MRCS")).notes, IsEmpty());
+  EXPECT_THROW(imgcache::info(path, {.volume = true, .stack = true}), InvalidArgument);
+  EXPECT_THAT(imgcache::info(path, {.volume = true}).notes, IsEmpty());
+  EXPECT_THAT(imgcache::info(file.save_as(folder / "a.MRCS")).notes, IsEmpty());
 }
 
 TEST_F(Mrc, SaysWhatIsWrongWithAHeader) {

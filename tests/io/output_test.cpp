@@ -54,8 +54,8 @@ TEST_P(EveryFormat, KeepsCountShapePixelsAndPixelSize) {
       writer->commit();
       EXPECT_EQ(extent_of(path), std::to_string(count) + " of " + to_string(shape));
       EXPECT_EQ(read_all(path), pixels);
-      EXPECT_FLOAT_EQ(inspect(path).pixel_size.value_or(0), 1.06F);
-      EXPECT_EQ(open_reader(path)->header(0).pixel_size(), inspect(path).pixel_size);
+      EXPECT_FLOAT_EQ(imgcache::info(path).pixel_size.value_or(0), 1.06F);
+      EXPECT_EQ(open_reader(path)->header(0).pixel_size(), imgcache::info(path).pixel_size);
     }
   }
 }
@@ -63,7 +63,7 @@ TEST_P(EveryFormat, KeepsCountShapePixelsAndPixelSize) {
 TEST_P(EveryFormat, IsKnownByContent) {
   write_all(path, {4, 3}, ramp(24));
   for (const char* other : {"a.h5", "a.hdf", "a.mrc", "a.h5:b"}) {
-    EXPECT_EQ(inspect(save(folder / other, bytes_of(path))).format, inspect(path).format);
+    EXPECT_EQ(imgcache::info(save(folder / other, bytes_of(path))).format, imgcache::info(path).format);
   }
 }
 

@@ -26,7 +26,7 @@ TEST_F(OutsideFiles, PixelsAreThoseThatEman2Reads) {
        {"float.hdf", "deflate_float.hdf", "deflate_5bit.hdf", "deflate_12bit.hdf", "stack.mrcs"}) {
     const std::string path = shared_data("eman2/" + name);
     EXPECT_EQ(extent_of(path), "12 of 48x48");
-    EXPECT_EQ(inspect(path).pixel_size, 2.5);
+    EXPECT_EQ(imgcache::info(path).pixel_size, 2.5);
     const auto expected = read_all(shared_data("eman2/reference.h5:/decoded/" + name));
     EXPECT_THAT(read_all(path), testing::Pointwise(testing::FloatNear(2e-6F), expected)) << name;
   }
@@ -59,17 +59,19 @@ TEST_F(OutsideFiles, HalfFloatsMatchTheRangeThatRelionNoted) {
   const auto [low, high] = std::ranges::minmax(read_all(path));
   EXPECT_NEAR(low, noted[0], std::abs(low) / 1024);
   EXPECT_NEAR(high, noted[1], high / 1024);
-  EXPECT_EQ(inspect(path).pixel_size, 3.54);
+  EXPECT_EQ(imgcache::info(path).pixel_size, 3.54);
 }
 
 TEST_F(OutsideFiles, EveryFileConvertsToEveryFormat) {
   for (const std::string& path : all_with({".mrc", ".mrcs", ".map", ".hdf"})) {
     const auto pixels = read_all(path);
     for (const std::string& copy : {folder / "a.hdf", folder / "a.h5", folder / "a.mrc"}) {
-      write_all(copy, inspect(path).shape, pixels, open_reader(path)->header(0));
+      write_all(copy, imgcache::info(path).shape, pixels, open_reader(path)->header(0));
       EXPECT_EQ(extent_of(copy), extent_of(path)) << path;
       EXPECT_TRUE(read_all(copy) == pixels) << path;
-      EXPECT_FLOAT_EQ(inspect(copy).pixel_size.value_or(0), inspect(path).pixel_size.value_or(0)) << path;
+      EXPECT_FLOAT_EQ(imgcache::info(copy).pixel_size.value_or(0),
+                      imgcache::info(path).pixel_size.value_or(0))
+          << path;
     }
   }
 }

@@ -311,7 +311,8 @@ TEST_P(Align, GivesOneResultWhenItsTablesDoNotFitAndWithAnyThreads) {
   for (const Method& method : {exhaustive, exact, by_footprint}) {
     SCOPED_TRACE(method.name);
     auto run = [&](std::int64_t bytes, int threads) {
-      Cache own({.device = device(), .bytes = bytes, .slots = 3, .threads = threads, .log = ignore_warning});
+      Cache own(
+          {.device = device(), .gpu_memory = bytes, .slots = 3, .threads = threads, .log = ignore_warning});
       Context worker(own);
       return align(worker, to_stack(own, images), to_stack(own, references), within(method, 3));
     };

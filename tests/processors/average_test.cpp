@@ -104,12 +104,12 @@ TEST_P(Averages, MayBeMoreThanTheBudgetHolds) {
   const Batch images = noises(page, count, 1);
   const std::vector<Alignment> alignments = in_turn(count, classes);
   const Stack expected = averages_of(context(), with_ctfs(stack(images)), classes, alignments);
-  Cache tight({.device = device(), .bytes = 256_KiB, .slots = 3, .log = ignore_warning});
+  Cache tight({.device = device(), .gpu_memory = 256_KiB, .slots = 3, .log = ignore_warning});
   Context worker(tight);
   const Stack found = averages_of(worker, with_ctfs(to_stack(tight, images)), classes, alignments);
   EXPECT_TRUE(agrees(found, to_batch(expected)));
   EXPECT_EQ(counts_of(found), counts_of(expected));
-  EXPECT_LE(tight.counters().peak_bytes, tight.bytes());
+  EXPECT_LE(tight.counters().peak_bytes, tight.gpu_memory());
 }
 
 TEST_P(Averages, SurviveABudgetThatShrinksBetweenBatches) {
@@ -119,7 +119,7 @@ TEST_P(Averages, SurviveABudgetThatShrinksBetweenBatches) {
   const Stack images = stack(batch);
   Averager averager(context(), images, classes);
   averager.add(images.slice(0, 150), std::span(alignments).first(150));
-  cache().set_bytes(256_KiB);
+  cache().set_gpu_memory(256_KiB);
   averager.add(images.slice(150, count), std::span(alignments).subspan(150));
   EXPECT_TRUE(agrees(averager.averages(), direct_means(batch, classes, alignments, page.nx)));
 }

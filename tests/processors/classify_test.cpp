@@ -49,16 +49,15 @@ class Classify : public ProcessorTest {
   /// The share of the particles that are of their class's commonest kind.
   static double purity(const Classification& found) {
     std::map<std::int64_t, std::array<int, kinds>> members;
-    for (std::size_t i = 0; i < found.alignments.size(); ++i)
-      ++members[found.alignments[i].reference][i % kinds];
+    for (std::size_t i = 0; i < found.poses.size(); ++i) ++members[found.poses[i].reference][i % kinds];
     double pure = 0;
     for (const auto& [c, by_kind] : members) pure += std::ranges::max(by_kind);
-    return pure / found.alignments.size();
+    return pure / found.poses.size();
   }
 
   static std::vector<std::int64_t> classes_of(const Classification& found) {
     std::vector<std::int64_t> classes;
-    for (const Alignment& alignment : found.alignments) classes.push_back(alignment.reference);
+    for (const Alignment& alignment : found.poses) classes.push_back(alignment.reference);
     return classes;
   }
 
@@ -68,11 +67,11 @@ class Classify : public ProcessorTest {
     EXPECT_TRUE(std::ranges::is_sorted(found.classes, std::greater(), &ClassSummary::size));
     for (int c = 0; c < classes; ++c) {
       EXPECT_GT(found.classes[c].size, 0);
-      EXPECT_EQ(found.classes[c].size, std::ranges::count(found.alignments, c, &Alignment::reference));
+      EXPECT_EQ(found.classes[c].size, std::ranges::count(found.poses, c, &Alignment::reference));
       EXPECT_EQ(found.averages.header(c).get<std::int64_t>("ptcl_repr"), found.classes[c].size);
     }
     Averager averager(context(), images, classes);
-    averager.add(images, found.alignments);
+    averager.add(images, found.poses);
     EXPECT_TRUE(agrees(found.averages, to_batch(averager.averages())));
   }
 };
@@ -91,7 +90,7 @@ TEST_P(Classify, SeparatesKindsWithOneUpload) {
 TEST_P(Classify, PutsMirrorImagesTogetherOnRequest) {
   const Stack images = stack(mixture(90, 0.3, true));
   auto mirrored = [](const Classification& found) {
-    return std::ranges::count_if(found.alignments, [](const Alignment& a) { return a.pose.mirror; });
+    return std::ranges::count_if(found.poses, [](const Alignment& a) { return a.pose.mirror; });
   };
   const Classification found =
       classify(context(), images, 4, {.iterations = 12, .max_shift = 3, .mirror = true});
@@ -114,7 +113,7 @@ TEST_P(Classify, SortsByKindAndNotByDefocus) {
 TEST_P(Classify, RepeatsItselfForOneSeedWithAnyNumberOfThreads) {
   const Batch images = mixture(40, 1);
   auto run = [&](std::uint64_t seed, int threads) {
-    Cache own({.device = device(), .bytes = 64_MiB, .threads = threads});
+    Cache own({.device = device(), .gpu_memory = 64_MiB, .threads = threads});
     Context worker(own);
     const Classification found =
         classify(worker, to_stack(own, images), 4, {.iterations = 4, .seed = seed, .max_shift = 2});
@@ -164,9 +163,9 @@ TEST_P(Classify, PassesOverBadParticles) {
   const Classification found = classify(context(), images, 2, {.iterations = 3});
   expect_consistent(found, images, 2);
   EXPECT_EQ(found.classes[0].size + found.classes[1].size, 18);
-  EXPECT_EQ(to_string(found.alignments[0].status), "blank");
-  EXPECT_EQ(to_string(found.alignments[11].status), "not_finite");
-  EXPECT_EQ(found.alignments[11].reference, -1);
+  EXPECT_EQ(to_string(found.poses[0].status), "blank");
+  EXPECT_EQ(to_string(found.poses[11].status), "not_finite");
+  EXPECT_EQ(found.poses[11].reference, -1);
 }
 
 TEST_P(Classify, GivesAFinerResolutionForLessNoiseAndInAngstroms) {
@@ -185,14 +184,14 @@ TEST_P(Classify, GivesAFinerResolutionForLessNoiseAndInAngstroms) {
 }
 
 TEST_P(Classify, WorksThroughAStackLargerThanTheBudget) {
-  Cache tight({.device = device(), .bytes = 512_KiB, .log = ignore_warning});
+  Cache tight({.device = device(), .gpu_memory = 512_KiB, .log = ignore_warning});
   Context worker(tight);
   const Batch images = mixture(180, 0.3);
   const ClassifyOptions options{.iterations = 10, .max_shift = 2, .preprocessing = {.bin = 3}};
   const Classification found = classify(worker, to_stack(tight, images), 5, options);
   EXPECT_GE(purity(found), 0.95);
   expect_consistent(found, stack(images), 5);
-  EXPECT_LE(tight.counters().peak_bytes, tight.bytes());
+  EXPECT_LE(tight.counters().peak_bytes, tight.gpu_memory());
 }
 
 TEST_P(Classify, CountsUpToItsTotalAndMayBeStopped) {

@@ -397,7 +397,7 @@ TEST_P(Ccf, PhasePeakOfAShiftIsOneAlsoForSmoothImages) {
 
 TEST_P(Ccf, OptionsWorkInASmallCache) {
   const Batch inputs = noises({15, 13}, 200, 1);
-  Cache small({.device = device(), .bytes = 128_KiB});
+  Cache small({.device = device(), .gpu_memory = 128_KiB});
   Context cramped(small);
   const Stack ours = stack(inputs), theirs = to_stack(small, inputs);
   for (const CcfOptions& options : {options_of({true, false, true}), options_of({false, true, false})}) {

@@ -21,7 +21,7 @@ class EveryProcessor : public ProcessorTest {
       SCOPED_TRACE(processor.name);
       EXPECT_NO_THROW(EXPECT_TRUE(agrees(processor(other_context, theirs, to_stack(other, references)),
                                          processor(context(), ours, stack(references)), share)));
-      EXPECT_LE(other.counters().peak_bytes, other.bytes());
+      EXPECT_LE(other.counters().peak_bytes, other.gpu_memory());
     }
     EXPECT_TRUE(agrees(theirs, to_batch(ours), 0));
   }
@@ -68,7 +68,7 @@ TEST_P(EveryProcessor, KeepsABadImageFromHarmingItsNeighbours) {
 }
 
 TEST_P(EveryProcessor, RefusesImagesOfAnotherCache) {
-  Cache other({.device = device(), .bytes = 16_MiB});
+  Cache other({.device = device(), .gpu_memory = 16_MiB});
   for (const Processor& processor : processors) {
     EXPECT_INVALID(processor(context(), to_stack(other, few_), stack(references_))) << processor.name;
   }
@@ -114,7 +114,7 @@ TEST_P(EveryProcessor, GivesBackAllItsMemory) {
 
 TEST_P(EveryProcessor, WorksThroughAStackOfTenTimesTheBudget) {
   const std::int64_t budget = 256_KiB;
-  compare({.bytes = budget}, particles(odd, 10 * budget / (4 * odd.size()) + 1, 2), references_);
+  compare({.gpu_memory = budget}, particles(odd, 10 * budget / (4 * odd.size()) + 1, 2), references_);
 }
 
 TEST_P(EveryProcessor, SearchesMoreReferencesThanFit) {
@@ -123,28 +123,28 @@ TEST_P(EveryProcessor, SearchesMoreReferencesThanFit) {
   references[1] = references[count - 2] = Pixels(odd);
   const Batch images = {with_noise(references[0], 0.1, 1), with_noise(references[count / 2], 0.1, 2),
                         with_noise(oracle::transform(references.back(), {8, 1, -1}), 0.1, 3)};
-  compare({.bytes = budget}, images, references, searches);
-  compare({.bytes = budget, .slots = 3}, images, references, searches);
+  compare({.gpu_memory = budget}, images, references, searches);
+  compare({.gpu_memory = budget, .slots = 3}, images, references, searches);
 }
 
 TEST_P(EveryProcessor, NeedsFewSlots) {
   for (std::int64_t slots : {3, 4}) {
     SCOPED_TRACE(testing::Message() << slots << " slots");
-    compare({.bytes = 64_MiB, .slots = slots}, few_, references_);
-    compare({.bytes = 256_KiB, .slots = slots}, particles(odd, 60, 2), references_);
+    compare({.gpu_memory = 64_MiB, .slots = slots}, few_, references_);
+    compare({.gpu_memory = 256_KiB, .slots = slots}, particles(odd, 60, 2), references_);
   }
 }
 
 TEST_P(EveryProcessor, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (int threads : {1, 3, 7}) {
     SCOPED_TRACE(testing::Message() << threads << " threads");
-    compare({.bytes = cache().bytes(), .threads = threads}, particles(odd, 23, 2), references_, processors,
-            0);
+    compare({.gpu_memory = cache().gpu_memory(), .threads = threads}, particles(odd, 23, 2), references_,
+            processors, 0);
   }
 }
 
 TEST_P(EveryProcessor, ThrowsCacheFullIfOneImageDoesNotFitAndLosesNothing) {
-  Cache tiny({.device = device(), .bytes = 2_KiB});
+  Cache tiny({.device = device(), .gpu_memory = 2_KiB});
   Context tiny_context(tiny);
   const Stack images = to_stack(tiny, few_), references = to_stack(tiny, references_);
   const Pixels line = noise({16}, 1);
@@ -155,7 +155,7 @@ TEST_P(EveryProcessor, ThrowsCacheFullIfOneImageDoesNotFitAndLosesNothing) {
   EXPECT_TRUE(agrees(images, few_));
   EXPECT_TRUE(agrees(references, references_));
   EXPECT_TRUE(agrees(column_sum(tiny_context, only_on_device), line));
-  EXPECT_LE(tiny.counters().peak_bytes, tiny.bytes());
+  EXPECT_LE(tiny.counters().peak_bytes, tiny.gpu_memory());
 }
 
 TEST_P(EveryProcessor, KeepsNothingFromACallWithAnotherSize) {

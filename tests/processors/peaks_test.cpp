@@ -68,7 +68,7 @@ class Matching : public ProcessorTest {
   std::vector<Match> checked(const Batch& images, const Batch& references, Limit limit) {
     SCOPED_TRACE(to_string(images[0].shape) + " within " + std::to_string(limit.value_or(-1)));
     const Stack candidates = stack(references);
-    const std::vector<Match> found = match(context(), stack(images), candidates, {limit});
+    const std::vector<Match> found = ccf_peaks(context(), stack(images), candidates, {limit});
     EXPECT_EQ(found.size(), images.size());
     oracle::Best best;
     for (std::size_t i = 0; i < images.size(); ++i) {
@@ -76,7 +76,7 @@ class Matching : public ProcessorTest {
       best = oracle::match(images[i], references, limit);
       expect_equal(found.at(i), best);
     }
-    expect_equal(match(context(), image(images.back()), candidates, {limit}), best);
+    expect_equal(ccf_peaks(context(), image(images.back()), candidates, {limit}), best);
     return found;
   }
 
@@ -96,7 +96,7 @@ TEST_P(Matching, AnImageIsItsReferenceMoved) {
   const Batch references = noises({40, 36}, 3, 1);
   const Image input = image(oracle::rescaled(oracle::rolled(references[1], {3, -1}), 2, 5));
   for (Limit limit : both_paths) {
-    expect_equal(match(context(), input, stack(references), {limit}), {1, 3, -1, 0, 1});
+    expect_equal(ccf_peaks(context(), input, stack(references), {limit}), {1, 3, -1, 0, 1});
   }
 }
 
@@ -147,7 +147,7 @@ TEST_P(Matching, TellsNearlyEqualReferencesApart) {
   const Batch references = generate(12, [&](int i) { return with_noise(common, 0.01, i); });
   const Batch images = each(references, [](const Pixels& a) { return oracle::rolled(a, {1, -2}); });
   for (Limit limit : both_paths) {
-    const auto found = match(context(), stack(images), stack(references), {limit});
+    const auto found = ccf_peaks(context(), stack(images), stack(references), {limit});
     for (int i = 0; i < 12; ++i) expect_equal(found.at(i), {i, 1, -2, 0, 1});
   }
 }
@@ -176,9 +176,9 @@ TEST_P(Matching, TheScreenChangesNoResult) {
     for (int i = 0; i < 6; ++i) references[5 * i + 2] = with_noise(smooth, 0.002 * (1 + i * 5 % 6), i);
     inputs.insert(inputs.end(), {smooth, Pixels(shape, 3), oracle::rescaled(references[36], 1e6, 1e8)});
     references[0] = Pixels(shape);
-    const auto found = match(context(), stack(inputs), stack(references), {.max_shift = limit});
+    const auto found = ccf_peaks(context(), stack(inputs), stack(references), {.max_shift = limit});
     const auto expected =
-        match(context(), stack(inputs), stack(references), {.max_shift = limit, .exact = true});
+        ccf_peaks(context(), stack(inputs), stack(references), {.max_shift = limit, .exact = true});
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       EXPECT_EQ(found.at(i).reference, expected.at(i).reference) << i;
       EXPECT_NEAR(found[i].score, expected[i].score, 1e-6);
@@ -197,7 +197,7 @@ TEST_P(Matching, CountsFaintDetailBesideAStrongSmoothPart) {
     Batch references = noises(smooth.shape, 8, 1);
     references[2] = smooth;
     references[5] = with_noise(smooth, share * (*most - *least), 1);
-    EXPECT_EQ(match(context(), image(references[5]), stack(references), {.max_shift = 8}).reference, 5)
+    EXPECT_EQ(ccf_peaks(context(), image(references[5]), stack(references), {.max_shift = 8}).reference, 5)
         << share;
   }
 }
@@ -266,7 +266,7 @@ TEST_P(Matching, GivesBadImagesTheirStatusAndGoesOn) {
                         Pixels(shape, infinity)};
   const char* statuses[] = {"blank", "not_finite", "not_finite", "blank", "not_finite"};
   for (Limit limit : both_paths) {
-    const auto found = match(context(), stack(images), stack(references), {limit});
+    const auto found = ccf_peaks(context(), stack(images), stack(references), {limit});
     for (int i = 1; i < 9; i += 2) expect_equal(found.at(i), oracle::match(good, references, limit));
     for (int i = 0; i < 9; i += 2) {
       EXPECT_EQ(to_string(found.at(i).status), statuses[i / 2]);
@@ -290,8 +290,8 @@ TEST_P(Scores, AreEachPairsPeakWithinTheLimit) {
                                         << phase << ", linear " << linear);
         const MatchOptions options{
             .max_shift = limit, .texture = limit == 2, .phase = phase, .linear = linear};
-        const ScoreMatrix matrix = score_matrix(context(), stack(inputs), stack(others), options);
-        const auto matches = match(context(), stack(inputs), stack(others), options);
+        const ScoreMatrix matrix = ccf_matrix(context(), stack(inputs), stack(others), options);
+        const auto matches = ccf_peaks(context(), stack(inputs), stack(others), options);
         for (int i = 0; i < 2; ++i) {
           oracle::Best best{.value = -1};
           for (int j = 0; j < 3; ++j) {
@@ -317,7 +317,7 @@ TEST_P(Scores, LinearSearchFindsShiftsBeyondHalfTheBox) {
     for (bool phase : {false, true}) {
       for (Limit limit : {Limit{}, Limit{32}, Limit{1000}}) {
         const Match found =
-            match(context(), moved, reference, {.max_shift = limit, .phase = phase, .linear = true});
+            ccf_peaks(context(), moved, reference, {.max_shift = limit, .phase = phase, .linear = true});
         expect_shift(found, shift.x, shift.y, 0, 0.2);
       }
     }
@@ -329,11 +329,11 @@ TEST_P(Scores, AreNanForBadImagesAndReferencesAlsoInASmallCache) {
   Batch inputs = noises(shape, 12, 1), others = noises(shape, 90, 100);
   inputs[3] = others[0] = others[70] = Pixels(shape, 2);
   inputs[8] = others[41] = spoilt(inputs[8], not_a_number);
-  Cache small({.device = device(), .bytes = 128_KiB});
+  Cache small({.device = device(), .gpu_memory = 128_KiB});
   Context cramped(small);
   for (const ScoreMatrix& matrix :
-       {score_matrix(context(), stack(inputs), stack(others), {0}),
-        score_matrix(cramped, to_stack(small, inputs), to_stack(small, others), {0})}) {
+       {ccf_matrix(context(), stack(inputs), stack(others), {0}),
+        ccf_matrix(cramped, to_stack(small, inputs), to_stack(small, others), {0})}) {
     ASSERT_EQ(matrix.scores.size(), 12 * 90);
     EXPECT_EQ(to_string(matrix.matches.at(3).status), "blank");
     EXPECT_EQ(to_string(matrix.matches.at(8).status), "not_finite");
@@ -351,11 +351,11 @@ TEST_P(Scores, AreNanForBadImagesAndReferencesAlsoInASmallCache) {
 
 TEST_P(Scores, RefuseWhatMatchRefuses) {
   const Stack images = stack(noises({8, 8}, 2, 1));
-  EXPECT_TRUE(score_matrix(context(), images.slice(0, 0), images).scores.empty());
-  EXPECT_INVALID(score_matrix(context(), images, images.slice(0, 0)));
-  EXPECT_INVALID(score_matrix(context(), images, stack({Pixels({8, 8})})));
-  EXPECT_INVALID(score_matrix(context(), fft(context(), images), images));
-  EXPECT_INVALID(score_matrix(context(), images, images, {-1}));
+  EXPECT_TRUE(ccf_matrix(context(), images.slice(0, 0), images).scores.empty());
+  EXPECT_INVALID(ccf_matrix(context(), images, images.slice(0, 0)));
+  EXPECT_INVALID(ccf_matrix(context(), images, stack({Pixels({8, 8})})));
+  EXPECT_INVALID(ccf_matrix(context(), fft(context(), images), images));
+  EXPECT_INVALID(ccf_matrix(context(), images, images, {-1}));
 }
 
 IMGCACHE_TEST_ON_EACH_DEVICE(FindPeak);

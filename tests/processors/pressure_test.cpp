@@ -28,7 +28,7 @@ const Jobs mapping_jobs = {{"ccf", [](const Operands& o) { ccf(o.context, o.imag
 const Jobs streaming_jobs = {
     {"ccf", by_batch(mapping_jobs.at("ccf"))},
     {"footprint", by_batch(mapping_jobs.at("footprint"))},
-    {"match", [](const Operands& o) { match(o.context, o.images, o.references); }},
+    {"ccf_peaks", [](const Operands& o) { ccf_peaks(o.context, o.images, o.references); }},
     // Binned, as the grid's tables for all of the detail would alone take a tenth of the tiny budget.
     {"align",
      [](const Operands& o) { align(o.context, o.images, o.references, {.preprocessing = {.bin = 4}}); }}};
@@ -41,7 +41,7 @@ class PressureTest : public ProcessorTest {
     const Batch swept = noises(page, 2 * budget / page_bytes, 1);
     for (const auto& [name, job] : jobs) {
       Cache small(
-          {.device = device(), .bytes = budget, .policy = policy_named(policy), .log = ignore_warning});
+          {.device = device(), .gpu_memory = budget, .policy = policy_named(policy), .log = ignore_warning});
       Context worker(small);
       const Operands operands{worker, to_stack(small, swept), to_stack(small, blob_references(page, 1))};
       EXPECT_THAT(later_upload_shares(small, [&, &run = job] { run(operands); }), Each(share))
@@ -73,13 +73,13 @@ constexpr double across_batches = 1e-3;
 
 TEST_P(PressureTest, ResultsSurviveBudgetsFarBelowTheChunksOfOpenStacks) {
   for (const Processor& processor : processors) {
-    Cache shrunk({.device = device(), .bytes = 1_GiB, .log = ignore_warning});
+    Cache shrunk({.device = device(), .gpu_memory = 1_GiB, .log = ignore_warning});
     Context worker(shrunk);
     const Stack images = to_stack(shrunk, inputs);
     const Stack partners = to_stack(shrunk, references);
     const Batch expected = processor(worker, images, partners);
-    shrunk.set_bytes(512_KiB);
-    shrunk.set_host_bytes(256_KiB);
+    shrunk.set_gpu_memory(512_KiB);
+    shrunk.set_host_memory(256_KiB);
     EXPECT_NO_THROW(EXPECT_TRUE(agrees(processor(worker, images, partners), expected, across_batches)))
         << processor.name;
   }
@@ -108,7 +108,7 @@ TEST_P(TakenMemoryTest, BeforeAJobChangesNoResult) {
 TEST_P(TakenMemoryTest, DuringAJobChangesNoResult) {
   const Stack images = stack(inputs);
   const Stack partners = stack(references);
-  cache().set_bytes(16_MiB);  // several batches, however many threads there are
+  cache().set_gpu_memory(16_MiB);  // several batches, however many threads there are
   const auto expected = align(context(), images, partners);
   std::int64_t taken_at = images.size();
   const auto take = [&](std::int64_t done) {

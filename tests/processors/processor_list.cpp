@@ -56,8 +56,9 @@ Result aligned(In o, AlignOptions options) {
 }  // namespace
 
 const std::vector<Processor> searches = {
-    {"match", [](In o) { return rows(match(o.context, o.images, o.references)); }},
-    {"narrow match", [](In o) { return rows(match(o.context, o.images, o.references, {.max_shift = 3})); }},
+    {"ccf_peaks", [](In o) { return rows(ccf_peaks(o.context, o.images, o.references)); }},
+    {"narrow match",
+     [](In o) { return rows(ccf_peaks(o.context, o.images, o.references, {.max_shift = 3})); }},
     {"align", [](In o) { return aligned(o, {}); }},
     {"align by footprints", [](In o) { return aligned(o, {.method = AlignMethod::footprint}); }},
     {"exact align", [](In o) { return aligned(o, {.exact = true}); }}};

@@ -77,7 +77,7 @@ TEST_P(Textures, GiveThePlainFootprints) {
 TEST_P(Textures, GiveThePlainMatches) {
   for (oracle::Limit limit : {oracle::Limit{}, oracle::Limit{2}}) {
     compare(joined({{{37}}, flat_, {{7, 11, 5}}}), [&](const Stack& input, bool texture) {
-      const auto found = match(context(), input, stack(noises(input.shape(), 3, 5)), {limit, texture});
+      const auto found = ccf_peaks(context(), input, stack(noises(input.shape(), 3, 5)), {limit, texture});
       std::vector<float> numbers;
       for (const Match& m : found) {
         for (double number : {double(m.reference), m.dx, m.dy, m.dz, m.score}) numbers.push_back(number);
@@ -110,12 +110,12 @@ TEST_P(Usage, OneContextTakesUpAnothersResults) {
 }
 
 TEST_P(Usage, ProgressCountsUpToAllImagesAndMayStopTheCall) {
-  Cache small({.device = device(), .bytes = 512_KiB});
+  Cache small({.device = device(), .gpu_memory = 512_KiB});
   Context worker(small);
   const Stack images = to_stack(small, particles({24, 24}, 70, 2)), references = images.slice(0, 2);
   const std::function<void(Progress)> searches[] = {
       [&](const Progress& progress) {
-        match(worker, images.slice(10, 70), references, {.progress = progress});
+        ccf_peaks(worker, images.slice(10, 70), references, {.progress = progress});
       },
       [&](const Progress& progress) {
         align(worker, images.slice(10, 70), references, {.progress = progress});
@@ -154,8 +154,8 @@ TEST_P(WrongArguments, Domains) {
   EXPECT_INVALID(footprint(context(), fourier));
   EXPECT_INVALID(transform(context(), fourier, {}));
   EXPECT_INVALID(find_peak(context(), fourier));
-  EXPECT_INVALID(match(context(), fourier, real));
-  EXPECT_INVALID(match(context(), real, fourier));
+  EXPECT_INVALID(ccf_peaks(context(), fourier, real));
+  EXPECT_INVALID(ccf_peaks(context(), real, fourier));
   EXPECT_INVALID(align(context(), fourier, real));
   EXPECT_INVALID(align(context(), real, fourier));
 }
@@ -193,7 +193,7 @@ TEST_P(WrongArguments, Counts) {
 TEST_P(WrongArguments, NoUsableReference) {
   const Stack unusable = stack({Pixels({24, 20}, 2), spoilt(noise({24, 20}, 1), not_a_number)});
   for (const Stack& references : {unusable, unusable.slice(0, 0)}) {
-    EXPECT_INVALID(match(context(), plane(), references));
+    EXPECT_INVALID(ccf_peaks(context(), plane(), references));
     EXPECT_INVALID(align(context(), plane(), references));
   }
 }
@@ -206,7 +206,7 @@ TEST_P(WrongArguments, Options) {
     EXPECT_INVALID(unwrap(context(), plane(), polar)) << "from radius " << polar.r0;
   }
   EXPECT_INVALID(find_peak(context(), plane(), {.max_shift = -1}));
-  EXPECT_INVALID(match(context(), plane(), plane(), {.max_shift = -1}));
+  EXPECT_INVALID(ccf_peaks(context(), plane(), plane(), {.max_shift = -1}));
   EXPECT_INVALID(align(context(), plane(), plane(), {.max_shift = -1}));
   EXPECT_INVALID(transform(context(), plane(), {.alpha = not_a_number}));
   EXPECT_INVALID(transform(context(), plane(), {.tx = infinity}));

@@ -20,7 +20,7 @@ class OnEachDevice : public testing::TestWithParam<const char*> {
       if (required != nullptr && std::string(required) == "1") FAIL() << error.what();
       GTEST_SKIP() << error.what();
     }
-    cache_.emplace(CacheOptions{.device = device_, .bytes = 1_GiB});
+    cache_.emplace(CacheOptions{.device = device_, .gpu_memory = 1_GiB});
     context_.emplace(*cache_);
   }
 

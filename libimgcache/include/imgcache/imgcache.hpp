@@ -1,6 +1,7 @@
 #pragma once
 
 // Images, the cache and files. Correlation and alignment are in <imgcache/processors.hpp>.
+// Each header says what its calls throw, and which threads may make them.
 
 #include <imgcache/cache/cache.hpp>
 #include <imgcache/core/bytes.hpp>

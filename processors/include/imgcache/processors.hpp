@@ -2,7 +2,8 @@
 
 // Operations on images and stacks, defined in docs/conventions.md. Each runs on its context's device and
 // leaves resulting images there. Operands of a wrong shape or domain, or of another cache, throw
-// InvalidArgument; a budget too small for one image's work throws CacheFull.
+// InvalidArgument; a budget too small for one image's work throws CacheFull. Threads may work at
+// once, each with its own context.
 
 #include <imgcache/imgcache.hpp>
 #include <imgcache/processors/align.hpp>

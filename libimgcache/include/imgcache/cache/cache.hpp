@@ -17,18 +17,18 @@ class Store;
 }  // namespace detail
 
 struct CacheOptions {
-  /// Default: best_device().
+  /// Default: best_device(), which may throw DeviceUnavailable.
   std::optional<Device> device{};
-  /// The budget for device memory: images, textures, scratch and FFT work areas.
+  /// The budget, in bytes, for device memory: images, textures, scratch and FFT work areas.
   /// Default: 80% of what is free on a GPU, or half of the host's memory on the other devices.
-  std::optional<std::int64_t> bytes{};
+  std::optional<std::int64_t> gpu_memory{};
   /// How many images or chunks of stacks may be on the device at once.
   std::int64_t slots = 65536;
   /// Default: "ring", until a stack of several chunks is first swept, and "scan" from then on.
   std::shared_ptr<EvictionPolicy> policy{};
   /// The budget for images in host memory. Beyond it, pixels fall back to their file or go to a spill file.
   /// Default: half of the host's memory, or a quarter where the device is the host too.
-  std::optional<std::int64_t> host_bytes{};
+  std::optional<std::int64_t> host_memory{};
   /// The folder of the spill file, which has no name and so ends with the process. Default: $TMPDIR or
   /// /var/tmp.
   std::string spill_dir{};
@@ -56,14 +56,15 @@ class Cache {
   ~Cache();
 
   const Device& device() const;
-  std::int64_t bytes() const;
+  std::int64_t gpu_memory() const;
   std::int64_t slots() const;
-  std::int64_t host_bytes() const;
+  std::int64_t host_memory() const;
 
   // These evict what no longer fits. What is locked stays until it is unlocked and its room is needed.
-  void set_bytes(std::int64_t bytes);
+  // They throw InvalidArgument for less than 1.
+  void set_gpu_memory(std::int64_t bytes);
   void set_slots(std::int64_t slots);
-  void set_host_bytes(std::int64_t bytes);
+  void set_host_memory(std::int64_t bytes);
 
   /// Evicts everything that is not locked, and gives the device's memory back to other programs.
   void flush();

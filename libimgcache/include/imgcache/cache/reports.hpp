@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <string>
 
+// What a cache tells of itself. Plain values, which threads may share as long as none changes them. Nothing
+// here throws.
+
 namespace imgcache {
 
 /// Which of an image's copies are current. With none, the pixels are in a file and are read on demand.
@@ -14,6 +17,7 @@ struct Currency {
   bool operator==(const Currency&) const = default;
 };
 
+/// Totals since the cache was made, and what is in use now.
 struct Counters {
   std::int64_t hits = 0;       ///< requests for pixels that were already in that form on the device
   std::int64_t misses = 0;     ///< requests that needed a copy first
@@ -37,6 +41,7 @@ struct Spill {
   std::int64_t bytes = 0;
 };
 
+/// One step of Cache::trace(); `id` is as in Spill.
 struct TraceEvent {
   enum class Kind { hit, miss, upload, download, device_copy, evict, spill, write_to_disk };
   Kind kind = Kind::hit;

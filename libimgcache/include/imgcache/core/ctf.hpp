@@ -1,5 +1,7 @@
 #pragma once
 
+// Plain values, which threads may share as long as none changes them. Nothing here throws.
+
 namespace imgcache {
 
 /// What has been done to a particle's pixels about its CTF.

@@ -3,6 +3,9 @@
 #include <stdexcept>
 #include <string>
 
+// What the library throws, besides std::bad_alloc. A failure on one of its own threads reaches the next call
+// that needs the result.
+
 namespace imgcache {
 
 /// The base of all of the library's errors. A call that throws leaves every image as it was.

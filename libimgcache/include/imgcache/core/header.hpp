@@ -12,6 +12,8 @@
 #include <variant>
 #include <vector>
 
+// Threads may share a header as long as none changes it.
+
 namespace imgcache {
 
 using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>,

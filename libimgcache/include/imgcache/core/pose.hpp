@@ -2,6 +2,8 @@
 
 #include <array>
 
+// Plain values, which threads may share as long as none changes them. Nothing here throws.
+
 namespace imgcache {
 
 /// Maps a particle onto its reference: p' = M (R(alpha) p + t), with p measured from the centre pixel.

@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <string>
 
+// Plain values, which threads may share as long as none changes them. Nothing here throws: an image checks
+// the shape that it is given.
+
 namespace imgcache {
 
 /// The size of an image in real space. x is the fastest axis.

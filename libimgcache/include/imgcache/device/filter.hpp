@@ -1,5 +1,7 @@
 #pragma once
 
+// Constants, for any thread; nothing here throws.
+
 // CUDA's own handle type, declared here so that users of this header need no CUDA headers.
 struct cudaArray;
 

@@ -4,6 +4,8 @@
 #include <memory>
 #include <span>
 
+// Any thread may copy from the buffer, or end the lock.
+
 namespace imgcache {
 
 /// Page-locks a host buffer for its own lifetime, so that copies to and from it are fast and asynchronous.

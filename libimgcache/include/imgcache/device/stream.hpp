@@ -3,6 +3,8 @@
 #include <imgcache/device/device.hpp>
 #include <memory>
 
+// Any of these calls throws DeviceError if the device fails, perhaps in earlier work.
+
 // CUDA's own handle types, declared here so that users of this header need no CUDA headers.
 struct CUstream_st;
 struct CUevent_st;

@@ -5,7 +5,7 @@
 
 // These change `image` in place, and run where it is: on the device if it has a copy there, else on the
 // host. Two images must agree in shape and domain, or InvalidArgument is thrown. Fourier images are complex
-// numbers.
+// numbers. Threads may call them at once, each with its own context.
 
 namespace imgcache {
 

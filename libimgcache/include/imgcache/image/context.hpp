@@ -9,6 +9,8 @@
 #include <tuple>
 #include <utility>
 
+// What throws leaves every image as it was, and holds no lock. Any call may throw DeviceError.
+
 namespace imgcache {
 
 namespace detail {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+// Threads may copy at once, each with its own context.
+
 namespace imgcache {
 
 /// One of an image's three copies.

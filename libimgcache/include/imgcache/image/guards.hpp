@@ -7,6 +7,8 @@
 #include <memory>
 #include <vector>
 
+// A guard is for one thread at a time. Its accessors throw nothing and check no index.
+
 namespace imgcache {
 
 namespace detail {

@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+// Whatever needs the pixels may throw CacheFull, Busy, DeviceError, or FileError if they are in a file.
+
 namespace imgcache {
 
 class Context;

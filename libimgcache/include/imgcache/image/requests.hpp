@@ -6,6 +6,8 @@
 #include <imgcache/image/stack.hpp>
 #include <variant>
 
+// What to ask of Context::acquire(). Any thread may make a request; only acquiring it can throw.
+
 namespace imgcache {
 
 namespace detail {

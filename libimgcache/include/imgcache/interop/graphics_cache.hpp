@@ -4,6 +4,9 @@
 #include <imgcache/image/context.hpp>
 #include <memory>
 
+// A resource or an image that does not fit a call throws InvalidArgument, and a failure of the driver
+// DeviceError.
+
 namespace imgcache {
 
 namespace detail {

@@ -8,7 +8,8 @@ namespace imgcache {
 /// GPU of `context`. Both contexts must outlive the cache, and `context` must not be moved. Calls throw
 /// InvalidArgument while no OpenGL context with those objects is current.
 ///
-/// Throws DeviceUnavailable unless `context` is on a CUDA device.
+/// It is for the thread of that OpenGL context. Throws DeviceUnavailable unless `context` is on a CUDA
+/// device.
 GraphicsCache opengl_cache(Context& context, const GraphicsCacheOptions& options = {});
 
 /// A 2D, rectangle or 3D texture.

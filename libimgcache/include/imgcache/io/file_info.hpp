@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+// The structs are plain values, and any thread may call info().
+
 namespace imgcache {
 
 struct OpenOptions {
@@ -16,7 +18,7 @@ struct OpenOptions {
   /// Take the sections of an MRC file as 2D images, even if it looks like a volume. Excludes `volume`.
   bool stack = false;
   /// How MRC files of mode 0 are read; by default, as the header suggests.
-  std::optional<bool> signed_bytes;
+  std::optional<bool> signed_bytes{};
   /// Of a list or of several files: the images of a damaged stack read as NaN, and the others as usual.
   bool skip_bad = false;
 };
@@ -27,6 +29,7 @@ struct WriteOptions {
   bool in_place = false;
 };
 
+/// What a file's header says; `shape` is that of one image.
 struct FileInfo {
   std::string format;      ///< "eman-hdf", "hdf5", "mrc", "spider", "tiff", "star" or "lst"
   std::string pixel_type;  ///< as stored, such as "float32" or "uint16"; "mixed" in some lists
@@ -37,6 +40,6 @@ struct FileInfo {
 };
 
 /// Reads a file's header. Throws FileError.
-FileInfo inspect(const std::string& path, const OpenOptions& options = {});
+FileInfo info(const std::string& path, const OpenOptions& options = {});
 
 }  // namespace imgcache

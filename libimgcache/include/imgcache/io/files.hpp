@@ -8,10 +8,9 @@
 #include <string>
 #include <vector>
 
-// EMAN HDF (.hdf), plain HDF5 (.h5, .hdf5, or "file.h5:/dataset"), MRC (.mrc, .mrcs, .map, .st),
-// SPIDER (.spi, .stk) and TIFF (.tif, .tiff). An input's format is found from its content.
-// RELION's STAR files and EMAN's lists are read as stacks of the images that they name.
-// Everything here throws FileError, which names the file and the cause.
+// EMAN HDF, plain HDF5 (also as "file.h5:/dataset"), MRC, SPIDER and TIFF. RELION's STAR files and EMAN's
+// lists are read as stacks of the images that they name. Everything here throws FileError, which names the
+// file and the cause. Any thread may open files; a StackWriter is for one at a time.
 
 namespace imgcache {
 

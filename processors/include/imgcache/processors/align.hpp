@@ -10,6 +10,9 @@
 #include <string>
 #include <vector>
 
+// InvalidArgument is thrown for volumes, Fourier images, and options that do not fit the box. An Aligner is
+// for its context's thread.
+
 namespace imgcache {
 
 enum class AlignMethod {
@@ -17,6 +20,7 @@ enum class AlignMethod {
   footprint,   ///< EMAN2's: the angle from rotational footprints, then the shift for both half turns
 };
 
+/// docs/alignment.md describes the search.
 struct AlignOptions {
   AlignMethod method = AlignMethod::exhaustive;
   /// Bounds the particle's offset from the box centre on each axis. Default: an eighth of the box, or a
@@ -29,6 +33,7 @@ struct AlignOptions {
   Progress progress{};
 };
 
+/// One particle's result: a row of a table of poses.
 struct Alignment {
   std::int64_t reference = -1;  ///< position in the references; -1 unless the status is ok
   Pose pose;                    ///< 0 <= alpha < 360

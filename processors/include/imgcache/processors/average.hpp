@@ -5,6 +5,9 @@
 #include <memory>
 #include <span>
 
+// InvalidArgument is thrown for particles of another box, or a class that does not exist. An Averager is for
+// its context's thread.
+
 namespace imgcache {
 
 /// Sums aligned particles by reference, batch by batch. The sums are exact, so the order does not matter.

@@ -6,6 +6,9 @@
 #include <optional>
 #include <vector>
 
+// InvalidArgument is thrown for volumes, Fourier images, and options that do not fit the box. Threads may
+// call these at once, each with its own context.
+
 namespace imgcache {
 
 struct ClassifyProgress {
@@ -32,10 +35,11 @@ struct ClassSummary {
   std::optional<double> resolution;
 };
 
+/// What classify() finds.
 struct Classification {
   Stack averages;                     ///< as Averager makes them, the largest class first
   std::vector<ClassSummary> classes;  ///< one for each average
-  std::vector<Alignment> alignments;  ///< one for each particle; its reference is its class
+  std::vector<Alignment> poses;       ///< one for each particle; its reference is its class
 };
 
 /// Sorts 2D particles into classes, with no references. The same seed gives the same result.

@@ -2,6 +2,9 @@
 
 #include <imgcache/image/context.hpp>
 
+// InvalidArgument is thrown for Fourier images and empty shapes. Threads may call these at once, each with
+// its own context.
+
 namespace imgcache {
 
 /// Crops or pads with zeros, so that the centre pixel stays the centre pixel.

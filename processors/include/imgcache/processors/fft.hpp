@@ -2,6 +2,9 @@
 
 #include <imgcache/image/context.hpp>
 
+// InvalidArgument is thrown for an image of the wrong domain. Threads may call these at once, each with its
+// own context.
+
 namespace imgcache {
 
 /// The half spectrum of a real image, not scaled.

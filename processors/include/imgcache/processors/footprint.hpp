@@ -4,6 +4,9 @@
 #include <imgcache/image/context.hpp>
 #include <optional>
 
+// InvalidArgument is thrown for Fourier images, and for radii or boxes that leave no ring. Threads may call
+// these at once, each with its own context.
+
 namespace imgcache {
 
 struct UnwrapOptions {

@@ -6,6 +6,9 @@
 #include <optional>
 #include <vector>
 
+// InvalidArgument is thrown for operands whose ranks differ, and for a negative max_shift. Threads may call
+// these at once, each with its own context.
+
 namespace imgcache {
 
 /// A shift, refined below a pixel by a parabola along each axis, and the value at the nearest whole shift.
@@ -47,10 +50,12 @@ struct MatchOptions {
 
 /// Each image's best reference and shift. References of another shape are clipped, about their mean, to the
 /// images'. Blank and non-finite ones are passed over; InvalidArgument is thrown if that leaves none.
-Match match(Context& context, const Image& image, const Stack& references, const MatchOptions& options = {});
-std::vector<Match> match(Context& context, const Stack& images, const Stack& references,
-                         const MatchOptions& options = {});
+Match ccf_peaks(Context& context, const Image& image, const Stack& references,
+                const MatchOptions& options = {});
+std::vector<Match> ccf_peaks(Context& context, const Stack& images, const Stack& references,
+                             const MatchOptions& options = {});
 
+/// What ccf_matrix() finds.
 struct ScoreMatrix {
   std::int64_t references = 0;
   /// A row for each image and a column for each reference. NaN where either is blank or not finite.
@@ -62,8 +67,8 @@ struct ScoreMatrix {
   }
 };
 
-/// As match(), with the score of every image against every reference, each at its own best shift.
-ScoreMatrix score_matrix(Context& context, const Stack& images, const Stack& references,
-                         const MatchOptions& options = {});
+/// As ccf_peaks(), with the score of every image against every reference, each at its own best shift.
+ScoreMatrix ccf_matrix(Context& context, const Stack& images, const Stack& references,
+                       const MatchOptions& options = {});
 
 }  // namespace imgcache

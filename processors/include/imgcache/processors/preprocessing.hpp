@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <optional>
 
+// Plain values, which threads may share as long as none changes them. The processor that takes them throws
+// InvalidArgument for one out of range.
+
 namespace imgcache {
 
 enum class CtfMode {

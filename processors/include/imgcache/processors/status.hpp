@@ -4,6 +4,8 @@
 #include <functional>
 #include <string_view>
 
+// Plain values; nothing here throws. Progress is called on the thread of the call that it reports.
+
 namespace imgcache {
 
 /// Whether an image could be compared with others. A blank image has one value throughout. Processors

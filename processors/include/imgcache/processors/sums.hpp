@@ -3,6 +3,8 @@
 #include <imgcache/image/context.hpp>
 #include <vector>
 
+// InvalidArgument is thrown for Fourier images. Threads may call these at once, each with its own context.
+
 namespace imgcache {
 
 struct ColumnSumOptions {

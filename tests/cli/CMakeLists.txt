@@ -5,8 +5,9 @@ function(has_test_modules result python)
     set(${result} FALSE PARENT_SCOPE)
   endif()
 endfunction()
-find_program(IMGCACHE_PYTHON python3 VALIDATOR has_test_modules DOC "A Python with pytest, numpy and h5py")
-if(NOT IMGCACHE_PYTHON)
+find_program(IMGCACHE_TEST_PYTHON python3 VALIDATOR has_test_modules
+  DOC "A Python with pytest, numpy and h5py")
+if(NOT IMGCACHE_TEST_PYTHON)
   message(STATUS "imgcache: the command's tests are disabled: no Python has pytest, numpy and h5py")
 endif()
 
@@ -15,7 +16,7 @@ set(environment
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)
 foreach(module ${modules})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "cli_\\1" name ${module})
-  add_test(NAME ${name} COMMAND ${IMGCACHE_PYTHON} -m pytest -q -p no:cacheprovider ${module})
+  add_test(NAME ${name} COMMAND ${IMGCACHE_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${module})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${environment}" TIMEOUT 900 DISABLED $<NOT:$<BOOL:${IMGCACHE_PYTHON}>>)
+    ENVIRONMENT "${environment}" TIMEOUT 900 DISABLED $<NOT:$<BOOL:${IMGCACHE_TEST_PYTHON}>>)
 endforeach()

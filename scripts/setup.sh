@@ -35,14 +35,14 @@ install_packages() {
 # install_build_packages [PACKAGE...]: what the build needs, and those.
 install_build_packages() {
   install_packages cmake g++ make ninja-build libboost-dev libcli11-dev libfftw3-dev libfmt-dev libgmock-dev \
-    libgtest-dev libhdf5-dev libopenblas-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
+    libgtest-dev libhdf5-dev libopenblas-dev libpng-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
 }
 
 # install_test_packages: what the build and the tests need.
 install_test_packages() {
-  install_build_packages libegl-dev libegl-mesa0 libgl-dev libgl1-mesa-dri libopengl-dev libopenmpi-dev \
-    openmpi-bin python3-h5py python3-mrcfile python3-numpy python3-pytest python3-scipy python3-tifffile relion \
-    strace
+  install_build_packages chromium libegl-dev libegl-mesa0 libgl-dev libgl1-mesa-dri libopengl-dev libopenmpi-dev \
+    openmpi-bin python3-dev python3-h5py python3-mrcfile python3-numpy python3-pandas python3-pytest python3-scipy \
+    python3-tifffile python3-venv relion strace
 }
 
 # configure FOLDER [CMAKE_OPTION...]: an existing folder keeps its generator and its options.

@@ -1,0 +1,12 @@
+# Gives imgcache::imgcache, imgcache::processors and, where it was built, imgcache::opengl.
+include(${CMAKE_CURRENT_LIST_DIR}/imgcache-targets.cmake)
+
+foreach(imgcache_component IN LISTS imgcache_FIND_COMPONENTS)
+  if(TARGET imgcache::${imgcache_component})
+    set(imgcache_${imgcache_component}_FOUND TRUE)
+  elseif(imgcache_FIND_REQUIRED_${imgcache_component})
+    set(imgcache_FOUND FALSE)
+    set(imgcache_NOT_FOUND_MESSAGE "This build of imgcache has no component ${imgcache_component}.")
+  endif()
+endforeach()
+unset(imgcache_component)

@@ -1,0 +1,22 @@
+# What `cmake --install` and the packages hold: the component `imgcache`.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME imgcache)
+
+# The loader often does not know the folders of CUDA, of conda or of a cluster's modules.
+set_target_properties(${shared_libraries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${shared_libraries} EXPORT imgcache INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY libimgcache/include/ processors/include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/imgcache)
+set(version_file ${PROJECT_BINARY_DIR}/imgcache-config-version.cmake)
+write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
+install(EXPORT imgcache NAMESPACE imgcache:: FILE imgcache-targets.cmake DESTINATION ${config_folder})
+install(FILES cmake/imgcache-config.cmake ${version_file} DESTINATION ${config_folder})
+
+if(TARGET imgcache_command)
+  set_target_properties(imgcache_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS imgcache_command)
+endif()

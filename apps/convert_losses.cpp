@@ -1,6 +1,7 @@
 #include "convert_losses.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <vector>

@@ -95,7 +95,12 @@ std::string BenchFiles::deflated() {
       checked(H5Dget_chunk_storage_size(dataset, corner.data(), &size));
       std::vector<std::byte> chunk(size);
       std::uint32_t skipped = 0;
+#if H5_VERSION_GE(2, 0, 0)
+      std::size_t room = chunk.size();
+      checked(H5Dread_chunk2(dataset, H5P_DEFAULT, corner.data(), &skipped, chunk.data(), &room));
+#else
       checked(H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped, chunk.data()));
+#endif
       while ((corner[0] += distinct_particles) < count)
         checked(H5Dwrite_chunk(dataset, H5P_DEFAULT, skipped, corner.data(), size, chunk.data()));
     }

@@ -1,6 +1,7 @@
 #include "io/deflated_dataset.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
@@ -292,7 +293,12 @@ ChunkCoding DeflatedDataset::fetch(const Axes& corner, std::vector<std::byte>& b
     if (size > 2 * inflated + 64_KiB)
       throw Error("the index of chunks of " + name_of_object(dataset_) + " is damaged");
     bytes.resize(size);
+#if H5_VERSION_GE(2, 0, 0)
+    std::size_t room = bytes.size();
+    checked(H5Dread_chunk2(dataset_, H5P_DEFAULT, corner.data(), &skipped, bytes.data(), &room));
+#else
     checked(H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped, bytes.data()));
+#endif
   });
   // It has a bit for each filter that was left out of this chunk.
   return {type_, shuffled_ && (skipped & 1U) == 0, (skipped & (shuffled_ ? 2U : 1U)) == 0};

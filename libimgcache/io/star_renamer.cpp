@@ -1,6 +1,7 @@
 #include "io/star_renamer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace imgcache::detail {
 namespace {

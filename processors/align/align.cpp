@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/align.hpp>

@@ -13,7 +13,7 @@ class StarRenamer final : public ListWriter {
     const auto particles = star.table().column("rlnImageName");
     name_column_ = particles ? *particles : star.table().column("rlnReferenceImage").value();
     if (stack.find_first_of(" #") != std::string::npos)
-      quote_ = stack.find('"') == std::string::npos ? "\"" : "'";
+      quote_.push_back(stack.find('"') == std::string::npos ? '"' : '\'');
     if (stack.find_first_of("\t\r\n" + quote_) != std::string::npos) {
       throw FileError(stack, "STAR cannot name a file with a tab, a line's end or both kinds of quotes");
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "core/packing.hpp"
 #include "io/file_name.hpp"
@@ -10,6 +11,9 @@ namespace imgcache::app {
 namespace {
 
 using Facts = std::map<std::string, std::string>;
+
+/// Stands among the files' names, after those that start with ASCII letters or a slash.
+constexpr const char* skipped_key = "~skipped";
 
 /// Not the inode or the device, which differ between the machines of a cluster.
 std::string size_and_date(const std::string& path) {
@@ -57,6 +61,15 @@ void JobIdentity::add_input(const std::vector<std::string>& paths, const detail:
     files_[file] = size_and_date(file);
   }
   for (const std::string& file : reader.linked_files()) files_[file] = size_and_date(file);
+
+  // A file may become readable, or cease to be, with the same size and date.
+  if (reader.skipped_stacks().empty()) return;
+  uLong checksum = 0;
+  for (std::int64_t position = 0; position < reader.info().count; ++position) {
+    const Bytef unreadable = reader.unreadable(position) ? 1 : 0;
+    checksum = crc32(checksum, &unreadable, 1);
+  }
+  files_[skipped_key] += fmt::format("{} {};", reader.info().count, checksum);
 }
 
 std::string JobIdentity::packed() const {
@@ -77,9 +90,10 @@ std::optional<std::string> JobIdentity::change_from(std::string_view earlier) co
   if (const auto name = first_difference(options, options_))
     return fmt::format("the options have changed: it was saved with {}, and now there is {}",
                        as_given(options, *name), as_given(options_, *name));
-  if (const auto name = first_difference(take_facts(unpacker), files_))
-    return fmt::format("the input {} has changed since it was saved", *name);
-  return std::nullopt;
+  const auto name = first_difference(take_facts(unpacker), files_);
+  if (!name) return std::nullopt;
+  if (*name == skipped_key) return "other images are skipped now than when it was saved";
+  return fmt::format("the input {} has changed since it was saved", *name);
 }
 
 }  // namespace imgcache::app

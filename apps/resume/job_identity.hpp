@@ -10,7 +10,8 @@
 
 namespace imgcache::app {
 
-/// What must stay the same for a job to be resumed: its options, and the size and date of each file it reads.
+/// What must stay the same for a job to be resumed: its options, the size and date of each file it reads, and
+/// which images are skipped.
 class JobIdentity {
  public:
   explicit JobIdentity(const Settings& settings);

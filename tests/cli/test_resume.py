@@ -141,6 +141,24 @@ def test_a_changed_stack_behind_a_list_is_refused():
     fail(line + " --resume", "particles.mrcs has changed")
 
 
+@pytest.mark.parametrize("damaged_at_first", [True, False])
+def test_resuming_is_refused_once_other_images_are_skipped(damaged_at_first):
+    simulate(200)
+    sound = Path("particles.mrcs").read_bytes()
+    line = ALIGN.replace("particles.mrcs", "first.mrcs particles.mrcs") + " --skip-bad"
+
+    def write_first(damaged):
+        Path("first.mrcs").write_bytes(b"\xff" * len(sound) if damaged else sound)
+        os.utime("first.mrcs", (10**9, 10**9))
+
+    write_first(damaged_at_first)
+    fail_at_the_end(line)
+    write_first(not damaged_at_first)
+    fail(line + " --resume", "poses.csv.checkpoint", "other images are skipped")
+    write_first(damaged_at_first)
+    assert "resuming after" in run(line + " --resume").stderr
+
+
 def test_other_resources_may_resume():
     simulate(300)
     run(ALIGN)

@@ -1,6 +1,7 @@
 #include "io/csv_table.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -41,6 +42,16 @@ CsvTable::CsvTable(const TextFile& file, std::span<const std::string_view> requi
   for (const std::string_view name : required) {
     if (!column(name)) file.fail(place_, fmt::format("the header lacks {}", name));
   }
+}
+
+bool CsvTable::has_header(std::string_view text, std::span<const std::string_view> required) {
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    const auto parts_all = [&](char separator) { return missing_columns(line, separator, required).empty(); };
+    if (!is_comment(line) && std::ranges::any_of(separators, parts_all)) return true;
+  }
+  return false;
 }
 
 void CsvTable::find_header(std::span<const std::string_view> required, bool in_comments,

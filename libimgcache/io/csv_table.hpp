@@ -19,6 +19,9 @@ class CsvTable {
   /// them.
   CsvTable(const TextFile& file, std::span<const std::string_view> required);
 
+  /// Whether a line of `text` is such a header, and no comment.
+  static bool has_header(std::string_view text, std::span<const std::string_view> required);
+
   const std::vector<std::string_view>& columns() const { return columns_; }
   /// In any letter case.
   std::optional<std::size_t> column(std::string_view name) const;

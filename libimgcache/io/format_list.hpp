@@ -23,7 +23,9 @@ bool is_tiff(const InputFile& file);
 std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
 /// Without a `dataset`, the file must have just one that could be meant.
 std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset);
-std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
+/// If a list has `counted` images in the file, it is never taken for one volume.
+std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options,
+                                        bool counted);
 std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file);
 std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file);
 /// `outer` is null unless another list names this one.
@@ -31,7 +33,7 @@ std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, 
                                          const OpenOptions& options, ListedStacks* outer);
 
 /// open_reader() for a file that a list names.
-std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options,
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options, bool counted,
                                            ListedStacks& stacks);
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);

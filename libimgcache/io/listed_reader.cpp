@@ -123,6 +123,7 @@ void ListedReader::skip_other_shapes(std::optional<double> stated_nx) {
 void ListedReader::complete_info(std::string format, std::vector<std::string> notes) {
   info_.format = std::move(format);
   info_.notes = std::move(notes);
+  assume_missing_pixel_sizes();
   if (stacks_->skips_bad()) choose_stand_in();
   info_.pixel_size = header(0).pixel_size();
 
@@ -137,6 +138,22 @@ void ListedReader::complete_info(std::string format, std::vector<std::string> no
                   optics(file.first_row).pixel_size() != info_.pixel_size);
   }
   gather_notes();
+}
+
+void ListedReader::assume_missing_pixel_sizes() {
+  const auto first_that = [&](bool has_size) {
+    return std::ranges::find_if(files_, [&](const File& file) {
+      return !file.damage && file.member->info.pixel_size.has_value() == has_size;
+    });
+  };
+  const auto with = first_that(true);
+  const auto without = first_that(false);
+  if (with == files_.end() || without == files_.end() || optics(without->first_row).pixel_size()) return;
+  const auto size = optics(with->first_row).pixel_size();
+  if (!size) return;
+  assumed_pixel_size_ = size;
+  info_.notes.push_back(fmt::format("{} has no pixel size, so that of {} is taken, {:g} angstroms",
+                                    without->name, with->name, *size));
 }
 
 void ListedReader::choose_stand_in() {
@@ -197,6 +214,7 @@ Header ListedReader::header_of(std::int64_t row, HeaderOf inherited) const {
     if (unreadable(row)) header = stand_in_;
   }
   describe(row, header);
+  if (assumed_pixel_size_ && !header.pixel_size()) header.set_pixel_size(*assumed_pixel_size_);
   return header;
 }
 
@@ -262,7 +280,7 @@ std::vector<std::string> ListedReader::skipped_stacks() const {
   lines.reserve(images.size());
   for (const auto& [cause, rows] : images) {
     lines.push_back(rows.empty() ? cause + "; skipped, with no rows for its images"
-                                 : fmt::format("{}; skipped {} of {}", cause, rows.text(), path_));
+                                 : fmt::format("{}; skipped {} of {}", cause, rows.text(), whole_name()));
   }
   return lines;
 }

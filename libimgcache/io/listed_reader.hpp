@@ -40,6 +40,8 @@ class ListedReader : public Reader {
   virtual bool inherits_headers() const { return true; }
   /// Adds what the row itself says.
   virtual void describe(std::int64_t /*row*/, Header& /*header*/) const {}
+  /// What the rows are numbered in, for messages.
+  virtual std::string whole_name() const { return path_; }
   [[noreturn]] virtual void fail(std::int64_t row, const std::string& cause) const = 0;
 
   const std::string& path() const { return path_; }
@@ -61,6 +63,7 @@ class ListedReader : public Reader {
 
   void skip_other_shapes(std::optional<double> stated_nx);
   void choose_stand_in();
+  void assume_missing_pixel_sizes();
   void gather_notes();
 
   Header header_of(std::int64_t row, HeaderOf inherited) const;
@@ -76,6 +79,7 @@ class ListedReader : public Reader {
   bool inner_;
   std::vector<File> files_;
   FileInfo info_;
+  std::optional<double> assumed_pixel_size_;  ///< for images that have none, where others have
   Header stand_in_;         ///< for unreadable images, so that they do not differ from the others
   bool files_mix_ = false;  ///< their headers give the images different pixel sizes
 };

@@ -73,7 +73,7 @@ void ListedStacks::open(Member& member, const std::string& path) {
   std::shared_ptr<const Reader> opened;
   unfinished_.push_back({member.state.identity});
   try {
-    opened = open_listed_reader(path, options_for(member), *this);
+    opened = open_file(member, path);
   } catch (const TruncatedStack& error) {
     member.failure = error.what();
     member.info.count = member.sections == Sections::volume ? 1 : error.count();
@@ -98,11 +98,10 @@ void ListedStacks::open(Member& member, const std::string& path) {
   keep_open(member, std::move(opened));
 }
 
-OpenOptions ListedStacks::options_for(const Member& member) const {
+std::shared_ptr<const Reader> ListedStacks::open_file(const Member& member, const std::string& path) {
   OpenOptions options = options_;
   options.volume = member.sections == Sections::volume;
-  options.stack = options.stack || member.sections == Sections::stack;
-  return options;
+  return open_listed_reader(path, options, member.sections == Sections::stack, *this);
 }
 
 void ListedStacks::refuse(const std::string& path, const std::string& cause) {
@@ -127,7 +126,7 @@ std::shared_ptr<const Reader> ListedStacks::reader(Member& member) {
     }
   }
   member.verify();
-  std::shared_ptr<const Reader> opened = open_reader(member.path, options_for(member));
+  std::shared_ptr<const Reader> opened = open_file(member, member.path);
   member.verify();
   keep_open(member, opened);
   return opened;

@@ -75,7 +75,7 @@ class ListedStacks {
     int depth = 0;
   };
 
-  OpenOptions options_for(const Member& member) const;
+  std::shared_ptr<const Reader> open_file(const Member& member, const std::string& path);
   void open(Member& member, const std::string& path);
   [[noreturn]] void refuse(const std::string& path, const std::string& cause);
   void keep_open(Member& member, std::shared_ptr<const Reader> reader);

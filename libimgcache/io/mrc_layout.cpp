@@ -196,7 +196,7 @@ void find_axes(const MrcHeader& header, MrcLayout& layout) {
 
 }  // namespace
 
-MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options) {
+MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, bool counted) {
   const Reading reading = read_header(file);
   const MrcHeader& header = reading.header;
   MrcLayout layout{.type = *type_of_mode(header.mode),
@@ -211,7 +211,8 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options) {
 
   const bool marked_as_volumes =
       header.ispg >= MrcHeader::first_volume_stack_ispg && header.ispg <= MrcHeader::last_volume_stack_ispg;
-  const bool volumes = marked_as_volumes && header.m[2] > 1 && header.n[2] % header.m[2] == 0;
+  const bool volumes =
+      marked_as_volumes && !options.stack && header.m[2] > 1 && header.n[2] % header.m[2] == 0;
   layout.block = {header.n[0], header.n[1], volumes ? header.m[2] : header.n[2]};
   find_axes(header, layout);
   std::array<std::int64_t, 3> lengths{};
@@ -219,7 +220,7 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options) {
   info.shape = {lengths[0], lengths[1], volumes ? lengths[2] : 1};
   info.count = volumes ? header.n[2] / header.m[2] : lengths[2];
 
-  if (!volumes && !options.volume && !options.stack && info.count > 1)
+  if (!volumes && !options.volume && !options.stack && !counted && info.count > 1)
     join_sections_if_likelier(header, file.path(), info);
   find_pixel_size(header, info);
   layout.header = common_header(info);

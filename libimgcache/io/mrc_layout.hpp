@@ -25,6 +25,6 @@ struct MrcLayout {
 };
 
 /// Throws FileError unless the file is MRC and holds all of its pixels.
-MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options);
+MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, bool counted);
 
 }  // namespace imgcache::detail

@@ -8,8 +8,8 @@ namespace {
 
 class MrcReader final : public Reader {
  public:
-  MrcReader(std::unique_ptr<InputFile> file, const OpenOptions& options)
-      : file_(std::move(file)), layout_(read_mrc_layout(*file_, options)) {}
+  MrcReader(std::unique_ptr<InputFile> file, const OpenOptions& options, bool counted)
+      : file_(std::move(file)), layout_(read_mrc_layout(*file_, options, counted)) {}
 
   const FileInfo& info() const override { return layout_.info; }
   Header header(std::int64_t /*position*/) const override { return layout_.header; }
@@ -80,8 +80,9 @@ class MrcReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options) {
-  return std::make_unique<MrcReader>(std::move(file), options);
+std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options,
+                                        bool counted) {
+  return std::make_unique<MrcReader>(std::move(file), options, counted);
 }
 
 }  // namespace imgcache::detail

@@ -103,7 +103,7 @@ void refuse_other_gzipped_formats(const InputFile& file) {
     throw FileError(file.path(), "is gzipped, which only MRC, SPIDER and TIFF files may be; gunzip it");
 }
 
-std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options,
+std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options, bool counted,
                                         ListedStacks* outer) {
   if (options.volume && options.stack)
     throw InvalidArgument("the options volume and stack exclude each other");
@@ -122,20 +122,20 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   } else if (const auto list = read_image_list(*file)) {
     return open_list_reader(list, *file, options, outer);
   }
-  return open_mrc_reader(std::move(file), options);  // last, because old files have no signature
+  return open_mrc_reader(std::move(file), options, counted);  // last, because old files have no signature
 }
 
 }  // namespace
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options) {
-  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options, nullptr),
-                                         options.volume);
+  return std::make_shared<CheckedReader>(
+      path, open_by_content(split_file_name(path), options, false, nullptr), options.volume);
 }
 
-std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options,
+std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options, bool counted,
                                            ListedStacks& stacks) {
-  return std::make_shared<CheckedReader>(path, open_by_content(split_file_name(path), options, &stacks),
-                                         options.volume);
+  return std::make_shared<CheckedReader>(
+      path, open_by_content(split_file_name(path), options, counted, &stacks), options.volume);
 }
 
 }  // namespace detail

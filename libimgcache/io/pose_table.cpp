@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::array<std::string_view, 8> pose_columns = {"image",     "alpha",  "tx",    "ty",
                                                           "reference", "mirror", "score", "status"};
-constexpr std::size_t required_pose_columns = 4;
+constexpr auto required_pose_columns = std::span(pose_columns).first<4>();
 
 /// As spreadsheets, R and pandas write an empty cell.
 bool is_absent(std::string_view cell) {
@@ -27,7 +27,8 @@ bool is_absent(std::string_view cell) {
 
 PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) {
   const InputFile file(path);
-  list_ = read_image_list(file);
+  if (!CsvTable::has_header(TextFile::beginning_of(file).value_or(""), required_pose_columns))
+    list_ = read_image_list(file);
   if (list_) {
     text_ = {list_, &list_->text()};
     files_ = list_->files();
@@ -48,7 +49,7 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
 }
 
 void PoseTable::read_csv() {
-  CsvTable csv(*text_, std::span(pose_columns).first(required_pose_columns));
+  CsvTable csv(*text_, required_pose_columns);
   std::array<std::optional<std::size_t>, pose_columns.size()> columns;
   std::ranges::transform(pose_columns, columns.begin(), [&](auto name) { return csv.column(name); });
   const auto [image, alpha, tx, ty, reference, mirror, score, status] = columns;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -175,6 +176,7 @@ class StarMaker final : public ListWriter {
     const Header first = header_of(0);
     if (const auto ctf = ctf_of(first, 0)) contrast_ = ctf->amplitude_contrast;
     if (columns_.note()) add_note(*columns_.note());
+    first_pixel_size_ = first.pixel_size().value_or(1);
     if (!first.pixel_size()) add_note("the pixel size is not known, and is written as 1 angstrom");
     if (names_.has_list("star")) {
       add_note(
@@ -188,7 +190,7 @@ class StarMaker final : public ListWriter {
 
   void add(std::int64_t position, const Assignment& assignment) override {
     const Header header = header_of(position);
-    const double pixel_size = header.pixel_size().value_or(1);
+    const double pixel_size = header.pixel_size().value_or(first_pixel_size_);
     const auto ctf = ctf_of(header, position);
     if (ctf.has_value() != contrast_.has_value()) {
       throw FileError(content_.path,
@@ -270,6 +272,7 @@ class StarMaker final : public ListWriter {
   ListContent content_;
   ParticleNames names_;
   StarPoseColumns columns_;
+  double first_pixel_size_ = 1;                ///< stands in for those that are unknown
   std::optional<double> contrast_;             ///< the first particle's, if it has a CTF
   std::map<std::string, std::size_t> groups_;  ///< from their values to their numbers
   std::deque<std::string> rows_;

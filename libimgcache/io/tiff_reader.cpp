@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <unordered_set>
 #include <vector>
@@ -18,6 +19,24 @@ std::int64_t number_after(std::string_view key, std::string_view description) {
     std::from_chars(description.data() + place + key.size(), description.data() + description.size(), number);
   }
   return std::max<std::int64_t>(number, 1);
+}
+
+/// The pages that a description promises: ImageJ's count, or tifffile's shape if it says that it lists only
+/// one.
+std::int64_t promised_pages(std::string_view description, std::int64_t page_pixels) {
+  if (description.starts_with("ImageJ=")) return number_after("\nimages=", description);
+  constexpr std::string_view shape_key = R"("shape": [)";
+  const auto shape = description.find(shape_key);
+  if (shape == std::string_view::npos || description.find(R"("truncated": true)") == std::string_view::npos)
+    return 1;
+  std::string_view lengths = description.substr(shape + shape_key.size());
+  lengths = lengths.substr(0, lengths.find(']'));
+  auto pixels = static_cast<double>(number_after("", lengths));
+  for (auto comma = lengths.find(','); comma != std::string_view::npos; comma = lengths.find(',', comma + 1))
+    pixels *= static_cast<double>(number_after(" ", lengths.substr(comma)));
+  constexpr double beyond_any_file = 1e18;
+  return static_cast<std::int64_t>(
+      std::clamp(pixels / static_cast<double>(page_pixels), 1.0, beyond_any_file));
 }
 
 std::optional<double> pixel_size_from_resolution(const TiffInput& input) {
@@ -48,8 +67,7 @@ class TiffReader final : public Reader {
     const TiffInput first(*file_, directories_[0]);
     const char* text = first.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
     const std::string_view description = text != nullptr ? text : "";
-    if (description.starts_with("ImageJ="))
-      find_unlisted_pages(first, number_after("\nimages=", description));
+    find_unlisted_pages(first, promised_pages(description, info_.shape.size()));
     if (const std::int64_t nz = number_after(tiff_volume_mark, description); info_.count % nz == 0) {
       info_.shape.nz = nz;
       info_.count /= nz;
@@ -106,7 +124,8 @@ class TiffReader final : public Reader {
                                                number, to_string(page.shape()), to_string(page_shape())));
   }
 
-  /// Beyond 4 GiB, ImageJ writes one directory, and the other pages' pixels straight after the first's.
+  /// ImageJ beyond 4 GiB, and tifffile on request, write one directory, and the other pages' pixels straight
+  /// after the first's.
   void find_unlisted_pages(const TiffInput& first, std::int64_t pages) {
     if (pages == 1 || info_.count > 1) return;
     const bool plain =
@@ -115,8 +134,9 @@ class TiffReader final : public Reader {
                        TiffPage(first, *file_, 0).type()};
     pixels.type.swapped = TIFFIsByteSwapped(first.get()) != 0;
     if (!plain || pages > (file_->size() - pixels.offset) / (info_.shape.size() * pixels.type.bytes)) {
-      throw FileError(file_->path(),
-                      fmt::format("is truncated: it does not hold the {} images that ImageJ noted", pages));
+      throw FileError(
+          file_->path(),
+          fmt::format("is truncated: it does not hold the {} images that its description notes", pages));
     }
     unlisted_ = pixels;
     info_.count = pages;

@@ -60,6 +60,21 @@ def write_list(path, files, count=4):
     write_star(path, optics=optics, particles={"ImageName": names, "DefocusU": [9000] * len(names)})
 
 
+@pytest.mark.parametrize("inputs", ["a.mrcs bare.mrcs", "bare.mrcs a.mrcs", "both.lst"])
+def test_a_stack_without_a_pixel_size_takes_that_of_the_others(inputs):
+    write_mrc("bare.mrcs", IMAGES[4:8])
+    write_list("both.lst", ["bare.mrcs", "a.mrcs"])
+    assert "bare.mrcs has no pixel size" in run(f"align {inputs} {ALIGN} -o poses.star").stderr
+    assert list(read_star("poses.star")["optics"]["ImagePixelSize"]) == [2]
+
+
+@pytest.mark.parametrize("name", ["poses.STAR", "poses.lst"])
+def test_csv_is_recognised_under_the_name_of_a_list(name):
+    Path(name).write_text("image,alpha,tx,ty\n2,0,0,0\n")
+    run(f"transform a.mrcs {name} -o moved.mrcs")
+    assert np.array_equal(read_mrc("moved.mrcs"), IMAGES[2:3])
+
+
 def test_tables_of_several_formats_are_those_of_one_stack_with_files_and_indices():
     write_eman("b.hdf", IMAGES[4:8], numbers=[0, 2, 3, 7])
     Path("c.lst").write_text("#LST\n" + "".join(f"{number}\tall.mrcs\n" for number in range(8, 12)))
@@ -211,7 +226,9 @@ def test_a_truncated_input_keeps_the_rows_that_its_header_claims():
     fail(f"align bad.mrcs bad.mrcs {ALIGN} -o poses.csv --skip-bad", "no image can be read")
     (warning,) = skipped_lines(run(f"{line} -o poses.csv --skip-bad"))
     assert "images 4-7" in warning
-    lost = [(row["image"], row["file"], row["index"]) for row in rows_of("poses.csv") if row["status"] != "ok"]
+    lost = [
+        (row["image"], row["file"], row["index"]) for row in rows_of("poses.csv") if row["status"] != "ok"
+    ]
     assert lost == [(str(4 + index), "bad.mrcs", str(index)) for index in range(4)]
     run(f"{line} -o poses.lst --skip-bad")
     assert [file for _, file, _ in read_lst("poses.lst")] == ["a.mrcs"] * 4 + ["c.mrcs"] * 4

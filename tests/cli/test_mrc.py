@@ -52,6 +52,16 @@ def test_the_likelier_of_stack_and_volume_is_told_with_its_override(name, shape,
     assert not notes(f"info {name} {flag}")
 
 
+def test_a_stack_of_volumes_gives_its_sections_only_on_request():
+    sections = noise(6, 4, 5)
+    write_mrc("a.mrcs", sections)
+    patch("a.mrcs", {ISPG: 401, MZ: 3})
+    Path("a.lst").write_text("#LST\n1\ta.mrcs\n")
+    assert np.array_equal(converted("a.mrcs"), sections.reshape(2, 3, 4, 5))
+    assert np.array_equal(converted("a.lst"), sections[None, 3:])
+    assert np.array_equal(converted("a.mrcs", "--stack"), sections)
+
+
 def test_a_mrcs_file_and_a_listed_file_are_stacks():
     for name in ("a.MRCS", "a.mrc"):
         write_mrc(name, noise(6, 6, 6))

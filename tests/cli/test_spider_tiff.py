@@ -189,8 +189,9 @@ def test_tiff_thumbnails_and_unknown_tags_are_passed_over_quietly(write_tiff):
     assert np.array_equal(converted("a.tif"), IMAGES[:2])
 
 
-def test_imagej_stack_with_one_directory(write_tiff):
-    write_tiff("a.tif", IMAGES, imagej=True, truncate=True, byteorder=">")
+@pytest.mark.parametrize("imagej", [True, False])
+def test_a_stack_with_one_directory(write_tiff, imagej):
+    write_tiff("a.tif", IMAGES, imagej=imagej, truncate=True, byteorder=">")
     assert np.array_equal(converted("a.tif"), IMAGES)
     Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-100])
     refuse_cheaply("a.tif", "truncated")

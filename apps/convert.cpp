@@ -63,6 +63,14 @@ std::string stack_path(const std::string& output) {
          (format == PoseFormat::star ? "_images.mrcs" : "_images.hdf");
 }
 
+/// The user did not name the stack, so it is replaced only together with its list.
+void refuse_to_replace_stranger(const std::string& stack, const std::string& list) {
+  std::error_code ignored;
+  if (std::filesystem::exists(stack, ignored) && !std::filesystem::exists(list, ignored))
+    throw FileError(
+        stack, fmt::format("is in the way of the pixels of {}; remove it, or choose another name", list));
+}
+
 /// The input, if it is a STAR file whose rows can be copied.
 const detail::StarList* star_rows(const Input& input) {
   const auto* star = dynamic_cast<const detail::StarList*>(input.file.reader().list().get());
@@ -110,6 +118,7 @@ void run_convert(const Options& options, Run& run) {
   const Input input = run.open_images(options.paths);
   const Stack& images = input.images;
   const std::string stack = stack_path(options.output);
+  if (stack != options.output) refuse_to_replace_stranger(stack, options.output);
   detail::OutputFile* list = stack != options.output ? &run.outputs().poses(options.output) : nullptr;
   StackWriter& writer = run.outputs().stack(stack);
 

@@ -100,6 +100,14 @@ def test_a_list_names_its_own_stack():
     assert all("ctf" in header for header in read_eman("b_images.hdf")[1])
 
 
+def test_a_stack_beside_a_list_is_replaced_only_with_it():
+    write_mrc("a.mrcs", noise(2, 4, 4))
+    run("convert a.mrcs b.star")
+    run("convert a.mrcs b.star")
+    Path("b.star").unlink()
+    fail("convert a.mrcs b.star", "b_images.mrcs", "in the way")
+
+
 def test_what_star_cannot_hold_of_some_images_is_dropped():
     Path("m.csv").write_text("image,alpha,tx,ty,mirror\n0,10,1,2,0\n1,20,3,4,1\n")
     run("select m.csv --particles a.mrcs -o m.lst")

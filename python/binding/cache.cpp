@@ -1,0 +1,89 @@
+#include <imgcache/core/bytes.hpp>
+
+#include "binding.hpp"
+#include "cache/store.hpp"
+#include "image/context_state.hpp"
+
+namespace imgcache::python {
+namespace {
+
+void make_cache(Cache* cache, const nb::kwargs& keywords) {
+  CacheOptions options;
+  std::string device;
+  std::optional<std::string> policy;
+  read(keywords, "device", device);
+  read(keywords, "gpu_memory", options.gpu_memory);
+  read(keywords, "slots", options.slots);
+  read(keywords, "policy", policy);
+  read(keywords, "host_memory", options.host_memory);
+  read(keywords, "spill_dir", options.spill_dir);
+  read(keywords, "threads", options.threads);
+  const WithoutGil released;
+  options.device = Device::parse(device);
+  if (policy) options.policy = make_policy(*policy);
+  new (cache) Cache(std::move(options));
+}
+
+nb::dict counters_of(const Cache& cache) {
+  const Counters counters = cache.counters();
+  nb::dict named;
+  for (const auto& [name, value] : {std::pair<const char*, std::int64_t>{"hits", counters.hits},
+                                    {"misses", counters.misses},
+                                    {"evictions", counters.evictions},
+                                    {"spills", counters.spills},
+                                    {"bytes_uploaded", counters.bytes_uploaded},
+                                    {"bytes_downloaded", counters.bytes_downloaded},
+                                    {"peak_bytes", counters.peak_bytes},
+                                    {"used_bytes", counters.used_bytes},
+                                    {"used_slots", counters.used_slots},
+                                    {"derived_hits", counters.derived_hits},
+                                    {"host_bytes", counters.host_bytes},
+                                    {"peak_host_bytes", counters.peak_host_bytes},
+                                    {"bytes_written_to_disk", counters.bytes_written_to_disk},
+                                    {"bytes_read", counters.bytes_read}}) {
+    named[name] = value;
+  }
+  return named;
+}
+
+/// Copies between images run on the cache's own stream.
+void synchronize_streams(Context& context) {
+  context.synchronize();
+  detail::state_of(context).store->queue().synchronize();
+}
+
+}  // namespace
+
+void bind_cache(nb::module_& module) {
+  nb::class_<Cache>(module, "Cache")
+      .def("__init__", make_cache)
+      .def("device", [](const Cache& cache) { return cache.device().id(); })
+      .def("gpu_memory", &Cache::gpu_memory)
+      .def("slots", &Cache::slots)
+      .def("host_memory", &Cache::host_memory)
+      .def("set_gpu_memory", &Cache::set_gpu_memory, Released())
+      .def("set_slots", &Cache::set_slots, Released())
+      .def("set_host_memory", &Cache::set_host_memory, Released())
+      .def("flush", &Cache::flush, Released())
+      .def("forget_derived", &Cache::forget_derived, Released())
+      .def("counters", counters_of)
+      .def("dump", &Cache::dump);
+
+  nb::class_<Context>(module, "Context")
+      .def(nb::init<Cache&>())
+      .def("stream",
+           [](const Context& context) { return reinterpret_cast<std::uintptr_t>(context.stream().native()); })
+      .def("synchronize", synchronize_streams, Released());
+
+  module.def("parse_bytes", [](const std::string& text) { return detail::parse_bytes(text); });
+  module.def(
+      "devices",
+      [] {
+        std::vector<std::string> ids;
+        for (const Device& device : devices()) ids.push_back(device.id());
+        return ids;
+      },
+      Released());
+}
+
+}  // namespace imgcache::python

@@ -1,0 +1,101 @@
+#include <imgcache/core/error.hpp>
+#include <span>
+
+#include "common/batches.hpp"
+#include "device/launch.cuh"
+#include "gather.hpp"
+#include "image/stack_state.hpp"
+
+namespace imgcache::python {
+namespace {
+
+using detail::Piece;
+
+constexpr int images_in_a_launch = 256;
+constexpr int floats_in_a_block = 4096;
+constexpr int threads_in_a_block = 256;
+
+/// The addresses are among the kernel's arguments, because uploading a table would wait for the stream.
+struct CopyImages {
+  const float* from[images_in_a_launch];
+  float* to;
+  std::int64_t floats;
+  std::int64_t blocks_in_an_image;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t block, char* /*shared*/) const {
+    const std::int64_t image = block / blocks_in_an_image;
+    const std::int64_t start = block % blocks_in_an_image * floats_in_a_block;
+    const int count =
+        floats - start < floats_in_a_block ? static_cast<int>(floats - start) : floats_in_a_block;
+    const float* __restrict__ source = from[image] + start;
+    float* __restrict__ target = to + image * floats + start;
+    for (int i = team.rank(); i < count; i += team.members()) target[i] = source[i];
+  }
+};
+
+void gather_on_device(Context& context, std::span<const Piece> sources, const Piece& target) {
+  detail::Step step(context);
+  std::vector<detail::Step::Ref<const float>> operands;
+  operands.reserve(sources.size());
+  for (const Piece& source : sources) operands.push_back(step.read(source));
+  const auto result = step.overwrite(target);
+  step.begin();
+
+  CopyImages body{};
+  body.floats = sources.front().size();
+  body.blocks_in_an_image = detail::divide_up(body.floats, floats_in_a_block);
+  for (std::int64_t first = 0; first < target.count; first += images_in_a_launch) {
+    const std::int64_t count = std::min<std::int64_t>(images_in_a_launch, target.count - first);
+    for (std::int64_t i = 0; i < count; ++i) body.from[i] = operands[first + i].get();
+    body.to = result.get() + first * body.floats;
+    detail::for_each_block<threads_in_a_block, 1, char>(step.executor(), count * body.blocks_in_an_image,
+                                                        threads_in_a_block, 0, body);
+  }
+}
+
+void gather_on_host(std::span<const Piece> sources, const Piece& target) {
+  const std::int64_t floats = sources.front().size();
+  std::vector<float> pixels(target.size());
+  for (std::int64_t i = 0; i < target.count; ++i) detail::read_piece(sources[i], pixels.data() + i * floats);
+  detail::write_piece(target, pixels.data());
+}
+
+}  // namespace
+
+Stack gather(Context& context, const Stack& images, const std::vector<std::int64_t>& positions) {
+  using detail::Internals;
+  const auto& state = Internals::state(images);
+  const std::int64_t offset = Internals::first(images);
+  const auto total = static_cast<std::int64_t>(positions.size());
+  state->verify();
+  auto result = std::make_shared<detail::StackState>(state->store, state->shape, state->domain, total);
+  result->inherit_headers([headers = state->share_headers(offset, images.size()),
+                           positions](std::int64_t position) { return headers(positions[position]); });
+
+  const std::int64_t image_bytes = detail::bytes_of<float>(stored_shape(state->shape, state->domain).size());
+  const bool fits = images.size() <= detail::usable_budget(context) / 10 * 9 / image_bytes;
+  const std::int64_t chunk = detail::chunk_images(*state->store, state->shape, state->domain);
+  for (std::int64_t first = 0; first < total; first += chunk) {
+    const std::int64_t count = std::min(chunk, total - first);
+    std::vector<Piece> sources;
+    sources.reserve(count);
+    for (std::int64_t i = 0; i < count; ++i)
+      sources.push_back(state->piece(offset + positions[first + i], 1));
+    const Piece target = detail::new_piece(state->store, state->shape, state->domain, count);
+    const std::optional<detail::Place> home = home_of(sources.front());
+    bool done = false;
+    if (home ? *home == detail::Place::gpu : fits) {
+      try {
+        gather_on_device(context, sources, target);
+        done = true;
+      } catch (const CacheFull&) {  // NOLINT(bugprone-empty-catch): too few slots, or too much is locked
+      }
+    }
+    if (!done) gather_on_host(sources, target);
+    result->place(first, target);
+  }
+  return Internals::make<Stack>(std::move(result));
+}
+
+}  // namespace imgcache::python

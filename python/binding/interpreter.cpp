@@ -1,0 +1,102 @@
+#include "interpreter.hpp"
+
+#include <unistd.h>
+
+#include <imgcache/core/error.hpp>
+#include <mutex>
+#include <vector>
+
+namespace imgcache::python {
+namespace {
+
+/// At exit, Python ends a daemon thread that wants the GIL by unwinding it, which would abort the process in
+/// the first destructor. The thread sleeps instead, as it does from Python 3.14.
+template <class Call>
+void or_sleep_at_exit(Call call) noexcept {
+  try {
+    call();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+class Leftovers {
+ public:
+  /// Never destroyed, as the interpreter ends first.
+  static Leftovers& all() {
+    static auto* const instance = new Leftovers;
+    return *instance;
+  }
+
+  void add(std::shared_ptr<void> pythons) {
+    const std::lock_guard lock(mutex_);
+    items_.push_back(std::move(pythons));
+  }
+
+  std::vector<std::shared_ptr<void>> take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(items_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<void>> items_;
+};
+
+const char* name_of(const Error& error) {
+  if (dynamic_cast<const InvalidArgument*>(&error) != nullptr) return "InvalidArgument";
+  if (dynamic_cast<const FileError*>(&error) != nullptr) return "FileError";
+  if (dynamic_cast<const CacheFull*>(&error) != nullptr) return "CacheFull";
+  if (dynamic_cast<const Busy*>(&error) != nullptr) return "Busy";
+  if (dynamic_cast<const DeviceUnavailable*>(&error) != nullptr) return "DeviceUnavailable";
+  if (dynamic_cast<const OutOfMemory*>(&error) != nullptr) return "OutOfMemory";
+  if (dynamic_cast<const DeviceLost*>(&error) != nullptr) return "DeviceLost";
+  if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
+  return "Error";
+}
+
+}  // namespace
+
+WithoutGil::~WithoutGil() {
+  or_sleep_at_exit([&] { PyEval_RestoreThread(thread_); });
+  Leftovers::all().take();
+}
+
+void WithoutGil::report(nb::handle progress, std::int64_t done, std::int64_t total) const {
+  PyObject* result = nullptr;
+  or_sleep_at_exit([&] {
+    PyEval_RestoreThread(thread_);
+    if (PyErr_CheckSignals() != 0) return;
+    result = PyObject_CallFunction(progress.ptr(), "LL", static_cast<long long>(done),
+                                   static_cast<long long>(total));
+  });
+  const std::exception_ptr failure =
+      result != nullptr ? nullptr : std::make_exception_ptr(nb::python_error());
+  Py_XDECREF(result);
+  PyEval_SaveThread();
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::shared_ptr<void> share_with_library(std::shared_ptr<void> pythons) {
+  void* const address = pythons.get();
+  return {address, [pythons = std::move(pythons)](void* /*address*/) mutable {
+            if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) Leftovers::all().add(std::move(pythons));
+            pythons.reset();
+          }};
+}
+
+void translate_errors() {
+  const auto translate = [](const std::exception_ptr& thrown, void* make) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      const nb::object made =
+          nb::handle(static_cast<PyObject*>(make))(name_of(error), std::string(error.what()));
+      PyErr_SetObject(made.type().ptr(), made.ptr());
+    }
+  };
+  nb::object make = nb::module_::import_("imgcache._errors").attr("from_library");
+  nb::register_exception_translator(translate, make.release().ptr());
+}
+
+}  // namespace imgcache::python

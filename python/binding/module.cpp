@@ -1,0 +1,14 @@
+#include "binding.hpp"
+
+NB_MODULE(_core, module) {
+  using namespace imgcache::python;
+  // Daemon threads and other libraries' tensors may rightly outlive the interpreter.
+  nb::set_leak_warnings(false);
+  module.attr("version") = IMGCACHE_VERSION;
+  translate_errors();
+  bind_cache(module);
+  bind_images(module);
+  bind_arrays(module);
+  bind_files(module);
+  bind_processors(module);
+}

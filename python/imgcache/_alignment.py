@@ -1,0 +1,197 @@
+"""Aligns, averages and classifies 2D particles. docs/alignment.md describes the methods."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._errors import InvalidArgument, warn
+from ._images import Stack, working_on
+from ._operands import Images, take
+from ._progress import Progress, meter
+from ._tables import Table, column, pose_rows, pose_table, read_rows, to_table
+
+CtfMode = Literal["auto", "weight", "flip", "none"]
+
+
+class Classification(NamedTuple):
+    """What classify() finds.
+
+    Attributes:
+        averages: One for each class, the largest first.
+        classes: A table of class, size, resolution and unit. The resolution is NaN for a class too small.
+        poses: As from align(). A particle's reference is its class.
+    """
+
+    averages: Stack
+    classes: Table
+    poses: Table
+
+
+def align(
+    particles: Images,
+    references: Images,
+    *,
+    method: Literal["exhaustive", "footprint"] = "exhaustive",
+    max_shift: int | None = None,
+    mirror: bool = True,
+    exact: bool = False,
+    top: int = 1,
+    diameter: float | None = None,
+    lowpass: float | None = None,
+    highpass: float | None = None,
+    bin: int = 1,
+    invert: bool = False,
+    pixel_size: float | None = None,
+    ctf: CtfMode = "auto",
+    phase_flipped: bool = False,
+    progress: Progress = None,
+) -> Table:
+    """Each particle's best reference, and the pose that maps it there.
+
+    Args:
+        references: They are rescaled to the particles. Blank ones are passed over, with a warning.
+        method: "footprint" is EMAN2's, for particles with little noise.
+        max_shift: A particle's largest offset on each axis. Default: an eighth of the box, or a quarter
+            with footprints.
+        mirror: Searches mirror images too.
+        exact: Searches a finer grid and refines every reference, which is slower.
+        top: Gives each particle this many rows, best first.
+        diameter: Of the soft circular mask, in pixels. Default: the box.
+        lowpass: Compares no detail finer than this, in angstroms.
+        highpass: Compares no detail coarser than this, in angstroms.
+        bin: Compares in a box this many times smaller. Poses stay in the input's pixels.
+        invert: The particles' contrast is the opposite of the references'.
+        pixel_size: The particles', in angstroms, in place of their headers'.
+        ctf: "auto" is "weight" if the particles have a CTF. "flip" corrects the sign alone.
+        phase_flipped: The particles' phases are flipped already, although they do not say so.
+        progress: A function of (done, total), which may raise to stop the call; or whether to show a line
+            on standard error. Default: on a terminal.
+
+    Returns:
+        A structured array of image, reference, alpha, tx, ty, mirror, score and status. Unless the status is
+        "ok", the reference is -1 and the floats are NaN.
+    """
+    (stack, others), _ = take(particles, references)
+    with working_on(stack, others) as context, meter("align", progress) as report:
+        rows, notes = _core.align(
+            context,
+            stack._native,
+            others._native,
+            report,
+            method=method,
+            max_shift=max_shift,
+            mirror=mirror,
+            exact=exact,
+            top=top,
+            diameter=diameter,
+            lowpass=lowpass,
+            highpass=highpass,
+            bin=bin,
+            invert=invert,
+            pixel_size=pixel_size,
+            ctf=ctf,
+            phase_flipped=phase_flipped,
+        )
+    warn(notes)
+    return pose_table(rows, stack, others)
+
+
+def average(
+    particles: Images,
+    poses: Any,
+    classes: int | None = None,
+    *,
+    diameter: float | None = None,
+    invert: bool = False,
+    pixel_size: float | None = None,
+    ctf: CtfMode = "auto",
+    phase_flipped: bool = False,
+    progress: Progress = None,
+) -> Stack:
+    """The mean of each reference's particles: normalised, moved, and Wiener-corrected if they have a CTF.
+
+    "ptcl_repr" in an average's header counts its particles. The keywords are those of align().
+
+    Args:
+        poses: A row for each particle, in order, as for transform(), with its reference. -1 leaves it out.
+        classes: How many averages to make. Default: up to the highest reference.
+    """
+    (stack,), _ = take(particles)
+    references = column(poses, "reference", len(stack))
+    if not np.all((references % 1 == 0) & (np.abs(references) < 2**31)):
+        raise InvalidArgument("the poses' references must be whole numbers")
+    with working_on(stack) as context, meter("average", progress) as report:
+        averages = _core.average(
+            context,
+            stack._native,
+            references.astype(np.int64),
+            pose_rows(poses, len(stack)),
+            report,
+            classes=int(references.max(initial=0)) + 1 if classes is None else classes,
+            diameter=diameter,
+            lowpass=None,
+            highpass=None,
+            bin=1,
+            invert=invert,
+            pixel_size=pixel_size,
+            ctf=ctf,
+            phase_flipped=phase_flipped,
+        )
+    return Stack._of(averages, stack.cache)
+
+
+def classify(
+    particles: Images,
+    classes: int,
+    *,
+    iterations: int = 25,
+    seed: int = 1,
+    max_shift: int | None = None,
+    mirror: bool = False,
+    diameter: float | None = None,
+    lowpass: float | None = None,
+    highpass: float | None = None,
+    bin: int = 1,
+    invert: bool = False,
+    pixel_size: float | None = None,
+    ctf: CtfMode = "auto",
+    phase_flipped: bool = False,
+    progress: Progress = None,
+) -> Classification:
+    """Sorts particles into classes, with no references. The other keywords are those of align().
+
+    Args:
+        classes: How many to make.
+        iterations: Passes over the particles. Progress counts the particles of them all.
+        seed: Chooses the first classes. The same seed gives the same result.
+        mirror: Puts mirror images in one class.
+    """
+    (stack,), _ = take(particles)
+    with working_on(stack) as context, meter("classify", progress) as report:
+        averages, summaries, rows = _core.classify(
+            context,
+            stack._native,
+            report,
+            classes=classes,
+            iterations=iterations,
+            seed=seed,
+            max_shift=max_shift,
+            mirror=mirror,
+            diameter=diameter,
+            lowpass=lowpass,
+            highpass=highpass,
+            bin=bin,
+            invert=invert,
+            pixel_size=pixel_size,
+            ctf=ctf,
+            phase_flipped=phase_flipped,
+        )
+    found = read_rows(summaries, "size resolution")
+    columns = {
+        "class": np.arange(classes),
+        "size": found["size"].astype(np.int64),
+        "resolution": found["resolution"],
+        "unit": np.full(classes, "angstroms" if pixel_size or stack[0].pixel_size else "pixels"),
+    }
+    return Classification(Stack._of(averages, stack.cache), to_table(columns), pose_table(rows, stack, None))

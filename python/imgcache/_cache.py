@@ -1,0 +1,133 @@
+"""Caches, and the one that is used by default."""
+
+import os
+import threading
+from typing import Literal
+
+from . import _core
+
+
+def _bytes(size: int | str) -> int:
+    return _core.parse_bytes(size) if isinstance(size, str) else size
+
+
+class Cache:
+    """Keeps images on one device, within a number of slots and a budget of bytes.
+
+    Args:
+        device: "auto", "cpu", "cuda", "cuda:N" or "simulated".
+        gpu_memory: The budget on the device, in bytes or as "8G". Default: 80% of what is free on a GPU.
+        slots: How many images or chunks of stacks may be on the device at once.
+        policy: What is evicted. Default: "ring", and "scan" once a large stack is swept.
+        host_memory: The budget on the host, beyond which pixels are spilled. Default: up to half of it.
+        spill_dir: The folder of the spill file. Default: $TMPDIR or /var/tmp.
+        threads: For reading files and for work on the CPU. 0: one for each core.
+    """
+
+    def __init__(
+        self,
+        device: str = "auto",
+        *,
+        gpu_memory: int | str | None = None,
+        slots: int = 65536,
+        policy: Literal["ring", "lru", "scan"] | None = None,
+        host_memory: int | str | None = None,
+        spill_dir: str | os.PathLike[str] | None = None,
+        threads: int = 0,
+    ) -> None:
+        self._native = _core.Cache(
+            device=device,
+            gpu_memory=None if gpu_memory is None else _bytes(gpu_memory),
+            slots=slots,
+            policy=policy,
+            host_memory=None if host_memory is None else _bytes(host_memory),
+            spill_dir=os.fsdecode(spill_dir or ""),
+            threads=threads,
+        )
+        kind, _, number = self.device.partition(":")
+        self._gpu = int(number) if kind == "cuda" else None
+        self._of_thread = threading.local()
+
+    @property
+    def _context(self) -> _core.Context:
+        context: _core.Context | None = getattr(self._of_thread, "context", None)
+        if context is None:
+            context = self._of_thread.context = _core.Context(self._native)
+        return context
+
+    @property
+    def device(self) -> str:
+        """Such as "cuda:0" or "cpu"."""
+        return self._native.device()
+
+    @property
+    def gpu_memory(self) -> int:
+        """The budget on the device, in bytes. Lowering it evicts what no longer fits."""
+        return self._native.gpu_memory()
+
+    @gpu_memory.setter
+    def gpu_memory(self, size: int) -> None:
+        self._native.set_gpu_memory(_bytes(size))
+
+    @property
+    def slots(self) -> int:
+        """How many images or chunks may be on the device. It can be changed."""
+        return self._native.slots()
+
+    @slots.setter
+    def slots(self, count: int) -> None:
+        self._native.set_slots(count)
+
+    @property
+    def host_memory(self) -> int:
+        """The budget on the host, in bytes. It can be changed."""
+        return self._native.host_memory()
+
+    @host_memory.setter
+    def host_memory(self, size: int) -> None:
+        self._native.set_host_memory(_bytes(size))
+
+    def flush(self) -> None:
+        """Evicts all that is not locked, and gives the device's memory back, as for PyTorch to use."""
+        self._native.flush()
+
+    def forget_derived(self) -> None:
+        """Drops remembered results, such as footprints."""
+        self._native.forget_derived()
+
+    def counters(self) -> dict[str, int]:
+        """Totals such as "hits", "misses" and "bytes_uploaded", and what is in use now."""
+        return self._native.counters()
+
+    def dump(self) -> str:
+        """A table of the occupied slots, for people to read."""
+        return self._native.dump()
+
+    def __repr__(self) -> str:
+        return f"<imgcache.Cache on {self.device}, of {self.gpu_memory} bytes>"
+
+
+_default: Cache | None = None
+_making_default = threading.Lock()
+
+
+def default_cache() -> Cache:
+    """The cache that serves where none is given. Unless one was set, it is made now, on the best device."""
+    global _default
+    with _making_default:
+        if _default is None:
+            _default = Cache()
+        return _default
+
+
+def set_default_cache(cache: Cache | None) -> None:
+    """Replaces the default cache, or with None forgets it. Images stay in the cache that they have."""
+    global _default
+    if not isinstance(cache, Cache | None):
+        raise TypeError(f"cache cannot be {cache!r}")
+    _default = cache
+
+
+def devices() -> list[str]:
+    """The GPUs, then "cpu" and "simulated"."""
+    return _core.devices()

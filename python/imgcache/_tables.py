@@ -1,0 +1,70 @@
+"""Structured arrays with the columns of the command's CSV files."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidArgument
+from ._images import Stack
+
+Table = NDArray[np.void]
+
+STATUSES = np.array(["ok", "blank", "not_finite", "unreadable"])  # in the library's order
+
+
+def read_rows(buffer: bytearray, names: str) -> dict[str, NDArray[Any]]:
+    columns = names.split()
+    return dict(zip(columns, np.frombuffer(buffer).reshape(-1, len(columns)).T, strict=True))
+
+
+def to_table(columns: dict[str, NDArray[Any]]) -> Table:
+    count = len(next(iter(columns.values())))
+    table = np.empty(count, [(name, column.dtype) for name, column in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
+def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack | None) -> Table:
+    """Numbers images as their files do, and puts NaN where a CSV file has an empty cell."""
+    failed = columns["status"] != 0
+    best = columns["reference"].astype(np.int64)
+    if references is not None:
+        best[~failed] = references._indices_at(best[~failed])
+    columns["image"] = images._indices_at(columns["image"].astype(np.int64))
+    columns["reference"] = best
+    columns["status"] = STATUSES[columns["status"].astype(np.int64)]
+    for column in columns.values():
+        if column.dtype.kind == "f":
+            column[failed] = np.nan
+    return to_table(columns)
+
+
+def pose_table(buffer: bytearray, particles: Stack, references: Stack | None) -> Table:
+    columns = read_rows(buffer, "image reference alpha tx ty mirror score status")
+    columns["mirror"] = columns["mirror"] != 0
+    return _finish(columns, particles, references)
+
+
+def match_table(buffer: bytearray, images: Stack, references: Stack) -> Table:
+    columns = {"image": np.arange(len(images))} | read_rows(buffer, "reference dx dy score status dz")
+    if references._native.shape()[2] == 1:
+        del columns["dz"]
+    return _finish(columns, images, references)
+
+
+def column(poses: Any, name: str, count: int, default: float | None = None) -> NDArray[Any]:
+    """Of a structured array, a DataFrame or a dictionary. A single number serves all images."""
+    names = getattr(getattr(poses, "dtype", None), "names", None) or getattr(poses, "keys", tuple)()
+    if name not in names and default is None:
+        raise InvalidArgument(f"the poses have no column '{name}'")
+    values = np.asarray(poses[name] if name in names else default, np.float64)
+    if values.ndim > 0 and values.shape != (count,):
+        raise InvalidArgument(f"{count} images need a pose each, not {values.size}")
+    return np.broadcast_to(values, count)
+
+
+def pose_rows(poses: Any, count: int) -> NDArray[np.float64]:
+    columns = [column(poses, name, count) for name in ("alpha", "tx", "ty")]
+    return np.stack([*columns, column(poses, "mirror", count, 0)], axis=1)

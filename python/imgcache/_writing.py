@@ -1,0 +1,28 @@
+"""Writes files."""
+
+from . import _core
+from ._images import working_on
+from ._operands import Images, batches, take
+from ._progress import Progress, meter
+from ._reading import Path, name_of
+
+
+def write_stack(
+    images: Images, path: Path, *, float16: bool = False, in_place: bool = False, progress: Progress = None
+) -> None:
+    """Writes real images. The file appears when it is whole; until then an earlier one stays.
+
+    Args:
+        path: Its extension chooses the format.
+        float16: Stores half precision, where the format can.
+        in_place: Adds "file.h5:/dataset" to the file itself, not to a copy. A kill may then destroy the file.
+    """
+    (stack,), _ = take(images)
+    writer = _core.Writer(name_of(path), bool(float16), bool(in_place))
+    try:
+        with working_on(stack), meter("write_stack", progress) as report:
+            for batch in batches(stack, report):
+                writer.append(stack[batch]._native)
+            writer.commit()
+    finally:
+        writer.close()

@@ -1,5 +1,6 @@
 # Gives imgcache::imgcache, imgcache::processors and, where it was built, imgcache::opengl.
 include(${CMAKE_CURRENT_LIST_DIR}/imgcache-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/nvcc_standard.cmake)
 
 foreach(imgcache_component IN LISTS imgcache_FIND_COMPONENTS)
   if(TARGET imgcache::${imgcache_component})

@@ -14,9 +14,14 @@ set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/imgcache)
 set(version_file ${PROJECT_BINARY_DIR}/imgcache-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
 install(EXPORT imgcache NAMESPACE imgcache:: FILE imgcache-targets.cmake DESTINATION ${config_folder})
-install(FILES cmake/imgcache-config.cmake ${version_file} DESTINATION ${config_folder})
+install(FILES cmake/imgcache-config.cmake cmake/nvcc_standard.cmake ${version_file} DESTINATION ${config_folder})
+
+# Builds all that is installed, and no tests.
+add_custom_target(imgcache_installed)
+add_dependencies(imgcache_installed ${shared_libraries})
 
 if(TARGET imgcache_command)
+  add_dependencies(imgcache_installed imgcache_command)
   set_target_properties(imgcache_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS imgcache_command)
 endif()

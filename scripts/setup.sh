@@ -2,12 +2,15 @@
 # Sourced by the other scripts: moves to the top of the checkout, and offers set-up steps.
 
 set -euo pipefail
-cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
+setup_script=$(readlink -f "${BASH_SOURCE[0]}")
+cd "$(dirname "$setup_script")/.."
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
-# install_packages PACKAGE...: installs those that are missing.
-install_packages() {
+# install_packages PACKAGE...: installs those that are missing. Scripts take turns, as apt does not run twice at once.
+install_packages() { (flock 9 || true; install_missing "$@" 9<&-) 9<"$setup_script"; }
+
+install_missing() {
   if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu. Going on as if it had the equivalents of: $*" >&2
     return
@@ -38,11 +41,15 @@ install_build_packages() {
     libgtest-dev libhdf5-dev libopenblas-dev libpng-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
 }
 
-# install_test_packages: what the build and the tests need.
+# install_test_libraries [PACKAGE...]: what the build needs to have all its parts and tests, and those.
+install_test_libraries() {
+  install_build_packages libegl-dev libgl-dev libopengl-dev libopenmpi-dev openmpi-bin python3-dev python3-h5py \
+    python3-mrcfile python3-numpy python3-pandas python3-pytest python3-scipy python3-tifffile python3-venv "$@"
+}
+
+# install_test_packages: those, and what the tests need only when they run.
 install_test_packages() {
-  install_build_packages chromium libegl-dev libegl-mesa0 libgl-dev libgl1-mesa-dri libopengl-dev libopenmpi-dev \
-    openmpi-bin python3-dev python3-h5py python3-mrcfile python3-numpy python3-pandas python3-pytest python3-scipy \
-    python3-tifffile python3-venv relion strace
+  install_test_libraries chromium libegl-mesa0 libgl1-mesa-dri relion strace
 }
 
 # configure FOLDER [CMAKE_OPTION...]: an existing folder keeps its generator and its options.

@@ -7,6 +7,12 @@ target_link_libraries(imgcache_test_support INTERFACE GTest::gmock_main)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH checkout_parent)
 set(IMGCACHE_SHARED ${checkout_parent}/shared CACHE PATH "Folder with outside test data; optional")
 
+option(IMGCACHE_COMBINE_TESTS "Compile the tests in combined units: quicker once, slower after an edit" OFF)
+if(IMGCACHE_COMBINE_TESTS)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 # imgcache_test(NAME SOURCES file... LIBRARIES target...)
 function(imgcache_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -22,6 +28,8 @@ function(imgcache_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT IMGCACHE_SHARED=${IMGCACHE_SHARED} TIMEOUT 900)
 endfunction()
+
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers/test_layers.sh)
 
 add_subdirectory(core)
 add_subdirectory(io)

@@ -6,6 +6,9 @@ Functions take paths, an `Image`, a `Stack`, or arrays of NumPy, PyTorch or CuPy
 NumPy's order, with x last. Any thread may call anything.
 """
 
+from . import _libraries  # noqa: F401
+
+# isort: split
 from . import _core
 from ._alignment import Classification, align, average, classify
 from ._arithmetic import Statistics, add, fill, multiply, scale, statistics, subtract

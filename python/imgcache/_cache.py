@@ -123,9 +123,13 @@ def default_cache() -> Cache:
 def set_default_cache(cache: Cache | None) -> None:
     """Replaces the default cache, or with None forgets it. Images stay in the cache that they have."""
     global _default
+    _default = None if cache is None else or_default(cache)
+
+
+def or_default(cache: Cache | None) -> Cache:
     if not isinstance(cache, Cache | None):
-        raise TypeError(f"cache cannot be {cache!r}")
-    _default = cache
+        raise TypeError(f"cache must be an imgcache.Cache, not {cache!r}")
+    return cache or default_cache()
 
 
 def devices() -> list[str]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import CPU, CUDA, Borrowed, borrow, request_capsule, to_axes, to_shape
-from ._cache import Cache, default_cache
+from ._cache import Cache, or_default
 from ._errors import InvalidArgument
 from ._headers import from_native, to_native
 
@@ -205,7 +205,7 @@ class Image(Pixels):
         pixel_size: float | None = None,
         nx: int | None = None,
     ) -> None:
-        cache = cache or default_cache()
+        cache = or_default(cache)
         array = borrow(pixels, cache, convert=True)
         copy = copy_of(array, cache, array.axes(stack=False, nx=nx))
         self._native, self._cache, self._lender = with_pixel_size(copy, pixel_size).only_image(), cache, None
@@ -223,7 +223,7 @@ class Image(Pixels):
 
         The cache keeps no other copy, so an array on the host is uploaded for each use on a GPU.
         """
-        cache = cache or default_cache()
+        cache = or_default(cache)
         array = borrow(pixels, cache, convert=False)
         view = with_pixel_size(view_of(array, cache, array.axes(stack=False, nx=nx)), pixel_size)
         return cls._of(view.only_image() if array.writable else view.at(0), cache, array.lender)
@@ -231,7 +231,7 @@ class Image(Pixels):
     @classmethod
     def zeros(cls, shape: Sequence[int], *, cache: Cache | None = None) -> Image:
         """An image that takes no memory until it is used."""
-        cache = cache or default_cache()
+        cache = or_default(cache)
         return cls._of(_core.Stack(cache._native, to_axes(shape), 1).only_image(), cache)
 
     @classmethod
@@ -260,7 +260,7 @@ class Image(Pixels):
 
     def clone(self, cache: Cache | None = None) -> Image:
         """New pixels and a new header, in this cache or in another."""
-        cache = cache or self.cache
+        cache = or_default(cache or self.cache)
         with working_on(self):
             return Image._of(self._native.clone(cache._native), cache)
 
@@ -289,7 +289,7 @@ class Stack(Pixels):
         pixel_size: float | None = None,
         nx: int | None = None,
     ) -> None:
-        cache = cache or default_cache()
+        cache = or_default(cache)
         array = borrow(pixels, cache, convert=True)
         copy = copy_of(array, cache, array.axes(stack=True, nx=nx))
         self._native, self._cache, self._lender = with_pixel_size(copy, pixel_size), cache, None
@@ -304,7 +304,7 @@ class Stack(Pixels):
         nx: int | None = None,
     ) -> Stack:
         """A stack in an array's own memory, as Image.view()."""
-        cache = cache or default_cache()
+        cache = or_default(cache)
         array = borrow(pixels, cache, convert=False)
         view = view_of(array, cache, array.axes(stack=True, nx=nx))
         return cls._of(with_pixel_size(view, pixel_size), cache, array.lender)
@@ -312,7 +312,7 @@ class Stack(Pixels):
     @classmethod
     def zeros(cls, shape: Sequence[int], *, cache: Cache | None = None) -> Stack:
         """A stack of shape[0] images that takes no memory until it is used."""
-        cache = cache or default_cache()
+        cache = or_default(cache)
         axes = to_axes(shape[1:])
         return cls._of(_core.Stack(cache._native, axes, shape[0]), cache)
 

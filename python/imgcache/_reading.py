@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from . import _core
 from ._arrays import to_shape
-from ._cache import Cache, default_cache
+from ._cache import Cache, or_default
 from ._errors import InvalidArgument, warn
 from ._images import Stack
 
@@ -71,7 +71,7 @@ def open_stack(
         signed_bytes: How MRC files of mode 0 are read. Default: as the header suggests.
         skip_bad: Of a list or of several files, the images of a damaged stack read as NaN.
     """
-    cache = cache or default_cache()
+    cache = or_default(cache)
     file, found = _open(path, volume=volume, stack=stack, signed_bytes=signed_bytes, skip_bad=skip_bad)
     warn(f"{file.path()}: {note}" for note in found.notes)
     return Stack._of(file.stack(cache._native), cache)

@@ -1,5 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(PNG 1.6 REQUIRED)
 
 add_executable(imgcache_command
   main.cpp
@@ -23,17 +24,29 @@ add_executable(imgcache_command
   devices.cpp
   footprint.cpp
   info.cpp
+  pictures/canvas.cpp
+  pictures/contact_sheet.cpp
+  pictures/font.cpp
+  pictures/plane.cpp
+  report/charts.cpp
+  report/galleries.cpp
+  report/html.cpp
+  report/report.cpp
+  report/tally.cpp
   resume/checkpoint.cpp
   resume/job_identity.cpp
   resume/saved_alignments.cpp
   resume/saved_iteration.cpp
   select.cpp
+  show.cpp
   simulate.cpp
   simulation/phantom.cpp
   simulation/simulation.cpp
   support/apply_poses.cpp
+  support/class_counts.cpp
   support/command_line.cpp
   support/common_options.cpp
+  support/completion.cpp
   support/file_flags.cpp
   support/flags.cpp
   support/input.cpp
@@ -50,7 +63,7 @@ imgcache_internal(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
 target_include_directories(imgcache_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/processors)
 target_link_libraries(imgcache_command PRIVATE
-  imgcache::processors imgcache::imgcache CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  imgcache::processors imgcache::imgcache CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
 
 if(IMGCACHE_MPI)
   find_package(MPI QUIET COMPONENTS C)
@@ -68,6 +81,18 @@ else()
   target_sources(imgcache_command PRIVATE crew/without_mpi.cpp)
 endif()
 
+# What --version lists.
+set(cuda_feature no)
+if(IMGCACHE_HAS_CUDA)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  set(cuda_feature "${CUDAToolkit_VERSION}, for ${architectures}")
+endif()
+set(mpi_feature no)
+if(MPI_C_FOUND)
+  set(mpi_feature ${MPI_C_VERSION})
+endif()
+set(features "CUDA: ${cuda_feature}\\nMPI: ${mpi_feature}\\nHDF5: ${HDF5_VERSION}")
+
 # The parser runs once: optimising it further only slows the build.
 set_source_files_properties(support/command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS IMGCACHE_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS "IMGCACHE_VERSION=\"${PROJECT_VERSION}\";IMGCACHE_FEATURES=\"${features}\"")

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <imgcache/processors/align.hpp>
 #include <imgcache/processors/average.hpp>
 #include <memory>
@@ -12,8 +11,10 @@
 #include "crew/shared_jobs.hpp"
 #include "crew/shared_pass.hpp"
 #include "io/file_name.hpp"
+#include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
 #include "support/apply_poses.hpp"
+#include "support/class_counts.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 
@@ -26,6 +27,7 @@ struct Options {
   std::string poses;
   std::string aligned;
   std::string averages;
+  std::string report;
   std::int64_t top = 1;
   AlignOptions search;
   PreprocessingFlags preprocessing;
@@ -42,13 +44,10 @@ class AveragesOutput {
  public:
   AveragesOutput(Run& run, const std::string& path, Stack references)
       : writer_(run.outputs().stack(path)), references_(std::move(references)) {
-    const detail::FileName name = detail::split_file_name(path);
-    if (detail::lower_case_extension(name.file) == ".hdf") return;
-    std::filesystem::path table = std::filesystem::path(name.file).replace_extension();
-    for (const std::string& part : detail::split_object_name(name.dataset)) table += "." + part;
-    table += ".counts.csv";
+    if (detail::lower_case_extension(detail::split_file_name(path).file) == ".hdf") return;
+    const std::string table = counts_table_beside(path);
     counts_ = &run.outputs().text(table);
-    run.note(path, "cannot hold the averages' counts, so they go to " + table.string());
+    run.note(path, "cannot hold the averages' counts, so they go to " + table);
   }
 
   void write(const Stack& averages) {
@@ -89,6 +88,7 @@ struct AlignOutputs {
       const Ranking ranking = take_ranking(rows);
       for (const Alignment& found : ranking) poses.add(first + position, found);
       failures.count(ranking.front().status);
+      if (report) report->add(ranking.front());
     }
   }
 
@@ -96,6 +96,7 @@ struct AlignOutputs {
   PoseOutput poses;
   StackWriter* aligned = nullptr;
   std::optional<AveragesOutput> averages;
+  std::optional<Report> report;
   Failures failures;
 };
 
@@ -135,20 +136,25 @@ void run_align(const Options& options, Run& run) {
 
   std::optional<AlignOutputs> outputs;
   if (run.leads()) outputs.emplace(options, run, particles, references);
+  if (outputs && !options.report.empty()) outputs->report.emplace(run, options.report, particles, search);
   SavedAlignments saved(run, options.poses, particles.images.size());
 
+  Timeline& timeline = run.timeline();
+  timeline.enter("Preparing the references");
   // From the whole file, so that a particle's result does not depend on --images.
   std::optional<Aligner> aligner;
   std::optional<Averager> averager;
   run.naming_inputs([&] {
     aligner.emplace(run.context(), particles.whole, references.images, search);
-    if (!options.averages.empty())
+    if (!options.averages.empty() || !options.report.empty())
       averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
   });
   for (const std::string& remark : aligner->notes()) run.note(options.references, remark);
 
+  constexpr std::string_view waiting = "Between batches, and waiting for other devices";
   SharedPass pass;
   pass.compute = [&](const Stack& batch, Parcel& parcel) {
+    timeline.enter("Reading and searching");
     parcel.rows.bytes = saved.between(parcel.position, parcel.position + parcel.count);
     const std::int64_t known = std::clamp<std::int64_t>(saved.size() - parcel.position, 0, parcel.count);
     batch_position = parcel.position + known;
@@ -157,15 +163,19 @@ void run_align(const Options& options, Run& run) {
       mark_unreadable(particles, position++, ranking.front().status);
       put_ranking(parcel.rows, ranking);
     }
+    timeline.enter("Moving and averaging particles");
     if (averager) averager->add(batch, best_of(parcel.rows.bytes));
     if (!options.aligned.empty())
       parcel.images = apply_poses(run.context(), batch, poses_of(best_of(parcel.rows.bytes)),
                                   options.preprocessing.overrides());
+    timeline.enter(waiting);
   };
   pass.write = [&](const Parcel& parcel) {
+    timeline.enter(writing_phase);
     saved.save(parcel.position, parcel.count, parcel.rows.bytes);
     outputs->add_rows(parcel.position, parcel.rows.bytes);
     if (parcel.images) outputs->aligned->append(*parcel.images);
+    timeline.enter(waiting);
   };
   // Resumed particles are read again only for their pixels.
   if (!averager && options.aligned.empty()) pass.first = saved.size();
@@ -179,9 +189,12 @@ void run_align(const Options& options, Run& run) {
 
   if (averager) detail::combine(*averager, run.crew());
   if (!outputs) return;
-  if (outputs->averages) outputs->averages->write(averager->averages());
+  timeline.enter(writing_phase);
+  const std::optional<Stack> averages = averager ? std::optional(averager->averages()) : std::nullopt;
+  if (outputs->averages) outputs->averages->write(*averages);
   outputs->failures.tell();
   outputs->poses.finish();
+  if (outputs->report) outputs->report->finish({*averages, &references});
 }
 
 }  // namespace
@@ -194,8 +207,10 @@ Command align_command() {
       argument("REFERENCES", "2D images, which are rescaled to the particles", options->references),
       output_flag("POSES", "Write each particle's reference, pose and score: .csv, .star or .lst",
                   options->poses),
-      {"--method", "NAME", "exhaustive (default), or footprint: EMAN2's, for particles with little noise",
-       [options](const std::string& name) { options->search.method = parse_method(name); }},
+      offering(
+          "exhaustive footprint",
+          {"--method", "NAME", "exhaustive (default), or footprint: EMAN2's, for particles with little noise",
+           [options](const std::string& name) { options->search.method = parse_method(name); }}),
       toggle("--exact", "Search a finer grid and refine every reference, which is slower",
              options->search.exact),
       {"--max-shift", "N",
@@ -206,11 +221,12 @@ Command align_command() {
       {"--top", "K", "List each particle's K best references, best first", set_integer(options->top, 1)},
       {"--aligned", "OUT", "Write the particles moved onto their references", set_path(options->aligned)},
       {"--averages", "OUT", "Write the average of each reference's particles, and their counts",
-       set_path(options->averages)}};
+       set_path(options->averages)},
+      report_flag(options->report)};
   options->preprocessing.add_to(flags);
   return {.name = "align",
           .summary = "Find each particle's best reference and its pose",
-          .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --averages averages.mrcs",
+          .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --report align.html",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_align(*options, run); },
           .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};

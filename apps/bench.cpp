@@ -74,18 +74,18 @@ void bench(Run& run, const BenchOptions& options) {
 
 Command bench_command() {
   const auto options = std::make_shared<BenchOptions>();
-  return {
-      "bench",
-      "Measure the library's speed, as one JSON line a workload and box",
-      "--box 128,256 --workload maps,peaks",
-      {{"--box", "N,...", "Box sizes (default: 64,128,200,256)",
-        set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
-       {"--workload", "NAME,...", "Workloads (default: all)", set_list(options->chosen, parse_workload)},
-       {"--count", "N", "Images for maps; the others take a share (default: 16384 on a GPU, else 64)",
-        set_integer(options->count, 1)},
-       toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler", options->once)},
-      [options](Run& run) { bench(run, *options); },
-      {.computes = true}};
+  return {"bench",
+          "Measure the library's speed, as one JSON line a workload and box",
+          "--box 128,256 --workload maps,peaks",
+          {{"--box", "N,...", "Box sizes; default: 64,128,200,256",
+            set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
+           {"--workload", "NAME,...", "Workloads; default: all", set_list(options->chosen, parse_workload)},
+           {"--count", "N", "Images for maps; the others take a share; default: 16384 on a GPU, else 64",
+            set_integer(options->count, 1)},
+           hidden(toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler",
+                         options->once))},
+          [options](Run& run) { bench(run, *options); },
+          {.computes = true}};
 }
 
 }  // namespace imgcache::app

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
@@ -16,6 +17,7 @@ namespace {
 struct Options {
   std::vector<std::string> particles;
   std::string folder;
+  std::string report;
   std::int64_t classes = 0;
   ClassifyOptions search;
   PreprocessingFlags preprocessing;
@@ -105,25 +107,45 @@ void run_classify(const Options& options, Run& run) {
   };
 
   std::optional<ClassifyOutputs> outputs;
+  std::optional<Report> report;
   std::optional<SavedIteration> saved;
   detail::ClassifyJob job{run.crew()};
   if (run.leads()) {
     const std::filesystem::path folder = options.folder;
     run.outputs().folder(folder);
     outputs.emplace(options, run, particles, folder);
+    if (!options.report.empty())
+      report.emplace(run, options.report, particles,
+                     AlignOptions{.max_shift = search.max_shift, .preprocessing = search.preprocessing});
     job.resume = saved.emplace(run, folder / "classify.checkpoint").resumed(particles.images.shape());
-    job.on_iteration = [&](const detail::IterationStart& start) { saved->offer(start); };
+    job.on_iteration = [&](const detail::IterationStart& start) {
+      run.timeline().enter("Saving progress");
+      saved->offer(start);
+      run.timeline().enter("Aligning and summing particles");
+    };
+  }
+  if (!options.report.empty()) {
+    job.after_iteration = [&](const detail::IterationEnd& end) {
+      if (report) report->add(end);
+      run.timeline().enter("Updating the classes");
+    };
   }
 
   // Not batch by batch, which would evict the particles: they stay on the device between iterations.
   run.start(count);
+  run.timeline().enter("Reading, and making the first classes");
   try {
     run.naming_inputs([&] {
       Classification result = detail::classify(run.context(), particles.images, options.classes, search, job);
       if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.poses);
-      if (outputs)
-        outputs->write(result, particles.first,
-                       search.preprocessing.pixel_size || particles.images.header(0).pixel_size());
+      if (!outputs) return;
+      run.timeline().enter(writing_phase);
+      const bool in_angstroms = search.preprocessing.pixel_size || particles.images.header(0).pixel_size();
+      outputs->write(result, particles.first, in_angstroms);
+      if (!report) return;
+      for (const Alignment& found : result.poses) report->add(found);
+      report->finish(
+          {.averages = result.averages, .summaries = result.classes, .in_angstroms = in_angstroms});
     });
   } catch (...) {
     if (saved) saved->save_latest();
@@ -148,11 +170,12 @@ Command classify_command() {
        set_integer(search.seed, 0, std::numeric_limits<std::int64_t>::max())},
       toggle("--mirror", "Put mirror images in one class", search.mirror),
       {"--max-shift", "N", "A particle's largest offset on each axis; default: an eighth of the box",
-       set_integer(search.max_shift, 0)}};
+       set_integer(search.max_shift, 0)},
+      report_flag(options->report)};
   options->preprocessing.add_to(flags);
   return {.name = "classify",
           .summary = "Make class averages, with no references",
-          .example = "particles.star -k 50 -o classes --diameter 180A",
+          .example = "particles.star -k 50 -o classes --diameter 180A --report classes.html",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_classify(*options, run); },
           .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};

@@ -7,6 +7,7 @@
 namespace imgcache::app {
 
 Command info_command();
+Command show_command();
 Command convert_command();
 Command ccf_command();
 Command ccfx_command();

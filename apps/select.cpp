@@ -195,7 +195,7 @@ void run_select(const Options& options, Run& run) {
   } else {
     write_rows(chosen, PoseOutput(run, options.output, content), run);
   }
-  tell(fmt::format("selected {} of {}", chosen.size(), count_images(std::ssize(table.rows()))));
+  inform(fmt::format("selected {} of {}", chosen.size(), count_images(std::ssize(table.rows()))));
 }
 
 }  // namespace

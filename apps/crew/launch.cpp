@@ -47,7 +47,7 @@ void launch(const Command& command, const CommonOptions& options) {
   const std::vector<Device> devices = devices_for(command, options.device);
   const int members = command.traits.shares ? static_cast<int>(devices.size()) : 1;
   if (devices.size() > 1 && members == 1 && command.traits.computes)
-    tell(fmt::format("note: {} uses only the first device", command.name));
+    inform(fmt::format("note: {} uses only the first device", command.name));
   run_on_threads(members, [&](detail::Crew& crew) {
     run_member(command, part_of_process(options, members), devices[crew.member()], crew);
   });

@@ -11,12 +11,11 @@
 
 #include "crew/launch.hpp"
 #include "support/common_options.hpp"
+#include "support/completion.hpp"
 #include "support/file_flags.hpp"
 
 namespace imgcache::app {
 namespace {
-
-bool is_positional(const Flag& flag) { return !flag.names.starts_with('-'); }
 
 /// Declares one subcommand, and takes its values.
 class Subcommand {
@@ -25,15 +24,17 @@ class Subcommand {
       : command_(command), options_(options), parser_(*parent.add_subcommand(command.name, command.summary)) {
     parser_.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
     parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
-    for (const Flag& flag : command.flags) declare(flag);
+    declare("Options", command.flags);
     if (command.traits.reads) declare("Files", reading_flags(options.open));
     if (command.traits.writes) declare("Files", writing_flags(options.write));
+    declare("Resources", resource_flags(options, command.traits));
     declare("Common options", common_flags(options, command.traits));
   }
   Subcommand(const Subcommand&) = delete;
   Subcommand& operator=(const Subcommand&) = delete;
 
   const Command& command() const { return command_; }
+  const std::vector<Flag>& flags() const { return flags_; }
   bool chosen() const { return parser_.parsed(); }
 
   /// An argument that takes several words leaves one for each that follows it.
@@ -48,10 +49,11 @@ class Subcommand {
         words_.push_back(word);
       }
     }
-    const std::int64_t spare = std::ssize(words_) - std::ranges::count_if(command_.flags, is_positional);
+    const std::int64_t spare =
+        std::ssize(words_) - std::ranges::count_if(command_.flags, &Flag::is_positional);
     auto word = words_.begin();
     for (const Flag& flag : command_.flags) {
-      if (!is_positional(flag)) continue;
+      if (!flag.is_positional()) continue;
       for (std::int64_t taken = 0; word != words_.end() && (taken == 0 || (flag.several && taken <= spare));
            ++taken)
         set(flag, *word++);
@@ -60,7 +62,8 @@ class Subcommand {
 
  private:
   void declare(const char* group, const std::vector<Flag>& flags) {
-    for (const Flag& flag : flags) declare(flag)->group(group);
+    for (const Flag& flag : flags) declare(flag)->group(flag.hidden ? "" : group);
+    flags_.insert(flags_.end(), flags.begin(), flags.end());
   }
 
   CLI::Option* declare(const Flag& flag) {
@@ -68,7 +71,7 @@ class Subcommand {
       return parser_.add_flag_callback(
           flag.names, [this, flag] { set(flag, ""); }, flag.help);
     const auto take = [this, flag](const std::string& text) {
-      if (is_positional(flag)) return words_.push_back(text);
+      if (flag.is_positional()) return words_.push_back(text);
       set(flag, text);
     };
     return parser_.add_option_function<std::string>(flag.names, take, flag.help)
@@ -82,30 +85,44 @@ class Subcommand {
     } catch (const InvalidArgument& error) {
       throw CLI::ValidationError(flag.names, error.what());
     }
-    if (flag.shapes_result) options_.settings.emplace_back(flag.names.substr(flag.names.find(',') + 1), text);
+    if (flag.shapes_result) options_.settings.emplace_back(flag.long_name(), text);
   }
 
   const Command& command_;
   CommonOptions& options_;
   CLI::App& parser_;
+  std::vector<Flag> flags_;
   std::vector<std::string> words_;
 };
 
+std::string completion_for(const std::list<Subcommand>& subcommands) {
+  std::vector<SubcommandFlags> all = {{"completion", {}}};
+  for (const Subcommand& each : subcommands) all.push_back({each.command().name, each.flags()});
+  return bash_completion(all);
+}
+
 }  // namespace
 
+std::string name_and_version() { return "imgcache " IMGCACHE_VERSION; }
+
 void run_command_line(int argc, const char* const* argv, const std::vector<Command>& commands) {
-  CLI::App parser("Correlates and aligns stacks of images through a GPU cache.", "imgcache");
-  parser.set_version_flag("--version", "imgcache " IMGCACHE_VERSION);
+  CLI::App parser("Correlates, aligns and classifies cryo-EM images, on a GPU or the CPU.", "imgcache");
+  parser.set_version_flag("--version", name_and_version() + "\n" IMGCACHE_FEATURES,
+                          "Print the version and the features of this build");
   parser.require_subcommand(0, 1);
   parser.footer("Example:\n  imgcache align particles.hdf classes.mrcs -o poses.csv");
 
   CommonOptions options;
+  options.arguments.assign(argv + std::min(argc, 1), argv + argc);
   std::list<Subcommand> subcommands;
   for (const Command& command : commands) subcommands.emplace_back(parser, command, options);
+  CLI::App& completion = *parser.add_subcommand("completion", "Print a script for bash's completion");
+  completion.footer("Example:\n  imgcache completion > ~/.local/share/bash-completion/completions/imgcache");
 
   auto chosen = subcommands.end();
   try {
     parser.parse(argc, argv);
+    if (completion.parsed()) return print(completion_for(subcommands));
     chosen = std::ranges::find_if(subcommands, &Subcommand::chosen);
     if (chosen == subcommands.end()) throw UsageError("a subcommand is required (see 'imgcache --help')");
     chosen->set_positionals();
@@ -118,6 +135,7 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
                                  named.empty() ? "" : named.front()->get_name() + " "));
   }
 
+  if (options.quiet) silence_information();
   launch(chosen->command(), options);
 }
 

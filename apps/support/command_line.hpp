@@ -29,6 +29,9 @@ struct Command {
   Traits traits{};
 };
 
+/// "imgcache 0.1.0".
+std::string name_and_version();
+
 /// Runs the command that the arguments name, or prints the help or the version. Throws UsageError.
 void run_command_line(int argc, const char* const* argv, const std::vector<Command>& commands);
 

@@ -17,7 +17,7 @@ Setter set_budget(std::optional<std::int64_t>& bytes) {
 
 }  // namespace
 
-std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
+std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits) {
   constexpr int most_threads = 4096;
   const auto set_device = [&options](const std::string& text) { options.device = text; };
   const auto set_policy = [&options](const std::string& text) {
@@ -25,16 +25,19 @@ std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
     options.policy = text;
   };
   std::vector<Flag> flags = {
-      {"--device", "ID",
-       traits.shares ? "auto (default), cpu, cuda, cuda:N or simulated; or several GPUs: cuda:0,1 or cuda:all"
-                     : "auto (default), cpu, cuda, cuda:N or simulated",
-       set_device},
+      offering("auto cpu cuda",
+               {"--device", "ID",
+                traits.shares ? "auto (default), cpu, cuda or cuda:N; or several GPUs: cuda:0,1 or cuda:all"
+                              : "auto (default), cpu, cuda or cuda:N",
+                set_device}),
       {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
        set_budget(options.cache.gpu_memory)},
-      {"--slots", "N", fmt::format("The cache's slots; default: {}", options.cache.slots),
+      {"--slots", "N",
+       fmt::format("The most images or chunks of stacks in the cache; default: {}", options.cache.slots),
        set_integer(options.cache.slots, 1)},
-      {"--policy", "NAME", "What leaves the device first: ring, lru or scan; default: chosen for the job",
-       set_policy},
+      offering("ring lru scan",
+               {"--policy", "NAME",
+                "What leaves the device first: ring, lru or scan; default: chosen for the job", set_policy}),
       {"--host-memory", "SIZE",
        "The budget for images in host memory; default: half of it, or a quarter without a GPU",
        set_budget(options.cache.host_memory)},
@@ -46,12 +49,22 @@ std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
   };
   if (traits.shares)
     flags.push_back(toggle("--mpi", "Share the images among the ranks of mpirun or srun", options.mpi));
+  for (Flag& flag : flags) {
+    flag.shapes_result = false;
+    flag.hidden = !traits.computes && !traits.writes;
+  }
+  return flags;
+}
+
+std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
+  std::vector<Flag> flags = {toggle("-q,--quiet", "Tell only warnings and errors", options.quiet)};
   if (traits.resumes)
     flags.push_back(toggle(
         "--resume", "Go on from the progress that this same command saved, if there is any", options.resume));
   for (Flag& flag : flags) flag.shapes_result = false;
   flags.insert(flags.begin(), {"--images", "A:B", "Only the images numbered from A up to, not including, B",
                                set_range(options.images)});
+  flags.front().hidden = !traits.reads && !traits.writes;
   return flags;
 }
 

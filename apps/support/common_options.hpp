@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <imgcache/cache/cache.hpp>
 #include <imgcache/io/file_info.hpp>
 #include <string>
@@ -20,9 +21,14 @@ struct CommonOptions {
   std::string stats;
   bool mpi = false;
   bool resume = false;
-  Settings settings;  ///< those that shape the result
+  bool quiet = false;
+  Settings settings;                   ///< those that shape the result
+  std::vector<std::string> arguments;  ///< all that follows the program's name
+  std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 };
 
+/// Every subcommand takes these two groups, but its help shows only what has an effect on it.
+std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits);
 std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits);
 
 }  // namespace imgcache::app

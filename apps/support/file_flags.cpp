@@ -21,8 +21,9 @@ std::vector<Flag> reading_flags(OpenOptions& options) {
        choose(options.volume)},
       {"--stack", "", "Take the sections of an MRC file as 2D images, even if it looks like a volume",
        choose(options.stack)},
-      {"--bytes", "signed|unsigned", "How MRC files of mode 0 are read; default: as the header suggests",
-       set_bytes},
+      offering("signed unsigned",
+               {"--bytes", "signed|unsigned",
+                "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
       toggle("--skip-bad", "Go on past damaged stacks of a list or of several inputs, and mark their rows",
              options.skip_bad)};
 }

@@ -69,8 +69,18 @@ Flag toggle(std::string names, std::string help, bool& target, bool value) {
   return {std::move(names), "", std::move(help), [&target, value](const std::string&) { target = value; }};
 }
 
+Flag hidden(Flag flag) {
+  flag.hidden = true;
+  return flag;
+}
+
+Flag offering(std::string choices, Flag flag) {
+  flag.choices = std::move(choices);
+  return flag;
+}
+
 Flag texture_flag(bool& texture) {
-  return toggle("--texture", "Read the images through their cached textures", texture);
+  return hidden(toggle("--texture", "Read the images through their cached textures", texture));
 }
 
 Setter set_path(std::string& path) {

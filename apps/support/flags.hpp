@@ -31,6 +31,11 @@ struct Flag {
   bool required = false;
   bool several = false;       ///< a positional argument that takes one word or more
   bool shapes_result = true;  ///< so it may not change when a job is resumed
+  bool hidden = false;        ///< accepted, but not in the help
+  std::string choices{};      ///< the usual values, parted by spaces, for completion
+
+  bool is_positional() const { return !names.starts_with('-'); }
+  std::string long_name() const { return names.substr(names.find(',') + 1); }
 };
 
 /// The flags that were given, each with its value.
@@ -55,6 +60,10 @@ Flag arguments(std::string name, std::string help, std::vector<std::string>& pat
 Flag output_flag(std::string value, std::string help, std::string& path);
 /// A switch that sets `target` to `value`.
 Flag toggle(std::string names, std::string help, bool& target, bool value = true);
+/// The same flag, which the help and completion leave out.
+Flag hidden(Flag flag);
+/// The same flag, for which completion offers these words.
+Flag offering(std::string choices, Flag flag);
 
 Flag texture_flag(bool& texture);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <imgcache/core/error.hpp>
 #include <mutex>
@@ -19,6 +20,7 @@ constexpr double longest_log_interval_seconds = 60;
 
 std::mutex screen_mutex;  // the cache may warn on any thread
 bool meter_on_screen = false;
+bool silenced = false;  // set before any thread starts
 
 /// Replaces the meter's line, if that is the last thing on the terminal.
 void write_message(const std::string& text) {
@@ -47,6 +49,19 @@ void tell(std::string_view line) {
 
 void tell_error(std::string_view cause) { tell(fmt::format("imgcache: {}", cause)); }
 
+void inform(std::string_view line) {
+  if (!silenced) tell(line);
+}
+
+void silence_information() { silenced = true; }
+
+std::string format_duration(double seconds) {
+  const std::int64_t whole = std::llround(seconds);
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
 std::string count_images(std::int64_t count) {
   return fmt::format("{} image{}", count, count == 1 ? "" : "s");
 }
@@ -58,17 +73,18 @@ Meter::Meter(std::int64_t total)
 
 void Meter::show(std::int64_t done) {
   const double now = seconds();
-  if (done == 0 || now < next_seconds_) return;
+  if (silenced || done == 0 || now < next_seconds_) return;
   next_seconds_ = now + (terminal_ ? terminal_interval_seconds : std::min(now, longest_log_interval_seconds));
   const double rate = static_cast<double>(done) / now;
-  write_message(fmt::format("{} of {}, {}, {:.0f} s left{}", done, count_images(total_), format_rate(rate),
-                            static_cast<double>(total_ - done) / rate, terminal_ ? "" : "\n"));
+  write_message(fmt::format("{} of {}, {}, {} left{}", done, count_images(total_), format_rate(rate),
+                            format_duration(static_cast<double>(total_ - done) / rate),
+                            terminal_ ? "" : "\n"));
 }
 
 void Meter::finish() const {
   const double taken = seconds();
-  tell(fmt::format("{} in {:.3f} s, {}", count_images(total_), taken,
-                   format_rate(static_cast<double>(total_) / taken)));
+  inform(fmt::format("{} in {:.3f} s, {}", count_images(total_), taken,
+                     format_rate(static_cast<double>(total_) / taken)));
 }
 
 double Meter::seconds() const {

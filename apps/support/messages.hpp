@@ -13,6 +13,13 @@ void print(const std::string& text);
 /// Writes one line to standard error, from any thread.
 void tell(std::string_view line);
 void tell_error(std::string_view cause);
+/// As tell(), for what is neither a warning nor an error.
+void inform(std::string_view line);
+/// From now on, inform() and meters show nothing.
+void silence_information();
+
+/// "8 s", "3 min 20 s", "2 h 5 min".
+std::string format_duration(double seconds);
 
 /// "1 image", "2 images".
 std::string count_images(std::int64_t count);

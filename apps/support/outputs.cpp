@@ -71,6 +71,13 @@ detail::OutputFile& Outputs::poses(const std::string& path) {
   return file;
 }
 
+detail::OutputFile& Outputs::document(const std::string& path, const std::string& extension) {
+  if (const std::string given = detail::lower_case_extension(path); !given.empty() && given != extension)
+    throw UsageError(path + ": this output is " + extension + ", not " + given);
+  claim(path);
+  return texts_.emplace_back(path);
+}
+
 void Outputs::flush_stacks() {
   for (auto& [path, writer] : stacks_) writer.flush();
 }

@@ -30,6 +30,8 @@ class Outputs {
   detail::OutputFile& text(const std::string& path);
   /// As text(), but it may be STAR or LST too.
   detail::OutputFile& poses(const std::string& path);
+  /// A picture or a page. Its name must have this extension, or none, as /dev/stdout.
+  detail::OutputFile& document(const std::string& path, const std::string& extension);
 
   /// Waits for the stacks, which are downloaded and written in the background.
   void flush_stacks();

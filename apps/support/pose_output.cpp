@@ -54,7 +54,7 @@ void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment
 void PoseOutput::finish() {
   if (list_) list_->finish();
   if (left_out_ > 0)
-    tell(fmt::format("note: {}: {} without a result left out", file_->path(), count_images(left_out_)));
+    inform(fmt::format("note: {}: {} without a result left out", file_->path(), count_images(left_out_)));
 }
 
 }  // namespace imgcache::app

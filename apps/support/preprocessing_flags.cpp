@@ -53,8 +53,9 @@ void PreprocessingFlags::add_to(std::vector<Flag>& flags) {
        toggle("--invert", "Invert the particles' contrast", given_.invert),
        {"--pixel-size", "ANGSTROMS", "The particles', in place of their headers'",
         set_angstroms(given_.pixel_size)},
-       {"--ctf", "MODE", "auto (default: weight if the particles have a CTF), weight, flip or none",
-        [this](const std::string& name) { given_.ctf = parse_ctf_mode(name); }},
+       offering("auto weight flip none",
+                {"--ctf", "MODE", "auto (default: weight if the particles have a CTF), weight, flip or none",
+                 [this](const std::string& name) { given_.ctf = parse_ctf_mode(name); }}),
        toggle("--phase-flipped", "The particles' phases are flipped already, although they do not say so",
               given_.phase_flipped)});
 }

@@ -73,11 +73,11 @@ std::vector<std::string> Run::resumed_records() {
 void Run::start(std::optional<std::int64_t> images, std::int64_t done_before) {
   if (leads() && !options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
   const std::string place = crew_.place();
-  for (const std::string& line : crew_.gather(fmt::format("device: {} ({}){}{}", device_.id(), device_.name(),
-                                                          place.empty() ? "" : ", ", place)))
-    tell(line);
+  information_ = crew_.gather(
+      fmt::format("device: {} ({}){}{}", device_.id(), device_.name(), place.empty() ? "" : ", ", place));
   if (!leads()) return;
-  for (const std::string& line : notes_) tell(line);
+  information_.insert(information_.end(), notes_.begin(), notes_.end());
+  for (const std::string& line : information_) inform(line);
   tell_once(skipped_stacks());
   done_before_ = done_before;
   if (images) meter_.emplace(*images - done_before);
@@ -131,6 +131,7 @@ void Run::naming_inputs(const std::function<void()>& work) const {
 
 void Run::finish() {
   throw_if_interrupted();
+  timeline_.enter(writing_phase);
   outputs_.flush_stacks();  // only now are all downloads counted
   auto counters = std::bit_cast<CounterValues>(cache_ ? cache_->counters() : Counters());
   crew_.sum(counters);
@@ -144,6 +145,8 @@ void Run::finish() {
                                              cache_->slots(), cache_->host_memory()}
                                      : Stats{.device = device_}));
   }
+  if (before_commit_)
+    before_commit_({std::bit_cast<Counters>(counters), timeline_.phases(), information_, told_});
   outputs_.commit();
   if (checkpoint_) checkpoint_->remove();
   if (meter_) meter_->finish();

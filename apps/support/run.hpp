@@ -15,8 +15,19 @@
 #include "support/input.hpp"
 #include "support/messages.hpp"
 #include "support/outputs.hpp"
+#include "support/timeline.hpp"
 
 namespace imgcache::app {
+
+constexpr std::string_view writing_phase = "Writing results";
+
+/// What the leader knows when all work is done.
+struct RunSummary {
+  Counters counters;  ///< of all members
+  std::vector<Timeline::Phase> phases;
+  std::vector<std::string> information;  ///< the devices and the notes
+  std::set<std::string> warnings;        ///< about skipped stacks
+};
 
 /// What every subcommand needs. One opens its inputs, then its outputs, and then starts its work; an error
 /// before that is the only line on standard error.
@@ -48,6 +59,7 @@ class Run {
   void note(const std::string& path, const std::string& remark);
 
   Outputs& outputs() { return outputs_; }
+  Timeline& timeline() { return timeline_; }
 
   /// For the inputs that are open. finish() removes it.
   Checkpoint& open_checkpoint(const std::string& path);
@@ -67,6 +79,9 @@ class Run {
   /// Starts, and calls `visit(batch, position)` for each batch, which then leaves the device.
   void for_each_batch(const Input& input, const std::function<void(const Stack&, std::int64_t)>& visit);
 
+  /// For an output that describes the run itself. finish() calls it.
+  void before_commit(std::function<void(const RunSummary&)> write) { before_commit_ = std::move(write); }
+
   /// Gives the outputs their names.
   void finish();
 
@@ -83,12 +98,15 @@ class Run {
   std::string input_names_;
   std::vector<std::pair<std::vector<std::string>, detail::OpenFile>> opened_;
   std::vector<std::string> notes_;
+  std::vector<std::string> information_;  ///< what start() told
   std::set<std::string> told_;
   Outputs outputs_;
   std::optional<Checkpoint> checkpoint_;
   detail::OutputFile* stats_ = nullptr;
   std::optional<Meter> meter_;
   std::int64_t done_before_ = 0;
+  Timeline timeline_{options_.started, "Starting and opening files"};
+  std::function<void(const RunSummary&)> before_commit_;
 };
 
 }  // namespace imgcache::app

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/classify.hpp>
 #include <imgcache/processors/transform.hpp>
@@ -32,6 +34,31 @@ constexpr std::int64_t founders_of_a_class = 12;
 struct Range {
   std::int64_t first;
   std::int64_t last;
+};
+
+/// Whole numbers, so that their sums do not depend on how the particles are shared.
+class IterationTotals {
+ public:
+  void add(const Alignment& before, const Alignment& now) {
+    if (now.status != Status::ok) return;
+    auto& [aligned, scores, compared, changed] = totals_;
+    ++aligned;
+    scores += std::llround(now.score * score_scale);
+    if (before.reference < 0) return;
+    ++compared;
+    if (now.reference != before.reference) ++changed;
+  }
+
+  IterationEnd combine(Crew& crew, std::int64_t iteration) {
+    crew.sum(totals_);
+    const auto [aligned, scores, compared, changed] = totals_;
+    const auto count = static_cast<double>(std::max<std::int64_t>(aligned, 1));
+    return {iteration, static_cast<double>(scores) / score_scale / count, compared, changed};
+  }
+
+ private:
+  static constexpr double score_scale = 1e6;
+  std::array<std::int64_t, 4> totals_{};
 };
 
 class Classifier {
@@ -170,18 +197,22 @@ class Classifier {
     const Progress report = [&](std::int64_t done) {
       if (options_.progress) options_.progress({iteration, progress_.done + done, progress_.total});
     };
+    IterationTotals totals;
     for (const Range range : ranges(iteration)) {
       particles_.slice(range.first, range.last)
           .for_each_batch([&](const Stack& batch, std::int64_t position) {
             const std::int64_t first = range.first + position;
             auto next = alignments_.begin() + first;
-            search.run(batch, ctfs(first, batch.size()), 1, report,
-                       [&](std::span<const Alignment> ranking) { *next++ = ranking.front(); });
+            search.run(batch, ctfs(first, batch.size()), 1, report, [&](std::span<const Alignment> ranking) {
+              if (job_.after_iteration) totals.add(*next, ranking.front());
+              *next++ = ranking.front();
+            });
             add(batch, first, iteration);
             progress_.done += batch.size();
           });
     }
     sums_->combine(crew_);
+    if (job_.after_iteration) job_.after_iteration(totals.combine(crew_, iteration));
   }
 
   Stack new_stack() const {

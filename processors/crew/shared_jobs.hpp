@@ -20,11 +20,21 @@ struct IterationStart {
   Stack references;
 };
 
+/// How the particles that an iteration took, on all members, have fared.
+struct IterationEnd {
+  std::int64_t iteration;
+  double mean_score;
+  std::int64_t compared;  ///< those that had a class before, in this run
+  std::int64_t changed;   ///< those of them that now have another
+};
+
 struct ClassifyJob {
   Crew& crew;
   /// These two count only for the leader.
   std::optional<IterationStart> resume{};
   std::function<void(const IterationStart&)> on_iteration{};
+  /// All members give one, or none does.
+  std::function<void(const IterationEnd&)> after_iteration{};
 };
 
 /// Each member gives all particles, keeps its share of them on its device, and gets the whole result. The

@@ -29,6 +29,11 @@ def run(line, *more, device="cpu", status=0, **options):
     return result
 
 
+def subcommands():
+    listed = run("--help", device=None).stdout.lower().partition("subcommands:")[2].partition("example:")[0]
+    return re.findall(r"^  (\w+) ", listed, re.MULTILINE)
+
+
 def folder_contents():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "crew/shared_jobs.hpp"
+#include "report/galleries.hpp"
+#include "report/tally.hpp"
+#include "support/run.hpp"
+
+namespace imgcache::app {
+
+/// --report, which may come and go when a job is resumed.
+Flag report_flag(std::string& path);
+
+/// The page about a run of align or classify. Only the leader makes one.
+class Report {
+ public:
+  /// Opens the file. `search` gives the limit of shifts and the contrast.
+  Report(Run& run, const std::string& path, const Input& particles, const AlignOptions& search);
+
+  /// For each particle in turn.
+  void add(const Alignment& found) { tally_.add(found); }
+  void add(const detail::IterationEnd& iteration) { iterations_.push_back(iteration); }
+
+  /// Draws the results. The run completes the page as it finishes.
+  void finish(const ReportedClasses& classes);
+
+ private:
+  Run& run_;
+  detail::OutputFile& file_;
+  const Input& particles_;
+  bool invert_;
+  Tally tally_;
+  std::vector<detail::IterationEnd> iterations_;
+};
+
+}  // namespace imgcache::app

@@ -21,7 +21,12 @@ add_custom_target(imgcache_installed)
 add_dependencies(imgcache_installed ${shared_libraries})
 
 if(TARGET imgcache_command)
-  add_dependencies(imgcache_installed imgcache_command)
   set_target_properties(imgcache_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS imgcache_command)
+
+  set(completion ${PROJECT_BINARY_DIR}/completion.bash)
+  add_custom_command(OUTPUT ${completion} COMMAND imgcache_command completion > ${completion} DEPENDS imgcache_command)
+  add_custom_target(imgcache_completion ALL DEPENDS ${completion})
+  add_dependencies(imgcache_installed imgcache_completion)
+  install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME imgcache)
 endif()

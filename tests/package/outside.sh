@@ -32,6 +32,8 @@ check_prefix() {
   quietly "$1/bin/imgcache" align "$checkout"/data/{particles,references}.mrcs -o poses.csv
   (($(wc -l <poses.csv) == $(wc -l <"$checkout/data/truth.csv"))) || fail "the command left out particles"
   rm poses.csv
+  # shellcheck disable=SC2016
+  quietly bash -ec 'source "$0"; complete -p imgcache' "$1/share/bash-completion/completions/imgcache"
 
   run_consumer "$1-consumer" -DCMAKE_PREFIX_PATH="$1" "${@:2}"
   [[ $(ldd "$1-consumer/consumer") == *"=> $1/"*libimgcache.so* ]] || fail "the program uses another installation"

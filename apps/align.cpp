@@ -229,7 +229,8 @@ Command align_command() {
           .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --report align.html",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_align(*options, run); },
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true},
+          .unlisted = {"--volume"}};
 }
 
 }  // namespace imgcache::app

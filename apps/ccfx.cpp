@@ -48,7 +48,8 @@ Command ccfx_command() {
                      set_range(options->rows)},
                     toggle("--no-sum", "Keep the rows apart", options->sum, false)},
           .action = [options](Run& run) { run_ccfx(*options, run); },
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true},
+          .unlisted = {"--volume"}};
 }
 
 }  // namespace imgcache::app

@@ -178,7 +178,8 @@ Command classify_command() {
           .example = "particles.star -k 50 -o classes --diameter 180A --report classes.html",
           .flags = std::move(flags),
           .action = [options](Run& run) { run_classify(*options, run); },
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true},
+          .unlisted = {"--volume", "--in-place"}};
 }
 
 }  // namespace imgcache::app

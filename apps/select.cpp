@@ -223,7 +223,8 @@ Command select_command() {
                        "Only name the particles, without the classes, poses and scores of POSES",
                        options->keeps_poses, false)},
       .action = [options](Run& run) { run_select(*options, run); },
-      .traits = {.reads = true}};
+      .traits = {.reads = true},
+      .unlisted = {"--volume"}};
 }
 
 }  // namespace imgcache::app

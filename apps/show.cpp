@@ -139,7 +139,7 @@ Command show_command() {
       .name = "show",
       .summary = fmt::format("Draw up to {} images, or the slices of a volume, as a PNG", most_shown_images),
       .example = "classes/classes.mrcs -o classes.png",
-      .flags = {arguments("STACK", "The images; several files act as one stack", options->paths),
+      .flags = {arguments("FILE", "A file of images, or several that act as one stack", options->paths),
                 output_flag("OUT.png", "Write the labelled contact sheet", options->output)},
       .action = [options](Run& run) { run_show(*options, run); },
       .traits = {.reads = true}};

@@ -84,15 +84,17 @@ Command simulate_command() {
                              options->folder),
                     {"--count", "N", "Particles; default: 1000", set_integer(options->count, 1)},
                     {"--box", "N", "Pixels on each side; default: 80", set_integer(simulation.box, 8, 16384)},
-                    {"--views", "N", "References; default: 32", set_integer(simulation.views, 1, 1000000)},
+                    {"--views", "N", "Views of the object, which are the references; default: 32",
+                     set_integer(simulation.views, 1, 1000000)},
                     {"--snr", "X", "The variance of the signal over that of the noise, or inf; default: 1",
                      set_number(simulation.snr, 1e-9, std::numeric_limits<double>::infinity())},
-                    {"--max-shift", "X", "The largest offset on each axis; default: 6 for each 80 of the box",
+                    {"--max-shift", "X", "The largest offset on each axis; default: 0.075 of the box",
                      set_number(simulation.max_shift, 0, 8192)},
                     {"--seed", "N", "Chooses the poses and the noise; default: 1",
                      set_integer(simulation.seed, 0, std::numeric_limits<std::int64_t>::max())}},
           .action = [options](Run& run) { run_simulate(*options, run); },
-          .traits = {.writes = true}};
+          .traits = {.writes = true},
+          .unlisted = {"--in-place"}};
 }
 
 }  // namespace imgcache::app

@@ -68,7 +68,8 @@ Command transform_command() {
                              options->poses),
                     output_flag("OUT", "Write an image for each row of POSES", options->output)},
           .action = [options](Run& run) { run_transform(*options, run); },
-          .traits = {.reads = true, .writes = true, .computes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true},
+          .unlisted = {"--volume"}};
 }
 
 }  // namespace imgcache::app

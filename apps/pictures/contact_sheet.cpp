@@ -46,7 +46,7 @@ Canvas contact_sheet(const std::vector<std::string>& title, const std::vector<Ti
     sheet.paste(left, top, tile.picture);
     const int label_top = top + first.height() + sheet_line - letter_height;
     draw_text(sheet, left, label_top, tile.label, Ink::label);
-    draw_text(sheet, left + inner_width - text_width(tile.count), label_top, tile.count, Ink::count);
+    draw_text(sheet, left + text_width(tile.label) + letter_width, label_top, tile.count, Ink::count);
   }
   return sheet;
 }

@@ -9,8 +9,8 @@ namespace imgcache::app {
 
 struct Tile {
   Canvas picture;
-  std::string label;  ///< below it, on the left
-  std::string count;  ///< on the right
+  std::string label;  ///< below it
+  std::string count;  ///< after the label
 };
 
 /// One tile or more, all of one size, in rows below the lines of a title.

@@ -92,25 +92,20 @@ std::string histogram_chart(const Histogram& histogram, std::string_view x_label
   return plot.svg(x_label, bars);
 }
 
-std::string line_chart(std::span<const ChartPoint> line, std::span<const ChartPoint> dots,
-                       std::string_view x_label) {
-  std::vector<ChartPoint> all(line.begin(), line.end());
-  all.insert(all.end(), dots.begin(), dots.end());
-  const auto [lowest, highest] = std::ranges::minmax(all, {}, &ChartPoint::y);
+std::string line_chart(std::span<const ChartPoint> points, std::string_view x_label) {
+  const auto [lowest, highest] = std::ranges::minmax(points, {}, &ChartPoint::y);
   const double step = round_step(std::max(highest.y - lowest.y, 1e-3));
   const double floor = std::floor(lowest.y / step) * step;
-  const Plot plot{whole_axis(line.front().x, std::max(line.back().x, line.front().x + 1)),
+  const Plot plot{whole_axis(points.front().x, std::max(points.back().x, points.front().x + 1)),
                   {floor, std::max(std::ceil(highest.y / step) * step, floor + step), step}};
-
-  std::string marks;
-  for (const ChartPoint& dot : dots) {
-    marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>{:.9g}: {:.4f}</title></circle>)",
-                         plot.across(dot.x), plot.down(dot.y), dot.x, dot.y);
+  std::string line;
+  std::string dots;
+  for (const auto [x, y] : points) {
+    line += fmt::format("{:.1f},{:.1f} ", plot.across(x), plot.down(y));
+    dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2"><title>{:.0f}: {:.4f}</title></circle>)",
+                        plot.across(x), plot.down(y), x, y);
   }
-  marks += R"(<polyline points=")";
-  for (const ChartPoint& point : line)
-    marks += fmt::format("{:.1f},{:.1f} ", plot.across(point.x), plot.down(point.y));
-  return plot.svg(x_label, marks + R"("/>)");
+  return plot.svg(x_label, fmt::format(R"(<polyline points="{}"/>{})", line, dots));
 }
 
 }  // namespace imgcache::app

@@ -33,8 +33,7 @@ struct HistogramStyle {
 
 std::string histogram_chart(const Histogram& histogram, std::string_view x_label, HistogramStyle style = {});
 
-/// A line through one point or more, whose x are whole numbers, and the `dots` beside it.
-std::string line_chart(std::span<const ChartPoint> line, std::span<const ChartPoint> dots,
-                       std::string_view x_label);
+/// Joins one point or more, whose x are increasing whole numbers.
+std::string line_chart(std::span<const ChartPoint> points, std::string_view x_label);
 
 }  // namespace imgcache::app

@@ -99,7 +99,7 @@ std::string particle_gallery(Run& run, const Input& particles, bool invert,
                                    longest_particle_side, fmt::format("particle {}", number));
     images += paired ? reference_thumbnail(*classes.references, match) : average_thumbnail(classes, match);
     html += figure(images, number,
-                   fmt::format("{:.3f}, {} {}", particle.found.score, paired ? "reference" : "class",
+                   fmt::format("{:.3f} to {} {}", particle.found.score, paired ? "ref." : "class",
                                class_number(classes, match)));
   }
   return html + "</div>\n";

@@ -28,19 +28,19 @@ section, .warning { margin-bottom: 14px; padding: 14px 16px; border: 1px solid v
 dl { display: flex; flex-wrap: wrap; gap: 8px 40px; margin: 0; }
 dt { color: var(--faint); font-size: 13px; }
 dd { margin: 0; font-size: 21px; font-weight: 600; }
-.tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(128px, 1fr)); gap: 10px; }
+.tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(128px, 1fr)); gap: 10px 14px; }
 .pairs { grid-template-columns: repeat(auto-fill, minmax(210px, 1fr)); }
 .few { grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); }
 figure { margin: 0; }
 figure div { display: flex; gap: 2px; }
 img { flex: 1; width: 0; border-radius: 3px; aspect-ratio: 1; object-fit: contain; }
-figcaption { display: flex; justify-content: space-between; gap: 6px; color: var(--faint); font-size: 12px; }
-figcaption b { color: var(--ink); }
+figcaption { color: var(--faint); font-size: 12px; }
+figcaption b { margin-right: 4px; color: var(--ink); }
 svg { display: block; width: 100%; max-width: 560px; }
-svg text { fill: var(--faint); font-size: 11px; }
+svg text { fill: var(--faint); font-size: 10px; }
 svg line { stroke: var(--rule); }
 svg rect, svg circle { fill: var(--accent); }
-svg polyline { fill: none; stroke: var(--accent); stroke-width: 2; stroke-linejoin: round; }
+svg polyline { fill: none; stroke: var(--accent); stroke-width: 1.5; stroke-linejoin: round; }
 svg .marked { fill: var(--second); }
 table { width: 100%; border-collapse: collapse; font-size: 14px; }
 td { padding: 4px 0; border-top: 1px solid var(--rule); }

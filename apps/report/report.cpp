@@ -40,6 +40,7 @@ std::string headlines(const Tally& tally, const ReportedClasses& classes) {
   if (tally.scores.empty()) return html;
   html += headline("Mean score",
                    fmt::format("{:.3f}", sum_of(tally.scores) / static_cast<double>(tally.scores.size())));
+  if (tally.mirrored == 0) return html;
   return html +
          headline("Mirrored", fmt::format("{:.0f}%", percent(tally.mirrored, std::ssize(tally.scores))));
 }
@@ -85,7 +86,11 @@ std::string histogram_sections(const Tally& tally) {
                                                    histogram_chart(tally.y_shifts, "y, in pixels", shifts)));
 }
 
-std::string running_mean_chart(std::span<const float> scores) {
+std::string curve(std::string_view heading, std::span<const ChartPoint> points, std::string_view x_label) {
+  return points.empty() ? "" : fmt::format("<div><h3>{}</h3>{}</div>", heading, line_chart(points, x_label));
+}
+
+std::string running_mean_charts(std::span<const float> scores) {
   const std::int64_t stretch = detail::divide_up(std::ssize(scores), 50);
   std::vector<ChartPoint> running;
   std::vector<ChartPoint> stretches;
@@ -98,9 +103,9 @@ std::string running_mean_chart(std::span<const float> scores) {
     stretches.push_back({done, sum_of(part) / static_cast<double>(part.size())});
   }
   return paragraph(
-             "Alignment is one pass. The line is the mean score so far, and each dot that of a stretch of "
-             "the stack, so a step shows where the particles change.") +
-         line_chart(running, stretches, "particles");
+             "Alignment is one pass, with no iterations. A step shows where the stack's particles change.") +
+         side_by_side(curve("Mean score so far", running, "particles") +
+                      curve("Mean score of each stretch", stretches, "particles"));
 }
 
 std::string iteration_charts(std::span<const detail::IterationEnd> iterations) {
@@ -114,11 +119,8 @@ std::string iteration_charts(std::span<const detail::IterationEnd> iterations) {
   std::string text = "Both level off as the classes settle. They jump where a class was split.";
   if (const std::int64_t earlier = iterations.front().iteration; earlier > 0)
     text += fmt::format(" The job was resumed at iteration {}.", earlier + 1);
-  std::string charts = "<div><h3>Mean score</h3>" + line_chart(scores, scores, "iteration") + "</div>";
-  if (!changes.empty())
-    charts += "<div><h3>Particles that changed class, in %</h3>" + line_chart(changes, changes, "iteration") +
-              "</div>";
-  return paragraph(text) + side_by_side(charts);
+  return paragraph(text) + side_by_side(curve("Mean score", scores, "iteration") +
+                                        curve("Particles that changed class, in %", changes, "iteration"));
 }
 
 std::string exact_duration(double seconds) {
@@ -198,7 +200,7 @@ void Report::finish(const ReportedClasses& classes) {
     results += gallery("worst", "Worst particles", tally_.worst);
     results += histogram_sections(tally_);
     results += section("convergence", "Convergence",
-                       aligned ? running_mean_chart(tally_.scores) : iteration_charts(iterations_));
+                       aligned ? running_mean_charts(tally_.scores) : iteration_charts(iterations_));
   }
 
   run_.before_commit([&file = file_, title = (aligned ? "Alignment of " : "Classes of ") + particles_.path,

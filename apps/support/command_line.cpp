@@ -24,7 +24,7 @@ class Subcommand {
       : command_(command), options_(options), parser_(*parent.add_subcommand(command.name, command.summary)) {
     parser_.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
     parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
-    declare("Options", command.flags);
+    declare(parser_.option_defaults()->get_group(), command.flags);
     if (command.traits.reads) declare("Files", reading_flags(options.open));
     if (command.traits.writes) declare("Files", writing_flags(options.write));
     declare("Resources", resource_flags(options, command.traits));
@@ -61,9 +61,12 @@ class Subcommand {
   }
 
  private:
-  void declare(const char* group, const std::vector<Flag>& flags) {
-    for (const Flag& flag : flags) declare(flag)->group(flag.hidden ? "" : group);
-    flags_.insert(flags_.end(), flags.begin(), flags.end());
+  void declare(const std::string& group, std::vector<Flag> flags) {
+    for (Flag& flag : flags) {
+      if (std::ranges::count(command_.unlisted, flag.names) > 0) flag.hidden = true;
+      declare(flag)->group(flag.hidden ? "" : group);
+      flags_.push_back(std::move(flag));
+    }
   }
 
   CLI::Option* declare(const Flag& flag) {

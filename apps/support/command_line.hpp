@@ -27,6 +27,7 @@ struct Command {
   std::vector<Flag> flags;  ///< besides the common ones; `action` owns what they write to
   std::function<void(Run&)> action;
   Traits traits{};
+  std::vector<std::string> unlisted{};  ///< common flags that are of no use here, and so not in the help
 };
 
 /// "imgcache 0.1.0".

@@ -51,7 +51,7 @@ void PreprocessingFlags::add_to(std::vector<Flag>& flags) {
        {"--bin", "N", "Compare in a box N times smaller; poses stay in the input's pixels",
         set_integer(given_.bin, 1)},
        toggle("--invert", "Invert the particles' contrast", given_.invert),
-       {"--pixel-size", "ANGSTROMS", "The particles', in place of their headers'",
+       {"--pixel-size", "ANGSTROMS", "The particles' pixel size, if their files lack it or have it wrong",
         set_angstroms(given_.pixel_size)},
        offering("auto weight flip none",
                 {"--ctf", "MODE", "auto (default: weight if the particles have a CTF), weight, flip or none",

@@ -3,13 +3,15 @@
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from support import command, fail, noise, read_json, run, write_mrc
+from support import command, fail, noise, read_json, run, subcommands, write_mrc
 
 LINES = {
     "info": "info a.mrcs",
+    "show": "show a.mrcs -o out.png",
     "convert": "convert a.mrcs out.h5",
     "ccf": "ccf a.mrcs a.mrcs -o out.h5",
     "ccfx": "ccfx a.mrcs a.mrcs -o out.h5",
@@ -31,13 +33,33 @@ def _stack(_in_fresh_folder):
 
 
 def test_version():
-    assert re.fullmatch(r"imgcache \d+\.\d+\.\d+\n", run("--version", device=None).stdout)
+    pattern = r"imgcache \d+\.\d+\.\d+\nCUDA: (no|[\d.]+, for .+)\nMPI: (no|[\d.]+)\nHDF5: [\d.]+\n"
+    version = run("--version", device=None).stdout
+    assert re.fullmatch(pattern, version)
+    assert ("CUDA: no" in version) == ("built without CUDA" in run("devices").stdout)
 
 
-@pytest.mark.parametrize("name", [*LINES, "select"])
-def test_help_has_an_example(name):
-    assert f"\n  {name} " in run("--help", device=None).stdout
-    assert f"Example:\n  imgcache {name} " in run(f"{name} --help", device=None).stdout
+def test_each_help_has_an_example_that_parses():
+    assert set(subcommands()) == {*LINES, "select", "bench", "completion"}
+    for name in ["", *subcommands()]:
+        help_text = run(f"{name} --help", device=None).stdout
+        (example,) = re.findall(rf"Example:\s+imgcache ({name}[^>\n]*)", help_text)
+        if name == "completion":
+            run(example, device=None)
+        else:
+            # The device is looked for once all else has been parsed.
+            fail(example, "no GPU", device="cuda", env=WITHOUT_GPU)
+
+
+@pytest.mark.parametrize("line", [*LINES.values(), "select poses.csv -o s.csv"])
+def test_quiet_tells_nothing(line):
+    Path("poses.csv").write_text("image,reference,alpha,tx,ty,mirror,score\n0,0,0,0,0,0,1\n")
+    assert run(f"{line} --quiet").stderr == ""
+
+
+def test_quiet_keeps_warnings_and_errors():
+    assert run("footprint a.mrcs absent.mrcs -o f.mrcs --skip-bad -q").stderr.startswith("warning: ")
+    fail("footprint absent.mrcs -o f.mrcs -q", "absent.mrcs")
 
 
 @pytest.mark.parametrize("name", LINES)
@@ -51,10 +73,11 @@ def test_common_flags(name, host_device):
     assert {"hits", "misses", "evictions", "bytes_uploaded", "bytes_downloaded", "peak_bytes"} <= set(stats)
     assert {"host_bytes", "peak_host_bytes", "bytes_written_to_disk"} <= set(stats)
     limits = stats["gpu_memory"], stats["slots"], stats["host_memory"]
-    if name in ("info", "devices"):
+    if name in ("info", "show", "devices"):
         assert limits == (None, None, None)
     else:
         assert limits == (64 << 20, 100, 32 << 20)
+    if name not in ("info", "devices"):
         assert re.fullmatch(r"2 images in [\d.]+ s, [\d.]+ images/s", lines[-1])
 
 
@@ -65,7 +88,7 @@ def test_common_flags(name, host_device):
         ("polish", "polish"),
         ("info", "FILE"),
         ("info a.mrcs --colour", "--colour"),
-        ("info a.mrcs b.mrcs", "b.mrcs"),
+        ("select poses.csv b.csv -o s.csv", "b.csv"),
         ("convert a.mrcs", "OUT"),
         ("footprint a.mrcs", "--output"),
         ("ccf a.mrcs", "--peaks"),
@@ -157,6 +180,11 @@ def test_devices_says_why_there_is_no_gpu():
     assert result.stderr.startswith("device: cpu (")
 
 
+def test_devices_says_that_a_granted_gpu_cannot_be_used():
+    reason = run("devices", device=None, env=os.environ | {"CUDA_VISIBLE_DEVICES": "99"}).stdout
+    assert re.search(r"given a GPU \(CUDA_VISIBLE_DEVICES=99\), but there is no GPU .*--device cpu", reason)
+
+
 def test_devices_lists_the_device_in_use(device):
     result = run("devices", device=device)
     used = result.stderr.split()[1]
@@ -172,4 +200,17 @@ def test_a_terminal_gets_a_progress_line_that_is_replaced():
     with os.fdopen(screen, "rb", buffering=0) as file:
         while not shown.endswith(b"images/s\r\n"):
             shown += file.read(4096)
-    assert re.search(rb"3 of 3 images, [^\n]* left\r\x1b\[K3 images in ", shown)
+    assert re.search(rb"3 of 3 images, [\d.]+ images/s, 0 s left\r\x1b\[K3 images in ", shown)
+
+
+def test_a_log_gets_plain_lines_now_and_then():
+    write_mrc("many.mrcs", noise(400, 8, 8))
+    line = command("ccf many.mrcs many.mrcs --matrix /dev/stdout")
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout
+        os.read(process.stdout.fileno(), 1)
+        time.sleep(2)  # the full pipe holds the job up until its first line is due
+        _, *progress, last = process.communicate()[1].decode().split("\n")[:-1]
+    assert progress
+    assert all(re.fullmatch(r"\d+ of 400 images, [\d.]+ images/s, \d+ s left", text) for text in progress)
+    assert last.startswith("400 images in ")

@@ -23,6 +23,7 @@ dependencies:
   - fmt
   - hdf5
   - libboost-headers
+  - libiconv
   - libpng
   - libtiff>=4.5
   - nlohmann_json

@@ -1,3 +1,4 @@
+find_package(Iconv REQUIRED)  # part of glibc, but conda has its own
 find_package(nlohmann_json 3 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
@@ -14,7 +15,7 @@ add_library(imgcache_formats STATIC
   file_name.cpp input_file.cpp open_reader.cpp open_writer.cpp output_file.cpp
   pixel_statistics.cpp pixel_type.cpp text_file.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core
-  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
+  PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)
 # Lets the sums vectorise. It brings in no OpenMP runtime.
 set_source_files_properties(pixel_statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

@@ -51,7 +51,7 @@ std::string describe_thrashing(const Ledger& ledger, bool for_lack_of_slots) {
       : ledger.limits.usable_bytes < ledger.limits.bytes
           ? fmt::format("more than the {} of device memory that other programs leave",
                         format_bytes(ledger.limits.usable_bytes))
-          : fmt::format("a budget above {} (--gpu-memory, CacheOptions::bytes)",
+          : fmt::format("a budget above {} (--gpu-memory, CacheOptions::gpu_memory)",
                         format_bytes(ledger.limits.bytes));
   return fmt::format("the cache is thrashing: it keeps uploading what it has evicted. It needs {}{}", remedy,
                      ledger.resists_scans() ? "" : "; for repeated sweeps, --policy scan helps too");

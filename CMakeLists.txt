@@ -6,9 +6,6 @@ option(IMGCACHE_CUDA "Use CUDA where a toolkit of version 12 or later is found" 
 option(IMGCACHE_OPENGL "Share images with OpenGL where its libraries are found" ON)
 option(IMGCACHE_MPI "Give the command --mpi where an MPI library is found" ON)
 option(IMGCACHE_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL})
-if(IMGCACHE_PYTHON MATCHES "^/")  # older build folders hold the tests' interpreter under this name
-  unset(IMGCACHE_PYTHON CACHE)
-endif()
 option(IMGCACHE_PYTHON "Build the Python module" OFF)
 option(IMGCACHE_INSTALL "Build the shared libraries, and offer installation and packages" ${PROJECT_IS_TOP_LEVEL})
 option(IMGCACHE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

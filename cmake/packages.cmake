@@ -21,7 +21,7 @@ if(IMGCACHE_HAS_CUDA)
   # A toolkit from NVIDIA's installer belongs to no package, so depending on these would bar those who have one.
   set(toolkit ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcublas-${toolkit}, libcufft-${toolkit}")
-  string(APPEND CPACK_PACKAGE_DESCRIPTION "\nIt needs cuBLAS and cuFFT of CUDA ${CUDAToolkit_VERSION_MAJOR}, even without a GPU.")
+  string(APPEND CPACK_PACKAGE_DESCRIPTION "\nOn a GPU it needs cuBLAS and cuFFT of CUDA ${CUDAToolkit_VERSION_MAJOR}.")
 endif()
 
 include(CPack)

@@ -28,6 +28,13 @@ target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas 
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
     align/series_tensor_cores.cu correlation/screen.cu correlation/screened_search.cu
-    common/cublas_product.cpp fft/cufft_plan.cpp)
-  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static CUDA::cublasLt CUDA::cufft)
+    common/cublas_product.cpp common/late_library.cpp fft/cufft_plan.cpp)
+  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  # cuFFT and cuBLASLt are loaded when they are first needed. NVIDIA's HPC SDK has them apart from the rest.
+  set_source_files_properties(common/cublas_product.cpp fft/cufft_plan.cpp PROPERTIES
+    INCLUDE_DIRECTORIES "$<TARGET_PROPERTY:CUDA::cufft,INTERFACE_INCLUDE_DIRECTORIES>")
+  get_target_property(cufft_file CUDA::cufft IMPORTED_LOCATION)
+  cmake_path(GET cufft_file PARENT_PATH cuda_libraries)
+  set_source_files_properties(common/late_library.cpp PROPERTIES
+    COMPILE_DEFINITIONS IMGCACHE_CUDA_LIBRARIES="${cuda_libraries}")
 endif()

@@ -4,28 +4,48 @@
 #include <algorithm>
 #include <imgcache/core/error.hpp>
 
+#include "common/late_library.hpp"
 #include "common/matrix_product.hpp"
 #include "device/cuda_calls.hpp"
 
 namespace imgcache::detail {
 namespace {
 
+/// Those that end in _internal are what the header's inline functions call.
+struct CublasLt {
+  LateLibrary library{"cublasLt", CUBLAS_VER_MAJOR};
+  IMGCACHE_LATE_FUNCTION(cublasLtCreate);
+  IMGCACHE_LATE_FUNCTION(cublasLtDestroy);
+  IMGCACHE_LATE_FUNCTION(cublasLtGetStatusString);
+  IMGCACHE_LATE_FUNCTION(cublasLtMatmul);
+  IMGCACHE_LATE_FUNCTION(cublasLtMatmulDescInit_internal);
+  IMGCACHE_LATE_FUNCTION(cublasLtMatmulDescSetAttribute);
+  IMGCACHE_LATE_FUNCTION(cublasLtMatrixLayoutInit_internal);
+  IMGCACHE_LATE_FUNCTION(cublasLtMatrixLayoutSetAttribute);
+};
+
+const CublasLt& cublas() {
+  static const CublasLt functions;
+  return functions;
+}
+
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   check_cuda(cudaGetLastError(), "multiplying matrices");
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory("multiplying matrices: out of memory");
-  throw DeviceError(fmt::format("multiplying matrices: {}", cublasLtGetStatusString(status)));
+  throw DeviceError(fmt::format("multiplying matrices: {}", cublas().cublasLtGetStatusString(status)));
 }
 
 /// cuBLAS stores column by column, so it sees each of our matrices transposed.
 cublasLtMatrixLayoutOpaque_t layout_of(const Matrices& matrices, std::int64_t rows, std::int64_t columns,
                                        const MatrixProduct& product, std::int32_t count) {
   cublasLtMatrixLayoutOpaque_t layout{};
-  check(cublasLtMatrixLayoutInit(&layout, product.half ? CUDA_R_16F : CUDA_R_32F, columns, rows,
-                                 matrices.pitch));
-  check(cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count));
-  check(cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-                                         &matrices.stride, sizeof matrices.stride));
+  check(cublas().cublasLtMatrixLayoutInit_internal(
+      &layout, sizeof layout, product.half ? CUDA_R_16F : CUDA_R_32F, columns, rows, matrices.pitch));
+  check(cublas().cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                                                  sizeof count));
+  check(cublas().cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                                  &matrices.stride, sizeof matrices.stride));
   return layout;
 }
 
@@ -33,20 +53,25 @@ cublasLtMatrixLayoutOpaque_t layout_of(const Matrices& matrices, std::int64_t ro
 
 class BlasHandle {
  public:
-  explicit BlasHandle(Queue& queue) : queue_(queue.shared_from_this()) { check(cublasLtCreate(&handle_)); }
+  explicit BlasHandle(Queue& queue) : queue_(queue.shared_from_this()) {
+    check(cublas().cublasLtCreate(&handle_));
+  }
   BlasHandle(const BlasHandle&) = delete;
   BlasHandle& operator=(const BlasHandle&) = delete;
   ~BlasHandle() {
+    if (LateLibrary::any_has_ended()) return;
     const CudaScope scope(queue_->backend());
-    cublasLtDestroy(handle_);
+    cublas().cublasLtDestroy(handle_);
   }
 
   /// With no work area, which also rules out the methods whose sums are in no fixed order.
   void multiply(const MatrixProduct& product, std::int64_t first, std::int32_t count) const {
     cublasLtMatmulDescOpaque_t operation{};
-    check(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    check(cublas().cublasLtMatmulDescInit_internal(&operation, sizeof operation, CUBLAS_COMPUTE_32F,
+                                                   CUDA_R_32F));
     const cublasOperation_t turn = product.right_as_it_is ? CUBLAS_OP_N : CUBLAS_OP_T;
-    check(cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_TRANSA, &turn, sizeof turn));
+    check(
+        cublas().cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_TRANSA, &turn, sizeof turn));
     auto left = layout_of(product.left, product.rows, product.depth, product, count);
     auto right = product.right_as_it_is
                      ? layout_of(product.right, product.depth, product.columns, product, count)
@@ -58,9 +83,9 @@ class BlasHandle {
     };
     const float one = 1;
     const float zero = 0;
-    check(cublasLtMatmul(handle_, &operation, &one, start(product.right), &right, start(product.left), &left,
-                         &zero, start(product.result), &result, start(product.result), &result, nullptr,
-                         nullptr, 0, queue_->native()));
+    check(cublas().cublasLtMatmul(handle_, &operation, &one, start(product.right), &right,
+                                  start(product.left), &left, &zero, start(product.result), &result,
+                                  start(product.result), &result, nullptr, nullptr, 0, queue_->native()));
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "common/late_library.hpp"
 #include "device/cuda_calls.hpp"
 #include "fft/full_spectra.hpp"
 #include "fft/plans.hpp"
@@ -12,19 +13,38 @@
 namespace imgcache::detail {
 namespace {
 
+struct Cufft {
+  LateLibrary library{"cufft", CUFFT_VER_MAJOR};
+  IMGCACHE_LATE_FUNCTION(cufftCreate);
+  IMGCACHE_LATE_FUNCTION(cufftDestroy);
+  IMGCACHE_LATE_FUNCTION(cufftExecC2C);
+  IMGCACHE_LATE_FUNCTION(cufftExecC2R);
+  IMGCACHE_LATE_FUNCTION(cufftExecR2C);
+  IMGCACHE_LATE_FUNCTION(cufftMakePlanMany64);
+  IMGCACHE_LATE_FUNCTION(cufftSetAutoAllocation);
+  IMGCACHE_LATE_FUNCTION(cufftSetStream);
+  IMGCACHE_LATE_FUNCTION(cufftSetWorkArea);
+};
+
+const Cufft& cufft() {
+  static const Cufft functions;
+  return functions;
+}
+
 class CufftPlan : public FftPlan {
  public:
   CufftPlan(const FftKind& kind, bool complex, Queue& queue)
       : kind_(kind), complex_(complex), queue_(queue.shared_from_this()) {
     const CudaScope scope(queue.backend());
-    check(cufftCreate(&handle_));
+    check(cufft().cufftCreate(&handle_));
   }
   CufftPlan(const CufftPlan&) = delete;
   CufftPlan& operator=(const CufftPlan&) = delete;
   ~CufftPlan() override {
+    if (LateLibrary::any_has_ended()) return;
     const CudaScope scope(queue_->backend());
     retry_in_destructor([&] { last_use_.synchronize(); });  // of its tables
-    cufftDestroy(handle_);
+    cufft().cufftDestroy(handle_);
   }
 
   /// Apart from the constructor, so that the destructor cleans up after a failure.
@@ -36,13 +56,13 @@ class CufftPlan : public FftPlan {
       if (length > 1) lengths[rank++] = length;
     }
     lengths[rank++] = kind_.shape.nx;
-    check(cufftSetAutoAllocation(handle_, 0));
-    check(cufftMakePlanMany64(handle_, rank, lengths.data(), nullptr, 1, 0, nullptr, 1, 0,
-                              complex_        ? CUFFT_C2C
-                              : kind_.inverse ? CUFFT_C2R
-                                              : CUFFT_R2C,
-                              kind_.count, &work_bytes_));
-    check(cufftSetStream(handle_, queue_->native()));
+    check(cufft().cufftSetAutoAllocation(handle_, 0));
+    check(cufft().cufftMakePlanMany64(handle_, rank, lengths.data(), nullptr, 1, 0, nullptr, 1, 0,
+                                      complex_        ? CUFFT_C2C
+                                      : kind_.inverse ? CUFFT_C2R
+                                                      : CUFFT_R2C,
+                                      kind_.count, &work_bytes_));
+    check(cufft().cufftSetStream(handle_, queue_->native()));
   }
 
   std::int64_t work_bytes() const override {
@@ -55,18 +75,18 @@ class CufftPlan : public FftPlan {
 
   void run(const Executor& executor, void* in, void* out, std::int64_t count, void* work) const override {
     const CudaScope scope(queue_->backend());
-    if (work_bytes_ > 0) check(cufftSetWorkArea(handle_, static_cast<char*>(work) + widened_bytes()));
+    if (work_bytes_ > 0) check(cufft().cufftSetWorkArea(handle_, static_cast<char*>(work) + widened_bytes()));
     if (complex_) {
       widen(executor, in, kind_.inverse ? Domain::fourier : Domain::real, static_cast<Complex*>(work),
             kind_.shape, count);
       auto* const values = static_cast<cufftComplex*>(work);
-      check(cufftExecC2C(handle_, values, values, kind_.inverse ? CUFFT_INVERSE : CUFFT_FORWARD));
+      check(cufft().cufftExecC2C(handle_, values, values, kind_.inverse ? CUFFT_INVERSE : CUFFT_FORWARD));
       narrow(executor, static_cast<Complex*>(work), out, kind_.inverse ? Domain::real : Domain::fourier,
              kind_.shape, count);
     } else if (kind_.inverse) {
-      check(cufftExecC2R(handle_, static_cast<cufftComplex*>(in), static_cast<float*>(out)));
+      check(cufft().cufftExecC2R(handle_, static_cast<cufftComplex*>(in), static_cast<float*>(out)));
     } else {
-      check(cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
+      check(cufft().cufftExecR2C(handle_, static_cast<float*>(in), static_cast<cufftComplex*>(out)));
     }
     last_use_ = queue_->fence();
   }

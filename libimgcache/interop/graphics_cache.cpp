@@ -119,7 +119,7 @@ GraphicsLayout GraphicsCache::layout(GraphicsResource resource) const {
 void GraphicsCache::unmap(GraphicsResource resource) { state_->unmap(resource); }
 void GraphicsCache::unregister(GraphicsResource resource) { state_->unregister(resource); }
 void GraphicsCache::flush() { state_->flush(); }
-void GraphicsCache::resize(std::int64_t slots) { state_->resize(slots); }
+void GraphicsCache::set_slots(std::int64_t slots) { state_->resize(slots); }
 std::int64_t GraphicsCache::slots() const { return state_->capacity(); }
 GraphicsCounters GraphicsCache::counters() const { return state_->counters(); }
 

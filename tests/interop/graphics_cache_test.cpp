@@ -113,15 +113,15 @@ TEST_P(Graphics, EvictsTheLeastRecentlyUsedOfEight) {
 }
 
 TEST_P(Graphics, ResizesWhileInUse) {
-  graphics.resize(1024);
+  graphics.set_slots(1024);
   use_new_textures(1, 1024);
   EXPECT_EQ(api.registered, 1024);
-  graphics.resize(1);
+  graphics.set_slots(1);
   read(gl_texture(1024));
   EXPECT_EQ(graphics.counters().hits, 1);
   EXPECT_EQ(graphics.counters().used_slots, 1);
-  EXPECT_THROW(graphics.resize(0), InvalidArgument);
-  EXPECT_THROW(graphics.resize(1025), InvalidArgument);
+  EXPECT_THROW(graphics.set_slots(0), InvalidArgument);
+  EXPECT_THROW(graphics.set_slots(1025), InvalidArgument);
   EXPECT_THROW(api.make_cache({.slots = 0}), InvalidArgument);
   EXPECT_EQ(graphics.slots(), 1);
 }
@@ -147,11 +147,11 @@ TEST_P(Graphics, AMappedBufferHoldsItsSlot) {
   EXPECT_THROW(graphics.unmap(buffer), Busy);
   EXPECT_THROW(graphics.unregister(buffer), Busy);
   EXPECT_THROW(graphics.flush(), Busy);
-  EXPECT_THROW(graphics.resize(1), Busy);
+  EXPECT_THROW(graphics.set_slots(1), Busy);
   EXPECT_THROW(read(buffer, {MapAccess::read_only}), Busy);
-  graphics.resize(2);
+  graphics.set_slots(2);
   EXPECT_THROW(read(texture), CacheFull);
-  graphics.resize(3);
+  graphics.set_slots(3);
   use_new_textures(2, 5);
   graphics.copy(first.data(), texture, first.bytes());
   EXPECT_THAT(read(buffer), Each(1));
@@ -299,7 +299,7 @@ TEST_P(Graphics, AgreesWithAPlainModel) {
     if (action == 3) {
       ASSERT_THAT(api.contents(resource), Each(model[name])) << "step " << step;
     }
-    if (action == 4) graphics.resize(1 + step % 12);
+    if (action == 4) graphics.set_slots(1 + step % 12);
     if (action > 4) {
       const MapOptions options{narrow ? MapAccess::read_only : MapAccess::read_write, keep};
       ASSERT_THAT(read(resource, options, layout), Each(model[name])) << "step " << step;

@@ -241,7 +241,7 @@ TEST_P(OpenGl, CopiesBytesThroughABuffersPointer) {
 }
 
 TEST_P(OpenGl, KeepsMappedUntilUnmappedOrEvicted) {
-  graphics->resize(2);
+  graphics->set_slots(2);
   std::vector<GraphicsResource> resources;
   for (const Variety variety : varieties) {
     resources.push_back(variety.make());

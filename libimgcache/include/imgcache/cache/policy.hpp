@@ -23,6 +23,7 @@ class EvictionPolicy {
   virtual void removed(std::int64_t slot) noexcept = 0;
 
   /// The best of the slots that `evictable` accepts. If the answer is none of them, the cache chooses.
+  /// It should not throw.
   virtual std::optional<std::int64_t> victim(const Evictable& evictable) = 0;
 
   /// How many bytes of results that nobody has read yet may stay on the device, where the latest sweep is

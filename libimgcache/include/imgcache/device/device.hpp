@@ -32,6 +32,7 @@ class Device {
   const std::string& id() const;
   /// The hardware, such as "NVIDIA H200".
   const std::string& name() const;
+  /// All that it has, free or not.
   std::int64_t memory_bytes() const;
 
  private:

@@ -3,7 +3,8 @@
 #include <imgcache/device/device.hpp>
 #include <memory>
 
-// Any of these calls throws DeviceError if the device fails, perhaps in earlier work.
+// Any of these calls throws DeviceError if the device fails, perhaps in earlier work, and InvalidArgument
+// for an event or a stream of a device that it cannot take.
 
 // CUDA's own handle types, declared here so that users of this header need no CUDA headers.
 struct CUstream_st;

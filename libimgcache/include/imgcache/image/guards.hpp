@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-// A guard is for one thread at a time. Its accessors throw nothing and check no index.
+// A guard is for one thread at a time. Its accessors check no index, and only headers() can throw.
 
 namespace imgcache {
 

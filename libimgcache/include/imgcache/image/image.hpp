@@ -11,6 +11,7 @@
 #include <vector>
 
 // Whatever needs the pixels may throw CacheFull, Busy, DeviceError, or FileError if they are in a file.
+// A shape with an axis below 1, or with too many pixels, throws InvalidArgument.
 
 namespace imgcache {
 
@@ -60,6 +61,7 @@ class Image {
   /// Names the image in the cache's dump, trace and callbacks. Views of a stack share their chunk's.
   std::uint64_t id() const;
 
+  /// Which copies are current. Another thread may change that at once.
   Currency currency() const;
   /// Whether a pass over the image would be quicker on the GPU than on the host, with the copy that either
   /// needs first. The cache learns this from the copies that it times.
@@ -76,11 +78,14 @@ class Image {
   /// locked.
   void evict() const;
 
+  /// Locks the host copy, after a download if it is not current.
   CpuGuard<const float> read_cpu() const;
+  /// The same for writing, which makes the other copies stale.
   CpuGuard<float> modify_cpu();
   /// Copies nothing: the caller must write every pixel.
   CpuGuard<float> overwrite_cpu();
 
+  /// A copy of the pixels, x fastest.
   std::vector<float> to_vector() const;
 
  private:

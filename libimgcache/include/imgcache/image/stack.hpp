@@ -15,7 +15,8 @@ class StackState;
 
 /// Images of one shape, cached in chunks: a read-only view of a file (open_stack), or a writable stack in
 /// memory or on the GPU. A shared handle, as are its slices; safe to use from any thread.
-/// Positions out of range throw InvalidArgument, as does a write to a read-only stack.
+/// Positions out of range throw InvalidArgument, as do a bad shape and a write to a read-only stack. Whatever
+/// needs the pixels may throw what an Image's do.
 class Stack {
  public:
   /// Zeros. They take no memory until they are used, so overwrite_gpu() makes a stack on the GPU alone.
@@ -54,6 +55,7 @@ class Stack {
   /// Frees the device memory of the chunks that hold these images. Throws Busy if one is locked.
   void evict() const;
 
+  /// A copy of the pixels, image after image.
   std::vector<float> to_vector() const;
 
  private:

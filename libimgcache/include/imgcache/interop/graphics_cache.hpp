@@ -119,7 +119,7 @@ class GraphicsCache {
   /// Unregisters all resources.
   void flush();
   /// Evicts the least recently used resources that no longer fit.
-  void resize(std::int64_t slots);
+  void set_slots(std::int64_t slots);
 
   std::int64_t slots() const;
   GraphicsCounters counters() const;

@@ -32,12 +32,14 @@ class StackWriter {
   StackWriter& operator=(StackWriter&&) noexcept;
   ~StackWriter();
 
-  /// Adds images of the shape of those before. They may be changed or dropped as soon as this returns.
+  /// Adds real images of the shape of those before, or throws InvalidArgument. They may be changed or dropped
+  /// as soon as this returns.
   void append(const Stack& images);
   /// How many images were added.
   std::int64_t size() const;
   /// Waits until all images so far are written, and reports a failure.
   void flush();
+  /// Finishes the file, which needs at least one image, and gives it its name. Nothing can be added after.
   void commit();
 
  private:

@@ -4,8 +4,8 @@
 #include <imgcache/image/context.hpp>
 #include <optional>
 
-// InvalidArgument is thrown for operands whose ranks or counts do not fit, and for rows outside the image.
-// Threads may call these at once, each with its own context.
+// InvalidArgument is thrown unless there is one reference or one for each image, and for rows outside the
+// image. Threads may call these at once, each with its own context.
 
 namespace imgcache {
 

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measure import PROGRAMS, brief, measure, print_table
@@ -135,6 +136,10 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
             for key in one
         ),
     )
+    # Virtual cores often share real ones, so this shows what the machine itself allows.
+    with ThreadPoolExecutor(8) as pool:
+        loops = pool.map(lambda _: measure(fftw_baseline, "128", str(4 * count))["maps", 128], range(8))
+    print(f"Eight FFTW loops at once give {sum(loops) / fftw['maps', 128]:.1f} times one.\n")
 
 
 def time_ranks(imgcache: Path, count: int, folder: Path) -> None:

@@ -176,13 +176,13 @@ TEST_P(PolicyTest, RingAndLruUploadAllOfEachSweep) {
 TEST_P(PolicyTest, ThrashingForSlotsGivesOneWarning) {
   Cache cache(logged({.slots = 8}));
   Ramps(cache, 16).sweep(20);
-  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("slots"), Not(HasSubstr("bytes")))));
+  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("slots"), Not(HasSubstr("gpu_memory")))));
 }
 
 TEST_P(PolicyTest, ThrashingForBytesGivesOneWarning) {
   image_shares("lru");
   EXPECT_THAT(warnings,
-              ElementsAre(AllOf(HasSubstr("bytes"), HasSubstr("policy scan"), Not(HasSubstr("slots")))));
+              ElementsAre(AllOf(HasSubstr("gpu_memory"), HasSubstr("policy scan"), Not(HasSubstr("slots")))));
 }
 
 TEST_P(PolicyTest, NeitherOnePassNorWorkThatFitsGivesAWarning) {

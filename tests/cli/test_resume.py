@@ -81,7 +81,7 @@ def test_a_stopped_job_resumes_to_the_unbroken_result(line, count, checkpoint, s
 
 @pytest.mark.parametrize("output", ["poses.csv", "poses.star"])
 def test_a_checkpoint_cut_anywhere_resumes(output, fast_device):
-    simulate(5000 if fast_device == "cuda" else 500)
+    simulate(20000 if fast_device == "cuda" else 500)  # several batches
     line = ALIGN.replace("poses.csv", output)
     checkpoint = Path(output + ".checkpoint")
     run(line, device=fast_device)

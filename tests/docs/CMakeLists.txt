@@ -31,3 +31,8 @@ if(IMGCACHE_HAS_CUDA)
   configure_file(kernels.cu.in kernels.cu @ONLY)
   target_sources(docs_fragments PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
 endif()
+
+add_test(NAME docs COMMAND ${IMGCACHE_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(docs PROPERTIES
+  ENVIRONMENT "IMGCACHE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/imgcache;PYTHONDONTWRITEBYTECODE=1"
+  TIMEOUT 900 DISABLED $<NOT:$<BOOL:${IMGCACHE_TEST_PYTHON}>>)

@@ -53,7 +53,8 @@ TEST_F(ListTest, StarGathersImagesFromSeveralStacks) {
   const auto reader = open_reader(path);
   EXPECT_THAT(read_range(*reader, 1, 2), ElementsAre(4, 5, 10, 11));
   EXPECT_EQ(reader->header(0).pixel_size(), 3);
-  EXPECT_EQ(reader->header(2), Header());
+  EXPECT_EQ(reader->header(2).pixel_size(), 3);
+  EXPECT_THAT(reader->info().notes, ElementsAre(HasSubstr("b.mrcs has no pixel size")));
 }
 
 TEST_F(ListTest, OpticsGroupsGiveEachImageItsPixelSizeAndCtf) {

@@ -164,7 +164,9 @@ class CudaArray : public Array {
     resource.resType = cudaResourceTypeArray;
     resource.res.array.array = array_;
     cudaTextureDesc description{};
-    for (auto& mode : description.addressMode) mode = cudaAddressModeBorder;
+    // The hardware reads a 1D array at the edge of a row, and would blend it with a border along y.
+    for (int axis = 0; axis < 3; ++axis)
+      description.addressMode[axis] = axis < size.rank() ? cudaAddressModeBorder : cudaAddressModeClamp;
     for (const Filter filter : {Filter::point, Filter::linear}) {
       description.filterMode = filter == Filter::point ? cudaFilterModePoint : cudaFilterModeLinear;
       check_cuda(

@@ -122,24 +122,26 @@ def time_files(imgcache: Path) -> None:
 
 def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
     names, count = ["maps", "align_exhaustive", "align_footprint"], 1024
-    bench = ["bench", "--device=cpu", "--box=128", f"--count={count}", f"--workload={','.join(names)}"]
-    one, eight = (measure(imgcache, *bench, f"--threads={threads}") for threads in (1, 8))
-    fftw = measure(fftw_baseline, "128", str(count))
-    print_table(
-        ["workload", "one core", "FFTW loop", "eight cores", "times one"],
-        (
-            [
-                f"`{key[0]}`",
-                *(brief(rates.get(key)) for rates in (one, fftw, eight)),
-                f"{eight[key] / one[key]:.1f}",
-            ]
-            for key in one
-        ),
-    )
-    # Virtual cores often share real ones, so this shows what the machine itself allows.
-    with ThreadPoolExecutor(8) as pool:
-        loops = pool.map(lambda _: measure(fftw_baseline, "128", str(4 * count))["maps", 128], range(8))
-    print(f"Eight FFTW loops at once give {sum(loops) / fftw['maps', 128]:.1f} times one.\n")
+
+    def bench(name: str, threads: int = 1) -> float:
+        flags = [
+            "--device=cpu",
+            "--box=128",
+            f"--count={count}",
+            f"--workload={name}",
+            f"--threads={threads}",
+        ]
+        return measure(imgcache, "bench", *flags)[name, 128]
+
+    fftw, rows = measure(fftw_baseline, "128", str(count)), []
+    for name in names:
+        one, eight = bench(name), bench(name, 8)
+        # Virtual cores often share real ones. Processes that share nothing show what the machine allows.
+        with ThreadPoolExecutor(8) as pool:
+            apart = sum(pool.map(bench, [name] * 8))
+        rates = map(brief, (one, fftw.get((name, 128)), eight))
+        rows.append([f"`{name}`", *rates, f"{eight / one:.1f}", f"{apart / one:.1f}"])
+    print_table(["workload", "one core", "FFTW loop", "eight cores", "times one", "eight processes"], rows)
 
 
 def time_ranks(imgcache: Path, count: int, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Arrays in and out on the host. test_gpu_tensors.py has the GPU's side."""
 
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -78,7 +79,11 @@ def test_a_view_keeps_its_array_and_then_lets_go(cache):
     assert alive() is not None
     assert_array_equal(imgcache.column_sum(image), np.ones(4))
     del image
-    cache.flush()
+    for _ in range(10000):  # the thread that prefetches may be the last to let go
+        cache.flush()
+        if alive() is None:
+            break
+        time.sleep(0.001)
     assert alive() is None
 
 

@@ -6,6 +6,8 @@
 namespace imgcache::test {
 namespace {
 
+static_assert(!std::is_assignable_v<Image, const Image&>, "stack[i] = image would change nothing");
+
 using testing::Each;
 
 /// Its chunks hold three tiles.

@@ -33,6 +33,13 @@ class Image {
   /// A copy of `pixels`, on the host. Throws InvalidArgument if their number does not fit the shape.
   Image(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain = Domain::real);
 
+  Image(const Image&) = default;
+  Image(Image&&) noexcept = default;
+  // Not to a temporary, so that `stack[i] = image` does not compile: Stack::set() does that.
+  Image& operator=(const Image&) & = default;
+  Image& operator=(Image&&) & noexcept = default;
+  ~Image() = default;
+
   /// Zeros on the device, with no host copy.
   static Image on_gpu(Context& context, Shape shape, Domain domain = Domain::real);
 

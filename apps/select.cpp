@@ -62,6 +62,9 @@ void check_table(const Options& options, const PoseTable& table) {
   const PoseFormat format = pose_format(options.output);
   require(options.classes.empty() || has_any(table, &Assignment::reference),
           "has no classes, which --classes needs");
+  const bool asks_for_zero = std::ranges::count(options.classes, 0, &ClassRange::first) > 0;
+  require(!asks_for_zero || !is_format(table, "star"),
+          "numbers its classes from 1, as STAR does, so add 1 to the numbers of pictures and reports");
   require(!options.min_score || has_any(table, &Assignment::score), "has no scores, which --min-score needs");
   require(format != PoseFormat::csv || !table.list() || has_any(table, &Assignment::pose),
           "has no poses to write as CSV");
@@ -142,6 +145,9 @@ void run_select(const Options& options, Run& run) {
   const PoseTable table(options.poses, particles ? particles->reader().info().pixel_size : std::nullopt);
   check_table(options, table);
   for (const std::string& remark : table.notes()) run.note(options.poses, remark);
+  if (!options.classes.empty() && is_format(table, "star"))
+    run.note(options.poses,
+             "--classes goes by its rlnClassNumber, from 1; pictures and reports count from 0");
   if (!table.other_columns().empty()) {
     run.note(options.poses,
              fmt::format("{} of its columns, from {}, are not written", table.other_columns().size(),

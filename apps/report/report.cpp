@@ -59,7 +59,8 @@ std::string result_warnings(const Tally& tally) {
   }
   std::string causes;
   for (const auto& [status, count] : tally.failures)
-    causes += fmt::format("{}{} {}", causes.empty() ? "" : ", ", count, to_string(status));
+    causes += fmt::format("{}{} {}", causes.empty() ? "" : ", ", count,
+                          status == Status::not_finite ? "not finite" : to_string(status));
   if (causes.empty()) return html;
   return html + warning_box(fmt::format("No result for {} of {}: {}. They are left out below.",
                                         tally.particles - std::ssize(tally.scores),

@@ -134,6 +134,8 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
     return;
   } catch (const CLI::ParseError& error) {
     const auto named = parser.get_subcommands();
+    if (named.empty() && argc > 1 && argv[1][0] != '-')
+      throw UsageError(fmt::format("'{}' is not a subcommand (see 'imgcache --help')", argv[1]));
     throw UsageError(fmt::format("{} (see 'imgcache {}--help')", error.what(),
                                  named.empty() ? "" : named.front()->get_name() + " "));
   }

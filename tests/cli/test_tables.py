@@ -267,7 +267,8 @@ def test_select_converts_between_all_formats(images, first, second):
 def test_select_from_star_copies_rows_and_needs_no_stacks():
     write_star("data.star", optics=OPTICS, particles={**PARTICLES, "ClassNumber": [1, 2] * 4})
     shutil.rmtree("stacks")
-    run("select data.star --classes 2 -o out.star")
+    fail("select data.star --classes 0,2 -o out.star", "data.star", "from 1")
+    assert "pictures and reports count from 0" in run("select data.star --classes 2 -o out.star").stderr
     lines = Path("data.star").read_text().splitlines()
     assert Path("out.star").read_text().splitlines() == [line for line in lines if "a.mrcs" not in line]
 

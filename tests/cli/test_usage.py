@@ -130,6 +130,7 @@ def test_common_flags(name, host_device):
         ("info a.mrcs --policy fifo", "--policy"),
         ("info a.mrcs --policy fifo", "scan"),
         ("info a.mrcs --threads=-1", "--threads"),
+        ("aling a.mrcs", "'aling' is not a subcommand"),
         *(
             (f"simulate out --{flag}={bad}", f"--{flag}")
             for flag, bad in [

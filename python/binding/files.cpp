@@ -32,6 +32,8 @@ void bind_files(nb::module_& module) {
       .def("__init__", open_files)
       .def("path", &detail::OpenFile::path)
       .def("info", info_of)
+      .def("unreadable",
+           [](const detail::OpenFile& file, std::int64_t row) { return file.reader().unreadable(row); })
       .def("stack", [](const detail::OpenFile& file, Cache& cache) { return file.stack(cache); });
 
   nb::class_<ClosableWriter>(module, "Writer")

@@ -5,11 +5,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import _core
-from ._errors import InvalidArgument, warn
+from ._errors import warn
 from ._images import Stack, working_on
 from ._operands import Images, take
+from ._poses import Poses
 from ._progress import Progress, meter
-from ._tables import Table, column, pose_rows, pose_table, read_rows, to_table
+from ._tables import Table, pose_table, read_rows, to_table
 
 CtfMode = Literal["auto", "weight", "flip", "none"]
 
@@ -70,7 +71,8 @@ def align(
 
     Returns:
         A structured array of image, reference, alpha, tx, ty, mirror, score and status. Unless the status is
-        "ok", the reference is -1 and the floats are NaN.
+        "ok", the reference is -1 and the floats are NaN. Images and references go by their Stack.indices,
+        so a reference of references[2:] is looked up in the whole of references.
     """
     (stack, others), _ = take(particles, references)
     with working_on(stack, others) as context, meter("align", progress) as report:
@@ -114,21 +116,23 @@ def average(
     "ptcl_repr" in an average's header counts its particles. The keywords are those of align().
 
     Args:
-        poses: A row for each particle, in order, as for transform(), with its reference. -1 leaves it out.
+        poses: As for transform(), with a reference: average k is of the rows whose reference is k, and is
+            blank if there are none. A particle without a row, or with -1, is left out.
         classes: How many averages to make. Default: up to the highest reference.
     """
-    (stack,), _ = take(particles)
-    references = column(poses, "reference", len(stack))
-    if not np.all((references % 1 == 0) & (np.abs(references) < 2**31)):
-        raise InvalidArgument("the poses' references must be whole numbers")
+    (stack,), single = take(particles)
+    table = Poses(poses, stack, single=single)
+    named = table.whole_numbers("reference")
+    references, rows = np.full(len(stack), -1, np.int64), np.zeros((len(stack), 4))
+    references[table.positions], rows[table.positions] = named[table.rows], table.matched()
     with working_on(stack) as context, meter("average", progress) as report:
         averages = _core.average(
             context,
             stack._native,
-            references.astype(np.int64),
-            pose_rows(poses, len(stack)),
+            references,
+            rows,
             report,
-            classes=int(references.max(initial=0)) + 1 if classes is None else classes,
+            classes=int(named.max(initial=0)) + 1 if classes is None else classes,
             diameter=diameter,
             lowpass=None,
             highpass=None,

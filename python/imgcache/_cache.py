@@ -2,13 +2,28 @@
 
 import os
 import threading
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, Protocol, cast
 
 from . import _core
 
 
 def _bytes(size: int | str) -> int:
     return _core.parse_bytes(size) if isinstance(size, str) else size
+
+
+class _Size(Protocol):
+    """A property that gives bytes and also takes "8G", which not all type checkers see in a plain one."""
+
+    def __get__(self, cache: object, owner: object = None) -> int: ...
+    def __set__(self, cache: object, size: int | str) -> None: ...
+
+
+def _size(get: Callable[[_core.Cache], int], put: Callable[[_core.Cache, int], None], doc: str) -> _Size:
+    made = property(
+        lambda self: get(self._native), lambda self, size: put(self._native, _bytes(size)), doc=doc
+    )
+    return cast(_Size, made)
 
 
 class Cache:
@@ -60,14 +75,16 @@ class Cache:
         """Such as "cuda:0" or "cpu"."""
         return self._native.device()
 
-    @property
-    def gpu_memory(self) -> int:
-        """The budget on the device, in bytes. Lowering it evicts what no longer fits."""
-        return self._native.gpu_memory()
-
-    @gpu_memory.setter
-    def gpu_memory(self, size: int) -> None:
-        self._native.set_gpu_memory(_bytes(size))
+    gpu_memory = _size(
+        _core.Cache.gpu_memory,
+        _core.Cache.set_gpu_memory,
+        'The budget on the device, in bytes. Lowering it, as to "2G", evicts what no longer fits.',
+    )
+    host_memory = _size(
+        _core.Cache.host_memory,
+        _core.Cache.set_host_memory,
+        'The budget on the host, in bytes. It can be changed, as to "2G".',
+    )
 
     @property
     def slots(self) -> int:
@@ -77,15 +94,6 @@ class Cache:
     @slots.setter
     def slots(self, count: int) -> None:
         self._native.set_slots(count)
-
-    @property
-    def host_memory(self) -> int:
-        """The budget on the host, in bytes. It can be changed."""
-        return self._native.host_memory()
-
-    @host_memory.setter
-    def host_memory(self, size: int) -> None:
-        self._native.set_host_memory(_bytes(size))
 
     def flush(self) -> None:
         """Evicts all that is not locked, and gives the device's memory back, as for PyTorch to use."""

@@ -3,8 +3,10 @@
 import errno
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 
 class Error(Exception):
@@ -18,13 +20,20 @@ class InvalidArgument(Error, ValueError):
 class FileError(Error, OSError):
     """A file cannot be read or written. It is also a FileNotFoundError or a PermissionError, if that fits."""
 
+    def __str__(self) -> str:
+        return Exception.__str__(self)  # OSError's would put errno and filename in place of the message
 
-class MissingFileError(FileError, FileNotFoundError):
-    pass
+
+def _also(builtin: type[OSError]) -> type[FileError]:
+    """A kind of FileError that shows that name, as it has no public one of its own."""
+
+    def reduce(error: FileError) -> tuple[Any, ...]:
+        return _file_error, (str(error),), vars(error)
+
+    return type("FileError", (FileError, builtin), {"__module__": __package__, "__reduce__": reduce})
 
 
-class ForbiddenFileError(FileError, PermissionError):
-    pass
+_FILE_ERRORS = {errno.ENOENT: _also(FileNotFoundError), errno.EACCES: _also(PermissionError)}
 
 
 class CacheFull(Error, MemoryError):
@@ -51,11 +60,20 @@ class DeviceLost(DeviceError):
     """The process cannot use the device again, and pixels that were only there are gone."""
 
 
+def _file_error(message: str) -> FileError:
+    """The library words a failed system call as "path: what failed: why", after a name for several files."""
+    parts = re.fullmatch(r"(?:.* and \d+ more: )?(.*): [^:]*: ([^:]*)", message, re.DOTALL)
+    for code in errno.errorcode:
+        if parts and parts[2] == os.strerror(code):
+            error = _FILE_ERRORS.get(code, FileError)(message)
+            error.errno, error.strerror, error.filename = code, parts[2], parts[1]
+            return error
+    return FileError(message)
+
+
 def from_library(name: str, message: str) -> Error:
     if name == "FileError":
-        for code, kind in (errno.ENOENT, MissingFileError), (errno.EACCES, ForbiddenFileError):
-            if message.endswith(f": {os.strerror(code)}"):
-                return kind(message)
+        return _file_error(message)
     if name == "Busy":
         message += "; delete the arrays that were made from it, or copy them"
     error: Error = globals()[name](message)

@@ -190,6 +190,7 @@ class Image(Pixels):
 
     Args:
         pixels: An array to copy, on the host or on the cache's GPU. A complex one is a half spectrum.
+            An Image is copied with its header.
         cache: Default: default_cache().
         pixel_size: In angstroms.
         nx: The width of a spectrum's real image. Default: the even one.
@@ -207,8 +208,12 @@ class Image(Pixels):
     ) -> None:
         cache = or_default(cache)
         array = borrow(pixels, cache, convert=True)
-        copy = copy_of(array, cache, array.axes(stack=False, nx=nx))
-        self._native, self._cache, self._lender = with_pixel_size(copy, pixel_size).only_image(), cache, None
+        if isinstance(pixels, Image) and nx is None:
+            nx = pixels.shape[-1]
+        copy = with_pixel_size(copy_of(array, cache, array.axes(stack=False, nx=nx)), pixel_size)
+        if isinstance(pixels, Image):
+            keep_header(copy, 0, pixels._native.header())
+        self._native, self._cache, self._lender = copy.only_image(), cache, None
 
     @classmethod
     def view(
@@ -275,11 +280,14 @@ class Stack(Pixels):
     torch.from_dlpack(stack), cupy.from_dlpack(stack) and numpy.asarray(stack) give the pixels, to read.
 
     Args:
-        pixels: An array to copy, whose first axis counts the images. The rest is as for an Image.
+        pixels: An array to copy, whose first axis counts the images. A Stack or a list of Images is copied
+            with its headers. The rest is as for an Image.
     """
 
     _native: _core.Stack
-    _indices: NDArray[np.int64] | None = None  # of images that were gathered
+    _indices: NDArray[np.int64] | None = None  # of images that were gathered, copied or computed
+    _is_part = False  # its file or first stack may have more images
+    _skipping_file: _core.File | None = None  # under skip_bad, knows which images are unreadable
 
     def __init__(
         self,
@@ -291,8 +299,18 @@ class Stack(Pixels):
     ) -> None:
         cache = or_default(cache)
         array = borrow(pixels, cache, convert=True)
-        copy = copy_of(array, cache, array.axes(stack=True, nx=nx))
-        self._native, self._cache, self._lender = with_pixel_size(copy, pixel_size), cache, None
+        listed = images_in(pixels)
+        model = listed.get(0, pixels)
+        if isinstance(model, Pixels) and nx is None:
+            nx = model.shape[-1]
+        copy = with_pixel_size(copy_of(array, cache, array.axes(stack=True, nx=nx)), pixel_size)
+        self._native, self._cache, self._lender = copy, cache, None
+        for position, image in listed.items():
+            keep_header(copy, position, image._native.header())
+        if isinstance(pixels, Stack):
+            for position in range(len(pixels)):
+                keep_header(copy, position, pixels._native.header(position))
+            self._numbered_from(pixels, pixels.indices)
 
     @classmethod
     def view(
@@ -329,7 +347,7 @@ class Stack(Pixels):
 
     @property
     def indices(self) -> NDArray[np.int64]:
-        """Each image's number in its file, or in the stack that it was taken from. Tables use these."""
+        """Each image's number in its file, or in the stack that it comes from. Tables use these."""
         return self._indices_at(np.arange(len(self)))
 
     def header(self, position: int) -> dict[str, Any]:
@@ -351,15 +369,14 @@ class Stack(Pixels):
     @overload
     def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> Stack: ...
     def __getitem__(self, which: Any) -> Image | Stack:
-        """An image follows its stack until its own first write, which detaches it."""
+        """An image follows its stack until a write to it detaches it. stack[i] = image writes the stack."""
         if isinstance(which, slice):
             chosen = range(len(self))[which]
             if chosen.step != 1:
                 return self._gather(np.array(chosen, np.int64))
             part = self._native.slice(chosen.start, chosen.start + len(chosen))
-            stack = Stack._of(part, self.cache, self._lender)
-            stack._indices = None if self._indices is None else self._indices[which]
-            return stack
+            indices = None if self._indices is None else self._indices[which]
+            return Stack._of(part, self.cache, self._lender)._numbered_from(self, indices, chosen=True)
         if isinstance(which, tuple):
             raise IndexError("a stack has one index; for pixels, make an array of it first")
         positions = np.asarray(which)
@@ -400,14 +417,29 @@ class Stack(Pixels):
     def _gather(self, positions: NDArray[np.int64]) -> Stack:
         with working_on(self) as context:
             stack = Stack._of(_core.gather(context, self._native, positions), self.cache)
-        stack._indices = self._indices_at(positions)
-        return stack
+        return stack._numbered_from(self, self._indices_at(positions), chosen=True)
+
+    def _numbered_from(self, source: Stack, indices: NDArray[np.int64] | None, chosen: bool = False) -> Stack:
+        self._indices, self._skipping_file = indices, source._skipping_file
+        self._is_part = chosen or source._is_part
+        return self
 
     def _is_scattered(self) -> bool:
         return len(self) > 0 and _core.Sweep(self._native, 0).end < len(self)
 
     def _copy(self) -> Stack:
         return self._gather(np.arange(len(self)))
+
+
+def images_in(pixels: object) -> dict[int, Image]:
+    """The Images of a list or a tuple, by position."""
+    members = pixels if isinstance(pixels, list | tuple) else ()
+    return {position: each for position, each in enumerate(members) if isinstance(each, Image)}
+
+
+def keep_header(copy: _core.Stack, position: int, header: dict[str, Any]) -> None:
+    """A pixel size that the copy was given wins."""
+    copy.set_header(position, header | copy.header(position))
 
 
 def view_of(array: Borrowed, cache: Cache, axes: list[int]) -> _core.Stack:

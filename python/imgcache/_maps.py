@@ -10,9 +10,9 @@ from ._arrays import to_axes
 from ._errors import InvalidArgument
 from ._images import Image, Stack, working_on
 from ._operands import Images, batches, take
+from ._poses import Poses
 from ._progress import Progress, meter
 from ._reading import Paths
-from ._tables import column, pose_rows
 
 Options = ParamSpec("Options")
 
@@ -23,7 +23,7 @@ class Processor(Protocol[Options]):
     @overload
     def __call__(self, images: Stack | Paths, /, *args: Options.args, **kwargs: Options.kwargs) -> Stack: ...
     @overload
-    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __call__(self, images: Images, *args: Options.args, **kwargs: Options.kwargs) -> Any: ...
 
 
 def keeps_kind(function: Callable[Concatenate[Images, Options], Image | Stack]) -> Processor[Options]:
@@ -50,7 +50,8 @@ def _map(
         ]
     if single:
         return Image._of(parts[0].only_image(), images.cache)
-    return Stack._of(parts[0] if len(parts) == 1 else _core.concatenate(parts), images.cache)
+    whole = parts[0] if len(parts) == 1 else _core.concatenate(parts)
+    return Stack._of(whole, images.cache)._numbered_from(images, images.indices)
 
 
 def _simple_map(
@@ -69,9 +70,9 @@ def fft(images: Images, *, progress: Progress = None) -> Image | Stack:
 
 
 @keeps_kind
-def ifft(spectra: Images, *, progress: Progress = None) -> Image | Stack:
+def ifft(images: Images, *, progress: Progress = None) -> Image | Stack:
     """Undoes fft()."""
-    return _simple_map(_core.ifft, [spectra], progress)
+    return _simple_map(_core.ifft, [images], progress)
 
 
 @keeps_kind
@@ -197,19 +198,23 @@ def transform(images: Images, poses: Any, *, progress: Progress = None) -> Image
     """Applies poses to 2D images: bilinear, and zero outside. The headers are kept.
 
     Args:
-        poses: A row for each image, in order, with alpha (degrees), tx, ty and perhaps mirror: what align()
-            gives, a DataFrame, or a dictionary of arrays or numbers. A row without a result gives zeros.
+        poses: Rows of alpha (degrees), tx, ty and perhaps mirror: what align() gives, a DataFrame, or a
+            dictionary of arrays or numbers. A column "image" names images by their Stack.indices: the result
+            has those that are named, in the table's order, each moved by its row of the best score. Without
+            that column there is a row for each image, in order. A row without a result gives zeros.
     """
-    stacks, single = take(images)
-    count = len(stacks[0])
-    rows = pose_rows(poses, count)
-    failed = np.isnan(rows[:, 0]) & (column(poses, "reference", count, 0) < 0)
-    rows[failed] = 0, 4 * max(stacks[0].shape[1:]), 0, 0  # out of the box
+    (stack,), single = take(images)
+    table = Poses(poses, stack, single=single)
+    rows = table.matched()
+    failed = np.isnan(rows[:, 0]) & (table.column("reference", 0)[table.rows] < 0)
+    rows[failed] = 0, 4 * max(stack.shape[1:]), 0, 0  # out of the box
+    if not np.array_equal(table.positions, np.arange(len(stack))):
+        stack = stack[table.positions]
 
     def compute(context: _core.Context, parts: list[_core.Stack], batch: slice) -> _core.Stack:
         return _core.transform(context, parts[0], rows[batch])
 
-    return _map("transform", (stacks, single), progress, compute)
+    return _map("transform", ([stack], single), progress, compute)
 
 
 def insert_clip(images: Image | Stack, patches: Images, corner: Sequence[int]) -> None:

@@ -59,6 +59,8 @@ def ccf_peaks(
 ) -> Table:
     """Each image's best reference and shift: image, reference, dx, dy, score, status, and dz for volumes.
 
+    Images and references go by their Stack.indices, not by their positions in a slice.
+
     Args:
         max_shift: On each axis. Default: no limit.
         phase: Scores by phase correlation.

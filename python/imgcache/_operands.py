@@ -1,13 +1,13 @@
 """Turns whatever a function is given into stacks of one cache."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from . import _core
 from ._arrays import borrow
 from ._cache import Cache, default_cache
-from ._images import Image, Pixels, Stack, copy_of
+from ._images import Image, Pixels, Stack, copy_of, images_in
 from ._progress import Report
 from ._reading import Paths, open_stack
 
@@ -20,7 +20,7 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-Images = Image | Stack | Paths | SupportsDLPack | SupportsArray
+Images = Image | Stack | Sequence[Image] | Paths | SupportsDLPack | SupportsArray
 
 
 def _is_paths(operand: Any) -> bool:
@@ -35,6 +35,8 @@ def _take_one(operand: Any, cache: Cache) -> tuple[Stack, bool]:
         return Stack._of(operand._native.as_stack(), operand.cache, operand._lender), True
     if _is_paths(operand):
         return open_stack(operand, cache=cache), False
+    if images_in(operand):
+        return Stack(operand, cache=cache), False
     array = borrow(operand, cache, convert=True)
     single = len(array.native.shape()) < 3
     axes = array.axes(stack=not single)
@@ -45,7 +47,9 @@ def _take_one(operand: Any, cache: Cache) -> tuple[Stack, bool]:
 
 def take(*operands: Images) -> tuple[list[Stack], bool]:
     """Also tells whether the first is a single image, as an array of one or two axes is."""
-    cache = next((each.cache for each in operands if isinstance(each, Pixels)), None) or default_cache()
+    listed = [image for each in operands for image in images_in(each).values()]
+    ours = (each for each in (*operands, *listed) if isinstance(each, Pixels))
+    cache = next((each.cache for each in ours), None) or default_cache()
     taken = [_take_one(operand, cache) for operand in operands]
     return [stack for stack, _ in taken], taken[0][1]
 

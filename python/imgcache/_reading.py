@@ -69,9 +69,12 @@ def open_stack(
         volume: Takes the whole file as one 3D image.
         stack: Takes the sections of an MRC file as 2D images, even if it looks like a volume.
         signed_bytes: How MRC files of mode 0 are read. Default: as the header suggests.
-        skip_bad: Of a list or of several files, the images of a damaged stack read as NaN.
+        skip_bad: Of a list or of several files, the images of a damaged stack read as NaN, and have the
+            status "unreadable" in tables.
     """
     cache = or_default(cache)
     file, found = _open(path, volume=volume, stack=stack, signed_bytes=signed_bytes, skip_bad=skip_bad)
     warn(f"{file.path()}: {note}" for note in found.notes)
-    return Stack._of(file.stack(cache._native), cache)
+    images = Stack._of(file.stack(cache._native), cache)
+    images._skipping_file = file if skip_bad else None
+    return images

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InvalidArgument
 from ._images import Stack
 
 Table = NDArray[np.void]
@@ -35,6 +34,10 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
     columns["image"] = images._indices_at(columns["image"].astype(np.int64))
     columns["reference"] = best
     columns["status"] = STATUSES[columns["status"].astype(np.int64)]
+    if images._skipping_file is not None:
+        for row in np.flatnonzero(columns["status"] == "not_finite"):
+            if images._skipping_file.unreadable(int(columns["image"][row])):
+                columns["status"][row] = "unreadable"
     for column in columns.values():
         if column.dtype.kind == "f":
             column[failed] = np.nan
@@ -52,19 +55,3 @@ def match_table(buffer: bytearray, images: Stack, references: Stack) -> Table:
     if references._native.shape()[2] == 1:
         del columns["dz"]
     return _finish(columns, images, references)
-
-
-def column(poses: Any, name: str, count: int, default: float | None = None) -> NDArray[Any]:
-    """Of a structured array, a DataFrame or a dictionary. A single number serves all images."""
-    names = getattr(getattr(poses, "dtype", None), "names", None) or getattr(poses, "keys", tuple)()
-    if name not in names and default is None:
-        raise InvalidArgument(f"the poses have no column '{name}'")
-    values = np.asarray(poses[name] if name in names else default, np.float64)
-    if values.ndim > 0 and values.shape != (count,):
-        raise InvalidArgument(f"{count} images need a pose each, not {values.size}")
-    return np.broadcast_to(values, count)
-
-
-def pose_rows(poses: Any, count: int) -> NDArray[np.float64]:
-    columns = [column(poses, name, count) for name in ("alpha", "tx", "ty")]
-    return np.stack([*columns, column(poses, "mirror", count, 0)], axis=1)

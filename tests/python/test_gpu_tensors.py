@@ -110,6 +110,11 @@ def test_views_share_writes_and_constructors_copy(library, pixels):
     assert_array_equal(stack, pixels)
 
 
+def test_a_tensors_images_are_found_by_a_tables_numbers(library, pixels):
+    poses = {"image": [7, 2], "alpha": [10, 20], "tx": 0, "ty": 0}
+    assert_array_equal(imgcache.transform(library.upload(pixels), poses), imgcache.transform(pixels, poses))
+
+
 def test_odd_offsets_serve_and_other_layouts_are_refused(library, pixels):
     odd = pixels[:, :9, :11].copy()
     tensor = library.upload(odd)

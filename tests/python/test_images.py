@@ -1,7 +1,9 @@
 """Caches, images, stacks and files."""
 
+import errno
 import os
 import pickle
+import traceback
 from pathlib import Path
 
 import h5py
@@ -20,6 +22,8 @@ def test_a_cache_takes_and_changes_its_limits(tmp_path):
     assert (cache.device, cache.gpu_memory, cache.host_memory, cache.slots) == ("cpu", 1 << 21, 1 << 22, 9)
     cache.gpu_memory, cache.host_memory, cache.slots = 5000, 6000, 7
     assert (cache.gpu_memory, cache.host_memory, cache.slots) == (5000, 6000, 7)
+    cache.gpu_memory, cache.host_memory = "1M", "2M"
+    assert (cache.gpu_memory, cache.host_memory) == (1 << 20, 1 << 21)
 
 
 def test_a_default_cache_is_made_once():
@@ -118,6 +122,39 @@ def test_writes_to_a_stack_and_to_its_images(cache, pixels):
     assert [image.pixel_size for image in stack[8:]] == [None, 2]
 
 
+def test_a_changed_image_reaches_its_stack_when_it_is_stored(cache, pixels):
+    stack = Stack(pixels)
+    image = stack[3]
+    imgcache.scale(image, 2)
+    image.header = {"name": "doubled"}
+    assert_array_equal(stack, pixels)
+    assert stack.header(3) == {}
+    stack[3] = image
+    assert_array_equal(stack[3], 2 * pixels[3])
+    assert stack.header(3) == {"name": "doubled"}
+
+
+def test_copies_and_lists_keep_their_headers(cache, simulated):
+    stack = imgcache.open_stack(simulated / "particles.star")[4:9]
+    headers = [stack.header(position) for position in range(5)]
+    for copy in Stack(stack), Stack(list(stack)), Stack([Image(image) for image in stack]):
+        assert_array_equal(copy, stack)
+        np.testing.assert_equal([dict(image.header) for image in copy], headers)
+    assert list(Stack(stack).indices) == [4, 5, 6, 7, 8]
+    for image in Stack(stack, pixel_size=3)[1], Image(stack[1], pixel_size=3):
+        assert (image.pixel_size, image.header["ctf"]) == (3, headers[1]["ctf"])
+    references = simulated / "references.mrcs"
+    listed = imgcache.align(list(stack), references)
+    assert_array_equal(listed["score"], imgcache.align(stack, references)["score"])
+
+
+def test_copies_of_spectra_keep_an_odd_width(cache, pixels):
+    spectra = imgcache.fft(pixels[..., :31])
+    assert (
+        Stack(spectra).shape == Stack(list(spectra)).shape == (10, *Image(spectra[0]).shape) == (10, 24, 31)
+    )
+
+
 def test_a_clone_is_independent_and_may_change_cache(cache, pixels):
     image = Image(pixels[0], pixel_size=1.5)
     clone = image.clone(imgcache.Cache("cpu"))
@@ -201,11 +238,25 @@ def test_errors_are_ours_and_pythons(call, kind, words):
     assert type(pickle.loads(pickle.dumps(caught.value))) is type(caught.value)
 
 
+@pytest.mark.parametrize("paths", ["a: b.mrcs", ["here.mrcs", "a: b.mrcs"]], ids=str)
+def test_a_missing_file_is_told_as_python_tells_it(pixels, paths):
+    imgcache.write_stack(pixels, "here.mrcs")
+    with pytest.raises(FileNotFoundError) as caught:
+        imgcache.open_stack(paths)
+    for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
+        assert (error.errno, error.filename) == (errno.ENOENT, "a: b.mrcs")
+        (line,) = traceback.format_exception_only(type(error), error)
+        assert line.startswith("imgcache.FileError: ")
+        assert line.endswith("a: b.mrcs: cannot open: No such file or directory\n")
+
+
 def test_wrong_types_are_named(pixels):
+    with pytest.raises(TypeError, match="centerd"):
+        imgcache.ccf(Stack(pixels), centerd=True)  # type: ignore[call-overload]  # mypy must see it too
     with pytest.raises(TypeError, match="array of numbers"):
-        imgcache.fft(None)
+        imgcache.fft(None)  # type: ignore[call-overload]
     with pytest.raises(TypeError, match="r0 cannot be 1.5"):
-        imgcache.unwrap(pixels, r0=1.5)
+        imgcache.unwrap(pixels, r0=1.5)  # type: ignore[call-overload]
     with pytest.raises(TypeError, match="not 'cpu'"):
         Image(pixels, cache="cpu")  # type: ignore[arg-type]
     with pytest.raises(TypeError, match="cannot be pickled"):

@@ -201,13 +201,13 @@ def transform(images: Images, poses: Any, *, progress: Progress = None) -> Image
         poses: Rows of alpha (degrees), tx, ty and perhaps mirror: what align() gives, a DataFrame, or a
             dictionary of arrays or numbers. A column "image" names images by their Stack.indices: the result
             has those that are named, in the table's order, each moved by its row of the best score. Without
-            that column there is a row for each image, in order. A row without a result gives zeros.
+            that column there is a row for each image, in order. A row without a result moves nothing.
     """
     (stack,), single = take(images)
     table = Poses(poses, stack, single=single)
     rows = table.matched()
     failed = np.isnan(rows[:, 0]) & (table.column("reference", 0)[table.rows] < 0)
-    rows[failed] = 0, 4 * max(stack.shape[1:]), 0, 0  # out of the box
+    rows[failed] = 0
     if not np.array_equal(table.positions, np.arange(len(stack))):
         stack = stack[table.positions]
 

@@ -196,14 +196,15 @@ def test_aligns_keywords_are_the_commands_flags(command, simulated, options):
 def test_bad_particles_and_references(cache, simulated):
     references = np.array(imgcache.open_stack(simulated / "references.mrcs"))
     particles = references[[2, 0, 0, 3]]
-    particles[1], particles[2, 16, 16], references[0] = 0, np.nan, 0
+    particles[1], particles[2, 16, 16], references[0] = 7, np.nan, 0
     with pytest.warns(UserWarning, match="1 of 4 references is blank") as warnings:
         poses = imgcache.align(particles, references)
     assert warnings[0].filename == __file__
     assert list(poses["status"]) == ["ok", "blank", "not_finite", "ok"]
     assert list(poses["reference"]) == [2, -1, -1, 3]
     assert list(np.isnan(poses["alpha"])) == [False, True, True, False]
-    assert not np.asarray(imgcache.transform(particles, poses))[1:3].any()
+    moved = np.asarray(imgcache.transform(particles, poses))
+    assert np.array_equal(moved[1:3, :15], particles[1:3, :15])
     assert [image.header["ptcl_repr"] for image in imgcache.average(particles, poses)] == [0, 0, 1, 1]
     with pytest.raises(ValueError, match="there are: exhaustive, footprint"):
         imgcache.align(particles, references, method="best")  # type: ignore[arg-type]

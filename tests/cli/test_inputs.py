@@ -275,6 +275,7 @@ def test_maps_matrices_and_selections_mark_skipped_images():
 def test_damage_that_shows_late_costs_only_its_chunk():
     with h5py.File("late.h5", "w") as file:
         images = file.create_dataset("images", data=IMAGES[4:8], chunks=(2, 16, 16), compression="gzip")
+        images.attrs["pixel_size"] = 2.0
         offset = images.id.get_chunk_info(1).byte_offset
     with Path("late.h5").open("r+b") as file:
         file.seek(offset + 100)

@@ -8,6 +8,7 @@
 
 namespace imgcache::detail {
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it
 void Crew::send(int /*to*/, std::string /*message*/) { throw Error("a crew of one has nobody to send to"); }
 
 std::string Crew::receive(int /*from*/) { throw Error("a crew of one has nobody to receive from"); }

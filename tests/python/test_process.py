@@ -29,6 +29,14 @@ LONG_CALLS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c_raises():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_progress_reaches_the_total_and_ctrl_c_stops(cache, pixels, name):
     stack = Stack(pixels[:, :, :24])

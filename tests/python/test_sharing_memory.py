@@ -1,7 +1,6 @@
 """Arrays in and out on the host. test_gpu_tensors.py has the GPU's side."""
 
 import threading
-import time
 import weakref
 
 import numpy as np
@@ -79,11 +78,7 @@ def test_a_view_keeps_its_array_and_then_lets_go(cache):
     assert alive() is not None
     assert_array_equal(imgcache.column_sum(image), np.ones(4))
     del image
-    for _ in range(10000):  # the thread that prefetches may be the last to let go
-        cache.flush()
-        if alive() is None:
-            break
-        time.sleep(0.001)
+    cache.flush()
     assert alive() is None
 
 

@@ -69,6 +69,8 @@ def borrow(array: Any, cache: Cache, *, convert: bool) -> Borrowed:
             raise InvalidArgument("an array on the GPU must be float32 or complex64, and C-contiguous")
         return Borrowed(native, True, array)
 
+    if isinstance(array, list | tuple):  # NumPy 1 takes each Image of a list for a number
+        array = [np.array(member) if hasattr(member, "__array__") else member for member in array]
     only_dlpack = hasattr(array, "__dlpack__") and not hasattr(array, "__array__")
     given = np.from_dlpack(array) if only_dlpack else np.asarray(array)
     if given.dtype.kind not in "biufc":

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cache/named_counters.hpp"
+
 namespace imgcache::app {
 namespace {
 
@@ -42,26 +44,13 @@ std::string info_json(const std::optional<FileInfo>& info,
 }
 
 std::string stats_json(const Stats& stats) {
-  const Counters& counters = stats.counters;
-  return line({{"device", stats.device.id()},
+  Json object({{"device", stats.device.id()},
                {"device_name", stats.device.name()},
                {"gpu_memory", or_null(stats.gpu_memory)},
                {"slots", or_null(stats.slots)},
-               {"host_memory", or_null(stats.host_memory)},
-               {"hits", counters.hits},
-               {"misses", counters.misses},
-               {"evictions", counters.evictions},
-               {"spills", counters.spills},
-               {"bytes_uploaded", counters.bytes_uploaded},
-               {"bytes_downloaded", counters.bytes_downloaded},
-               {"peak_bytes", counters.peak_bytes},
-               {"used_bytes", counters.used_bytes},
-               {"used_slots", counters.used_slots},
-               {"derived_hits", counters.derived_hits},
-               {"host_bytes", counters.host_bytes},
-               {"peak_host_bytes", counters.peak_host_bytes},
-               {"bytes_read", counters.bytes_read},
-               {"bytes_written_to_disk", counters.bytes_written_to_disk}});
+               {"host_memory", or_null(stats.host_memory)}});
+  for (const auto& [name, value] : detail::named_counters(stats.counters)) object[name] = value;
+  return line(object);
 }
 
 }  // namespace imgcache::app

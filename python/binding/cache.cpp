@@ -1,6 +1,7 @@
 #include <imgcache/core/bytes.hpp>
 
 #include "binding.hpp"
+#include "cache/named_counters.hpp"
 #include "cache/store.hpp"
 #include "image/context_state.hpp"
 
@@ -25,24 +26,8 @@ void make_cache(Cache* cache, const nb::kwargs& keywords) {
 }
 
 nb::dict counters_of(const Cache& cache) {
-  const Counters counters = cache.counters();
   nb::dict named;
-  for (const auto& [name, value] : {std::pair<const char*, std::int64_t>{"hits", counters.hits},
-                                    {"misses", counters.misses},
-                                    {"evictions", counters.evictions},
-                                    {"spills", counters.spills},
-                                    {"bytes_uploaded", counters.bytes_uploaded},
-                                    {"bytes_downloaded", counters.bytes_downloaded},
-                                    {"peak_bytes", counters.peak_bytes},
-                                    {"used_bytes", counters.used_bytes},
-                                    {"used_slots", counters.used_slots},
-                                    {"derived_hits", counters.derived_hits},
-                                    {"host_bytes", counters.host_bytes},
-                                    {"peak_host_bytes", counters.peak_host_bytes},
-                                    {"bytes_written_to_disk", counters.bytes_written_to_disk},
-                                    {"bytes_read", counters.bytes_read}}) {
-    named[name] = value;
-  }
+  for (const auto& [name, value] : detail::named_counters(cache.counters())) named[name] = value;
   return named;
 }
 

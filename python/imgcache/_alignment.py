@@ -6,8 +6,9 @@ import numpy as np
 
 from . import _core
 from ._errors import warn
-from ._images import Stack, working_on
+from ._images import Stack
 from ._operands import Images, take
+from ._pixels import working_on
 from ._poses import Poses
 from ._progress import Progress, meter
 from ._tables import Table, pose_table, read_rows, to_table

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from . import _core
 from ._errors import InvalidArgument
-from ._images import Image, working_on
+from ._images import Image
 from ._operands import Images, take
+from ._pixels import working_on
 
 
 class Statistics(NamedTuple):

@@ -8,8 +8,9 @@ import numpy as np
 from . import _core
 from ._arrays import to_axes
 from ._errors import InvalidArgument
-from ._images import Image, Stack, working_on
+from ._images import Image, Stack
 from ._operands import Images, batches, take
+from ._pixels import working_on
 from ._poses import Poses
 from ._progress import Progress, meter
 from ._reading import Paths

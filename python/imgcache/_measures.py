@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._images import working_on
 from ._operands import Images, batches, take
+from ._pixels import working_on
 from ._progress import Progress, meter
 from ._tables import Table, match_table, read_rows, to_table
 

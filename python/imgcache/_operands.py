@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from . import _core
 from ._arrays import borrow
 from ._cache import Cache, default_cache
-from ._images import Image, Pixels, Stack, copy_of, images_in
+from ._images import Image, Stack, copy_of, images_in
+from ._pixels import Pixels
 from ._progress import Report
 from ._reading import Paths, open_stack
 

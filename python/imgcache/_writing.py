@@ -1,8 +1,8 @@
 """Writes files."""
 
 from . import _core
-from ._images import working_on
 from ._operands import Images, batches, take
+from ._pixels import working_on
 from ._progress import Progress, meter
 from ._reading import Path, name_of
 

@@ -19,6 +19,7 @@ using std::numbers::pi;
 constexpr const char* ctf_key = "ctf";
 constexpr const char* flipped_key = "ctf_phase_flipped";
 constexpr const char* premultiplied_key = "ctf_premultiplied";
+constexpr const char* corrected_key = "ctf_corrected";
 constexpr double angstroms_per_micron = 1e4;
 constexpr double degree = pi / 180;
 constexpr std::string_view blanks = " \t\r\n";
@@ -130,6 +131,7 @@ std::optional<Ctf> Header::ctf() const {
   }
   if (is_set(*this, flipped_key)) ctf.correction = CtfCorrection::phase_flipped;
   if (is_set(*this, premultiplied_key)) ctf.correction = CtfCorrection::premultiplied;
+  if (is_set(*this, corrected_key)) ctf.correction = CtfCorrection::corrected;
   return ctf;
 }
 
@@ -162,6 +164,7 @@ void Header::set_ctf(const Ctf& ctf) {
   // Multiplying by the CTF flips the phases too, which is all that EMAN2 can be told.
   mark(flipped_key, ctf.correction != CtfCorrection::none);
   mark(premultiplied_key, ctf.correction == CtfCorrection::premultiplied);
+  mark(corrected_key, ctf.correction == CtfCorrection::corrected);
 }
 
 }  // namespace imgcache

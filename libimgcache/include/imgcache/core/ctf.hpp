@@ -5,7 +5,12 @@
 namespace imgcache {
 
 /// What has been done to a particle's pixels about its CTF.
-enum class CtfCorrection { none, phase_flipped, premultiplied };
+enum class CtfCorrection {
+  none,
+  phase_flipped,
+  premultiplied,
+  corrected,  ///< phases and amplitudes are restored, so no CTF is left in them
+};
 
 /// A contrast transfer function, in RELION's terms: a particle is CTF * reference + noise.
 struct Ctf {

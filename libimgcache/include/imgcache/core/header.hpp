@@ -48,8 +48,8 @@ class Header {
   /// Sets "apix_x", "apix_y" and "apix_z".
   void set_pixel_size(double angstroms);
 
-  /// From "ctf", "ctf_phase_flipped" and "ctf_premultiplied". Throws InvalidArgument if it is malformed.
-  /// EMAN2 stores one phase, so amplitude contrast and phase shift may be split otherwise than they were set.
+  /// From "ctf", "ctf_phase_flipped", "ctf_premultiplied" and "ctf_corrected". Throws InvalidArgument if it
+  /// is malformed.
   std::optional<Ctf> ctf() const;
   /// Keeps the B factor and the curves of an earlier "ctf". Set the pixel size first: the string repeats it.
   void set_ctf(const Ctf& ctf);

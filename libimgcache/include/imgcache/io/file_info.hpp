@@ -10,6 +10,9 @@
 
 namespace imgcache {
 
+/// Which row of a TIFF page is y = 0: the top one, as in an array, or the bottom one, as in RELION.
+enum class TiffRows { top, bottom };
+
 struct OpenOptions {
   /// Take the whole file as one 3D image, not as a stack of 2D sections. A file that can only be meant as
   /// volumes (3D images in EMAN HDF, 4D datasets) is read so without this, as is an MRC file that looks like
@@ -21,12 +24,19 @@ struct OpenOptions {
   std::optional<bool> signed_bytes{};
   /// Of a list or of several files: the images of a damaged stack read as NaN, and the others as usual.
   bool skip_bad = false;
+  /// By default `top` for the files of ImageJ, OME and tifffile, and `bottom` for those of other programs.
+  std::optional<TiffRows> tiff_rows{};
 };
 
 struct WriteOptions {
   bool float16 = false;  ///< stores pixels in half precision, where the format can
   /// Adds "file.h5:/dataset" to the file itself, not to a copy. A kill may then destroy the whole file.
   bool in_place = false;
+  /// By default `bottom` for images from MRC, EMAN HDF, SPIDER or TIFF that was read so, and otherwise `top`.
+  std::optional<TiffRows> tiff_rows{};
+  bool force = false;  ///< replaces a dataset that another producer wrote
+  /// Marks the output, so that the same producer may replace it. The command gives its subcommand's name.
+  std::string producer = "write_stack";
 };
 
 /// What a file's header says; `shape` is that of one image.

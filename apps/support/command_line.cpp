@@ -26,6 +26,8 @@ class Subcommand {
     parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
     declare(parser_.option_defaults()->get_group(), command.flags);
     if (command.traits.reads) declare("Files", reading_flags(options.open));
+    if (command.traits.reads || command.traits.writes)
+      declare("Files", {tiff_rows_flag(options.open, options.write)});
     if (command.traits.writes) declare("Files", writing_flags(options.write));
     declare("Resources", resource_flags(options, command.traits));
     declare("Common options", common_flags(options, command.traits));
@@ -141,6 +143,7 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
   }
 
   if (options.quiet) silence_information();
+  options.write.producer = chosen->command().name;
   launch(chosen->command(), options);
 }
 

@@ -58,6 +58,11 @@ std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits) {
 
 std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
   std::vector<Flag> flags = {toggle("-q,--quiet", "Tell only warnings and errors", options.quiet)};
+  flags.push_back(toggle("--force",
+                         "Replace datasets, and files that no option names, even if this subcommand did not "
+                         "write them",
+                         options.write.force));
+  flags.back().hidden = !traits.writes;
   if (traits.resumes)
     flags.push_back(toggle(
         "--resume", "Go on from the progress that this same command saved, if there is any", options.resume));

@@ -37,4 +37,15 @@ std::vector<Flag> writing_flags(WriteOptions& options) {
              options.in_place)};
 }
 
+Flag tiff_rows_flag(OpenOptions& open, WriteOptions& write) {
+  const auto set_rows = [&open, &write](const std::string& text) {
+    if (text != "top" && text != "bottom") throw InvalidArgument("'" + text + "' is not top or bottom");
+    open.tiff_rows = write.tiff_rows = text == "top" ? TiffRows::top : TiffRows::bottom;
+  };
+  return offering("top bottom", {"--tiff-rows", "top|bottom",
+                                 "Which row of a TIFF page is y = 0: the top one, as in an array, or the "
+                                 "bottom one, as in RELION; default: by where the images come from",
+                                 set_rows});
+}
+
 }  // namespace imgcache::app

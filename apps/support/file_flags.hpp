@@ -11,5 +11,7 @@ namespace imgcache::app {
 std::vector<Flag> reading_flags(OpenOptions& options);
 /// How images are written.
 std::vector<Flag> writing_flags(WriteOptions& options);
+/// It holds for inputs and outputs alike.
+Flag tiff_rows_flag(OpenOptions& open, WriteOptions& write);
 
 }  // namespace imgcache::app

@@ -50,6 +50,7 @@ Store::Store(CacheOptions options)
 Leases Store::acquire(const Demand& demand) {
   Leases leases;
   announcing([&](Aftermath& aftermath) { Acquisition(*this, demand, aftermath).obtain(leases); });
+  if (demand.manner == Manner::normal) tell_warnings();
   for (Lease& lease : leases) lease.order_after_fences();
   for (Lease& lease : leases) lease.terms_.used = true;
   return leases;
@@ -93,6 +94,22 @@ void Store::announce(Aftermath& aftermath) {
   }
   if (aftermath.warning.empty()) return;
   if (const auto current = callbacks()) current->log(aftermath.warning);
+}
+
+void Store::defer(Warnings warnings) {
+  const std::lock_guard lock(mutex_);
+  deferred_.push_back(std::move(warnings));
+  has_deferred_ = true;
+}
+
+void Store::tell_warnings() {
+  if (!has_deferred_ || !has_deferred_.exchange(false)) return;
+  const auto keep_alive = shared_from_this();  // the log may destroy the Cache
+  for (const Warnings& warnings : observe([&] { return std::exchange(deferred_, {}); })) {
+    for (const std::string& line : warnings()) {
+      if (const auto current = observe([&] { return callbacks_; })) current->log(line);
+    }
+  }
 }
 
 void Store::begin_flight(Flight flight, std::uint64_t id) {

@@ -62,6 +62,12 @@ class Store : public std::enable_shared_from_this<Store> {
   /// Tells that a sweep over a stack of this size will need this entry next.
   void expect(const std::shared_ptr<Entry>& entry, std::int64_t stack_bytes);
 
+  using Warnings = std::function<std::vector<std::string>()>;
+  /// Keeps warnings, from any thread, for the next tell_warnings(), which is when they are worded.
+  void defer(Warnings warnings);
+  /// Gives them to the log. Only for a user's thread, as at the end of each of its acquisitions.
+  void tell_warnings();
+
   // In store_eviction.cpp.
 
   void evict(Entry& entry);
@@ -153,6 +159,8 @@ class Store : public std::enable_shared_from_this<Store> {
   ThrashWatch thrash_watch_;
   bool lacked_slots_ = false;  ///< rather than bytes, at the last eviction
   std::string untold_warning_;
+  std::vector<Warnings> deferred_;
+  std::atomic<bool> has_deferred_ = false;
   std::shared_ptr<const Callbacks> callbacks_;  ///< null once closed
 
   Prefetcher prefetcher_;

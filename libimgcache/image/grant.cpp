@@ -131,7 +131,7 @@ void grant(Store& store, Queue* queue, std::span<Wish> wishes, std::span<Grant> 
 
 }  // namespace imgcache::detail
 
-std::vector<imgcache::Header> imgcache::Guard::headers() const {
+const std::vector<imgcache::Header> imgcache::Guard::headers() const {
   if (!grant_.hold) return {};
   const auto& target = grant_.hold->wish.target;
   if (const auto* image = std::get_if<Image>(&target)) return {image->header()};

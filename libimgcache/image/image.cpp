@@ -115,8 +115,8 @@ Image Image::view_gpu(Cache& cache, Shape shape, float* device_pixels, std::shar
 
 Shape Image::shape() const { return state_->shape; }
 Domain Image::domain() const { return state_->domain; }
-const Header& Image::header() const { return state_->header(); }
-Header& Image::header() { return state_->header(); }
+const Header& Image::header() const& { return state_->header(); }
+Header& Image::header() & { return state_->header(); }
 std::uint64_t Image::id() const { return state_->piece().entry->id; }
 Currency Image::currency() const { return state_->currency(); }
 
@@ -152,8 +152,8 @@ void Image::evict() const {
 CpuGuard<const float> Image::read_cpu() const {
   return CpuGuard<const float>(grant_on_host(*this, Access::read));
 }
-CpuGuard<float> Image::modify_cpu() { return CpuGuard<float>(grant_on_host(*this, Access::modify)); }
-CpuGuard<float> Image::overwrite_cpu() { return CpuGuard<float>(grant_on_host(*this, Access::overwrite)); }
+CpuGuard<float> Image::modify_cpu() & { return CpuGuard<float>(grant_on_host(*this, Access::modify)); }
+CpuGuard<float> Image::overwrite_cpu() & { return CpuGuard<float>(grant_on_host(*this, Access::overwrite)); }
 
 std::vector<float> Image::to_vector() const {
   const detail::Piece piece = state_->piece();

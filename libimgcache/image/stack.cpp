@@ -91,7 +91,7 @@ void Stack::set(std::int64_t position, const Image& image) {
   state_->set_header(first_ + position, std::move(header));
 }
 
-Header Stack::header(std::int64_t position) const {
+const Header Stack::header(std::int64_t position) const {
   check_position(*this, position);
   return state_->header(first_ + position);
 }

@@ -45,8 +45,8 @@ class Guard {
   std::int64_t stride() const { return stored_shape(shape(), domain()).size(); }
   /// Floats in all.
   std::int64_t size() const { return count() * stride(); }
-  /// One for each image.
-  std::vector<Header> headers() const;
+  /// Copies, one for each image.
+  const std::vector<Header> headers() const;
 
   /// Ends the lock early.
   void release() { grant_ = {}; }

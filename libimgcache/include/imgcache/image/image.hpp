@@ -25,7 +25,7 @@ class ImageState;
 /// same pixels and header, and clone() makes new ones.
 ///
 /// Any thread may acquire the pixels. The header is a plain value, which must not change while others read
-/// it.
+/// it. A write to a temporary, such as `stack[i]`, does not compile, because nobody could see it.
 class Image {
  public:
   /// Zeros. They take no memory until they are used.
@@ -63,8 +63,8 @@ class Image {
 
   Shape shape() const;
   Domain domain() const;
-  const Header& header() const;
-  Header& header();
+  const Header& header() const&;
+  Header& header() &;
   /// Names the image in the cache's dump, trace and callbacks. Views of a stack share their chunk's.
   std::uint64_t id() const;
 
@@ -88,9 +88,9 @@ class Image {
   /// Locks the host copy, after a download if it is not current.
   CpuGuard<const float> read_cpu() const;
   /// The same for writing, which makes the other copies stale.
-  CpuGuard<float> modify_cpu();
+  CpuGuard<float> modify_cpu() &;
   /// Copies nothing: the caller must write every pixel.
-  CpuGuard<float> overwrite_cpu();
+  CpuGuard<float> overwrite_cpu() &;
 
   /// A copy of the pixels, x fastest.
   std::vector<float> to_vector() const;

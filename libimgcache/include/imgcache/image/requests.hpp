@@ -17,6 +17,18 @@ struct Wish {
   Access access = Access::read;
   Filter filter = Filter::point;
 };
+
+/// An Image or a Stack to write. Not a temporary Image, such as `stack[i]`, whose pixels nobody could see.
+struct Written {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Written(const Image& image) : target(image) {}
+  Written(const Image&&) = delete;
+  Written(Stack images) : target(std::move(images)) {}
+  Written(std::variant<Image, Stack> either) : target(std::move(either)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::variant<Image, Stack> target;
+};
 }  // namespace detail
 
 /// What Context::acquire() turns into a guard of type G.
@@ -32,25 +44,25 @@ inline Request<GpuGuard<const float>> read_gpu(std::variant<Image, Stack> target
   return {{std::move(target), detail::Place::gpu, detail::Access::read}};
 }
 
-inline Request<GpuGuard<float>> modify_gpu(std::variant<Image, Stack> target) {
-  return {{std::move(target), detail::Place::gpu, detail::Access::modify}};
+inline Request<GpuGuard<float>> modify_gpu(detail::Written target) {
+  return {{std::move(target.target), detail::Place::gpu, detail::Access::modify}};
 }
 
 /// Copies nothing: the caller must write every pixel.
-inline Request<GpuGuard<float>> overwrite_gpu(std::variant<Image, Stack> target) {
-  return {{std::move(target), detail::Place::gpu, detail::Access::overwrite}};
+inline Request<GpuGuard<float>> overwrite_gpu(detail::Written target) {
+  return {{std::move(target.target), detail::Place::gpu, detail::Access::overwrite}};
 }
 
 inline Request<CpuGuard<const float>> read_cpu(std::variant<Image, Stack> target) {
   return {{std::move(target), detail::Place::cpu, detail::Access::read}};
 }
 
-inline Request<CpuGuard<float>> modify_cpu(std::variant<Image, Stack> target) {
-  return {{std::move(target), detail::Place::cpu, detail::Access::modify}};
+inline Request<CpuGuard<float>> modify_cpu(detail::Written target) {
+  return {{std::move(target.target), detail::Place::cpu, detail::Access::modify}};
 }
 
-inline Request<CpuGuard<float>> overwrite_cpu(std::variant<Image, Stack> target) {
-  return {{std::move(target), detail::Place::cpu, detail::Access::overwrite}};
+inline Request<CpuGuard<float>> overwrite_cpu(detail::Written target) {
+  return {{std::move(target.target), detail::Place::cpu, detail::Access::overwrite}};
 }
 
 inline Request<TextureGuard> read_texture(Image image, Filter filter = Filter::point) {

@@ -26,6 +26,13 @@ class Stack {
   /// A read-only stack of one, which shares the image's pixels.
   Stack(const Image& image);  // NOLINT(google-explicit-constructor)
 
+  Stack(const Stack&) = default;
+  Stack(Stack&&) noexcept = default;
+  // Not to a temporary, so that `stack.slice(0, 2) = other` does not compile.
+  Stack& operator=(const Stack&) & = default;
+  Stack& operator=(Stack&&) & noexcept = default;
+  ~Stack() = default;
+
   std::int64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   Shape shape() const;
@@ -37,7 +44,8 @@ class Stack {
   /// Copies the pixels and the header of an image of the stack's shape.
   void set(std::int64_t position, const Image& image);
 
-  Header header(std::int64_t position) const;
+  /// A copy. It is const so that `stack.header(i).set(...)`, which would change nothing, does not compile.
+  const Header header(std::int64_t position) const;
   void set_header(std::int64_t position, Header header);
   /// The image's number in its file, or in the whole stack of which this is a slice.
   std::int64_t index(std::int64_t position) const;

@@ -15,6 +15,7 @@
 namespace imgcache {
 
 /// A lazy view of a file: only the header is read now, or a list and the headers of its stacks.
+/// The cache's `log` gets what had to be assumed, and what `skip_bad` skips, now or when reading shows it.
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options = {});
 
 /// Several files of any formats, whose images have one shape, as one stack.

@@ -42,7 +42,6 @@ add_executable(imgcache_command
   simulate.cpp
   simulation/phantom.cpp
   simulation/simulation.cpp
-  support/apply_poses.cpp
   support/class_counts.cpp
   support/command_line.cpp
   support/common_options.cpp

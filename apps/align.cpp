@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <imgcache/processors/align.hpp>
 #include <imgcache/processors/average.hpp>
+#include <imgcache/processors/transform.hpp>
 #include <memory>
 #include <utility>
 
 #include "commands.hpp"
+#include "common/batches.hpp"
 #include "core/host_limits.hpp"
 #include "crew/shared_jobs.hpp"
 #include "crew/shared_pass.hpp"
 #include "io/file_name.hpp"
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
-#include "support/apply_poses.hpp"
 #include "support/class_counts.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
+#include "transform/moved_headers.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -106,13 +108,19 @@ std::vector<Alignment> best_of(std::string_view rankings) {
   return best;
 }
 
-std::vector<std::optional<Pose>> poses_of(const std::vector<Alignment>& alignments) {
+Stack aligned_particles(Context& context, const Stack& particles, const std::vector<Alignment>& alignments,
+                        const detail::HeaderOverrides& overrides) {
   std::vector<std::optional<Pose>> poses;
   poses.reserve(alignments.size());
   for (const Alignment& found : alignments) {
     poses.push_back(found.status == Status::ok ? std::optional(found.pose) : std::nullopt);
   }
-  return poses;
+  Stack moved = transform(context, particles, poses);
+  detail::derive_headers(moved, particles, [overrides, poses](Header header, std::int64_t position) {
+    overrides.apply(header);  // first, as a CTF that turns takes on the header's pixel size
+    return detail::transformed_header(std::move(header), poses[position]);
+  });
+  return moved;
 }
 
 void run_align(const Options& options, Run& run) {
@@ -166,8 +174,8 @@ void run_align(const Options& options, Run& run) {
     timeline.enter("Moving and averaging particles");
     if (averager) averager->add(batch, best_of(parcel.rows.bytes));
     if (!options.aligned.empty())
-      parcel.images = apply_poses(run.context(), batch, poses_of(best_of(parcel.rows.bytes)),
-                                  options.preprocessing.overrides());
+      parcel.images = aligned_particles(run.context(), batch, best_of(parcel.rows.bytes),
+                                        options.preprocessing.overrides());
     timeline.enter(waiting);
   };
   pass.write = [&](const Parcel& parcel) {

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <imgcache/processors/transform.hpp>
 #include <memory>
 
 #include "commands.hpp"
 #include "io/pose_table.hpp"
-#include "support/apply_poses.hpp"
 #include "support/run.hpp"
 
 namespace imgcache::app {
@@ -52,7 +52,7 @@ void run_transform(const Options& options, Run& run) {
   input.images = input.file.stack(run.cache(), std::move(positions));
   StackWriter& writer = run.outputs().stack(options.output);
   run.for_each_batch(input, [&](const Stack& batch, std::int64_t position) {
-    writer.append(apply_poses(run.context(), batch, std::span(poses).subspan(position, batch.size())));
+    writer.append(transform(run.context(), batch, std::span(poses).subspan(position, batch.size())));
   });
 }
 

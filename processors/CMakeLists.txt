@@ -7,7 +7,8 @@ add_library(imgcache_processors STATIC
   correlation/tuned_maps.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
-  particles/noise.cpp particles/treatment.cpp)
+  particles/noise.cpp particles/treatment.cpp
+  transform/moved_headers.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu

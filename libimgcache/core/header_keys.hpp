@@ -11,4 +11,7 @@ constexpr const char* pose_key = "xform.align2d";
 /// known. A STAR file's origins give it, negated. Searches are centred on it.
 constexpr const char* offset_key = "particle_offset";
 
+/// The mark of an image's order of rows, which images that are made from it keep.
+constexpr const char* bottom_up_key = "imgcache.bottom_up";
+
 }  // namespace imgcache::detail

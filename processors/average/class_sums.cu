@@ -295,9 +295,8 @@ Stack ClassSums::averages(std::optional<int> part) const {
       });
   const std::vector<std::int64_t> totals = counts(part);
   for (std::int64_t image = 0; image < result.size(); ++image) {
-    Header header;
+    Header header = treatment_.derived_header;
     header.set("ptcl_repr", totals[image]);
-    if (treatment_.pixel_size) header.set_pixel_size(*treatment_.pixel_size);
     result.set_header(image, std::move(header));
   }
   return result;

@@ -7,23 +7,11 @@
 #include <utility>
 
 #include "cache/store.hpp"
+#include "core/header_keys.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::detail {
-namespace {
-
-HeaderSource result_headers(const Stack& images, Output::Keeps keeps) {
-  HeaderSource headers = Internals::state(images)->share_headers(Internals::first(images), images.size());
-  if (keeps == Output::Keeps::header) return headers;
-  return [headers = std::move(headers)](std::int64_t position) {
-    Header header;
-    if (const auto size = headers(position).pixel_size()) header.set_pixel_size(*size);
-    return header;
-  };
-}
-
-}  // namespace
 
 std::int64_t usable_budget(Context& context) { return state_of(context).store->budget(); }
 
@@ -93,7 +81,6 @@ Stack map_stack(Context& context, const Stack& images, const Stack* partners, co
                 const std::function<void(Step&, const Batch&, const Step::Ref<float>&)>& body) {
   const auto& store = state_of(context).store;
   auto result = std::make_shared<StackState>(store, output.shape, output.domain, images.size());
-  result->inherit_headers(result_headers(images, output.keeps));
   // A result a little larger than its input, such as a spectrum, should not halve the batches.
   const std::int64_t limit = std::min(divide_up(5 * chunk_images(*store, output.shape, output.domain), 4),
                                       batch_limit(context, output.scratch_bytes));
@@ -103,7 +90,26 @@ Stack map_stack(Context& context, const Stack& images, const Stack* partners, co
     body(step, batch, step.overwrite(piece));
     result->place(batch.position, piece);
   });
-  return Internals::make<Stack>(std::move(result));
+  auto mapped = Internals::make<Stack>(std::move(result));
+  derive_headers(mapped, images, [keeps = output.keeps](Header header, std::int64_t /*position*/) {
+    return keeps == Output::Keeps::header ? std::move(header) : basic_header(header);
+  });
+  return mapped;
+}
+
+void derive_headers(Stack& result, const Stack& images, std::function<Header(Header, std::int64_t)> change) {
+  Internals::state(result)->inherit_headers(
+      [headers = Internals::state(images)->share_headers(Internals::first(images), images.size()),
+       change = std::move(change)](std::int64_t position) { return change(headers(position), position); });
+}
+
+Header basic_header(const Header& source) {
+  Header header;
+  if (const auto size = source.pixel_size()) header.set_pixel_size(*size);
+  for (const auto& [key, value] : source) {
+    if (key == bottom_up_key) header.set(key, value);
+  }
+  return header;
 }
 
 Image only_image(const Stack& result) {

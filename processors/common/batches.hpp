@@ -46,6 +46,13 @@ struct Output {
 Stack map_stack(Context& context, const Stack& images, const Stack* partners, const Output& output,
                 const std::function<void(Step&, const Batch&, const Step::Ref<float>&)>& body);
 
+/// Gives a new result `change(header, position)` for each header of `images`, when that is asked for.
+void derive_headers(Stack& result, const Stack& images, std::function<Header(Header, std::int64_t)> change);
+
+/// What holds for any image that is made from one with this header: the pixel size, and the order of the
+/// rows.
+Header basic_header(const Header& source);
+
 /// The only image of a new result, as an image of its own.
 Image only_image(const Stack& result);
 

@@ -4,6 +4,7 @@
 
 #include <imgcache/core/error.hpp>
 
+#include "common/batches.hpp"
 #include "common/require.hpp"
 #include "core/angles.hpp"
 #include "image/stack_state.hpp"
@@ -52,6 +53,8 @@ Treatment::Treatment(std::string_view operation, const Stack& particles, const P
   stored_pixel_size = first.pixel_size();
   pixel_size = options.pixel_size ? options.pixel_size : stored_pixel_size;
   check_options();
+  derived_header = basic_header(first);
+  if (pixel_size) derived_header.set_pixel_size(*pixel_size);
 
   if (options.ctf != CtfMode::automatic) {
     ctf_mode = options.ctf;

@@ -45,6 +45,7 @@ class Treatment {
   bool mixed_pixel_sizes = false;
   CtfMode ctf_mode = CtfMode::none;  ///< never automatic
   Mask mask;
+  Header derived_header;  ///< of an average of the particles
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const;

@@ -7,6 +7,7 @@
 #include "device/launch.cuh"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
+#include "transform/moved_headers.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -22,12 +23,17 @@ Int3 clamped(Offset corner) {
 
 Stack clip_at(Context& context, const Stack& images, Shape shape, Int3 corner) {
   require_real("clip", images);
-  const Output output{shape, Domain::real, Output::Keeps::header};
-  return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
-    const Operand operand(step, batch.images, false);
-    step.begin();
-    copy_region(step.executor(), operand.pixels(), corner, out.get(), shape, batch.images.count);
-  });
+  Stack clipped =
+      map_stack(context, images, nullptr, {shape}, [&](Step& step, const Batch& batch, const auto& out) {
+        const Operand operand(step, batch.images, false);
+        step.begin();
+        copy_region(step.executor(), operand.pixels(), corner, out.get(), shape, batch.images.count);
+      });
+  derive_headers(clipped, images,
+                 [from = images.shape(), shape, corner](Header header, std::int64_t /*position*/) {
+                   return clipped_header(std::move(header), from, shape, corner);
+                 });
+  return clipped;
 }
 
 struct Insert {

@@ -174,16 +174,67 @@ TEST_P(Transforms, ResamplesEachImageByItsOwnPose) {
   }
 }
 
-TEST_P(Transforms, KeepsTheHeader) {
+TEST_P(Transforms, KeepsTheHeaderAndAddsThePose) {
+  const auto posed = [](Header header, const Pose& pose) {
+    header.set("xform.align2d", to_transform(pose));
+    return header;
+  };
   Image input = image(noise({9, 8}, 1));
   input.header().set_pixel_size(2.5);
-  EXPECT_TRUE(transform(context(), input, {30}).header() == input.header());
+  EXPECT_TRUE(transform(context(), input, {30}).header() == posed(input.header(), {30}));
 
   Stack inputs = stack(noises({9, 8}, 3, 1));
   inputs.set_header(2, input.header());
-  const Stack turned = transform(context(), inputs.slice(1, 3), std::vector<Pose>(2));
-  EXPECT_TRUE(turned.header(0).empty());
-  EXPECT_TRUE(turned.header(1) == input.header());
+  const Stack turned = transform(context(), inputs.slice(1, 3), std::vector<Pose>{{}, {10, 1, 2}});
+  EXPECT_TRUE(turned.header(0) == posed({}, {}));
+  EXPECT_TRUE(turned.header(1) == posed(input.header(), {10, 1, 2}));
+}
+
+TEST_P(Transforms, TurnsTheAstigmatismAndDropsTheOffset) {
+  Image input = image(noise({9, 8}, 1));
+  input.header().set_ctf({.defocus_u = 21'000, .defocus_v = 19'000, .defocus_angle = 20});
+  input.header().set("particle_offset", std::vector{1.0, 2.0});
+  const Header turned = transform(context(), input, {50}).header();
+  EXPECT_NEAR(turned.ctf().value().defocus_angle, 150, 1e-6);
+  EXPECT_FALSE(turned.contains("particle_offset"));
+  EXPECT_NEAR(transform(context(), input, {50, 0, 0, true}).header().ctf().value().defocus_angle, 30, 1e-6);
+}
+
+TEST_P(Transforms, CopiesAnImageWithoutAPose) {
+  Stack inputs = stack({noise({9, 8}, 1), spoilt(noise({9, 8}, 2), infinity)});
+  Header header;
+  header.set("particle_offset", std::vector{1.0, 2.0});
+  Header posed = header;
+  posed.set("xform.align2d", to_transform({30}));
+  inputs.set_header(1, posed);
+  const Stack moved = transform(context(), inputs, std::vector<std::optional<Pose>>{Pose{90}, std::nullopt});
+  EXPECT_EQ(moved[0].to_vector(), transform(context(), inputs[0], {90}).to_vector());
+  EXPECT_EQ(moved[1].to_vector(), inputs[1].to_vector());
+  EXPECT_TRUE(moved.header(1) == header);
+}
+
+TEST_P(Clip, HasAHeaderThatFollowsTheRegion) {
+  Image input = image(noise({12, 10}, 1));
+  Header& header = input.header();
+  header.set_pixel_size(2);
+  header.set("nx", std::int64_t{12});
+  header.set("origin_y", 100.0);
+  header.set("particle_offset", std::vector{3.0, -1.0});
+  header.set("xform.align2d", to_transform(pose_at(30, 3, -1, true)));
+
+  // The new centre was at (2, -2).
+  const Header moved = clip(context(), input, {6, 4}, {5, 1}).header();
+  EXPECT_EQ(moved.get<std::int64_t>("nx"), 6);
+  EXPECT_FALSE(moved.contains("ny"));
+  EXPECT_EQ(moved.get<double>("origin_y"), 102);
+  EXPECT_THAT(moved.get<std::vector<double>>("particle_offset"), testing::ElementsAre(1, 1));
+  EXPECT_LT(std::abs(offset_of(to_pose(moved.get<Transform>("xform.align2d"))) - std::complex(1.0, 1.0)),
+            1e-5);
+
+  const Header padded = clip(context(), input, {15, 20}).header();
+  EXPECT_EQ(padded.get<double>("origin_y"), 90);
+  EXPECT_THAT(padded.get<std::vector<double>>("particle_offset"), testing::ElementsAre(3, -1));
+  EXPECT_EQ(padded.get<Transform>("xform.align2d"), header.get<Transform>("xform.align2d"));
 }
 
 IMGCACHE_TEST_ON_EACH_DEVICE(Clip);

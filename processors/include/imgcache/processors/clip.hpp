@@ -7,6 +7,9 @@
 
 namespace imgcache {
 
+// A clip keeps the header, in which the sizes, the origin, the pose and the particle's offset follow the
+// region.
+
 /// Crops or pads with zeros, so that the centre pixel stays the centre pixel.
 Image clip(Context& context, const Image& image, Shape shape);
 Stack clip(Context& context, const Stack& images, Shape shape);

@@ -12,7 +12,7 @@ add_library(imgcache_cache STATIC
   device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp device/simulator.cpp
   device/stream.cpp
   cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/lease.cpp
-  cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
+  cache/interruption.cpp cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
   image/context.cpp image/copy.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)

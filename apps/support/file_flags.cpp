@@ -24,8 +24,7 @@ std::vector<Flag> reading_flags(OpenOptions& options) {
       offering("signed unsigned",
                {"--bytes", "signed|unsigned",
                 "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
-      toggle("--skip-bad", "Go on past damaged stacks of a list or of several inputs, and mark their rows",
-             options.skip_bad)};
+      toggle("--skip-bad", "Go on past damaged stacks and images, and mark their rows", options.skip_bad)};
 }
 
 std::vector<Flag> writing_flags(WriteOptions& options) {

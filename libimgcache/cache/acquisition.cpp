@@ -9,6 +9,8 @@
 #include <imgcache/core/error.hpp>
 #include <utility>
 
+#include "cache/interruption.hpp"
+
 namespace imgcache::detail {
 namespace {
 
@@ -73,6 +75,13 @@ void Acquisition::obtain(Leases& leases) {
 
 bool Acquisition::may_wait_for_holders() const { return *this_threads_holds() == 0; }
 
+void Acquisition::wait_for_change(Store::Lock& lock) {
+  if (!Interruption::expected()) return store_.changed_.wait(lock);
+  store_.changed_.wait_for(lock, std::chrono::milliseconds(50));
+  const Unlocked unlocked(lock);
+  Interruption::check();
+}
+
 Acquisition::Turn Acquisition::wait_for_locks(Store::Lock& lock) {
   for (const Claim& claim : demand_.claims) {
     Entry& entry = *claim.entry;
@@ -87,7 +96,12 @@ Acquisition::Turn Acquisition::wait_for_locks(Store::Lock& lock) {
     }
     if (held || entry.in_transit || (claim.writes() && entry.readers > 0)) {
       entry.waiting_writers += int{claim.writes()};
-      store_.changed_.wait(lock);
+      try {
+        wait_for_change(lock);
+      } catch (...) {
+        entry.waiting_writers -= int{claim.writes()};
+        throw;
+      }
       entry.waiting_writers -= int{claim.writes()};
       return Turn::again;
     }

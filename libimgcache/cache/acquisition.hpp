@@ -37,6 +37,8 @@ class Acquisition {
 
   // In acquisition.cpp, under the mutex: deciding, and locking.
   void check_claims() const;
+  /// It may return without one.
+  void wait_for_change(Store::Lock& lock);
   Turn wait_for_locks(Store::Lock& lock);
   void plan();
   void lock_all(Leases& leases);

@@ -80,7 +80,7 @@ Acquisition::Turn Acquisition::wait_for_room(Store::Lock& lock, bool on_host) {
     return Turn::again;
   }
   if (store_.passing_ > 0 || (store_.held_ > 0 && may_wait_for_holders())) {
-    store_.changed_.wait(lock);
+    wait_for_change(lock);
     return Turn::again;
   }
   const Limits& limits = ledger_.limits;

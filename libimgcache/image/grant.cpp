@@ -1,5 +1,9 @@
 #include "image/grant.hpp"
 
+#include <algorithm>
+#include <imgcache/core/error.hpp>
+#include <utility>
+
 #include "core/internals.hpp"
 #include "core/portable.hpp"
 #include "image/claim_set.hpp"
@@ -21,11 +25,18 @@ struct Hold {
   explicit Hold(Wish wanted) : wish(std::move(wanted)) {}
 
   bool gathers() const { return parts.size() > 1; }
+  /// Its block is all that the host needs, so the parts may stay where they are.
+  bool reads_into_host_block() const { return host_block && wish.access == Access::read; }
 
   /// Copies each part to or from its place in the block.
   void exchange(bool to_block) const {
-    float* position = block;
+    float* next = block;
     for (const Part& part : parts) {
+      float* const position = std::exchange(next, next + part.piece.size());
+      if (reads_into_host_block()) {
+        read_leased(*part.lease, part.piece, position);
+        continue;
+      }
       float* const to = to_block ? position : part.data();
       const float* const from = to_block ? part.data() : position;
       if (wish.place == Place::gpu) {
@@ -33,7 +44,6 @@ struct Hold {
       } else {
         part.piece.entry->store->workers()->copy(to, from, bytes_of<float>(part.piece.size()));
       }
-      position += part.piece.size();
     }
   }
 
@@ -93,18 +103,28 @@ void open(Hold& hold, Grant& grant) {
   }
 }
 
+/// With `in_place`, the ranges that are read into a host block take no room in the cache.
+Leases acquire_parts(Store& store, Queue* queue, std::span<Grant> grants, std::int64_t scratch_floats,
+                     bool in_place) {
+  ClaimSet set;
+  for (Grant& each : grants) {
+    Hold& hold = *each.hold;
+    const Place place = in_place && hold.reads_into_host_block() ? Place::stored : hold.wish.place;
+    for (Hold::Part& part : hold.parts) part.claim = set.add(part.piece, place, hold.wish.access);
+  }
+  return store.acquire({set.claims(), queue, bytes_of<float>(scratch_floats)});
+}
+
 }  // namespace
 
 void grant(Store& store, Queue* queue, std::span<Wish> wishes, std::span<Grant> grants) {
   constexpr std::int64_t block_alignment = 64;  // floats
-  ClaimSet set;
   std::int64_t scratch_floats = 0;
   for (std::size_t i = 0; i < wishes.size(); ++i) {
     grants[i].hold.reset(new Hold(std::move(wishes[i])));
     Hold& hold = *grants[i].hold;
     hold.queue = queue;
     resolve(hold, grants[i]);
-    for (Hold::Part& part : hold.parts) part.claim = set.add(part.piece, hold.wish.place, hold.wish.access);
     if (!hold.gathers()) continue;
     const std::int64_t floats = grants[i].count * hold.parts.front().piece.entry->stride();
     if (hold.wish.place == Place::cpu) {
@@ -115,16 +135,23 @@ void grant(Store& store, Queue* queue, std::span<Wish> wishes, std::span<Grant> 
     }
   }
 
-  boost::container::small_vector<std::shared_ptr<Lease>, 4> leases;
-  for (Lease& lease : store.acquire({set.claims(), queue, bytes_of<float>(scratch_floats)})) {
-    leases.push_back(std::make_shared<Lease>(std::move(lease)));
+  Leases acquired;
+  try {
+    acquired = acquire_parts(store, queue, grants, scratch_floats, false);
+  } catch (const CacheFull&) {
+    if (std::ranges::none_of(grants, [](const Grant& each) { return each.hold->reads_into_host_block(); }))
+      throw;
+    acquired = acquire_parts(store, queue, grants, scratch_floats, true);
   }
+  boost::container::small_vector<std::shared_ptr<Lease>, 4> leases;
+  for (Lease& lease : acquired) leases.push_back(std::make_shared<Lease>(std::move(lease)));
   for (Grant& each : grants) {
     Hold& hold = *each.hold;
     for (Hold::Part& part : hold.parts) part.lease = leases[part.claim];
     if (hold.gathers() && !hold.host_block) hold.scratch = leases.back();
     open(hold, each);
   }
+  store.tell_warnings();
   for (Grant& each : grants)
     each.hold->scatters = each.hold->gathers() && each.hold->wish.access != Access::read;
 }

@@ -27,6 +27,7 @@ void copy_through_host(const Piece& to, const Piece& from) {
   const auto [source, target] =
       acquire_both({from.entry, Place::stored}, {to.entry, Place::cpu, Access::overwrite});
   read_leased(source, from, target.data());
+  from.entry->store->tell_warnings();
 }
 
 void copy_between_gpus(const Piece& to, const Piece& from) {
@@ -109,6 +110,7 @@ void copy_piece(const Piece& to, const Piece& from) {
     store.queue().copy(pixels, leases[source].data() + from.offset(), bytes_of<float>(from.size()));
   } else {
     read_leased(leases[source], from, pixels);
+    store.tell_warnings();
   }
 }
 
@@ -169,6 +171,7 @@ void read_piece(const Piece& from, float* pixels) {
     lease = store.acquire({from.entry, Place::stored});
   }
   read_leased(lease, from, pixels);
+  store.tell_warnings();
 }
 
 }  // namespace imgcache::detail

@@ -11,7 +11,7 @@ add_library(imgcache_formats STATIC
   tiff_input.cpp tiff_page.cpp tiff_reader.cpp tiff_writer.cpp gzip_content.cpp output_format.cpp star_renamer.cpp
   image_list.cpp list_reader.cpp listed_stacks.cpp lst_json.cpp lst_list.cpp star_list.cpp star_tables.cpp
   csv_table.cpp image_finder.cpp list_writer.cpp lst_writer.cpp pose_table.cpp star_pose_columns.cpp star_writer.cpp
-  joined_reader.cpp listed_reader.cpp
+  joined_reader.cpp listed_reader.cpp skipped_images.cpp skipping_reader.cpp
   file_name.cpp input_file.cpp open_reader.cpp open_writer.cpp output_file.cpp
   pixel_statistics.cpp pixel_type.cpp text_file.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core

@@ -26,7 +26,7 @@ std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const
 /// If a list has `counted` images in the file, it is never taken for one volume.
 std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options,
                                         bool counted);
-std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file);
+std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
 std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file);
 /// `outer` is null unless another list names this one.
 std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,

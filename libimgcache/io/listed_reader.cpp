@@ -7,45 +7,9 @@
 #include <numeric>
 
 #include "io/format_list.hpp"
+#include "io/skipped_images.hpp"
 
 namespace imgcache::detail {
-namespace {
-
-/// Increasing numbers of images, as a message names them.
-class ImageRanges {
- public:
-  void add(std::int64_t number) {
-    ++count_;
-    if (!ranges_.empty() && ranges_.back().second + 1 == number) {
-      ranges_.back().second = number;
-    } else if (ranges_.size() < most_ranges) {
-      ranges_.emplace_back(number, number);
-    } else {
-      ++others_;
-    }
-  }
-
-  bool empty() const { return count_ == 0; }
-
-  /// "image 3", or "images 0-9, 12 and 40 more".
-  std::string text() const {
-    std::string text = count_ == 1 ? "image" : "images";
-    for (const char* comma = ""; const auto& [first, last] : ranges_) {
-      text += fmt::format("{} {}", std::exchange(comma, ","), first);
-      if (last > first) text += fmt::format("-{}", last);
-    }
-    return others_ > 0 ? fmt::format("{} and {} more", text, others_) : text;
-  }
-
- private:
-  static constexpr std::size_t most_ranges = 8;
-
-  std::vector<std::pair<std::int64_t, std::int64_t>> ranges_;
-  std::int64_t count_ = 0;
-  std::int64_t others_ = 0;
-};
-
-}  // namespace
 
 ListedReader::ListedReader(std::string path, std::shared_ptr<ListedStacks> stacks, bool inner)
     : path_(std::move(path)), stacks_(std::move(stacks)), inner_(inner) {}
@@ -278,10 +242,7 @@ std::vector<std::string> ListedReader::skipped_stacks() const {
   }
   std::vector<std::string> lines;
   lines.reserve(images.size());
-  for (const auto& [cause, rows] : images) {
-    lines.push_back(rows.empty() ? cause + "; skipped, with no rows for its images"
-                                 : fmt::format("{}; skipped {} of {}", cause, rows.text(), whole_name()));
-  }
+  for (const auto& [cause, rows] : images) lines.push_back(describe_skipped(cause, rows, whole_name()));
   return lines;
 }
 

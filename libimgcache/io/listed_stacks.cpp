@@ -7,6 +7,7 @@
 
 #include "io/format_list.hpp"
 #include "io/limits.hpp"
+#include "io/skipped_images.hpp"
 #include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
@@ -94,6 +95,9 @@ void ListedStacks::open(Member& member, const std::string& path) {
     member.list = std::move(opened);
     return;
   }
+  // The end of a truncated file.
+  for (std::int64_t position = member.info.count; position-- > 0 && opened->unreadable(position);)
+    mark_damaged(member, position, opened->damage(position).value_or(""));
   for (const std::string& linked : opened->linked_files()) files_.insert(std::filesystem::absolute(linked));
   keep_open(member, std::move(opened));
 }
@@ -110,10 +114,7 @@ void ListedStacks::refuse(const std::string& path, const std::string& cause) {
 }
 
 bool ListedStacks::skips(const std::string& failure) const {
-  const auto is_cause = [&](int code) {
-    return failure.find(std::generic_category().message(code)) != std::string::npos;
-  };
-  return options_.skip_bad && !refused_ && !is_cause(EMFILE) && !is_cause(ENFILE) && !is_cause(ENOMEM);
+  return options_.skip_bad && !refused_ && is_damage(failure);
 }
 
 std::shared_ptr<const Reader> ListedStacks::reader(Member& member) {

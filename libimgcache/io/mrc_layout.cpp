@@ -8,7 +8,6 @@
 #include "io/format_list.hpp"
 #include "io/limits.hpp"
 #include "io/mrc_header.hpp"
-#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -42,6 +41,7 @@ std::optional<PixelType> type_of_mode(int mode) {
 struct Reading {
   MrcHeader header;
   bool swapped = false;
+  MissingEnd end;
 
   Reading(const MrcHeader& stored, bool swap) : header(stored), swapped(swap) {
     const auto words = std::as_writable_bytes(std::span(&header, 1)).first(offsetof(MrcHeader, map));
@@ -62,15 +62,21 @@ struct Reading {
   }
 };
 
-[[noreturn]] void explain_refusal(const InputFile& file, const std::array<Reading, 2>& readings) {
+/// For a file that fits neither reading: with `skip_bad`, the start of a truncated one, and otherwise an
+/// error.
+Reading salvage(const InputFile& file, const std::array<Reading, 2>& readings, bool skip_bad) {
   const MrcHeader& likelier = readings[0].header;
   const bool tagged = likelier.map == MrcHeader::map_tag;
-  for (const Reading& reading : readings) {
+  for (Reading reading : readings) {
     constexpr int longest_likely_side = 1 << 15;
     const auto& n = reading.header.n;
     if (!reading.plausible() || (!tagged && std::max(n[0], n[1]) > longest_likely_side)) continue;
     const std::string header = fmt::format("MRC header ({}x{}x{})", n[0], n[1], n[2]);
-    throw TruncatedStack(file.path(), file.truncation(header, reading.file_bytes()), n[2]);
+    const TruncatedStack error(file.path(), file.truncation(header, reading.file_bytes()), n[2]);
+    if (!skip_bad || reading.header.nsymbt > limits::header_bytes) throw TruncatedStack(error);
+    reading.end = MissingEnd(error, file, static_cast<double>(reading.data_offset()),
+                             static_cast<double>(reading.row_bytes()) * n[1]);
+    return reading;
   }
   if (!tagged) throw FileError(file.path(), unknown_content);
   if (!type_of_mode(likelier.mode)) {
@@ -83,7 +89,7 @@ struct Reading {
 }
 
 /// The machine stamp may be absent or wrong, so it only says which byte order to try first.
-Reading read_header(const InputFile& file) {
+Reading read_header(const InputFile& file, bool skip_bad) {
   MrcHeader stored{};
   if (!file.holds(sizeof stored)) {
     throw FileError(file.path(),
@@ -100,7 +106,7 @@ Reading read_header(const InputFile& file) {
                     fmt::format("has an extended header of more than {} bytes, which is the limit",
                                 limits::header_bytes));
   }
-  explain_refusal(file, readings);
+  return salvage(file, readings, skip_bad);
 }
 
 /// The likelier of two readings.
@@ -197,12 +203,13 @@ void find_axes(const MrcHeader& header, MrcLayout& layout) {
 }  // namespace
 
 MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, bool counted) {
-  const Reading reading = read_header(file);
+  const Reading reading = read_header(file, options.skip_bad);
   const MrcHeader& header = reading.header;
   MrcLayout layout{.type = *type_of_mode(header.mode),
                    .four_bit = header.mode == four_bit_mode,
                    .data_offset = reading.data_offset(),
-                   .row_bytes = reading.row_bytes()};
+                   .row_bytes = reading.row_bytes(),
+                   .end = reading.end};
   FileInfo& info = layout.info;
   layout.type.swapped = reading.swapped;
   if (header.mode == byte_mode) layout.type.kind = kind_of_bytes(header, options, info.notes);

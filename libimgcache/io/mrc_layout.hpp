@@ -7,6 +7,7 @@
 
 #include "io/input_file.hpp"
 #include "io/pixel_type.hpp"
+#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 
@@ -22,9 +23,10 @@ struct MrcLayout {
   std::array<std::int64_t, 3> block{};
   /// The image's axis (x = 0) along which the columns, the rows and the sections run.
   std::array<int, 3> axes = {0, 1, 2};
+  MissingEnd end;  ///< its parts are the stored sections
 };
 
-/// Throws FileError unless the file is MRC and holds all of its pixels.
+/// Throws FileError unless the file is MRC and holds all of its pixels, or with `skip_bad` some.
 MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, bool counted);
 
 }  // namespace imgcache::detail

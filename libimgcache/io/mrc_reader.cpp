@@ -14,6 +14,12 @@ class MrcReader final : public Reader {
   const FileInfo& info() const override { return layout_.info; }
   Header header(std::int64_t /*position*/) const override { return layout_.header; }
 
+  std::optional<std::string> damage(std::int64_t position) const override {
+    const std::int64_t sections = layout_.block[2];
+    if (info().shape.nz > 1) return layout_.end.damage((position + 1) * sections - 1);
+    return layout_.end.damage(layout_.axes[2] == 2 ? position : sections - 1);
+  }
+
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     const Shape shape = info().shape;
     if (layout_.axes == std::array{0, 1, 2}) {

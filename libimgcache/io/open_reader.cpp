@@ -8,6 +8,7 @@
 #include "io/hdf5_input.hpp"
 #include "io/image_list.hpp"
 #include "io/limits.hpp"
+#include "io/skipping_reader.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -116,7 +117,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   }
   if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
   if (is_tiff(*file)) return open_tiff_reader(std::move(file));
-  if (is_spider(*file)) return open_spider_reader(std::move(file));
+  if (is_spider(*file)) return open_spider_reader(std::move(file), options);
   if (gzipped) {
     refuse_other_gzipped_formats(*file);
   } else if (const auto list = read_image_list(*file)) {
@@ -128,8 +129,9 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
 }  // namespace
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options) {
-  return std::make_shared<CheckedReader>(
+  const std::shared_ptr<Reader> reader = std::make_shared<CheckedReader>(
       path, open_by_content(split_file_name(path), options, false, nullptr), options.volume);
+  return options.skip_bad && !reader->list() ? skip_damaged_images(path, reader) : reader;
 }
 
 std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options, bool counted,

@@ -1,5 +1,10 @@
 #include "io/open_stack.hpp"
 
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "cache/store.hpp"
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/file_name.hpp"
@@ -8,6 +13,52 @@
 
 namespace imgcache {
 namespace detail {
+
+/// Tells a cache's log of each skipped image once, also if only reading shows the damage.
+class SkipWatch : public std::enable_shared_from_this<SkipWatch> {
+ public:
+  SkipWatch(const std::shared_ptr<Store>& store, std::shared_ptr<const Reader> reader)
+      : store_(store), reader_(std::move(reader)), seen_(reader_->info().count) {}
+
+  /// From any thread, after these images or their headers were read.
+  void look(std::int64_t first, std::int64_t count) {
+    bool more = false;
+    for (std::int64_t position = first; position < first + count; ++position) {
+      if (!reader_->unreadable(position)) continue;
+      const std::lock_guard lock(mutex_);
+      more = more || (!seen_[position] && !std::exchange(deferred_, true));
+      seen_[position] = true;
+    }
+    if (more) defer();
+  }
+
+  void defer() {
+    const auto store = store_.lock();
+    if (!store) return;
+    // Weak, or the file would stay open for its warnings.
+    store->defer([weak = weak_from_this()] {
+      const auto watch = weak.lock();
+      return watch ? watch->untold() : std::vector<std::string>();
+    });
+  }
+
+ private:
+  std::vector<std::string> untold() {
+    const std::lock_guard lock(mutex_);
+    deferred_ = false;
+    std::vector<std::string> lines = reader_->skipped_stacks();
+    std::erase_if(lines, [&](const std::string& line) { return !told_.insert(line).second; });
+    return lines;
+  }
+
+  std::weak_ptr<Store> store_;
+  std::shared_ptr<const Reader> reader_;
+  std::mutex mutex_;
+  std::vector<bool> seen_;
+  std::set<std::string> told_;
+  bool deferred_ = false;
+};
+
 namespace {
 
 class PixelSource : public Source {
@@ -25,25 +76,34 @@ class PixelSource : public Source {
 
 class FileSource : public StackSource {
  public:
-  FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader)
-      : stamp_(std::move(stamp)), reader_(std::move(reader)), is_list_(reader_->list() != nullptr) {
+  FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader,
+             std::shared_ptr<SkipWatch> watch)
+      : stamp_(std::move(stamp)),
+        reader_(std::move(reader)),
+        watch_(std::move(watch)),
+        is_list_(reader_->list() != nullptr) {
     if (const auto plain = reader_->plain_pixels()) by_pixel_.emplace(*plain);
   }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     reader_->read(first, count, pixels);
+    if (watch_) watch_->look(first, count);
   }
 
   const Source* by_pixel() const override { return by_pixel_ ? &*by_pixel_ : nullptr; }
 
   Header header(std::int64_t position) const override {
     verify();
-    return reader_->header(position);
+    Header header = reader_->header(position);
+    if (watch_) watch_->look(position, 1);
+    return header;
   }
 
   Header optics(std::int64_t position) const override {
     verify();
-    return reader_->optics(position);
+    Header header = reader_->optics(position);
+    if (watch_) watch_->look(position, 1);
+    return header;
   }
 
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
@@ -57,6 +117,7 @@ class FileSource : public StackSource {
  private:
   std::shared_ptr<const FileStamp> stamp_;
   std::shared_ptr<const Reader> reader_;
+  std::shared_ptr<SkipWatch> watch_;  ///< may be null
   bool is_list_;
   std::optional<PixelSource> by_pixel_;
 };
@@ -93,7 +154,8 @@ class Selection final : public Reader {
 OpenFile::OpenFile(const std::string& path, const OpenOptions& options)
     : OpenFile(std::vector{path}, options) {}
 
-OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& options) {
+OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& options)
+    : skips_bad_(options.skip_bad) {
   if (paths.empty()) throw InvalidArgument("a stack needs at least one file");
   if (paths.size() == 1) {
     path_ = paths[0];
@@ -108,13 +170,29 @@ OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& opt
 
 Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
 
+Stack OpenFile::stack_that_warns(Cache& cache) const {
+  const std::shared_ptr<Store> store = Internals::store(cache);
+  const auto watch = skips_bad_ ? std::make_shared<SkipWatch>(store, reader_) : nullptr;
+  Stack images = stack_of(cache, reader_, watch);
+  std::vector<std::string> notes = reader_->info().notes;
+  for (std::string& note : notes) note.insert(0, path_ + ": ");
+  store->defer([notes] { return notes; });
+  if (watch) {
+    watch->look(0, images.size());
+    watch->defer();  // an input may be skipped without any rows
+  }
+  store->tell_warnings();
+  return images;
+}
+
 Stack OpenFile::stack(Cache& cache, std::vector<std::int64_t> positions) const {
   return stack_of(cache, std::make_shared<Selection>(reader_, std::move(positions)));
 }
 
-Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader) const {
+Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
+                         std::shared_ptr<SkipWatch> watch) const {
   const FileInfo& info = reader->info();
-  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader));
+  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader), std::move(watch));
   return Internals::make<Stack>(
       std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source));
 }
@@ -122,11 +200,11 @@ Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader) con
 }  // namespace detail
 
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options) {
-  return detail::OpenFile(path, options).stack(cache);
+  return detail::OpenFile(path, options).stack_that_warns(cache);
 }
 
 Stack open_stack(Cache& cache, const std::vector<std::string>& paths, const OpenOptions& options) {
-  return detail::OpenFile(paths, options).stack(cache);
+  return detail::OpenFile(paths, options).stack_that_warns(cache);
 }
 
 Stack open_stack(Cache& cache, std::initializer_list<std::string> paths, const OpenOptions& options) {

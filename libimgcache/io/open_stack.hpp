@@ -9,6 +9,7 @@
 namespace imgcache::detail {
 
 class FileStamp;
+class SkipWatch;
 
 /// A file that is opened once, both for what its reader knows and for stacks of its images.
 class OpenFile {
@@ -22,13 +23,17 @@ class OpenFile {
   const Reader& reader() const { return *reader_; }
 
   Stack stack(Cache& cache) const;
+  /// The same, and the cache's log gets the notes, and what is skipped now or later.
+  Stack stack_that_warns(Cache& cache) const;
   /// The images at these positions, in this order. Each keeps its index.
   Stack stack(Cache& cache, std::vector<std::int64_t> positions) const;
 
  private:
-  Stack stack_of(Cache& cache, std::shared_ptr<const Reader> reader) const;
+  Stack stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
+                 std::shared_ptr<SkipWatch> watch = nullptr) const;
 
   std::string path_;
+  bool skips_bad_;
   std::shared_ptr<const FileStamp> stamp_;  ///< null for several files
   std::shared_ptr<const Reader> reader_;
 };

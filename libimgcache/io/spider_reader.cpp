@@ -48,18 +48,19 @@ std::optional<double> stated_pixel_size(const SpiderHeader& header) {
 /// A simple file is a header and pixels. A stack is a header, and then a simple file for each image.
 class SpiderReader final : public Reader {
  public:
-  explicit SpiderReader(std::unique_ptr<InputFile> file)
+  SpiderReader(std::unique_ptr<InputFile> file, bool skip_bad)
       : file_(std::move(file)), type_{.swapped = find_spider_order(*file_).value()} {
     const SpiderHeader whole = read_spider_header(*file_, 0, type_.swapped);
-    read_extents(whole);
+    read_extents(whole, skip_bad);
     info_.pixel_size = stated_pixel_size(whole);
     if (!is_stack_) return;
     if (const auto own = stated_pixel_size(stored_header(0))) info_.pixel_size = own;
     // The last image is in use by definition, but only some programs fill in the numbers.
-    is_numbered_ = stored_header(info_.count - 1).imgnum != 0;
+    is_numbered_ = stored_header(std::min(info_.count, end_.whole_parts()) - 1).imgnum != 0;
   }
 
   const FileInfo& info() const override { return info_; }
+  std::optional<std::string> damage(std::int64_t position) const override { return end_.damage(position); }
 
   Header header(std::int64_t position) const override {
     const SpiderHeader stored = stored_header(position);
@@ -91,7 +92,7 @@ class SpiderReader final : public Reader {
   [[noreturn]] void refuse(const std::string& cause) const { throw FileError(file_->path(), cause); }
 
   /// Sizes are doubles until they are known to fit the file.
-  void read_extents(const SpiderHeader& header) {
+  void read_extents(const SpiderHeader& header, bool skip_bad) {
     if (header.iform != SpiderHeader::image_form && header.iform != SpiderHeader::volume_form) {
       refuse(
           fmt::format("SPIDER form {} is not supported; real images (1) and volumes (3) are", header.iform));
@@ -115,7 +116,9 @@ class SpiderReader final : public Reader {
     if (!file_->holds(bytes)) {
       const std::string claim =
           fmt::format("SPIDER header ({} of {}x{}x{})", count, header.nx, header.ny, nz);
-      throw TruncatedStack(file_->path(), file_->truncation(claim, bytes), count);
+      const TruncatedStack error(file_->path(), file_->truncation(claim, bytes), count);
+      if (!skip_bad) throw TruncatedStack(error);
+      end_ = MissingEnd(error, *file_, is_stack_ ? header.labbyt : 0, stride);
     }
     if (header.labbyt > static_cast<float>(limits::header_bytes)) {
       refuse(fmt::format("has a header of more than {} bytes, which is the limit", limits::header_bytes));
@@ -137,6 +140,7 @@ class SpiderReader final : public Reader {
   std::unique_ptr<InputFile> file_;
   PixelType type_;
   FileInfo info_{.format = "spider", .pixel_type = "float32"};
+  MissingEnd end_;
   bool is_stack_ = false;
   bool is_numbered_ = false;
   std::int64_t header_bytes_ = 0;
@@ -147,8 +151,8 @@ class SpiderReader final : public Reader {
 
 bool is_spider(const InputFile& file) { return find_spider_order(file).has_value(); }
 
-std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file) {
-  return std::make_unique<SpiderReader>(std::move(file));
+std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file, const OpenOptions& options) {
+  return std::make_unique<SpiderReader>(std::move(file), options.skip_bad);
 }
 
 }  // namespace imgcache::detail

@@ -6,6 +6,7 @@
 #include <imgcache/io/files.hpp>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "cache/store.hpp"
@@ -53,11 +54,15 @@ class StackWriter::Worker {
       throw;
     }
     size_ += images.size();
+    stores_.insert(state->store);
   }
 
   std::int64_t size() const { return size_; }
 
-  void flush() { wait_until_fewer_than(1); }
+  void flush() {
+    wait_until_fewer_than(1);
+    for (const auto& store : std::exchange(stores_, {})) store->tell_warnings();
+  }
 
   void commit() {
     flush();
@@ -134,6 +139,7 @@ class StackWriter::Worker {
   std::optional<Shape> shape_;
   std::int64_t size_ = 0;
   bool begun_ = false;
+  std::set<std::shared_ptr<detail::Store>> stores_;  ///< where reading may have left warnings
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,6 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <boost/iterator/counting_iterator.hpp>
 #include <imgcache/core/error.hpp>
+#include <optional>
+#include <string>
+
+#include "io/input_file.hpp"
 
 namespace imgcache::detail {
 
@@ -17,6 +23,33 @@ class TruncatedStack : public FileError {
   static constexpr double most_believed = 1 << 21;
 
   std::int64_t count_;
+};
+
+/// Under OpenOptions::skip_bad, a truncated file is read as far as it goes.
+class MissingEnd {
+ public:
+  /// Of a file that is whole.
+  MissingEnd() = default;
+  /// The file's pixels start at `offset`, in parts of `part_bytes`. Throws `error` unless its claim is
+  /// believed and a part is whole.
+  MissingEnd(const TruncatedStack& error, const InputFile& file, double offset, double part_bytes)
+      : cause_(error.what()) {
+    using Count = boost::counting_iterator<std::int64_t>;
+    whole_parts_ = *std::partition_point(Count(0), Count(error.count()), [&](std::int64_t part) {
+      return file.holds(offset + static_cast<double>(part + 1) * part_bytes);
+    });
+    if (whole_parts_ == 0) throw TruncatedStack(error);
+  }
+
+  std::int64_t whole_parts() const { return whole_parts_; }
+  /// Why this part cannot be read, if it is missing.
+  std::optional<std::string> damage(std::int64_t part) const {
+    return part < whole_parts_ ? std::nullopt : std::optional(cause_);
+  }
+
+ private:
+  std::int64_t whole_parts_ = INT64_MAX;
+  std::string cause_;
 };
 
 }  // namespace imgcache::detail

@@ -12,6 +12,7 @@
 #include "image/grant.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
+#include "join.hpp"
 
 namespace imgcache::python {
 
@@ -118,10 +119,13 @@ Stack copy_array(const Array& array, Cache& cache, Axes axes) {
   return {cache, shape_of(axes), pixels, domain_of(array.fourier())};
 }
 
-/// On the CPU as a device, both copies are the host's: this is the one that needs no copying.
+/// On the CPU as a device, both copies are the host's: this is the one that needs no copying. Several chunks
+/// are copied either way, and only the host's block is outside the budgets.
 Place nearest_on_host(const detail::Store& store, const std::variant<Image, Stack>& target) {
   const auto* images = std::get_if<Stack>(&target);
-  if (store.device().kind() != DeviceKind::cpu || (images != nullptr && images->empty())) return Place::cpu;
+  if (store.device().kind() != DeviceKind::cpu ||
+      (images != nullptr && (images->empty() || is_scattered(*images))))
+    return Place::cpu;
   const detail::Piece piece =
       images != nullptr ? detail::piece_of(*images, 0) : Internals::state(std::get<Image>(target))->piece();
   return piece.entry->home.value_or(detail::preferred_place(*piece.entry));
@@ -136,6 +140,11 @@ class Lock {
     constexpr std::intptr_t unordered = -1;
     constexpr std::intptr_t legacy_default = 1;
     const WithoutGil released;
+    const auto* images = std::get_if<Stack>(&target);
+    if (!stream && !writes && images != nullptr && is_scattered(*images)) {
+      copy_to_host(*images);
+      return;
+    }
     const detail::ContextState& state = detail::state_of(context);
     const Place place = stream ? Place::gpu : nearest_on_host(*state.store, target);
     detail::Wish wish{std::move(target), place, writes ? detail::Access::modify : detail::Access::read};
@@ -171,7 +180,22 @@ class Lock {
   }
 
  private:
+  /// Chunk by chunk, so that it needs no room in the cache and leaves none locked.
+  void copy_to_host(const Stack& images) {
+    const std::int64_t stride = stored_shape(images.shape(), images.domain()).size();
+    copy_ = std::make_unique<detail::HostMemory>(detail::bytes_of<float>(images.size() * stride));
+    grant_.data = copy_->data();
+    grant_.domain = images.domain();
+    for (std::int64_t position = 0; position < images.size();) {
+      const detail::Piece piece = detail::piece_of(images, position);
+      detail::read_piece(piece, grant_.data + position * stride);
+      position += piece.count;
+      detail::Interruption::check();
+    }
+  }
+
   detail::Grant grant_;
+  std::unique_ptr<detail::HostMemory> copy_;
   std::shared_ptr<detail::Backend> waits_for_;
 };
 

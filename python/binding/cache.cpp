@@ -19,6 +19,7 @@ void make_cache(Cache* cache, const nb::kwargs& keywords) {
   read(keywords, "host_memory", options.host_memory);
   read(keywords, "spill_dir", options.spill_dir);
   read(keywords, "threads", options.threads);
+  options.log = [](const std::string& line) { logged_lines().push_back(line); };
   const WithoutGil released;
   options.device = Device::parse(device);
   if (policy) options.policy = make_policy(*policy);
@@ -29,6 +30,11 @@ nb::dict counters_of(const Cache& cache) {
   nb::dict named;
   for (const auto& [name, value] : detail::named_counters(cache.counters())) named[name] = value;
   return named;
+}
+
+std::vector<std::string> take_warnings(Cache& cache) {
+  detail::Internals::store(cache)->tell_warnings();
+  return std::exchange(logged_lines(), {});
 }
 
 /// Copies between images run on the cache's own stream.
@@ -52,6 +58,7 @@ void bind_cache(nb::module_& module) {
       .def("flush", &Cache::flush, Released())
       .def("forget_derived", &Cache::forget_derived, Released())
       .def("counters", counters_of)
+      .def("take_warnings", take_warnings)
       .def("dump", &Cache::dump);
 
   nb::class_<Context>(module, "Context")

@@ -1,6 +1,7 @@
 #include <imgcache/core/error.hpp>
 #include <span>
 
+#include "cache/interruption.hpp"
 #include "common/batches.hpp"
 #include "device/launch.cuh"
 #include "gather.hpp"
@@ -94,6 +95,7 @@ Stack gather(Context& context, const Stack& images, const std::vector<std::int64
     }
     if (!done) gather_on_host(sources, target);
     result->place(first, target);
+    detail::Interruption::check();
   }
   return Internals::make<Stack>(std::move(result));
 }

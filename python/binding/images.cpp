@@ -1,9 +1,8 @@
-#include <map>
-
 #include "binding.hpp"
 #include "common/batches.hpp"
 #include "gather.hpp"
 #include "image/stack_state.hpp"
+#include "join.hpp"
 
 namespace imgcache::python {
 namespace {
@@ -31,7 +30,7 @@ Header to_header(const nb::dict& attributes) {
   return header;
 }
 
-/// For a stack that was just made.
+/// For a stack that was just made, and has no headers.
 void give_pixel_size(const Stack& images, double angstroms) {
   Header header;
   header.set_pixel_size(angstroms);
@@ -52,29 +51,6 @@ struct Sweep {
   std::int64_t end;
   detail::SweepAt at;
 };
-
-/// The results for a stack's batches as one stack. It takes their chunks, and copies nothing.
-Stack concatenate(const std::vector<Stack>& parts) {
-  std::int64_t total = 0;
-  for (const Stack& part : parts) total += part.size();
-  const auto& model = Internals::state(parts.at(0));
-  auto whole = std::make_shared<detail::StackState>(model->store, model->shape, model->domain, total);
-  std::map<std::int64_t, detail::HeaderSource> headers;
-  for (std::int64_t start = 0; const Stack& part : parts) {
-    headers[start] = Internals::state(part)->share_headers(0, part.size());
-    for (std::int64_t position = 0; position < part.size();) {
-      const detail::Piece piece = detail::piece_of(part, position);
-      whole->place(start + position, piece);
-      position += piece.count;
-    }
-    start += part.size();
-  }
-  whole->inherit_headers([headers = std::move(headers)](std::int64_t position) {
-    const auto& [start, of_part] = *std::prev(headers.upper_bound(position));
-    return of_part(position - start);
-  });
-  return Internals::make<Stack>(std::move(whole));
-}
 
 }  // namespace
 
@@ -113,6 +89,7 @@ void bind_images(nb::module_& module) {
       .def("set_header", [](Stack& images, std::int64_t position,
                             const nb::dict& header) { images.set_header(position, to_header(header)); })
       .def("give_pixel_size", give_pixel_size)
+      .def("scattered", is_scattered)
       .def("indices", indices_at)
       .def("at", &Stack::operator[])
       .def("only_image", detail::only_image)
@@ -125,6 +102,8 @@ void bind_images(nb::module_& module) {
   nb::class_<Sweep>(module, "Sweep").def(nb::init<const Stack&, std::int64_t>()).def_ro("end", &Sweep::end);
 
   module.def("concatenate", concatenate);
+  module.def("copy_stacks", copy_stacks, nb::arg("cache"), nb::arg("parts"), nb::arg("pixel_size").none(),
+             Released());
   module.def("gather", [](Context& context, const Stack& images, const Numbers<std::int64_t>& positions) {
     const std::vector<std::int64_t> chosen(positions.data(), positions.data() + positions.size());
     const WithoutGil released;

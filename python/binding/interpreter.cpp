@@ -67,14 +67,27 @@ void WithoutGil::report(nb::handle progress, std::int64_t done, std::int64_t tot
   or_sleep_at_exit([&] {
     PyEval_RestoreThread(thread_);
     if (PyErr_CheckSignals() != 0) return;
-    result = PyObject_CallFunction(progress.ptr(), "LL", static_cast<long long>(done),
-                                   static_cast<long long>(total));
+    result = !progress.is_valid() ? Py_NewRef(Py_None)
+                                  : PyObject_CallFunction(progress.ptr(), "LL", static_cast<long long>(done),
+                                                          static_cast<long long>(total));
   });
   const std::exception_ptr failure =
       result != nullptr ? nullptr : std::make_exception_ptr(nb::python_error());
   Py_XDECREF(result);
   PyEval_SaveThread();
   if (failure) std::rethrow_exception(failure);
+}
+
+void WithoutGil::check_signals() const {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - checked_ < std::chrono::milliseconds(100)) return;
+  checked_ = now;
+  report({}, 0, 0);
+}
+
+std::vector<std::string>& logged_lines() {
+  thread_local std::vector<std::string> lines;
+  return lines;
 }
 
 std::shared_ptr<void> share_with_library(std::shared_ptr<void> pythons) {

@@ -2,10 +2,14 @@
 
 #include <nanobind/nanobind.h>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
+
+#include "cache/interruption.hpp"
 
 // How the library and the interpreter share a process: the GIL, signals, lifetimes, errors and text.
 
@@ -13,19 +17,25 @@ namespace imgcache::python {
 
 namespace nb = nanobind;
 
-/// Releases the GIL for its own lifetime.
+/// Releases the GIL for its own lifetime. Ctrl-C ends a wait for an image meanwhile.
 class WithoutGil {
  public:
-  WithoutGil() : thread_(PyEval_SaveThread()) {}
+  WithoutGil() : thread_(PyEval_SaveThread()), interruption_([this] { check_signals(); }) {}
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
 
   /// Takes the GIL to handle signals and to call `progress(done, total)`, and throws what either raises.
+  /// `progress` may be null.
   void report(nb::handle progress, std::int64_t done, std::int64_t total) const;
 
  private:
+  /// Takes the GIL only now and then, as another thread may be slow to give it up.
+  void check_signals() const;
+
   PyThreadState* thread_;
+  mutable std::chrono::steady_clock::time_point checked_ = std::chrono::steady_clock::now();
+  detail::Interruption interruption_;
 };
 
 using Released = nb::call_guard<WithoutGil>;
@@ -33,6 +43,9 @@ using Released = nb::call_guard<WithoutGil>;
 /// Lets any thread end the life of something of Python's. A thread without the GIL leaves that to the next
 /// call that returns: the library's threads must not wait for the GIL, whose holder may be waiting for them.
 std::shared_ptr<void> share_with_library(std::shared_ptr<void> pythons);
+
+/// What the caches have logged in this thread's calls, until Python makes warnings of it.
+std::vector<std::string>& logged_lines();
 
 /// Turns the library's errors into those of `imgcache._errors`.
 void translate_errors();

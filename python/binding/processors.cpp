@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <imgcache/processors.hpp>
 #include <limits>
 
@@ -143,9 +144,13 @@ void bind_maps(nb::module_& module) {
     return corner ? clip(context, images, shape_of(shape), {(*corner)[0], (*corner)[1], (*corner)[2]})
                   : clip(context, images, shape_of(shape));
   });
+  // An image whose alpha is NaN has no pose.
   module.def("transform", [](Context& context, const Stack& images, const Numbers<double>& poses) {
     const WithoutGil released;
-    return transform(context, images, to_poses(poses));
+    std::vector<std::optional<Pose>> moves;
+    for (const Pose& pose : to_poses(poses))
+      moves.push_back(std::isnan(pose.alpha) ? std::nullopt : std::optional(pose));
+    return transform(context, images, moves);
   });
 }
 

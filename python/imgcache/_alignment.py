@@ -105,6 +105,7 @@ def average(
     poses: Any,
     classes: int | None = None,
     *,
+    by_position: bool = False,
     diameter: float | None = None,
     invert: bool = False,
     pixel_size: float | None = None,
@@ -120,12 +121,14 @@ def average(
         poses: As for transform(), with a reference: average k is of the rows whose reference is k, and is
             blank if there are none. A particle without a row, or with -1, is left out.
         classes: How many averages to make. Default: up to the highest reference.
+        by_position: As for transform().
     """
     (stack,), single = take(particles)
-    table = Poses(poses, stack, single=single)
-    named = table.whole_numbers("reference")
+    table = Poses(poses, stack, single=single, by_position=by_position)
+    named = table.references()
     references, rows = np.full(len(stack), -1, np.int64), np.zeros((len(stack), 4))
     references[table.positions], rows[table.positions] = named[table.rows], table.matched()
+    references[np.isnan(rows[:, 0])] = -1
     with working_on(stack) as context, meter("average", progress) as report:
         averages = _core.average(
             context,

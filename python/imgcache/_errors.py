@@ -80,10 +80,14 @@ def from_library(name: str, message: str) -> Error:
     return error
 
 
+def count_images(count: int) -> str:
+    return f"{count} image{'s' * (count != 1)}"
+
+
 def warn(notes: Iterable[str]) -> None:
     """Names the user's own line as the source."""
     for note in notes:
         frame, level = inspect.currentframe(), 1
-        while frame and frame.f_globals.get("__package__") == __package__:
+        while frame and frame.f_globals.get("__name__", "").startswith((f"{__package__}.", "contextlib")):
             frame, level = frame.f_back, level + 1
         warnings.warn(note, stacklevel=level)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import operator
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple, SupportsIndex, overload
 
@@ -13,9 +16,12 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Borrowed, borrow, to_axes
 from ._cache import Cache, or_default
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, warn
 from ._headers import from_native, to_native
 from ._pixels import Pixels, working_on
+from ._unseen import is_temporary
+
+_STORE_IT = "to change a stack, write `image = stack[i]`, change `image`, and then `stack[i] = image`"
 
 
 class Currency(NamedTuple):
@@ -26,6 +32,26 @@ class Currency(NamedTuple):
     gpu_ro: bool
 
 
+@dataclass
+class _Loop:
+    """Knows whether an image that a loop over a stack gave was written and then dropped unseen."""
+
+    lost_a_write: bool = False
+
+    def check(self) -> None:
+        if self.lost_a_write:
+            raise InvalidArgument(
+                f"the loop changed an image and dropped it, which leaves the stack as it was; {_STORE_IT}"
+            )
+
+
+class Origin(NamedTuple):
+    """How a stack's files were opened. It does not keep them open."""
+
+    paths: list[str]
+    options: dict[str, object]
+
+
 class Image(Pixels):
     """A 1D, 2D or 3D image of floats, whose copies a cache keeps current.
 
@@ -34,12 +60,16 @@ class Image(Pixels):
     Args:
         pixels: An array to copy, on the host or on the cache's GPU. A complex one is a half spectrum.
             An Image is copied with its header.
-        cache: Default: default_cache().
+        cache: Default: that of the Image, or else default_cache().
         pixel_size: In angstroms.
         nx: The width of a spectrum's real image. Default: the even one.
     """
 
-    _native: _core.Image
+    __slots__ = ("_handle", "_loop", "_unseen")
+
+    _handle: _core.Image
+    _loop: _Loop | None  # that gave it
+    _unseen: bool  # it was written, and has not been used since
 
     def __init__(
         self,
@@ -49,14 +79,17 @@ class Image(Pixels):
         pixel_size: float | None = None,
         nx: int | None = None,
     ) -> None:
-        cache = or_default(cache)
-        array = borrow(pixels, cache, convert=True)
-        if isinstance(pixels, Image) and nx is None:
-            nx = pixels.shape[-1]
-        copy = with_pixel_size(copy_of(array, cache, array.axes(stack=False, nx=nx)), pixel_size)
-        if isinstance(pixels, Image):
-            keep_header(copy, 0, pixels._native.header())
-        self._native, self._cache, self._lender = copy.only_image(), cache, None
+        cache = cache_for(cache, pixels)
+        if isinstance(pixels, Image) and nx in (None, pixels.shape[-1]):
+            copy = copy_of_stacks([pixels._as_stack()], cache, pixel_size)
+        else:
+            array = borrow(pixels, cache, convert=True)
+            copy = with_pixel_size(copy_of(array, cache, array.axes(stack=False, nx=nx)), pixel_size)
+            if isinstance(pixels, Image):
+                keep_headers(copy, [pixels._as_stack()])
+            elif parts := parts_of(pixels, cache):
+                keep_geometry(copy, parts[0]._native.header(0))
+        self._adopt(copy.only_image(), cache)
 
     @classmethod
     def view(
@@ -71,10 +104,12 @@ class Image(Pixels):
 
         The cache keeps no other copy, so an array on the host is uploaded for each use on a GPU.
         """
-        cache = or_default(cache)
+        cache = cache_for(cache, pixels)
         array = borrow(pixels, cache, convert=False)
         view = with_pixel_size(view_of(array, cache, array.axes(stack=False, nx=nx)), pixel_size)
-        return cls._of(view.only_image() if array.writable else view.at(0), cache, array.lender)
+        image = cls._of(view.only_image() if array.writable else view.at(0), cache, array.lender)
+        image._borrowed, image._taken_out = array.writable, not array.writable
+        return image
 
     @classmethod
     def zeros(cls, shape: Sequence[int], *, cache: Cache | None = None) -> Image:
@@ -85,8 +120,22 @@ class Image(Pixels):
     @classmethod
     def _of(cls, native: _core.Image, cache: Cache, lender: object | None = None) -> Image:
         image = cls.__new__(cls)
-        image._native, image._cache, image._lender = native, cache, lender
+        image._adopt(native, cache, lender)
         return image
+
+    def _adopt(self, native: _core.Image, cache: Cache, lender: object | None = None) -> None:
+        self._handle, self._cache, self._lender = native, cache, lender
+        self._borrowed = self._taken_out = self._unseen = False
+        self._loop = None
+
+    def __del__(self) -> None:
+        if getattr(self, "_loop", None) is not None and self._unseen:
+            self._loop.lost_a_write = True  # type: ignore[union-attr]
+
+    @property
+    def _native(self) -> _core.Image:
+        self._unseen = False
+        return self._handle
 
     @property
     def header(self) -> Mapping[str, Any]:
@@ -95,7 +144,10 @@ class Image(Pixels):
 
     @header.setter
     def header(self, attributes: Mapping[str, Any]) -> None:
+        if is_temporary(self, assigned=True):
+            self._require_witness(header=True)
         self._native.set_header(to_native(attributes))
+        self._note_write()
 
     @property
     def pixel_size(self) -> float | None:
@@ -112,6 +164,18 @@ class Image(Pixels):
         with working_on(self):
             return Image._of(self._native.clone(cache._native), cache)
 
+    def _as_stack(self) -> Stack:
+        return Stack._of(self._native.as_stack(), self.cache, self._lender)
+
+    def _require_witness(self, *, header: bool = False) -> None:
+        if header or not self._borrowed:
+            raise InvalidArgument(
+                f"nobody could see this write, as the image is a temporary copy; {_STORE_IT}"
+            )
+
+    def _note_write(self) -> None:
+        self._unseen = True
+
     def _copy(self) -> Image:
         return self.clone()
 
@@ -123,14 +187,18 @@ class Stack(Pixels):
     torch.from_dlpack(stack), cupy.from_dlpack(stack) and numpy.asarray(stack) give the pixels, to read.
 
     Args:
-        pixels: An array to copy, whose first axis counts the images. A Stack or a list of Images is copied
-            with its headers. The rest is as for an Image.
+        pixels: An array to copy, whose first axis counts the images. A Stack, or a list of Images and Stacks,
+            is copied with its headers, and by default stays in its cache. The rest is as for an Image.
     """
 
-    _native: _core.Stack
-    _indices: NDArray[np.int64] | None = None  # of images that were gathered, copied or computed
-    _is_part = False  # its file or first stack may have more images
-    _skipping_file: _core.File | None = None  # under skip_bad, knows which images are unreadable
+    __slots__ = ("_handle", "_indices", "_is_part", "_origin", "_sharers", "_skipping_file")
+
+    _handle: _core.Stack
+    _indices: NDArray[np.int64] | None  # of images that were gathered, copied or computed
+    _is_part: bool  # its file or first stack may have more images
+    _origin: Origin | None  # the files in which `indices` count
+    _sharers: weakref.WeakSet[Stack]  # it, its slices, and what it is a slice of
+    _skipping_file: _core.File | None  # under skip_bad, knows which images are unreadable
 
     def __init__(
         self,
@@ -140,19 +208,18 @@ class Stack(Pixels):
         pixel_size: float | None = None,
         nx: int | None = None,
     ) -> None:
-        cache = or_default(cache)
-        array = borrow(pixels, cache, convert=True)
-        listed = images_in(pixels)
-        model = listed.get(0, pixels)
-        if isinstance(model, Pixels) and nx is None:
-            nx = model.shape[-1]
-        copy = with_pixel_size(copy_of(array, cache, array.axes(stack=True, nx=nx)), pixel_size)
-        self._native, self._cache, self._lender = copy, cache, None
-        for position, image in listed.items():
-            keep_header(copy, position, image._native.header())
+        cache = cache_for(cache, pixels)
+        parts = parts_of(pixels, cache)
+        if parts and nx in (None, parts[0].shape[-1]):
+            copy = copy_of_stacks(parts, cache, pixel_size)
+        else:
+            array = borrow(Stack(parts) if parts else pixels, cache, convert=True)
+            copy = with_pixel_size(copy_of(array, cache, array.axes(stack=True, nx=nx)), pixel_size)
+            keep_headers(copy, parts)
+            if isinstance(pixels, Image):
+                keep_geometry(copy, pixels._native.header())
+        self._adopt(copy, cache)
         if isinstance(pixels, Stack):
-            for position in range(len(pixels)):
-                keep_header(copy, position, pixels._native.header(position))
             self._numbered_from(pixels, pixels.indices)
 
     @classmethod
@@ -165,10 +232,12 @@ class Stack(Pixels):
         nx: int | None = None,
     ) -> Stack:
         """A stack in an array's own memory, as Image.view()."""
-        cache = or_default(cache)
+        cache = cache_for(cache, pixels)
         array = borrow(pixels, cache, convert=False)
         view = view_of(array, cache, array.axes(stack=True, nx=nx))
-        return cls._of(with_pixel_size(view, pixel_size), cache, array.lender)
+        stack = cls._of(with_pixel_size(view, pixel_size), cache, array.lender)
+        stack._borrowed = True
+        return stack
 
     @classmethod
     def zeros(cls, shape: Sequence[int], *, cache: Cache | None = None) -> Stack:
@@ -180,8 +249,18 @@ class Stack(Pixels):
     @classmethod
     def _of(cls, native: _core.Stack, cache: Cache, lender: object | None = None) -> Stack:
         stack = cls.__new__(cls)
-        stack._native, stack._cache, stack._lender = native, cache, lender
+        stack._adopt(native, cache, lender)
         return stack
+
+    def _adopt(self, native: _core.Stack, cache: Cache, lender: object | None = None) -> None:
+        self._handle, self._cache, self._lender = native, cache, lender
+        self._borrowed = self._taken_out = self._is_part = False
+        self._indices = self._origin = self._skipping_file = None
+        self._sharers = weakref.WeakSet([self])
+
+    @property
+    def _native(self) -> _core.Stack:
+        return self._handle
 
     @property
     def writable(self) -> bool:
@@ -194,18 +273,25 @@ class Stack(Pixels):
         return self._indices_at(np.arange(len(self)))
 
     def header(self, position: int) -> dict[str, Any]:
-        """A copy of one image's attributes, under EMAN2's names."""
-        return from_native(self._native.header(self._position(position)))
+        """A copy of one image's attributes, under EMAN2's names. set_header() stores a changed one."""
+        attributes = self._native.header(self._position(position))
+        warn(self.cache._native.take_warnings())
+        return from_native(attributes)
 
     def set_header(self, position: int, header: Mapping[str, Any]) -> None:
         """Replaces one image's attributes."""
+        if is_temporary(self):
+            self._require_witness(header=True)
         self._native.set_header(self._position(position), to_native(header))
 
     def __len__(self) -> int:
         return self._native.size()
 
     def __iter__(self) -> Iterator[Image]:
-        return (self[position] for position in range(len(self)))
+        loop = _Loop()
+        for position in range(len(self)):
+            yield self._image_at(position, loop)
+            loop.check()
 
     @overload
     def __getitem__(self, which: int | np.integer[Any]) -> Image: ...
@@ -219,19 +305,36 @@ class Stack(Pixels):
                 return self._gather(np.array(chosen, np.int64))
             part = self._native.slice(chosen.start, chosen.start + len(chosen))
             indices = None if self._indices is None else self._indices[which]
-            return Stack._of(part, self.cache, self._lender)._numbered_from(self, indices, chosen=True)
+            view = Stack._of(part, self.cache, self._lender)._numbered_from(self, indices, chosen=True)
+            view._borrowed, view._taken_out, view._sharers = self._borrowed, self._taken_out, self._sharers
+            self._sharers.add(view)
+            return view
         if isinstance(which, tuple):
             raise IndexError("a stack has one index; for pixels, make an array of it first")
         positions = np.asarray(which)
         if positions.ndim == 0:
-            return Image._of(self._native.at(self._position(which)), self.cache, self._lender)
+            return self._image_at(self._position(which))
         return self._gather(self._positions(positions))
 
     def __setitem__(self, position: int, image: object) -> None:
         """Copies an image's pixels and header, or an array."""
+        if is_temporary(self, assigned=True):
+            self._require_witness()
         source = image if isinstance(image, Image) else Image(image, cache=self.cache)
         with working_on(self, source):
             self._native.set(self._position(position), source._native)
+
+    def _image_at(self, position: int, loop: _Loop | None = None) -> Image:
+        image = Image._of(self._native.at(position), self.cache, self._lender)
+        image._taken_out, image._loop = True, loop
+        return image
+
+    def _require_witness(self, *, header: bool = False) -> None:
+        if self.writable and len(self._sharers) == 1 and (header or not self._borrowed):
+            raise InvalidArgument(
+                "nobody could see this write, as the stack is a temporary copy, such as a list, a mask or "
+                f"a step selects; give it a name, or, {_STORE_IT}"
+            )
 
     def _position(self, which: SupportsIndex) -> int:
         position = operator.index(which)
@@ -260,29 +363,83 @@ class Stack(Pixels):
     def _gather(self, positions: NDArray[np.int64]) -> Stack:
         with working_on(self) as context:
             stack = Stack._of(_core.gather(context, self._native, positions), self.cache)
+        stack._taken_out = True
         return stack._numbered_from(self, self._indices_at(positions), chosen=True)
 
     def _numbered_from(self, source: Stack, indices: NDArray[np.int64] | None, chosen: bool = False) -> Stack:
-        self._indices, self._skipping_file = indices, source._skipping_file
+        self._indices, self._origin, self._skipping_file = indices, source._origin, source._skipping_file
         self._is_part = chosen or source._is_part
         return self
 
     def _is_scattered(self) -> bool:
-        return len(self) > 0 and _core.Sweep(self._native, 0).end < len(self)
+        return self._native.scattered()
 
     def _copy(self) -> Stack:
         return self._gather(np.arange(len(self)))
 
 
-def images_in(pixels: object) -> dict[int, Image]:
-    """The Images of a list or a tuple, by position."""
-    members = pixels if isinstance(pixels, list | tuple) else ()
-    return {position: each for position, each in enumerate(members) if isinstance(each, Image)}
+def members_of(pixels: object) -> Sequence[object]:
+    """What a list or the like holds, or else the thing itself."""
+    return pixels if isinstance(pixels, Sequence) and not isinstance(pixels, str | bytes) else [pixels]
 
 
-def keep_header(copy: _core.Stack, position: int, header: dict[str, Any]) -> None:
+def cache_for(cache: Cache | None, *operands: object) -> Cache:
+    """The given one, or that of the first Image or Stack, even in a list, or else the default one."""
+    members = (member for each in operands for member in members_of(each))
+    ours = (member.cache for member in (*operands, *members) if isinstance(member, Pixels))
+    return or_default(next(ours, None) if cache is None else cache)
+
+
+def parts_of(pixels: object, cache: Cache) -> list[Stack]:
+    """A Stack, or each member of a list that holds an Image or a Stack. Nothing for an array."""
+    members = members_of(pixels)
+    model = next((member for member in members if isinstance(member, Pixels)), None)
+    if model is None or isinstance(pixels, Image):
+        return []
+    shape = model.shape[isinstance(model, Stack) :]
+
+    def part(member: object) -> Stack:
+        if isinstance(member, Image | Stack):
+            return member._as_stack() if isinstance(member, Image) else member
+        array = borrow(member, cache, convert=True)
+        nx = shape[-1] if array.native.fourier() else None
+        return read_only(array, cache, array.axes(stack=len(array.native.shape()) > len(shape), nx=nx))
+
+    return [part(member) for member in members]
+
+
+def copy_of_stacks(parts: list[Stack], cache: Cache, pixel_size: float | None = None) -> _core.Stack:
+    check_pixel_size(pixel_size)
+    by_cache: dict[Cache, list[Stack]] = {}
+    for part in parts:
+        by_cache.setdefault(part.cache, []).append(part)
+    with ExitStack() as work:
+        for of_one_cache in by_cache.values():
+            work.enter_context(working_on(*of_one_cache))
+        return _core.copy_stacks(cache._native, [part._native for part in parts], pixel_size)
+
+
+def keep_headers(copy: _core.Stack, parts: list[Stack]) -> None:
     """A pixel size that the copy was given wins."""
-    copy.set_header(position, header | copy.header(position))
+    headers = (part._native.header(position) for part in parts for position in range(len(part)))
+    for position, header in enumerate(headers):
+        copy.set_header(position, header | copy.header(position))
+
+
+def keep_geometry(copy: _core.Stack, header: dict[str, Any]) -> None:
+    """What holds for a volume and for its sections alike."""
+    shared = {
+        name: value for name, value in header.items() if name.startswith(("apix_", "imgcache.bottom_up"))
+    }
+    for position in range(copy.size()):
+        copy.set_header(position, shared | copy.header(position))
+
+
+def read_only(array: Borrowed, cache: Cache, axes: list[int]) -> Stack:
+    """For an array that will not change while the stack lives."""
+    if array.lender is not None and not array.native.aligned():
+        return Stack._of(copy_of(array, cache, axes), cache)
+    return Stack._of(array.native.read(cache._native, axes), cache, array.lender)
 
 
 def view_of(array: Borrowed, cache: Cache, axes: list[int]) -> _core.Stack:
@@ -297,9 +454,13 @@ def copy_of(array: Borrowed, cache: Cache, axes: list[int]) -> _core.Stack:
     return Stack._of(array.native.read(cache._native, axes), cache, array.lender)._copy()._native
 
 
+def check_pixel_size(pixel_size: float | None) -> None:
+    if pixel_size is not None and not 0 < pixel_size < np.inf:
+        raise InvalidArgument(f"pixel_size cannot be {pixel_size}")
+
+
 def with_pixel_size(new: _core.Stack, pixel_size: float | None) -> _core.Stack:
+    check_pixel_size(pixel_size)
     if pixel_size is not None:
-        if not 0 < pixel_size < np.inf:
-            raise InvalidArgument(f"pixel_size cannot be {pixel_size}")
         new.give_pixel_size(pixel_size)
     return new

@@ -7,13 +7,14 @@ import numpy as np
 
 from . import _core
 from ._arrays import to_axes
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, count_images, warn
 from ._images import Image, Stack
 from ._operands import Images, batches, take
 from ._pixels import working_on
 from ._poses import Poses
 from ._progress import Progress, meter
 from ._reading import Paths
+from ._unseen import is_temporary
 
 Options = ParamSpec("Options")
 
@@ -195,20 +196,26 @@ def clip(
 
 
 @keeps_kind
-def transform(images: Images, poses: Any, *, progress: Progress = None) -> Image | Stack:
-    """Applies poses to 2D images: bilinear, and zero outside. The headers are kept.
+def transform(
+    images: Images, poses: Any, *, by_position: bool = False, progress: Progress = None
+) -> Image | Stack:
+    """Applies poses to 2D images: bilinear, and zero outside. The headers get the pose, and their CTFs turn.
 
     Args:
         poses: Rows of alpha (degrees), tx, ty and perhaps mirror: what align() gives, a DataFrame, or a
-            dictionary of arrays or numbers. A column "image" names images by their Stack.indices: the result
-            has those that are named, in the table's order, each moved by its row of the best score. Without
-            that column there is a row for each image, in order. A row without a result moves nothing.
+            dictionary of arrays or numbers. Rows of dx and dy, as from ccf_peaks(), undo those shifts.
+            The columns "file" and "index", or else "image", name images: the result has those that are
+            named, in the table's order, each moved by its row of the best score. Without those columns
+            there is a row for each image, in order. A row without a result moves nothing.
+        by_position: Applies a table to any stack that has as many images as the table.
     """
     (stack,), single = take(images)
-    table = Poses(poses, stack, single=single)
+    table = Poses(poses, stack, single=single, by_position=by_position)
     rows = table.matched()
-    failed = np.isnan(rows[:, 0]) & (table.column("reference", 0)[table.rows] < 0)
-    rows[failed] = 0
+    if len(rows) < len(stack):
+        warn([f"the table has rows for {len(rows)} of {count_images(len(stack))}; only those are given"])
+    if unmoved := np.count_nonzero(np.isnan(rows[:, 0])):
+        warn([f"{count_images(unmoved)} without a pose copied unchanged"])
     if not np.array_equal(table.positions, np.arange(len(stack))):
         stack = stack[table.positions]
 
@@ -227,8 +234,11 @@ def insert_clip(images: Image | Stack, patches: Images, corner: Sequence[int]) -
     """
     if not isinstance(images, Image | Stack):
         raise TypeError("insert_clip changes an Image or a Stack; Image.view() makes one of an array")
+    if is_temporary(images):
+        images._require_witness()
     stack = take(images, patches)[0][1]
     if isinstance(images, Image) and len(stack) != 1:
         raise InvalidArgument(f"one image takes one patch, not {len(stack)}")
     with working_on(images, stack) as context:
         _core.insert_clip(context, images._native, stack._native, to_axes(corner, 0))
+    images._note_write()

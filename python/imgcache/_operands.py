@@ -6,9 +6,8 @@ from typing import Any, Protocol
 
 from . import _core
 from ._arrays import borrow
-from ._cache import Cache, default_cache
-from ._images import Image, Stack, copy_of, images_in
-from ._pixels import Pixels
+from ._cache import Cache
+from ._images import Image, Stack, cache_for, copy_of_stacks, members_of, parts_of, read_only
 from ._progress import Report
 from ._reading import Paths, open_stack
 
@@ -21,36 +20,39 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-Images = Image | Stack | Sequence[Image] | Paths | SupportsDLPack | SupportsArray
+Images = Image | Stack | Sequence[Image | Stack] | Paths | SupportsDLPack | SupportsArray
 
 
-def _is_paths(operand: Any) -> bool:
-    first = operand[0] if isinstance(operand, list | tuple) and operand else operand
-    return isinstance(first, str | os.PathLike)
+def _join(parts: list[Stack], cache: Cache) -> Stack:
+    """Stacks are read where they are, but single images are copied, to make batches of them."""
+    if all(len(part) > 1 and part.cache is cache and part._lender is None for part in parts):
+        return Stack._of(_core.concatenate([part._native for part in parts]), cache)
+    return Stack._of(copy_of_stacks(parts, cache), cache)
 
 
 def _take_one(operand: Any, cache: Cache) -> tuple[Stack, bool]:
     if isinstance(operand, Stack):
         return operand, False
     if isinstance(operand, Image):
-        return Stack._of(operand._native.as_stack(), operand.cache, operand._lender), True
-    if _is_paths(operand):
-        return open_stack(operand, cache=cache), False
-    if images_in(operand):
-        return Stack(operand, cache=cache), False
+        return operand._as_stack(), True
+    members: Sequence[Any] = members_of(operand)
+    paths = [isinstance(member, str | os.PathLike) for member in members]
+    if any(paths):
+        if all(paths):
+            return open_stack(list(members), cache=cache), False
+        operand = [
+            open_stack(each, cache=cache) if path else each for each, path in zip(members, paths, strict=True)
+        ]
+    if parts := parts_of(operand, cache):
+        return _join(parts, cache), False
     array = borrow(operand, cache, convert=True)
     single = len(array.native.shape()) < 3
-    axes = array.axes(stack=not single)
-    if array.lender is not None and not array.native.aligned():
-        return Stack._of(copy_of(array, cache, axes), cache), single
-    return Stack._of(array.native.read(cache._native, axes), cache, array.lender), single
+    return read_only(array, cache, array.axes(stack=not single)), single
 
 
 def take(*operands: Images) -> tuple[list[Stack], bool]:
     """Also tells whether the first is a single image, as an array of one or two axes is."""
-    listed = [image for each in operands for image in images_in(each).values()]
-    ours = (each for each in (*operands, *listed) if isinstance(each, Pixels))
-    cache = next((each.cache for each in ours), None) or default_cache()
+    cache = cache_for(None, *operands)
     taken = [_take_one(operand, cache) for operand in operands]
     return [stack for stack, _ in taken], taken[0][1]
 

@@ -1,17 +1,20 @@
 """Reads a user's table of poses, and finds the row for each image."""
 
-import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InvalidArgument
+from . import _core
+from ._columns import Columns
+from ._errors import InvalidArgument, count_images, warn
 from ._images import Stack
 
 Numbers = NDArray[np.int64]
 
+_ABSENT, _SKIPPED = -1, -2  # in place of a number, from File.find()
 _BY_ORDER = "or drop the column 'image' to take the rows in order"
+_BY_POSITION = "by_position=True applies a table to any stack of its count"
 
 
 class Poses:
@@ -22,62 +25,162 @@ class Poses:
         rows: The row of each of them.
     """
 
-    def __init__(self, table: Any, images: Stack, *, single: bool) -> None:
-        if isinstance(table, str | bytes | os.PathLike):
-            raise InvalidArgument(
-                f"{os.fsdecode(table)}: poses must be a table, not a file; pandas.read_csv() reads CSV, "
-                "and `imgcache select` makes CSV of STAR or LST"
-            )
-        self._table = table
-        self._names = getattr(getattr(table, "dtype", None), "names", None) or getattr(table, "keys", tuple)()
-        numbered = "image" in self._names and np.ndim(table["image"]) > 0
-        self._count = len(table["image"]) if numbered else len(images)
+    def __init__(self, table: Any, images: Stack, *, single: bool, by_position: bool) -> None:
+        self._columns = Columns(table)
+        self._names_files = "file" in self._columns and "index" in self._columns
         self.positions = self.rows = np.arange(len(images))
-        if not numbered:
+        if not self._names_files and "image" not in self._columns:
+            self._count = len(images)
+            if not by_position and not single:
+                self._check_order(images)
             return
-        numbers = self.whole_numbers("image")
+
+        length = self._columns.length()
+        if length is None and len(images) > 1:
+            raise InvalidArgument(
+                f"this row is one image's, but there are {len(images)}; give a table of that row to move "
+                "that image, or only alpha, tx, ty and mirror to move them all"
+            )
+        self._count = 1 if length is None else length
         # An Image has no number, so it takes any one image's rows.
-        indices = np.unique(numbers) if single else images.indices
-        if len(indices) != len(images):
-            raise InvalidArgument(f"one image needs the pose of one image, not of {len(indices)}")
+        if single or by_position:
+            numbers, indices = self._ranks(), np.arange(len(images))
+            if (named := numbers.max(initial=-1) + 1) != len(images):
+                need = (
+                    "one image needs the pose of one image"
+                    if single
+                    else f"by_position needs poses of {count_images(len(images))}"
+                )
+                raise InvalidArgument(f"{need}, not of {named}")
+        else:
+            numbers = self._find_files(images) if self._names_files else self.whole_numbers("image")
+            indices = images.indices
         if not np.array_equal(numbers, indices):
-            _check_same_numbering(numbers, indices, images._is_part)
+            _check_same_numbering(
+                numbers[numbers != _SKIPPED] if self._names_files else numbers, indices, images._is_part
+            )
             self.positions, self.rows = self._match(numbers, indices)
 
     def column(self, name: str, default: float | None = None) -> NDArray[np.float64]:
-        if name not in self._names and default is None:
-            raise InvalidArgument(f"the poses have no column '{name}'")
-        values = np.asarray(self._table[name] if name in self._names else default, np.float64)
+        given = self._columns[name] if name in self._columns or default is None else default
+        try:
+            values = np.asarray(given, np.float64)
+        except (TypeError, ValueError):
+            raise InvalidArgument(f"the poses' column '{name}' must hold numbers") from None
+        return self._for_each_row(values)
+
+    def whole_numbers(self, name: str) -> Numbers:
+        return _whole(name, self.column(name))
+
+    def references(self) -> Numbers:
+        """-1 for a row without one."""
+        values = self.column("reference")
+        return _whole("reference", np.where(np.isnan(values), -1, values))
+
+    def matched(self) -> NDArray[np.float64]:
+        """alpha, tx, ty and mirror for each of `positions`. alpha is NaN in a row without a result."""
+        if any(name in self._columns for name in ("alpha", "tx", "ty")) or "dx" not in self._columns:
+            columns = [self.column(name) for name in ("alpha", "tx", "ty")]
+        else:
+            dx, dy = self.column("dx"), self.column("dy")
+            columns = [np.where(np.isnan(dx), np.nan, 0), -dx, -dy]
+        poses = np.stack([*columns, self.column("mirror", 0)], axis=1)[self.rows]
+
+        status = np.char.lower(self._text("status")[self.rows] if "status" in self._columns else "")
+        failed = np.isnan(poses[:, :3]).all(axis=1) & (status != "ok")
+        if not np.isfinite(poses[~failed]).all():
+            raise InvalidArgument("a pose holds a number that is not finite")
+        if np.any(~failed & ~np.isin(status, ["ok", "", "nan", "none", "<na>"])):
+            raise InvalidArgument(
+                "a row's status is not ok, but it has a pose; write ok, or NaN for the pose"
+            )
+        return poses
+
+    def _for_each_row(self, values: NDArray[Any]) -> NDArray[Any]:
         if values.ndim > 0 and values.shape != (self._count,):
             raise InvalidArgument(f"{self._count} images need a pose each, not {values.size}")
         return np.broadcast_to(values, self._count)
 
-    def whole_numbers(self, name: str) -> Numbers:
-        values = self.column(name)
-        if not np.all((np.floor(values) == values) & (np.abs(values) < 2**31)):
-            raise InvalidArgument(f"the poses' column '{name}' must hold whole numbers")
-        return values.astype(np.int64)
+    def _text(self, name: str) -> NDArray[np.str_]:
+        return self._for_each_row(np.asarray(self._columns[name]).astype(str))
 
-    def matched(self) -> NDArray[np.float64]:
-        """alpha, tx, ty and mirror for each of `positions`."""
-        columns = [self.column(name) for name in ("alpha", "tx", "ty")]
-        return np.stack([*columns, self.column("mirror", 0)], axis=1)[self.rows]
+    def _check_order(self, images: Stack) -> None:
+        """An index that is out of step shows that the rows were sorted or filtered."""
+        labels = self._columns.labels
+        if labels is None or len(labels) != len(images):
+            return
+        if not np.array_equal(labels, self.positions) and not np.array_equal(labels, images.indices):
+            raise InvalidArgument(
+                "the poses have no column 'image', and their index shows that they were sorted or filtered; "
+                "rename_axis('image') matches them by that index, and by_position=True takes them in order"
+            )
+
+    def _images(self) -> tuple[list[str], Numbers, Numbers]:
+        """The files, the distinct images as (file, index, image), and which of those each row is about.
+
+        Files and images are in the order in which the table first has them.
+        """
+        index = self.whole_numbers("index")
+        image = self.whole_numbers("image") if "image" in self._columns else index
+        names, files = _distinct(self._text("file"))
+        return names.tolist(), *_distinct(np.stack([files, index, image], axis=1))
+
+    def _ranks(self) -> Numbers:
+        """For each row, how many of the table's images come before its own."""
+        if not self._names_files:
+            return np.unique(self.whole_numbers("image"), return_inverse=True)[1]
+        _, images, of_row = self._images()
+        joined = len(np.unique(images[:, 2])) < len(images)  # each of several tables has counted from 0
+        return np.argsort(np.lexsort((images[:, 2], images[:, 0] * joined)))[of_row]
+
+    def _find_files(self, images: Stack) -> Numbers:
+        """The number that each row's image has in the stack's files."""
+        names, named, of_row = self._images()
+        if not names:
+            return of_row
+        if images._origin is None:
+            raise InvalidArgument(
+                f"the poses are of {names[0]}, but the images are not known to be; {_BY_POSITION}"
+            )
+        file = _core.File(images._origin.paths, **images._origin.options)
+        numbers = np.frombuffer(file.find(names, np.ascontiguousarray(named)), np.int64)
+        if np.any(numbers == _ABSENT):
+            name, index, _ = named[numbers == _ABSENT][0]
+            raise InvalidArgument(
+                f"the poses name image {index} of {names[name]}, which is not among the stack's (the "
+                f"column 'file' must hold in the working folder); {_BY_POSITION}"
+            )
+        return numbers[of_row]
 
     def _match(self, numbers: Numbers, indices: Numbers) -> tuple[Numbers, Numbers]:
         ranked = np.lexsort((-self.column("score", 0), numbers))  # by image, and the best first; NaN is last
         first = np.searchsorted(numbers[ranked], indices)
         end = np.searchsorted(numbers[ranked], indices, "right")
-        if "score" not in self._names and np.any(end - first > 1):
+        if "score" not in self._columns and np.any(end - first > 1):
             raise InvalidArgument(
                 f"the poses have several rows for image {indices[end - first > 1][0]}; "
                 f"give a column 'score' to choose the best, {_BY_ORDER}"
             )
+        if np.any(end - first > _earlier_copies(indices[::-1])[::-1] + _earlier_copies(indices) + 1):
+            warn(["where an image has several rows, that of the highest score is used"])
         positions = np.flatnonzero(first < end)
         # Copies of an image all get its best pose, but each takes the place of another of its rows.
         turns = np.minimum(first + _earlier_copies(indices), end - 1)[positions]
         places = np.argsort(numbers, kind="stable")[turns]
         positions = positions[np.argsort(places, kind="stable")]
         return positions, ranked[first[positions]]
+
+
+def _whole(name: str, values: NDArray[np.float64]) -> Numbers:
+    if not np.all((np.floor(values) == values) & (np.abs(values) < 2**31)):
+        raise InvalidArgument(f"the poses' column '{name}' must hold whole numbers")
+    return values.astype(np.int64)
+
+
+def _distinct(rows: NDArray[Any]) -> tuple[NDArray[Any], Numbers]:
+    """The distinct rows in the order of their first appearance, and which of them each is."""
+    _, firsts, which = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    return rows[np.sort(firsts)], np.argsort(np.argsort(firsts))[which.ravel()]
 
 
 def _earlier_copies(indices: Numbers) -> Numbers:

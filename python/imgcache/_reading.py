@@ -3,15 +3,17 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from . import _core
 from ._arrays import to_shape
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument, warn
-from ._images import Stack
+from ._images import Origin, Stack
 
 Path = str | os.PathLike[str]
 Paths = Path | list[str] | tuple[Path, ...] | Sequence[os.PathLike[str]]
+TiffRows = Literal["top", "bottom"] | None
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,8 @@ def name_of(path: Path) -> str:
     return name
 
 
-def _open(paths: Paths, **options: bool | None) -> tuple[_core.File, FileInfo]:
-    each = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
-    file = _core.File([name_of(path) for path in each], **options)
-    format_name, pixel_type, count, axes, pixel_size, notes = file.info()
-    return file, FileInfo(format_name, pixel_type, count, to_shape(axes), pixel_size, notes)
+def _names(paths: Paths) -> list[str]:
+    return [name_of(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
 
 
 def info(
@@ -47,9 +46,20 @@ def info(
     stack: bool = False,
     signed_bytes: bool | None = None,
     skip_bad: bool = False,
+    tiff_rows: TiffRows = None,
 ) -> FileInfo:
     """Reads a file's header. The options are those of open_stack()."""
-    return _open(path, volume=volume, stack=stack, signed_bytes=signed_bytes, skip_bad=skip_bad)[1]
+    file = _core.File(
+        _names(path),
+        volume=volume,
+        stack=stack,
+        signed_bytes=signed_bytes,
+        skip_bad=skip_bad,
+        tiff_rows=tiff_rows,
+    )
+    format_name, pixel_type, count, axes, pixel_size, notes = file.info()
+    warn(file.skipped())
+    return FileInfo(format_name, pixel_type, count, to_shape(axes), pixel_size, notes)
 
 
 def open_stack(
@@ -60,6 +70,7 @@ def open_stack(
     stack: bool = False,
     signed_bytes: bool | None = None,
     skip_bad: bool = False,
+    tiff_rows: TiffRows = None,
 ) -> Stack:
     """A read-only stack whose pixels are read when they are needed. What had to be assumed is a warning.
 
@@ -69,12 +80,22 @@ def open_stack(
         volume: Takes the whole file as one 3D image.
         stack: Takes the sections of an MRC file as 2D images, even if it looks like a volume.
         signed_bytes: How MRC files of mode 0 are read. Default: as the header suggests.
-        skip_bad: Of a list or of several files, the images of a damaged stack read as NaN, and have the
-            status "unreadable" in tables.
+        skip_bad: Damaged images read as NaN, with a warning, and have the status "unreadable" in tables.
+        tiff_rows: Which row of a TIFF page is y = 0. Default: "top" for the files of ImageJ, OME and
+            tifffile, and otherwise "bottom", as in RELION.
     """
     cache = or_default(cache)
-    file, found = _open(path, volume=volume, stack=stack, signed_bytes=signed_bytes, skip_bad=skip_bad)
-    warn(f"{file.path()}: {note}" for note in found.notes)
+    names = _names(path)
+    options: dict[str, object] = {
+        "volume": volume,
+        "stack": stack,
+        "signed_bytes": signed_bytes,
+        "skip_bad": skip_bad,
+        "tiff_rows": tiff_rows,
+    }
+    file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
+    images._origin = Origin([os.path.join(os.getcwd(), name) for name in names], options)  # noqa: PTH109, PTH118
     images._skipping_file = file if skip_bad else None
+    warn(cache._native.take_warnings())
     return images

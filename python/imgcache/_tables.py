@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._errors import count_images, warn
 from ._images import Stack
 
 Table = NDArray[np.void]
@@ -38,6 +39,12 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
         for row in np.flatnonzero(columns["status"] == "not_finite"):
             if images._skipping_file.unreadable(int(columns["image"][row])):
                 columns["status"][row] = "unreadable"
+    if failed.any():
+        blank, not_finite, unreadable = (np.count_nonzero(columns["status"] == name) for name in STATUSES[1:])
+        causes = f"{blank} blank, {not_finite} not finite" + (
+            f", {unreadable} unreadable" if unreadable else ""
+        )
+        warn([f"no result for {failed.sum()} of {count_images(len(images))}: {causes}"])
     for column in columns.values():
         if column.dtype.kind == "f":
             column[failed] = np.nan

@@ -66,9 +66,13 @@ def pixels():
 
 
 @pytest.fixture(scope="session")
-def command():
+def program():
     found = os.environ.get("IMGCACHE_BIN") or shutil.which("imgcache", path=Path(sys.executable).parent)
-    program = Path(found or "build/bin/imgcache").resolve()
+    return Path(found or "build/bin/imgcache").resolve()
+
+
+@pytest.fixture(scope="session")
+def command(program):
     return lambda *words: subprocess.run(
         [program, *map(str, words)], check=True, stdout=subprocess.PIPE
     ).stdout

@@ -126,3 +126,92 @@ def test_skipped_images_are_unreadable(cache, pixels, tmp_path):
     assert list(imgcache.align(stack, images[0])["status"]) == expected
     assert list(imgcache.ccf_peaks(stack[1:], images[0])["status"]) == expected[1:]
     assert list(imgcache.ccf_peaks(stack[::-1], images[0])["status"]) == expected[::-1]
+
+
+def test_an_index_named_image_names_the_images(stack):
+    poses = poses_for([7, 2, 5, 0, 1, 3, 4, 6, 9, 8]).assign(score=0.5)
+    by_image = poses.set_index("image")
+    for table in (
+        by_image,
+        poses.set_index(["reference", "image"]),
+        poses.groupby("image", sort=False).first(),
+        dict(by_image.items()),
+        by_image.to_records(),
+        poses.rename(columns={"image": " Image"}),
+    ):
+        assert_takes(stack, table, stack, list(poses.image))
+    assert_takes(stack, by_image[:3], stack, [7, 2, 5])
+
+
+@pytest.mark.parametrize("function", [imgcache.transform, imgcache.average])
+def test_rows_whose_order_is_in_doubt_are_refused(stack, function):
+    poses = poses_for(range(10))
+    plain = poses.drop(columns="image")
+    for images, table, words in [
+        (stack, plain[::-1], "sorted or filtered"),
+        (stack[:4], plain[4:8], "sorted or filtered"),
+        (stack, dict(plain[::-1].items()), "sorted or filtered"),
+        (stack, dict(plain.items()) | {"alpha": plain.alpha[::-1]}, "differ in their index"),
+        (stack, poses.iloc[3], "this row is one image's"),
+        (stack, poses.to_records()[3], "this row is one image's"),
+        (stack, poses.assign(mirror=np.nan), "not finite"),
+        (stack, poses.assign(status="blank"), "status is not ok"),
+    ]:
+        with pytest.raises(imgcache.InvalidArgument, match=words):
+            function(images, table)
+    assert_takes(stack[4:8], plain[4:8], stack, [4, 5, 6, 7])
+    in_order = function(stack, plain[::-1].reset_index(drop=True))
+    assert_array_equal(function(stack, plain[::-1], by_position=True), in_order)
+
+
+def test_the_table_of_peaks_undoes_the_shifts(cache):
+    y, x = np.mgrid[-16:16, -16:16]
+    blob = np.exp(-(x * x + y * y) / 8)
+    moved = np.stack([np.roll(blob, (2, -3), (0, 1)), np.roll(blob, (-1, 4), (0, 1))])
+    assert_allclose(imgcache.transform(moved, imgcache.ccf_peaks(moved, blob)), [blob, blob], atol=1e-3)
+
+
+def test_a_table_that_names_files_is_for_those_alone(stack):
+    pixels = np.array(stack)
+    imgcache.write_stack(pixels[:5], "a.mrcs")
+    imgcache.write_stack(pixels[5:], "b.mrcs")
+    a, b = (
+        poses_for(range(first, first + 5)).assign(image=range(5), file=name, index=range(5))
+        for name, first in [("a.mrcs", 0), ("./b.mrcs", 5)]
+    )
+    both = pandas.concat([a, b])
+    assert_takes(["a.mrcs", "b.mrcs"], both[::-1], stack, list(range(9, -1, -1)))
+    assert_takes(["b.mrcs", "a.mrcs"], both.set_index(["file", "index"]), stack, list(range(10)))
+    assert_takes(Stack(imgcache.open_stack(["a.mrcs", "b.mrcs"])[4:7]), both, stack, [4, 5, 6])
+    assert_takes(["a.mrcs", "b.mrcs"], b, stack, [5, 6, 7, 8, 9])
+    for images, table in ("b.mrcs", a), ("a.mrcs", both), (stack, a), (pixels[:5], a):
+        with pytest.raises(imgcache.InvalidArgument, match="by_position=True"):
+            imgcache.transform(images, table)
+
+    expected = np.array(imgcache.transform(stack, poses_for(range(10))))
+    assert_array_equal(imgcache.transform(pixels, both, by_position=True), expected)
+    assert_array_equal(imgcache.transform(stack[5:], b[::-1], by_position=True), expected[:4:-1])
+    with pytest.raises(imgcache.InvalidArgument, match="poses of 10 images, not of 5"):
+        imgcache.transform(stack, a, by_position=True)
+
+
+@pytest.mark.parametrize("line", ["transform", "footprint", "convert", "ccf"])
+def test_images_and_headers_are_the_commands(command, simulated, line):
+    particles, references = simulated / "particles.star", simulated / "references.mrcs"
+    images = imgcache.open_stack(particles)
+    if line == "transform":
+        command("align", particles, references, "-o", "poses.csv", "--device", "cpu")
+        table = pandas.read_csv("poses.csv")
+        table.loc[3, ["reference", "alpha", "tx", "ty", "score", "status"]] = -1, *[np.nan] * 4, "blank"
+        table.sort_values("score").to_csv("poses.csv", index=False)
+        command(line, particles, "poses.csv", "-o", "command.hdf", "--device", "cpu")
+        images = imgcache.transform(images, pandas.read_csv("poses.csv"))
+    else:
+        command(line, particles, "-o", "command.hdf", "--device", "cpu")
+        images = images if line == "convert" else getattr(imgcache, line)(images)
+    imgcache.write_stack(images, "python.hdf")
+    for ours, theirs in zip(
+        imgcache.open_stack("python.hdf"), imgcache.open_stack("command.hdf"), strict=True
+    ):
+        assert_array_equal(ours, theirs)
+        np.testing.assert_equal(dict(ours.header), dict(theirs.header))

@@ -83,6 +83,22 @@ def test_another_thread_runs_during_a_call_and_can_interrupt_it(pixels):
     assert max(reports) < max(reports.values())
 
 
+@pytest.mark.parametrize(
+    "call", [imgcache.fft, np.array, Stack, lambda stack: imgcache.write_stack(stack, "a.mrcs")]
+)
+def test_ctrl_c_ends_a_wait_for_another_threads_array(cache, pixels, call):
+    stack = Stack(pixels)
+    with ThreadPoolExecutor(1) as thread:
+        held = [thread.submit(stack.modify_cpu).result()]
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        timer.start()
+        call(stack)
+    timer.join()
+    held.clear()
+    stack[0] = pixels[1]  # no lock is left
+
+
 def test_threads_share_a_cache(small_cache, pixels):
     stack = Stack(pixels)
 

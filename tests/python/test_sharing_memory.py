@@ -64,7 +64,10 @@ def test_any_alignment_serves(small_cache, pixels, first, shape):
 def test_a_read_only_array_is_never_written(cache, pixels):
     expected = pixels.copy()
     pixels.flags.writeable = False
-    imgcache.fill(Image.view(pixels[0]), 1)
+    image = Image.view(pixels[0])
+    imgcache.fill(image, 1)
+    with pytest.raises(ValueError, match="nobody could see"):
+        imgcache.fill(Image.view(pixels[0]), 1)
     with pytest.raises(ValueError, match="read-only"):
         Stack.view(pixels).modify_cpu()
     assert_array_equal(pixels, expected)

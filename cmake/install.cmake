@@ -4,6 +4,11 @@ include(GNUInstallDirs)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME imgcache)
 
+# Building the command alone leaves the libraries out.
+install(CODE "if(NOT EXISTS \"$<TARGET_FILE:imgcache_shared>\")
+  message(FATAL_ERROR \"Build first: cmake --build ${CMAKE_BINARY_DIR} --target imgcache_installed\")
+endif()")
+
 # The loader often does not know the folders of CUDA, of conda or of a cluster's modules.
 set_target_properties(${shared_libraries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${shared_libraries} EXPORT imgcache INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -21,7 +21,7 @@ dependencies:
   - cli11
   - fftw
   - fmt
-  - hdf5
+  - hdf5>=1.14.4
   - libboost-headers
   - libiconv
   - libpng

@@ -57,6 +57,7 @@ add_executable(imgcache_command
   support/preprocessing_flags.cpp
   support/run.cpp
   support/tables.cpp
+  support/watchdog.cpp
   transform.cpp)
 imgcache_internal(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
@@ -83,8 +84,7 @@ endif()
 # What --version lists.
 set(cuda_feature no)
 if(IMGCACHE_HAS_CUDA)
-  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  set(cuda_feature "${CUDAToolkit_VERSION}, for ${architectures}")
+  set(cuda_feature "${CUDAToolkit_VERSION}, for ${IMGCACHE_ARCHITECTURES}")
 endif()
 set(mpi_feature no)
 if(MPI_C_FOUND)

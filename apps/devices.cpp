@@ -1,24 +1,22 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
+#include "device/card_support.hpp"
 #include "support/run.hpp"
 
 namespace imgcache::app {
 namespace {
 
-/// A line, or nothing if there is one.
-std::string why_no_gpu() {
+/// A line for each card that cannot be used, or one if there is none.
+std::string missing_gpus() {
   try {
     best_device();
   } catch (const DeviceUnavailable& reason) {
     return fmt::format("{} (jobs will fail unless they have --device cpu)\n", reason.what());
   }
-  try {
-    Device::cuda();
-  } catch (const DeviceUnavailable& reason) {
-    return fmt::format("{}\n", reason.what());
-  }
-  return {};
+  std::string lines;
+  for (const std::string& refusal : detail::survey_gpus().refusals) lines += refusal + "\n";
+  return lines;
 }
 
 void run_devices(Run& run) {
@@ -27,7 +25,7 @@ void run_devices(Run& run) {
     print(fmt::format("{:<10} {:>10}  {}\n", device.id(), detail::format_bytes(device.memory_bytes()),
                       device.name()));
   }
-  print(why_no_gpu());
+  print(missing_gpus());
 }
 
 }  // namespace

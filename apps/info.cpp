@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "core/printable.hpp"
 #include "io/file_name.hpp"
 #include "io/hdf5_catalogue.hpp"
 #include "support/json.hpp"
@@ -23,19 +24,11 @@ std::string describe(const FileInfo& info) {
                      info.pixel_size ? fmt::format("{:g} angstroms", *info.pixel_size) : "unknown");
 }
 
-/// Keeps a name on its line, and away from the terminal's controls.
-std::string printable(const std::string& text) {
-  std::string shown;
-  for (const unsigned char c : text)
-    shown += c < ' ' || c == '\x7f' ? fmt::format("\\x{:02x}", c) : std::string(1, c);
-  return shown;
-}
-
 std::string describe(const std::optional<FileInfo>& info, const std::vector<detail::DatasetEntry>& datasets) {
   std::string text = info ? describe(*info) : "format:      hdf5\n";
   if (!datasets.empty()) text += "datasets:\n";
   for (const auto& entry : datasets)
-    text += "  " + printable(entry.name + "  " + describe_contents(entry)) + "\n";
+    text += "  " + detail::printable(entry.name + "  " + describe_contents(entry)) + "\n";
   return text;
 }
 

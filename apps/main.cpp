@@ -1,15 +1,22 @@
 #include <fmt/core.h>
+#include <hdf5.h>
+#include <malloc.h>
 
+#include <algorithm>
 #include <exception>
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 #include <new>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "commands.hpp"
+#include "core/host_limits.hpp"
 #include "crew/mpi_crew.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
+#include "support/watchdog.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -20,6 +27,20 @@ int fail(std::string_view cause, int status = 1) {
   return status;
 }
 
+/// Under a limit on the process, the default budgets follow from it, and the usual advice would mislead.
+int fail_for_memory(std::string_view cause, std::string_view advice) {
+  if (!detail::address_space_left()) return fail(fmt::format("{} ({})", cause, advice));
+  return fail(fmt::format("{} (memory is short: raise ulimit -v or -d, or else {})", cause, advice));
+}
+
+void prepare_process() {
+  // Each arena of malloc's takes 64 MiB of the limit, however little of it is used.
+  if (const auto room = detail::address_space_left())
+    mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<std::int64_t>(*room / 1_GiB, 1, 256)));
+  H5dont_atexit();  // a damaged file can leave HDF5 unable to clean up
+  start_watchdog();
+}
+
 }  // namespace
 }  // namespace imgcache::app
 
@@ -27,13 +48,14 @@ int main(int argc, char** argv) {
   using namespace imgcache::app;
   constexpr int wrong_usage = 2;
   try {
+    prepare_process();
     run_command_line(argc, argv,
                      {info_command(), show_command(), convert_command(), ccf_command(), ccfx_command(),
                       footprint_command(), align_command(), classify_command(), transform_command(),
                       select_command(), simulate_command(), devices_command(), bench_command()});
     return 0;
   } catch (const Interrupted&) {
-    tell(describe_interrupt());
+    tell_interrupt();
     end_other_ranks(1);
     resume_interrupt();
     return 1;
@@ -41,13 +63,14 @@ int main(int argc, char** argv) {
     return fail(error.what(), wrong_usage);
   } catch (const imgcache::CacheFull& error) {
     const bool of_host = std::string_view(error.what()).find("host budget") != std::string_view::npos;
-    return fail(
-        fmt::format("{} (raise {})", error.what(), of_host ? "--host-memory" : "--gpu-memory or --slots"));
+    return fail_for_memory(error.what(), of_host ? "raise --host-memory" : "raise --gpu-memory or --slots");
   } catch (const imgcache::OutOfMemory& error) {
-    return fail(
-        fmt::format("{} (free some of the device's memory, or choose another --device)", error.what()));
+    return fail_for_memory(error.what(), "free some of the device's memory, or choose another --device");
   } catch (const std::bad_alloc&) {
-    return fail("the host is out of memory (lower --host-memory)");
+    return fail_for_memory("the host is out of memory", "lower --host-memory");
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) return fail(error.what());
+    return fail("cannot start a thread: memory is short, or there are too many (see ulimit -v and -u)");
   } catch (const std::exception& error) {
     return fail(error.what());
   }

@@ -17,6 +17,9 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(blas_file MATCHES "^lib(openblas|blas)\\.so\\.([0-9]+)$")  # it is loaded late, so that tool does not see it
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS lib${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+endif()
 if(IMGCACHE_HAS_CUDA)
   # A toolkit from NVIDIA's installer belongs to no package, so depending on these would bar those who have one.
   set(toolkit ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})

@@ -1,6 +1,6 @@
 add_library(imgcache_core STATIC
-  core/bytes.cpp core/crew.cpp core/header.cpp core/header_ctf.cpp core/host_limits.cpp core/pages.cpp core/pose.cpp
-  core/shape.cpp core/workers.cpp)
+  core/bytes.cpp core/crew.cpp core/forks.cpp core/header.cpp core/header_ctf.cpp core/host_limits.cpp
+  core/leftovers.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
@@ -9,8 +9,8 @@ add_subdirectory(io)
 
 # Devices, the cache and images, which need no file format.
 add_library(imgcache_cache STATIC
-  device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp device/simulator.cpp
-  device/stream.cpp
+  device/card_support.cpp device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp
+  device/simulator.cpp device/stream.cpp
   cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/lease.cpp
   cache/interruption.cpp cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
@@ -22,6 +22,8 @@ target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_cache PRIVATE device/cuda_backend.cpp device/cuda_calls.cpp)
   target_link_libraries(imgcache_cache PRIVATE CUDA::cudart_static)
+  set_source_files_properties(device/cuda_backend.cpp PROPERTIES
+    COMPILE_DEFINITIONS IMGCACHE_ARCHITECTURES="${IMGCACHE_ARCHITECTURES}")
 endif()
 
 add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp)

@@ -2,7 +2,7 @@ add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp
-  common/batches.cpp common/matrix_product.cpp common/require.cpp
+  common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
   correlation/tuned_maps.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
@@ -25,17 +25,20 @@ imgcache_kernels(imgcache_processors
   transform/clip.cu transform/sums.cu transform/transform.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
-target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw)
+target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw ${CMAKE_DL_LIBS})
+set(cuda_libraries "")
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
     align/series_tensor_cores.cu correlation/screen.cu correlation/screened_search.cu
-    common/cublas_product.cpp common/late_library.cpp fft/cufft_plan.cpp)
-  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+    common/cublas_product.cpp fft/cufft_plan.cpp)
+  target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static)
   # cuFFT and cuBLASLt are loaded when they are first needed. NVIDIA's HPC SDK has them apart from the rest.
   set_source_files_properties(common/cublas_product.cpp fft/cufft_plan.cpp PROPERTIES
     INCLUDE_DIRECTORIES "$<TARGET_PROPERTY:CUDA::cufft,INTERFACE_INCLUDE_DIRECTORIES>")
   get_target_property(cufft_file CUDA::cufft IMPORTED_LOCATION)
   cmake_path(GET cufft_file PARENT_PATH cuda_libraries)
-  set_source_files_properties(common/late_library.cpp PROPERTIES
-    COMPILE_DEFINITIONS IMGCACHE_CUDA_LIBRARIES="${cuda_libraries}")
 endif()
+set_source_files_properties(common/late_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS IMGCACHE_CUDA_LIBRARIES="${cuda_libraries}")
+set_source_files_properties(common/blas.cpp PROPERTIES
+  COMPILE_DEFINITIONS "IMGCACHE_BLAS_FILE=\"${blas_file}\";IMGCACHE_BLAS_FOLDER=\"${blas_folder}\"")

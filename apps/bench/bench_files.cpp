@@ -30,14 +30,18 @@ std::string BenchFiles::file(const std::string& name, const std::function<void(c
     const char* const parent = std::getenv("TMPDIR");
     std::string pattern =
         fmt::format("{}/imgcache-bench-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/var/tmp");
+    defer_interrupts();
     if (mkdtemp(pattern.data()) == nullptr) detail::throw_errno(pattern, "cannot create");
     folder_ = pattern;
+    leftovers_.emplace_back(folder_);
     const std::int64_t count = std::min(distinct_particles, 2 * setting.count);
     particles_.resize(count * shape.size());
     Simulation({.box = shape.nx}, setting.threads).draw_particles(0, count, particles_.data());
   }
   std::string path = folder_ / name;
-  if (!std::filesystem::exists(path)) write(path);
+  if (std::filesystem::exists(path)) return path;
+  leftovers_.emplace_back(path);
+  write(path);
   return path;
 }
 

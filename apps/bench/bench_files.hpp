@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <list>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "bench/workloads.hpp"
+#include "core/leftovers.hpp"
 
 namespace imgcache::app {
 
@@ -42,6 +44,7 @@ class BenchFiles {
   std::string stack(const std::string& name, std::int64_t count);
 
   std::filesystem::path folder_;
+  std::list<detail::Leftover> leftovers_;
   std::vector<float> particles_;  ///< which the files repeat
 };
 

@@ -10,16 +10,18 @@
 #include "cache/default_budgets.hpp"
 #include "core/internals.hpp"
 #include "core/packing.hpp"
+#include "device/card_support.hpp"
 #include "support/flags.hpp"
+#include "support/messages.hpp"
 
 namespace imgcache::app {
 namespace {
 
 std::vector<Device> all_gpus() {
-  Device::cuda();  // says why, if there is none
-  std::vector<Device> gpus = devices();
-  std::erase_if(gpus, [](const Device& device) { return device.kind() != DeviceKind::cuda; });
-  return gpus;
+  const detail::GpuSurvey gpus = detail::survey_gpus();
+  gpus.first();  // says why, if there is none
+  for (const std::string& refusal : gpus.refusals) tell("warning: " + refusal);
+  return gpus.usable;
 }
 
 std::vector<Device> listed_devices(const std::string& text) {

@@ -1,20 +1,35 @@
 #include "support/interrupt.hpp"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <csignal>
 #include <ctime>
+#include <optional>
+
+#include "core/printable.hpp"
+#include "io/file_stamp.hpp"
+#include "support/messages.hpp"
 
 namespace imgcache::app {
 namespace {
 
+struct NotedCheckpoint {
+  std::string path;
+  std::string shown;
+  std::optional<detail::FileState> foreign;  ///< as it was before this job
+
+  bool holds_progress() const {
+    const auto now = detail::FileState::of(path);
+    return now && now->size > 0 && now != foreign;
+  }
+};
+
 std::atomic<int> noted_signal = 0;
 std::atomic<std::time_t> noted_time = 0;
-std::string saved_progress;
-
-void die_by(int signal) {
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
+std::atomic<const NotedCheckpoint*> noted_checkpoint =
+    nullptr;  // never destroyed: the watchdog outlives main()
+std::atomic<OutputStage> output_stage = OutputStage::unnamed;
 
 void note(int signal) {
   // Tools such as `timeout` send one request as two signals, so only a later one means impatience.
@@ -28,6 +43,13 @@ void note(int signal) {
   }
 }
 
+void mask(int how, std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  pthread_sigmask(how, &set, nullptr);
+}
+
 }  // namespace
 
 void defer_interrupts() {
@@ -39,15 +61,39 @@ void defer_interrupts() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void block_interrupts() { mask(SIG_BLOCK, {SIGINT, SIGTERM, SIGHUP}); }
+
+bool is_interrupted() { return noted_signal != 0; }
+
 void throw_if_interrupted() {
-  if (noted_signal != 0) throw Interrupted();
+  if (is_interrupted()) throw Interrupted();
 }
 
-void note_saved_progress(const std::string& checkpoint) { saved_progress = checkpoint; }
+void note_checkpoint(const std::string& path, bool resumes) {
+  noted_checkpoint = new NotedCheckpoint{path, detail::printable(path),
+                                         resumes ? std::nullopt : detail::FileState::of(path)};
+}
 
-std::string describe_interrupt() {
-  if (saved_progress.empty()) return "interrupted; nothing was written";
-  return "interrupted; the same command with --resume goes on from " + saved_progress;
+void note_output_stage(OutputStage stage) { output_stage = stage; }
+
+void tell_interrupt() {
+  if (const NotedCheckpoint* checkpoint = noted_checkpoint;
+      checkpoint != nullptr && checkpoint->holds_progress())
+    return tell_last({"interrupted; the same command with --resume goes on from ", checkpoint->shown});
+  switch (output_stage) {
+    case OutputStage::unnamed:
+      return tell_last({"interrupted; nothing was written"});
+    case OutputStage::taking_names:
+      return tell_last({"interrupted; each output is either complete or as it was"});
+    case OutputStage::named:
+      return tell_last({"interrupted; the outputs are complete"});
+  }
+}
+
+void die_by(int signal) {
+  std::signal(signal, SIG_DFL);
+  mask(SIG_UNBLOCK, {signal});
+  std::raise(signal);
 }
 
 void resume_interrupt() { die_by(noted_signal); }

@@ -14,10 +14,8 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Text from files need not be UTF-8.
-std::string line(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+/// Text from files need not be UTF-8. Plain ASCII has no controls for a terminal.
+std::string line(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'; }
 
 Json to_json(const FileInfo& info) {
   return {{"count", info.count},

@@ -1,15 +1,21 @@
 #include "support/messages.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <imgcache/core/error.hpp>
 #include <mutex>
 #include <system_error>
+#include <tuple>
+
+#include "core/printable.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -19,7 +25,7 @@ constexpr double first_log_line_seconds = 2;
 constexpr double longest_log_interval_seconds = 60;
 
 std::mutex screen_mutex;  // the cache may warn on any thread
-bool meter_on_screen = false;
+std::atomic<bool> meter_on_screen = false;
 bool silenced = false;  // set before any thread starts
 
 /// Replaces the meter's line, if that is the last thing on the terminal.
@@ -36,7 +42,7 @@ std::string format_rate(double per_second) {
 }  // namespace
 
 void print(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
+  if (std::fputs(detail::printable(text, "\n\t").c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
     throw FileError("standard output", std::generic_category().message(errno));
   }
 }
@@ -44,10 +50,23 @@ void print(const std::string& text) {
 void tell(std::string_view line) {
   std::string text(line);
   std::replace(text.begin(), text.end(), '\n', ' ');
-  write_message(text + '\n');
+  write_message(detail::printable(text) + '\n');
 }
 
 void tell_error(std::string_view cause) { tell(fmt::format("imgcache: {}", cause)); }
+
+void tell_last(std::initializer_list<std::string_view> parts) {
+  static std::atomic<bool> told = false;
+  if (told.exchange(true)) return;
+  std::array<char, 4096> line{};  // a pipe that has room takes so much at once
+  std::size_t length = std::string_view(meter_on_screen ? "\r\033[K" : "").copy(line.data(), line.size());
+  for (const std::string_view part : parts)
+    length += part.copy(line.data() + length, line.size() - 1 - length);
+  line[length++] = '\n';
+  constexpr int most_milliseconds = 100;  // nobody may be reading
+  pollfd screen{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (::poll(&screen, 1, most_milliseconds) > 0) std::ignore = ::write(STDERR_FILENO, line.data(), length);
+}
 
 void inform(std::string_view line) {
   if (!silenced) tell(line);

@@ -2,8 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
+
+// Names come from files, so all of these show control characters as text.
 
 namespace imgcache::app {
 
@@ -13,6 +16,9 @@ void print(const std::string& text);
 /// Writes one line to standard error, from any thread.
 void tell(std::string_view line);
 void tell_error(std::string_view cause);
+/// Writes the last line of a process that ends at once, unless there was one. The parts must be printable.
+/// A signal handler may call it.
+void tell_last(std::initializer_list<std::string_view> parts);
 /// As tell(), for what is neither a warning nor an error.
 void inform(std::string_view line);
 /// From now on, inform() and meters show nothing.

@@ -58,7 +58,9 @@ void Run::note(const std::string& path, const std::string& remark) {
 Checkpoint& Run::open_checkpoint(const std::string& path) {
   JobIdentity job(options_.settings);
   for (const auto& [paths, file] : opened_) job.add_input(paths, file.reader());
-  return checkpoint_.emplace(path, std::move(job));
+  checkpoint_.emplace(path, std::move(job));
+  note_checkpoint(path, options_.resume);
+  return *checkpoint_;
 }
 
 std::vector<std::string> Run::resumed_records() {
@@ -117,10 +119,6 @@ void Run::for_each_batch(const Input& input, const std::function<void(const Stac
   });
 }
 
-Run::~Run() {
-  if (checkpoint_ && checkpoint_->in_use()) note_saved_progress(checkpoint_->path());
-}
-
 void Run::naming_inputs(const std::function<void()>& work) const {
   try {
     work();
@@ -147,7 +145,10 @@ void Run::finish() {
   }
   if (before_commit_)
     before_commit_({std::bit_cast<Counters>(counters), timeline_.phases(), information_, told_});
+  throw_if_interrupted();
+  if (leads()) note_output_stage(OutputStage::taking_names);
   outputs_.commit();
+  if (leads()) note_output_stage(OutputStage::named);
   if (checkpoint_) checkpoint_->remove();
   if (meter_) meter_->finish();
 }

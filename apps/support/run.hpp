@@ -37,7 +37,6 @@ class Run {
   Run(CommonOptions options, Device device, detail::Crew& crew);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run();
 
   detail::Crew& crew() { return crew_; }
   bool leads() const { return crew_.leads(); }
@@ -68,7 +67,7 @@ class Run {
 
   /// Opens the --stats file, and tells the device and the notes. Work on a number of images is timed.
   void start(std::optional<std::int64_t> images = std::nullopt, std::int64_t done_before = 0);
-  /// Shows the progress, and throws Interrupted after a signal. Long work must call it now and then.
+  /// Shows the progress, and throws Interrupted after a signal. Long work calls it now and then.
   void advance(std::int64_t done);
   /// advance() for a processor whose first image is at `position`.
   Progress progress_from(std::int64_t position);

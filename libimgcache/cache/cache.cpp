@@ -34,7 +34,7 @@ Cache::Cache(CacheOptions options) {
   positive(options.host_memory.value_or(1), host_byte);
   if (options.threads < 0) throw InvalidArgument("the number of threads cannot be negative");
   if (options.trace_length < 0) throw InvalidArgument("the trace's length cannot be negative");
-  store_ = std::make_shared<detail::Store>(std::move(options));
+  store_ = detail::make_uninherited<detail::Store>(std::move(options));
 }
 
 Cache::~Cache() { store_->close(); }

@@ -28,7 +28,12 @@ void Lease::order_after_fences() const {
 
 void Lease::end() noexcept {
   if (!store_) return;
-  store_->release(*this);
+  if (store_->inherited()) {
+    if (terms_.holder) --*terms_.holder;
+    abandon(std::move(terms_));
+  } else {
+    store_->release(*this);
+  }
   terms_ = {};
   store_.reset();
 }

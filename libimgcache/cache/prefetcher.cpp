@@ -1,5 +1,7 @@
 #include "cache/prefetcher.hpp"
 
+#include <system_error>
+
 #include "cache/store.hpp"
 
 namespace imgcache::detail {
@@ -7,8 +9,12 @@ namespace imgcache::detail {
 void Prefetcher::add(std::weak_ptr<Entry> entry) {
   const std::lock_guard lock(mutex_);
   if (stopped_) return;
+  try {
+    if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+  } catch (const std::system_error&) {
+    return;  // whoever needs the entry reads it
+  }
   wanted_.push_back(std::move(entry));
-  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
   changed_.notify_one();
 }
 

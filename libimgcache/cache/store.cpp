@@ -31,7 +31,9 @@ Entry::Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_d
       count(images),
       bytes(bytes_of<float>(stride() * images)),
       source(std::move(origin)),
-      source_first(first_in_origin) {}
+      source_first(first_in_origin) {
+  store->require_own();
+}
 
 Entry::~Entry() { store->retire(*this); }
 
@@ -122,6 +124,7 @@ void Store::begin_flight(Flight flight, std::uint64_t id) {
 }
 
 void Store::end_flights(bool wait) {
+  require_own();
   std::deque<Flight> ended;  // dies outside the mutex, as it may own entries
   Lock lock(mutex_);
   if (wait) {
@@ -151,6 +154,7 @@ void Store::end_flights(bool wait) {
 }
 
 void Store::hint(const std::shared_ptr<Entry>& entry, Hint hint) {
+  require_own();
   {
     const std::lock_guard lock(mutex_);
     if (entry->home) return;
@@ -181,6 +185,7 @@ void Store::retire(Entry& entry) noexcept {
 }
 
 void Store::close() {
+  if (inherited()) return;
   prefetcher_.stop();
   // Destroyed outside the mutex, as they may own images.
   const auto callbacks = observe([&] { return std::exchange(callbacks_, nullptr); });

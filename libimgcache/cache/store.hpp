@@ -15,6 +15,7 @@
 #include "cache/spill_file.hpp"
 #include "cache/thrash_watch.hpp"
 #include "cache/transfers.hpp"
+#include "core/forks.hpp"
 
 namespace imgcache::detail {
 
@@ -44,6 +45,9 @@ class Store : public std::enable_shared_from_this<Store> {
   std::int64_t budget() const { return budget_; }
   std::int64_t host_budget() const { return host_budget_; }
   std::uint64_t new_id() { return ++last_id_; }
+  /// Whether this is a forked child, which may neither use the cache nor end any part of it.
+  bool inherited() const { return birthplace_.inherited(); }
+  void require_own() const { birthplace_.require_own("a cache, an image or a stack"); }
 
   /// Empty if a prefetch gave up.
   Leases acquire(const Demand& demand);
@@ -88,6 +92,7 @@ class Store : public std::enable_shared_from_this<Store> {
   /// Calls `look()` under the mutex, for a consistent view of entries.
   template <class Look>
   auto observe(Look look) {
+    require_own();
     const std::lock_guard lock(mutex_);
     return look();
   }
@@ -139,6 +144,7 @@ class Store : public std::enable_shared_from_this<Store> {
   void measure_room(std::int64_t needed = 0);
   void set_usable_bytes(std::int64_t bytes);
 
+  Birthplace birthplace_;
   Device device_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Workers> workers_;
@@ -168,6 +174,7 @@ class Store : public std::enable_shared_from_this<Store> {
 
 template <class Work>
 void Store::announcing(Work work) {
+  require_own();
   Aftermath aftermath;
   try {
     work(aftermath);

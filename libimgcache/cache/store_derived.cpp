@@ -40,6 +40,7 @@ void Store::remember(const Lease& source, const std::string& key, const float* f
 }
 
 void Store::forget_derived() {
+  require_own();
   Trash trash;
   const std::lock_guard lock(mutex_);
   while (ledger_.forget_oldest(trash)) changed_.notify_all();

@@ -1,12 +1,19 @@
 #include "core/host_limits.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <fstream>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/error.hpp>
+#include <limits>
 #include <sstream>
 #include <string>
 #include <thread>
@@ -64,6 +71,21 @@ std::array<std::int64_t, 2> numbers_in(const fs::path& path) {
   return numbers;
 }
 
+/// The fields of /proc/self/statm, in bytes.
+std::array<std::int64_t, 6> mapped_bytes() {
+  std::array<char, 256> text{};
+  const int file = ::open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+  const char* const end = text.data() + std::max<ssize_t>(::read(file, text.data(), text.size()), 0);
+  ::close(file);
+  std::array<std::int64_t, 6> fields{};
+  const char* next = text.data();
+  for (std::int64_t& field : fields) {
+    if (next < end) next = std::from_chars(next, end, field).ptr + 1;
+    field *= sysconf(_SC_PAGESIZE);
+  }
+  return fields;
+}
+
 const CgroupLimits& own_limits() {
   static const CgroupLimits limits = cgroup_limits();
   return limits;
@@ -102,9 +124,39 @@ int usable_cores() {
   return std::max(1, static_cast<int>(std::ceil(std::min(cores, own_limits().cores.value_or(cores)))));
 }
 
+std::optional<std::int64_t> address_space_left() {
+  std::optional<std::int64_t> least;
+  for (const auto& [resource, field] : {std::pair{RLIMIT_AS, 0}, std::pair{RLIMIT_DATA, 5}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > std::numeric_limits<std::int64_t>::max())
+      continue;
+    const auto left =
+        std::max<std::int64_t>(static_cast<std::int64_t>(limit.rlim_cur) - mapped_bytes()[field], 0);
+    least = std::min(left, least.value_or(left));
+  }
+  return least;
+}
+
+void require_address_space(std::int64_t bytes, const char* purpose) {
+  const auto left = address_space_left();
+  if (!left || *left >= bytes) return;
+  throw OutOfMemory(fmt::format("memory is short: {} needs {}, but the limit of the process leaves {}",
+                                purpose, format_bytes(bytes), format_bytes(*left)));
+}
+
+bool threads_are_available() {
+  constexpr rlim_t plenty = 8192;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= plenty;
+}
+
 std::int64_t host_memory_bytes() {
   const std::int64_t physical = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  return std::min(physical, own_limits().memory_bytes.value_or(physical));
+  const std::int64_t allowed = std::min(physical, own_limits().memory_bytes.value_or(physical));
+  const auto left = address_space_left();
+  if (!left) return allowed;
+  // The BLAS and the threads map much that they hardly use.
+  return std::min(allowed, std::max<std::int64_t>({*left / 3 * 2 - 192_MiB, *left / 4, 1_MiB}));
 }
 
 }  // namespace imgcache::detail

@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <atomic>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <imgcache/core/bytes.hpp>
 #include <mutex>
-#include <optional>
+#include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include "core/forks.hpp"
 #include "core/host_limits.hpp"
 
 namespace imgcache::detail {
@@ -73,6 +76,18 @@ class Loop {
 }  // namespace
 
 struct Workers::Pool {
+  ~Pool() { tasks.stop(); }
+
+  /// As many as the limits of the process allow. Each maps a stack, and an arena of malloc's.
+  void start(std::int64_t count) {
+    if (const auto room = address_space_left()) count = std::min(count, *room / 512_MiB);
+    try {
+      while (std::ssize(threads) < count) threads.emplace_back([this] { tasks.run(); });
+    } catch (const std::system_error&) {
+      return;  // the callers do the rest
+    }
+  }
+
   /// Hands a loop to the threads that are awake, and wakes more until it has `helpers`.
   void offer(const std::shared_ptr<Loop>& loop, std::int64_t helpers) {
     {
@@ -81,7 +96,7 @@ struct Workers::Pool {
       ++offers;
       helpers -= std::exchange(awake, 0);
     }
-    for (; helpers > 0; --helpers) boost::asio::post(*threads, [this, loop] { help(loop); });
+    for (; helpers > 0; --helpers) boost::asio::post(tasks, [this, loop] { help(loop); });
   }
 
   void help(std::shared_ptr<Loop> loop) {
@@ -108,7 +123,10 @@ struct Workers::Pool {
   std::atomic<std::uint64_t> offers = 0;
   int awake = 0;  ///< threads that wait for the next offer
   std::once_flag started;
-  std::optional<boost::asio::thread_pool> threads;  // last, so that they end first
+  Birthplace birthplace;
+  boost::asio::io_context tasks;
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> awaits_tasks{tasks.get_executor()};
+  std::vector<std::jthread> threads;  // last, so that they end first
 };
 
 Workers::Workers(int threads)
@@ -120,13 +138,13 @@ void Workers::parallel_for(std::int64_t count, std::int64_t grain, const Body& b
   constexpr std::int64_t parts_per_thread = 4;  // evens out threads that start late
   std::int64_t parts = std::min(count / std::max<std::int64_t>(grain, 1), threads_ * parts_per_thread);
   if (parts > threads_ && parts < count) parts -= parts % threads_;
-  if (threads_ == 1 || parts <= 1) {
+  if (threads_ == 1 || parts <= 1 || pool_->birthplace.inherited()) {
     if (count > 0) body(0, count);
     return;
   }
-  std::call_once(pool_->started, [&] { pool_->threads.emplace(threads_ - 1); });
+  std::call_once(pool_->started, [&] { pool_->start(threads_ - 1); });
   const auto loop = std::make_shared<Loop>(count, parts, body);
-  pool_->offer(loop, std::min<std::int64_t>(threads_, parts) - 1);
+  pool_->offer(loop, std::min<std::int64_t>(std::ssize(pool_->threads), parts - 1));
   loop->work();
   loop->finish();
 }

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/portable.hpp"
+#include "device/card_support.hpp"
 #include "device/cuda_calls.hpp"
 #include "device/queue.hpp"
 
@@ -37,6 +38,16 @@ DeviceInfo describe(int index, const cudaDeviceProp& properties) {
   info.shared_bytes = std::min(info.shared_bytes, (kibibytes + 1) * 1024);
 
   return info;
+}
+
+CardFacts facts_of(int index, const cudaDeviceProp& properties) {
+  int mode = cudaComputeModeDefault;
+  cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index);
+  CardFacts card{.capability = 10 * properties.major + properties.minor,
+                 .has_memory_pools = properties.memoryPoolsSupported != 0,
+                 .prohibited = mode == cudaComputeModeProhibited};
+  cudaDriverGetVersion(&card.driver_version);
+  return card;
 }
 
 class CudaBackend : public Backend {
@@ -347,6 +358,13 @@ std::unique_ptr<Array> CudaBackend::make_array(Shape extent) {
 
 CudaScope::CudaScope(Backend& backend) : CudaScope(static_cast<CudaBackend&>(backend).context()) {}
 
+int count_cuda_cards() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
 std::shared_ptr<Backend> make_cuda_backend(int index) {
   const auto unavailable = [&](const std::string& reason) {
     cudaGetLastError();
@@ -362,6 +380,8 @@ std::shared_ptr<Backend> make_cuda_backend(int index) {
   cudaDeviceProp properties{};
   status = cudaGetDeviceProperties(&properties, index);
   if (status != cudaSuccess) throw unavailable(cudaGetErrorString(status));
+  if (const auto cause = why_unusable(facts_of(index, properties), {IMGCACHE_ARCHITECTURES, CUDART_VERSION}))
+    throw DeviceUnavailable(fmt::format("no usable GPU cuda:{}: {} {}", index, properties.name, *cause));
   return std::make_shared<CudaBackend>(index, properties);
 }
 

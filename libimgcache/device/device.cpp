@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "device/backend.hpp"
+#include "device/card_support.hpp"
 
 namespace imgcache {
 namespace {
@@ -31,6 +32,8 @@ std::optional<std::string> gpu_grant() {
 }  // namespace
 
 #if !IMGCACHE_HAS_CUDA
+int detail::count_cuda_cards() { return 0; }
+
 std::shared_ptr<detail::Backend> detail::make_cuda_backend(int index) {
   throw DeviceUnavailable(fmt::format("no GPU cuda:{}: imgcache was built without CUDA", index));
 }
@@ -44,7 +47,7 @@ Device Device::parse(std::string_view id) {
   if (id == "auto") return best_device();
   if (id == "cpu") return cpu();
   if (id == "simulated") return simulated();
-  if (id == "cuda") return cuda();
+  if (id == "cuda") return detail::survey_gpus().first();
   if (constexpr std::string_view prefix = "cuda:"; id.starts_with(prefix)) {
     int index = -1;
     const char* end = id.data() + id.size();
@@ -60,7 +63,7 @@ std::int64_t Device::memory_bytes() const { return backend_->info().memory_bytes
 
 Device best_device() {
   try {
-    return Device::cuda();
+    return detail::survey_gpus().first();
   } catch (const DeviceUnavailable& error) {
     // The CPU would take hundreds of times as long as the job's author expects.
     if (const auto grant = gpu_grant())
@@ -71,12 +74,8 @@ Device best_device() {
 }
 
 std::vector<Device> devices() {
-  std::vector<Device> found;
-  try {
-    for (int index = 0;; ++index) found.push_back(Device::cuda(index));
-  } catch (const DeviceUnavailable&) {
-    found.push_back(Device::cpu());
-  }
+  std::vector<Device> found = detail::survey_gpus().usable;
+  found.push_back(Device::cpu());
   found.push_back(Device::simulated());
   return found;
 }

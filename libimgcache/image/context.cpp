@@ -1,6 +1,7 @@
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/context.hpp>
 
+#include "cache/store.hpp"
 #include "image/context_state.hpp"
 #include "image/grant.hpp"
 
@@ -8,10 +9,20 @@ namespace imgcache {
 
 using detail::Internals;
 
-Context::Context(Cache& cache) : Context(cache, Stream(cache.device())) {}
+namespace {
+
+Stream own_stream(Cache& cache) {
+  Internals::store(cache)->require_own();
+  return Stream(cache.device());
+}
+
+}  // namespace
+
+Context::Context(Cache& cache) : Context(cache, own_stream(cache)) {}
 
 Context::Context(Cache& cache, const Stream& stream) {
   const auto& store = Internals::store(cache);
+  store->require_own();
   const detail::Backend& streams_device = Internals::queue(stream)->backend();
   if (!streams_device.is_same_device(store->backend())) {
     throw InvalidArgument("a stream of one device (" + streams_device.info().id +
@@ -24,12 +35,24 @@ Context::Context(Cache& cache, const Stream& stream) {
 }
 
 Context::Context(Context&&) noexcept = default;
-Context& Context::operator=(Context&&) noexcept = default;
-Context::~Context() = default;
+
+Context& Context::operator=(Context&& other) noexcept {
+  Context former(std::move(other));
+  state_.swap(former.state_);
+  return *this;
+}
+
+Context::~Context() {
+  if (state_ && state_->store->inherited()) detail::abandon(std::move(state_));
+}
 
 const Device& Context::device() const { return state_->store->device(); }
 const Stream& Context::stream() const { return state_->stream; }
-void Context::synchronize() const { state_->stream.synchronize(); }
+
+void Context::synchronize() const {
+  state_->store->require_own();
+  state_->stream.synchronize();
+}
 
 void Context::grant(std::span<detail::Wish> wishes, std::span<detail::Grant> grants) {
   detail::grant(*state_->store, state_->executor.queue, wishes, grants);

@@ -4,6 +4,7 @@
 #include <imgcache/core/error.hpp>
 #include <utility>
 
+#include "cache/store.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
 #include "image/claim_set.hpp"
@@ -59,8 +60,8 @@ struct Hold {
 
 void HoldDeleter::operator()(Hold* hold) const noexcept {
   const std::unique_ptr<Hold> owned(hold);
-  if (!hold->scatters || (hold->wish.access == Access::overwrite && hold->parts.front().lease->failing()))
-    return;
+  if (!hold->scatters || hold->parts.front().piece.entry->store->inherited()) return;
+  if (hold->wish.access == Access::overwrite && hold->parts.front().lease->failing()) return;
   retry_in_destructor([&] { hold->exchange(false); });
 }
 

@@ -12,21 +12,27 @@ namespace imgcache::detail {
 ImageState::ImageState(Piece piece, bool view, std::function<Header()> read_header)
     : shape(piece.entry->shape),
       domain(piece.entry->domain),
+      store_(*piece.entry->store),
       piece_(std::move(piece)),
       view_(view),
       read_header_(std::move(read_header)) {}
+
+std::unique_lock<std::mutex> ImageState::locked() {
+  store_.require_own();
+  return std::unique_lock(mutex_);
+}
 
 std::uint64_t ImageState::version() const {
   return piece_.entry->store->observe([&] { return piece_.entry->version; });
 }
 
 Piece ImageState::piece() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   return piece_;
 }
 
 Piece ImageState::piece_for_writing() {
-  std::unique_lock lock(mutex_);
+  auto lock = locked();
   if (!view_) return piece_;
   const Piece viewed = piece_;
   lock.unlock();
@@ -41,7 +47,7 @@ Piece ImageState::piece_for_writing() {
 }
 
 Piece ImageState::piece_for_texture() {
-  std::unique_lock lock(mutex_);
+  auto lock = locked();
   if (piece_.whole()) return piece_;
   const std::uint64_t current = version();
   if (texture_copy_.entry && texture_version_ == current) return texture_copy_;
@@ -55,12 +61,12 @@ Piece ImageState::piece_for_texture() {
 }
 
 Piece ImageState::texture_copy() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   return texture_copy_;
 }
 
 Currency ImageState::currency() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   Currency flags = currency_of(*piece_.entry);
   if (texture_copy_.entry && texture_version_ == version() && currency_of(*texture_copy_.entry).gpu_ro) {
     flags.gpu_ro = true;
@@ -69,7 +75,7 @@ Currency ImageState::currency() {
 }
 
 Header& ImageState::header() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   if (read_header_) {
     header_ = read_header_();
     read_header_ = nullptr;
@@ -78,7 +84,7 @@ Header& ImageState::header() {
 }
 
 std::function<Header()> ImageState::share_header() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   if (read_header_) return read_header_;
   return [header = header_] { return header; };
 }

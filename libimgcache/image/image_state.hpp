@@ -30,8 +30,10 @@ class ImageState {
   std::function<Header()> share_header();
 
  private:
+  std::unique_lock<std::mutex> locked();
   std::uint64_t version() const;
 
+  const Store& store_;  ///< the pieces keep it alive
   std::mutex mutex_;
   Piece piece_;
   bool view_;

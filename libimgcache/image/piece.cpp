@@ -48,7 +48,7 @@ Domain Piece::domain() const { return entry->domain; }
 bool Piece::whole() const { return count == entry->count; }
 
 Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count) {
-  return {std::make_shared<Entry>(store, shape, domain, count), 0, count};
+  return {make_uninherited<Entry>(store, shape, domain, count), 0, count};
 }
 
 Currency currency_of(const Entry& entry) {
@@ -86,7 +86,7 @@ Piece fitting(const Piece& piece) {
   Store& store = *entry.store;
   if (piece.whole() || !is_too_large(entry)) return piece;
   if (const Lease lease = store.acquire({piece.entry, Place::stored}); lease.place() == Place::stored) {
-    return {std::make_shared<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
+    return {make_uninherited<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
                                     entry.source_first + piece.first),
             0, piece.count};
   }

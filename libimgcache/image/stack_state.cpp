@@ -53,12 +53,14 @@ StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain i
       size(count),
       writable(!source),
       source_(std::move(source)) {
+  store->require_own();
   check_shape(shape, count);
   chunk_images_ = chunk_images(*store, shape, domain);
   if (source_) inherit_headers([file = source_](std::int64_t position) { return file->header(position); });
 }
 
 Piece StackState::piece(std::int64_t position, std::int64_t most) {
+  store->require_own();
   const std::lock_guard lock(mutex_);
   auto chunk = chunks_.upper_bound(position);
   if (chunk != chunks_.begin() && position < std::prev(chunk)->first + std::prev(chunk)->second.count) {
@@ -68,7 +70,7 @@ Piece StackState::piece(std::int64_t position, std::int64_t most) {
     const std::int64_t first = position - position % chunk_images_;
     const std::int64_t count = std::min(chunk_images_, size - first);
     chunk = chunks_
-                .emplace(first, Piece{std::make_shared<Entry>(store, shape, domain, count, source_, first), 0,
+                .emplace(first, Piece{make_uninherited<Entry>(store, shape, domain, count, source_, first), 0,
                                       count})
                 .first;
   }
@@ -91,7 +93,7 @@ void StackState::split(std::int64_t position) {
   std::map<std::int64_t, Piece> parts;
   for (std::int64_t done = 0; done < whole.count; done += step) {
     const std::int64_t count = std::min(step, whole.count - done);
-    const auto part = std::make_shared<Entry>(store, shape, domain, count, former, whole.first + done);
+    const auto part = make_uninherited<Entry>(store, shape, domain, count, former, whole.first + done);
     part->version = 1;  // it cannot be made again
     parts.emplace(position + done, Piece{part, 0, count});
   }
@@ -118,6 +120,7 @@ void StackState::place(std::int64_t position, Piece piece) {
 Header StackState::header(std::int64_t position) { return share_headers(position, 1)(0); }
 
 void StackState::set_header(std::int64_t position, Header header) {
+  store->require_own();
   const std::lock_guard lock(mutex_);
   if (header.empty() && !inherited_) {
     headers_.erase(position);
@@ -127,6 +130,7 @@ void StackState::set_header(std::int64_t position, Header header) {
 }
 
 HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
+  store->require_own();
   const std::lock_guard lock(mutex_);
   std::map<std::int64_t, Header> own(headers_.lower_bound(first), headers_.lower_bound(first + count));
   return [first, own = std::move(own), inherited = inherited_](std::int64_t position) {
@@ -141,6 +145,7 @@ Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
 }
 
 Header optics_of(const Stack& stack, std::int64_t position) {
+  Internals::state(stack)->store->require_own();
   return Internals::state(stack)->optics(Internals::first(stack) + position);
 }
 
@@ -165,7 +170,7 @@ SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
 }
 
 SweepAt::~SweepAt() {
-  if (entry_) entry_->store->observe([&] { --entry_->sweeps; });
+  if (entry_ && !entry_->store->inherited()) entry_->store->observe([&] { --entry_->sweeps; });
 }
 
 std::int64_t run_length(const Stack& stack, std::int64_t position) {

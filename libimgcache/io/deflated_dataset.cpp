@@ -11,6 +11,8 @@
 #include <mutex>
 #include <optional>
 
+#include "core/forks.hpp"
+
 namespace imgcache::detail {
 namespace {
 
@@ -145,7 +147,7 @@ class DeflatedDataset::KeptSlabs {
     }
   }
 
-  std::mutex mutex_;
+  ProcessMutex mutex_;
   std::list<Kept> kept_;  ///< the latest used first
 };
 
@@ -315,6 +317,7 @@ void DeflatedDataset::read_unwritten(const Axes& corner, const Axes& extent, flo
     const Hdf5Id in_file(H5Dget_space(dataset_));
     select(in_slab, {0, corner[1], corner[2], corner[3]});
     select(in_file, corner);
+    announce_read(dataset_, in_file);
     checked(H5Dread(dataset_, H5T_NATIVE_FLOAT, in_slab, in_file, H5P_DEFAULT, pixels));
   });
 }

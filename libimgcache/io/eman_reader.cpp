@@ -219,7 +219,7 @@ class EmanReader final : public Reader {
     constexpr std::int64_t shortest_run = 4;
     constexpr std::int64_t ahead = 128;
     const std::int64_t end = std::min(first + (count < shortest_run ? count : ahead), info_.count);
-    const Hdf5Lock lock;
+    const Hdf5Lock lock(input_->path());
     for (std::int64_t position = first; position < end && !is_located(position); ++position) {
       try {
         locations_[position] = location_of(position);

@@ -4,11 +4,13 @@
 #include <mutex>
 #include <vector>
 
+#include "core/forks.hpp"
+
 namespace imgcache::detail {
 namespace {
 
 struct Additions {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::vector<std::pair<FileState, FileState>> steps;  // the earliest first
 };
 

@@ -9,11 +9,22 @@
 #include <numeric>
 #include <string_view>
 
+#include "core/forks.hpp"
+#include "io/parser_observer.hpp"
+
 namespace imgcache::detail {
 namespace {
 
-std::recursive_mutex hdf5_mutex;
-int lock_depth = 0;
+struct Hdf5Turn {
+  ProcessMutex mutex;
+  int depth = 0;
+  std::string path;  ///< of the innermost lock that has one
+};
+
+Hdf5Turn& hdf5_turn() {
+  static auto* turn = new Hdf5Turn;  // never destroyed, because a static stack may close later
+  return *turn;
+}
 
 /// Keeps the innermost entry, except that a missing filter says more than the search for its plugin.
 herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* cause) noexcept {
@@ -25,8 +36,9 @@ herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* cause) noexce
 }  // namespace
 
 Hdf5Lock::Hdf5Lock() {
-  hdf5_mutex.lock();
-  if (lock_depth++ > 0) return;
+  hdf5_turn().mutex.lock();
+  parser_observer.load()->hdf5_advances();
+  if (hdf5_turn().depth++ > 0) return;
   silenced_ = H5Eget_auto2(H5E_DEFAULT, &host_handler_, &host_data_) >= 0;
   if (silenced_) H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   // A damaged file can make HDF5 leak, of which it would complain at exit. This runs just before it does.
@@ -34,13 +46,23 @@ Hdf5Lock::Hdf5Lock() {
       std::atexit([] { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); });
 }
 
+Hdf5Lock::Hdf5Lock(const std::string& path) : Hdf5Lock() {
+  outer_path_ = std::exchange(hdf5_turn().path, path);
+  parser_observer.load()->parses(path);
+}
+
 Hdf5Lock::~Hdf5Lock() {
+  Hdf5Turn& turn = hdf5_turn();
+  if (!outer_path_.empty()) parser_observer.load()->parses(turn.path = std::move(outer_path_));
   if (silenced_) {
     H5Eclear2(H5E_DEFAULT);
     H5Eset_auto2(H5E_DEFAULT, host_handler_, host_data_);
   }
-  --lock_depth;
-  hdf5_mutex.unlock();
+  if (--turn.depth == 0) {
+    turn.path.clear();
+    parser_observer.load()->hdf5_rests();
+  }
+  turn.mutex.unlock();
 }
 
 std::string hdf5_failure() {
@@ -91,6 +113,14 @@ std::pair<std::vector<hsize_t>, std::vector<hsize_t>> bounds_of(hid_t selection)
   std::vector<hsize_t> last = first;
   checked(H5Sget_select_bounds(selection, first.data(), last.data()));
   return {first, last};
+}
+
+void announce_read(hid_t dataset, hid_t selection) {
+  constexpr double largest_chunk_bytes = 4_GiB;
+  const auto bytes = [](hssize_t pixels) { return static_cast<double>(pixels) * sizeof(double); };
+  const double whole = bytes(H5Sget_simple_extent_npoints(Hdf5Id(H5Dget_space(dataset))));
+  parser_observer.load()->hdf5_will_move(bytes(H5Sget_select_npoints(selection)) +
+                                         std::min(whole, largest_chunk_bytes));
 }
 
 Hdf5Id open_object(hid_t group, const std::string& name) {

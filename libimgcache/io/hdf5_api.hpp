@@ -16,11 +16,14 @@ namespace imgcache::detail {
 class Hdf5Lock {
  public:
   Hdf5Lock();
+  /// For work on this file.
+  explicit Hdf5Lock(const std::string& path);
   Hdf5Lock(const Hdf5Lock&) = delete;
   Hdf5Lock& operator=(const Hdf5Lock&) = delete;
   ~Hdf5Lock();
 
  private:
+  std::string outer_path_;
   bool silenced_ = false;
   H5E_auto2_t host_handler_ = nullptr;
   void* host_data_ = nullptr;
@@ -29,7 +32,7 @@ class Hdf5Lock {
 /// Runs `work` under the lock, and adds the path to an error that lacks it.
 template <class Work>
 auto with_hdf5(const std::string& path, Work&& work) {
-  const Hdf5Lock lock;
+  const Hdf5Lock lock(path);
   try {
     return work();
   } catch (const FileError&) {
@@ -81,6 +84,9 @@ hsize_t step_of(const std::vector<hsize_t>& lengths);
 Hdf5Id select_steps(const std::vector<hsize_t>& lengths, std::int64_t first, std::size_t count);
 /// The first and the last place on each axis.
 std::pair<std::vector<hsize_t>, std::vector<hsize_t>> bounds_of(hid_t selection);
+
+/// Tells the ParserObserver how much reading this selection may have to decompress.
+void announce_read(hid_t dataset, hid_t selection);
 
 /// A group, dataset or type.
 Hdf5Id open_object(hid_t group, const std::string& name);

@@ -169,6 +169,8 @@ herr_t collect_name(hid_t /*object*/, const char* name, const H5A_info_t* /*info
 }  // namespace
 
 std::vector<std::string> attribute_names(hid_t object) {
+  // A search decodes every attribute, and fails cleanly where HDF5 1.10 would crash in making a list of them.
+  checked(H5Aexists(object, "\x01"));
   std::vector<std::string> names;
   checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
   return names;

@@ -4,6 +4,8 @@
 #include <list>
 #include <mutex>
 
+#include "core/forks.hpp"
+
 namespace imgcache::detail {
 
 struct DatasetClaim::Record {
@@ -14,7 +16,7 @@ struct DatasetClaim::Record {
 namespace {
 
 struct DatasetClaims {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::list<DatasetClaim::Record> records;
 };
 

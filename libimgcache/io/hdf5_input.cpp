@@ -273,12 +273,14 @@ void Hdf5Pixels::read_through_library(std::int64_t first, std::size_t count, hid
                                       void* to) const {
   std::vector<hsize_t> extent = lengths_;
   extent[0] = count / step_of(lengths_);
-  checked(H5Dread(dataset_, memory_type, make_space(extent), select_steps(lengths_, first, count),
-                  H5P_DEFAULT, to));
+  const Hdf5Id wanted = select_steps(lengths_, first, count);
+  announce_read(dataset_, wanted);
+  checked(H5Dread(dataset_, memory_type, make_space(extent), wanted, H5P_DEFAULT, to));
 }
 
 void Hdf5Pixels::read_selection(hid_t wanted, std::span<float> pixels) const {
   if (!raw_) {
+    announce_read(dataset_, wanted);
     checked(
         H5Dread(dataset_, H5T_NATIVE_FLOAT, make_space({pixels.size()}), wanted, H5P_DEFAULT, pixels.data()));
     return;

@@ -7,13 +7,14 @@
 #include <mutex>
 #include <set>
 
+#include "core/forks.hpp"
 #include "io/gzip_content.hpp"
 
 namespace imgcache::detail {
 namespace {
 
 struct OpenInputs {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::multiset<FileIdentity> identities;
 };
 

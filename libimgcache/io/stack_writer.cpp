@@ -32,6 +32,7 @@ class StackWriter::Worker {
   }
 
   void append(const Stack& images) {
+    birthplace.require_own("a writer");
     if (images.domain() != Domain::real) throw InvalidArgument(path_ + ": only real images can be written");
     if (shape_ && *shape_ != images.shape()) {
       throw InvalidArgument(fmt::format("{}: images of {} cannot follow those of {}", path_,
@@ -60,6 +61,7 @@ class StackWriter::Worker {
   std::int64_t size() const { return size_; }
 
   void flush() {
+    birthplace.require_own("a writer");
     wait_until_fewer_than(1);
     for (const auto& store : std::exchange(stores_, {})) store->tell_warnings();
   }
@@ -74,6 +76,8 @@ class StackWriter::Worker {
     }
     fail(std::make_exception_ptr(InvalidArgument(path_ + ": the file is already committed")));
   }
+
+  const detail::Birthplace birthplace;
 
  private:
   static constexpr std::size_t pieces_in_hand = 3;
@@ -152,8 +156,16 @@ class StackWriter::Worker {
 StackWriter::StackWriter(const std::string& path, const WriteOptions& options)
     : worker_(std::make_unique<Worker>(path, options)) {}
 StackWriter::StackWriter(StackWriter&&) noexcept = default;
-StackWriter& StackWriter::operator=(StackWriter&&) noexcept = default;
-StackWriter::~StackWriter() = default;
+
+StackWriter& StackWriter::operator=(StackWriter&& other) noexcept {
+  StackWriter former(std::move(other));
+  worker_.swap(former.worker_);
+  return *this;
+}
+
+StackWriter::~StackWriter() {
+  if (worker_ && worker_->birthplace.inherited()) detail::abandon(std::move(worker_));
+}
 
 void StackWriter::append(const Stack& images) { worker_->append(images); }
 std::int64_t StackWriter::size() const { return worker_->size(); }

@@ -7,10 +7,13 @@
 #include <cstdio>
 #include <imgcache/core/bytes.hpp>
 
+#include "io/parser_observer.hpp"
+
 namespace imgcache::detail {
 
 TiffInput::TiffInput(const InputFile& file, std::optional<std::uint64_t> directory)
     : file_(file), size_(file.size()) {
+  parser_observer.load()->parses(file.path());
   const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
                                                                              TIFFOpenOptionsFree);
   if (!options) throw std::bad_alloc();

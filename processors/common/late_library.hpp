@@ -4,24 +4,31 @@
 
 namespace imgcache::detail {
 
-/// One of the CUDA toolkit's libraries, loaded at its first use and never unloaded. Linking cuFFT and
-/// cuBLASLt would cost every process 200 MB and a part of a second, and keep it from starting where they are
-/// absent.
+/// A library that is loaded at its first use and never unloaded. Linking cuFFT and cuBLASLt would cost every
+/// process 200 MB and a part of a second, and keep it from starting where they are absent.
 class LateLibrary {
  public:
-  /// Looks where the loader does, then in the toolkit of the build. Throws DeviceUnavailable.
+  /// Looks where the loader does, then in `folder`. Throws DeviceUnavailable, which begins with `need`.
+  LateLibrary(std::string file, const char* folder, const char* need);
+  /// One of the CUDA toolkit's.
   LateLibrary(const char* name, int major_version);
 
   template <class Function>
   Function* function(const char* name) const {
-    return reinterpret_cast<Function*>(address_of(name));
+    return reinterpret_cast<Function*>(address_of(name, true));
+  }
+
+  /// Null if there is no such function.
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(address_of(name, false));
   }
 
   /// Whether the process is ending and such a library may have shut down: static objects can outlive it.
   static bool any_has_ended();
 
  private:
-  void* address_of(const char* name) const;
+  void* address_of(const char* name, bool required) const;
 
   std::string file_;
   void* handle_;

@@ -3,18 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 #include <mutex>
 
+#include "core/forks.hpp"
+#include "core/host_limits.hpp"
 #include "fft/plans.hpp"
 
 namespace imgcache::detail {
 namespace {
 
-/// FFTW's planner is one for the process, and not thread-safe.
-std::mutex& planner_mutex() {
-  static std::mutex mutex;
-  return mutex;
+/// FFTW's planner is one for the process, and the host may plan too. Its lock must be there before either
+/// does.
+[[gnu::constructor]] void share_planner_with_host() { fftwf_make_planner_thread_safe(); }
+
+/// Keeps a fork from finding one of our threads in the planner.
+ProcessMutex& planner_mutex() {
+  static auto* mutex = new ProcessMutex;
+  return *mutex;
 }
 
 constexpr std::uintptr_t vector_bytes = 16;
@@ -25,6 +32,7 @@ class FftwPlan : public FftPlan, public std::enable_shared_from_this<FftwPlan> {
       : kind_(kind),
         real_floats_(kind.shape.size()),
         fourier_floats_(stored_shape(kind.shape, Domain::fourier).size()) {
+    require_address_space(8_MiB + 64 * (kind.shape.nx + kind.shape.ny + kind.shape.nz), "planning with FFTW");
     // Estimated plans touch no data and are the same each time, so results repeat.
     const std::lock_guard lock(planner_mutex());
     aligned_ = make(FFTW_ESTIMATE);

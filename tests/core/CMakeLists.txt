@@ -1,1 +1,1 @@
-imgcache_test(core_test SOURCES core_test.cpp host_limits_test.cpp LIBRARIES imgcache_core)
+imgcache_test(core_test SOURCES core_test.cpp host_limits_test.cpp printable_test.cpp LIBRARIES imgcache_core)

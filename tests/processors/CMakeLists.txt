@@ -7,6 +7,9 @@ imgcache_test(processors_test
 
 target_include_directories(processors_test PRIVATE ${PROJECT_SOURCE_DIR}/processors)
 
+# A program of its own, as it forks, which a process that has used a GPU should not.
+imgcache_test(host_program_test SOURCES host_program_test.cpp LIBRARIES imgcache::processors imgcache_fftw)
+
 # The direct sums are most of the suite's running time.
 set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 

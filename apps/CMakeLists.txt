@@ -35,6 +35,7 @@ add_executable(imgcache_command
   report/tally.cpp
   resume/checkpoint.cpp
   resume/job_identity.cpp
+  resume/name_claim.cpp
   resume/saved_alignments.cpp
   resume/saved_iteration.cpp
   select.cpp

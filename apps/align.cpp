@@ -12,7 +12,7 @@
 #include "core/host_limits.hpp"
 #include "crew/shared_jobs.hpp"
 #include "crew/shared_pass.hpp"
-#include "io/file_name.hpp"
+#include "io/output_format.hpp"
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
 #include "support/class_counts.hpp"
@@ -46,26 +46,21 @@ class AveragesOutput {
  public:
   AveragesOutput(Run& run, const std::string& path, Stack references)
       : writer_(run.outputs().stack(path)), references_(std::move(references)) {
-    if (detail::lower_case_extension(detail::split_file_name(path).file) == ".hdf") return;
-    const std::string table = counts_table_beside(path);
-    counts_ = &run.outputs().text(table);
-    run.note(path, "cannot hold the averages' counts, so they go to " + table);
+    if (detail::output_format_of(path) != detail::OutputFormat::eman) counts_.emplace(run, path);
   }
 
   void write(const Stack& averages) {
-    writer_.append(averages);
-    if (counts_ == nullptr) return;
-    counts_->append("reference,count\n");
-    for (std::int64_t position = 0; position < averages.size(); ++position) {
-      counts_->append(fmt::format("{},{}\n", references_.index(position),
-                                  averages.header(position).get<std::int64_t>("ptcl_repr")));
+    if (counts_) {
+      counts_->write(averages, references_);
+      tie_to_counts(averages);
     }
+    writer_.append(averages);
   }
 
  private:
   StackWriter& writer_;
   Stack references_;
-  detail::OutputFile* counts_ = nullptr;
+  std::optional<CountsOutput> counts_;
 };
 
 /// What the leader writes.

@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
+#include "support/class_counts.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 
@@ -23,8 +24,10 @@ struct Options {
   PreprocessingFlags preprocessing;
 };
 
+constexpr std::string_view class_columns = "class,size,resolution,unit";
+
 std::string describe_classes(const std::vector<ClassSummary>& classes, bool in_angstroms) {
-  std::string text = "class,size,resolution,unit\n";
+  std::string text = fmt::format("{}\n", class_columns);
   for (std::size_t number = 0; const ClassSummary& summary : classes) {
     text += fmt::format("{},{},{},{}\n", number++, summary.size,
                         summary.resolution ? fmt::format("{:.2f}", *summary.resolution) : "",
@@ -38,16 +41,18 @@ class ClassifyOutputs {
  public:
   ClassifyOutputs(const Options& options, Run& run, const Input& particles,
                   const std::filesystem::path& folder)
-      : averages_(run.outputs().stack(folder / "classes.mrcs")),
-        summary_(run.outputs().text(folder / "classes.csv")) {
+      : averages_(run.outputs().stack(run.outputs().protect(folder / "classes.mrcs"))),
+        summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))) {
     detail::ListContent content = list_content(particles.file);
     content.overrides = options.preprocessing.overrides();
     content.poses = !options.search.mirror;
     content.old = detail::OldAssignments::poses_zeroed;
-    tables_.emplace_back(run, folder / "poses.csv", content);
+    tables_.emplace_back(
+        run, run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
+        content);
     const std::string path = folder / "particles.star";
     if (particles.file.reader().info().format == "star") {
-      tables_.emplace_back(run, path, content);
+      tables_.emplace_back(run, run.outputs().protect(path), content);
       if (options.search.mirror)
         run.note(path,
                  "STAR cannot hold a mirror, so this gets the classes but not the poses; any old ones are "
@@ -58,6 +63,7 @@ class ClassifyOutputs {
   }
 
   void write(const Classification& result, std::int64_t position, bool in_angstroms) {
+    tie_to_counts(result.averages);
     averages_.append(result.averages);
     summary_.append(describe_classes(result.classes, in_angstroms));
     Failures failures;

@@ -16,6 +16,7 @@ namespace {
 struct Options {
   std::vector<std::string> paths;
   std::string output;
+  bool output_is_argument = false;  ///< as the last of several files may be by mistake
 };
 
 /// The images as the new stack holds them, numbered from 0, for a list's writer.
@@ -52,6 +53,7 @@ Options with_output(Options options) {
   }
   options.output = options.paths.back();
   options.paths.pop_back();
+  options.output_is_argument = true;
   return options;
 }
 
@@ -63,12 +65,14 @@ std::string stack_path(const std::string& output) {
          (format == PoseFormat::star ? "_images.mrcs" : "_images.hdf");
 }
 
-/// The user did not name the stack, so it is replaced only together with its list.
-void refuse_to_replace_stranger(const std::string& stack, const std::string& list) {
+/// A list that was renamed still needs its stack, so that is replaced only together with a list of its name.
+void refuse_to_replace_alone(const std::string& stack, const std::string& list) {
   std::error_code ignored;
   if (std::filesystem::exists(stack, ignored) && !std::filesystem::exists(list, ignored))
     throw FileError(
-        stack, fmt::format("is in the way of the pixels of {}; remove it, or choose another name", list));
+        stack,
+        fmt::format("is in the way of the pixels of {}; choose another name, or replace it with --force",
+                    list));
 }
 
 /// The input, if it is a STAR file whose rows can be copied.
@@ -102,7 +106,8 @@ void write_list(const Input& input, const Metadata& metadata, const std::string&
                                     .reader = &images,
                                     .poses = star ? metadata.star_holds_poses() : metadata.has_poses,
                                     .classes = false,
-                                    .scores = false};
+                                    .scores = false,
+                                    .producer = run.options().write.producer};
   const auto list = star ? open_star_writer(file, content) : open_lst_writer(file, content);
   for (const std::string& remark : list->notes()) run.note(file.path(), remark);
   for (std::int64_t i = 0; i < images.info().count; ++i) {
@@ -118,7 +123,9 @@ void run_convert(const Options& options, Run& run) {
   const Input input = run.open_images(options.paths);
   const Stack& images = input.images;
   const std::string stack = stack_path(options.output);
-  if (stack != options.output) refuse_to_replace_stranger(stack, options.output);
+  if (options.output_is_argument) run.outputs().protect(options.output);
+  if (stack != options.output && !run.options().write.force)
+    refuse_to_replace_alone(run.outputs().protect(stack), options.output);
   detail::OutputFile* list = stack != options.output ? &run.outputs().poses(options.output) : nullptr;
   StackWriter& writer = run.outputs().stack(stack);
 

@@ -13,6 +13,8 @@
 namespace imgcache::app {
 namespace {
 
+constexpr std::string_view truth_columns = "image,reference,alpha,tx,ty,mirror";
+
 struct Options {
   std::string folder;
   std::int64_t count = 1000;
@@ -40,10 +42,11 @@ void run_simulate(const Options& options, Run& run) {
     throw UsageError("--max-shift must not be over half of --box");
   }
   const std::filesystem::path folder = options.folder;
-  run.outputs().folder(folder);
-  StackWriter& particles = run.outputs().stack(folder / "particles.mrcs");
-  StackWriter& references = run.outputs().stack(folder / "references.mrcs");
-  detail::OutputFile& table = run.outputs().text(folder / "truth.csv");
+  Outputs& outputs = run.outputs();
+  outputs.folder(folder);
+  StackWriter& particles = outputs.stack(outputs.protect(folder / "particles.mrcs"));
+  StackWriter& references = outputs.stack(outputs.protect(folder / "references.mrcs"));
+  detail::OutputFile& table = outputs.text(outputs.protect(folder / "truth.csv", truth_columns));
 
   run.start(chosen.last - chosen.first);
   const Simulation simulation(options.simulation, run.options().cache.threads);
@@ -57,7 +60,7 @@ void run_simulate(const Options& options, Run& run) {
     run.advance(0);
   }
 
-  table.append("image,reference,alpha,tx,ty,mirror\n");
+  table.append(fmt::format("{}\n", truth_columns));
   for (std::int64_t first = chosen.first; first < chosen.last; first += step) {
     const std::int64_t count = std::min(step, chosen.last - first);
     append_drawn(run, particles, simulation, count,

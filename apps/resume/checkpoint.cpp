@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <zlib.h>
 
 #include <array>
@@ -10,7 +11,9 @@
 #include <optional>
 #include <utility>
 
+#include "core/numbers.hpp"
 #include "core/packing.hpp"
+#include "io/file_stamp.hpp"
 #include "io/output_file.hpp"
 #include "support/messages.hpp"
 
@@ -20,7 +23,9 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "checkpoints are little-endian");
 
 constexpr std::string_view title = "imgcache checkpoint ";
-constexpr std::string_view version = "1\n";
+constexpr int newest_version = 2;
+constexpr const char* used_by_another =
+    "is in use by another job with the same output; let that end, or choose another output";
 
 std::uint32_t checksum(std::string_view bytes) {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
@@ -47,64 +52,90 @@ std::optional<std::string> take_record(std::string_view& bytes) {
   }
 }
 
-std::string read_start(const std::string& path, std::size_t most) {
-  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) detail::throw_errno(path, "cannot open");
+std::string read_start(const detail::Descriptor& file, const std::string& path, std::size_t most) {
   std::string bytes(std::min<std::size_t>(most, std::max<off_t>(::lseek(file.get(), 0, SEEK_END), 0)), '\0');
   bytes.resize(file.read_at(0, std::as_writable_bytes(std::span(bytes)), path));
   return bytes;
 }
 
-}  // namespace
-
-Checkpoint::Checkpoint(std::string path, JobIdentity job) : path_(std::move(path)), job_(std::move(job)) {
-  if (exists() &&
-      (!std::filesystem::is_regular_file(path_) || !title.starts_with(read_start(path_, title.size()))))
-    throw FileError(path_, "is not a checkpoint, and the job would save its progress there; move it away");
+bool is_checkpoint(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return false;
+  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) detail::throw_errno(path, "cannot open");
+  const std::string start = read_start(file, path, title.size());
+  return start.empty() || start == title;
 }
 
-bool Checkpoint::exists() const {
-  std::error_code ignored;
-  return std::filesystem::exists(path_, ignored);
+}  // namespace
+
+Checkpoint::Checkpoint(std::string path, JobIdentity job, bool force)
+    : path_(std::move(path)), job_(std::move(job)), force_(force), claim_(path_) {
+  if (!claim_.granted()) throw FileError(path_, used_by_another);
+  lock();
+  refuse_other_file();
+}
+
+bool Checkpoint::exists() const { return is_held() || is_checkpoint(path_); }
+
+bool Checkpoint::is_held() const { return detail::names_file(path_, file_); }
+
+void Checkpoint::refuse_other_file() const {
+  std::error_code absent;
+  if (!std::filesystem::exists(path_, absent) || exists()) return;
+  if (force_ && std::filesystem::is_regular_file(path_, absent)) return;
+  throw FileError(path_,
+                  "is not a checkpoint, and the job would save its progress there; move it away, or replace "
+                  "it with --force");
+}
+
+/// Takes the checkpoint that has the name, if there is one. Its job may replace it at any time.
+void Checkpoint::lock() {
+  while (!is_held() && is_checkpoint(path_)) {
+    file_ = detail::Descriptor(::open(path_.c_str(), O_RDWR | O_CLOEXEC));
+    if (!file_) return;  // loading or replacing it will tell why
+    if (::flock(file_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) continue;
+    file_ = detail::Descriptor();
+    failed_ = true;
+    throw FileError(path_, used_by_another);
+  }
 }
 
 std::vector<std::string> Checkpoint::load() {
   const auto refuse = [&](std::string_view cause) {
     return FileError(path_, fmt::format("cannot resume: {}. Without --resume the job starts again", cause));
   };
-  const std::string whole = read_start(path_, std::string::npos);
+  if (!file_) file_ = detail::Descriptor(::open(path_.c_str(), O_RDWR | O_CLOEXEC));
+  if (!file_) detail::throw_errno(path_, "cannot write");
+  const std::string whole = read_start(file_, path_, std::string::npos);
+  const auto line_end = whole.find('\n');
+  if (line_end == std::string::npos) throw refuse("it is damaged");
   std::string_view rest = whole;
-  if (rest.size() < title.size() + version.size()) throw refuse("it is damaged");
-  rest.remove_prefix(title.size());
-  if (!rest.starts_with(version))
-    throw refuse("it has another format version than 1, so it needs a newer imgcache");
-  rest.remove_prefix(version.size());
+  loaded_version_ = detail::to_number<int>(rest.substr(title.size(), line_end - title.size())).value_or(0);
+  if (loaded_version_ < 1 || loaded_version_ > newest_version)
+    throw refuse(
+        fmt::format("its format version is not from 1 to {}, so it needs a newer imgcache", newest_version));
+  rest.remove_prefix(line_end + 1);
   const auto job = take_record(rest);
-  if (!job) throw refuse("it is damaged");
-  if (const auto change = job_.change_from(*job)) throw refuse(*change);
+  if (!job)
+    throw refuse(fmt::format("it is damaged, or not in format version {} as it says", loaded_version_));
+  if (const auto change = job_.change_from(*job, loaded_version_)) throw refuse(*change);
 
   std::vector<std::string> records;
   while (auto record = take_record(rest)) records.push_back(std::move(*record));
-  open_at(static_cast<std::int64_t>(whole.size() - rest.size()));
+  // Drops a record that a kill cut short.
+  end_ = static_cast<std::int64_t>(whole.size() - rest.size());
+  if (::ftruncate(file_.get(), end_) != 0) detail::throw_errno(path_, "cannot write");
   return records;
-}
-
-/// Drops a record that a kill cut short.
-void Checkpoint::open_at(std::int64_t end) {
-  file_ = detail::Descriptor(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  if (!file_ || ::ftruncate(file_.get(), end) != 0) detail::throw_errno(path_, "cannot write");
 }
 
 void Checkpoint::append(const std::string& record) {
   if (failed_) return;
-  if (!file_) return replace(record);
+  if (end_ == 0) return replace(record);
   try {
     const std::string frame = framed(record);
-    for (std::string_view rest = frame; !rest.empty();) {
-      const ssize_t done = ::write(file_.get(), rest.data(), rest.size());
-      if (done < 0 && errno != EINTR) detail::throw_errno(path_, "cannot write");
-      rest.remove_prefix(std::max<ssize_t>(done, 0));
-    }
+    file_.write_at(end_, std::as_bytes(std::span(frame)), path_);
+    end_ += std::ssize(frame);
     // What was written survives a kill at once, but the loss of the machine only after this.
     const auto now = std::chrono::steady_clock::now();
     if (now - synchronised_ < std::chrono::seconds(30)) return;
@@ -118,12 +149,20 @@ void Checkpoint::append(const std::string& record) {
 void Checkpoint::replace(const std::string& record) {
   if (failed_) return;
   try {
-    const std::string bytes = fmt::format("{}{}{}{}", title, version, framed(job_.packed()), framed(record));
+    lock();  // a job on another machine may have saved first
+    refuse_other_file();
+    const std::string bytes =
+        fmt::format("{}{}\n{}{}", title, newest_version, framed(job_.packed()), framed(record));
     detail::OutputFile file(path_);
     file.append(bytes);
+    detail::Descriptor locked(::fcntl(file.descriptor().get(), F_DUPFD_CLOEXEC, 0));
+    if (!locked) detail::throw_errno(path_, "cannot write");
+    ::flock(locked.get(), LOCK_EX | LOCK_NB);  // fails only where files have no locks
     file.commit();
-    open_at(std::ssize(bytes));
+    file_ = std::move(locked);
+    end_ = std::ssize(bytes);
   } catch (const FileError& error) {
+    if (failed_) throw;  // it is another job's, and so is the output
     give_up(error);
   }
 }
@@ -133,6 +172,8 @@ void Checkpoint::give_up(const std::exception& error) {
   tell(fmt::format("warning: {}; further progress is not saved", error.what()));
 }
 
-void Checkpoint::remove() const { ::unlink(path_.c_str()); }
+void Checkpoint::remove() const {
+  if (is_held()) ::unlink(path_.c_str());
+}
 
 }  // namespace imgcache::app

@@ -6,23 +6,27 @@
 
 #include "io/descriptor.hpp"
 #include "resume/job_identity.hpp"
+#include "resume/name_claim.hpp"
 
 namespace imgcache::app {
 
-/// A job's saved progress: records that survive a kill at any moment. docs/formats.md has the layout.
+/// A job's saved progress: records that survive a kill at any moment. docs/batch.md has the layout.
 /// A failure to save is told once and does not stop the job, which may well end without needing it.
 class Checkpoint {
  public:
-  Checkpoint(std::string path, JobIdentity job);
+  /// Throws FileError if another job uses it or, without `force`, if some other file has its name.
+  Checkpoint(std::string path, JobIdentity job, bool force);
 
   const std::string& path() const { return path_; }
   bool exists() const;
   /// Whether it holds this job's progress.
-  bool in_use() const { return file_ && exists(); }
+  bool in_use() const { return end_ > 0 && is_held(); }
 
   /// The records that are whole, which append() then continues. Throws FileError unless the file is a
   /// checkpoint of this job.
   std::vector<std::string> load();
+  /// Of the format that load() found. append() cannot continue an earlier one.
+  int loaded_version() const { return loaded_version_; }
 
   /// The first call replaces a file that was not loaded.
   void append(const std::string& record);
@@ -33,11 +37,17 @@ class Checkpoint {
 
  private:
   void give_up(const std::exception& error);
-  void open_at(std::int64_t end);
+  bool is_held() const;
+  void refuse_other_file() const;
+  void lock();
 
   std::string path_;
   JobIdentity job_;
-  detail::Descriptor file_;
+  bool force_;
+  NameClaim claim_;
+  detail::Descriptor file_;  ///< locked, which jobs on other machines see too
+  std::int64_t end_ = 0;     ///< of this job's records
+  int loaded_version_ = 0;
   bool failed_ = false;
   std::chrono::steady_clock::time_point synchronised_ = std::chrono::steady_clock::now();
 };

@@ -1,10 +1,15 @@
 #include "resume/job_identity.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <array>
+#include <filesystem>
+
 #include "core/packing.hpp"
+#include "io/descriptor.hpp"
 #include "io/file_name.hpp"
 
 namespace imgcache::app {
@@ -12,7 +17,7 @@ namespace {
 
 using Facts = std::map<std::string, std::string>;
 
-/// Stands among the files' names, after those that start with ASCII letters or a slash.
+/// Stands among the files' names.
 constexpr const char* skipped_key = "~skipped";
 
 /// Not the inode or the device, which differ between the machines of a cluster.
@@ -20,6 +25,27 @@ std::string size_and_date(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return "absent";
   return fmt::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+/// Tells apart files of one name, size and date in different folders.
+uLong checksum_of_start(const std::string& path) {
+  std::array<Bytef, 4096> start{};
+  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return crc32_z(0, start.data(), std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
+}
+
+std::string without_folder(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+void add_fact(Facts& facts, const std::string& name, const std::string& value) {
+  const auto [fact, is_new] = facts.try_emplace(name, value);
+  if (!is_new) fact->second += " " + value;
+}
+
+/// Files of one name are in the order of their paths.
+Facts without_folders(const Facts& files) {
+  Facts facts;
+  for (const auto& [path, value] : files) add_fact(facts, without_folder(path), value);
+  return facts;
 }
 
 Facts take_facts(detail::Unpacker& unpacker) {
@@ -50,17 +76,25 @@ std::string as_given(const Facts& options, const std::string& name) {
 
 JobIdentity::JobIdentity(const Settings& settings) {
   for (const auto& [name, value] : settings) {
-    const auto [fact, is_new] = options_.try_emplace(name, value);
-    if (!is_new) fact->second += " " + value;
+    add_fact(given_options_, name, value);
+    if (name == "--output") {
+      // The checkpoint lies with the output, of which only STAR changes the search.
+      if (detail::lower_case_extension(value) == ".star") add_fact(options_, name, "*.star");
+    } else {
+      const auto [file, dataset] = detail::split_file_name(value);
+      add_fact(options_, name, without_folder(file) + (dataset.empty() ? "" : ":" + dataset));
+    }
   }
 }
 
 void JobIdentity::add_input(const std::vector<std::string>& paths, const detail::Reader& reader) {
-  for (const std::string& path : paths) {
-    const std::string file = detail::split_file_name(path).file;
-    files_[file] = size_and_date(file);
-  }
-  for (const std::string& file : reader.linked_files()) files_[file] = size_and_date(file);
+  const auto add_file = [&](const std::string& file) {
+    dates_by_path_[file] = size_and_date(file);
+    add_fact(files_, without_folder(file),
+             fmt::format("{} {}", dates_by_path_[file], checksum_of_start(file)));
+  };
+  for (const std::string& path : paths) add_file(detail::split_file_name(path).file);
+  for (const std::string& file : reader.linked_files()) add_file(file);
 
   // A file may become readable, or cease to be, with the same size and date.
   if (reader.skipped_stacks().empty()) return;
@@ -70,6 +104,7 @@ void JobIdentity::add_input(const std::vector<std::string>& paths, const detail:
     checksum = crc32(checksum, &unreadable, 1);
   }
   files_[skipped_key] += fmt::format("{} {};", reader.info().count, checksum);
+  dates_by_path_[skipped_key] = files_[skipped_key];
 }
 
 std::string JobIdentity::packed() const {
@@ -84,15 +119,19 @@ std::string JobIdentity::packed() const {
   return std::move(packer.bytes);
 }
 
-std::optional<std::string> JobIdentity::change_from(std::string_view earlier) const {
+std::optional<std::string> JobIdentity::change_from(std::string_view earlier, int version) const {
   detail::Unpacker unpacker(earlier);
-  const Facts options = take_facts(unpacker);
-  if (const auto name = first_difference(options, options_))
+  const Facts old_options = take_facts(unpacker);
+  const Facts& options = version == 1 ? given_options_ : options_;
+  if (const auto name = first_difference(old_options, options))
     return fmt::format("the options have changed: it was saved with {}, and now there is {}",
-                       as_given(options, *name), as_given(options_, *name));
-  const auto name = first_difference(take_facts(unpacker), files_);
+                       as_given(old_options, *name), as_given(options, *name));
+  Facts old_files = without_folders(take_facts(unpacker));
+  Facts files = version == 1 ? without_folders(dates_by_path_) : files_;
+  if (old_files[skipped_key] != files[skipped_key])
+    return "other images are skipped now than when it was saved";
+  const auto name = first_difference(old_files, files);
   if (!name) return std::nullopt;
-  if (*name == skipped_key) return "other images are skipped now than when it was saved";
   return fmt::format("the input {} has changed since it was saved", *name);
 }
 

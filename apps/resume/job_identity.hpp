@@ -11,7 +11,7 @@
 namespace imgcache::app {
 
 /// What must stay the same for a job to be resumed: its options, the size and date of each file it reads, and
-/// which images are skipped.
+/// which images are skipped. The files' folders do not count, so a project may move.
 class JobIdentity {
  public:
   explicit JobIdentity(const Settings& settings);
@@ -19,14 +19,17 @@ class JobIdentity {
   void add_input(const std::vector<std::string>& paths, const detail::Reader& reader);
 
   std::string packed() const;
-  /// The first difference from a packed identity, for people.
-  std::optional<std::string> change_from(std::string_view earlier) const;
+  /// The first difference from a packed identity, for people. `version` is that of its checkpoint.
+  std::optional<std::string> change_from(std::string_view earlier, int version) const;
 
  private:
   using Facts = std::map<std::string, std::string>;
 
   Facts options_;
   Facts files_;
+  /// As version 1 has them, with whole paths.
+  Facts given_options_;
+  Facts dates_by_path_;
 };
 
 }  // namespace imgcache::app

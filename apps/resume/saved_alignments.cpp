@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 namespace imgcache::app {
 namespace {
@@ -15,6 +16,53 @@ bool is_stream(const std::string& output) {
   std::error_code ignored;
   const fs::path folder = fs::weakly_canonical(fs::absolute(output, ignored).parent_path(), ignored);
   return fs::is_other(output, ignored) || folder == "/dev" || folder.string().starts_with("/proc/");
+}
+
+std::string make_record(std::int64_t position, std::int64_t count, std::string_view rankings) {
+  detail::Packer packer;
+  packer.put(position);
+  packer.put(count);
+  return packer.bytes.append(rankings);
+}
+
+std::size_t bytes_of(const Ranking& ranking) {
+  return sizeof(std::int32_t) + ranking.size() * alignment_bytes;
+}
+
+std::int64_t count_rankings(std::string_view rankings) {
+  std::int64_t count = 0;
+  for (detail::Unpacker unpacker(rankings); !unpacker.done(); ++count) take_ranking(unpacker);
+  return count;
+}
+
+/// The rankings of the first particles, from the records that follow on each other.
+std::string join_records(const std::vector<std::string>& records, std::int64_t particles) {
+  std::string joined;
+  std::int64_t next = 0;
+  for (const std::string_view record : records) {
+    detail::Unpacker unpacker(record);
+    const auto position = unpacker.take<std::int64_t>();
+    const auto count = unpacker.take<std::int64_t>();
+    const std::string_view rankings = record.substr(sizeof position + sizeof count);
+    if (position != next || count > particles - next || count != count_rankings(rankings)) continue;
+    joined += rankings;
+    next += count;
+  }
+  return joined;
+}
+
+/// Those of version 1 have no positions, and two jobs may have appended to one file. Both began at the same
+/// particle, so the records are good until one begins as an earlier one did.
+std::string join_records_of_version_1(const std::vector<std::string>& records, std::int64_t particles) {
+  std::string joined;
+  std::set<std::string> beginnings;
+  for (const std::string& record : records) {
+    detail::Unpacker unpacker(record);
+    particles -= count_rankings(record);
+    if (particles < 0 || !beginnings.insert(record.substr(0, bytes_of(take_ranking(unpacker)))).second) break;
+    joined += record;
+  }
+  return joined;
 }
 
 }  // namespace
@@ -45,14 +93,19 @@ SavedAlignments::SavedAlignments(Run& run, const std::string& output, std::int64
     : particles_(particles) {
   if (run.leads() && !is_stream(output)) {
     checkpoint_ = &run.open_checkpoint(output + ".checkpoint");
-    for (const std::string& record : run.resumed_records()) rankings_ += record;
+    const std::vector<std::string> records = run.resumed_records();
+    if (checkpoint_->loaded_version() == 1) {
+      rankings_ = join_records_of_version_1(records, particles);
+      checkpoint_->replace(make_record(0, count_rankings(rankings_), rankings_));
+    } else {
+      rankings_ = join_records(records, particles);
+    }
   } else if (run.leads() && run.options().resume) {
     throw UsageError(fmt::format("--resume needs -o to be a file, which {} is not", output));
   }
   rankings_ = run.crew().broadcast(std::move(rankings_));
   for (detail::Unpacker unpacker(rankings_); !unpacker.done();)
-    starts_.push_back(starts_.back() + sizeof(std::int32_t) +
-                      take_ranking(unpacker).size() * alignment_bytes);
+    starts_.push_back(starts_.back() + bytes_of(take_ranking(unpacker)));
   if (checkpoint_ != nullptr && size() > 0)
     run.note(checkpoint_->path(), fmt::format("resuming after {} of {}", size(), count_images(particles)));
 }
@@ -64,8 +117,9 @@ std::string_view SavedAlignments::between(std::int64_t first, std::int64_t last)
 
 void SavedAlignments::save(std::int64_t position, std::int64_t count, std::string_view rankings) {
   rankings.remove_prefix(between(position, position + count).size());
-  if (checkpoint_ != nullptr && !rankings.empty() && count < particles_)
-    checkpoint_->append(std::string(rankings));
+  if (checkpoint_ == nullptr || rankings.empty() || count == particles_) return;
+  const std::int64_t first = std::max(position, size());
+  checkpoint_->append(make_record(first, position + count - first, rankings));
 }
 
 }  // namespace imgcache::app

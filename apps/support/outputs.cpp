@@ -1,14 +1,19 @@
 #include "support/outputs.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <vector>
 
 #include "io/eman_layout.hpp"
 #include "io/file_name.hpp"
+#include "io/format_list.hpp"
+#include "io/mark_reader.hpp"
 #include "io/output_format.hpp"
+#include "resume/name_claim.hpp"
 #include "support/flags.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
@@ -25,6 +30,26 @@ void refuse_extensions(const std::string& path, const std::string& formats,
   }
 }
 
+/// Whether the header has these columns, and after them only those that say where images come from.
+bool has_columns(const detail::InputFile& file, std::string_view columns) {
+  constexpr std::int64_t longest_header = 1024;
+  constexpr auto origin_columns = std::to_array<std::string_view>({",file", ",index", ",rows", ",checksum"});
+  std::string start(std::min(file.size(), longest_header), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(start)));
+  if (!start.starts_with(columns)) return false;
+  for (std::string_view rest = std::string_view(start).substr(columns.size()); !rest.starts_with('\n');) {
+    const std::string_view column = rest.substr(0, rest.find_first_of(",\n", 1));
+    if (std::ranges::count(origin_columns, column) == 0) return false;
+    rest.remove_prefix(column.size());
+  }
+  return true;
+}
+
+void hear_of_wait(const std::string& news) {
+  if (!news.empty()) tell(news);
+  throw_if_interrupted();
+}
+
 }  // namespace
 
 std::int64_t images_per_step(Shape shape) {
@@ -33,10 +58,14 @@ std::int64_t images_per_step(Shape shape) {
   return std::clamp<std::int64_t>(most_pixels / shape.size(), 1, most_images);
 }
 
+Outputs::Outputs(WriteOptions options) : options_(std::move(options)), listener_(hear_of_wait) {}
+
 Outputs::~Outputs() {
   stacks_.clear();  // with their temporary files
   texts_.clear();
-  for (const std::string& path : new_folders_) rmdir(path.c_str());
+  for (const std::string& path : new_folders_) {
+    if (!NameClaim::any_in(path)) rmdir(path.c_str());  // another job's files there have no names yet
+  }
 }
 
 void Outputs::folder(const std::string& path) {
@@ -50,10 +79,35 @@ void Outputs::folder(const std::string& path) {
   }
 }
 
+std::string Outputs::protect(const std::string& path, std::string_view columns) {
+  if (!options_.force) protected_.emplace(path, columns);
+  refuse_stranger(path);
+  return path;
+}
+
+void Outputs::refuse_stranger(const std::string& path) const {
+  const auto found = protected_.find(path);
+  std::error_code absent;
+  if (found == protected_.end() || !std::filesystem::is_regular_file(path, absent)) return;
+  // An empty file has nothing to lose, and an input is refused even with --force.
+  if (std::filesystem::is_empty(path, absent) || detail::InputClaim::covers(path)) return;
+  const detail::InputFile file(path);
+  if (const std::string& columns = found->second; !columns.empty()) {
+    if (has_columns(file, columns)) return;
+    throw FileError(path, fmt::format("is in the way, and has other columns than {} writes; choose another "
+                                      "name, or replace it with --force",
+                                      options_.producer));
+  }
+  // Its datasets are kept, or have marks of their own.
+  if (detail::output_format_of(path) == detail::OutputFormat::hdf5 && detail::is_hdf5(file)) return;
+  if (const auto mark = detail::read_mark(path); !detail::is_by(mark, options_.producer))
+    throw FileError(path, detail::describe_stranger(mark, options_.producer));
+}
+
 StackWriter& Outputs::stack(const std::string& path) {
   claim(path);
   // Adding to a file is the commit that needs most room, so it should fail before any other is done.
-  const bool adds = !detail::split_file_name(path).dataset.empty();
+  const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
   return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
 }
 
@@ -68,6 +122,9 @@ detail::OutputFile& Outputs::poses(const std::string& path) {
   claim(path);
   detail::OutputFile& file = texts_.emplace_back(path);
   refuse_extensions(path, "CSV, STAR or LST");
+  // What select writes is the user's own text, with fewer rows.
+  if (detail::lower_case_extension(path) == ".star" && options_.producer != "select")
+    file.append(detail::mark_comment(options_.producer));
   return file;
 }
 
@@ -85,6 +142,7 @@ void Outputs::flush_stacks() {
 void Outputs::commit() {
   flush_stacks();
   for (detail::OutputFile& file : texts_) file.flush();
+  for (const auto& [path, columns] : protected_) refuse_stranger(path);  // it may have come during the work
   for (auto& [path, writer] : stacks_) {
     writer.commit();
     if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {

@@ -5,10 +5,12 @@
 #include <list>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "io/output_file.hpp"
+#include "io/wait_listener.hpp"
 
 namespace imgcache::app {
 
@@ -19,13 +21,16 @@ std::int64_t images_per_step(Shape shape);
 /// several may be datasets of one HDF5 file.
 class Outputs {
  public:
-  explicit Outputs(WriteOptions options) : options_(options) {}
+  explicit Outputs(WriteOptions options);
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
   ~Outputs();
 
   /// Makes a folder, and those above it. Without a commit, those that are new and empty are removed again.
   void folder(const std::string& path);
+  /// For a file that no output option names, before it is opened. Unless this subcommand wrote it, it is then
+  /// replaced only with --force. A CSV is known by its `columns`. Returns the path.
+  std::string protect(const std::string& path, std::string_view columns = {});
   StackWriter& stack(const std::string& path);
   detail::OutputFile& text(const std::string& path);
   /// As text(), but it may be STAR or LST too.
@@ -40,9 +45,12 @@ class Outputs {
 
  private:
   void claim(const std::string& path);
+  void refuse_stranger(const std::string& path) const;
 
   WriteOptions options_;
-  std::vector<std::string> new_folders_;                         ///< the innermost first
+  detail::WaitListener listener_;
+  std::map<std::string, std::string> protected_;  ///< paths, and the columns of those that are CSV
+  std::vector<std::string> new_folders_;          ///< the innermost first
   std::multimap<std::string, std::vector<std::string>> claims_;  ///< files, and the paths of datasets in them
   std::list<std::pair<std::string, StackWriter>> stacks_;        ///< with their paths
   std::list<detail::OutputFile> texts_;

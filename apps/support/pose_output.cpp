@@ -29,7 +29,9 @@ PoseOutput::PoseOutput(Run& run, const std::string& path, const detail::ListCont
     file_->append(particles_.header(assignment_columns));
     return;
   }
-  list_ = format == PoseFormat::star ? open_star_writer(*file_, content) : open_lst_writer(*file_, content);
+  detail::ListContent marked = content;
+  marked.producer = run.options().write.producer;
+  list_ = format == PoseFormat::star ? open_star_writer(*file_, marked) : open_lst_writer(*file_, marked);
   for (const std::string& remark : list_->notes()) run.note(path, remark);
 }
 

@@ -58,7 +58,7 @@ void Run::note(const std::string& path, const std::string& remark) {
 Checkpoint& Run::open_checkpoint(const std::string& path) {
   JobIdentity job(options_.settings);
   for (const auto& [paths, file] : opened_) job.add_input(paths, file.reader());
-  checkpoint_.emplace(path, std::move(job));
+  checkpoint_.emplace(path, std::move(job), options_.write.force);
   note_checkpoint(path, options_.resume);
   return *checkpoint_;
 }

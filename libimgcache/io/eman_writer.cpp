@@ -5,6 +5,8 @@
 #include "io/format_list.hpp"
 #include "io/hdf5_attributes.hpp"
 #include "io/hdf5_output.hpp"
+#include "io/hdf5_target.hpp"
+#include "io/mark.hpp"
 #include "io/pixel_statistics.hpp"
 
 namespace imgcache::detail {
@@ -53,8 +55,9 @@ Header describe(Header header, Shape shape, std::span<const float> pixels) {
 class EmanWriter final : public Writer {
  public:
   // The format of HDF5 1.8 is the first with attributes over 64 KiB, such as a large class's members.
-  explicit EmanWriter(const std::string& path)
-      : file_(path, OutputFile::Access::random), output_(file_, H5F_LIBVER_V18) {
+  EmanWriter(const std::string& path, const WriteOptions& options)
+      : options_(options), file_(path, OutputFile::Access::random), output_(file_, H5F_LIBVER_V18) {
+    refuse_to_lose_datasets();
     output_.run([&] {
       limit_metadata_cache(output_.id(), eman::metadata_cache_bytes);
       dataset_creation_ = timeless_properties(H5P_DATASET_CREATE);
@@ -62,7 +65,9 @@ class EmanWriter final : public Writer {
       // Attributes in the group's own header are smaller and quicker than in a tree.
       constexpr unsigned most_compact_attributes = 256;
       checked(H5Pset_attr_phase_change(group_creation_, most_compact_attributes, most_compact_attributes));
-      create_group(output_.id(), eman::root_group);
+      // EMAN2 would add an attribute of the images' group to every header.
+      write_attribute(create_group(output_.id(), eman::root_group), mark_attribute,
+                      mark_text(options.producer));
       images_ = create_group(output_.id(), eman::images_group);
     });
   }
@@ -82,10 +87,18 @@ class EmanWriter final : public Writer {
     output_.run([&] { write_attribute(images_, "imageid_max", count_ - 1); });
     images_ = Hdf5Id();
     output_.close();
+    refuse_to_lose_datasets();
     file_.commit();
   }
 
  private:
+  void refuse_to_lose_datasets() const {
+    if (options_.force || !holds_more_than(file_, eman::images_group)) return;
+    throw FileError(file_.path(), std::string("holds more than EMAN images, and all of that would be lost; "
+                                              "choose another name, or replace it with ") +
+                                      name_of_force(options_.producer));
+  }
+
   Hdf5Id create_group(hid_t parent, const std::string& name) const {
     return Hdf5Id(H5Gcreate2(parent, name.c_str(), H5P_DEFAULT, group_creation_, H5P_DEFAULT));
   }
@@ -103,6 +116,7 @@ class EmanWriter final : public Writer {
     checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, pixels));
   }
 
+  WriteOptions options_;
   OutputFile file_;
   Hdf5Output output_;
   Hdf5Id dataset_creation_;
@@ -115,7 +129,7 @@ class EmanWriter final : public Writer {
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options) {
   if (options.float16) throw FileError(path, "EMAN HDF has no float16 pixels; use .h5 or .mrcs");
-  return std::make_unique<EmanWriter>(path);
+  return std::make_unique<EmanWriter>(path, options);
 }
 
 }  // namespace imgcache::detail

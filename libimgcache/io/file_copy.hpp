@@ -9,7 +9,9 @@ namespace imgcache::detail {
 void copy_bytes(const Descriptor& from, std::int64_t from_offset, const Descriptor& to,
                 std::int64_t to_offset, std::int64_t bytes, const std::string& path);
 
-/// With the permissions, and as far as we may, the owner, group and access list.
 void copy_file(const Descriptor& from, const Descriptor& to, std::int64_t bytes, const std::string& path);
+
+/// The mode and, as far as we may, the owner, group and access list. Nothing, if `from` does not exist.
+void copy_permissions(const std::string& from, const Descriptor& to);
 
 }  // namespace imgcache::detail

@@ -31,6 +31,12 @@ bool FileState::continues(FileState earlier) const {
   return false;
 }
 
+bool names_file(const std::string& path, const Descriptor& file) {
+  const auto named = FileState::of(path);
+  const auto held = FileState::of(file);
+  return named && held && named->identity == held->identity;
+}
+
 void record_addition(const FileState& before, const FileState& after) {
   const std::lock_guard lock(additions().mutex);
   additions().steps.emplace_back(before, after);

@@ -39,6 +39,9 @@ struct FileState {
   bool continues(FileState earlier) const;
 };
 
+/// Whether the path still leads to this open file.
+bool names_file(const std::string& path, const Descriptor& file);
+
 void record_addition(const FileState& before, const FileState& after);
 bool was_added_to_in_place(FileIdentity file);
 

@@ -39,9 +39,11 @@ std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOp
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options);
 std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options);
-std::unique_ptr<Writer> open_spider_writer(const std::string& path);
+std::unique_ptr<Writer> open_spider_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_tiff_writer(const std::string& path, const WriteOptions& options);
 
+/// Where plain HDF5 output goes if no dataset is named.
+constexpr const char* default_dataset = "/images";
 /// The attribute of a plain HDF5 dataset that holds its pixel size in angstroms.
 constexpr const char* pixel_size_attribute = "pixel_size";
 

@@ -1,13 +1,15 @@
 #include "io/hdf5_addition.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 
+#include "io/eman_layout.hpp"
 #include "io/file_copy.hpp"
 #include "io/file_stamp.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5_claim.hpp"
 #include "io/hdf5_driver.hpp"
+#include "io/hdf5_target.hpp"
+#include "io/mark_reader.hpp"
 #include "io/update_lock.hpp"
 
 namespace imgcache::detail {
@@ -20,39 +22,42 @@ H5L_type_t link_type(hid_t group, const std::string& name) {
 }
 
 /// An empty file, as from mktemp, has nothing to keep.
-bool has_contents(const std::filesystem::path& file) {
-  const auto state = FileState::of(file);
-  return state && state->size > 0;
+bool has_contents(const DatasetTarget& target, const std::string& path) {
+  const auto state = FileState::of(path);
+  if (!state || state->size == 0) return false;
+  if (is_hdf5(InputFile(path))) return true;
+  if (target.named)
+    throw FileError(target.name.file, "is not an HDF5 file, so no dataset can be added to it");
+  return false;
 }
 
-Descriptor open_target(const std::string& path, const std::filesystem::path& target, int flags) {
-  if (!is_hdf5(InputFile(path)))
-    throw FileError(path, "is not an HDF5 file, so no dataset can be added to it");
-  Descriptor file(::open(target.c_str(), flags | O_CLOEXEC));
-  if (!file) throw_errno(path, "cannot open");
-  // As HDF5's readers do, which keeps its writers out.
-  if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw FileError(path, "is open for writing in another program");
-  return file;
+/// A dataset that nobody named would change what the file's name alone stands for.
+void refuse_whole_input(const DatasetTarget& target) {
+  if (!target.named && DatasetClaim::covers_whole(target.name.file))
+    throw FileError(target.name.file, "is an input, and would be overwritten");
 }
 
 /// All that must change in a file, as it is now, for it to hold the dataset.
 class Addition {
  public:
-  Addition(const FileName& name, const OutputFile& staged, const StagedDataset& dataset, bool in_place)
-      : name_(name),
+  Addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset, bool in_place)
+      : target_(target),
+        name_(target.name),
         staged_(staged),
         dataset_(dataset),
-        draft_(name.file, open_target(name.file, staged.target(), in_place ? O_RDWR : O_RDONLY)),
+        draft_(name_.file, open_hdf5_target(name_.file, staged.target(), in_place ? O_RDWR : O_RDONLY)),
         before_(FileState::of(draft_.file()).value()) {
     draft_.run([&] {
-      Hdf5Id file(H5Fopen(name.file.c_str(), H5F_ACC_RDWR, draft_.access_properties()));
-      create_in(make_parent_groups(file, name.dataset), in_place);
+      Hdf5Id file(H5Fopen(name_.file.c_str(), H5F_ACC_RDWR, draft_.access_properties()));
+      if (!target.named) look_at_whole(file);
+      create_in(make_parent_groups(file, name_.dataset), in_place);
       checked(H5Fclose(file.release()));
     });
   }
 
   bool replaces() const { return replaces_; }
+  /// If not, the staged file can simply take its place.
+  bool keeps_anything() const { return keeps_anything_; }
 
   void make_in_copy() const {
     OutputFile copy(name_.file, OutputFile::Access::addition);
@@ -75,7 +80,7 @@ class Addition {
       write_changes(file, draft_.initial_size());
       write_pixels(file);
       if (!file.sync()) throw_errno(name_.file, "cannot write");
-    } catch (const Error&) {
+    } catch (...) {
       resize(file, draft_.initial_size());
       record_addition(before_, FileState::of(file).value());
       throw;
@@ -86,6 +91,13 @@ class Addition {
   }
 
  private:
+  void look_at_whole(hid_t file) {
+    if (H5Lexists(file, eman::images_group, H5P_DEFAULT) > 0)
+      throw Error(
+          "holds EMAN images, which would be read in place of the new ones; name a dataset, or another file");
+    keeps_anything_ = holds_more_than(file, name_.dataset);
+  }
+
   void create_in(hid_t group, bool in_place) {
     const std::string name = split_object_name(name_.dataset).back();
     replaces_ = checked(H5Lexists(group, name.c_str(), H5P_DEFAULT)) > 0;
@@ -106,6 +118,9 @@ class Addition {
       throw Error(name_.dataset + " is a group or a type, and is not replaced");
     if (DatasetClaim::covers(name_.file, {before_.identity, address_of_object(old)}))
       throw Error(name_.dataset + " is an input, and would be overwritten");
+    if (target_.options.force) return;
+    if (const auto mark = mark_of_object(old); !is_by(mark, target_.options.producer))
+      throw Error(name_.dataset + " " + describe_stranger(mark, target_.options.producer));
   }
 
   /// Other programs know nothing of our lock.
@@ -131,6 +146,7 @@ class Addition {
     copy_bytes(staged_.descriptor(), dataset_.offset, file, offset_, dataset_.bytes, name_.file);
   }
 
+  const DatasetTarget& target_;
   const FileName& name_;
   const OutputFile& staged_;
   const StagedDataset& dataset_;
@@ -138,6 +154,7 @@ class Addition {
   FileState before_;
   std::int64_t offset_ = 0;
   bool replaces_ = false;
+  bool keeps_anything_ = true;
 };
 
 }  // namespace
@@ -159,26 +176,30 @@ Hdf5Id make_parent_groups(hid_t file, const std::string& name) {
   return group;
 }
 
-bool check_addition(const FileName& name, const OutputFile& staged, const StagedDataset& dataset) {
+bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset) {
+  refuse_whole_input(target);
   const auto rehearse = [&] {
-    return has_contents(staged.target()) && Addition(name, staged, dataset, false).replaces();
+    return has_contents(target, staged.target()) && Addition(target, staged, dataset, false).replaces();
   };
   try {
     return rehearse();
   } catch (const Error&) {
-    const UpdateLock lock(name.file, staged.target());  // another job may have been adding in place
+    const UpdateLock lock(target.name.file, staged.target());  // another job may have been adding in place
     return rehearse();
   }
 }
 
-void add_dataset(const FileName& name, OutputFile& staged, const StagedDataset& dataset, bool in_place,
+void add_dataset(const DatasetTarget& target, OutputFile& staged, const StagedDataset& dataset,
                  bool replaces) {
+  const auto& [name, named, options] = target;
   const UpdateLock lock(name.file, staged.target());
-  if (!has_contents(staged.target())) return staged.commit();
-  const Addition addition(name, staged, dataset, in_place);
-  if (addition.replaces() && !replaces)
+  refuse_whole_input(target);
+  if (!has_contents(target, staged.target())) return staged.commit();
+  const Addition addition(target, staged, dataset, options.in_place);
+  if (addition.replaces() && !replaces && named && !options.force)
     throw FileError(name.file, name.dataset + " was added by another job meanwhile, and is not replaced");
-  in_place ? addition.make_in_place() : addition.make_in_copy();
+  if (!addition.keeps_anything()) return staged.commit();
+  options.in_place ? addition.make_in_place() : addition.make_in_copy();
 }
 
 }  // namespace imgcache::detail

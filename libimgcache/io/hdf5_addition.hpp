@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <imgcache/io/file_info.hpp>
 
 #include "io/file_name.hpp"
 #include "io/hdf5_api.hpp"
@@ -9,6 +10,12 @@
 // Adding a dataset to a file that exists. HDF5 works on a draft in memory, and never writes to the file.
 
 namespace imgcache::detail {
+
+struct DatasetTarget {
+  FileName name;
+  bool named;  ///< by the caller; if not, a file that is not HDF5 is replaced
+  WriteOptions options;
+};
 
 /// A contiguous dataset whose pixels have been written.
 struct StagedDataset {
@@ -22,11 +29,12 @@ struct StagedDataset {
 Hdf5Id make_parent_groups(hid_t file, const std::string& name);
 
 /// Throws if add_dataset() would refuse now. Returns whether there is a dataset of that name.
-bool check_addition(const FileName& name, const OutputFile& staged, const StagedDataset& dataset);
+bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset);
 
 /// `staged` is a whole HDF5 file of just this dataset, and takes the name if there is no file to add to.
-/// `replaces` is from check_addition(): a dataset that has appeared since then is another job's, and is kept.
-void add_dataset(const FileName& name, OutputFile& staged, const StagedDataset& dataset, bool in_place,
+/// `replaces` is from check_addition(): a named dataset that has appeared since then is another job's, and is
+/// kept.
+void add_dataset(const DatasetTarget& target, OutputFile& staged, const StagedDataset& dataset,
                  bool replaces);
 
 }  // namespace imgcache::detail

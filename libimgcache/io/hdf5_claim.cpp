@@ -11,6 +11,7 @@ namespace imgcache::detail {
 struct DatasetClaim::Record {
   std::filesystem::path file;
   ObjectIdentity dataset;
+  bool named;
 };
 
 namespace {
@@ -32,9 +33,9 @@ std::filesystem::path real_path(const std::string& file) {
 
 }  // namespace
 
-DatasetClaim::DatasetClaim(const std::string& file, ObjectIdentity dataset) {
+DatasetClaim::DatasetClaim(const std::string& file, ObjectIdentity dataset, bool named) {
   DatasetClaims& claims = dataset_claims();
-  std::list<Record> made = {{real_path(file), dataset}};
+  std::list<Record> made = {{real_path(file), dataset, named}};
   const auto place = made.begin();
   {
     const std::lock_guard lock(claims.mutex);
@@ -56,6 +57,19 @@ bool DatasetClaim::covers(const std::string& file, ObjectIdentity dataset) {
     datasets_known = true;
   }
   return !datasets_known && InputClaim::covers(file);
+}
+
+bool DatasetClaim::covers_whole(const std::string& file) {
+  if (!InputClaim::covers(file)) return false;
+  const std::filesystem::path path = real_path(file);
+  const std::lock_guard lock(dataset_claims().mutex);
+  bool datasets_known = false;
+  for (const Record& record : dataset_claims().records) {
+    if (record.file != path) continue;
+    if (!record.named) return true;
+    datasets_known = true;
+  }
+  return !datasets_known;
 }
 
 }  // namespace imgcache::detail

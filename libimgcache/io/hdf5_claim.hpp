@@ -15,10 +15,13 @@ using ObjectIdentity = std::pair<FileIdentity, std::uint64_t>;
 /// While it lives, no output may replace the dataset, in this file or in a later copy under the same name.
 class DatasetClaim {
  public:
-  DatasetClaim(const std::string& file, ObjectIdentity dataset);
+  /// It is `named` unless the file's name alone stood for it.
+  DatasetClaim(const std::string& file, ObjectIdentity dataset, bool named = false);
 
   /// Also true if the file is an input, but not which of its datasets.
   static bool covers(const std::string& file, ObjectIdentity dataset);
+  /// Whether the file is an input, other than through datasets that were named.
+  static bool covers_whole(const std::string& file);
 
   struct Record;
 

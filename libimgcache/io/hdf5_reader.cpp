@@ -43,7 +43,7 @@ class Hdf5Reader final : public Reader {
   Hdf5Reader(std::unique_ptr<Hdf5Input> input, const std::string& named) : input_(std::move(input)) {
     const std::string name = named.empty() ? only_dataset(*input_, info_.notes) : named;
     try {
-      open(name);
+      open(name, !named.empty());
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", name, error.what()));
     }
@@ -67,7 +67,7 @@ class Hdf5Reader final : public Reader {
 
  private:
   /// Leaves `pixels_` empty if there is no such dataset.
-  void open(const std::string& name) {
+  void open(const std::string& name, bool named) {
     Hdf5Object dataset = links_.follow(input_, name);
     if (!dataset.id.is_valid() || !dataset.is_dataset()) return;
     const Hdf5Id type(H5Dget_type(dataset.id));
@@ -77,7 +77,7 @@ class Hdf5Reader final : public Reader {
                               fmt::join(stored, ", "), name_of_type(type)));
     }
     holder_ = dataset.file;
-    claim_.emplace(holder_->path(), dataset.identity());
+    claim_.emplace(holder_->path(), dataset.identity(), named);
     pixels_.emplace(*holder_, std::move(dataset.id), links_);
     if (std::ranges::count(stored, 0) > 0) throw Error("is empty");
     if (const double share = pixels_->check_stored_share(); share < 1 - 1e-9) {

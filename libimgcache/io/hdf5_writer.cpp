@@ -1,6 +1,8 @@
 #include "io/format_list.hpp"
 #include "io/hdf5_addition.hpp"
+#include "io/hdf5_attributes.hpp"
 #include "io/hdf5_output.hpp"
+#include "io/mark.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -16,21 +18,23 @@ Hdf5Id half_precision_type() {
 
 /// A contiguous dataset is the quickest to read, but HDF5 must know its length beforehand. So the pixels are
 /// written directly to where a dataset of one image would start, and HDF5 describes them at the end.
-/// A named dataset is written the same way, and then added to whatever file has the name by then.
+/// The dataset is then added to whatever file has the name by then.
 class Hdf5Writer final : public Writer {
  public:
   Hdf5Writer(const FileName& name, const WriteOptions& options)
-      : name_(name),
-        options_(options),
-        file_(name.file, is_addition() ? OutputFile::Access::addition : OutputFile::Access::random) {
+      : target_{{name.file, name.dataset.empty() ? default_dataset : name.dataset},
+                !name.dataset.empty(),
+                options},
+        file_(name.file, OutputFile::Access::addition) {
     write_structure(1);  // a name that HDF5 refuses should fail now
-    replaces_ = is_addition() && check_addition(name_, file_, staged(1));
+    replaces_ = check_addition(target_, file_, staged(1));
   }
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (count_ == 0) {
       shape_ = shape;
       pixel_size_ = headers[0].pixel_size();
+      mark_ = mark_text(target_.options.producer, headers[0]);
       data_offset_ = write_structure(1);
     }
     write_pixels(data_offset_ + bytes_of_images(count_), {pixels, headers.size() * shape.size()});
@@ -40,14 +44,14 @@ class Hdf5Writer final : public Writer {
   bool keeps_headers() const override { return false; }
 
   void commit() override {
-    if (write_structure(count_) != data_offset_) throw FileError(name_.file, "HDF5 misplaced the dataset");
-    is_addition() ? add_dataset(name_, file_, staged(count_), options_.in_place, replaces_) : file_.commit();
+    if (write_structure(count_) != data_offset_) throw FileError(file_.path(), "HDF5 misplaced the dataset");
+    add_dataset(target_, file_, staged(count_), replaces_);
   }
 
  private:
-  bool is_addition() const { return !name_.dataset.empty(); }
+  bool float16() const { return target_.options.float16; }
   std::int64_t bytes_of_images(std::int64_t count) const {
-    return count * shape_.size() * (options_.float16 ? 2 : 4);
+    return count * shape_.size() * (float16() ? 2 : 4);
   }
 
   StagedDataset staged(std::int64_t count) const {
@@ -56,7 +60,7 @@ class Hdf5Writer final : public Writer {
   }
 
   void write_pixels(std::int64_t offset, std::span<const float> pixels) {
-    if (!options_.float16) return file_.write_at(offset, std::as_bytes(pixels));
+    if (!float16()) return file_.write_at(offset, std::as_bytes(pixels));
     constexpr std::size_t piece_pixels = std::size_t{1} << 17;
     std::vector<std::uint16_t> halves;
     for (; !pixels.empty(); pixels = pixels.subspan(halves.size()), offset += 2 * std::ssize(halves)) {
@@ -74,13 +78,14 @@ class Hdf5Writer final : public Writer {
     const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
     checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
     checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    const Hdf5Id type = options_.float16 ? half_precision_type() : Hdf5Id(H5Tcopy(H5T_NATIVE_FLOAT));
+    const Hdf5Id type = float16() ? half_precision_type() : Hdf5Id(H5Tcopy(H5T_NATIVE_FLOAT));
     Hdf5Id dataset(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
     if (pixel_size_) {
       const Hdf5Id attribute(H5Acreate2(dataset, pixel_size_attribute, H5T_NATIVE_DOUBLE, make_space({}),
                                         H5P_DEFAULT, H5P_DEFAULT));
       checked(H5Awrite(attribute, H5T_NATIVE_DOUBLE, &*pixel_size_));
     }
+    write_attribute(dataset, mark_attribute, mark_);
     return dataset;
   }
 
@@ -89,7 +94,7 @@ class Hdf5Writer final : public Writer {
     haddr_t offset = 0;
     Hdf5Output output(file_, H5F_LIBVER_EARLIEST);
     output.run([&] {
-      const std::string name = is_addition() ? name_.dataset : "/images";
+      const std::string& name = target_.name.dataset;
       const Hdf5Id group = make_parent_groups(output.id(), name);
       const Hdf5Id dataset = create_dataset(group, count);
       checked(H5Olink(dataset, group, split_object_name(name).back().c_str(), H5P_DEFAULT, H5P_DEFAULT));
@@ -99,9 +104,9 @@ class Hdf5Writer final : public Writer {
     return static_cast<std::int64_t>(offset);
   }
 
-  FileName name_;
-  WriteOptions options_;
+  DatasetTarget target_;
   OutputFile file_;
+  std::string mark_;
   Shape shape_;
   std::optional<double> pixel_size_;
   std::int64_t count_ = 0;

@@ -39,6 +39,7 @@ struct ListContent {
   bool classes = true;
   bool scores = true;
   OldAssignments old = OldAssignments::kept;  ///< only STAR zeroes poses
+  std::string producer{};                     ///< for the mark of LST
 };
 
 /// Writes chosen particles, with their assignments, as STAR or LST.

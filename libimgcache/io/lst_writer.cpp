@@ -7,6 +7,7 @@
 #include "io/list_writer.hpp"
 #include "io/lst_json.hpp"
 #include "io/lst_list.hpp"
+#include "io/mark.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -62,9 +63,8 @@ class LstWriter final : public ListWriter {
   }
 
   void finish() override {
-    file_.append(
-        fmt::format("#LSX\n# Each record is padded to the length on the next line, its end included.\n# {}\n",
-                    longest_ + 1));
+    // EMAN2 takes the second line for a comment, and the third for the length of each record.
+    file_.append(fmt::format("#LSX\n{}# {}\n", mark_comment(content_.producer), longest_ + 1));
     for (; !records_.empty(); records_.pop_front()) {
       records_.front().resize(longest_, ' ');
       file_.append(records_.front() + '\n');

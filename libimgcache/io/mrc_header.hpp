@@ -35,6 +35,7 @@ struct MrcHeader {
   std::array<char, 800> labels;
 
   static constexpr std::array<char, 4> map_tag = {'M', 'A', 'P', ' '};
+  static constexpr std::size_t label_length = 80;
   static constexpr std::string_view own_label = "Written by imgcache";
   /// EMAN2's keys for `origin`.
   static constexpr std::array<const char*, 3> origin_keys = {"origin_x", "origin_y", "origin_z"};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/format_list.hpp"
+#include "io/mark.hpp"
 #include "io/mrc_header.hpp"
 #include "io/output_file.hpp"
 #include "io/pixel_statistics.hpp"
@@ -14,7 +15,7 @@ namespace {
 class MrcWriter final : public Writer {
  public:
   MrcWriter(const std::string& path, const WriteOptions& options)
-      : file_(path, OutputFile::Access::random), float16_(options.float16) {}
+      : file_(path, OutputFile::Access::random), float16_(options.float16), producer_(options.producer) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (count_ == 0) {
@@ -103,12 +104,13 @@ class MrcWriter final : public Writer {
     }
     header.n[2] *= static_cast<std::int32_t>(count_);
     set_statistics(header);
-    std::ranges::copy(MrcHeader::own_label, header.labels.begin());
+    std::ranges::copy(mark_text(producer_, first_), header.labels.begin());
     return header;
   }
 
   OutputFile file_;
   bool float16_;
+  std::string producer_;
   Shape shape_;
   std::int64_t count_ = 0;
   std::int64_t end_ = sizeof(MrcHeader);

@@ -79,7 +79,7 @@ std::unique_ptr<Writer> open_by_extension(const FileName& name, const WriteOptio
   if (format == OutputFormat::tiff) return open_tiff_writer(name.file, options);
   if (!format) throw FileError(name.file, "unknown output format; use " + list_output_extensions());
   if (options.float16) throw FileError(name.file, "SPIDER has no float16 pixels; use .h5 or .mrcs");
-  return open_spider_writer(name.file);
+  return open_spider_writer(name.file, options);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include <random>
 
 #include "io/descriptor.hpp"
+#include "io/file_copy.hpp"
 #include "io/input_file.hpp"
 
 namespace imgcache::detail {
@@ -94,11 +95,11 @@ struct OutputFile::State {
   }
 
   /// A file without a name vanishes even if the process is killed, but not every file system has them.
-  void open_temporary() {
-    file = Descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode));
+  void open_temporary(mode_t mode) {
+    file = Descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (file && ::access(descriptor_path().c_str(), F_OK) == 0) return;
     fs::path name = hidden_name_beside(target);
-    const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode);
+    const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     if (number < 0) throw_errno(path, "cannot create");
     file = Descriptor(number);
     hidden = std::move(name);
@@ -169,7 +170,8 @@ OutputFile::OutputFile(const std::string& path, Access access) : state_(std::mak
       throw_errno(path, "cannot replace");
     }
     if (exists && is_kept_by_folder(state.target, status.st_uid)) throw_errno(path, "cannot replace", EPERM);
-    state.open_temporary();
+    state.open_temporary(exists ? S_IRUSR | S_IWUSR : new_file_mode);
+    if (exists) copy_permissions(state.target, state.file);
   }
 }
 
@@ -206,6 +208,7 @@ void OutputFile::commit() {
   flush();
   if (!state.direct) {
     state.refuse_input();
+    copy_permissions(state.target, state.file);  // they may have changed meanwhile
     state.take_name();
     // Makes the name outlast a crash too, where the file system can.
     const Descriptor folder(::open(state.target.parent_path().c_str(), O_RDONLY | O_CLOEXEC));

@@ -11,7 +11,8 @@ namespace imgcache::detail {
 
 class Descriptor;
 
-/// A file that appears under its name only when complete. All failures are FileErrors.
+/// A file that appears under its name only when complete, with the permissions of any that it replaces. All
+/// failures are FileErrors.
 class OutputFile {
  public:
   enum class Access {

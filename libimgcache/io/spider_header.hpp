@@ -36,7 +36,8 @@ struct SpiderHeader {
   float imgnum;  ///< an image's number from 1, or 0 if its place is unused
   std::array<float, 10> unused_before_pixsiz;
   float pixsiz;
-  std::array<float, 218> rest;
+  std::array<float, 178> unused_before_title;
+  std::array<char, 160> title;
 
   static constexpr float image_form = 1;
   static constexpr float volume_form = 3;

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cmath>
 #include <imgcache/core/bytes.hpp>
 #include <vector>
 
 #include "io/format_list.hpp"
+#include "io/mark.hpp"
 #include "io/output_file.hpp"
 #include "io/pixel_statistics.hpp"
 #include "io/spider_header.hpp"
@@ -13,7 +15,8 @@ namespace {
 /// Writes a stack, and at the end makes a simple file of it if it has one image and is not a .stk.
 class SpiderWriter final : public Writer {
  public:
-  explicit SpiderWriter(const std::string& path) : file_(path, OutputFile::Access::random) {}
+  SpiderWriter(const std::string& path, const WriteOptions& options)
+      : file_(path, OutputFile::Access::random), producer_(options.producer) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     constexpr std::int64_t most_counted_by_float = std::int64_t{1} << 24;
@@ -66,6 +69,7 @@ class SpiderWriter final : public Writer {
                .labbyt = static_cast<float>(header_bytes_),
                .lenbyt = static_cast<float>(record_bytes),
                .pixsiz = static_cast<float>(first.pixel_size().value_or(0))};
+    std::ranges::copy(mark_text(producer_, first), common_.title.begin());
   }
 
   SpiderHeader describe(const Header& header, std::span<const float> image) const {
@@ -104,6 +108,7 @@ class SpiderWriter final : public Writer {
   }
 
   OutputFile file_;
+  std::string producer_;
   SpiderHeader common_{};  ///< what the stack's header and its images' share
   SpiderHeader last_{};
   std::int64_t header_bytes_ = 0;
@@ -113,8 +118,8 @@ class SpiderWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_spider_writer(const std::string& path) {
-  return std::make_unique<SpiderWriter>(path);
+std::unique_ptr<Writer> open_spider_writer(const std::string& path, const WriteOptions& options) {
+  return std::make_unique<SpiderWriter>(path, options);
 }
 
 }  // namespace imgcache::detail

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "io/mark.hpp"
+
 namespace imgcache::detail {
 namespace {
 
@@ -17,7 +19,7 @@ class StarRenamer final : public ListWriter {
     if (stack.find_first_of("\t\r\n" + quote_) != std::string::npos) {
       throw FileError(stack, "STAR cannot name a file with a tab, a line's end or both kinds of quotes");
     }
-    file_.append({star.text().text().data(), star.table().rows[0]});
+    file_.append({without_mark(star.text().text()).data(), star.table().rows[0]});
   }
 
   void add(std::int64_t position, const Assignment& /*assignment*/) override {

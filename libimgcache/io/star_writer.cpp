@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "io/file_name.hpp"
+#include "io/mark.hpp"
 #include "io/star_pose_columns.hpp"
 
 namespace imgcache::detail {
@@ -73,7 +74,7 @@ class StarRewriter final : public ListWriter {
     pixel_size_of(0);  // fails before the work if there is none
     if (columns_.note()) add_note(*columns_.note());
     note_lost_names();
-    copy_text(star.text().text().data(), star.table().extent.data());
+    copy_text(without_mark(star.text().text()).data(), star.table().extent.data());
     drop_columns(labels);
     file_.append(loop_header(labels));
   }

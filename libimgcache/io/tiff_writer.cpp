@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/format_list.hpp"
+#include "io/mark.hpp"
 #include "io/output_file.hpp"
 #include "io/tiff_layout.hpp"
 
@@ -71,12 +72,15 @@ class TiffDirectory {
 class TiffWriter final : public Writer {
  public:
   TiffWriter(const std::string& path, const WriteOptions& options)
-      : file_(path, OutputFile::Access::random), pixel_bytes_(options.float16 ? 2 : 4) {}
+      : file_(path, OutputFile::Access::random),
+        producer_(options.producer),
+        pixel_bytes_(options.float16 ? 2 : 4) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (pages_ == 0) {
       shape_ = shape;
       pixel_size_ = headers[0].pixel_size();
+      mark_ = mark_text(producer_, headers[0]);
     }
     const std::int64_t pages = std::ssize(headers) * shape.nz;
     for (std::int64_t page = 0; page < pages; ++page) {
@@ -166,11 +170,14 @@ class TiffWriter final : public Writer {
       directory.add(TIFFTAG_YRESOLUTION, TIFF_RATIONAL, *fraction);
       directory.add_short(TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
     }
+    if (page == 0) directory.add(TIFFTAG_SOFTWARE, TIFF_ASCII, mark_ + '\0');
     directory.add_short(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
     return directory;
   }
 
   OutputFile file_;
+  std::string producer_;
+  std::string mark_;
   int pixel_bytes_;
   Shape shape_;
   std::optional<double> pixel_size_;

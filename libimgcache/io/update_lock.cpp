@@ -9,8 +9,10 @@
 #include <climits>
 #include <condition_variable>
 #include <mutex>
+#include <random>
 
 #include "io/file_stamp.hpp"
+#include "io/wait_listener.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -22,6 +24,9 @@ constexpr auto heartbeat_interval = 5s;
 constexpr auto longest_silence = 120s;
 /// By the clock, which may differ from the file server's.
 constexpr std::time_t oldest_lock_seconds = 3600;
+/// What the creator of a lock file gets to sign it first, since NFS may mix two hosts' signatures.
+constexpr auto time_to_sign = 100ms;
+constexpr auto longest_untold_wait = 500ms;
 
 std::string host_name() {
   utsname names{};
@@ -29,33 +34,93 @@ std::string host_name() {
   return names.nodename;
 }
 
-/// Waits for a lock file that another job made.
+/// Tries for a lock file. The job whose signature comes first in it holds it, so an empty one is nobody's.
 class LockWatch {
  public:
   LockWatch(const std::string& path, const std::filesystem::path& name) : path_(path), name_(name) {}
 
-  /// The file, if its holder has died. Throws if that is likely, but cannot be made sure of.
-  Descriptor take_over() {
-    Descriptor file(::open(name_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
-    const bool locked = file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
-    struct stat status {};
-    if (::lstat(name_.c_str(), &status) != 0) return Descriptor();
-    const FileState now(status);
-    if (std::exchange(seen_, now) != now) since_ = std::chrono::steady_clock::now();
-    const bool silent = std::chrono::steady_clock::now() - since_ > longest_silence ||
-                        std::time(nullptr) - now.modified.first > oldest_lock_seconds;
-    // Some cluster file systems keep locks within each host.
-    if (locked && FileState::of(file) == now && (silent || holder(file) == host_name())) return file;
-    if (!silent || locked) return Descriptor();
-    throw FileError(path_, fmt::format("is locked by a job that has stopped; once that has ended, remove {}",
-                                       name_.string()));
+  /// The file, if it is ours now. Throws if its holder has likely died, but that cannot be made sure of.
+  Descriptor take() {
+    constexpr int flags = O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW;
+    constexpr mode_t for_everyone = 0666;
+    const int created = ::open(name_.c_str(), flags | O_CREAT | O_EXCL, for_everyone);
+    if (created < 0 && errno != EEXIST) throw_errno(path_, "cannot lock");
+    Descriptor file(created);
+    if (file) {
+      ::fchmod(file.get(), for_everyone);
+    } else if (look() && (!is_empty() || unchanged_for() >= time_to_sign)) {
+      file = Descriptor(::open(name_.c_str(), flags));
+    } else {
+      return file;
+    }
+    if (!file && errno == ENOENT) return Descriptor();
+    // Another user's job may have been killed before it opened the file to everyone.
+    if (!file && is_empty()) {
+      if (::unlink(name_.c_str()) != 0 && errno != ENOENT) give_up();
+      return Descriptor();
+    }
+    return wins(file) ? std::move(file) : Descriptor();
   }
 
  private:
-  std::string holder(const Descriptor& file) const {
-    std::string name(sizeof(utsname::nodename), '\0');
-    name.resize(file.read_at(0, std::as_writable_bytes(std::span(name)), path_));
-    return name;
+  bool wins(const Descriptor& file) {
+    const bool locked = file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+    const bool busy = file && !locked && errno == EWOULDBLOCK;
+    if (!look() || (file && FileState::of(file) != seen_)) return false;
+    const bool silent =
+        unchanged_for() > longest_silence || std::time(nullptr) - seen_->modified.first > oldest_lock_seconds;
+    if (is_empty() && file && !busy) return sign(file, locked);
+    // Some cluster file systems keep locks within each host.
+    if (locked && (silent || first_line(file) == host_name()))
+      return ::ftruncate(file.get(), 0) == 0 && sign(file, locked);
+    if (silent) give_up();
+    return false;
+  }
+
+  /// False if there is no file any more.
+  bool look() {
+    struct stat status {};
+    if (::lstat(name_.c_str(), &status) != 0) return false;
+    if (!S_ISREG(status.st_mode))
+      throw FileError(path_, fmt::format("cannot lock, because {} is in the way", name_.string()));
+    const FileState now(status);
+    if (std::exchange(seen_, now) != now) since_ = std::chrono::steady_clock::now();
+    return true;
+  }
+
+  bool is_empty() const { return seen_->size == 0; }
+  std::chrono::steady_clock::duration unchanged_for() const {
+    return std::chrono::steady_clock::now() - since_;
+  }
+
+  /// The host's name alone promises a flock(), by which others there can tell at once that we have died.
+  bool sign(const Descriptor& file, bool locked) const {
+    std::random_device random;
+    const std::string signature =
+        fmt::format("{}{}\n{:08x}{:08x}\n", host_name(), locked ? "" : " without flock", random(), random());
+    if (::write(file.get(), signature.data(), signature.size()) != std::ssize(signature)) {
+      const int cause = errno;
+      if (start_of(file, 1).empty()) ::unlink(name_.c_str());
+      throw_errno(path_, "cannot lock", cause);
+    }
+    ::fdatasync(file.get());  // so that other hosts see it
+    return start_of(file, signature.size()) == signature && names_file(name_, file);
+  }
+
+  std::string start_of(const Descriptor& file, std::size_t bytes) const {
+    std::string text(bytes, '\0');
+    text.resize(file.read_at(0, std::as_writable_bytes(std::span(text)), path_));
+    return text;
+  }
+
+  std::string first_line(const Descriptor& file) const {
+    const std::string text = start_of(file, sizeof(utsname::nodename));
+    return text.substr(0, text.find('\n'));
+  }
+
+  [[noreturn]] void give_up() const {
+    throw FileError(path_, fmt::format("is locked by a job that has stopped; once that has ended, remove {}",
+                                       name_.string()));
   }
 
   const std::string& path_;
@@ -69,20 +134,15 @@ class LockWatch {
 UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& target) {
   constexpr std::size_t longest_stem = NAME_MAX - sizeof(".imgcache-lock-");
   name_ = target.parent_path() / (".imgcache-lock-" + target.filename().string().substr(0, longest_stem));
-  constexpr mode_t for_everyone = 0666;
   LockWatch watch(path, name_);
-  for (auto pause = 2ms; !file_; pause = std::min(2 * pause, 200ms)) {
-    const int created = ::open(name_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, for_everyone);
-    if (created < 0 && errno != EEXIST) throw_errno(path, "cannot lock");
-    file_ = created >= 0 ? Descriptor(created) : watch.take_over();
-    if (!file_) std::this_thread::sleep_for(pause);
+  const auto start = std::chrono::steady_clock::now();
+  std::string news =
+      fmt::format("{}: waiting for another job's turn at it, which {} holds", path, name_.string());
+  for (auto pause = 2ms; !(file_ = watch.take()); pause = std::min(2 * pause, 100ms)) {
+    const bool is_long = std::chrono::steady_clock::now() - start > longest_untold_wait;
+    WaitListener::notify(is_long ? std::exchange(news, "") : "");
+    std::this_thread::sleep_for(pause);
   }
-
-  // All of this only lets others take over sooner if we are killed, so it may fail.
-  ::fchmod(file_.get(), for_everyone);
-  const std::string host = host_name();
-  if (::ftruncate(file_.get(), 0) == 0 && ::flock(file_.get(), LOCK_EX) == 0)
-    std::ignore = ::pwrite(file_.get(), host.data(), host.size(), 0);
 
   heartbeat_ = std::jthread([this](const std::stop_token& stop) {
     std::mutex mutex;
@@ -95,9 +155,7 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
 
 UpdateLock::~UpdateLock() {
   heartbeat_ = {};
-  const auto named = FileState::of(name_);
-  const auto held = FileState::of(file_);
-  if (named && held && named->identity == held->identity) ::unlink(name_.c_str());
+  if (names_file(name_, file_)) ::unlink(name_.c_str());
 }
 
 }  // namespace imgcache::detail

@@ -9,10 +9,11 @@
 namespace imgcache::detail {
 
 /// Lets one job at a time update a file, also on a file system without locks. The lock is a hidden file
-/// beside it, because an update replaces the file itself. Whoever creates that holds it, and keeps it fresh.
+/// beside it, because an update replaces the file itself. Whoever signs that first holds it, and keeps it
+/// fresh.
 class UpdateLock {
  public:
-  /// Waits while another job holds it. `path` is for errors.
+  /// Waits while another job holds it, which a WaitListener hears. `path` is for errors.
   UpdateLock(const std::string& path, const std::filesystem::path& target);
   UpdateLock(const UpdateLock&) = delete;
   UpdateLock& operator=(const UpdateLock&) = delete;

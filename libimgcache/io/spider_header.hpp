@@ -36,7 +36,7 @@ struct SpiderHeader {
   float imgnum;  ///< an image's number from 1, or 0 if its place is unused
   std::array<float, 10> unused_before_pixsiz;
   float pixsiz;
-  std::array<float, 178> unused_before_title;
+  std::array<float, 178> rest;
   std::array<char, 160> title;
 
   static constexpr float image_form = 1;

@@ -1,5 +1,6 @@
 """Checkpoints of align and classify."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -15,7 +16,8 @@ from support import ROOT, command, fail, folder_contents, noise, read_mrc, read_
 
 ALIGN = "align particles.mrcs references.mrcs -o poses.csv --threads 1"
 CLASSIFY = "classify particles.mrcs -k 3 -o classes --threads 1"
-TITLE = b"imgcache checkpoint 1\n"
+TITLE = b"imgcache checkpoint 2\n"
+FIRST_TITLE = b"imgcache checkpoint 1\n"
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 
 
@@ -47,16 +49,21 @@ def fail_at_the_end(line, device="cpu"):
     run(line + " --stats /dev/full", device=device, status=1)
 
 
-def records_of(path):
+def records_of(path, title=TITLE):
     data = Path(path).read_bytes()
-    assert data.startswith(TITLE)
-    position, records = len(TITLE), []
+    assert data.startswith(title)
+    position, records = len(title), []
     while position < len(data):
         end = position + 8 + struct.unpack_from("<q", data, position)[0]
         assert struct.unpack_from("<I", data, end)[0] == zlib.crc32(data[position:end])
         records.append(data[position + 8 : end])
         position = end + 4
     return records
+
+
+def save_records(path, records, title=TITLE):
+    frames = [struct.pack("<q", len(record)) + record for record in records]
+    Path(path).write_bytes(title + b"".join(frame + struct.pack("<I", zlib.crc32(frame)) for frame in frames))
 
 
 @pytest.mark.parametrize("stop", SIGNALS)
@@ -180,8 +187,75 @@ def test_other_files_and_versions_are_left_alone():
     simulate(10)
     Path("poses.csv.checkpoint").write_text("my notes")
     fail(ALIGN, "poses.csv.checkpoint", "is not a checkpoint")
-    Path("poses.csv.checkpoint").write_bytes(b"imgcache checkpoint 2\n" + bytes(100))
-    fail(ALIGN + " --resume", "poses.csv.checkpoint", "format version")
+    Path("poses.csv.checkpoint").write_bytes(b"imgcache checkpoint 3\n" + bytes(100))
+    fail(ALIGN + " --resume", "poses.csv.checkpoint", "format version", "newer")
+
+
+@pytest.mark.parametrize("flag", ["", " --resume"])
+@pytest.mark.parametrize("line", [ALIGN, CLASSIFY + " --iterations 2"])
+def test_a_second_job_is_refused_while_the_first_lives(line, flag):
+    simulate(600)
+    with subprocess.Popen(command(line + flag), stderr=subprocess.PIPE) as first:
+        try:
+            assert first.stderr
+            assert first.stderr.readline().startswith(b"device: ")
+            first.send_signal(signal.SIGSTOP)
+            os.waitpid(first.pid, os.WUNTRACED)
+            assert fail(line + flag + " --force", "checkpoint", "another job").stderr.count("\n") == 1
+            run(line.replace("-o ", "-o other_") + " --images :8")
+        finally:
+            first.kill()
+    run(line + " --images :8")
+
+
+def test_a_checkpoint_that_another_machine_has_locked_is_refused():
+    simulate(200)
+    fail_at_the_end(ALIGN)
+    with Path("poses.csv.checkpoint").open("r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        fail(ALIGN + " --resume", "poses.csv.checkpoint", "another job")
+
+
+def test_records_are_used_only_for_their_own_particles():
+    simulate(400)
+    run(ALIGN)
+    unbroken = Path("poses.csv").read_bytes()
+    fail_at_the_end(ALIGN)
+    job, first, second, _, last = records_of("poses.csv.checkpoint")
+    save_records("poses.csv.checkpoint", [job, first, first, last, second, second])
+    assert "resuming after 256 of" in run(ALIGN + " --resume").stderr
+    assert Path("poses.csv").read_bytes() == unbroken
+
+
+@pytest.mark.parametrize("inside", [True, False])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "align {0}list.star {0}references.mrcs -o {0}poses.csv --averages {0}m.mrcs --threads 1",
+        "classify {0}list.star -k 2 --iterations 2 -o {0}classes",
+    ],
+)
+def test_a_job_resumes_in_a_copy_of_its_folder(line, inside):
+    run("simulate old --count 200 --box 24 --views 6")
+    rows = "".join(f"{number}@particles.mrcs\n" for number in range(1, 201))
+    Path("old/list.star").write_text("data_particles\nloop_\n_rlnImageName\n" + rows)
+
+    def run_in(folder, flags, status=0):
+        given = line.format("" if inside else f"{folder}/")
+        return run(f"{given} {flags}", status=status, cwd=folder if inside else ".")
+
+    run_in("old", "--stats /dev/full", status=1)
+    shutil.copytree("old", "new")
+    assert "resuming" in run_in("new", "--resume").stderr
+
+
+def test_a_namesake_of_the_same_size_and_date_is_another_input():
+    simulate(200)
+    Path("other").mkdir()
+    write_mrc("other/particles.mrcs", noise(200, 24, 24), pixel_size=10)
+    shutil.copystat("particles.mrcs", "other/particles.mrcs")
+    fail_at_the_end(ALIGN)
+    fail(ALIGN.replace("particles", "other/particles") + " --resume", "particles.mrcs has changed")
 
 
 @pytest.fixture
@@ -192,9 +266,11 @@ def _inputs_of_stored_checkpoints(_in_fresh_folder):
 
 
 @pytest.mark.usefixtures("_inputs_of_stored_checkpoints")
-def test_a_stored_alignment_checkpoint_of_version_1_resumes():
-    shutil.copy(ROOT / "tests/stored/align-1.checkpoint", "poses.csv.checkpoint")
-    stored = list(struct.iter_unpack("<iqddddBB", b"".join(records_of("poses.csv.checkpoint")[1:])))
+@pytest.mark.parametrize(("version", "title", "start"), [(1, FIRST_TITLE, 0), (2, TITLE, 16)])
+def test_a_stored_alignment_checkpoint_resumes(version, title, start):
+    shutil.copy(ROOT / f"tests/stored/align-{version}.checkpoint", "poses.csv.checkpoint")
+    records = records_of("poses.csv.checkpoint", title)[1:]
+    stored = list(struct.iter_unpack("<iqddddBB", b"".join(record[start:] for record in records)))
     assert f"resuming after {len(stored)} of 16" in run(ALIGN + " --resume").stderr
     found = read_table("poses.csv")
     assert found["status"] == ["ok"] * 16
@@ -203,10 +279,19 @@ def test_a_stored_alignment_checkpoint_of_version_1_resumes():
 
 
 @pytest.mark.usefixtures("_inputs_of_stored_checkpoints")
-def test_a_stored_classification_checkpoint_of_version_1_resumes():
+def test_what_a_second_job_appended_to_version_1_is_dropped():
+    job, record = records_of(ROOT / "tests/stored/align-1.checkpoint", FIRST_TITLE)
+    save_records("poses.csv.checkpoint", [job, record, record], FIRST_TITLE)
+    assert "resuming after 8 of" in run(ALIGN + " --resume --stats /dev/full", status=1).stderr
+    assert "resuming after 16 of" in run(ALIGN + " --resume").stderr
+
+
+@pytest.mark.usefixtures("_inputs_of_stored_checkpoints")
+@pytest.mark.parametrize(("version", "title"), [(1, FIRST_TITLE), (2, TITLE)])
+def test_a_stored_classification_checkpoint_resumes(version, title):
     Path("classes").mkdir()
-    shutil.copy(ROOT / "tests/stored/classify-1.checkpoint", "classes/classify.checkpoint")
-    iteration, values = struct.unpack_from("<qq", records_of("classes/classify.checkpoint")[1])
+    shutil.copy(ROOT / f"tests/stored/classify-{version}.checkpoint", "classes/classify.checkpoint")
+    iteration, values = struct.unpack_from("<qq", records_of("classes/classify.checkpoint", title)[1])
     assert values == 3 * 48 * 48
     assert f"resuming at iteration {iteration + 1}" in run(CLASSIFY + " --iterations 4 --resume").stderr
     assert read_mrc("classes/classes.mrcs").shape == (3, 48, 48)

@@ -132,6 +132,69 @@ def test_averages_show_their_counts(averages, number):
     assert [number(tile.count) for tile in show(f"{averages} --images 1:")] == list(counts[1:])
 
 
+def average(name, images):
+    """The counts."""
+    run(f"align particles.mrcs references.mrcs -o p.csv --images {images} --averages {name}")
+    return list(np.bincount(read_table("p.csv")["reference"].astype(int), minlength=2))
+
+
+def drop_mark(path):
+    """As release 0.1.0 wrote an MRC file."""
+    with Path(path).open("r+b") as file:
+        file.seek(224)
+        file.write(b"Written by imgcache".ljust(80, b"\0"))
+
+
+def shown_counts(name, number):
+    return [number(tile.count) for tile in show(name) if tile.count]
+
+
+def test_stacks_of_one_name_keep_their_own_counts(number):
+    run("simulate . --count 30 --box 24 --views 2")
+    counts = {}
+    for last, name in enumerate(["m.mrcs", "m.tif", "m.spi", "m.h5", "m.mrcs", "m.tif"], 10):
+        counts[name] = average(name, f":{last}")
+        assert list(read_table("m.counts.csv")["count"]) == counts[name]
+    counts["m.h5:/images"] = counts["m.h5"]
+    assert {name: shown_counts(name, number) for name in counts} == counts
+
+
+@pytest.mark.parametrize("name", ["m.mrcs", "m.h5"])
+def test_a_replaced_stack_shows_no_counts(name, number):
+    run("simulate . --count 10 --box 24 --views 2")
+    average(name, ":")
+    run(f"convert references.mrcs {name} --force")
+    assert shown_counts(name, number) == []
+    with h5py.File("m.h5", "w") as file:
+        file["images"] = noise(2, 8, 8)
+    write_mrc("m.mrcs", noise(2, 8, 8))
+    assert shown_counts(name, number) == []
+
+
+def test_classes_show_only_the_table_of_their_own_run(number):
+    run("simulate . --count 30 --box 24 --views 2")
+    average("classes.mrcs", ":10")
+    run("classify particles.mrcs -k 2 --iterations 2 -o . --force")
+    assert sum(shown_counts("classes.mrcs", number)) == 30
+    Path("classes.csv").write_text("class,size,resolution,unit\n0,3,,\n1,4,,\n")
+    assert shown_counts("classes.mrcs", number) == []
+    assert average("classes.mrcs", ":12") == shown_counts("classes.mrcs", number)
+
+
+def test_tables_of_the_first_release_serve_their_own_stacks(number):
+    run("simulate . --count 10 --box 24 --views 2")
+    run("convert references.mrcs m.mrcs")
+    drop_mark("m.mrcs")
+    Path("m.counts.csv").write_text("reference,count\n0,71\n1,52\n")
+    assert shown_counts("m.mrcs", number) == [71, 52]
+    with h5py.File("m.h5", "w") as file:
+        file["images"] = noise(2, 8, 8)
+    assert shown_counts("m.h5", number) == []
+    Path("m.h5").unlink()
+    average("m.tif", ":")
+    assert shown_counts("m.mrcs", number) == [71, 52]
+
+
 def test_single_particles_show_no_counts():
     write_eman("a.hdf", noise(2, 8, 8))
     with h5py.File("a.hdf", "r+") as file:

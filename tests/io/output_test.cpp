@@ -197,6 +197,34 @@ TEST_F(Files, OutputAppearsAtCommitWithTheUsualPermissions) {
   EXPECT_THAT(files(), ElementsAre("out.csv"));
 }
 
+TEST_F(Files, AReplacementIsNeverOpenToMoreThanTheEarlierFile) {
+  fs::permissions(save(path, "earlier"), fs::perms{0640});
+  OutputFile file(path);
+  struct stat status {};
+  ASSERT_EQ(fstat(file.descriptor().get(), &status), 0);
+  EXPECT_EQ(status.st_mode & ACCESSPERMS, 0640U);
+  fs::permissions(path, fs::perms{0600});
+  file.commit();
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms{0600});
+}
+
+TEST_F(Files, ADatasetIsReplacedOnlyByItsProducerOrByForce) {
+  const auto write = [&](const std::string& dataset, const WriteOptions& options) {
+    const auto writer = open_writer(folder / ("a.h5" + dataset), options);
+    writer->append({2, 2}, ramp(4).data(), std::vector<Header>(1));
+    writer->commit();
+  };
+  write(":/other", {});
+  for (const char* dataset : {"", ":/named"}) {
+    write(dataset, {.producer = "a program, with any name"});
+    write(dataset, {.producer = "a program, with any name"});
+    EXPECT_THAT(failure_of([&] { write(dataset, {}); }), HasSubstr("the option force"));
+    write(dataset, {.force = true});
+    write(dataset, {});
+  }
+  EXPECT_EQ(read_all(folder / "a.h5:/other"), ramp(4));
+}
+
 TEST_F(Files, UnfinishedOutputHasNoNameToSurviveAKill) {
   if (!Descriptor(open(folder.path().c_str(), O_TMPFILE | O_RDWR, 0600)))
     GTEST_SKIP() << "no unnamed files here";

@@ -33,7 +33,7 @@ void refuse_extensions(const std::string& path, const std::string& formats,
 /// Whether the header has these columns, and after them only those that say where images come from.
 bool has_columns(const detail::InputFile& file, std::string_view columns) {
   constexpr std::int64_t longest_header = 1024;
-  constexpr auto origin_columns = std::to_array<std::string_view>({",file", ",index", ",rows", ",checksum"});
+  constexpr auto origin_columns = std::to_array<std::string_view>({",file", ",index", ",tiff_rows", ",checksum"});
   std::string start(std::min(file.size(), longest_header), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
   if (!start.starts_with(columns)) return false;

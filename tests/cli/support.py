@@ -106,11 +106,11 @@ def read_images(path):
 
 
 def read_table(path):
-    """Columns by name: numbers, with NaN for an empty cell, but for the status."""
+    """Columns by name: numbers, with NaN for an empty cell, but for the status and the file."""
     with Path(path).open(newline="") as file:
         names, *rows = csv.reader(file)
     return {
-        name: list(cells) if name == "status" else np.array([float(cell or "nan") for cell in cells])
+        name: list(cells) if name in ("status", "file") else np.array([float(cell or "nan") for cell in cells])
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
 

@@ -162,7 +162,7 @@ def test_a_file_system_that_cannot_copy():
 @pytest.mark.parametrize("fault", ["fsync:signal=KILL", "fsync:error=EIO", "linkat:error=ENOSPC"])
 @pytest.mark.parametrize(
     "line",
-    [f"convert a.mrcs out.{extension}" for extension in ("hdf", "h5", "mrcs")]
+    [f"convert a.mrcs -o out.{extension}" for extension in ("hdf", "h5", "mrcs")]
     + [f"align a.mrcs a.mrcs -o out.{extension}" for extension in ("csv", "star", "lst")]
     + ["info a.mrcs --stats out.json"],
 )

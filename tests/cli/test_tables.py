@@ -284,7 +284,7 @@ def test_star_cannot_take_a_mirror():
 
 @pytest.mark.parametrize("layout", ["optics", "optics_last", "no_optics", "both"])
 @pytest.mark.parametrize(
-    "line", ["align in.star references.mrcs -o particles.star", "classify in.star -k 2 -o ."]
+    "line", ["align in.star references.mrcs -o particles.star", "classify in.star -k 2 -o . --force"]
 )
 def test_star_output_records_flipped_phases(layout, line):
     flag = "CtfDataArePhaseFlipped"

@@ -1,6 +1,7 @@
 add_library(imgcache_core STATIC
   core/bytes.cpp core/crew.cpp core/forks.cpp core/header.cpp core/header_ctf.cpp core/host_limits.cpp
-  core/leftovers.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp core/workers.cpp)
+  core/interruption.cpp core/leftovers.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp
+  core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
@@ -12,7 +13,7 @@ add_library(imgcache_cache STATIC
   device/card_support.cpp device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp
   device/simulator.cpp device/stream.cpp
   cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/lease.cpp
-  cache/interruption.cpp cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
+  cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
   image/context.cpp image/copy.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)

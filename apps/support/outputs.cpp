@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/interruption.hpp"
 #include "io/eman_layout.hpp"
 #include "io/file_name.hpp"
 #include "io/format_list.hpp"
@@ -33,7 +34,8 @@ void refuse_extensions(const std::string& path, const std::string& formats,
 /// Whether the header has these columns, and after them only those that say where images come from.
 bool has_columns(const detail::InputFile& file, std::string_view columns) {
   constexpr std::int64_t longest_header = 1024;
-  constexpr auto origin_columns = std::to_array<std::string_view>({",file", ",index", ",tiff_rows", ",checksum"});
+  constexpr auto origin_columns =
+      std::to_array<std::string_view>({",file", ",index", ",tiff_rows", ",checksum"});
   std::string start(std::min(file.size(), longest_header), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
   if (!start.starts_with(columns)) return false;
@@ -45,11 +47,6 @@ bool has_columns(const detail::InputFile& file, std::string_view columns) {
   return true;
 }
 
-void hear_of_wait(const std::string& news) {
-  if (!news.empty()) tell(news);
-  throw_if_interrupted();
-}
-
 }  // namespace
 
 std::int64_t images_per_step(Shape shape) {
@@ -57,8 +54,6 @@ std::int64_t images_per_step(Shape shape) {
   constexpr std::int64_t most_pixels = std::int64_t{1} << 23;
   return std::clamp<std::int64_t>(most_pixels / shape.size(), 1, most_images);
 }
-
-Outputs::Outputs(WriteOptions options) : options_(std::move(options)), listener_(hear_of_wait) {}
 
 Outputs::~Outputs() {
   stacks_.clear();  // with their temporary files
@@ -106,6 +101,7 @@ void Outputs::refuse_stranger(const std::string& path) const {
 
 StackWriter& Outputs::stack(const std::string& path) {
   claim(path);
+  const detail::Interruption waits(throw_if_interrupted, tell);
   // Adding to a file is the commit that needs most room, so it should fail before any other is done.
   const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
   return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
@@ -140,6 +136,7 @@ void Outputs::flush_stacks() {
 }
 
 void Outputs::commit() {
+  const detail::Interruption waits(throw_if_interrupted, tell);
   flush_stacks();
   for (detail::OutputFile& file : texts_) file.flush();
   for (const auto& [path, columns] : protected_) refuse_stranger(path);  // it may have come during the work

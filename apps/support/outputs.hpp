@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "io/output_file.hpp"
-#include "io/wait_listener.hpp"
 
 namespace imgcache::app {
 
@@ -21,7 +20,7 @@ std::int64_t images_per_step(Shape shape);
 /// several may be datasets of one HDF5 file.
 class Outputs {
  public:
-  explicit Outputs(WriteOptions options);
+  explicit Outputs(WriteOptions options) : options_(std::move(options)) {}
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
   ~Outputs();
@@ -48,7 +47,6 @@ class Outputs {
   void refuse_stranger(const std::string& path) const;
 
   WriteOptions options_;
-  detail::WaitListener listener_;
   std::map<std::string, std::string> protected_;  ///< paths, and the columns of those that are CSV
   std::vector<std::string> new_folders_;          ///< the innermost first
   std::multimap<std::string, std::vector<std::string>> claims_;  ///< files, and the paths of datasets in them

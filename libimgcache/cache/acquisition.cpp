@@ -9,7 +9,7 @@
 #include <imgcache/core/error.hpp>
 #include <utility>
 
-#include "cache/interruption.hpp"
+#include "core/interruption.hpp"
 
 namespace imgcache::detail {
 namespace {

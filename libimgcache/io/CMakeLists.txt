@@ -7,7 +7,7 @@ add_library(imgcache_formats STATIC
   hdf5_api.cpp hdf5_attributes.cpp hdf5_input.cpp hdf5_output.cpp hdf5_reader.cpp hdf5_writer.cpp
   hdf5_addition.cpp hdf5_catalogue.cpp hdf5_claim.cpp hdf5_driver.cpp hdf5_links.cpp hdf5_raw_files.cpp hdf5_virtual.cpp
   hdf5_target.cpp
-  file_copy.cpp file_stamp.cpp mark.cpp mark_reader.cpp update_lock.cpp wait_listener.cpp
+  file_copy.cpp file_stamp.cpp mark.cpp mark_reader.cpp update_lock.cpp
   mrc_layout.cpp mrc_reader.cpp mrc_writer.cpp spider_reader.cpp spider_writer.cpp
   tiff_input.cpp tiff_page.cpp tiff_reader.cpp tiff_writer.cpp gzip_content.cpp output_format.cpp star_renamer.cpp
   image_list.cpp list_reader.cpp listed_stacks.cpp lst_json.cpp lst_list.cpp star_list.cpp star_tables.cpp

@@ -11,7 +11,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <vector>
 
-#include "io/wait_listener.hpp"
+#include "core/interruption.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -40,7 +40,7 @@ void copy_bytes(const Descriptor& from, std::int64_t from_offset, const Descript
                 std::int64_t to_offset, std::int64_t bytes, const std::string& path) {
   const std::int64_t end = from_offset + bytes;
   while (from_offset < end) {
-    WaitListener::notify();
+    Interruption::check();
     const std::int64_t step = std::min<std::int64_t>(end - from_offset, 32_MiB);
     if (::copy_file_range(from.get(), &from_offset, to.get(), &to_offset, step, 0) <= 0) break;
     ::sync_file_range(to.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // leaves little for the final fsync
@@ -48,7 +48,7 @@ void copy_bytes(const Descriptor& from, std::int64_t from_offset, const Descript
   // Whatever stopped that, the plain way either works or tells the cause.
   std::vector<std::byte> buffer;
   for (; from_offset < end; from_offset += std::ssize(buffer), to_offset += std::ssize(buffer)) {
-    WaitListener::notify();
+    Interruption::check();
     buffer.resize(std::min<std::int64_t>(end - from_offset, 4_MiB));
     if (from.read_at(from_offset, buffer, path) < buffer.size()) throw FileError(path, "is truncated");
     to.write_at(to_offset, buffer, path);

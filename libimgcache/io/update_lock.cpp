@@ -11,8 +11,8 @@
 #include <mutex>
 #include <random>
 
+#include "core/interruption.hpp"
 #include "io/file_stamp.hpp"
-#include "io/wait_listener.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -136,11 +136,11 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
   name_ = target.parent_path() / (".imgcache-lock-" + target.filename().string().substr(0, longest_stem));
   LockWatch watch(path, name_);
   const auto start = std::chrono::steady_clock::now();
-  std::string news =
-      fmt::format("{}: waiting for another job's turn at it, which {} holds", path, name_.string());
+  bool told = false;
   for (auto pause = 2ms; !(file_ = watch.take()); pause = std::min(2 * pause, 100ms)) {
-    const bool is_long = std::chrono::steady_clock::now() - start > longest_untold_wait;
-    WaitListener::notify(is_long ? std::exchange(news, "") : "");
+    if (std::chrono::steady_clock::now() - start > longest_untold_wait && !std::exchange(told, true))
+      Interruption::tell(fmt::format("{}: waiting for the job that holds {}", path, name_.string()));
+    Interruption::check();
     std::this_thread::sleep_for(pause);
   }
 

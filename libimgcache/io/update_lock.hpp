@@ -13,7 +13,7 @@ namespace imgcache::detail {
 /// fresh.
 class UpdateLock {
  public:
-  /// Waits while another job holds it, which a WaitListener hears. `path` is for errors.
+  /// Waits while another job holds it, unless an Interruption ends that. `path` is for errors.
   UpdateLock(const std::string& path, const std::filesystem::path& target);
   UpdateLock(const UpdateLock&) = delete;
   UpdateLock& operator=(const UpdateLock&) = delete;

@@ -1,8 +1,8 @@
 #include <imgcache/core/error.hpp>
 #include <span>
 
-#include "cache/interruption.hpp"
 #include "common/batches.hpp"
+#include "core/interruption.hpp"
 #include "device/launch.cuh"
 #include "gather.hpp"
 #include "image/stack_state.hpp"

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <imgcache/core/error.hpp>
 #include <mutex>
 #include <vector>
@@ -84,6 +85,8 @@ void WithoutGil::check_signals() const {
   checked_ = now;
   report({}, 0, 0);
 }
+
+void WithoutGil::tell(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }
 
 std::vector<std::string>& logged_lines() {
   thread_local std::vector<std::string> lines;

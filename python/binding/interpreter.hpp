@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/interruption.hpp"
+#include "core/interruption.hpp"
 
 // How the library and the interpreter share a process: the GIL, signals, lifetimes, errors and text.
 
@@ -20,7 +20,7 @@ namespace nb = nanobind;
 /// Releases the GIL for its own lifetime. Ctrl-C ends a wait for an image meanwhile.
 class WithoutGil {
  public:
-  WithoutGil() : thread_(PyEval_SaveThread()), interruption_([this] { check_signals(); }) {}
+  WithoutGil() : thread_(PyEval_SaveThread()), interruption_([this] { check_signals(); }, tell) {}
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
@@ -32,6 +32,8 @@ class WithoutGil {
  private:
   /// Takes the GIL only now and then, as another thread may be slow to give it up.
   void check_signals() const;
+  /// At once, as a warning would come only after the wait.
+  static void tell(const std::string& line);
 
   PyThreadState* thread_;
   mutable std::chrono::steady_clock::time_point checked_ = std::chrono::steady_clock::now();

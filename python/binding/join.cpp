@@ -3,10 +3,10 @@
 #include <imgcache/core/error.hpp>
 #include <map>
 
-#include "cache/interruption.hpp"
 #include "cache/store.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
+#include "core/interruption.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::python {

@@ -110,7 +110,9 @@ def read_table(path):
     with Path(path).open(newline="") as file:
         names, *rows = csv.reader(file)
     return {
-        name: list(cells) if name in ("status", "file") else np.array([float(cell or "nan") for cell in cells])
+        name: list(cells)
+        if name in ("status", "file")
+        else np.array([float(cell or "nan") for cell in cells])
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
 

@@ -1,4 +1,4 @@
-#include "cache/interruption.hpp"
+#include "core/interruption.hpp"
 
 #include <utility>
 
@@ -9,8 +9,8 @@ thread_local const Interruption* latest_interruption = nullptr;
 
 }  // namespace
 
-Interruption::Interruption(std::function<void()> check)
-    : check_(std::move(check)), earlier_(std::exchange(latest_interruption, this)) {}
+Interruption::Interruption(std::function<void()> check, std::function<void(const std::string&)> tell)
+    : check_(std::move(check)), tell_(std::move(tell)), earlier_(std::exchange(latest_interruption, this)) {}
 
 Interruption::~Interruption() { latest_interruption = earlier_; }
 
@@ -18,6 +18,10 @@ bool Interruption::expected() { return latest_interruption != nullptr; }
 
 void Interruption::check() {
   if (expected()) latest_interruption->check_();
+}
+
+void Interruption::tell(const std::string& line) {
+  if (expected() && latest_interruption->tell_) latest_interruption->tell_(line);
 }
 
 }  // namespace imgcache::detail

@@ -27,10 +27,11 @@ int fail(std::string_view cause, int status = 1) {
   return status;
 }
 
-/// Under a limit on the process, the default budgets follow from it, and the usual advice would mislead.
+/// Under a limit on the process, the default budgets follow from it, so raising it is the first remedy.
 int fail_for_memory(std::string_view cause, std::string_view advice) {
   if (!detail::address_space_left()) return fail(fmt::format("{} ({})", cause, advice));
-  return fail(fmt::format("{} (memory is short: raise ulimit -v or -d, or else {})", cause, advice));
+  return fail(fmt::format("memory is short: {} (raise ulimit -v or -d{})", cause,
+                          advice.starts_with("raise") ? fmt::format(", or {}", advice) : ""));
 }
 
 void prepare_process() {

@@ -9,6 +9,7 @@
 #include "cache/default_budgets.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
+#include "core/printable.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -18,7 +19,9 @@ Limits limits_of(const CacheOptions& options, Backend& backend) {
   return {bytes, bytes, options.slots, options.host_memory.value_or(default_host_budget(backend))};
 }
 
-void log_to_standard_error(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }
+void log_to_standard_error(const std::string& line) {
+  std::fprintf(stderr, "imgcache: %s\n", printable(line).c_str());
+}
 
 }  // namespace
 

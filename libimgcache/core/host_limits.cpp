@@ -140,8 +140,8 @@ std::optional<std::int64_t> address_space_left() {
 void require_address_space(std::int64_t bytes, const char* purpose) {
   const auto left = address_space_left();
   if (!left || *left >= bytes) return;
-  throw OutOfMemory(fmt::format("memory is short: {} needs {}, but the limit of the process leaves {}",
-                                purpose, format_bytes(bytes), format_bytes(*left)));
+  throw OutOfMemory(fmt::format("{} needs {}, but the limit on the process's memory leaves {}", purpose,
+                                format_bytes(bytes), format_bytes(*left)));
 }
 
 bool threads_are_available() {
@@ -156,7 +156,7 @@ std::int64_t host_memory_bytes() {
   const auto left = address_space_left();
   if (!left) return allowed;
   // The BLAS and the threads map much that they hardly use.
-  return std::min(allowed, std::max<std::int64_t>({*left / 3 * 2 - 192_MiB, *left / 4, 1_MiB}));
+  return std::min(allowed, std::max<std::int64_t>({*left / 3 * 2 - 192_MiB, *left / 3, 1_MiB}));
 }
 
 }  // namespace imgcache::detail

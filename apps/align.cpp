@@ -10,12 +10,14 @@
 #include "commands.hpp"
 #include "common/batches.hpp"
 #include "core/host_limits.hpp"
+#include "core/interruption.hpp"
 #include "crew/shared_jobs.hpp"
 #include "crew/shared_pass.hpp"
 #include "io/output_format.hpp"
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
 #include "support/class_counts.hpp"
+#include "support/interrupt.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 #include "transform/moved_headers.hpp"
@@ -134,6 +136,7 @@ void run_align(const Options& options, Run& run) {
   if (format == PoseFormat::star && std::exchange(search.mirror, false)) {
     run.note(options.poses, "STAR cannot hold a mirror, so none is searched");
   }
+  const detail::Interruption stop(throw_if_interrupted);  // for the work that reports no progress
   std::int64_t batch_position = 0;
   search.progress = [&](std::int64_t done) { run.advance(batch_position + done); };
 
@@ -153,6 +156,7 @@ void run_align(const Options& options, Run& run) {
       averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
   });
   for (const std::string& remark : aligner->notes()) run.note(options.references, remark);
+  const std::size_t early_notes = aligner->notes().size();
 
   constexpr std::string_view waiting = "Between batches, and waiting for other devices";
   SharedPass pass;
@@ -192,6 +196,8 @@ void run_align(const Options& options, Run& run) {
 
   if (averager) detail::combine(*averager, run.crew());
   if (!outputs) return;
+  for (const std::string& remark : std::span(aligner->notes()).subspan(early_notes))
+    inform(fmt::format("note: {}: {}", options.references, remark));
   timeline.enter(writing_phase);
   const std::optional<Stack> averages = averager ? std::optional(averager->averages()) : std::nullopt;
   if (outputs->averages) outputs->averages->write(*averages);

@@ -146,7 +146,7 @@ void run_classify(const Options& options, Run& run) {
       if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.poses);
       if (!outputs) return;
       run.timeline().enter(writing_phase);
-      const bool in_angstroms = search.preprocessing.pixel_size || particles.images.header(0).pixel_size();
+      const bool in_angstroms = result.averages.header(0).pixel_size().has_value();
       outputs->write(result, particles.first, in_angstroms);
       if (!report) return;
       for (const Alignment& found : result.poses) report->add(found);

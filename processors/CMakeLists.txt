@@ -2,12 +2,13 @@ add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp
-  common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/require.cpp
+  common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/pulse.cpp
+  common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
   correlation/tuned_maps.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
-  particles/noise.cpp particles/treatment.cpp
+  particles/noise.cpp particles/optics.cpp particles/treatment.cpp
   transform/moved_headers.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
@@ -21,7 +22,7 @@ imgcache_kernels(imgcache_processors
   correlation/window_rows.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
-  particles/levels.cu
+  particles/centred_images.cu particles/levels.cu
   transform/clip.cu transform/sums.cu transform/transform.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)

@@ -7,6 +7,7 @@
 
 #include "align/pose_search.hpp"
 #include "core/portable.hpp"
+#include "particles/optics.hpp"
 #include "report/html.hpp"
 
 namespace imgcache::app {
@@ -73,7 +74,8 @@ std::string histogram_sections(const Tally& tally) {
   Histogram scores(std::min<double>(lowest, highest - least_span), highest, 40);
   for (const float score : tally.scores) scores.add(score);
   const std::string reached =
-      fmt::format("From the box centre. {:.1f}% are at the limit of {} on either axis.",
+      fmt::format("From {}. {:.1f}% are at the limit of {} on either axis.",
+                  tally.with_known_offset > 0 ? "each particle's stored origin" : "the box centre",
                   percent(tally.at_limit, std::ssize(tally.scores)), tally.max_shift);
   const HistogramStyle shifts{.marks_ends = shifts_pile_up(tally)};
   return side_by_side(section("scores", "Scores",
@@ -182,6 +184,21 @@ Report::Report(Run& run, const std::string& path, const Input& particles, const 
       invert_(search.preprocessing.invert),
       tally_(std::min(detail::shift_limit(search, particles.images.shape()),
                       std::max(particles.images.shape().nx, particles.images.shape().ny) / 2)) {}
+
+void Report::add(const Alignment& found) {
+  if (known_offsets_.empty()) {
+    constexpr std::int64_t read_together = 4096;
+    const Stack& images = particles_.images;
+    const Stack next =
+        images.slice(tally_.particles, std::min(tally_.particles + read_together, images.size()));
+    detail::for_each_optics(next, detail::WithCtf::no,
+                            [&](std::int64_t /*position*/, const detail::Optics& optics) {
+                              known_offsets_.emplace_back(optics.offset.x, optics.offset.y);
+                            });
+  }
+  tally_.add(found, known_offsets_.front());
+  known_offsets_.pop_front();
+}
 
 void Report::finish(const ReportedClasses& classes) {
   run_.timeline().enter("Drawing this report");

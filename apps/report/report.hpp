@@ -1,5 +1,7 @@
 #pragma once
 
+#include <complex>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -20,7 +22,7 @@ class Report {
   Report(Run& run, const std::string& path, const Input& particles, const AlignOptions& search);
 
   /// For each particle in turn.
-  void add(const Alignment& found) { tally_.add(found); }
+  void add(const Alignment& found);
   void add(const detail::IterationEnd& iteration) { iterations_.push_back(iteration); }
 
   /// Draws the results. The run completes the page as it finishes.
@@ -32,6 +34,7 @@ class Report {
   const Input& particles_;
   bool invert_;
   Tally tally_;
+  std::deque<std::complex<double>> known_offsets_;  ///< of the next particles
   std::vector<detail::IterationEnd> iterations_;
 };
 

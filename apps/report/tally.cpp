@@ -28,7 +28,7 @@ void keep_extreme(std::vector<Tally::Particle>& kept, const Tally::Particle& par
 Tally::Tally(std::int64_t shift_limit)
     : max_shift(shift_limit), x_shifts(shift_histogram(shift_limit)), y_shifts(x_shifts) {}
 
-void Tally::add(const Alignment& found) {
+void Tally::add(const Alignment& found, std::complex<double> known_offset) {
   const Particle particle{particles++, found};
   if (found.status != Status::ok) {
     ++failures[found.status];
@@ -39,7 +39,9 @@ void Tally::add(const Alignment& found) {
   if (pose.mirror) ++mirrored;
   angles.add(pose.alpha);
 
-  const auto offset = -std::complex(pose.tx, pose.ty) * std::polar(1.0, pose.alpha * std::numbers::pi / 180);
+  const auto offset =
+      -std::complex(pose.tx, pose.ty) * std::polar(1.0, pose.alpha * std::numbers::pi / 180) - known_offset;
+  if (known_offset != 0.0) ++with_known_offset;
   x_shifts.add(offset.real());
   y_shifts.add(offset.imag());
   constexpr double rounding = 0.01;  // refinement stops a shift right on the limit

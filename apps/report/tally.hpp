@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <imgcache/processors/align.hpp>
 #include <map>
@@ -19,8 +20,8 @@ struct Tally {
   /// Shifts were searched up to `shift_limit` pixels on each axis.
   explicit Tally(std::int64_t shift_limit);
 
-  /// For each particle in turn.
-  void add(const Alignment& found);
+  /// For each particle in turn, with the offset that its search was centred on.
+  void add(const Alignment& found, std::complex<double> known_offset);
 
   std::int64_t max_shift;
   std::int64_t particles = 0;
@@ -29,9 +30,10 @@ struct Tally {
   // The rest is about the particles that have a result.
   std::vector<float> scores;
   std::int64_t mirrored = 0;
+  std::int64_t with_known_offset = 0;
   std::int64_t at_limit = 0;  ///< on either axis
   Histogram angles{0, 360, 36};
-  Histogram x_shifts;  ///< offsets from the box centre, which are what the limit bounds
+  Histogram x_shifts;  ///< offsets from the centre of the search, which are what the limit bounds
   Histogram y_shifts;
   std::vector<Particle> best;   ///< the best first
   std::vector<Particle> worst;  ///< the worst first

@@ -119,6 +119,12 @@ void StackState::place(std::int64_t position, Piece piece) {
 
 Header StackState::header(std::int64_t position) { return share_headers(position, 1)(0); }
 
+bool StackState::optics_vary() {
+  if (source_) return source_->optics_vary();
+  const std::lock_guard lock(mutex_);
+  return inherited_ || !headers_.empty();
+}
+
 void StackState::set_header(std::int64_t position, Header header) {
   store->require_own();
   const std::lock_guard lock(mutex_);
@@ -147,17 +153,6 @@ Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
 Header optics_of(const Stack& stack, std::int64_t position) {
   Internals::state(stack)->store->require_own();
   return Internals::state(stack)->optics(Internals::first(stack) + position);
-}
-
-bool mixes_pixel_sizes(const Stack& stack) {
-  if (stack.size() < 2) return false;
-  if (Internals::state(stack)->mixes_pixel_sizes()) return true;
-  const std::int64_t samples = std::min<std::int64_t>(stack.size() - 1, 64);
-  const std::optional<double> first = optics_of(stack, 0).pixel_size();
-  for (std::int64_t i = 1; i <= samples; ++i) {
-    if (optics_of(stack, i * (stack.size() - 1) / samples).pixel_size() != first) return true;
-  }
-  return false;
 }
 
 SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {

@@ -19,6 +19,8 @@ class StackSource : public Source {
   virtual std::int64_t index(std::int64_t position) const = 0;
   /// True if that is known without reading the headers.
   virtual bool mixes_pixel_sizes() const { return false; }
+  /// False if the optics of any one image are known to be those of all.
+  virtual bool optics_vary() const { return true; }
 };
 
 using HeaderSource = std::function<Header(std::int64_t position)>;
@@ -49,6 +51,7 @@ class StackState {
   Header header(std::int64_t position);
   Header optics(std::int64_t position) { return source_ ? source_->optics(position) : header(position); }
   bool mixes_pixel_sizes() const { return source_ && source_->mixes_pixel_sizes(); }
+  bool optics_vary();
   void set_header(std::int64_t position, Header header);
   /// Gives the images the headers that they have until set_header().
   void inherit_headers(HeaderSource headers) {
@@ -79,11 +82,9 @@ std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
 /// StackState::piece() for a slice, whose end it respects, after verify().
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
 
-/// Enough of an image's header for pixel_size() and ctf(), which may be much quicker to read than all of it.
+/// Enough of an image's header for its pixel size, CTF and offset, which may be much quicker to read than all
+/// of it.
 Header optics_of(const Stack& stack, std::int64_t position);
-
-/// Whether the images may differ in pixel size: by what their list says, or else by a sample of the headers.
-bool mixes_pixel_sizes(const Stack& stack);
 
 /// A pass over a stack while it is at one chunk: that chunk is kept if possible, and the next is uploaded.
 class SweepAt {

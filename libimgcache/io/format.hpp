@@ -41,6 +41,8 @@ class Reader {
   virtual std::int64_t index(std::int64_t position) const { return position; }
   /// True if that is known without reading the headers.
   virtual bool mixes_pixel_sizes() const { return false; }
+  /// False if the images are known to have one pixel size, no CTF and no offset, so that none need be asked.
+  virtual bool optics_vary() const { return true; }
   /// Null unless the file is a list of images in other files.
   virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
   /// Every other file that its pixels or headers come from.

@@ -51,6 +51,7 @@ class Hdf5Reader final : public Reader {
       throw Error(fmt::format("has no dataset {}; it has {}", name, list_in_line(list_datasets(*input_))));
   }
 
+  bool optics_vary() const override { return false; }
   const FileInfo& info() const override { return info_; }
   Header header(std::int64_t /*position*/) const override { return common_header(info_); }
 

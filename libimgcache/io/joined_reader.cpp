@@ -65,6 +65,12 @@ JoinedReader::Origin JoinedReader::origin(std::int64_t position) const {
   return {part, file.member->numbers.empty() ? position : file.member->numbers[position]};
 }
 
+bool JoinedReader::optics_vary() const {
+  return mixes_pixel_sizes() || std::ranges::any_of(files(), [](const File& file) {
+           return !file.damage && file.member->optics_vary;
+         });
+}
+
 /// A file without rows starts where the next one does, so it is never found.
 std::size_t JoinedReader::file_of(std::int64_t row) const {
   return std::ranges::upper_bound(files(), row, {}, &File::first_row) - files().begin() - 1;

@@ -32,6 +32,8 @@ class JoinedReader final : public ListedReader {
   Part part(std::size_t number) const;
   Origin origin(std::int64_t position) const;
 
+  bool optics_vary() const override;
+
  private:
   std::size_t file_of(std::int64_t row) const override;
   std::optional<std::int64_t> position_in_file(std::int64_t row) const override;

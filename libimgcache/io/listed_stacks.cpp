@@ -87,6 +87,7 @@ void ListedStacks::open(Member& member, const std::string& path) {
 
   member.info = opened->info();
   member.mixes_pixel_sizes = opened->mixes_pixel_sizes();
+  member.optics_vary = opened->optics_vary();
   if (const std::int64_t count = member.info.count; count > 0 && opened->index(count - 1) != count - 1) {
     for (std::int64_t position = 0; position < count; ++position)
       member.numbers.push_back(opened->index(position));

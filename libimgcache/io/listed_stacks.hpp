@@ -33,6 +33,7 @@ class ListedStacks {
     std::optional<std::string> failure;  ///< why it could not be opened; then at most its count is known
     FileInfo info;
     bool mixes_pixel_sizes = false;
+    bool optics_vary = true;
     int depth = 0;                         ///< of lists: 0 for a stack, 1 for a list of stacks
     std::vector<std::int64_t> numbers;     ///< of its images, if they have gaps
     std::shared_ptr<const Reader> list;    ///< its reader if it is a list, which is never closed

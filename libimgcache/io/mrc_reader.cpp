@@ -11,6 +11,7 @@ class MrcReader final : public Reader {
   MrcReader(std::unique_ptr<InputFile> file, const OpenOptions& options, bool counted)
       : file_(std::move(file)), layout_(read_mrc_layout(*file_, options, counted)) {}
 
+  bool optics_vary() const override { return false; }
   const FileInfo& info() const override { return layout_.info; }
   Header header(std::int64_t /*position*/) const override { return layout_.header; }
 

@@ -52,6 +52,7 @@ class CheckedReader final : public Reader {
   }
 
   bool mixes_pixel_sizes() const override { return format_->mixes_pixel_sizes(); }
+  bool optics_vary() const override { return format_->optics_vary(); }
 
   std::int64_t index(std::int64_t position) const override {
     check_range(position, 1);

@@ -108,6 +108,7 @@ class FileSource : public StackSource {
 
   std::int64_t index(std::int64_t position) const override { return reader_->index(position); }
   bool mixes_pixel_sizes() const override { return reader_->mixes_pixel_sizes(); }
+  bool optics_vary() const override { return reader_->optics_vary(); }
 
   /// A list is in memory, and watches its stacks itself, as joined files do.
   void verify() const override {
@@ -134,6 +135,7 @@ class Selection final : public Reader {
   Header optics(std::int64_t position) const override { return whole_->optics(positions_[position]); }
   std::int64_t index(std::int64_t position) const override { return whole_->index(positions_[position]); }
   bool mixes_pixel_sizes() const override { return whole_->mixes_pixel_sizes(); }
+  bool optics_vary() const override { return whole_->optics_vary(); }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
     for (std::int64_t done = 0, run = 0; done < count; done += run) {

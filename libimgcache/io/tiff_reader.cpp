@@ -78,6 +78,7 @@ class TiffReader final : public Reader {
     }
   }
 
+  bool optics_vary() const override { return false; }
   const FileInfo& info() const override { return info_; }
   Header header(std::int64_t /*position*/) const override { return common_header(info_); }
 

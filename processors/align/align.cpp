@@ -1,12 +1,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/align.hpp>
 
 #include "align/rescale.hpp"
 #include "align/scaled_search.hpp"
+#include "common/pulse.hpp"
 #include "common/require.hpp"
+#include "core/internals.hpp"
+#include "image/stack_state.hpp"
 
 namespace imgcache {
 namespace {
@@ -16,6 +20,12 @@ Stack checked(const Stack& references, const AlignOptions& options) {
   detail::require_shift_limit("align", options.max_shift);
   if (references.empty()) throw InvalidArgument("there are no references");
   return references;
+}
+
+/// For a pulse: tells the progress what is done, although that may not have changed.
+std::function<void()> repeating(const Progress& progress, const std::int64_t& done) {
+  if (!progress) return {};
+  return [&] { progress(done); };
 }
 
 void note_unusable(const Stack& references, const std::vector<Status>& statuses,
@@ -40,16 +50,28 @@ struct Aligner::State {
       : progress(options.progress),
         treatment("align", particles, options.preprocessing),
         search(context, treatment, detail::estimate_noise(context, particles, treatment), references,
-               detail::fitting_magnification(references, treatment, notes), options) {
-    if (treatment.mixed_pixel_sizes)
-      notes.emplace_back("the references are rescaled for particles whose pixel size is not the first's");
+               detail::fitting_magnifications(references, treatment, notes), options) {
+    if (!treatment.pixel_size_is_given() && detail::Internals::state(particles)->mixes_pixel_sizes())
+      note_mixed_sizes();
     note_unusable(references, search.statuses(), notes);
+  }
+
+  void note_mixed_sizes() {
+    const std::string note = "the references are rescaled for particles whose pixel size is not the first's";
+    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
   }
 
   void run(const Stack& batch, std::int64_t top,
            const std::function<void(std::span<const Alignment>)>& take) {
     treatment.require_batch(batch);
-    search.run(batch, treatment.ctfs(batch), top, progress, take);
+    std::int64_t latest = 0;
+    const detail::Pulse pulse(repeating(progress, latest));
+    const Progress report = [&](std::int64_t done) {
+      latest = done;
+      if (progress) progress(done);
+    };
+    search.run(batch, treatment.terms(batch), top, report, take);
+    if (search.has_rescaled()) note_mixed_sizes();
   }
 
   Progress progress;
@@ -59,8 +81,11 @@ struct Aligner::State {
 };
 
 Aligner::Aligner(Context& context, const Stack& particles, const Stack& references,
-                 const AlignOptions& options)
-    : state_(std::make_unique<State>(context, particles, checked(references, options), options)) {}
+                 const AlignOptions& options) {
+  const std::int64_t none = 0;
+  const detail::Pulse pulse(repeating(options.progress, none));
+  state_ = std::make_unique<State>(context, particles, checked(references, options), options);
+}
 Aligner::Aligner(Aligner&&) noexcept = default;
 Aligner& Aligner::operator=(Aligner&&) noexcept = default;
 Aligner::~Aligner() = default;

@@ -148,6 +148,35 @@ struct KeepBestShifts {
   }
 };
 
+/// Cuts only where the CPU's threads would, so the result is that of multiply(). A GPU, the only device with
+/// float16, gets the whole product.
+void multiply_in_slices(const Step& step, const MatrixProduct& whole) {
+  const auto skip = [](Matrices& matrices, std::int64_t floats) {
+    matrices.data = static_cast<const float*>(matrices.data) + floats;
+  };
+  constexpr std::int64_t products_a_nanosecond = 8;
+  const std::int64_t row_time = divide_up(whole.columns * whole.depth, products_a_nanosecond);
+  const std::int64_t parts = divide_up(whole.rows, whole.rows_together);
+  if (whole.count >= parts) {
+    return in_slices(step.executor(), whole.count, whole.rows * row_time,
+                     [&](std::int64_t first, std::int64_t count) {
+                       MatrixProduct slice = whole;
+                       slice.count = count;
+                       for (Matrices* matrices : {&slice.left, &slice.right, &slice.result})
+                         skip(*matrices, first * matrices->stride);
+                       multiply(step, slice);
+                     });
+  }
+  in_slices(step.executor(), parts, whole.count * whole.rows_together * row_time,
+            [&](std::int64_t first, std::int64_t count) {
+              const std::int64_t row = first * whole.rows_together;
+              MatrixProduct slice = whole;
+              slice.rows = std::min(count * whole.rows_together, whole.rows - row);
+              for (Matrices* matrices : {&slice.left, &slice.result}) skip(*matrices, row * matrices->pitch);
+              multiply(step, slice);
+            });
+}
+
 /// One step: all of a block of particles against all of a block of references.
 template <class Number>
 class Grid {
@@ -227,16 +256,16 @@ class Grid {
                  RingBasis<Number>{plan_.frequencies(tables_), band_, static_cast<int>(depth_), plan_.radii,
                                    plan_.radius_step, first, count, basis_.get()});
       }
-      multiply(step_, {.rows = rows,
-                       .columns = count * ring_size_,
-                       .depth = depth_,
-                       .count = 2,
-                       .left = {parts_.get(), depth_, rows * depth_},
-                       .right = {basis_.get(), depth_, count * ring_size_ * depth_},
-                       .result = {rings_.get() + first * ring_size_, plan_.harmonics * ring_size_,
-                                  slots * ring_size_},
-                       .half = half,
-                       .rows_together = rows_together});
+      multiply_in_slices(step_, {.rows = rows,
+                                 .columns = count * ring_size_,
+                                 .depth = depth_,
+                                 .count = 2,
+                                 .left = {parts_.get(), depth_, rows * depth_},
+                                 .right = {basis_.get(), depth_, count * ring_size_ * depth_},
+                                 .result = {rings_.get() + first * ring_size_, plan_.harmonics * ring_size_,
+                                            slots * ring_size_},
+                                 .half = half,
+                                 .rows_together = rows_together});
     }
     has_basis_ = slots_at_once_ == slots;
   }
@@ -256,13 +285,13 @@ class Grid {
     for_each(executor, {plan_.radii, templates_, 2}, plan_.harmonics,
              MakeTemplates<Number>{rings_.get(), static_cast<int>(count), plan_.mirrors, plan_.radii,
                                    plan_.harmonics, area_unit, template_rings_.get()});
-    multiply(step_, {.rows = particles_.count,
-                     .columns = count,
-                     .depth = band_,
-                     .left = {particles_.weights.in(own_), particles_.sizes.frequencies},
-                     .right = {powers_.get(), depth_},
-                     .result = {norms_.get(), count},
-                     .rows_together = 1});
+    multiply_in_slices(step_, {.rows = particles_.count,
+                               .columns = count,
+                               .depth = band_,
+                               .left = {particles_.weights.in(own_), particles_.sizes.frequencies},
+                               .right = {powers_.get(), depth_},
+                               .result = {norms_.get(), count},
+                               .rows_together = 1});
     if (!half)
       for_each(executor, {plan_.harmonics, plan_.angles}, 1,
                FillSeriesFactors{plan_.harmonics, plan_.angles, factors_.get()});
@@ -278,30 +307,30 @@ class Grid {
                                band_, plan_.shifts, first_shift, parts_.get(), parts_.get() + rows * depth_});
     make_rings(rows, shifts);
     const std::int64_t terms = 2 * std::int64_t{plan_.harmonics};
-    multiply(step_, {.rows = rows,
-                     .columns = 2 * templates_,
-                     .depth = ring_size_,
-                     .count = plan_.harmonics,
-                     .left = {rings_.get(), plan_.harmonics * ring_size_, ring_size_},
-                     .right = {template_rings_.get(), ring_size_, 2 * templates_ * ring_size_},
-                     .result = {series_.get(), terms * templates_, 2 * templates_},
-                     .half = half,
-                     .rows_together = shifts});
+    multiply_in_slices(step_, {.rows = rows,
+                               .columns = 2 * templates_,
+                               .depth = ring_size_,
+                               .count = plan_.harmonics,
+                               .left = {rings_.get(), plan_.harmonics * ring_size_, ring_size_},
+                               .right = {template_rings_.get(), ring_size_, 2 * templates_ * ring_size_},
+                               .result = {series_.get(), terms * templates_, 2 * templates_},
+                               .half = half,
+                               .rows_together = shifts});
     if constexpr (half) {
       sum_series_on_tensor_cores(executor,
                                  {series_.get(), static_cast<int>(count), first_shift, shifts,
                                   plan_.harmonics, static_cast<int>(templates_)},
                                  plan_.angles, best_.get());
     } else {
-      multiply(step_, {.rows = plan_.angles,
-                       .columns = templates_,
-                       .depth = terms,
-                       .count = rows,
-                       .left = {factors_.get(), terms},
-                       .right = {series_.get(), templates_, terms * templates_},
-                       .result = {scores_.get(), templates_, profile_size_},
-                       .right_as_it_is = true,
-                       .rows_together = plan_.angles});
+      multiply_in_slices(step_, {.rows = plan_.angles,
+                                 .columns = templates_,
+                                 .depth = terms,
+                                 .count = rows,
+                                 .left = {factors_.get(), terms},
+                                 .right = {series_.get(), templates_, terms * templates_},
+                                 .result = {scores_.get(), templates_, profile_size_},
+                                 .right_as_it_is = true,
+                                 .rows_together = plan_.angles});
       for_each_team<128>(
           executor, count * divide_up(profile_size_, KeepBestShifts::run), shifts * KeepBestShifts::run / 4,
           KeepBestShifts{scores_.get(), static_cast<int>(profile_size_), first_shift, shifts, best_.get()});

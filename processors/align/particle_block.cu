@@ -1,8 +1,9 @@
 #include "align/particle_block.hpp"
 
-#include "common/operand.hpp"
+#include "core/interruption.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
+#include "particles/centred_images.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -45,7 +46,7 @@ struct Weigh {
 
 }  // namespace
 
-ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<const CtfTerms> ctfs,
+ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<const ParticleTerms> terms,
                              const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes)
     : count(images.count),
       sizes(its_sizes),
@@ -58,26 +59,30 @@ ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<co
       floors(arrays_.add<float>(count * sizes.candidates)) {
   arrays_.create(context);
   const std::int64_t bins = spectrum_shape(sizes.shape).size();
+  const std::vector<CtfTerms> ctfs = treatment.ctfs(terms);
   Step step(context);
-  const Operand operand(step, images, false);
+  const CentredImages operand(step, images, terms);
   const auto claim = step.overwrite(memory());
   const auto tables = step.read(plan.memory());
   const auto half_spectra = step.scratch<Complex>(count * bins);
-  const auto terms = step.scratch<CtfTerms>(std::ssize(ctfs));
+  const auto ctf_table = step.scratch<CtfTerms>(std::ssize(ctfs));
   const ForwardFft forward(step, sizes.shape, count);
   step.begin();
 
   const Mask reach = reach_of(treatment.mask, plan);
   const Executor& executor = step.executor();
-  if (!ctfs.empty()) step.upload(terms.get(), std::vector(ctfs.begin(), ctfs.end()));
-  find_levels(executor, operand.pixels(), count, reach, Zero::inside, levels.in(claim));
-  isolate(executor, operand.pixels(), count, levels.in(claim),
+  if (!ctfs.empty()) step.upload(ctf_table.get(), ctfs);
+  const Pixels centred = operand.fetch();
+  find_levels(executor, centred, count, reach, Zero::inside, levels.in(claim));
+  isolate(executor, centred, count, levels.in(claim),
           {.mask = reach, .shape = sizes.shape, .centre_first = true, .factor = treatment.sign()},
           pixels.in(claim));
+  Interruption::check();
   forward(pixels.in(claim), half_spectra.get());
+  Interruption::check();
   for_each_team(executor, count, 4 * bins,
                 Weigh{half_spectra.get(), bins, plan.frequencies(tables), plan.frequency_count,
-                      static_cast<int>(sizes.frequencies), plan.particle_power, terms.get(),
+                      static_cast<int>(sizes.frequencies), plan.particle_power, ctf_table.get(),
                       treatment.ctf_mode, spectra.in(claim), weights.in(claim)});
 }
 

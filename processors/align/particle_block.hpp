@@ -11,7 +11,7 @@ struct Candidate {
   int reference;
   int mirror;
   float angle;  ///< radians
-  float x;      ///< the particle's offset from the box centre
+  float x;      ///< the particle's offset from where it was known to be
   float y;
   float value;  ///< the normalised reference's product with the whitened particle; `dropped` if there is none
 };
@@ -39,8 +39,8 @@ class ParticleBlock {
     }
   };
 
-  /// Normalises, transforms and weights the images. `ctfs` has one for each, or none.
-  ParticleBlock(Context& context, const Piece& images, std::span<const CtfTerms> ctfs,
+  /// Centres, normalises, transforms and weights the images.
+  ParticleBlock(Context& context, const Piece& images, std::span<const ParticleTerms> terms,
                 const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes);
 
   const Piece& memory() const { return arrays_.memory(); }

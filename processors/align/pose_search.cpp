@@ -1,6 +1,7 @@
 #include "align/pose_search.hpp"
 
 #include <algorithm>
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
 #include "align/grid.hpp"
@@ -18,7 +19,8 @@ Pose pose_from_offset(double alpha, double x, double y, bool mirror) {
 }
 
 /// The best candidate of each of the `top` best references.
-void rank(std::span<Candidate> candidates, Status status, std::int64_t top, std::vector<Alignment>& ranking) {
+void rank(std::span<Candidate> candidates, Status status, Int3 known, std::int64_t top,
+          std::vector<Alignment>& ranking) {
   ranking.clear();
   const auto end = std::partition(candidates.begin(), candidates.end(),
                                   [](const Candidate& c) { return c.value > dropped; });
@@ -30,10 +32,10 @@ void rank(std::span<Candidate> candidates, Status status, std::int64_t top, std:
     if (std::any_of(ranking.begin(), ranking.end(),
                     [&](const Alignment& a) { return a.reference == next->reference; }))
       continue;
-    ranking.push_back(
-        {next->reference,
-         pose_from_offset(next->angle * 180.0 / std::numbers::pi, next->x, next->y, next->mirror != 0),
-         std::clamp(next->value, -1.0F, 1.0F)});
+    ranking.push_back({next->reference,
+                       pose_from_offset(next->angle * 180.0 / std::numbers::pi, known.x + double{next->x},
+                                        known.y + double{next->y}, next->mirror != 0),
+                       std::clamp(next->value, -1.0F, 1.0F)});
   }
   if (ranking.empty()) ranking.push_back({.status = status == Status::ok ? Status::blank : status});
 }
@@ -101,13 +103,13 @@ std::vector<Status> PoseSearch::statuses() const {
   return all;
 }
 
-void PoseSearch::run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+void PoseSearch::run(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
                      const Progress& progress, const std::function<void(std::span<const Alignment>)>& take) {
   std::int64_t done = 0;
-  with_blocks_that_fit([&] { run_batches(particles, ctfs, top, progress, take, done); });
+  with_blocks_that_fit([&] { run_batches(particles, terms, top, progress, take, done); });
 }
 
-void PoseSearch::run_batches(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+void PoseSearch::run_batches(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
                              const Progress& progress,
                              const std::function<void(std::span<const Alignment>)>& take,
                              std::int64_t& done) {
@@ -116,8 +118,10 @@ void PoseSearch::run_batches(const Stack& particles, std::span<const CtfTerms> c
                                    candidates_for(plan, references_.size(), top)};
   // The CPU needs enough particles in a step to make up for the grid's tables.
   const std::int64_t bytes = sizes.bytes() + 2 * spectrum_bytes(sizes.shape);
-  const std::int64_t for_tables = std::min<std::int64_t>(32 * state_of(context_).executor.workers->threads(),
-                                                         usable_budget(context_) / 8 / bytes);
+  // Not so many that one transform of them all keeps a thread deaf to an Interruption.
+  const std::int64_t for_a_thread = std::clamp<std::int64_t>(192_MiB / bytes, 1, 32);
+  const std::int64_t for_tables = std::min(for_a_thread * state_of(context_).executor.workers->threads(),
+                                           usable_budget(context_) / 8 / bytes);
   const std::int64_t limit = std::max(batch_limit(context_, bytes), for_tables);
   const std::int64_t start = done;
   std::vector<Alignment> ranking;
@@ -125,20 +129,18 @@ void PoseSearch::run_batches(const Stack& particles, std::span<const CtfTerms> c
     const std::int64_t first = start + batch.position;
     const std::int64_t count = batch.images.count;
     if (first + count <= done) return;  // a batch that failed after its results were given
-    const ParticleBlock block(context_, batch.images, ctfs.empty() ? ctfs : ctfs.subspan(first, count),
-                              treatment_, plan, sizes);
+    const ParticleBlock block(context_, batch.images, terms.subspan(first, count), treatment_, plan, sizes);
     std::optional<FootprintRings> footprints;
     if (!footprints_.empty()) footprints = FootprintRings::of_particles(context_, block, treatment_, plan);
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       if (footprints)
         footprints->find_angles(context_, footprints_[i], blocks_[i].first, plan.mirrors, block);
       search_grid(context_, plan, block, blocks_[i], footprints.has_value());
-      if (progress) progress(first);  // a chance to stop
     }
     Refined refined = refine(context_, plan, treatment_.mask, block, blocks_, top);
     for (std::int64_t i = done - first; i < count; ++i, ++done) {
       rank(std::span(refined.candidates).subspan(i * sizes.candidates, sizes.candidates),
-           refined.levels[i].status, top, ranking);
+           refined.levels[i].status, terms[done].offset, top, ranking);
       take(ranking);
     }
     if (progress) progress(done);

@@ -22,13 +22,13 @@ class PoseSearch {
   std::vector<Status> statuses() const;
 
   /// Gives `take` each particle's best references in turn, best first, or one entry with a failure.
-  /// `ctfs` has one for each particle if the treatment uses them.
-  void run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top, const Progress& progress,
-           const std::function<void(std::span<const Alignment>)>& take);
+  /// Each search is centred on the offset in the particle's terms, and the pose holds the whole shift.
+  void run(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
+           const Progress& progress, const std::function<void(std::span<const Alignment>)>& take);
 
  private:
   void prepare();
-  void run_batches(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top,
+  void run_batches(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
                    const Progress& progress, const std::function<void(std::span<const Alignment>)>& take,
                    std::int64_t& done);
   /// Calls `work`, and again if it finds no room after the budget has shrunk below that of the blocks.

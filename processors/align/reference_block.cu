@@ -2,6 +2,7 @@
 
 #include "common/batches.hpp"
 #include "common/operand.hpp"
+#include "core/interruption.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
 #include "fft/split.hpp"
@@ -136,7 +137,9 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
   for_each(
       executor, padded, images.count,
       TimesCoordinates{masked.get(), geometry_.padded, masked.get() + pixels, masked.get() + 2 * pixels});
+  Interruption::check();
   forward(masked.get(), spectra.get());
+  Interruption::check();
 
   Complex* const values = values_.in(claim) + at * geometry_.size();
   Slope* const slopes = slopes_.in(claim) + at * geometry_.size();

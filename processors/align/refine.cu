@@ -1,6 +1,7 @@
 #include "align/refine.hpp"
 
 #include "align/climb.cuh"
+#include "common/batches.hpp"
 #include "correlation/highest.cuh"
 
 namespace imgcache::detail {
@@ -85,9 +86,11 @@ struct Refine {
   const float* floors;  ///< null: all stay
   Candidate* candidates;
   std::int64_t per_particle;
+  std::int64_t first_item = 0;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
+    item += first_item;
     Candidate candidate = candidates[item];
     const int reference = candidate.reference - first_reference;
     if (reference < 0 || reference >= references || candidate.value == dropped) return;
@@ -171,9 +174,13 @@ void make_shortlist(Context& context, const SearchPlan& plan, const ParticleBloc
   Step step(context);
   const auto own = step.modify(particles.memory());
   step.begin();
-  for_each_team<64>(step.executor(), particles.count, std::int64_t{seeds} * room,
-                    Shortlist{particles.levels.in(own), particles.seeds.in(own), seeds, top,
-                              plan.bands.front().margin, particles.candidates.in(own), room});
+  const std::int64_t work = std::int64_t{seeds} * room;
+  in_slices(step.executor(), particles.count, 2 * work, [&](std::int64_t first, std::int64_t count) {
+    for_each_team<64>(
+        step.executor(), count, work,
+        Shortlist{particles.levels.in(own) + first, particles.seeds.in(own) + first * seeds, seeds, top,
+                  plan.bands.front().margin, particles.candidates.in(own) + first * room, room});
+  });
 }
 
 void find_floors(Context& context, const ParticleBlock& particles, int top, Margin margin) {
@@ -181,9 +188,11 @@ void find_floors(Context& context, const ParticleBlock& particles, int top, Marg
   Step step(context);
   const auto own = step.modify(particles.memory());
   step.begin();
-  for_each(step.executor(), {count}, particles.count,
-           FindFloors{particles.candidates.in(own), static_cast<int>(count), top, margin,
-                      particles.floors.in(own)});
+  in_slices(step.executor(), particles.count, 2 * count * count, [&](std::int64_t first, std::int64_t some) {
+    for_each(step.executor(), {count}, some,
+             FindFloors{particles.candidates.in(own) + first * count, static_cast<int>(count), top, margin,
+                        particles.floors.in(own) + first * count});
+  });
 }
 
 void refine_band(Context& context, const SearchPlan& plan, const Band& band, const ParticleBlock& particles,
@@ -200,22 +209,26 @@ void refine_band(Context& context, const SearchPlan& plan, const Band& band, con
                     two_pi / static_cast<float>(plan.angles),
                     0.2F / plan.typical_frequency,
                     plan.typical_frequency};
-  const Refine body{climb,
-                    particles.spectra.in(own),
-                    particles.weights.in(own),
-                    particles.sizes.frequencies,
-                    references.table(theirs),
-                    static_cast<int>(references.first),
-                    static_cast<int>(references.count),
-                    plan.exact ? nullptr : particles.floors.in(own),
-                    particles.candidates.in(own),
-                    particles.sizes.candidates};
-  const std::int64_t count = particles.count * particles.sizes.candidates;
-  if (band.frequencies <= 1024) {
-    for_each_team<32>(step.executor(), count, 8 * band.frequencies, body);
-  } else {
-    for_each_team<128>(step.executor(), count, 8 * band.frequencies, body);
-  }
+  Refine body{climb,
+              particles.spectra.in(own),
+              particles.weights.in(own),
+              particles.sizes.frequencies,
+              references.table(theirs),
+              static_cast<int>(references.first),
+              static_cast<int>(references.count),
+              plan.exact ? nullptr : particles.floors.in(own),
+              particles.candidates.in(own),
+              particles.sizes.candidates};
+  const std::int64_t total = particles.count * particles.sizes.candidates;
+  in_slices(step.executor(), total, std::int64_t{50} * band.frequencies,
+            [&](std::int64_t first, std::int64_t count) {
+              body.first_item = first;
+              if (band.frequencies <= 1024) {
+                for_each_team<32>(step.executor(), count, 8 * band.frequencies, body);
+              } else {
+                for_each_team<128>(step.executor(), count, 8 * band.frequencies, body);
+              }
+            });
 }
 
 }  // namespace
@@ -239,10 +252,13 @@ Refined refine(Context& context, const SearchPlan& plan, const Mask& mask, const
   Step step(context);
   const auto own = step.modify(particles.memory());
   step.begin();
-  for_each_team(
-      step.executor(), particles.count, 2 * shape.size(),
-      ToScores{particles.pixels.in(own), to_int3(shape), mask, reach_of(mask, plan), plan.particle_power,
-               particles.candidates.in(own), static_cast<int>(particles.sizes.candidates)});
+  const std::int64_t each = particles.sizes.candidates;
+  in_slices(step.executor(), particles.count, 30 * shape.size(), [&](std::int64_t first, std::int64_t count) {
+    for_each_team(
+        step.executor(), count, 2 * shape.size(),
+        ToScores{particles.pixels.in(own) + first * shape.size(), to_int3(shape), mask, reach_of(mask, plan),
+                 plan.particle_power, particles.candidates.in(own) + first * each, static_cast<int>(each)});
+  });
   return {step.download(particles.levels.in(own), particles.count),
           step.download(particles.candidates.in(own), particles.count * particles.sizes.candidates)};
 }

@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
 #include <numbers>
 
 #include "common/batches.hpp"
 #include "common/matrix_product.hpp"
 #include "common/operand.hpp"
+#include "image/stack_state.hpp"
 #include "particles/levels.hpp"
 
 namespace imgcache::detail {
@@ -74,43 +77,81 @@ Stack magnify(Context& context, const Stack& images, Shape shape, double magnifi
 
 bool about_equal(double a, double b) { return std::abs(a / b - 1) < 1e-3; }
 
-}  // namespace
-
-Stack rescale(Context& context, const Stack& images, Shape shape, double magnification) {
+Stack rescale_alike(Context& context, const Stack& images, Shape shape, double magnification) {
   if (images.shape() == shape && about_equal(magnification, 1)) return images;
   return magnify(context, images, shape, magnification);
 }
 
-double fitting_magnification(const Stack& references, const Treatment& particles,
-                             std::vector<std::string>& notes) {
-  const Shape from = references.shape();
+struct Fit {
+  double magnification = 1;
+  std::string note{};  ///< what follows its subject; empty if nothing is changed
+};
+
+/// For references of one box and pixel size.
+Fit fit_of(Shape from, std::optional<double> theirs, const Treatment& particles) {
   const Shape to = particles.shape;
-  const std::optional<double> theirs = references.header(0).pixel_size();
   const std::optional<double> ours = particles.pixel_size;
   const auto rescaled = [&](double magnification, const std::string& how) {
-    notes.push_back(fmt::format("the references are {} from {} to the particles' {}{}",
-                                magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to),
-                                how));
-    return magnification;
+    return Fit{magnification,
+               fmt::format("are {} from {} to the particles' {}{}",
+                           magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to), how)};
   };
 
   if (!theirs || !ours) {
-    if (from == to) return 1;
+    if (from == to) return {};
     return rescaled(
         static_cast<double>(std::min(to.nx, to.ny)) / static_cast<double>(std::min(from.nx, from.ny)),
         ", as if the boxes were equally wide, because a pixel size is not known");
   }
   // A pixel size that overrides the particles' header overrides the same value in the references'.
   if (about_equal(*theirs, *ours) || about_equal(*theirs, particles.stored_pixel_size.value_or(*ours)))
-    return from == to ? 1 : rescaled(1, "");
-  if (from == to && (*theirs == 1 || *ours == 1)) {
-    notes.push_back(
-        fmt::format("the references have pixels of {:.4g} A and the particles of {:.4g} A; as the "
-                    "boxes are equal, the 1 is taken for an unset value and nothing is rescaled",
-                    *theirs, *ours));
-    return 1;
+    return from == to ? Fit() : rescaled(1, "");
+  if (from == to && (*theirs == 1 || (*ours == 1 && !particles.pixel_size_is_given()))) {
+    return {1, fmt::format("have pixels of {:.4g} A and the particles of {:.4g} A; as the "
+                           "boxes are equal, the 1 is taken for an unset value and nothing is rescaled",
+                           *theirs, *ours)};
   }
   return rescaled(*theirs / *ours, fmt::format(", and from pixels of {:.4g} A to {:.4g} A", *theirs, *ours));
+}
+
+}  // namespace
+
+Stack rescale(Context& context, const Stack& images, Shape shape, std::span<const double> magnifications) {
+  const auto end_of_run = [&](std::int64_t first) {
+    return std::find_if(magnifications.begin() + first, magnifications.end(),
+                        [&](double other) { return other != magnifications[first]; }) -
+           magnifications.begin();
+  };
+  if (end_of_run(0) == images.size()) return rescale_alike(context, images, shape, magnifications[0]);
+  auto all = Internals::make<Stack>(
+      std::make_shared<StackState>(state_of(context).store, shape, Domain::real, images.size()));
+  for (std::int64_t position = 0; position < images.size();) {
+    const Stack run =
+        rescale_alike(context, images.slice(position, end_of_run(position)), shape, magnifications[position]);
+    for (std::int64_t i = 0; i < run.size(); ++i)
+      copy_piece(piece_of(all, position++, 1), fitting(piece_of(run, i, 1)));
+  }
+  return all;
+}
+
+std::vector<double> fitting_magnifications(const Stack& references, const Treatment& particles,
+                                           std::vector<std::string>& notes) {
+  std::vector<double> magnifications;
+  std::map<std::string, std::int64_t> counts;
+  for_each_optics(references, WithCtf::no, [&](std::int64_t /*position*/, const Optics& optics) {
+    const Fit fit = fit_of(references.shape(), optics.pixel_size, particles);
+    magnifications.push_back(fit.magnification);
+    if (!fit.note.empty()) ++counts[fit.note];
+  });
+  constexpr std::size_t most_told = 8;
+  if (counts.size() > most_told) {
+    notes.emplace_back("the references have many pixel sizes, and each is rescaled to the particles'");
+    return magnifications;
+  }
+  for (const auto& [note, count] : counts) {
+    notes.push_back(fmt::format("{}the references {}", count < references.size() ? "some of " : "", note));
+  }
+  return magnifications;
 }
 
 }  // namespace imgcache::detail

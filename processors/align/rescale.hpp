@@ -1,6 +1,7 @@
 #pragma once
 
 #include <imgcache/image/context.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,11 +9,11 @@
 
 namespace imgcache::detail {
 
-/// What brings the references to the first particle's pixel size. Adds a note if they need any change.
-double fitting_magnification(const Stack& references, const Treatment& particles,
-                             std::vector<std::string>& notes);
+/// What brings each reference to the treatment's pixel size. Adds notes if they need any change.
+std::vector<double> fitting_magnifications(const Stack& references, const Treatment& particles,
+                                           std::vector<std::string>& notes);
 
-/// The images magnified about their centre, in a box of `shape`; the same stack if that changes nothing.
-Stack rescale(Context& context, const Stack& images, Shape shape, double magnification);
+/// The images, each magnified about its centre, in a box of `shape`; the same stack if that changes nothing.
+Stack rescale(Context& context, const Stack& images, Shape shape, std::span<const double> magnifications);
 
 }  // namespace imgcache::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "align/pose_search.hpp"
 
@@ -9,25 +10,28 @@ namespace imgcache::detail {
 /// A PoseSearch for each pixel size among the particles. Poses are in each particle's own pixels.
 class ScaledSearch {
  public:
-  /// `magnification` brings the references, of any box, to the first particle's pixel size.
+  /// `magnifications` bring the references, of any box, to the treatment's pixel size: one for each.
   ScaledSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
-               double magnification, AlignOptions options);
+               std::vector<double> magnifications, AlignOptions options);
 
   /// These two are as PoseSearch's.
   std::vector<Status> statuses() const { return searches_.at(0).statuses(); }
-  void run(const Stack& particles, std::span<const CtfTerms> ctfs, std::int64_t top, const Progress& progress,
-           const std::function<void(std::span<const Alignment>)>& take);
+  void run(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
+           const Progress& progress, const std::function<void(std::span<const Alignment>)>& take);
+
+  /// Whether any particle so far has needed references of its own pixel size.
+  bool has_rescaled() const { return searches_.size() > 1; }
 
  private:
   PoseSearch& search_for(std::int64_t step);
-  std::vector<std::vector<Alignment>> rank_mixed(const Stack& batch, std::span<const CtfTerms> ctfs,
+  std::vector<std::vector<Alignment>> rank_mixed(const Stack& batch, std::span<const ParticleTerms> terms,
                                                  std::int64_t top, const Progress& progress);
 
   Context& context_;
   Treatment treatment_;
   NoiseModel noise_;
   Stack references_;
-  double magnification_;
+  std::vector<double> magnifications_;
   AlignOptions options_;
   std::map<std::int64_t, PoseSearch> searches_;  ///< by steps of pixel size from the first particle's
 };

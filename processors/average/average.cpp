@@ -41,7 +41,7 @@ void Averager::add(const Stack& batch, std::span<const Alignment> alignments) {
       throw InvalidArgument(fmt::format("there is no class {} among {}", reference, state_->classes));
     if (!std::isfinite(pose.alpha + pose.tx + pose.ty)) throw InvalidArgument("averaging needs finite poses");
   }
-  state_->sums.add(batch, state_->treatment.ctfs(batch), alignments);
+  state_->sums.add(batch, state_->treatment.terms(batch), alignments);
 }
 
 Stack Averager::averages() const { return state_->sums.averages(); }

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "common/batches.hpp"
-#include "common/operand.hpp"
 #include "core/angles.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
 #include "image/stack_state.hpp"
+#include "particles/centred_images.hpp"
 #include "particles/levels.hpp"
 
 namespace imgcache::detail {
@@ -148,7 +148,7 @@ ClassSums::ClassSums(Context& context, const Treatment& treatment, std::int64_t 
           Domain::real, classes))),
       counts_(classes * parts) {}
 
-void ClassSums::add(const Stack& particles, std::span<const CtfTerms> ctfs,
+void ClassSums::add(const Stack& particles, std::span<const ParticleTerms> terms,
                     std::span<const Alignment> alignments) {
   // A batch that finds no room is tried again in halves, and must not add a particle twice.
   std::vector<bool> added(alignments.size());
@@ -162,15 +162,13 @@ void ClassSums::add(const Stack& particles, std::span<const CtfTerms> ctfs,
     }
     if (joinings.empty()) return;
     std::sort(joinings.begin(), joinings.end());
-    const auto own_ctfs = ctfs.empty() ? ctfs : ctfs.subspan(batch.position, own.size());
-    const std::vector<double> ratios =
-        treatment_.pixel_ratios(particles.slice(batch.position, batch.position + batch.images.count));
-    const Arrays prepared = prepare(batch.images, own_ctfs);
+    const auto own_terms = terms.subspan(batch.position, own.size());
+    const Arrays prepared = prepare(batch.images, own_terms);
     for (auto next = joinings.begin(); next != joinings.end();) {
       const std::int64_t first = next->sum / parts_;
       const Piece classes = piece_of(sums_, first);
       const auto end = std::lower_bound(next, joinings.end(), Joining{(first + classes.count) * parts_, 0});
-      add_to(classes, prepared, own_ctfs, ratios, own, {next, end});
+      add_to(classes, prepared, own_terms, own, {next, end});
       for (; next != end; ++next) {
         added[batch.position + next->image] = true;
         ++counts_[next->sum];
@@ -179,18 +177,19 @@ void ClassSums::add(const Stack& particles, std::span<const CtfTerms> ctfs,
   });
 }
 
-/// Its only array is the particles, normalised and multiplied by their CTFs.
-Arrays ClassSums::prepare(const Piece& images, std::span<const CtfTerms> ctfs) const {
+/// Its only array is the particles, normalised where they are known to be, and multiplied by their CTFs.
+Arrays ClassSums::prepare(const Piece& images, std::span<const ParticleTerms> terms) const {
   const Shape shape = treatment_.shape;
   const std::int64_t count = images.count;
+  const std::vector<CtfTerms> ctfs = treatment_.ctfs(terms);
   Arrays arrays;
   const auto pixels = arrays.add<float>(count * shape.size());
   arrays.create(context_);
   Step step(context_);
-  const Operand operand(step, images, false);
+  const CentredImages operand(step, images, terms);
   const auto claim = step.overwrite(arrays.memory());
   const auto levels = step.scratch<Level>(count);
-  const auto terms = step.scratch<CtfTerms>(std::ssize(ctfs));
+  const auto ctf_table = step.scratch<CtfTerms>(std::ssize(ctfs));
   const auto spectra = step.scratch<Complex>(std::ssize(ctfs) * spectrum_shape(shape).size());
   std::optional<ForwardFft> forward;
   std::optional<InverseFft> inverse;
@@ -201,30 +200,29 @@ Arrays ClassSums::prepare(const Piece& images, std::span<const CtfTerms> ctfs) c
   step.begin();
 
   const Executor& executor = step.executor();
-  find_levels(executor, operand.pixels(), count, treatment_.mask, Zero::rim, levels.get());
+  find_levels(executor, operand.fetch(), count, treatment_.mask, Zero::rim, levels.get());
   isolate(
-      executor, operand.pixels(), count, levels.get(),
+      executor, operand.stored(), count, levels.get(),
       {.mask = treatment_.mask, .shape = shape, .keeps = Isolation::Keeps::all, .factor = treatment_.sign()},
       pixels.in(claim));
   if (!forward || !inverse) return arrays;
-  step.upload(terms.get(), std::vector(ctfs.begin(), ctfs.end()));
+  step.upload(ctf_table.get(), ctfs);
   (*forward)(pixels.in(claim), spectra.get());
   for_each(executor, spectrum_shape(shape), count,
-           ApplyCtf{terms.get(), treatment_.ctf_mode, to_int3(shape), spectra.get()});
+           ApplyCtf{ctf_table.get(), treatment_.ctf_mode, to_int3(shape), spectra.get()});
   (*inverse)(spectra.get(), pixels.in(claim));
   return arrays;
 }
 
-void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-                       std::span<const double> pixel_ratios, std::span<const Alignment> alignments,
-                       std::span<const Joining> joinings) const {
+void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<const ParticleTerms> terms,
+                       std::span<const Alignment> alignments, std::span<const Joining> joinings) const {
   const std::int64_t first_sum = joinings.front().sum / parts_ * parts_;
   std::vector<Member> members;
   std::vector<Group> groups;
   for (const auto& [sum, image] : joinings) {
     const Pose& pose = alignments[image].pose;
     const auto [cos, sin] = cos_sin_degrees(pose.alpha);
-    const double ratio = pixel_ratios.empty() ? 1 : pixel_ratios[image];
+    const double ratio = terms[image].pixel_ratio;
     const auto place = static_cast<int>(members.size());
     const std::int64_t offset = (sum - first_sum) * sum_size_;
     if (groups.empty() || groups.back().offset != offset) groups.push_back({offset, place, place});
@@ -235,7 +233,7 @@ void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<c
                        pose.mirror ? -1.0F : 1.0F,
                        static_cast<float>(1 / ratio),
                        static_cast<float>(ratio),
-                       ctfs.empty() ? CtfTerms{} : ctfs[image]});
+                       terms[image].ctf});
   }
 
   const Shape shape = treatment_.shape;

@@ -17,9 +17,9 @@ class ClassSums {
   /// Each class has `parts` sums, such as two half sets. Sum number class * parts + part is one of them.
   ClassSums(Context& context, const Treatment& treatment, std::int64_t classes, int parts = 1);
 
-  /// Each alignment's reference is the number of a sum. `ctfs` has one for each particle if the treatment
-  /// uses them.
-  void add(const Stack& particles, std::span<const CtfTerms> ctfs, std::span<const Alignment> alignments);
+  /// Each alignment's reference is the number of a sum.
+  void add(const Stack& particles, std::span<const ParticleTerms> terms,
+           std::span<const Alignment> alignments);
 
   /// Every member's sums then hold the particles of all.
   void combine(Crew& crew);
@@ -37,11 +37,10 @@ class ClassSums {
     auto operator<=>(const Joining&) const = default;
   };
 
-  Arrays prepare(const Piece& images, std::span<const CtfTerms> ctfs) const;
+  Arrays prepare(const Piece& images, std::span<const ParticleTerms> terms) const;
   /// `classes` starts at the class of the first that joins, and holds the sums of all.
-  void add_to(const Piece& classes, const Arrays& prepared, std::span<const CtfTerms> ctfs,
-              std::span<const double> pixel_ratios, std::span<const Alignment> alignments,
-              std::span<const Joining> joinings) const;
+  void add_to(const Piece& classes, const Arrays& prepared, std::span<const ParticleTerms> terms,
+              std::span<const Alignment> alignments, std::span<const Joining> joinings) const;
   bool weighted() const { return treatment_.ctf_mode == CtfMode::weight; }
 
   Context& context_;

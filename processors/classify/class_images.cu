@@ -4,6 +4,7 @@
 #include "common/operand.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
+#include "particles/centred_images.hpp"
 #include "particles/levels.hpp"
 
 namespace imgcache::detail {
@@ -113,17 +114,19 @@ struct FindCentre {
 
 /// Calls `use(step, batch, pixels, levels, scratch)` for each batch. The scratch is a Complex for each image.
 template <class Use>
-void with_levels(Context& context, const Stack& images, Mask mask, Zero zero, Use use) {
+void with_levels(Context& context, const Stack& images, std::span<const ParticleTerms> terms, Mask mask,
+                 Zero zero, Use use) {
   for_each_batch(context, images, nullptr, batch_limit(context, sizeof(Level) + sizeof(Complex)),
                  [&](const Batch& batch) {
                    const std::int64_t count = batch.images.count;
                    Step step(context);
-                   const Operand operand(step, batch.images, false);
+                   const CentredImages operand(step, batch.images, terms.subspan(batch.position, count));
                    const auto levels = step.scratch<Level>(count);
                    const auto scratch = step.scratch<Complex>(count);
                    step.begin();
-                   find_levels(step.executor(), operand.pixels(), count, mask, zero, levels.get());
-                   use(step, batch, operand.pixels(), levels.get(), scratch.get());
+                   const Pixels pixels = operand.fetch();
+                   find_levels(step.executor(), pixels, count, mask, zero, levels.get());
+                   use(step, batch, pixels, levels.get(), scratch.get());
                  });
 }
 
@@ -182,7 +185,7 @@ Stack filter_rings(Context& context, const Stack& images, const std::vector<floa
 std::vector<Complex> centres_of_mass(Context& context, const Stack& images, Mask mask) {
   std::vector<Complex> all(images.size());
   with_levels(
-      context, images, mask, Zero::rim,
+      context, images, std::vector<ParticleTerms>(images.size()), mask, Zero::rim,
       [&](const Step& step, const Batch& batch, const Pixels& pixels, const Level* levels, Complex* centres) {
         for_each_team(step.executor(), batch.images.count, 4 * pixels.shape.size(),
                       FindCentre{pixels.data, pixels.shape, mask, levels, centres});
@@ -192,9 +195,10 @@ std::vector<Complex> centres_of_mass(Context& context, const Stack& images, Mask
   return all;
 }
 
-std::vector<Status> statuses_of(Context& context, const Stack& images, Mask mask) {
+std::vector<Status> statuses_of(Context& context, const Stack& images, std::span<const ParticleTerms> terms,
+                                Mask mask) {
   std::vector<Status> all(images.size());
-  with_levels(context, images, mask, Zero::inside,
+  with_levels(context, images, terms, mask, Zero::inside,
               [&](const Step& step, const Batch& batch, const Pixels& /*pixels*/, const Level* levels,
                   Complex* /*scratch*/) {
                 std::int64_t position = batch.position;

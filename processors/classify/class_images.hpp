@@ -2,6 +2,7 @@
 
 #include <imgcache/image/context.hpp>
 #include <imgcache/processors/status.hpp>
+#include <span>
 #include <vector>
 
 #include "particles/treatment.hpp"
@@ -32,6 +33,7 @@ Stack filter_rings(Context& context, const Stack& images, const std::vector<floa
 std::vector<Complex> centres_of_mass(Context& context, const Stack& images, Mask mask);
 
 /// Whether each image can be aligned.
-std::vector<Status> statuses_of(Context& context, const Stack& images, Mask mask);
+std::vector<Status> statuses_of(Context& context, const Stack& images, std::span<const ParticleTerms> terms,
+                                Mask mask);
 
 }  // namespace imgcache::detail

@@ -15,6 +15,7 @@
 #include "align/scaled_search.hpp"
 #include "classify/half_sets.hpp"
 #include "classify/moves.hpp"
+#include "common/pulse.hpp"
 #include "common/require.hpp"
 #include "core/keyed_random.hpp"
 #include "core/packing.hpp"
@@ -73,27 +74,24 @@ class Classifier {
         crew_(job.crew),
         share_{share_start(crew_.member()), share_start(crew_.member() + 1)},
         own_(particles.slice(share_.first, share_.last)),
+        resumed_(std::stoll(crew_.broadcast(std::to_string(job.resume ? job.resume->iteration : -1)))),
+        progress_(first_progress()),
+        pulse_(options.progress ? std::function<void()>([this] { options_.progress(progress_); }) : nullptr),
         treatment_("classify", particles, options.preprocessing),
-        ctfs_(treatment_.ctfs(own_)),
+        terms_(treatment_.terms(own_)),
         search_{.max_shift = options.max_shift, .mirror = options.mirror},
         alignments_(particles.size()) {}
 
   Classification run() {
-    const std::int64_t resumed =
-        std::stoll(crew_.broadcast(std::to_string(job_.resume ? job_.resume->iteration : -1)));
-    const std::int64_t first = std::max<std::int64_t>(resumed, 0);
-    for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
-      if (iteration == first) progress_.done = progress_.total;
-      for (const Range range : ranges(iteration)) progress_.total += range.last - range.first;
-    }
-    if (resumed < 0) found_classes();
+    if (resumed_ < 0) found_classes();
     noise_ = estimate_noise(context_, particles_, treatment_);
-    for (std::int64_t iteration = first; iteration < options_.iterations; ++iteration) {
+    for (std::int64_t iteration = progress_.iteration; iteration < options_.iterations; ++iteration) {
+      progress_.iteration = iteration;
       // The leader alone decides: cards of two kinds might round differently, and so merge other classes.
       std::optional<Stack> references;
       if (crew_.leads()) {
         references =
-            job_.resume && iteration == resumed ? job_.resume->references : next_references(iteration);
+            job_.resume && iteration == resumed_ ? job_.resume->references : next_references(iteration);
         if (job_.on_iteration) job_.on_iteration({iteration, *references});
       }
       assign(from_leader(references), iteration);
@@ -105,6 +103,15 @@ class Classifier {
 
  private:
   std::int64_t share_start(int member) const { return divide_up(particles_.size() * member, crew_.size()); }
+
+  ClassifyProgress first_progress() const {
+    ClassifyProgress progress{.iteration = std::max<std::int64_t>(resumed_, 0)};
+    for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
+      if (iteration == progress.iteration) progress.done = progress.total;
+      for (const Range range : ranges(iteration)) progress.total += range.last - range.first;
+    }
+    return progress;
+  }
 
   /// This member's part of an iteration's particles.
   std::vector<Range> ranges(std::int64_t iteration) const {
@@ -151,9 +158,8 @@ class Classifier {
     return KeyedRandom(KeyedRandom(options_.seed, occasion)(), particles_.index(position))();
   }
 
-  std::span<const CtfTerms> ctfs(std::int64_t first, std::int64_t count) const {
-    return ctfs_.empty() ? std::span<const CtfTerms>()
-                         : std::span(ctfs_).subspan(first - share_.first, count);
+  std::span<const ParticleTerms> terms(std::int64_t first, std::int64_t count) const {
+    return std::span(terms_).subspan(first - share_.first, count);
   }
 
   /// Adds particles to the halves of their classes.
@@ -162,13 +168,13 @@ class Classifier {
     for (std::int64_t i = 0; i < batch.size(); ++i)
       halves[i].reference =
           2 * halves[i].reference + static_cast<std::int64_t>(draw(first + i, occasion) % 2);
-    sums_->add(batch, ctfs(first, batch.size()), halves);
+    sums_->add(batch, terms(first, batch.size()), halves);
   }
 
-  /// Each class begins as a few random particles, as they lie.
+  /// Each class begins as a few random particles, unturned, and centred as far as their offsets are known.
   void found_classes() {
     std::vector<Status> statuses(particles_.size());
-    std::ranges::copy(statuses_of(context_, own_, treatment_.mask), statuses.begin() + share_.first);
+    std::ranges::copy(statuses_of(context_, own_, terms_, treatment_.mask), statuses.begin() + share_.first);
     statuses = joined(std::move(statuses));
     std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
     for (std::int64_t i = 0; i < particles_.size(); ++i) {
@@ -180,8 +186,10 @@ class Classifier {
     std::vector<Alignment> founders(particles_.size(), {.status = Status::blank});
     for (std::int64_t i = 0; i < count; ++i)
       founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
+    for (std::int64_t position = share_.first; const ParticleTerms& own : terms_)
+      founders[position++].pose = {0, -1.0 * own.offset.x, -1.0 * own.offset.y};
     sums_.emplace(context_, treatment_, classes_, 2);
-    sums_->add(own_, ctfs_, std::span(founders).subspan(share_.first, own_.size()));
+    sums_->add(own_, terms_, std::span(founders).subspan(share_.first, own_.size()));
     sums_->combine(crew_);
   }
 
@@ -192,10 +200,12 @@ class Classifier {
   }
 
   void assign(const Stack& references, std::int64_t iteration) {
-    ScaledSearch search(context_, treatment_, noise_, references, 1, search_);
+    ScaledSearch search(context_, treatment_, noise_, references, std::vector<double>(classes_, 1), search_);
     sums_.emplace(context_, treatment_, classes_, 2);
+    std::int64_t done_before_batch = progress_.done;
     const Progress report = [&](std::int64_t done) {
-      if (options_.progress) options_.progress({iteration, progress_.done + done, progress_.total});
+      progress_.done = done_before_batch + done;
+      if (options_.progress) options_.progress(progress_);
     };
     IterationTotals totals;
     for (const Range range : ranges(iteration)) {
@@ -203,12 +213,12 @@ class Classifier {
           .for_each_batch([&](const Stack& batch, std::int64_t position) {
             const std::int64_t first = range.first + position;
             auto next = alignments_.begin() + first;
-            search.run(batch, ctfs(first, batch.size()), 1, report, [&](std::span<const Alignment> ranking) {
+            search.run(batch, terms(first, batch.size()), 1, report, [&](std::span<const Alignment> ranking) {
               if (job_.after_iteration) totals.add(*next, ranking.front());
               *next++ = ranking.front();
             });
             add(batch, first, iteration);
-            progress_.done += batch.size();
+            done_before_batch += batch.size();
           });
     }
     sums_->combine(crew_);
@@ -223,11 +233,13 @@ class Classifier {
   std::vector<Likeness> find_likest(const Stack& references) const {
     PoseSearch search(context_, treatment_.for_averages(), noise_, references, search_);
     std::vector<Likeness> likest;
-    search.run(references, {}, 2, {}, [&](std::span<const Alignment> ranking) {
-      const auto other = std::find_if(ranking.begin(), ranking.end(),
-                                      [&](const Alignment& a) { return a.reference != std::ssize(likest); });
-      likest.push_back(other == ranking.end() ? Likeness() : Likeness{other->reference, other->score});
-    });
+    search.run(
+        references, std::vector<ParticleTerms>(classes_), 2, {}, [&](std::span<const Alignment> ranking) {
+          const auto other = std::find_if(ranking.begin(), ranking.end(), [&](const Alignment& a) {
+            return a.reference != std::ssize(likest);
+          });
+          likest.push_back(other == ranking.end() ? Likeness() : Likeness{other->reference, other->score});
+        });
     return likest;
   }
 
@@ -321,11 +333,13 @@ class Classifier {
   Crew& crew_;
   Range share_;
   Stack own_;
+  std::int64_t resumed_;  ///< the iteration, or -1
+  ClassifyProgress progress_;
+  Pulse pulse_;
   Treatment treatment_;
-  std::vector<CtfTerms> ctfs_;  ///< of the share
+  std::vector<ParticleTerms> terms_;  ///< of the share
   AlignOptions search_;
   NoiseModel noise_;
-  ClassifyProgress progress_;
   std::vector<Alignment> alignments_;
   std::optional<ClassSums> sums_;
 };

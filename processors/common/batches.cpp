@@ -8,6 +8,7 @@
 
 #include "cache/store.hpp"
 #include "core/header_keys.hpp"
+#include "core/interruption.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 
@@ -30,6 +31,7 @@ void in_batches(Context& context, std::int64_t total, std::int64_t limit,
   Store& store = *state_of(context).store;
   bool flushed = false;
   for (std::int64_t first = 0; first < total;) {
+    Interruption::check();
     const std::int64_t count = divide_up(total - first, divide_up(total - first, limit));
     try {
       body(first, count);
@@ -49,6 +51,19 @@ void in_batches(Context& context, std::int64_t total, std::int64_t limit,
       }
     }
     limit = std::max<std::int64_t>(count / 2, 1);
+  }
+}
+
+void in_slices(const Executor& executor, std::int64_t total, std::int64_t nanoseconds_each,
+               const std::function<void(std::int64_t, std::int64_t)>& body) {
+  constexpr std::int64_t nanoseconds_a_slice = 150'000'000;
+  const std::int64_t size =
+      executor.kind() == DeviceKind::cuda
+          ? total
+          : executor.workers->threads() * divide_up(nanoseconds_a_slice, nanoseconds_each + 1);
+  for (std::int64_t first = 0; first < total; first += size) {
+    Interruption::check();
+    body(first, std::min(size, total - first));
   }
 }
 

@@ -18,9 +18,16 @@ std::int64_t usable_budget(Context& context);
 std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes);
 
 /// Calls `body(first, count)` over [0, total) in even batches. Where the cache has no room for a batch, it
-/// goes on with half as many, so `body` must be safe to repeat after a failure.
+/// goes on with half as many, so `body` must be safe to repeat after a failure. An Interruption may stop it
+/// between batches.
 void in_batches(Context& context, std::int64_t total, std::int64_t limit,
                 const std::function<void(std::int64_t, std::int64_t)>& body);
+
+/// Calls `body(first, count)` over the [0, total) items of one kernel: once on a GPU, and on the CPU in
+/// slices between which an Interruption may stop it. `nanoseconds_each` is a rough bound of one thread's time
+/// for an item.
+void in_slices(const Executor& executor, std::int64_t total, std::int64_t nanoseconds_each,
+               const std::function<void(std::int64_t, std::int64_t)>& body);
 
 struct Batch {
   std::int64_t position = 0;

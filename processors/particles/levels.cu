@@ -1,5 +1,6 @@
 #include "particles/levels.hpp"
 
+#include "common/batches.hpp"
 #include "common/turns.hpp"
 #include "device/launch.cuh"
 
@@ -86,14 +87,21 @@ struct Isolate {
 
 void find_levels(const Executor& executor, const Pixels& images, std::int64_t count, Mask mask, Zero zero,
                  Level* levels) {
-  for_each_team(executor, count, 4 * images.shape.size(),
-                FindLevel{images.data, images.shape, mask, zero, levels});
+  const std::int64_t size = images.shape.size();
+  in_slices(executor, count, 20 * size, [&](std::int64_t first, std::int64_t some) {
+    for_each_team(executor, some, 4 * size,
+                  FindLevel{images.data + first * size, images.shape, mask, zero, levels + first});
+  });
 }
 
 void isolate(const Executor& executor, const Pixels& images, std::int64_t count, const Level* levels,
              const Isolation& isolation, float* to) {
-  for_each(executor, isolation.shape, count,
-           Isolate{images.data, images.shape, to_int3(isolation.shape), levels, isolation, to});
+  const std::int64_t size = isolation.shape.size();
+  in_slices(executor, count, 10 * size, [&](std::int64_t first, std::int64_t some) {
+    for_each(executor, isolation.shape, some,
+             Isolate{images.data + first * images.shape.size(), images.shape, to_int3(isolation.shape),
+                     levels + first, isolation, to + first * size});
+  });
 }
 
 }  // namespace imgcache::detail

@@ -4,9 +4,10 @@
 #include <numeric>
 
 #include "common/batches.hpp"
-#include "common/operand.hpp"
+#include "core/interruption.hpp"
 #include "fft/plans.hpp"
 #include "image/stack_state.hpp"
+#include "particles/centred_images.hpp"
 #include "particles/levels.hpp"
 
 namespace imgcache::detail {
@@ -16,36 +17,39 @@ namespace {
 Stack take_sample(Context& context, const Stack& particles, const std::vector<std::int64_t>& positions) {
   auto sample = Internals::make<Stack>(std::make_shared<StackState>(
       state_of(context).store, particles.shape(), Domain::real, std::ssize(positions)));
-  for (std::int64_t i = 0; i < sample.size(); ++i)
+  for (std::int64_t i = 0; i < sample.size(); ++i) {
+    Interruption::check();
     copy_piece(piece_of(sample, i, 1), fitting(piece_of(particles, positions[i], 1)));
+  }
   return sample;
 }
 
 /// The mean power in each ring of the part of the images that `keeps` names, for each unit of its area.
-std::vector<double> ring_power(Context& context, const Stack& sample, const Mask& mask,
-                               Isolation::Keeps keeps) {
+std::vector<double> ring_power(Context& context, const Stack& sample, std::span<const ParticleTerms> terms,
+                               const Mask& mask, Isolation::Keeps keeps) {
   const Shape shape = sample.shape();
   const Shape bins = spectrum_shape(shape);
   std::vector<double> power(bins.size());
-  for_each_batch(
-      context, sample, nullptr, batch_limit(context, 3 * spectrum_bytes(shape)), [&](const Batch& batch) {
-        const std::int64_t count = batch.images.count;
-        Step step(context);
-        const Operand images(step, batch.images, false);
-        const auto levels = step.scratch<Level>(count);
-        const auto masked = step.scratch<float>(count * shape.size());
-        const auto spectra = step.scratch<Complex>(count * bins.size());
-        const ForwardFft forward(step, shape, count);
-        step.begin();
-        find_levels(step.executor(), images.pixels(), count, mask, Zero::rim, levels.get());
-        isolate(step.executor(), images.pixels(), count, levels.get(), {mask, shape, keeps}, masked.get());
-        forward(masked.get(), spectra.get());
-        const std::vector<Complex> values = step.download(spectra.get(), count * bins.size());
-        for (std::int64_t image = 0; image < count; ++image) {
-          for (std::int64_t bin = 0; bin < bins.size(); ++bin)
-            power[bin] += squared(values[image * bins.size() + bin]);
-        }
-      });
+  for_each_batch(context, sample, nullptr, batch_limit(context, 3 * spectrum_bytes(shape)),
+                 [&](const Batch& batch) {
+                   const std::int64_t count = batch.images.count;
+                   Step step(context);
+                   const CentredImages images(step, batch.images, terms.subspan(batch.position, count));
+                   const auto levels = step.scratch<Level>(count);
+                   const auto masked = step.scratch<float>(count * shape.size());
+                   const auto spectra = step.scratch<Complex>(count * bins.size());
+                   const ForwardFft forward(step, shape, count);
+                   step.begin();
+                   const Pixels pixels = images.fetch();
+                   find_levels(step.executor(), pixels, count, mask, Zero::rim, levels.get());
+                   isolate(step.executor(), pixels, count, levels.get(), {mask, shape, keeps}, masked.get());
+                   forward(masked.get(), spectra.get());
+                   const std::vector<Complex> values = step.download(spectra.get(), count * bins.size());
+                   for (std::int64_t image = 0; image < count; ++image) {
+                     for (std::int64_t bin = 0; bin < bins.size(); ++bin)
+                       power[bin] += squared(values[image * bins.size() + bin]);
+                   }
+                 });
 
   const Int3 n = to_int3(shape);
   double area = 0;
@@ -87,11 +91,13 @@ NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatm
 
   constexpr std::int64_t most = 256;
   std::vector<std::int64_t> positions(std::min(most, particles.size()));
+  std::vector<ParticleTerms> terms;
   std::vector<double> transfer(rings);
   std::vector<double> imprint(rings);  // what premultiplying has done to the noise
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
     positions[i] = i * particles.size() / std::ssize(positions);
-    const CtfTerms ctf = treatment.ctf(particles, positions[i]);
+    const CtfTerms ctf =
+        terms.emplace_back(treatment.terms(particles.slice(positions[i], positions[i] + 1))[0]).ctf;
     for (std::int64_t ring = 0; ring < rings; ++ring) {
       const double square = mean_square(ctf, static_cast<double>(ring) * ring_width(shape));
       transfer[ring] += square / static_cast<double>(positions.size());
@@ -102,8 +108,9 @@ NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatm
   if (treatment.ctf_mode == CtfMode::weight) model.transfer = transfer;
 
   const Stack sample = take_sample(context, particles, positions);
-  const std::vector<double> outside = ring_power(context, sample, treatment.mask, Isolation::Keeps::outside);
-  const std::vector<double> whole = ring_power(context, sample, treatment.mask, Isolation::Keeps::all);
+  const std::vector<double> outside =
+      ring_power(context, sample, terms, treatment.mask, Isolation::Keeps::outside);
+  const std::vector<double> whole = ring_power(context, sample, terms, treatment.mask, Isolation::Keeps::all);
 
   std::vector<double> noise(rings);
   for (std::int64_t ring = 0; ring < rings; ++ring) {

@@ -7,7 +7,6 @@
 #include "common/batches.hpp"
 #include "common/require.hpp"
 #include "core/angles.hpp"
-#include "image/stack_state.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -39,6 +38,11 @@ CtfTerms to_terms(const Ctf& ctf, double pixel_size) {
       ctf.correction};
 }
 
+/// Whether the pixels still hold something of a known CTF.
+bool holds_ctf(const Optics& optics) {
+  return optics.ctf && optics.ctf->correction != CtfCorrection::corrected;
+}
+
 /// 1 well below the cut-off, one half at it, and 0 well above.
 double below(double frequency, double cut_off) {
   return smooth_step(static_cast<float>(0.5 + (cut_off - frequency) / (2 * filter_fall * cut_off)));
@@ -49,21 +53,25 @@ double below(double frequency, double cut_off) {
 Treatment::Treatment(std::string_view operation, const Stack& particles, const Preprocessing& options)
     : shape(particles.shape()), operation_(operation), options_(options) {
   require_real(operation, particles, 2, 2);
-  const Header first = particles.empty() ? Header() : particles.header(0);
-  stored_pixel_size = first.pixel_size();
+  if (const auto sized =
+          find_optics(particles, WithCtf::no, [](const Optics& own) { return own.pixel_size.has_value(); }))
+    stored_pixel_size = sized->pixel_size;
   pixel_size = options.pixel_size ? options.pixel_size : stored_pixel_size;
   check_options();
-  derived_header = basic_header(first);
-  if (pixel_size) derived_header.set_pixel_size(*pixel_size);
-
-  if (options.ctf != CtfMode::automatic) {
-    ctf_mode = options.ctf;
-  } else if (first.ctf()) {
-    ctf_mode = CtfMode::weight;
-  }
-  if (ctf_mode != CtfMode::none && !particles.empty()) ctf(particles, 0);
-  mixed_pixel_sizes = !options.pixel_size && pixel_size && mixes_pixel_sizes(particles);
   mask = fitting_mask();
+  if (!particles.empty()) derived_header = basic_header(particles.header(0));
+  if (pixel_size) derived_header.set_pixel_size(*pixel_size);
+  ctf_mode = choose_ctf_mode(particles);
+  if (!particles.empty()) terms(particles.slice(0, 1));
+}
+
+/// A later particle that does not fit the choice is refused by terms().
+CtfMode Treatment::choose_ctf_mode(const Stack& particles) const {
+  if (options_.ctf == CtfMode::none) return CtfMode::none;
+  const auto first = find_optics(particles, WithCtf::yes, [](const Optics& /*any*/) { return true; });
+  if (!first || !first->ctf) return options_.ctf == CtfMode::automatic ? CtfMode::none : options_.ctf;
+  if (!find_optics(particles, WithCtf::yes, holds_ctf)) return CtfMode::none;
+  return options_.ctf == CtfMode::automatic ? CtfMode::weight : options_.ctf;
 }
 
 Mask Treatment::fitting_mask() const {
@@ -72,22 +80,6 @@ Mask Treatment::fitting_mask() const {
   const double diameter = std::min(options_.diameter.value_or(box), box);
   return {static_cast<float>(diameter / 2),
           static_cast<float>(std::min(std::max(3.0, diameter / 32), diameter / 4))};
-}
-
-std::vector<double> Treatment::pixel_ratios(const Stack& batch) const {
-  std::vector<double> ratios;
-  if (!mixed_pixel_sizes) return ratios;
-  constexpr double most = 8;
-  ratios.reserve(batch.size());
-  for (std::int64_t position = 0; position < batch.size(); ++position) {
-    const double size = optics_of(batch, position).pixel_size().value_or(*pixel_size);
-    ratios.push_back(size / *pixel_size);
-    if (ratios.back() <= most && ratios.back() >= 1 / most) continue;
-    refuse(fmt::format(
-        "particle {} has pixels of {:.4g} A and the first of {:.4g} A, which is over {} times apart",
-        batch.index(position), size, *pixel_size, most));
-  }
-  return ratios;
 }
 
 Treatment Treatment::for_pixel_ratio(double ratio) const {
@@ -145,28 +137,60 @@ void Treatment::require_batch(const Stack& batch) const {
         fmt::format("a batch of {} is not from particles of {}", to_string(batch.shape()), to_string(shape)));
 }
 
-CtfTerms Treatment::ctf(const Stack& batch, std::int64_t position) const {
-  const Header header = optics_of(batch, position);
-  std::optional<Ctf> found = header.ctf();
-  if (!found) refuse(fmt::format("particle {} has no CTF parameters", batch.index(position)));
-  const std::optional<double> size =
-      options_.pixel_size || !header.pixel_size() ? pixel_size : header.pixel_size();
-  if (!size) refuse("the CTF needs the pixel size, which the particles' header does not give");
-  if (options_.phase_flipped && found->correction == CtfCorrection::none)
-    found->correction = CtfCorrection::phase_flipped;
-  const CtfTerms terms = to_terms(*found, *size);
-  if (!std::isfinite(terms.xx + terms.xy + terms.yy + terms.quartic + terms.constant))
+CtfTerms Treatment::ctf_terms(const Optics& optics, const Stack& batch, std::int64_t position) const {
+  constexpr std::string_view to_ignore = "to ignore the CTF of all, set ctf to none (--ctf none)";
+  if (ctf_mode == CtfMode::none) {
+    if (!holds_ctf(optics)) return {};
+    refuse(fmt::format("particle {} has CTF parameters, but the first has none; {}", batch.index(position),
+                       to_ignore));
+  }
+  if (!optics.ctf)
+    refuse(fmt::format("particle {} has no CTF parameters; {}", batch.index(position), to_ignore));
+  // A phase of a quarter turn at every frequency: a CTF of 1.
+  if (!holds_ctf(optics)) return {0, 0, 0, 0, 0.25F, CtfCorrection::corrected};
+
+  const std::optional<double> size = options_.pixel_size ? options_.pixel_size : optics.pixel_size;
+  if (!size) {
+    refuse(
+        fmt::format("the CTF needs the pixel size, which the header of particle {} does not give; set "
+                    "pixel_size (--pixel-size)",
+                    batch.index(position)));
+  }
+  Ctf ctf = *optics.ctf;
+  if (options_.phase_flipped && ctf.correction == CtfCorrection::none)
+    ctf.correction = CtfCorrection::phase_flipped;
+  const CtfTerms result = to_terms(ctf, *size);
+  if (!std::isfinite(result.xx + result.xy + result.yy + result.quartic + result.constant))
     refuse(fmt::format("the CTF parameters of particle {} are not those of a microscope",
                        batch.index(position)));
-  return terms;
+  return result;
 }
 
-std::vector<CtfTerms> Treatment::ctfs(const Stack& batch) const {
-  std::vector<CtfTerms> terms;
-  if (ctf_mode == CtfMode::none) return terms;
-  terms.reserve(batch.size());
-  for (std::int64_t position = 0; position < batch.size(); ++position) terms.push_back(ctf(batch, position));
-  return terms;
+double Treatment::pixel_ratio(const Optics& optics, const Stack& batch, std::int64_t position) const {
+  if (options_.pixel_size || !pixel_size || !optics.pixel_size) return 1;
+  constexpr double most = 8;
+  const double ratio = *optics.pixel_size / *pixel_size;
+  if (ratio <= most && ratio >= 1 / most) return ratio;
+  refuse(fmt::format(
+      "particle {} has pixels of {:.4g} A and the first of {:.4g} A, which is over {} times apart",
+      batch.index(position), *optics.pixel_size, *pixel_size, most));
+}
+
+std::vector<ParticleTerms> Treatment::terms(const Stack& batch) const {
+  std::vector<ParticleTerms> all;
+  all.reserve(batch.size());
+  for_each_optics(batch, with_ctf(), [&](std::int64_t position, const Optics& optics) {
+    all.push_back({ctf_terms(optics, batch, position), optics.offset, pixel_ratio(optics, batch, position)});
+  });
+  return all;
+}
+
+std::vector<CtfTerms> Treatment::ctfs(std::span<const ParticleTerms> particles) const {
+  std::vector<CtfTerms> all;
+  if (ctf_mode == CtfMode::none) return all;
+  all.reserve(particles.size());
+  for (const ParticleTerms& own : particles) all.push_back(own.ctf);
+  return all;
 }
 
 double Treatment::filter(double frequency) const {

@@ -3,13 +3,22 @@
 #include <imgcache/image/stack.hpp>
 #include <imgcache/processors/preprocessing.hpp>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "particles/ctf_terms.hpp"
 #include "particles/mask.hpp"
+#include "particles/optics.hpp"
 
 namespace imgcache::detail {
+
+/// What sets one particle's treatment apart from the others'.
+struct ParticleTerms {
+  CtfTerms ctf{};          ///< if the treatment uses it
+  Int3 offset;             ///< as in Optics
+  double pixel_ratio = 1;  ///< its pixel size over the treatment's
+};
 
 /// Preprocessing, checked, with its defaults filled in for one input.
 class Treatment {
@@ -20,12 +29,11 @@ class Treatment {
   /// Throws unless these could be some of the particles.
   void require_batch(const Stack& batch) const;
 
-  /// One for each particle; none if the CTF is not used.
-  std::vector<CtfTerms> ctfs(const Stack& batch) const;
-  CtfTerms ctf(const Stack& batch, std::int64_t position) const;
+  /// One for each particle, from its own header.
+  std::vector<ParticleTerms> terms(const Stack& batch) const;
+  /// Their CTFs as kernels take them; none if the CTF is not used.
+  std::vector<CtfTerms> ctfs(std::span<const ParticleTerms> particles) const;
 
-  /// Each particle's pixel size over the first's; none if the input has just one.
-  std::vector<double> pixel_ratios(const Stack& batch) const;
   /// The same mask and filters, in angstroms, for pixels that are `ratio` times as large.
   Treatment for_pixel_ratio(double ratio) const;
 
@@ -37,12 +45,14 @@ class Treatment {
   /// The same for images that have been corrected and inverted already.
   Treatment for_averages() const;
 
+  /// Whether the caller stated it, so that it is no placeholder.
+  bool pixel_size_is_given() const { return options_.pixel_size.has_value(); }
+
   float sign() const { return options_.invert ? -1.0F : 1.0F; }
 
   Shape shape;
-  std::optional<double> stored_pixel_size;  ///< the first particle's own
+  std::optional<double> stored_pixel_size;  ///< of the first particle that has one
   std::optional<double> pixel_size;
-  bool mixed_pixel_sizes = false;
   CtfMode ctf_mode = CtfMode::none;  ///< never automatic
   Mask mask;
   Header derived_header;  ///< of an average of the particles
@@ -51,6 +61,11 @@ class Treatment {
   [[noreturn]] void refuse(std::string_view cause) const;
   void check_options() const;
   Mask fitting_mask() const;
+  WithCtf with_ctf() const { return options_.ctf == CtfMode::none ? WithCtf::no : WithCtf::yes; }
+  CtfMode choose_ctf_mode(const Stack& particles) const;
+  /// The position names the particle in errors.
+  CtfTerms ctf_terms(const Optics& optics, const Stack& batch, std::int64_t position) const;
+  double pixel_ratio(const Optics& optics, const Stack& batch, std::int64_t position) const;
 
   std::string_view operation_;
   Preprocessing options_;

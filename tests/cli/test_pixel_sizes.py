@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
-from support import read_mrc, read_table, right_poses, run, write_mrc, write_star
+from support import read_mrc, read_table, right_poses, run, write_eman, write_mrc, write_star
 
 COUNT = 24
 BOX = 40
@@ -73,6 +74,19 @@ def test_one_odd_particle_in_a_long_list_is_noticed(name):
     write_star("rare.star", particles={"ImageName": names, "ImagePixelSize": sizes})
     run("select rare.star -o stated.lst")
     run(f"align {name} references.mrcs --max-shift 3 --images :2 -o poses.csv")
+    assert read_table("poses.csv")["score"].min() > 0.95
+
+
+@pytest.mark.parametrize("name", ["rare.hdf", "rare.spi"])
+def test_one_odd_particle_in_a_long_stack_is_noticed(name):
+    stacks = ["b" if row == 1 else "a" for row in range(400)]
+    images = {stack: read_mrc(f"{stack}.mrcs")[1] for stack in "ab"}
+    write_eman("rare.hdf", [images[stack] for stack in stacks])
+    with h5py.File("rare.hdf", "r+") as file:
+        for row, stack in enumerate(stacks):
+            file[f"MDF/images/{row}"].attrs["EMAN.apix_x"] = np.array([SIZES[stack]], "f4")
+    run("convert rare.hdf rare.spi")
+    assert "rescaled" in run(f"align {name} {ALIGN} --images :3 -o poses.csv").stderr
     assert read_table("poses.csv")["score"].min() > 0.95
 
 

@@ -23,14 +23,14 @@ enum class AlignMethod {
 /// docs/alignment.md describes the search.
 struct AlignOptions {
   AlignMethod method = AlignMethod::exhaustive;
-  /// Bounds the particle's offset from the box centre on each axis. Default: an eighth of the box, or a
-  /// quarter with footprints.
+  /// Bounds the particle's distance on each axis from the box centre, or from its header's
+  /// "particle_offset". Default: an eighth of the box, or a quarter with footprints.
   std::optional<std::int64_t> max_shift{};
   bool mirror = true;  ///< searches mirror images too
   /// Searches in float32 on a finer grid, and refines every reference, not just the promising ones.
   bool exact = false;
   Preprocessing preprocessing{};
-  Progress progress{};
+  Progress progress{};  ///< called several times a second, also while the references are prepared
 };
 
 /// One particle's result: a row of a table of poses.
@@ -60,7 +60,8 @@ class Aligner {
   Aligner& operator=(Aligner&&) noexcept;
   ~Aligner();
 
-  /// What was done about the references, a line each: which were passed over, and any rescaling.
+  /// What was done about the references, a line each: which were passed over, and any rescaling. A batch
+  /// with particles of another pixel size may add a line.
   const std::vector<std::string>& notes() const;
 
   /// The options' `progress` counts from the start of the batch.

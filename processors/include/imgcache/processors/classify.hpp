@@ -20,11 +20,11 @@ struct ClassifyProgress {
 struct ClassifyOptions {
   std::int64_t iterations = 25;
   std::uint64_t seed = 1;
-  /// Bounds the particle's offset from the box centre on each axis. Default: an eighth of the box.
+  /// As in AlignOptions. Default: an eighth of the box.
   std::optional<std::int64_t> max_shift{};
   bool mirror = false;  ///< puts mirror images in one class
   Preprocessing preprocessing{};
-  /// Called now and then. It may throw to stop the call.
+  /// Called several times a second. It may throw to stop the call.
   std::function<void(const ClassifyProgress&)> progress{};
 };
 

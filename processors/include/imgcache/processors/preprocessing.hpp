@@ -9,7 +9,7 @@
 namespace imgcache {
 
 enum class CtfMode {
-  automatic,  ///< weight where the first particle's header has a CTF, and otherwise none
+  automatic,  ///< weight if the particles have CTFs, none if none has, and refused if only some have
   weight,     ///< weights each frequency by the CTF, and whitens the noise
   flip,       ///< corrects the CTF's sign alone, and whitens the noise
   none,

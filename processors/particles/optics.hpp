@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/image/stack.hpp>
+#include <optional>
+
+#include "common/pixels.hpp"
+
+namespace imgcache::detail {
+
+/// What an image's header says of how it was taken.
+struct Optics {
+  std::optional<double> pixel_size;
+  std::optional<Ctf> ctf;
+  /// The particle's known offset from the centre of its box. It is in whole pixels, as RELION takes it, so
+  /// that nothing is interpolated. One that leaves the box is about no particle in it, and counts as none.
+  Int3 offset;
+};
+
+/// A CTF that is not wanted may be malformed.
+enum class WithCtf { no, yes };
+
+/// Calls `visit(position, optics)` for each image in turn.
+void for_each_optics(const Stack& images, WithCtf with_ctf,
+                     const std::function<void(std::int64_t, const Optics&)>& visit);
+
+/// Those of the first image that `wanted` accepts.
+std::optional<Optics> find_optics(const Stack& images, WithCtf with_ctf,
+                                  const std::function<bool(const Optics&)>& wanted);
+
+}  // namespace imgcache::detail

@@ -15,6 +15,7 @@ struct Options {
   std::string output;
   Range rows;
   bool sum = true;
+  bool normalise = false;
 };
 
 void run_ccfx(const Options& options, Run& run) {
@@ -27,7 +28,8 @@ void run_ccfx(const Options& options, Run& run) {
                     fmt::format("--rows {} goes beyond the last row, {}", to_string(options.rows), ny - 1));
   }
   const Partners partners(images, references);
-  const CcfxOptions rows{.y0 = options.rows.first, .y1 = options.rows.last, .sum = options.sum};
+  const CcfxOptions rows{
+      .y0 = options.rows.first, .y1 = options.rows.last, .sum = options.sum, .normalise = options.normalise};
   map_images(run, images, options.output, [&](const Stack& batch, std::int64_t position) {
     return partners.with(batch, position,
                          [&](const Stack& partner) { return ccfx(run.context(), batch, partner, rows); });
@@ -46,7 +48,8 @@ Command ccfx_command() {
                     output_flag("OUT", "Write a row, or an image of rows, for each image", options->output),
                     {"--rows", "Y0:Y1", "Only the rows from Y0 up to, not including, Y1",
                      set_range(options->rows)},
-                    toggle("--no-sum", "Keep the rows apart", options->sum, false)},
+                    toggle("--no-sum", "Keep the rows apart", options->sum, false),
+                    toggle("--normalise", "First remove each image's mean and scale", options->normalise)},
           .action = [options](Run& run) { run_ccfx(*options, run); },
           .traits = {.reads = true, .writes = true, .computes = true, .shares = true},
           .unlisted = {"--volume"}};

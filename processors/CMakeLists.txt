@@ -5,7 +5,7 @@ add_library(imgcache_processors STATIC
   common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/pulse.cpp
   common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
-  correlation/tuned_maps.cpp
+  correlation/precision_guard.cpp correlation/tuned_maps.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   particles/noise.cpp particles/optics.cpp particles/treatment.cpp
@@ -16,7 +16,8 @@ imgcache_kernels(imgcache_processors
   average/class_sums.cu
   classify/class_images.cu
   common/operand.cu
-  correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
+  correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/find_peak.cu
+  correlation/image_tiles.cu correlation/magnitudes.cu correlation/refinement.cu
   correlation/map_factors.cu correlation/normalise.cu correlation/phases.cu correlation/products.cu
   correlation/search.cu correlation/shift_search.cu correlation/summits.cu correlation/whole_image.cu
   correlation/window_rows.cu

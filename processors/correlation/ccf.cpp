@@ -7,6 +7,7 @@
 #include "common/require.hpp"
 #include "correlation/conditioned_maps.hpp"
 #include "correlation/correlator.hpp"
+#include "correlation/precision_guard.hpp"
 #include "fft/spectra.hpp"
 
 namespace imgcache {
@@ -14,7 +15,8 @@ namespace detail {
 namespace {
 
 /// Without references, the autocorrelation.
-Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options) {
+Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options,
+                const PrecisionGuard& guard) {
   const Shape shape = images.shape();
 
   const bool real_references = references != nullptr && references->domain() == Domain::real;
@@ -23,23 +25,27 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
       (extends ? 5 : 2) + int{options.centred} + int{options.texture} + int{real_references};
 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
-  return map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
-    const std::int64_t count = batch.images.count;
-    const LinearOperand first(step, batch.images, options.texture);
-    std::optional<LinearOperand> second;
-    if (references != nullptr) second.emplace(step, batch.partners, options.texture);
+  Stack maps =
+      map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
+        guard.inspect(batch);
+        const std::int64_t count = batch.images.count;
+        const LinearOperand first(step, batch.images, options.texture);
+        std::optional<LinearOperand> second;
+        if (references != nullptr) second.emplace(step, batch.partners, options.texture);
 
-    const Correlator correlator(step, shape, images.domain(), count, batch.partners.count,
-                                real_references ? Domain::real : Domain::fourier);
-    const bool rolls = options.centred && !correlator.can_centre();
-    const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
-    step.begin();
+        const Correlator correlator(step, shape, images.domain(), count, batch.partners.count,
+                                    real_references ? Domain::real : Domain::fourier);
+        const bool rolls = options.centred && !correlator.can_centre();
+        const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
+        step.begin();
 
-    correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
-                   rolls ? unrolled.get() : out.get());
-    if (rolls)
-      copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
-  });
+        correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
+                       rolls ? unrolled.get() : out.get());
+        if (rolls)
+          copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
+      });
+  guard.finish();
+  return maps;
 }
 
 }  // namespace
@@ -53,17 +59,18 @@ Stack ccf(Context& context, const Stack& images, const Stack& references, const 
   if (fitted.shape() != images.shape()) {
     fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
   }
+  const detail::PrecisionGuard guard(context, "ccf", images, &fitted);
   const bool extends = images.domain() == Domain::real &&
                        detail::extended_problem(detail::state_of(context).executor, images.shape(), 1);
   if (fitted.size() < images.size() && fitted.domain() == Domain::real && !extends) {
     fitted = detail::forward(context, fitted, options.texture);  // once, not for each batch
   }
-  return detail::correlate(context, images, &fitted, options);
+  return detail::correlate(context, images, &fitted, options, guard);
 }
 
 Stack ccf(Context& context, const Stack& images, const CcfOptions& options) {
   if (detail::needs_conditioning(options)) return detail::conditioned_maps(context, images, nullptr, options);
-  return detail::correlate(context, images, nullptr, options);
+  return detail::correlate(context, images, nullptr, options, {context, "ccf", images, nullptr});
 }
 
 Image ccf(Context& context, const Image& image, const Image& reference, const CcfOptions& options) {

@@ -5,6 +5,8 @@
 #include "common/batches.hpp"
 #include "common/operand.hpp"
 #include "common/require.hpp"
+#include "correlation/conditioned_maps.hpp"
+#include "correlation/precision_guard.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
 
@@ -76,13 +78,19 @@ Stack ccfx(Context& context, const Stack& images, const Stack& references, const
     throw InvalidArgument("ccfx cannot take rows " + std::to_string(options.y0) + ":" + std::to_string(y1) +
                           " of images with " + std::to_string(ny));
   }
+  if (options.normalise) {
+    return ccfx(context, normalised(context, images), normalised(context, references),
+                {options.y0, y1, options.sum});
+  }
+  const PrecisionGuard guard(context, "ccfx", images, &references);
   const Shape rows{images.shape().nx, y1 - options.y0};
   const Shape shape{rows.nx, options.sum ? 1 : rows.ny};
   const Shape spectra = spectrum_shape(rows);
 
   const Output output{.shape = shape, .scratch_bytes = 6 * spectrum_bytes(rows)};
-  return map_stack(
-      context, images, &references, output, [&](Step& step, const Batch& batch, const auto& out) {
+  Stack maps =
+      map_stack(context, images, &references, output, [&](Step& step, const Batch& batch, const auto& out) {
+        guard.inspect(batch);
         const std::int64_t count = batch.images.count;
         const RowSpectra first(step, batch.images, rows);
         const RowSpectra second(step, batch.partners, rows);
@@ -96,6 +104,8 @@ Stack ccfx(Context& context, const Stack& images, const Stack& references, const
                              products.get()});
         inverse(products.get(), out.get());
       });
+  guard.finish();
+  return maps;
 }
 
 Image ccfx(Context& context, const Image& image, const Image& reference, const CcfxOptions& options) {

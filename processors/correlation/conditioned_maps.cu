@@ -3,6 +3,7 @@
 #include "common/batches.hpp"
 #include "correlation/conditioning.hpp"
 #include "correlation/correlator.hpp"
+#include "correlation/precision_guard.hpp"
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
@@ -28,13 +29,13 @@ struct Arrange {
   }
 };
 
-Stack conditioned_spectra(Context& context, const Stack& images, const Conditioning& conditioning,
-                          bool texture) {
+Stack conditioned(Context& context, const Stack& images, const Conditioning& conditioning, Domain domain,
+                  bool texture) {
   const Output output{.shape = conditioning.padded,
-                      .domain = Domain::fourier,
+                      .domain = domain,
                       .scratch_bytes = ConditionedOperand::bytes_per_image(images, conditioning)};
   return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
-    const ConditionedOperand operand(step, batch.images, conditioning, Domain::fourier, texture);
+    const ConditionedOperand operand(step, batch.images, conditioning, domain, texture);
     step.begin();
     operand.write(out.get());
   });
@@ -51,9 +52,11 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
   const std::int64_t floats = stored_shape(padded, Domain::fourier).size();
   const Domain domain = conditioning.whitens ? Domain::fourier : Domain::real;
 
+  std::optional<PrecisionGuard> guard;
+  if (!conditioning.normalises) guard.emplace(context, "ccf", images, references);
   std::optional<Stack> shared;  // conditioned once, not for each batch
   if (references != nullptr && references->size() < images.size())
-    shared = conditioned_spectra(context, *references, conditioning, options.texture);
+    shared = conditioned(context, *references, conditioning, Domain::fourier, options.texture);
   const bool paired = references != nullptr && !shared;
 
   Output output{.shape = shape,
@@ -62,6 +65,7 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
   if (paired) output.scratch_bytes += ConditionedOperand::bytes_per_image(*references, conditioning);
 
   const auto correlate = [&](Step& step, const Batch& batch, const Step::Ref<float>& out) {
+    if (guard) guard->inspect(batch);
     const std::int64_t count = batch.images.count;
     const ConditionedOperand first(step, batch.images, conditioning, domain, options.texture);
     const auto maps = step.scratch<float>(count * floats);
@@ -83,7 +87,14 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
                      conditioning.normalises,
                      out.get()});
   };
-  return map_stack(context, images, shared ? &*shared : references, output, correlate);
+  Stack result = map_stack(context, images, shared ? &*shared : references, output, correlate);
+  if (guard) guard->finish();
+  return result;
+}
+
+Stack normalised(Context& context, const Stack& images) {
+  return conditioned(context, images, Conditioning::for_maps(images.shape(), {.normalise = true}),
+                     Domain::real, false);
 }
 
 }  // namespace imgcache::detail

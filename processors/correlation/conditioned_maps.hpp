@@ -12,4 +12,7 @@ constexpr bool needs_conditioning(const CcfOptions& options) {
 Stack conditioned_maps(Context& context, const Stack& images, const Stack* references,
                        const CcfOptions& options);
 
+/// With a mean of 0 and a Euclidean norm of 1. A blank image becomes zeros, and one that is not finite NaNs.
+Stack normalised(Context& context, const Stack& images);
+
 }  // namespace imgcache::detail

@@ -26,13 +26,14 @@ std::int64_t quick_length(std::int64_t least) {
   }
 }
 
-/// A shape in which no shift within the limit wraps around, nor its neighbour that the parabola needs.
+/// A shape in which no shift within the limit wraps around, nor the neighbours that refine it.
 Shape padded_shape(Shape box, bool whitens, std::optional<std::int64_t> max_shift) {
+  constexpr std::int64_t neighbours = 6;
   const auto pad = [&](std::int64_t length) {
     // Whitened values depend on the padding, so there it is always the map's own size.
     if (whitens || length == 1) return 2 * length - 1;
     if (max_shift.value_or(length) >= length) return 2 * length;
-    return std::min(2 * length, quick_length(length + *max_shift + 1));
+    return std::min(2 * length, quick_length(length + *max_shift + neighbours));
   };
   const Shape padded{pad(box.nx), pad(box.ny), pad(box.nz)};
   check_shape(padded);
@@ -191,7 +192,7 @@ Pixels ConditionedOperand::real_pixels() const {
   return {restored_.get(), to_int3(shape_)};
 }
 
-void ConditionedOperand::write(float* to, Best* best) const {
+void ConditionedOperand::write(float* to, Best* best, Complex* faded) const {
   const Executor& executor = step_.executor();
   const Conditioning& how = conditioning_;
   const Kept kept(real_pixels(), how.box);
@@ -204,7 +205,7 @@ void ConditionedOperand::write(float* to, Best* best) const {
   if (!forward_) return;
   auto* const spectra = reinterpret_cast<Complex*>(to);
   (*forward_)(padded_.get(), spectra);
-  if (how.whitens) keep_phases(executor, spectra, how.padded, count_, how.norm, levels, best);
+  if (how.whitens) keep_phases(executor, spectra, how.padded, count_, how.norm, levels, best, faded);
 }
 
 }  // namespace imgcache::detail

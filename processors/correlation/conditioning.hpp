@@ -46,7 +46,10 @@ class ConditionedOperand {
   static std::int64_t bytes_per_image(const Stack& images, const Conditioning& conditioning);
 
   /// Call once, after Step::begin(). Only a Fourier result is whitened. Starts each `best`, if there are any.
-  void write(float* to, Best* best = nullptr) const;
+  /// `faded` is for keep_phases().
+  void write(float* to, Best* best = nullptr, Complex* faded = nullptr) const;
+  /// After write() of a Fourier result: the pixels that were transformed.
+  Pixels padded() const { return {padded_.get(), to_int3(conditioning_.padded)}; }
 
  private:
   Pixels real_pixels() const;

@@ -6,6 +6,7 @@
 #include "common/require.hpp"
 #include "correlation/conditioned_search.hpp"
 #include "correlation/normalise.hpp"
+#include "correlation/refinement.hpp"
 #include "correlation/screened_search.hpp"
 #include "correlation/shift_search.hpp"
 
@@ -49,7 +50,7 @@ class ByShift : public Comparison {
     normalise(step.executor(), operand.pixels(), images.count, shape_, normalised.get(), arrays.best);
     forward(normalised.get(), arrays.spectra);
     if constexpr (has_cuda) {
-      if (screen_) screen_->pack(step.executor(), arrays.spectra, images.count, arrays.packed);
+      if (screen_) screen_->pack(step.executor(), arrays.spectra, images.count, arrays.extra);
     }
   }
 
@@ -67,6 +68,10 @@ class ByShift : public Comparison {
     const auto count = static_cast<int>(references.count);
     const Summit* summits = shifts.run({own.spectra, others.spectra, count});
     keep_best(step.executor(), summits, own.best, images.count, others.best, references);
+  }
+
+  void refine(const Prepared& images, const Prepared& references) const override {
+    refine_shifts(context_, {shape_, options_.max_shift}, images, references);
   }
 
  private:
@@ -87,10 +92,10 @@ void require_searchable(std::string_view operation, const Stack& images, const S
 std::vector<Match> to_matches(const std::vector<Best>& found) {
   std::vector<Match> matches;
   for (const Best& best : found) {
-    const Summit& top = best.summit;
-    matches.push_back(best.status != Status::ok ? Match{.status = best.status}
-                                                : Match{best.reference, top.dx, top.dy, top.dz,
-                                                        std::clamp(top.value, -1.0F, 1.0F)});
+    const auto [dx, dy, dz] = best.shift;
+    matches.push_back(best.status != Status::ok
+                          ? Match{.status = best.status}
+                          : Match{best.reference, dx, dy, dz, std::clamp(best.summit.value, -1.0F, 1.0F)});
   }
   return matches;
 }

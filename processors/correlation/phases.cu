@@ -11,6 +11,8 @@ namespace {
 
 constexpr int floors = 16;
 constexpr float floor_ratio = 4;
+/// As a share of the average.
+constexpr double faint_power = 1e-4;
 
 /// The power below each of the floors 1, 4, 16 and so on.
 struct PowerBelow {
@@ -44,6 +46,7 @@ struct KeepPhases {
   double norm;
   const Levels* levels;
   Best* best;
+  Complex* faded;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
@@ -73,8 +76,10 @@ struct KeepPhases {
 
     const auto amplitude = static_cast<float>(
         norm * std::sqrt(bound / static_cast<double>(std::max<std::int64_t>(kept, 1)) / unit));
+    const auto per_faint = static_cast<float>(levels[image].rounding / faint_power);
     each_bin([&](Complex& bin, float power, int /*copies*/) {
       bin = power >= floor ? bin * (amplitude / std::sqrt(power)) : Complex{0, 0};
+      if (faded != nullptr) faded[&bin - spectra] = bin * std::min(power * per_faint, 1.0F);
     });
   }
 };
@@ -82,10 +87,10 @@ struct KeepPhases {
 }  // namespace
 
 void keep_phases(const Executor& executor, Complex* spectra, Shape shape, std::int64_t count, double norm,
-                 const Levels* levels, Best* best) {
+                 const Levels* levels, Best* best, Complex* faded) {
   const Shape bins = spectrum_shape(shape);
   for_each_team<512>(executor, count, 3 * bins.size(),
-                     KeepPhases{spectra, to_int3(shape), to_int3(bins), norm, levels, best});
+                     KeepPhases{spectra, to_int3(shape), to_int3(bins), norm, levels, best, faded});
 }
 
 }  // namespace imgcache::detail

@@ -53,7 +53,7 @@ struct KeepChosen {
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     Best& best = images[site.flat];
-    if (chosen[site.flat] >= 0 && summits[site.flat].value > best.summit.value)
+    if (chosen[site.flat] >= 0 && summits[site.flat].is_better_than(best.summit))
       best = {Status::ok, first_reference + chosen[site.flat], summits[site.flat]};
   }
 };
@@ -77,7 +77,7 @@ void compare_screened(Context& context, const Screen& screen, std::optional<std:
   const Executor& executor = step.executor();
   const auto own = images.block.at(image_memory.get(), images.first);
   const auto others = references.block.at(reference_memory.get(), references.first);
-  screen.estimate(executor, own.packed, image_count, others.packed, reference_count, tables.get(),
+  screen.estimate(executor, own.extra, image_count, others.extra, reference_count, tables.get(),
                   estimates.get());
   const Shortlist shortlist{estimates.get(), screen.parts(),  own.best,     others.best,
                             image_count,     reference_count, chosen.get(), counts.get()};

@@ -28,9 +28,28 @@ struct KeepBest {
       if (references[i].status == Status::ok) highest.offer(own[i].value, i);
     }
     highest = team.reduce(highest, Highest::Combine());
+    Highest nearest;
+    for (int i = team.rank(); i < reference_count; i += Team::size) {
+      if (references[i].status == Status::ok && own[i].value >= highest.value - own[i].rounding)
+        nearest.offer(-remoteness(own[i].shift()), i);
+    }
+    const std::int64_t winner = team.reduce(nearest, Highest::Combine()).index;
     Best& best = images[image];
-    if (team.rank() == 0 && best.status == Status::ok && highest.value > best.summit.value)
-      best = {Status::ok, first_reference + highest.index, own[highest.index]};
+    if (team.rank() == 0 && best.status == Status::ok && winner >= 0 &&
+        own[winner].is_better_than(best.summit))
+      best = {Status::ok, first_reference + winner, own[winner]};
+  }
+};
+
+struct WriteScore {
+  const Summit* summits;
+  const Best* images;
+  const Best* references;
+  float* scores;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const bool usable = images[site.image].status == Status::ok && references[site.x].status == Status::ok;
+    scores[site.flat] = usable ? std::min(std::max(summits[site.flat].value, -1.0F), 1.0F) : NAN;
   }
 };
 
@@ -59,8 +78,8 @@ Prepared::Prepared(Context& context, std::int64_t first_position, std::int64_t i
       count(images),
       sizes_(sizes),
       spectra_at_(aligned_floats(bytes_of<Best>(images))),
-      packed_at_(spectra_at_ + aligned_floats(bytes_of<float>(images * sizes.spectrum))) {
-  memory = new_piece(state_of(context).store, {packed_at_ + images * sizes.packed}, Domain::real, 1);
+      extra_at_(spectra_at_ + aligned_floats(bytes_of<float>(images * sizes.spectrum))) {
+  memory = new_piece(state_of(context).store, {extra_at_ + images * sizes.extra}, Domain::real, 1);
 }
 
 namespace {
@@ -94,6 +113,9 @@ std::vector<Best> search_once(Context& context, const Stack& images, const Stack
                                 if (progress) progress(block.position);  // a chance to stop
                               });
                  });
+      // Now, as a later block may push this one out of the cache.
+      in_batches(context, 1, 1,
+                 [&](std::int64_t, std::int64_t) { comparison.refine(block, reference_block); });
     }
     results.resize(block.position);
     for (const Best& best : read_best(context, block)) results.push_back(best);
@@ -124,6 +146,12 @@ void keep_best(const Executor& executor, const Summit* summits, Best* images, st
   for_each_team<128>(executor, image_count, reference_range.count,
                      KeepBest{summits, images, references, static_cast<int>(reference_range.count),
                               reference_range.block.position + reference_range.first});
+}
+
+void write_scores(const Executor& executor, const Summit* summits, const Best* images,
+                  std::int64_t image_count, const Best* references, std::int64_t reference_count,
+                  float* scores) {
+  for_each(executor, {reference_count}, image_count, WriteScore{summits, images, references, scores});
 }
 
 }  // namespace imgcache::detail

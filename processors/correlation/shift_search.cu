@@ -65,7 +65,9 @@ const Summit* ShiftSearch::run(const Pairs& pairs) const {
     window_rows(executor, pairs, count_, shape_, map_shape_.ny, phases_.get(), spectra_.get());
   }
   inverse_(spectra_.get(), maps_.get());
-  find_summits(executor, maps_.get(), map_shape_, count_, {max_shift_}, summits_.get());
+  // In a weaker match, noise outweighs what a peak loses between its pixels.
+  constexpr float good_score = 0.5F;
+  find_summits(executor, maps_.get(), map_shape_, count_, {max_shift_, {}, good_score}, summits_.get());
   return summits_.get();
 }
 

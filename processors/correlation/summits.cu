@@ -1,17 +1,39 @@
 #include "correlation/summits.hpp"
 
-#include <imgcache/processors/peaks.hpp>
-
-#include "common/batches.hpp"
-#include "common/require.hpp"
 #include "common/vertex.hpp"
 #include "core/checks.hpp"
 #include "correlation/highest.cuh"
 #include "device/launch.cuh"
 
-namespace imgcache {
-namespace detail {
+namespace imgcache::detail {
 namespace {
+
+struct Extremes {
+  Highest top;
+  float second = -INFINITY;
+  float lowest = INFINITY;
+
+  IMGCACHE_INLINE void offer(float value, std::int64_t at) {
+    if (value < lowest) lowest = value;
+    if (!(value > second)) return;
+    second = std::min(value, top.value);
+    top.offer(value, at);
+  }
+
+  IMGCACHE_INLINE Extremes operator+(const Extremes& other) const {
+    return {Highest::Combine()(top, other.top),
+            std::max(std::max(second, other.second), std::min(top.value, other.top.value)),
+            std::min(lowest, other.lowest)};
+  }
+};
+
+/// The parabolas through a pixel and its neighbours.
+struct Fit {
+  Vector shift{};
+  float gain = 0;  ///< what they rise above the pixel, together
+  float curvature = 0;
+  bool is_peak = true;
+};
 
 struct FindSummit {
   Rolled maps;  ///< rolled so that the window starts at the first pixel
@@ -21,28 +43,154 @@ struct FindSummit {
   Summit* summits;
 
   template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t map) const {
-    Highest best;
-    share_sites(team, extent.x, extent.y, extent.z,
-                [&](int x, int y, int z, std::int64_t within) { best.offer(maps(map, x, y, z), within); });
-    best = team.reduce(best, Highest::Combine());
-    if (team.rank() == 0) summits[map] = best.index < 0 ? Summit{0, 0, 0, NAN} : refine(map, best);
+  IMGCACHE_INLINE void operator()(Team team, std::int64_t map) const {
+    Extremes all;
+    scan(team, map, [&](float value, std::int64_t within) { all.offer(value, within); });
+    all = team.reduce(all, Plus());
+    if (team.rank() != 0) return;
+    Summit summit{0, 0, 0, all.top.index < 0 ? NAN : all.top.value};
+    if (std::isfinite(summit.value)) {
+      // A mask of very low values says nothing of the rounding errors.
+      summit.height = std::min(summit.value - all.lowest, 2 * std::abs(summit.value));
+      summit.rounding = 0x1p-21F * std::abs(summit.value) + 0x1p-20F * summit.height;
+    }
+    const bool blank =
+        all.lowest == summit.value && maps(map, -lowest.x, -lowest.y, -lowest.z) == summit.value;
+    if (all.top.index >= 0 && !blank) {
+      summit.is_tied = all.second >= summit.value - summit.rounding;
+      set_place(summit, fit_at(map, all.top.index, summit.rounding));
+    }
+    summits[map] = summit;
   }
 
-  IMGCACHE_PORTABLE Summit refine(std::int64_t map, Highest best) const {
-    const auto x = static_cast<int>(best.index % extent.x);
-    const auto y = static_cast<int>(best.index / extent.x % extent.y);
-    const auto z = static_cast<int>(best.index / extent.x / extent.y);
+  static IMGCACHE_INLINE void set_place(Summit& summit, const Fit& fit) {
+    summit.dx = fit.shift[0];
+    summit.dy = fit.shift[1];
+    summit.dz = fit.shift[2];
+    summit.curvature = fit.curvature;
+    summit.rivals = {fit.shift, fit.shift};
+  }
+
+  template <class Team, class Visit>
+  IMGCACHE_INLINE void scan(Team team, std::int64_t map, const Visit& visit) const {
+    share_sites(team, extent.x, extent.y, extent.z,
+                [&](int x, int y, int z, std::int64_t within) { visit(maps(map, x, y, z), within); });
+  }
+
+  IMGCACHE_INLINE std::array<int, 3> pixel_of(std::int64_t place) const {
+    const std::int64_t row = place / extent.x;
+    const auto z = static_cast<int>(extent.z == 1 ? 0 : row / extent.y);
+    return {static_cast<int>(place - row * extent.x), static_cast<int>(row - std::int64_t{z} * extent.y), z};
+  }
+
+  IMGCACHE_INLINE float beside(std::int64_t map, std::array<int, 3> pixel, int axis, int by) const {
+    pixel[axis] += by;
     const Int3 n = maps.shape;
-    const auto at = [&](int dx, int dy, int dz) {
-      return maps(map, wrap(x + dx, n.x), wrap(y + dy, n.y), wrap(z + dz, n.z));
-    };
-    const auto along = [&](int shift, int dx, int dy, int dz) {
-      const float refined = static_cast<float>(shift) + vertex(at(-dx, -dy, -dz), best.value, at(dx, dy, dz));
-      return std::min(std::max(refined, -limit), limit);
-    };
-    return {along(lowest.x + x, 1, 0, 0), along(lowest.y + y, 0, 1, 0), along(lowest.z + z, 0, 0, 1),
-            best.value};
+    return maps(map, wrap(pixel[0], n.x), wrap(pixel[1], n.y), wrap(pixel[2], n.z));
+  }
+
+  IMGCACHE_INLINE Fit fit_at(std::int64_t map, std::int64_t place, float rounding) const {
+    const std::array<int, 3> pixel = pixel_of(place);
+    const float value = maps(map, pixel[0], pixel[1], pixel[2]);
+    Fit fit;
+    IMGCACHE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      if (along(maps.shape, axis) == 1) continue;
+      const float before = beside(map, pixel, axis, -1);
+      const float after = beside(map, pixel, axis, 1);
+      const float curvature = (value - before) + (value - after);
+      const float offset = curvature > 2 * rounding ? vertex(before, value, after) : 0;
+      const float shift = static_cast<float>(along(lowest, axis) + pixel[axis]) + offset;
+      fit.shift[axis] = shift < -limit ? -limit : shift > limit ? limit : shift;
+      if (offset != 0) fit.gain += curvature * offset * offset / 2;
+      if (std::isfinite(curvature)) fit.curvature = std::max(fit.curvature, curvature);
+      if (std::max(before, after) > value + rounding) fit.is_peak = false;
+    }
+    return fit;
+  }
+};
+
+/// The passes that few maps need. In FindSummit, their registers would slow all maps.
+struct SettleSummits : FindSummit {
+  float rivals_above;
+  std::int64_t count;
+  int group;  ///< the maps that a team looks through, up to 32
+
+  template <class Team>
+  IMGCACHE_INLINE void operator()(Team team, std::int64_t item) const {
+    const std::int64_t first = item * group;
+    unsigned unsettled = 0;
+    for (int i = team.rank(); i < group && first + i < count; i += Team::size) {
+      if (summits[first + i].is_tied || summits[first + i].value > rivals_above) unsettled |= 1U << i;
+    }
+    unsettled = team.reduce(unsettled, Plus());
+    for (std::int64_t map = first; unsettled != 0; ++map, unsettled /= 2) {
+      if (unsettled % 2 == 0) continue;
+      Summit summit = summits[map];
+      if (summit.is_tied) move_to(map, nearest_equal(team, map, summit), summit);
+      if (summit.value > rivals_above) find_rivals(team, map, summit);
+      if (team.rank() == 0) summits[map] = summit;
+    }
+  }
+
+  template <class Team>
+  IMGCACHE_INLINE std::int64_t nearest_equal(Team team, std::int64_t map, const Summit& summit) const {
+    Highest nearest;
+    scan(team, map, [&](float value, std::int64_t place) {
+      if (value >= summit.value - summit.rounding)
+        nearest.offer(-remoteness(fit_at(map, place, summit.rounding).shift), place);
+    });
+    return team.reduce(nearest, Highest::Combine()).index;
+  }
+
+  /// Whether three or more pixels in a row equal the summit, and end in a step, unlike the top of a broad
+  /// peak.
+  IMGCACHE_INLINE bool is_level(std::int64_t map, const std::array<int, 3>& pixel, int axis,
+                                const Summit& summit) const {
+    constexpr float least_step = 32;
+    if (along(maps.shape, axis) == 1 || least_step * least_step * summit.rounding > summit.height)
+      return false;
+    int equal = 1;
+    for (int sign = -1; sign <= 1; sign += 2) {
+      for (int by = sign; pixel[axis] + by >= -1 && pixel[axis] + by <= along(extent, axis); by += sign) {
+        const float drop = std::abs(summit.value - beside(map, pixel, axis, by));
+        if (!(drop <= least_step * summit.rounding)) break;
+        if (drop > summit.rounding) return false;
+        ++equal;
+      }
+    }
+    return equal >= 3;
+  }
+
+  IMGCACHE_INLINE void move_to(std::int64_t map, std::int64_t place, Summit& summit) const {
+    Fit fit = fit_at(map, place, summit.rounding);
+    const std::array<int, 3> pixel = pixel_of(place);
+    IMGCACHE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      summit.level[axis] = is_level(map, pixel, axis, summit);
+      if (summit.level[axis]) fit.shift[axis] = static_cast<float>(along(lowest, axis) + pixel[axis]);
+    }
+    set_place(summit, fit);
+  }
+
+  /// The pixels of a lattice's peaks fall short of their tops by different amounts.
+  template <class Team>
+  IMGCACHE_INLINE void find_rivals(Team team, std::int64_t map, Summit& summit) const {
+    const float least = summit.value - std::min(summit.curvature, summit.height / 2);
+    Highest highest;
+    Highest nearest;
+    scan(team, map, [&](float value, std::int64_t place) {
+      if (!(value > least && value < summit.value - summit.rounding)) return;
+      const Fit fit = fit_at(map, place, summit.rounding);
+      if (!fit.is_peak || value + 2 * fit.gain < summit.value) return;
+      highest.offer(value + fit.gain, place);
+      nearest.offer(-remoteness(fit.shift), place);
+    });
+    highest = team.reduce(highest, Highest::Combine());
+    nearest = team.reduce(nearest, Highest::Combine());
+    if (highest.index < 0) return;
+    summit.rivals[0] = fit_at(map, highest.index, summit.rounding).shift;
+    if (nearest.index != highest.index) summit.rivals[1] = fit_at(map, nearest.index, summit.rounding).shift;
   }
 };
 
@@ -56,40 +204,18 @@ void find_summits(const Executor& executor, const float* maps, Shape shape, std:
   const auto extent = [&](int length) { return std::min(limit, (length - 1) / 2) - lowest(length) + 1; };
   const Int3 low{lowest(n.x), lowest(n.y), lowest(n.z)};
   const Int3 roll{-low.x - window.origin.x, -low.y - window.origin.y, -low.z - window.origin.z};
-  const FindSummit body{
+  const FindSummit find{
       {{maps, n}, roll}, low, {extent(n.x), extent(n.y), extent(n.z)}, static_cast<float>(limit), summits};
-  if (body.extent.size() <= 512) {
-    for_each_team<32>(executor, count, body.extent.size(), body);
-  } else if (body.extent.size() <= 8192) {
-    for_each_team<128>(executor, count, body.extent.size(), body);
-  } else {
-    for_each_team<512>(executor, count, body.extent.size(), body);
-  }
+  const auto group = static_cast<int>(std::clamp<std::int64_t>(count / 4096, 1, 32));
+  const std::int64_t pixels = find.extent.size();
+  const auto run = [&]<int Size>(std::integral_constant<int, Size> /*team*/) {
+    for_each_team<Size>(executor, count, pixels, find);
+    for_each_team<Size>(executor, divide_up(count, group), pixels,
+                        SettleSummits{find, window.rivals_above, count, group});
+  };
+  if (pixels <= 512) return run(std::integral_constant<int, 32>());
+  if (pixels <= 8192) return run(std::integral_constant<int, 128>());
+  run(std::integral_constant<int, 512>());
 }
 
-}  // namespace detail
-
-std::vector<Peak> find_peak(Context& context, const Stack& maps, const PeakOptions& options) {
-  using namespace detail;
-  require_real("find_peak", maps);
-  require_shift_limit("find_peak", options.max_shift);
-  const Window window{options.max_shift, options.centred ? centre_of(maps.shape()) : Int3{}};
-  std::vector<Peak> peaks;
-  for_each_batch(context, maps, nullptr, maps.size(), [&](const Batch& batch) {
-    const std::int64_t count = batch.images.count;
-    Step step(context);
-    const auto values = step.read(batch.images);
-    const auto summits = step.scratch<Summit>(count);
-    step.begin();
-    find_summits(step.executor(), values.get(), maps.shape(), count, window, summits.get());
-    for (const Summit& top : step.download(summits.get(), count))
-      peaks.push_back({top.dx, top.dy, top.dz, top.value});
-  });
-  return peaks;
-}
-
-Peak find_peak(Context& context, const Image& map, const PeakOptions& options) {
-  return find_peak(context, Stack(map), options).front();
-}
-
-}  // namespace imgcache
+}  // namespace imgcache::detail

@@ -2,6 +2,7 @@
 
 #include "common/batches.hpp"
 #include "common/require.hpp"
+#include "correlation/magnitudes.hpp"
 #include "footprint/footprinter.hpp"
 #include "footprint/lags.cuh"
 #include "footprint/unwrap.cuh"
@@ -158,11 +159,15 @@ Stack footprint(Context& context, const Stack& images, const FootprintOptions& o
     const Piece& piece = batch.images;
     const Operand operand(step, piece, options.texture);
     const Footprinter footprinter(step, geometry, piece.count, options.texture);
+    const auto levelled = step.scratch<float>(options.circular ? piece.size() : 0);
     step.begin();
 
     const std::string key = kind + std::to_string(piece.first) + "+" + std::to_string(piece.count);
     if (step.recall(operand.memory(), key, out.get())) return;
-    footprinter.run(operand.pixels(), out.get());
+    // The mean adds only a constant to a circular map, but a large one would round the rest away.
+    if (options.circular) remove_means(step.executor(), operand.pixels(), piece.count, levelled.get());
+    footprinter.run(options.circular ? Pixels{levelled.get(), to_int3(piece.shape())} : operand.pixels(),
+                    out.get());
     step.remember(operand.memory(), key, out.get(), piece.count * output.shape.size());
   });
 }

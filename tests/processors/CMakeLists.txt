@@ -2,6 +2,7 @@ imgcache_test(processors_test
   SOURCES align_test.cpp average_test.cpp classify_test.cpp correlation_test.cpp eman2_test.cpp
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp
           optics_test.cpp pressure_test.cpp stopping_test.cpp usage_test.cpp
+          precision_test.cpp shifts_test.cpp
           fixture.cpp oracles.cpp processor_list.cpp samples.cpp
   LIBRARIES imgcache::processors HDF5::HDF5)
 
@@ -17,7 +18,7 @@ set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PREC
 if(IMGCACHE_HAS_CUDA)
   foreach(capability 70 75 80 86)
     add_test(NAME processors_as_${capability}
-      COMMAND processors_test --gtest_brief=1 --gtest_filter=Ccf.*cuda:Footprint.*cuda:Matching.*cuda)
+      COMMAND processors_test --gtest_brief=1 --gtest_filter=Ccf.*cuda:Footprint.*cuda:Matching.*cuda:Shifts.*cuda)
     set_tests_properties(processors_as_${capability} PROPERTIES ENVIRONMENT IMGCACHE_MAX_CAPABILITY=${capability})
   endforeach()
 endif()

@@ -1,6 +1,7 @@
 #include "oracles.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 #include <limits>
@@ -95,9 +96,51 @@ Pixels correlate(const Pixels& a, const Pixels& b, Offset first, Shape window) {
   return sums;
 }
 
-/// `values(first, window)` gives the map at the shifts of a window.
+using Point = std::array<double, 3>;
+
+/// A periodic map between its pixels, by a sinc in a Gaussian window of this width.
+double interpolated(const Pixels& map, Point at, double width) {
+  const double cutoff = 0.5 - 3.1 / (2 * pi * width);
+  const auto weights = [&](int64_t n, double position) {
+    std::vector<double> sums(n);
+    for (int64_t i = std::lround(position) - 30; i <= std::lround(position) + 30; ++i) {
+      const double t = position - i;
+      const double sinc = t == 0 ? 2 * cutoff : std::sin(2 * pi * cutoff * t) / (pi * t);
+      sums[wrap(i, n)] += sinc * std::exp(-t * t / (2 * width * width));
+    }
+    return sums;
+  };
+  const auto x = weights(map.shape.nx, at[0]), y = weights(map.shape.ny, at[1]),
+             z = weights(map.shape.nz, at[2]);
+  double sum = 0;
+  for (int64_t row = 0; row < map.shape.ny * map.shape.nz; ++row) {
+    sum += y[row % map.shape.ny] * z[row / map.shape.ny] *
+           std::inner_product(x.begin(), x.end(), &map.values[row * map.shape.nx], 0.0);
+  }
+  return sum;
+}
+
+/// Walks uphill along each axis in turn, in ever smaller steps.
 template <class F>
-oracle::Best search(Shape shape, oracle::Limit max_shift, F values) {
+Point top_near(Point at, Point reach, F height) {
+  double best = height(at);
+  for (double step = 1.0 / 8; step > 2e-5;) {
+    const Point before = at;
+    for (int move = 0; move < 6; ++move) {
+      Point next = at;
+      next[move / 2] =
+          std::clamp(at[move / 2] + (move % 2 == 0 ? step : -step), -reach[move / 2], reach[move / 2]);
+      if (const double value = next == at ? best : height(next); value > best) best = value, at = next;
+    }
+    if (at == before) step /= 4;
+  }
+  return at;
+}
+
+/// `values(first, window)` gives the map at the shifts of a window. Unless it `refines`, only the value is
+/// given.
+template <class F>
+oracle::Best search(Shape shape, oracle::Limit max_shift, bool refines, F values) {
   const int64_t limit = max_shift.value_or(shape.size());
   auto span = [&](int64_t n) { return std::min(n, 2 * limit + 1); };
   const Shape allowed{span(shape.nx), span(shape.ny), span(shape.nz)};
@@ -106,19 +149,32 @@ oracle::Best search(Shape shape, oracle::Limit max_shift, F values) {
       values(Offset{} - centre(allowed) - border,
              Shape{allowed.nx + 2 * border.x, allowed.ny + 2 * border.y, allowed.nz + 2 * border.z});
   Offset top = border;
+  double lowest = map.at(top);
   for_each_pixel(allowed, [&](Offset p) {
     if (map.at(p + border) > map.at(top)) top = p + border;
+    lowest = std::min(lowest, map.at(p + border));
   });
-  auto refined = [&](int64_t whole, Offset step) {
-    const double before = map.at(top - step), after = map.at(top + step);
-    const double bend = before + after - 2 * map.at(top);
-    return std::clamp<double>(whole + (bend < 0 ? (before - after) / (2 * bend) : 0), -limit, limit);
-  };
-  const Offset shift = top - border - centre(allowed);
-  return {.dx = refined(shift.x, {1, 0, 0}),
-          .dy = refined(shift.y, {0, 1, 0}),
-          .dz = refined(shift.z, {0, 0, 1}),
-          .value = map.at(top)};
+  const double value = map.at(top);
+  if (!refines) return {.value = value};
+
+  double curvature = 0;
+  for (Offset step : {Offset{border.x, 0, 0}, {0, border.y, 0}, {0, 0, border.z}})
+    curvature = std::max(curvature, 2 * value - map.at(top - step) - map.at(top + step));
+  const double width = std::clamp(8 * curvature / std::min(value - lowest, 2 * std::abs(value)), 2.0, 6.0);
+  const Offset whole = top - border - centre(allowed);
+  const Shape patch{std::min<int64_t>(shape.nx, 67), std::min<int64_t>(shape.ny, 67),
+                    std::min<int64_t>(shape.nz, 67)};
+  const Offset first = whole - centre(patch);
+  const Pixels around = oracle::rescaled(values(first, patch), 1, -value);
+  const auto reach = [&](int64_t n) { return double(n == 1 ? 0 : 2 * limit >= n ? n : limit); };
+  const Point found = top_near(
+      {double(whole.x), double(whole.y), double(whole.z)},
+      {reach(shape.nx), reach(shape.ny), reach(shape.nz)}, [&](Point at) {
+        return limit == 0 ? 0
+                          : interpolated(around, {at[0] - first.x, at[1] - first.y, at[2] - first.z}, width);
+      });
+  const auto least = [](double shift, int64_t n) { return shift - n * std::floor((shift + 1e-3) / n + 0.5); };
+  return {-1, least(found[0], shape.nx), least(found[1], shape.ny), least(found[2], shape.nz), value};
 }
 
 /// The image with the phases of `a`, equal amplitudes and no mean.
@@ -286,7 +342,7 @@ Pixels transform(const Pixels& a, const Pose& pose) {
 }
 
 Best find_peak(const Pixels& map, Limit max_shift) {
-  return search(map.shape, max_shift, [&](Offset first, Shape window) {
+  return search(map.shape, max_shift, true, [&](Offset first, Shape window) {
     return tabulate(window, [&](Offset p) { return map.periodic(p + first); });
   });
 }
@@ -294,17 +350,21 @@ Best find_peak(const Pixels& map, Limit max_shift) {
 Best match(const Pixels& a, const Batch& references, Limit max_shift) {
   const Pixels image = normalised(a);
   Best best{.value = -std::numeric_limits<double>::infinity()};
-  for (int64_t i = 0; i < std::ssize(references); ++i) {
+  const auto compare = [&](int64_t i, bool refines) {
     const auto [nx, ny, nz] = references[i].shape;
     const Shape kept{std::min(nx, a.shape.nx), std::min(ny, a.shape.ny), std::min(nz, a.shape.nz)};
     const Pixels reference = clip(normalised(clip(references[i], kept)), a.shape);
-    Best found = search(a.shape, max_shift, [&](Offset first, Shape window) {
+    Best found = search(a.shape, max_shift, refines, [&](Offset first, Shape window) {
       return correlate(image, reference, first, window);
     });
     found.reference = i;
+    return found;
+  };
+  for (int64_t i = 0; i < std::ssize(references); ++i) {
+    const Best found = compare(i, false);
     if (found.value > best.value) best = found;  // never true of a blank or non-finite reference's NaN
   }
-  return best;
+  return best.reference < 0 ? best : compare(best.reference, true);
 }
 
 double correlation(const Pixels& a, const Pixels& b) { return dot(normalised(a), normalised(b)); }

@@ -1,13 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <imgcache/core/error.hpp>
 #include <imgcache/image/context.hpp>
 #include <optional>
+#include <string>
+#include <string_view>
 
 // InvalidArgument is thrown unless there is one reference or one for each image, and for rows outside the
 // image. Threads may call these at once, each with its own context.
 
 namespace imgcache {
+
+/// Without `normalise`, for a map that float32 cannot hold, as of two images that have a camera's offset.
+class PrecisionLost : public InvalidArgument {
+ public:
+  PrecisionLost(std::string_view operation, const std::string& cause)
+      : InvalidArgument("float32 cannot hold a map of " + std::string(operation) + ", as " + cause +
+                        "; normalise (--normalise in the command) removes their means and scales") {}
+};
 
 struct CcfOptions {
   bool centred = false;  ///< puts the zero shift on the centre pixel
@@ -34,6 +45,7 @@ struct CcfxOptions {
   std::int64_t y0 = 0;               ///< the first row
   std::optional<std::int64_t> y1{};  ///< one past the last row; default: ny
   bool sum = true;                   ///< sums the rows into one
+  bool normalise = false;            ///< first removes the mean and scale of each whole operand
 };
 
 /// The correlation along x of each row, for real 1D or 2D images of one shape.

@@ -11,7 +11,7 @@
 
 namespace imgcache {
 
-/// A shift, refined below a pixel by a parabola along each axis, and the value at the nearest whole shift.
+/// The shift of a peak's top, below a pixel, and the largest value at a whole shift.
 struct Peak {
   double dx = 0;
   double dy = 0;
@@ -24,7 +24,8 @@ struct PeakOptions {
   bool centred = false;                     ///< the map has the zero shift on its centre pixel
 };
 
-/// The largest value of a correlation map. NaNs are passed over; a map of nothing else gives a NaN value.
+/// The highest peak of a correlation map, and of equal ones that with the least shift.
+/// NaNs are passed over; a map of nothing else gives a NaN value.
 Peak find_peak(Context& context, const Image& map, const PeakOptions& options = {});
 std::vector<Peak> find_peak(Context& context, const Stack& maps, const PeakOptions& options = {});
 
@@ -34,7 +35,7 @@ struct Match {
   double dx = 0;
   double dy = 0;
   double dz = 0;
-  double score = 0;  ///< the normalised correlation, -1 to 1, at the nearest whole shift
+  double score = 0;  ///< the normalised correlation, -1 to 1, at the best whole shift
   Status status = Status::ok;
 };
 

@@ -19,8 +19,6 @@ class Checkpoint {
 
   const std::string& path() const { return path_; }
   bool exists() const;
-  /// Whether it holds this job's progress.
-  bool in_use() const { return end_ > 0 && is_held(); }
 
   /// The records that are whole, which append() then continues. Throws FileError unless the file is a
   /// checkpoint of this job.

@@ -69,7 +69,10 @@ void Outputs::folder(const std::string& path) {
   for (const auto& name : std::filesystem::path(path)) {
     part /= name;
     std::error_code failure;
-    if (std::filesystem::create_directory(part, failure)) new_folders_.insert(new_folders_.begin(), part);
+    if (std::filesystem::create_directory(part, failure)) {
+      new_folders_.insert(new_folders_.begin(), part);
+      leftovers_.emplace_back(part);
+    }
     if (failure) throw FileError(path, "cannot make the folder: " + failure.message());
   }
 }
@@ -148,6 +151,7 @@ void Outputs::commit() {
   }
   for (detail::OutputFile& file : texts_) file.commit();
   new_folders_.clear();
+  leftovers_.clear();
 }
 
 void Outputs::claim(const std::string& path) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/leftovers.hpp"
 #include "io/output_file.hpp"
 
 namespace imgcache::app {
@@ -49,6 +50,7 @@ class Outputs {
   WriteOptions options_;
   std::map<std::string, std::string> protected_;  ///< paths, and the columns of those that are CSV
   std::vector<std::string> new_folders_;          ///< the innermost first
+  std::list<detail::Leftover> leftovers_;         ///< the same
   std::multimap<std::string, std::vector<std::string>> claims_;  ///< files, and the paths of datasets in them
   std::list<std::pair<std::string, StackWriter>> stacks_;        ///< with their paths
   std::list<detail::OutputFile> texts_;

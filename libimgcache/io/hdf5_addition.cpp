@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "core/leftovers.hpp"
 #include "io/eman_layout.hpp"
 #include "io/file_copy.hpp"
 #include "io/file_stamp.hpp"
@@ -76,6 +77,7 @@ class Addition {
     const Descriptor& file = draft_.file();
     refuse_changed_file();
     try {
+      const Leftover growth(file.get(), draft_.initial_size());
       resize(file, std::max(draft_.final_size(), draft_.initial_size()));
       write_changes(file, draft_.initial_size());
       write_pixels(file);
@@ -85,7 +87,10 @@ class Addition {
       record_addition(before_, FileState::of(file).value());
       throw;
     }
-    write_changes(file, 0);
+    {
+      const Indivisible change;
+      write_changes(file, 0);
+    }
     record_addition(before_, FileState::of(file).value());
     if (!file.sync()) throw_errno(name_.file, "cannot write");
   }

@@ -12,6 +12,7 @@
 #include <optional>
 #include <random>
 
+#include "core/leftovers.hpp"
 #include "io/descriptor.hpp"
 #include "io/file_copy.hpp"
 #include "io/input_file.hpp"
@@ -67,6 +68,7 @@ struct OutputFile::State {
   std::string path;  // as the user gave it
   fs::path target;
   fs::path hidden;  // the temporary file's name, if it has one
+  std::optional<Leftover> leftover;
   Descriptor file;
   bool direct = false;
   bool keeps_contents = false;
@@ -99,6 +101,7 @@ struct OutputFile::State {
     file = Descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (file && ::access(descriptor_path().c_str(), F_OK) == 0) return;
     fs::path name = hidden_name_beside(target);
+    leftover.emplace(name);
     const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     if (number < 0) throw_errno(path, "cannot create");
     file = Descriptor(number);
@@ -110,15 +113,18 @@ struct OutputFile::State {
   }
 
   void take_name() {
+    const Indivisible change;
     if (hidden.empty()) {
       if (link_as(target)) return;
       // Only a rename replaces a file in one step.
       fs::path name = hidden_name_beside(target);
       if (!link_as(name)) throw_errno(path, "cannot create");
+      leftover.emplace(name);
       hidden = std::move(name);
     }
     if (::rename(hidden.c_str(), target.c_str()) != 0) throw_errno(path, "cannot replace");
     hidden.clear();
+    leftover.reset();
   }
 
   [[noreturn]] void fail_write() {

@@ -144,6 +144,7 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
     std::this_thread::sleep_for(pause);
   }
 
+  leftover_.emplace(name_);
   heartbeat_ = std::jthread([this](const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any stopped;
@@ -155,6 +156,8 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
 
 UpdateLock::~UpdateLock() {
   heartbeat_ = {};
+  const Indivisible change;
+  leftover_.reset();
   if (names_file(name_, file_)) ::unlink(name_.c_str());
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <thread>
 
+#include "core/leftovers.hpp"
 #include "io/descriptor.hpp"
 
 namespace imgcache::detail {
@@ -22,6 +24,7 @@ class UpdateLock {
  private:
   std::filesystem::path name_;
   Descriptor file_;
+  std::optional<Leftover> leftover_;
   std::jthread heartbeat_;
 };
 

@@ -252,9 +252,13 @@ class Grid {
     for (int first = 0; first < slots; first += slots_at_once_) {
       const int count = std::min(slots_at_once_, slots - first);
       if (!has_basis_) {
-        for_each(step_.executor(), {depth_, plan_.radii}, 1,
-                 RingBasis<Number>{plan_.frequencies(tables_), band_, static_cast<int>(depth_), plan_.radii,
-                                   plan_.radius_step, first, count, basis_.get()});
+        in_slices(step_.executor(), plan_.radii, 40 * depth_ * plan_.harmonics,
+                  [&](std::int64_t radius, std::int64_t radii) {
+                    for_each(step_.executor(), {depth_, radii}, 1,
+                             RingBasis<Number>{plan_.frequencies(tables_), band_, static_cast<int>(depth_),
+                                               plan_.radii, plan_.radius_step, first, count, basis_.get(),
+                                               static_cast<int>(radius)});
+                  });
       }
       multiply_in_slices(step_, {.rows = rows,
                                  .columns = count * ring_size_,

@@ -17,10 +17,12 @@ struct RingBasis {
   int first_slot;
   int slots;
   Number* to;
+  int first_radius;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
+    const int radius = first_radius + site.y;
     const auto write = [&](int harmonic, Complex value) {
-      const int row = ((harmonic % 2 * slots + harmonic / 2 - first_slot) * radii + site.y) * 2;
+      const int row = ((harmonic % 2 * slots + harmonic / 2 - first_slot) * radii + radius) * 2;
       to[std::int64_t{row} * pitch + site.x] = value.re;
       to[std::int64_t{row + 1} * pitch + site.x] = value.im;
     };
@@ -31,7 +33,7 @@ struct RingBasis {
       return;
     }
     const Complex at{frequencies[site.x].x, frequencies[site.x].y};
-    const float x = two_pi * std::sqrt(squared(at)) * (static_cast<float>(site.y) + 0.5F) * radius_step;
+    const float x = two_pi * std::sqrt(squared(at)) * (static_cast<float>(radius) + 0.5F) * radius_step;
     const float turns = std::atan2(at.im, at.re) / two_pi;
 
     // Miller's recurrence: downwards from an order where J is nothing, and scaled by J0 + 2 J2 + 2 J4 + ...

@@ -14,9 +14,9 @@ struct Extremes {
   float lowest = INFINITY;
 
   IMGCACHE_INLINE void offer(float value, std::int64_t at) {
-    if (value < lowest) lowest = value;
-    if (!(value > second)) return;
-    second = std::min(value, top.value);
+    // In this order of the arguments, a NaN changes nothing.
+    lowest = std::min(lowest, value);
+    second = std::max(second, std::min(value, top.value));
     top.offer(value, at);
   }
 
@@ -73,8 +73,22 @@ struct FindSummit {
 
   template <class Team, class Visit>
   IMGCACHE_INLINE void scan(Team team, std::int64_t map, const Visit& visit) const {
-    share_sites(team, extent.x, extent.y, extent.z,
-                [&](int x, int y, int z, std::int64_t within) { visit(maps(map, x, y, z), within); });
+    if constexpr (Team::size > 1) {
+      share_sites(team, extent.x, extent.y, extent.z,
+                  [&](int x, int y, int z, std::int64_t within) { visit(maps(map, x, y, z), within); });
+    } else {
+      // A row of the window is two runs in memory, which spares the CPU the wrapping of each pixel.
+      const Int3 n = maps.shape;
+      const int first = wrap(-maps.by.x, n.x);
+      const int turn = std::min(n.x - first, extent.x);
+      share_sites(team, 1, extent.y, extent.z, [&](int /*x*/, int y, int z, std::int64_t line) {
+        const float* const row =
+            maps.pixels.data +
+            ((map * n.z + wrap(z - maps.by.z, n.z)) * n.y + wrap(y - maps.by.y, n.y)) * n.x;
+        for (int x = 0; x < turn; ++x) visit(row[first + x], line * extent.x + x);
+        for (int x = turn; x < extent.x; ++x) visit(row[x - turn], line * extent.x + x);
+      });
+    }
   }
 
   IMGCACHE_INLINE std::array<int, 3> pixel_of(std::int64_t place) const {

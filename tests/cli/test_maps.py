@@ -200,3 +200,12 @@ def test_files_that_do_not_fit(line, words):
         write_mrc(name, images)
     write_eman("v.hdf", [VOLUME])
     fail(line, *words)
+
+
+@pytest.mark.parametrize("name", ["ccf", "ccfx"])
+def test_a_cameras_offset_is_refused_unless_normalised(name):
+    counts = np.round(32768 + 10 * B[:1])
+    write_mrc("counts.mrcs", counts)
+    write_mrc("moved.mrcs", np.roll(counts, 7, 2))
+    fail(f"{name} moved.mrcs counts.mrcs -o out.mrcs", "moved.mrcs", "--normalise")
+    assert output(f"{name} moved.mrcs counts.mrcs --normalise", "cpu").argmax() == 7

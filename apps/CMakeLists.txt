@@ -49,6 +49,7 @@ add_executable(imgcache_command
   support/completion.cpp
   support/file_flags.cpp
   support/flags.cpp
+  support/hands.cpp
   support/input.cpp
   support/interrupt.cpp
   support/json.cpp

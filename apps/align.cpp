@@ -18,6 +18,7 @@
 #include "resume/saved_alignments.hpp"
 #include "support/class_counts.hpp"
 #include "support/interrupt.hpp"
+#include "support/hands.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 #include "transform/moved_headers.hpp"
@@ -67,18 +68,20 @@ class AveragesOutput {
 
 /// What the leader writes.
 struct AlignOutputs {
-  AlignOutputs(const Options& options, Run& run, const Input& particles, const Input& references)
+  AlignOutputs(const Options& options, Run& run, const Input& particles, const Input& references,
+               bool reversed)
       : first(particles.first),
-        poses(run, options.poses, content_of(options, particles, references), &references.file.reader()) {
+        poses(run, options.poses, content_of(options, particles, references, reversed)) {
     if (!options.aligned.empty()) aligned = &run.outputs().stack(options.aligned);
     if (!options.averages.empty()) averages.emplace(run, options.averages, references.images);
   }
 
   static detail::ListContent content_of(const Options& options, const Input& particles,
-                                        const Input& references) {
+                                        const Input& references, bool reversed) {
     detail::ListContent content = list_content(particles.file);
     content.overrides = options.preprocessing.overrides();
-    content.references = references.file.reader().list();
+    content.references = &references.file.reader();
+    content.references_reversed = reversed;
     return content;
   }
 
@@ -140,8 +143,12 @@ void run_align(const Options& options, Run& run) {
   std::int64_t batch_position = 0;
   search.progress = [&](std::int64_t done) { run.advance(batch_position + done); };
 
+  std::optional<Stack> reversed;
+  if (format == PoseFormat::star)
+    run.naming_inputs([&] { reversed = reversed_references(run, particles, references, search); });
+
   std::optional<AlignOutputs> outputs;
-  if (run.leads()) outputs.emplace(options, run, particles, references);
+  if (run.leads()) outputs.emplace(options, run, particles, references, reversed.has_value());
   if (outputs && !options.report.empty()) outputs->report.emplace(run, options.report, particles, search);
   SavedAlignments saved(run, options.poses, particles.images.size());
 
@@ -151,7 +158,7 @@ void run_align(const Options& options, Run& run) {
   std::optional<Aligner> aligner;
   std::optional<Averager> averager;
   run.naming_inputs([&] {
-    aligner.emplace(run.context(), particles.whole, references.images, search);
+    aligner.emplace(run.context(), particles.whole, reversed.value_or(references.images), search);
     if (!options.averages.empty() || !options.report.empty())
       averager.emplace(run.context(), particles.whole, references.total, search.preprocessing);
   });
@@ -214,7 +221,7 @@ Command align_command() {
       arguments("PARTICLES", "2D images: a stack, or a STAR or LST file; several act as one",
                 options->particles),
       argument("REFERENCES", "2D images, which are rescaled to the particles", options->references),
-      output_flag("POSES", "Write each particle's reference, pose and score: .csv, .star or .lst",
+      output_flag("POSES", "Write each particle's reference, pose and score: .csv, .json, .star or .lst",
                   options->poses),
       offering(
           "exhaustive footprint",

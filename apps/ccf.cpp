@@ -42,8 +42,7 @@ struct CcfOutputs {
   CcfOutputs(const Options& options, Run& run, const Input& images, const Stack& references)
       : first(images.first) {
     if (!options.maps.empty()) maps = &run.outputs().stack(options.maps);
-    if (!options.peaks.empty())
-      peaks = Table::of_peaks(run.outputs().text(options.peaks), images, references);
+    if (!options.peaks.empty()) peaks.emplace(run.outputs().text(options.peaks), images, references);
     if (!options.matrix.empty()) matrix.emplace(run, options.matrix, images, references);
   }
 
@@ -53,19 +52,22 @@ struct CcfOutputs {
     detail::Unpacker rows(parcel.rows.bytes);
     const ScoreMatrix found{rows.take<std::int64_t>(), rows.take<std::vector<float>>(),
                             rows.take<std::vector<Match>>()};
+    for (const Match& match : found.matches) failures.count(match.status);
     if (peaks) peaks->append(first + parcel.position, found.matches);
     if (matrix) matrix->append(first + parcel.position, found);
   }
 
-  void tell_failures() const {
-    if (peaks) return peaks->tell_failures();
-    if (matrix) matrix->tell_failures();
+  void finish() {
+    if (peaks) peaks->finish();
+    if (matrix) matrix->finish();
+    failures.tell();
   }
 
   std::int64_t first;
   StackWriter* maps = nullptr;
-  std::optional<Table> peaks;
+  std::optional<PeaksTable> peaks;
   std::optional<MatrixFile> matrix;
+  Failures failures;
 };
 
 void find_matches(const Options& options, Run& run, const Input& images, const Stack& batch,
@@ -108,7 +110,7 @@ void correlate(const Options& options, Run& run, const Input& images, const Inpu
   pass.write = [&](const Parcel& parcel) { outputs.value().write(parcel); };
   if (outputs && outputs->matrix) pass.most = outputs->matrix->rows_per_step();
   run_pass(run, images, pass);
-  if (outputs) outputs->tell_failures();
+  if (outputs) outputs->finish();
 }
 
 void run_ccf(Options options, Run& run) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <imgcache/processors/peaks.hpp>
+#include <optional>
 #include <string>
 
 #include "support/run.hpp"
@@ -21,16 +22,13 @@ class MatrixFile {
   /// `first_position` is in the images' file.
   void append(std::int64_t first_position, const ScoreMatrix& matrix);
 
-  /// Tells how many rows have no result, if any.
-  void tell_failures() const { failures_.tell(); }
+  void finish();
 
  private:
   Cache& cache_;
-  ImageCells images_;
   std::int64_t columns_;
-  detail::OutputFile* text_ = nullptr;
+  std::optional<detail::ImageTable> table_;
   StackWriter* stack_ = nullptr;
-  Failures failures_;
 };
 
 }  // namespace imgcache::app

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "core/pose_algebra.hpp"
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
 #include "support/class_counts.hpp"
@@ -36,27 +37,31 @@ std::string describe_classes(const std::vector<ClassSummary>& classes, bool in_a
   return text;
 }
 
+Alignment only_centred(Alignment found) {
+  const auto [x, y] = detail::origin_of(found.pose);
+  found.pose = {.tx = x, .ty = y};
+  return found;
+}
+
 /// What the leader writes.
 class ClassifyOutputs {
  public:
   ClassifyOutputs(const Options& options, Run& run, const Input& particles,
                   const std::filesystem::path& folder)
       : averages_(run.outputs().stack(run.outputs().protect(folder / "classes.mrcs"))),
-        summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))) {
+        summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))),
+        mirrors_(options.search.mirror) {
     detail::ListContent content = list_content(particles.file);
     content.overrides = options.preprocessing.overrides();
-    content.poses = !options.search.mirror;
-    content.old = detail::OldAssignments::poses_zeroed;
-    tables_.emplace_back(
-        run, run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
-        content);
+    table_.emplace(run,
+                   run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
+                   content);
     const std::string path = folder / "particles.star";
     if (particles.file.reader().info().format == "star") {
-      tables_.emplace_back(run, run.outputs().protect(path), content);
+      star_.emplace(run, run.outputs().protect(path), content);
       if (options.search.mirror)
         run.note(path,
-                 "STAR cannot hold a mirror, so this gets the classes but not the poses; any old ones are "
-                 "set to 0");
+                 "STAR cannot hold a mirror, so this gets the classes and the origins, with all angles 0");
     } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
       run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
     }
@@ -68,18 +73,22 @@ class ClassifyOutputs {
     summary_.append(describe_classes(result.classes, in_angstroms));
     Failures failures;
     for (const Alignment& found : result.poses) {
-      for (PoseOutput& table : tables_) table.add(position, found);
+      table_.value().add(position, found);
+      if (star_) star_->add(position, mirrors_ ? only_centred(found) : found);
       failures.count(found.status);
       ++position;
     }
     failures.tell();
-    for (PoseOutput& table : tables_) table.finish();
+    table_.value().finish();
+    if (star_) star_->finish();
   }
 
  private:
   StackWriter& averages_;
   detail::OutputFile& summary_;
-  std::vector<PoseOutput> tables_;
+  bool mirrors_;
+  std::optional<PoseOutput> table_;
+  std::optional<PoseOutput> star_;
 };
 
 /// Only the member that read an image may know that it is damaged.

@@ -6,7 +6,8 @@
 
 #include "commands.hpp"
 #include "convert_losses.hpp"
-#include "io/star_renamer.hpp"
+#include "core/header_keys.hpp"
+#include "io/star_list.hpp"
 #include "support/pose_output.hpp"
 #include "support/run.hpp"
 
@@ -17,31 +18,6 @@ struct Options {
   std::vector<std::string> paths;
   std::string output;
   bool output_is_argument = false;  ///< as the last of several files may be by mistake
-};
-
-/// The images as the new stack holds them, numbered from 0, for a list's writer.
-class CopiedImages final : public detail::Reader {
- public:
-  CopiedImages(const Input& input, bool keeps_ctfs)
-      : source_(input.file.reader()), first_(input.first), keeps_ctfs_(keeps_ctfs), info_(source_.info()) {
-    info_.count = input.images.size();
-  }
-
-  const FileInfo& info() const override { return info_; }
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    source_.read(first_ + first, count, pixels);
-  }
-  Header header(std::int64_t position) const override {
-    Header header = source_.header(first_ + position);
-    if (!keeps_ctfs_) header.erase("ctf");
-    return header;
-  }
-
- private:
-  const detail::Reader& source_;
-  std::int64_t first_;
-  bool keeps_ctfs_;
-  FileInfo info_;
 };
 
 /// Without -o, the last path is the output, but only of two: a forgotten output must not cost an input.
@@ -75,13 +51,6 @@ void refuse_to_replace_alone(const std::string& stack, const std::string& list) 
                     list));
 }
 
-/// The input, if it is a STAR file whose rows can be copied.
-const detail::StarList* star_rows(const Input& input) {
-  const auto* star = dynamic_cast<const detail::StarList*>(input.file.reader().list().get());
-  const bool image_by_row = star != nullptr && star->size() == input.total && star->table().values.empty();
-  return image_by_row ? star : nullptr;
-}
-
 void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
   // Not for_each_batch(), which would upload the images.
   const std::int64_t step = images_per_step(images.shape());
@@ -92,31 +61,26 @@ void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
   }
 }
 
-void copy_rows(const Input& input, const std::string& stack, detail::OutputFile& file) {
-  const auto list = open_star_renamer(file, *star_rows(input), stack);
-  for (std::int64_t i = 0; i < input.images.size(); ++i) list->add(input.first + i, {});
-  list->finish();
-}
-
-void write_list(const Input& input, const Metadata& metadata, const std::string& stack,
-                detail::OutputFile& file, Run& run) {
-  const bool star = pose_format(file.path()) == PoseFormat::star;
-  const CopiedImages images(input, !star || metadata.star_holds_ctfs());
-  const detail::ListContent content{.path = stack,
-                                    .reader = &images,
-                                    .poses = star ? metadata.star_holds_poses() : metadata.has_poses,
-                                    .classes = false,
-                                    .scores = false,
-                                    .producer = run.options().write.producer};
-  const auto list = star ? open_star_writer(file, content) : open_lst_writer(file, content);
-  for (const std::string& remark : list->notes()) run.note(file.path(), remark);
-  for (std::int64_t i = 0; i < images.info().count; ++i) {
+/// With the pose in each header. STAR gets a projection's direction too, which LST leaves to its stack.
+void write_list(const Input& input, const detail::ListContent& content, const std::string& path, Run& run) {
+  PoseOutput output(run, path, content);
+  const detail::ParticleNames names(content, path);
+  for (std::int64_t position = input.first; position < input.first + input.images.size(); ++position) {
     run.advance(0);
-    const Header header = content.poses ? images.header(i) : Header();
-    const auto* pose = header.find<Transform>("xform.align2d");
-    list->add(i, {.pose = pose != nullptr ? std::optional(to_pose(*pose)) : std::nullopt});
+    const Header header = content.poses ? input.file.reader().header(position) : Header();
+    detail::Assignment stored;
+    if (const auto* pose = header.find<Transform>(detail::pose_key)) stored.pose = to_pose(*pose);
+    if (content.poses && pose_format(path) == PoseFormat::star) {
+      const auto [list, row] = names.listed(position);
+      if (const auto view = detail::view_in(header)) {
+        stored.view = detail::unmirrored(*view);
+      } else if (list != nullptr) {
+        stored.view = list->assignment(row, header.pixel_size().value_or(1)).view;
+      }
+    }
+    output.add(position, stored);
   }
-  list->finish();
+  output.finish();
 }
 
 void run_convert(const Options& options, Run& run) {
@@ -126,28 +90,33 @@ void run_convert(const Options& options, Run& run) {
   if (options.output_is_argument) run.outputs().protect(options.output);
   if (stack != options.output && !run.options().write.force)
     refuse_to_replace_alone(run.outputs().protect(stack), options.output);
-  detail::OutputFile* list = stack != options.output ? &run.outputs().poses(options.output) : nullptr;
+  const bool to_list = stack != options.output;
+  const bool to_star = pose_format(options.output) == PoseFormat::star;
   StackWriter& writer = run.outputs().stack(stack);
 
-  if (list != nullptr) run.note(options.output, "its pixels are in " + stack);
+  if (to_list) run.note(options.output, "its pixels are in " + stack);
   const std::int64_t count = images.size();
   if (images.index(count - 1) != count - 1) {
     run.note(options.output, fmt::format("renumbered from 0; the input's numbers were {} to {}",
                                          images.index(0), images.index(count - 1)));
   }
 
-  const bool to_star = pose_format(options.output) == PoseFormat::star;
-  if (to_star && star_rows(input) != nullptr) {
-    copy_rows(input, stack, *list);
-  } else {
+  detail::ListContent content = list_content(input.file);
+  if (content.list && content.list->size() != input.total)
+    content.list = nullptr;  // its images make a volume
+  content.new_stack = stack;
+  content.poses = content.classes = content.scores = false;
+  // One STAR file is copied whole. EMAN HDF holds every header, so they need not be read twice.
+  if (!to_star || dynamic_cast<const detail::StarList*>(content.list.get()) == nullptr) {
     const detail::OutputFormat format = detail::output_format_of(stack).value();
-    // EMAN HDF holds every header, so they need not be read twice.
-    const bool keeps_all = format == detail::OutputFormat::eman && list == nullptr;
-    const Metadata metadata = keeps_all ? Metadata() : Metadata::of(input, run);
+    const Metadata metadata =
+        format == detail::OutputFormat::eman && !to_list ? Metadata() : Metadata::of(input, run);
     if (const auto losses = describe_losses(input, metadata, format, to_star))
       run.note(options.output, *losses);
-    if (list != nullptr) write_list(input, metadata, stack, *list, run);
+    content.poses = to_star ? metadata.star_holds_poses() : metadata.has_poses;
+    content.ctfs = metadata.star_holds_ctfs();
   }
+  if (to_list) write_list(input, content, options.output, run);
   run.start(count);
   copy_pixels(images, writer, run);
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/header_keys.hpp"
 #include "io/joined_reader.hpp"
 #include "io/star_list.hpp"
 
@@ -19,11 +20,14 @@ bool only_describes_pixels(std::string_view key) {
   constexpr auto keys = std::to_array<std::string_view>(
       {"nx", "ny", "nz", "datatype", "minimum", "maximum", "mean", "sigma", "square_sum", "mean_nonzero",
        "sigma_nonzero", "all_int", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
-  return std::ranges::count(keys, key) > 0 || key.starts_with("stored_") || key.starts_with("is_complex");
+  return std::ranges::count(keys, key) > 0 || key.starts_with("stored_") || key.starts_with("is_complex") ||
+         key == detail::bottom_up_key;
 }
 
 bool is_pixel_size_or_ctf(std::string_view key) {
-  return key.starts_with("apix_") || key == "ctf" || key == "ctf_phase_flipped" || key == "ctf_premultiplied";
+  constexpr std::array ctf_keys = {detail::ctf_key, detail::contrast_key, detail::flipped_key,
+                                   detail::premultiplied_key, detail::corrected_key};
+  return key.starts_with("apix_") || std::ranges::count(ctf_keys, key) > 0;
 }
 
 bool holds_attribute(OutputFormat format, std::string_view key) {
@@ -41,13 +45,29 @@ void add_other_columns(const detail::ImageList* list, std::set<std::string>& lab
     const auto leave_out = [&](std::string_view label) {
       if (const auto column = table.column(label)) others[*column] = {};
     };
-    for (const char* label :
-         {"rlnImageName", "rlnReferenceImage", "rlnOpticsGroupName", "rlnImageDimensionality"})
-      leave_out(label);
-    for (const auto field :
-         {optics_group, pixel_size, detector_pixel_size, magnification, box, voltage, spherical_aberration,
-          amplitude_contrast, defocus_u, defocus_v, defocus_angle, phase_shift, phase_flipped, premultiplied,
-          psi, origin_x_angstroms, origin_y_angstroms, origin_x, origin_y}) {
+    for (const char* label : {"rlnImageName", "rlnReferenceImage", "rlnOpticsGroupName"}) leave_out(label);
+    for (const auto field : {optics_group,
+                             pixel_size,
+                             detector_pixel_size,
+                             magnification,
+                             box,
+                             voltage,
+                             spherical_aberration,
+                             amplitude_contrast,
+                             defocus_u,
+                             defocus_v,
+                             defocus_angle,
+                             phase_shift,
+                             phase_flipped,
+                             premultiplied,
+                             corrected,
+                             plain_pixel_size,
+                             dimensionality,
+                             psi,
+                             origin_x_angstroms,
+                             origin_y_angstroms,
+                             origin_x,
+                             origin_y}) {
       leave_out(label_of(field));
     }
     for (const std::string_view label : others) {
@@ -89,10 +109,13 @@ Metadata Metadata::of(const Input& input, Run& run) {
     metadata.mixes_pixel_sizes |= header.pixel_size() != pixel_size;
     (header.contains("ctf") ? metadata.has_ctfs : metadata.lacks_ctfs) = true;
     for (const auto& [key, value] : header) {
-      if (key == "xform.align2d" && std::holds_alternative<Transform>(value)) {
+      if (key == detail::pose_key && std::holds_alternative<Transform>(value)) {
         metadata.has_poses = true;
         metadata.has_mirrors |= to_pose(std::get<Transform>(value)).mirror;
-      } else if (!is_pixel_size_or_ctf(key) && !only_describes_pixels(key)) {
+      } else if (key == detail::projection_key && detail::view_in(header)) {
+        metadata.has_views = true;
+      } else if (!is_pixel_size_or_ctf(key) && !only_describes_pixels(key) &&
+                 !key.starts_with(detail::offset_key)) {
         metadata.attributes.insert(key);
       }
     }
@@ -113,10 +136,11 @@ std::optional<std::string> describe_losses(const Input& input, const Metadata& m
 
   std::set<std::string> attributes = metadata.attributes;
   std::erase_if(attributes, [&](const std::string& key) { return holds_attribute(format, key); });
-  if (std::erase_if(attributes, [](const std::string& key) { return key.starts_with("xform."); }) > 0)
+  if (std::erase_if(attributes, [](const std::string& key) { return key.starts_with("xform."); }) > 0 ||
+      (metadata.has_views && !holds_all && !(in_star && metadata.star_holds_poses())))
     losses.emplace_back("the 3D poses");
   if (!attributes.empty()) losses.push_back("the attributes " + name_a_few(attributes));
-  if (const auto columns = other_columns(input.file.reader()); !columns.empty())
+  if (const auto columns = other_columns(input.file.reader()); !columns.empty() && !in_star)
     losses.push_back("the STAR columns " + name_a_few(columns));
   if (losses.empty()) return std::nullopt;
   return fmt::format("dropped {}", fmt::join(losses, "; "));

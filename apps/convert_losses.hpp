@@ -17,12 +17,13 @@ struct Metadata {
 
   bool mixes_pixel_sizes = false;
   bool has_poses = false;
+  bool has_views = false;  ///< orientations in 3D
   bool has_mirrors = false;
   bool has_ctfs = false;
   bool lacks_ctfs = false;           ///< some image has none
   std::set<std::string> attributes;  ///< the other keys, less those that only describe the pixels
 
-  bool star_holds_poses() const { return has_poses && !has_mirrors; }
+  bool star_holds_poses() const { return (has_poses || has_views) && !has_mirrors; }
   bool star_holds_ctfs() const { return has_ctfs && !lacks_ctfs; }
 };
 

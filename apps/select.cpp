@@ -4,11 +4,12 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
+#include <set>
+#include <tuple>
 
 #include "commands.hpp"
-#include "io/csv_text.hpp"
-#include "io/image_finder.hpp"
-#include "io/pose_table.hpp"
+#include "io/star_list.hpp"
+#include "io/table_places.hpp"
 #include "support/pose_output.hpp"
 
 namespace imgcache::app {
@@ -27,7 +28,9 @@ struct Options {
   std::string particles;
   std::string references;
   std::vector<ClassRange> classes;
+  std::optional<int> from;  ///< the number of the first class
   std::optional<double> min_score;
+  bool by_position = false;
   bool keeps_poses = true;
 };
 
@@ -55,16 +58,57 @@ bool has_any(const PoseTable& table, Part Assignment::*part) {
                              [&](const PoseRow& row) { return (row.assignment.*part).has_value(); });
 }
 
+/// A row's class, counted as --from says.
+std::optional<std::int64_t> class_of(const Options& options, const PoseTable& table, const PoseRow& row) {
+  if (!row.assignment.reference) return std::nullopt;
+  const auto* star = dynamic_cast<const detail::StarList*>(table.list().get());
+  if (star == nullptr || options.from != 1) return *row.assignment.reference + options.from.value_or(0);
+  return static_cast<std::int64_t>(star->numbers(row.image)[detail::StarField::class_number].value());
+}
+
+bool is_in_classes(const Options& options, const PoseTable& table, const PoseRow& row) {
+  const auto number = class_of(options, table, row);
+  return std::ranges::any_of(options.classes, [&](const ClassRange& range) {
+    return number >= range.first && number <= range.second;
+  });
+}
+
+void check_classes(const Options& options, const PoseTable& table) {
+  if (options.classes.empty()) return;
+  if (!has_any(table, &Assignment::reference))
+    throw FileError(options.poses, "has no classes, which --classes needs");
+  if (is_format(table, "star") && !options.from) {
+    throw FileError(options.poses,
+                    "say how --classes counts: --from 0 for the numbers of imgcache's pictures, or --from 1 "
+                    "for RELION's");
+  }
+  std::set<std::int64_t> present;
+  for (const PoseRow& row : table.rows()) {
+    if (is_in_classes(options, table, row)) return;
+    if (const auto number = class_of(options, table, row)) present.insert(*number);
+  }
+  throw FileError(options.poses,
+                  fmt::format("has none of those classes; counted from {}, its own run from {} to {}",
+                              options.from.value_or(0), *present.begin(), *present.rbegin()));
+}
+
+void check_usage(const Options& options) {
+  const PoseFormat format = pose_format(options.output);
+  if (format == PoseFormat::csv && !options.keeps_poses)
+    throw UsageError("--no-poses needs STAR or LST output");
+  if (format == PoseFormat::csv && !options.references.empty())
+    throw UsageError("--references needs STAR or LST output");
+  if (options.by_position && options.particles.empty()) throw UsageError("--by-position needs --particles");
+  if (options.from == 1 && std::ranges::count(options.classes, 0, &ClassRange::first) > 0)
+    throw UsageError("there is no class 0 with --from 1");
+}
+
 void check_table(const Options& options, const PoseTable& table) {
   const auto require = [&](bool met, const std::string& cause) {
     if (!met) throw FileError(options.poses, cause);
   };
   const PoseFormat format = pose_format(options.output);
-  require(options.classes.empty() || has_any(table, &Assignment::reference),
-          "has no classes, which --classes needs");
-  const bool asks_for_zero = std::ranges::count(options.classes, 0, &ClassRange::first) > 0;
-  require(!asks_for_zero || !is_format(table, "star"),
-          "numbers its classes from 1, as STAR does, so add 1 to the numbers of pictures and reports");
+  check_classes(options, table);
   require(!options.min_score || has_any(table, &Assignment::score), "has no scores, which --min-score needs");
   require(format != PoseFormat::csv || !table.list() || has_any(table, &Assignment::pose),
           "has no poses to write as CSV");
@@ -74,14 +118,9 @@ void check_table(const Options& options, const PoseTable& table) {
           "has its class numbers already, so --references has no use");
 }
 
-bool is_chosen(const Options& options, const PoseTable& table, const Assignment& assignment) {
-  if (options.min_score && !(assignment.score >= options.min_score)) return false;
-  if (options.classes.empty()) return true;
-  // As the table itself numbers them.
-  const std::int64_t number = assignment.reference.value_or(-1) + (is_format(table, "star") ? 1 : 0);
-  return std::ranges::any_of(options.classes, [&](const ClassRange& range) {
-    return number >= range.first && number <= range.second;
-  });
+bool is_chosen(const Options& options, const PoseTable& table, const PoseRow& row) {
+  if (row.failed || (options.min_score && !(row.assignment.score >= options.min_score))) return false;
+  return options.classes.empty() || is_in_classes(options, table, row);
 }
 
 detail::ListContent content_for(const Options& options, const PoseTable& table,
@@ -105,86 +144,102 @@ detail::ListContent content_for(const Options& options, const PoseTable& table,
 detail::OpenFile open_named_files(const PoseTable& table, Run& run) {
   const detail::ListedPaths paths(table.path());
   std::vector<std::string> found;
-  for (const std::string_view name : table.files())
-    found.push_back(paths.find(name).value_or(std::string(name)));
-  if (const auto note = paths.note_hidden(table.files())) run.note(table.path(), *note);
+  for (const detail::NamedFile& file : table.files()) {
+    const auto opened = find_file(file, paths, run.options().open);
+    // What is wrong with any other is told when it is opened, or when its rows are looked for.
+    const std::string path = opened ? opened->path : paths.find(file.name).value_or(file.name);
+    if (std::ranges::count(found, path) == 0) found.push_back(path);
+  }
   return run.open_file(found);
 }
 
-using Chosen = std::vector<std::pair<std::int64_t, const PoseRow*>>;
+/// A list's images have their own pixel sizes and CTFs, which another format needs. Only STAR from LST cannot
+/// do without them.
+std::optional<detail::OpenFile> open_listed_images(const PoseTable& table, PoseFormat format, Run& run) {
+  if (is_format(table, format == PoseFormat::star ? "star" : "lst") && format != PoseFormat::csv)
+    return std::nullopt;
+  try {
+    return run.open_file(table.path());
+  } catch (const FileError&) {
+    if (format == PoseFormat::star) throw;
+    return std::nullopt;
+  }
+}
 
-/// CSV from CSV that names its rows' files, which need not be at hand.
-void copy_named_rows(const PoseTable& table, const Chosen& chosen, detail::OutputFile& file, Run& run) {
+/// A position, a row of the table, and its assignment there.
+using Chosen = std::vector<std::tuple<std::int64_t, const PoseRow*, Assignment>>;
+
+/// CSV with no stack at hand: its rows name the table's own files, or else the rows of its list.
+void copy_rows(const PoseTable& table, const Chosen& chosen, const std::string& path, Run& run) {
+  const detail::ListedPaths from(table.path());
+  const detail::ListedPaths to(path);
+  std::vector files =
+      table.list() ? std::vector{detail::NamedFile{to.table_name(table.path())}} : table.files();
+  for (detail::NamedFile& file : files) {
+    const auto found = table.list() ? std::nullopt : find_file(file, from, run.options().open);
+    if (found && !detail::is_same_file(to.find_from_list(file.name), found->path))
+      file.name = to.table_name(found->path);
+  }
+  if (files.empty() &&
+      std::ranges::any_of(table.rows(), [](const PoseRow& row) { return row.tiff_rows.has_value(); }))
+    throw FileError(table.path(), "is about a TIFF file that it does not name; give --particles STACK");
+  detail::ImageTable output(run.outputs().poses(path), assignment_columns, files);
   run.start();
-  file.append(fmt::format("image,{},file,index\n", assignment_columns));
-  for (const auto& [position, row] : chosen) {
-    file.append(fmt::format("{},{},{},{}\n", row->image, assignment_cells(row->assignment),
-                            detail::csv_path_cell(std::string(table.files()[row->file])), row->index));
+  for (const auto& [position, row, assignment] : chosen) {
+    output.add(row->image, assignment_cells(assignment), table.list() ? 0 : row->file,
+               table.list() ? row->image : row->index);
     run.advance(0);
   }
+  output.finish();
 }
 
 void write_rows(const Chosen& chosen, PoseOutput output, Run& run) {
   run.start();
-  for (const auto& [position, row] : chosen) {
-    output.add(position, row->assignment);
+  for (const auto& [position, row, assignment] : chosen) {
+    output.add(position, assignment);
     run.advance(0);
   }
   output.finish();
 }
 
 void run_select(const Options& options, Run& run) {
+  check_usage(options);
   const PoseFormat format = pose_format(options.output);
-  if (format == PoseFormat::csv && !options.keeps_poses)
-    throw UsageError("--no-poses needs STAR or LST output");
-  if (format != PoseFormat::star && !options.references.empty())
-    throw UsageError("--references needs STAR output");
-
   std::optional<detail::OpenFile> particles;
   if (!options.particles.empty()) particles = run.open_file(options.particles);
   const PoseTable table(options.poses, particles ? particles->reader().info().pixel_size : std::nullopt);
   check_table(options, table);
   for (const std::string& remark : table.notes()) run.note(options.poses, remark);
-  if (!options.classes.empty() && is_format(table, "star"))
-    run.note(options.poses,
-             "--classes goes by its rlnClassNumber, from 1; pictures and reports count from 0");
   if (!table.other_columns().empty()) {
     run.note(options.poses,
              fmt::format("{} of its columns, from {}, are not written", table.other_columns().size(),
                          detail::excerpt(table.other_columns()[0])));
   }
-  if (format == PoseFormat::csv && table.list() && !particles) {
-    run.note(options.output, fmt::format("its image numbers count the rows of {}, so use it with that file; "
-                                         "--particles STACK gives the numbers in the original",
-                                         options.poses));
-  }
-  const bool names_own_files = !particles && !table.list() && !table.files().empty();
-  if (names_own_files && format != PoseFormat::csv) particles = open_named_files(table, run);
-  const auto [positions, note] =
-      particles ? table.find_in(particles->reader(), particles->path()) : PoseTable::Places();
-  if (note) run.note(options.poses, *note);
-  // The CTFs of a list's images are in their own headers.
-  if (!particles && format == PoseFormat::star && is_format(table, "lst"))
-    particles = run.open_file(options.poses);
+  if (!particles && !table.list() && format != PoseFormat::csv) particles = open_named_files(table, run);
+  std::optional<detail::TablePlaces> found;
+  if (particles)
+    found = find_rows(table, particles->reader(), particles->path(), run.options().open, options.by_position);
+  if (found && found->note) run.note(options.poses, *found->note);
+  if (!particles && table.list()) particles = open_listed_images(table, format, run);
 
   detail::ListContent content = content_for(options, table, particles);
   std::optional<detail::OpenFile> references;
   if (!options.references.empty()) {
     references = run.open_file(options.references);
-    content.references = references->reader().list();
+    content.references = &references->reader();
   }
 
   Chosen chosen;
   const Range& images = run.options().images;
   for (std::size_t i = 0; i < table.rows().size(); ++i) {
     const PoseRow& row = table.rows()[i];
-    const std::int64_t position = positions.empty() ? row.image : positions[i].value_or(-1);
+    const std::int64_t position = found ? found->places[i].position.value_or(-1) : row.image;
     if (position < 0 || (particles && particles->reader().unreadable(position))) continue;
-    const std::int64_t number =
-        particles && !names_own_files ? particles->reader().index(position) : row.image;
-    if (row.failed || number < images.first || (images.last && number >= *images.last)) continue;
-    if (!is_chosen(options, table, row.assignment)) continue;
-    if (format == PoseFormat::star && content.poses && row.assignment.pose.value_or(Pose()).mirror) {
+    const std::int64_t number = options.particles.empty() ? row.image : particles->reader().index(position);
+    if (number < images.first || (images.last && number >= *images.last) || !is_chosen(options, table, row))
+      continue;
+    if (format == PoseFormat::star && content.poses && row.assignment.pose.value_or(Pose()).mirror &&
+        !row.assignment.view) {
       table.fail(row,
                  "the pose is mirrored, which STAR cannot hold; give --no-poses, write LST, or align with "
                  "--no-mirror");
@@ -193,11 +248,11 @@ void run_select(const Options& options, Run& run) {
         references && reference && !detail::position_of_number(references->reader(), *reference)) {
       table.fail(row, fmt::format("{} has no image {}", options.references, *reference));
     }
-    chosen.emplace_back(position, &row);
+    chosen.emplace_back(position, &row, found ? found->assignment(table, i) : row.assignment);
   }
 
-  if (names_own_files && format == PoseFormat::csv) {
-    copy_named_rows(table, chosen, run.outputs().poses(options.output), run);
+  if (format == PoseFormat::csv && !particles) {
+    copy_rows(table, chosen, options.output, run);
   } else {
     write_rows(chosen, PoseOutput(run, options.output, content), run);
   }
@@ -212,17 +267,21 @@ Command select_command() {
   return {
       .name = "select",
       .summary = "Write the particles of chosen classes or scores as STAR, LST or CSV",
-      .example = "poses.star --classes 1,4,7-9 --min-score 0.1 -o good.star",
-      .flags = {argument("POSES", "A CSV, STAR or LST file", options->poses),
-                output_flag("OUT", "Write the chosen rows: .star, .lst or .csv", options->output),
-                {"--classes", "LIST",
-                 "Such as 1,4,7-9, as POSES numbers them: STAR from 1, CSV and LST from 0",
+      .example = "poses.star --classes 1,4,7-9 --from 0 --min-score 0.1 -o good.star",
+      .flags = {argument("POSES", "A CSV, JSON, STAR or LST file", options->poses),
+                output_flag("OUT", "Write the chosen rows: .star, .lst, .csv or .json", options->output),
+                {"--classes", "LIST", "Such as 1,4,7-9",
                  [options](const std::string& text) { options->classes = parse_classes(text); }},
+                offering("0 1",
+                         {"--from", "N",
+                          "Count classes from 0, as pictures do, or from 1, as RELION does; STAR needs it",
+                          set_integer(options->from, 0, 1)}),
                 {"--min-score", "X", "The lowest score to keep", set_number(options->min_score, -any, any)},
                 {"--particles", "STACK",
                  "The images that POSES is about; STAR and LST need it if a CSV names no files",
                  set_path(options->particles)},
-                {"--references", "FILE.star",
+                by_position_flag(options->by_position),
+                {"--references", "STACK",
                  "The references that POSES is about, for their class numbers, rot and tilt",
                  set_path(options->references)},
                 toggle("--no-poses",

@@ -13,7 +13,7 @@
 namespace imgcache::app {
 namespace {
 
-constexpr std::string_view truth_columns = "image,reference,alpha,tx,ty,mirror";
+constexpr std::string_view truth_columns = "reference,alpha,tx,ty,mirror";
 
 struct Options {
   std::string folder;
@@ -46,7 +46,9 @@ void run_simulate(const Options& options, Run& run) {
   outputs.folder(folder);
   StackWriter& particles = outputs.stack(outputs.protect(folder / "particles.mrcs"));
   StackWriter& references = outputs.stack(outputs.protect(folder / "references.mrcs"));
-  detail::OutputFile& table = outputs.text(outputs.protect(folder / "truth.csv", truth_columns));
+  detail::ImageTable table(
+      outputs.text(outputs.protect(folder / "truth.csv", fmt::format("image,{}", truth_columns))),
+      truth_columns, {{"particles.mrcs"}});
 
   run.start(chosen.last - chosen.first);
   const Simulation simulation(options.simulation, run.options().cache.threads);
@@ -60,17 +62,14 @@ void run_simulate(const Options& options, Run& run) {
     run.advance(0);
   }
 
-  table.append(fmt::format("{}\n", truth_columns));
   for (std::int64_t first = chosen.first; first < chosen.last; first += step) {
     const std::int64_t count = std::min(step, chosen.last - first);
     append_drawn(run, particles, simulation, count,
                  [&](float* pixels) { simulation.draw_particles(first, count, pixels); });
-    std::string rows;
     for (std::int64_t image = first; image < first + count; ++image) {
       const Truth truth = simulation.truth(image);
-      rows += fmt::format("{},{},{}\n", image - chosen.first, truth.reference, pose_cells(truth.pose));
+      table.add(image - chosen.first, pose_cells(truth.reference, truth.pose), 0, image - chosen.first);
     }
-    table.append(rows);
     run.advance(first + count - chosen.first);
   }
 }

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "io/pose_table.hpp"
+#include "io/table_places.hpp"
 #include "support/run.hpp"
 
 namespace imgcache::app {
@@ -15,6 +15,7 @@ struct Options {
   std::vector<std::string> images;
   std::string poses;
   std::string output;
+  bool by_position = false;
 };
 
 void run_transform(const Options& options, Run& run) {
@@ -29,13 +30,14 @@ void run_transform(const Options& options, Run& run) {
 
   std::vector<std::int64_t> positions;
   std::vector<std::optional<Pose>> poses;
-  const detail::PoseTable::Places places = table.find_in(reader, input.path);
-  if (places.note) run.note(options.poses, *places.note);
-  for (std::size_t row = 0; const std::optional<std::int64_t> position : places.positions) {
-    const auto& pose = table.rows()[row++].assignment.pose;
+  const detail::TablePlaces found =
+      find_rows(table, reader, input.path, run.options().open, options.by_position);
+  if (found.note) run.note(options.poses, *found.note);
+  for (std::size_t row = 0; row < found.places.size(); ++row) {
+    const std::optional<std::int64_t> position = found.places[row].position;
     if (!position || *position < input.first || *position >= input.first + input.images.size()) continue;
     positions.push_back(*position);
-    poses.push_back(pose);
+    poses.push_back(found.assignment(table, row).pose);
   }
   if (poses.empty()) {
     throw FileError(options.poses,
@@ -64,9 +66,11 @@ Command transform_command() {
           .summary = "Move images by stored poses",
           .example = "particles.star poses.csv -o aligned.mrcs",
           .flags = {arguments("STACK", "2D images, in one file or several", options->images),
-                    argument("POSES", "A CSV, STAR or LST file with poses for some or all of them",
+                    argument("POSES",
+                             "A CSV, JSON, STAR or LST file with poses, or peaks, for some or all of them",
                              options->poses),
-                    output_flag("OUT", "Write an image for each row of POSES", options->output)},
+                    output_flag("OUT", "Write an image for each row of POSES", options->output),
+                    by_position_flag(options->by_position)},
           .action = [options](Run& run) { run_transform(*options, run); },
           .traits = {.reads = true, .writes = true, .computes = true},
           .unlisted = {"--volume"}};

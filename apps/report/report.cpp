@@ -182,6 +182,7 @@ Report::Report(Run& run, const std::string& path, const Input& particles, const 
       file_(run.outputs().document(path, ".html")),
       particles_(particles),
       invert_(search.preprocessing.invert),
+      pixel_size_(search.preprocessing.pixel_size),
       tally_(std::min(detail::shift_limit(search, particles.images.shape()),
                       std::max(particles.images.shape().nx, particles.images.shape().ny) / 2)) {}
 
@@ -191,7 +192,7 @@ void Report::add(const Alignment& found) {
     const Stack& images = particles_.images;
     const Stack next =
         images.slice(tally_.particles, std::min(tally_.particles + read_together, images.size()));
-    detail::for_each_optics(next, detail::WithCtf::no,
+    detail::for_each_optics(next, detail::WithCtf::no, pixel_size_,
                             [&](std::int64_t /*position*/, const detail::Optics& optics) {
                               known_offsets_.emplace_back(optics.offset.x, optics.offset.y);
                             });

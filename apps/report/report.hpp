@@ -33,6 +33,7 @@ class Report {
   detail::OutputFile& file_;
   const Input& particles_;
   bool invert_;
+  std::optional<double> pixel_size_;
   Tally tally_;
   std::deque<std::complex<double>> known_offsets_;  ///< of the next particles
   std::vector<detail::IterationEnd> iterations_;

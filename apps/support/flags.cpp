@@ -79,6 +79,11 @@ Flag offering(std::string choices, Flag flag) {
   return flag;
 }
 
+Flag by_position_flag(bool& by_position) {
+  return toggle("--by-position", "Apply POSES to another stack of the same count, image by image",
+                by_position);
+}
+
 Flag texture_flag(bool& texture) {
   return hidden(toggle("--texture", "Read the images through their cached textures", texture));
 }

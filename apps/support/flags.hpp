@@ -66,6 +66,7 @@ Flag hidden(Flag flag);
 Flag offering(std::string choices, Flag flag);
 
 Flag texture_flag(bool& texture);
+Flag by_position_flag(bool& by_position);
 
 Setter set_path(std::string& path);
 Setter set_range(Range& range);

@@ -9,6 +9,7 @@
 
 #include "core/packing.hpp"
 
+#include "io/named_files.hpp"
 #include "support/interrupt.hpp"
 #include "support/json.hpp"
 
@@ -55,8 +56,23 @@ void Run::note(const std::string& path, const std::string& remark) {
   notes_.push_back(fmt::format("note: {}: {}", path, remark));
 }
 
+void Run::warn_last(const std::string& path, const std::string& advice) {
+  last_warnings_.push_back(fmt::format("warning: {}: {}", path, advice));
+}
+
 Checkpoint& Run::open_checkpoint(const std::string& path) {
-  JobIdentity job(options_.settings);
+  Settings settings = options_.settings;
+  // Release 0.1.0 read every TIFF file with the bottom row first, so its checkpoints say nothing for that
+  // order.
+  std::erase_if(settings, [](const auto& setting) { return setting.first == "--tiff-rows"; });
+  std::string orders;
+  for (const auto& [paths, file] : opened_) {
+    for (const detail::StackPart& part : parts_of(file.reader(), file.path()))
+      orders +=
+          part.tiff_rows ? std::string(orders.empty() ? "" : ",") + detail::to_string(*part.tiff_rows) : "";
+  }
+  if (orders.find("top") != std::string::npos) settings.emplace_back("--tiff-rows", orders);
+  JobIdentity job(settings);
   for (const auto& [paths, file] : opened_) job.add_input(paths, file.reader());
   checkpoint_.emplace(path, std::move(job), options_.write.force);
   note_checkpoint(path, options_.resume);
@@ -151,6 +167,7 @@ void Run::finish() {
   if (leads()) note_output_stage(OutputStage::named);
   if (checkpoint_) checkpoint_->remove();
   if (meter_) meter_->finish();
+  for (const std::string& line : last_warnings_) tell(line);
 }
 
 }  // namespace imgcache::app

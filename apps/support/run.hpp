@@ -56,6 +56,8 @@ class Run {
   detail::OpenFile open_file(const std::string& path) { return open_file(std::vector{path}); }
   /// Keeps a line about a file for start() to tell.
   void note(const std::string& path, const std::string& remark);
+  /// Keeps a line about an output for the very end, where it is not missed.
+  void warn_last(const std::string& path, const std::string& advice);
 
   Outputs& outputs() { return outputs_; }
   Timeline& timeline() { return timeline_; }
@@ -97,6 +99,7 @@ class Run {
   std::string input_names_;
   std::vector<std::pair<std::vector<std::string>, detail::OpenFile>> opened_;
   std::vector<std::string> notes_;
+  std::vector<std::string> last_warnings_;
   std::vector<std::string> information_;  ///< what start() told
   std::set<std::string> told_;
   Outputs outputs_;

@@ -6,8 +6,6 @@
 
 #include "core/angles.hpp"
 #include "core/numbers.hpp"
-#include "io/csv_text.hpp"
-#include "io/joined_reader.hpp"
 #include "support/messages.hpp"
 
 namespace imgcache::app {
@@ -24,9 +22,9 @@ bool holds_volumes(const Stack& images) { return images.shape().rank() == 3; }
 
 }  // namespace
 
-std::string pose_cells(const Pose& pose) {
-  return fmt::format("{},{},{},{:d}", cell(detail::wrap_degrees(detail::rounded(pose.alpha, pose_digits))),
-                     cell(pose.tx), cell(pose.ty), pose.mirror);
+Cells pose_cells(std::int64_t reference, const Pose& pose) {
+  return {std::to_string(reference), cell(detail::wrap_degrees(detail::rounded(pose.alpha, pose_digits))),
+          cell(pose.tx), cell(pose.ty), pose.mirror ? "1" : "0"};
 }
 
 std::string score_cell(double score) { return cell(score, score_digits); }
@@ -46,42 +44,21 @@ void Failures::tell() const {
                         unreadable_ > 0 ? fmt::format(", {} unreadable", unreadable_) : ""));
 }
 
-std::string ImageCells::header(std::string_view columns) const {
-  return fmt::format("image,{}{}\n", columns, detail::as_joined(images_) != nullptr ? ",file,index" : "");
-}
+PeaksTable::PeaksTable(detail::OutputFile& file, const Input& images, Stack references)
+    : references_(std::move(references)),
+      table_(file,
+             holds_volumes(references_) ? "reference,dx,dy,score,status,dz" : "reference,dx,dy,score,status",
+             images.file.reader(), images.path, images.file.options()) {}
 
-std::string ImageCells::line(std::int64_t position, std::string_view cells) const {
-  const detail::JoinedReader* joined = detail::as_joined(images_);
-  if (joined == nullptr)
-    return fmt::format("{},{}\n", images_ != nullptr ? images_->index(position) : position, cells);
-  const auto [part, number] = joined->origin(position);
-  return fmt::format("{},{},{},{}\n", position, cells, detail::csv_path_cell(joined->part(part).path),
-                     number);
-}
-
-Table::Table(detail::OutputFile& file, const Input& images, Stack references)
-    : file_(&file), images_(&images.file.reader()), references_(std::move(references)) {}
-
-Table Table::of_peaks(detail::OutputFile& file, const Input& images, Stack references) {
-  Table table(file, images, std::move(references));
-  file.append(table.images_.header(
-      fmt::format("reference,dx,dy,score,status{}", holds_volumes(table.references_) ? ",dz" : "")));
-  return table;
-}
-
-void Table::append(std::int64_t first_position, std::span<const Match> matches) {
-  std::string text;
+void PeaksTable::append(std::int64_t first_position, std::span<const Match> matches) {
   for (std::int64_t position = first_position; const Match& found : matches) {
     const bool ok = found.status == Status::ok;
     const auto result = [&](double value, int digits = pose_digits) { return ok ? cell(value, digits) : ""; };
-    text += images_.line(
-        position++,
-        fmt::format("{},{},{},{},{}{}", ok ? references_.index(found.reference) : -1, result(found.dx),
-                    result(found.dy), result(found.score, score_digits), to_string(found.status),
-                    holds_volumes(references_) ? fmt::format(",{}", result(found.dz)) : ""));
-    failures_.count(found.status);
+    Cells cells = {std::to_string(ok ? references_.index(found.reference) : -1), result(found.dx),
+                   result(found.dy), result(found.score, score_digits), std::string(to_string(found.status))};
+    if (holds_volumes(references_)) cells.push_back(result(found.dz));
+    table_.add(position++, cells);
   }
-  file_->append(text);
 }
 
 }  // namespace imgcache::app

@@ -6,6 +6,8 @@
 #include <imgcache/core/header.hpp>
 #include <numbers>
 
+#include "core/angles.hpp"
+#include "core/header_keys.hpp"
 #include "core/numbers.hpp"
 
 // "E" + defocus dfdiff dfang bfactor ampcont kV Cs apix, then the curves of the background and the SNR.
@@ -14,12 +16,13 @@
 namespace imgcache {
 namespace {
 
+using detail::contrast_key;
+using detail::corrected_key;
+using detail::ctf_key;
+using detail::flipped_key;
+using detail::premultiplied_key;
 using std::numbers::pi;
 
-constexpr const char* ctf_key = "ctf";
-constexpr const char* flipped_key = "ctf_phase_flipped";
-constexpr const char* premultiplied_key = "ctf_premultiplied";
-constexpr const char* corrected_key = "ctf_corrected";
 constexpr double angstroms_per_micron = 1e4;
 constexpr double degree = pi / 180;
 constexpr std::string_view blanks = " \t\r\n";
@@ -93,6 +96,21 @@ double contrast_percent(const Ctf& ctf) {
   return 100 * (std::abs(phase) <= pi / 2 ? std::sin(phase) : std::copysign(2, phase) - std::sin(phase));
 }
 
+/// Parts that phase again. Without a stated contrast, it is all contrast as far as one can be.
+void split_phase(double percent, const double* stated_contrast, Ctf& ctf) {
+  const double sine = percent / 100;
+  const bool stated = stated_contrast != nullptr && std::abs(*stated_contrast) <= 1;
+  if (!stated && sine >= 0 && sine <= 1) {
+    ctf.amplitude_contrast = sine;
+    return;
+  }
+  const double sign = std::copysign(1, sine);
+  const double phase = std::abs(sine) <= 1 ? std::asin(sine) : sign * pi - std::asin(2 * sign - sine);
+  ctf.amplitude_contrast = stated ? detail::rounded(*stated_contrast, 6) : 0;  // files hold it as a float
+  const double shift = (phase - std::asin(ctf.amplitude_contrast)) / degree;
+  ctf.phase_shift = detail::rounded(detail::wrap_degrees(shift + 90) - 90, 6);
+}
+
 /// What a Ctf does not hold, from the string that is about to be replaced.
 EmanCtf earlier_fields(const Header& header) {
   const auto* text = header.find<std::string>(ctf_key);
@@ -104,6 +122,11 @@ EmanCtf earlier_fields(const Header& header) {
 }
 
 }  // namespace
+
+std::optional<double> detail::pixel_size_of_ctf(const Header& header) {
+  const EmanCtf stored = earlier_fields(header);
+  return stored.voltage > 0 ? std::optional(std::max(stored.pixel_size, 0.0)) : std::nullopt;
+}
 
 std::optional<Ctf> Header::ctf() const {
   const auto found = attributes_.find(ctf_key);
@@ -120,15 +143,10 @@ std::optional<Ctf> Header::ctf() const {
           .defocus_v = (stored.defocus - stored.difference / 2) * angstroms_per_micron,
           .defocus_angle = stored.angle,
           .voltage = stored.voltage,
-          .spherical_aberration = stored.aberration,
-          .amplitude_contrast = stored.contrast / 100};
+          .spherical_aberration = stored.aberration};
   if (!std::isfinite(std::abs(ctf.defocus_u) + std::abs(ctf.defocus_v)))
     refuse(*text, "has too large a defocus");
-  if (std::abs(ctf.amplitude_contrast) > 1) {
-    const double sign = std::copysign(1, stored.contrast);
-    ctf.phase_shift = (sign * pi - std::asin(2 * sign - ctf.amplitude_contrast)) / degree;
-    ctf.amplitude_contrast = 0;
-  }
+  split_phase(stored.contrast, find<double>(contrast_key), ctf);
   if (is_set(*this, flipped_key)) ctf.correction = CtfCorrection::phase_flipped;
   if (is_set(*this, premultiplied_key)) ctf.correction = CtfCorrection::premultiplied;
   if (is_set(*this, corrected_key)) ctf.correction = CtfCorrection::corrected;
@@ -153,6 +171,11 @@ void Header::set_ctf(const Ctf& ctf) {
                   earlier.b_factor, brief(contrast_percent(ctf)), ctf.voltage,
                   brief(ctf.spherical_aberration), brief(pixel_size().value_or(earlier.pixel_size)),
                   earlier.curves.empty() ? " -1 0 0" : earlier.curves));
+  if (ctf.phase_shift != 0 || ctf.amplitude_contrast < 0) {
+    set(contrast_key, ctf.amplitude_contrast);
+  } else {
+    erase(contrast_key);
+  }
 
   const auto mark = [&](const char* key, bool done) {
     if (done) {

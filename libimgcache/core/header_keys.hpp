@@ -1,5 +1,8 @@
 #pragma once
 
+#include <imgcache/core/header.hpp>
+#include <optional>
+
 // Attributes that readers, writers and processors share.
 
 namespace imgcache::detail {
@@ -10,8 +13,32 @@ constexpr const char* pose_key = "xform.align2d";
 /// Two doubles: x and y of the particle's offset from the centre of its box, in its pixels, as far as it is
 /// known. A STAR file's origins give it, negated. Searches are centred on it.
 constexpr const char* offset_key = "particle_offset";
+/// The same in angstroms, where only the stack's header gave the pixel size, which a user may then correct.
+constexpr const char* angstrom_offset_key = "particle_offset_angstroms";
 
-/// The mark of an image's order of rows, which images that are made from it keep.
+inline void erase_offset(Header& header) {
+  for (const char* key : {offset_key, angstrom_offset_key}) header.erase(key);
+}
+
+/// True on an image from a format in which y runs upwards, so TIFF output gets its last row first.
 constexpr const char* bottom_up_key = "imgcache.bottom_up";
+
+/// EMAN2's string, and the flags for what was done about it.
+constexpr const char* ctf_key = "ctf";
+constexpr const char* flipped_key = "ctf_phase_flipped";
+constexpr const char* premultiplied_key = "ctf_premultiplied";
+constexpr const char* corrected_key = "ctf_corrected";
+/// The part of the string's one phase that is amplitude contrast, where the rest is a phase shift.
+constexpr const char* contrast_key = "ctf_amplitude_contrast";
+
+/// What programs write when they know no pixel size.
+constexpr double placeholder_pixel_size = 1;
+
+/// That which the CTF's string repeats, or 0 if it was unknown. Nothing if there is no sound CTF.
+std::optional<double> pixel_size_of_ctf(const Header& header);
+
+inline void erase_pixel_size(Header& header) {
+  for (const char* key : {"apix_x", "apix_y", "apix_z"}) header.erase(key);
+}
 
 }  // namespace imgcache::detail

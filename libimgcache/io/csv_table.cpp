@@ -119,7 +119,10 @@ bool CsvTable::next_row() {
     take_record();
     if (std::ranges::all_of(cells_, is_empty)) continue;
     while (cells_.size() > columns_.size() && cells_.back().empty()) cells_.pop_back();
-    if (std::ranges::equal(cells_, columns_, equal_ignoring_case)) continue;  // as where tables were joined
+    if (std::ranges::equal(cells_, columns_, equal_ignoring_case)) {
+      ++joins_;
+      continue;
+    }
     if (cells_.size() == columns_.size()) return true;
     const bool commas = separator_ == ',' && cells_.size() > columns_.size();
     file_.fail(place_,

@@ -28,6 +28,8 @@ class CsvTable {
 
   /// Moves to the next row, past blank rows, comments and repeats of the header. False at the end.
   bool next_row();
+  /// How often the header was repeated before this row.
+  std::int64_t joins() const { return joins_; }
   const char* place() const { return place_; }
   /// Without quotes and the spaces around it; empty if there is no such column.
   std::string_view cell(std::optional<std::size_t> column) const { return column ? cells_[*column] : ""; }
@@ -38,6 +40,8 @@ class CsvTable {
   double number(std::size_t column) const;
   std::int64_t whole_number(std::size_t column) const;
   bool flag(std::size_t column) const;
+  /// Throws a FileError that names the line and the cell, and ends with `cause`.
+  [[noreturn]] void refuse(std::size_t column, const char* cause) const;
 
  private:
   /// Moves to the first line that lacks the fewest of the columns, if any lacks fewer than `fewest_missing`.
@@ -45,12 +49,12 @@ class CsvTable {
                    std::vector<std::string_view>& fewest_missing);
   /// Splits the record at `next_` into `cells_`, and moves on.
   void take_record();
-  [[noreturn]] void refuse(std::size_t column, const char* cause) const;
 
   const TextFile& file_;
   const char* next_ = nullptr;
   const char* place_ = nullptr;
   char separator_ = ',';
+  std::int64_t joins_ = 0;
   std::vector<std::string_view> columns_;
   std::vector<std::string_view> cells_;
   std::vector<std::string_view> spelt_;  ///< the cells with their quotes

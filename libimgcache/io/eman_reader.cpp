@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/eman_conventions.hpp"
 #include "io/eman_layout.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5_attributes.hpp"
@@ -101,6 +102,11 @@ class EmanReader final : public Reader {
       info_.notes.push_back(fmt::format("the images' numbers have gaps, and run from {} to {}",
                                         numbers_.front(), numbers_.back()));
     }
+    if (named_correction_ != CtfCorrection::none && first_header.contains(ctf_key)) {
+      info_.notes.push_back(
+          fmt::format("its name is EMAN2's for {} particles, so they are taken as such",
+                      named_correction_ == CtfCorrection::corrected ? "CTF-corrected" : "phase-flipped"));
+    }
     if (const auto* complex = first_header.find<std::int64_t>("is_complex");
         complex != nullptr && *complex != 0) {
       info_.notes.emplace_back(
@@ -131,6 +137,8 @@ class EmanReader final : public Reader {
           header.set(name.substr(name.find('.') + 1), std::move(*value));
       }
     });
+    complete_ctf(header, named_correction_);
+    header.set(bottom_up_key, true);
     return header;
   }
 
@@ -138,11 +146,13 @@ class EmanReader final : public Reader {
     Header header;
     with_hdf5(input_->path(), [&] {
       const Hdf5Id group = open_group(position);
-      for (const char* key : {"apix_x", "ctf", "ctf_phase_flipped", "ctf_premultiplied"}) {
+      for (const char* key : {"apix_x", ctf_key, contrast_key, flipped_key, premultiplied_key, corrected_key,
+                              offset_key, angstrom_offset_key}) {
         if (auto value = read_attribute(group, std::string(eman::key_prefix) + key))
           header.set(key, std::move(*value));
       }
     });
+    complete_ctf(header, named_correction_);
     return header;
   }
 
@@ -268,6 +278,7 @@ class EmanReader final : public Reader {
   }
 
   std::unique_ptr<Hdf5Input> input_;
+  CtfCorrection named_correction_ = correction_named_by(input_->path());
   mutable Hdf5Links links_;  // guarded by HDF5's lock
   std::vector<std::string> linked_files_;
   Hdf5Id images_;

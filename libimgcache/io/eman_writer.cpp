@@ -41,7 +41,7 @@ void set_statistics(Header& header, std::span<const float> pixels) {
 /// The header with all that describes the stored pixels brought up to date.
 Header describe(Header header, Shape shape, std::span<const float> pixels) {
   for (const char* stale :
-       {"stored_renderbits", "stored_rendermin", "stored_rendermax", "stored_truncated"}) {
+       {"stored_renderbits", "stored_rendermin", "stored_rendermax", "stored_truncated", bottom_up_key}) {
     header.erase(stale);
   }
   header.set("nx", shape.nx);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "core/header_keys.hpp"
 #include "io/file_name.hpp"
 #include "io/format.hpp"
 #include "io/input_file.hpp"
@@ -27,7 +28,7 @@ std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const
 std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options,
                                         bool counted);
 std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
-std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file);
+std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
 /// `outer` is null unless another list names this one.
 std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
                                          const OpenOptions& options, ListedStacks* outer);
@@ -51,6 +52,7 @@ constexpr const char* pixel_size_attribute = "pixel_size";
 inline Header common_header(const FileInfo& info) {
   Header header;
   if (info.pixel_size) header.set_pixel_size(*info.pixel_size);
+  if (info.format != "hdf5" && info.tiff_rows != TiffRows::top) header.set(bottom_up_key, true);
   return header;
 }
 

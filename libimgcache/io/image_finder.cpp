@@ -1,7 +1,8 @@
 #include "io/image_finder.hpp"
 
 #include <algorithm>
-#include <boost/iterator/counting_iterator.hpp>
+#include <filesystem>
+#include <functional>
 
 #include "io/file_name.hpp"
 #include "io/file_stamp.hpp"
@@ -12,72 +13,99 @@ namespace imgcache::detail {
 namespace {
 
 /// A file and its dataset.
-using StackIdentity = std::pair<FileIdentity, std::string>;
+using StackIdentity = std::pair<FileIdentity, std::vector<std::string>>;
 
 std::optional<StackIdentity> identify(const std::optional<std::string>& path) {
   if (!path) return std::nullopt;
   const FileName name = split_file_name(*path);
   const auto state = FileState::of(name.file);
-  return state ? std::optional(StackIdentity(state->identity, name.dataset)) : std::nullopt;
+  return state ? std::optional(StackIdentity(state->identity, split_object_name(name.dataset)))
+               : std::nullopt;
 }
 
-/// Gives each file a number, which is the same under all of its names.
-class FileNumbers {
+/// The files of a stack. Each has a number, which is the same under all of its names.
+class HeldFiles {
  public:
-  std::size_t add(std::string_view name, const std::optional<StackIdentity>& identity) {
-    const std::size_t number = identity ? by_identity_.try_emplace(*identity, count_).first->second : count_;
-    by_name_.try_emplace(std::string(name), number);
-    ++count_;
+  using ChecksumOf = std::function<std::optional<std::int64_t>()>;
+
+  struct Found {
+    std::optional<std::size_t> number;
+    bool changed = false;
+  };
+
+  std::size_t add(std::string_view name, const std::optional<std::string>& path, ChecksumOf checksum) {
+    const auto identity = identify(path);
+    const std::size_t number =
+        identity ? by_identity_.try_emplace(*identity, checksums_.size()).first->second : checksums_.size();
+    if (!identity) absent_.try_emplace(std::string(name), number);
+    by_last_part_.emplace(last_part(name), number);
+    checksums_.push_back(std::move(checksum));
     return number;
   }
 
-  std::optional<std::size_t> find(std::string_view name, const std::optional<StackIdentity>& identity) const {
-    if (identity) {
-      if (const auto same = by_identity_.find(*identity); same != by_identity_.end()) return same->second;
-      // A file's only dataset need not be named.
-      const auto other = by_identity_.lower_bound({identity->first, ""});
-      if (other != by_identity_.end() && other->first.first == identity->first &&
-          (identity->second.empty() || other->first.second.empty()))
-        return other->second;
+  Found find(const ImageFinder::Wanted& wanted) const {
+    const auto& [file, path] = wanted;
+    const std::optional<std::size_t> named = path ? find_same(identify(path)) : find_absent(file.name);
+    if (!file.checksum) return {named};
+    if (named && checksums_[*named]().value_or(*file.checksum) == file.checksum) return {named};
+    for (auto [other, end] = by_last_part_.equal_range(last_part(file.name)); other != end; ++other) {
+      if (checksums_[other->second]() == file.checksum) return {other->second};
     }
-    const auto alike = by_name_.find(name);
-    return alike != by_name_.end() ? std::optional(alike->second) : std::nullopt;
+    return {std::nullopt, named.has_value()};
   }
 
  private:
-  std::map<std::string, std::size_t, std::less<>> by_name_;
+  static std::string last_part(std::string_view name) {
+    return std::filesystem::path(split_file_name(std::string(name)).file).filename();
+  }
+
+  std::optional<std::size_t> find_absent(std::string_view name) const {
+    const auto alike = absent_.find(name);
+    return alike != absent_.end() ? std::optional(alike->second) : std::nullopt;
+  }
+
+  std::optional<std::size_t> find_same(const std::optional<StackIdentity>& identity) const {
+    if (!identity) return std::nullopt;
+    if (const auto same = by_identity_.find(*identity); same != by_identity_.end()) return same->second;
+    // A file's only dataset need not be named.
+    const auto other = by_identity_.lower_bound({identity->first, {}});
+    if (other == by_identity_.end() || other->first.first != identity->first) return std::nullopt;
+    return identity->second.empty() || other->first.second.empty() ? std::optional(other->second)
+                                                                   : std::nullopt;
+  }
+
   std::map<StackIdentity, std::size_t> by_identity_;
-  std::size_t count_ = 0;
+  std::map<std::string, std::size_t, std::less<>> absent_;
+  std::multimap<std::string, std::size_t> by_last_part_;
+  std::vector<ChecksumOf> checksums_;
 };
 
 }  // namespace
 
-std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t number) {
-  const std::int64_t count = stack.info().count;
-  if (number < count && stack.index(number) == number) return number;
-  using Position = boost::counting_iterator<std::int64_t>;
-  const std::int64_t position = *std::partition_point(
-      Position(0), Position(count), [&](std::int64_t other) { return stack.index(other) < number; });
-  return position < count && stack.index(position) == number ? std::optional(position) : std::nullopt;
-}
-
-ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, const std::string& table_path,
-                         std::span<const std::string_view> wanted)
+ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, std::span<const Wanted> wanted,
+                         const OpenOptions& options)
     : stack_(stack) {
-  FileNumbers given;
-  FileNumbers listed;
+  OpenOptions as_listed = options;
+  as_listed.volume = stack.info().shape.nz > 1;
+  as_listed.stack = !as_listed.volume;
+
+  HeldFiles given;
+  HeldFiles listed;
   std::map<std::size_t, std::vector<std::size_t>> inputs;  // by their numbers in `given`
-  const JoinedReader* joined = as_joined(&stack);
-  for (std::size_t input = 0; input < (joined != nullptr ? joined->parts() : 1); ++input) {
-    const JoinedReader::Part part = joined != nullptr
-                                        ? joined->part(input)
-                                        : JoinedReader::Part{.path = stack_path, .list = stack.list()};
-    inputs[given.add(part.path, identify(part.path))].push_back(input);
+  const std::vector<StackPart> parts = parts_of(stack, stack_path);
+  for (std::size_t input = 0; input < parts.size(); ++input) {
+    const StackPart& part = parts[input];
+    const auto path = identify(part.path) ? std::optional(part.path) : std::nullopt;
+    inputs[given.add(part.path, path, [&] { return checksum_of(stack, part, options); })].push_back(input);
     if (!part.list) continue;
-    const ListedPaths paths(part.path);
+    const ListedPaths paths = part.list->paths();
     std::vector<std::size_t> numbers;
-    for (const std::string_view name : part.list->files())
-      numbers.push_back(listed.add(name, identify(paths.find(name))));
+    for (const std::string_view name : part.list->files()) {
+      const auto found = paths.find(name);
+      numbers.push_back(listed.add(name, found, [found, &as_listed] {
+        return found ? checksum_of(*found, as_listed) : std::nullopt;
+      }));
+    }
     for (std::int64_t row = 0; row < part.list->size(); ++row) {
       const ListedImage image = part.list->image(row);
       entries_.push_back({{numbers[image.file], std::max(image.number, 0)}, part.first + row});
@@ -85,16 +113,13 @@ ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, con
   }
   std::ranges::stable_sort(entries_, {}, &Entry::image);
 
-  const ListedPaths paths(table_path);
-  for (const std::string_view name : wanted) {
-    const auto identity = identify(paths.find(name));
-    Holding& file = files_.emplace_back(Holding{.listed = listed.find(name, identity)});
-    if (const auto number = given.find(name, identity)) file.inputs = inputs[*number];
+  for (const Wanted& file : wanted) {
+    const HeldFiles::Found input = given.find(file);
+    const HeldFiles::Found member = input.number ? HeldFiles::Found() : listed.find(file);
+    Holding& holding =
+        files_.emplace_back(Holding{.listed = member.number, .changed = input.changed || member.changed});
+    if (input.number) holding.inputs = inputs[*input.number];
   }
-}
-
-bool ImageFinder::knows_any() const {
-  return std::ranges::any_of(files_, [](const Holding& file) { return file.listed || !file.inputs.empty(); });
 }
 
 std::optional<std::int64_t> ImageFinder::position_in(std::size_t input, std::int64_t number) const {
@@ -106,7 +131,7 @@ std::optional<std::int64_t> ImageFinder::position_in(std::size_t input, std::int
 }
 
 std::optional<std::int64_t> ImageFinder::take(std::size_t file, std::int64_t number, std::int64_t likely) {
-  const auto& [inputs, listed] = files_[file];
+  const auto& [inputs, listed, changed] = files_[file];
   if (inputs.size() == 1) return position_in(inputs[0], number);
   if (!inputs.empty()) {
     if (std::ranges::any_of(inputs, [&](std::size_t input) { return position_in(input, number) == likely; }))

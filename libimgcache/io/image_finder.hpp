@@ -7,23 +7,28 @@
 #include <string>
 #include <vector>
 
-#include "io/format.hpp"
+#include "io/named_files.hpp"
 
 namespace imgcache::detail {
 
-/// Where the image of this number is in its file, if there is one.
-std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t number);
-
 /// Finds the images that a table names in a stack, which is one of their files, a list of them too, or
-/// several of either. Two names agree if they lead to one file, or else if they are spelt alike.
+/// several of either. A name means a file if it leads there, and the checksum, if any, agrees. With a
+/// checksum, the last part of the path is enough.
 class ImageFinder {
  public:
-  /// `wanted` are the files that the table names.
-  ImageFinder(const Reader& stack, const std::string& stack_path, const std::string& table_path,
-              std::span<const std::string_view> wanted);
+  /// The files that a table names, and where their names lead.
+  struct Wanted {
+    NamedFile file;
+    std::optional<std::string> path;
+  };
 
-  /// Whether the stack has images of any of them.
-  bool knows_any() const;
+  ImageFinder(const Reader& stack, const std::string& stack_path, std::span<const Wanted> wanted,
+              const OpenOptions& options);
+
+  /// Whether the stack has images of `wanted[file]`, or would have but for damage.
+  bool knows(std::size_t file) const { return files_[file].listed || !files_[file].inputs.empty(); }
+  /// Whether the name leads to a file of the stack that has other images by now.
+  bool has_changed(std::size_t file) const { return files_[file].changed; }
   /// Whether `wanted[file]` is one of several inputs, and gives no rows because it is damaged.
   bool is_skipped(std::size_t file) const;
 
@@ -36,6 +41,7 @@ class ImageFinder {
   struct Holding {
     std::vector<std::size_t> inputs;    ///< that are this file
     std::optional<std::size_t> listed;  ///< its number in the entries
+    bool changed = false;
   };
 
   struct Entry {

@@ -10,7 +10,22 @@
 
 namespace imgcache::detail {
 
-namespace fs = std::filesystem;
+std::string format_remark(std::string_view key, std::string_view value) {
+  return fmt::format(" [{}: {}]", key, value);
+}
+
+std::optional<std::string_view> ImageList::remark(std::string_view key) const {
+  const std::string opening = fmt::format(" [{}: ", key);
+  for (std::string_view rest = text_.text(); rest.starts_with('#');) {
+    std::string_view line = text_.line_at(rest.data());
+    rest.remove_prefix(line.size() + 1);
+    const auto start = line.find(opening);
+    if (start == std::string_view::npos) continue;
+    line.remove_prefix(start + opening.size());
+    return line.substr(0, line.find(']'));
+  }
+  return std::nullopt;
+}
 
 void ImageList::add_image(std::string_view file, std::int32_t number) {
   if (!images_.empty() && files_[images_.back().file] == file) {
@@ -40,41 +55,6 @@ std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
   if (extension == ".lst") return std::make_shared<LstList>(file);
   if (extension == ".star") return std::make_shared<StarList>(file);
   return nullptr;
-}
-
-ListedPaths::ListedPaths(const std::string& list_path) : folders_(1) {
-  std::error_code ignored;
-  // A list that is a link may belong to the project of the link, or to that of its target.
-  const fs::path as_named = fs::absolute(list_path, ignored);
-  for (fs::path path : {as_named.lexically_normal(), fs::weakly_canonical(as_named, ignored)}) {
-    while (path.has_relative_path()) {
-      path = path.parent_path();
-      if (std::ranges::find(folders_, path) == folders_.end()) folders_.push_back(path);
-    }
-  }
-}
-
-std::optional<std::string> ListedPaths::find(std::string_view name) const { return find_from(0, name); }
-
-std::optional<std::string> ListedPaths::note_hidden(const std::vector<std::string_view>& names) const {
-  for (const std::string_view name : names) {
-    std::error_code ignored;
-    const fs::path here = split_file_name(std::string(name)).file;
-    if (here.is_absolute() || !fs::exists(here, ignored)) continue;
-    const auto other = find_from(1, name);
-    if (other && !fs::equivalent(here, split_file_name(*other).file, ignored))
-      return fmt::format("{} is taken from the working folder, although there is also {}", name, *other);
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> ListedPaths::find_from(std::size_t first_folder, std::string_view name) const {
-  for (std::size_t folder = first_folder; folder < folders_.size(); ++folder) {
-    std::error_code ignored;
-    std::string path = folders_[folder] / name;
-    if (fs::exists(split_file_name(path).file, ignored)) return path;
-  }
-  return std::nullopt;
 }
 
 }  // namespace imgcache::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <imgcache/core/header.hpp>
 #include <memory>
 #include <optional>
@@ -9,7 +8,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "io/listed_paths.hpp"
 #include "io/text_file.hpp"
+#include "io/views.hpp"
 
 namespace imgcache::detail {
 
@@ -17,7 +18,8 @@ namespace imgcache::detail {
 struct Assignment {
   std::optional<std::int64_t> reference;  ///< from 0
   std::optional<Pose> pose;
-  std::optional<double> score;
+  std::optional<double> score;  ///< the higher the better
+  std::optional<View> view;     ///< where the direction is known too
 };
 
 struct ListedImage {
@@ -27,6 +29,12 @@ struct ListedImage {
   std::int32_t file = 0;    ///< position in ImageList::files()
   std::int32_t number = 0;  ///< in that file, from 0
 };
+
+/// The remark that gives the folder in which a list's names hold, from the list's own.
+constexpr std::string_view home_remark = "names hold in";
+
+/// A remark as it stands in a comment, where other programs pass over it.
+std::string format_remark(std::string_view key, std::string_view value);
 
 /// A text file whose rows name images in other files: STAR or LST. It opens none of those.
 /// Every member may be called from many threads at once.
@@ -52,6 +60,11 @@ class ImageList {
   /// Whether the rows themselves state more than one.
   bool mixes_pixel_sizes() const { return mixes_pixel_sizes_; }
 
+  /// What one of our own comments at the top says under this key.
+  std::optional<std::string_view> remark(std::string_view key) const;
+  /// Finds its files.
+  ListedPaths paths() const { return ListedPaths(text_.path(), remark(home_remark).value_or("")); }
+
   /// Throws a FileError that names the row's line.
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
 
@@ -75,21 +88,5 @@ class ImageList {
 
 /// Null if the file is neither STAR nor LST.
 std::shared_ptr<const ImageList> read_image_list(const InputFile& file);
-
-/// Finds the files that a list names: from the working folder, then from the list's and those above it.
-class ListedPaths {
- public:
-  explicit ListedPaths(const std::string& list_path);
-
-  /// A path that holds in the working folder.
-  std::optional<std::string> find(std::string_view name) const;
-  /// A note, if files in the working folder hide others that would be found from the list's.
-  std::optional<std::string> note_hidden(const std::vector<std::string_view>& names) const;
-
- private:
-  std::optional<std::string> find_from(std::size_t first_folder, std::string_view name) const;
-
-  std::vector<std::filesystem::path> folders_;  ///< the working folder first
-};
 
 }  // namespace imgcache::detail

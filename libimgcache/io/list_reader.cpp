@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/eman_conventions.hpp"
 #include "io/format_list.hpp"
 #include "io/listed_reader.hpp"
 #include "io/star_list.hpp"
@@ -9,10 +10,12 @@
 namespace imgcache::detail {
 namespace {
 
-/// A list that counts images within its files takes them for stacks, whatever they look like.
-Sections sections_of_members(const ImageList& list) {
+/// A list that counts images within its files takes them for stacks, whatever they look like, unless it says
+/// that they are volumes.
+Sections sections_of_members(const ImageList& list, const StarList* star) {
+  if (star != nullptr && star->numbers(0)[StarField::dimensionality] == 3) return Sections::volume;
   // EMAN calls a whole volume image 0, whereas RELION gives it no number.
-  const std::int32_t least_telling = std::string_view(list.format()) == "star" ? 0 : 1;
+  const std::int32_t least_telling = star != nullptr ? 0 : 1;
   for (std::int64_t row = 0; row < list.size(); ++row) {
     if (list.image(row).number >= least_telling) return Sections::stack;
   }
@@ -27,7 +30,10 @@ class ListReader final : public ListedReader {
         list_(std::move(list)),
         star_(dynamic_cast<const StarList*>(list_.get())) {
     if (list_->size() == 0) throw FileError(path(), "holds no images");
-    const ListedPaths paths(path());
+    if (star_ != nullptr && star_->lists_tilts()) {
+      throw FileError(path(), "is a RELION tomography set: each row names a stack of tilts, not one image");
+    }
+    const ListedPaths paths = list_->paths();
     add_files(paths);
     const std::optional<double> box = star_ != nullptr ? star_->box() : std::nullopt;
     check_files(list_->size(), box);
@@ -39,6 +45,7 @@ class ListReader final : public ListedReader {
       notes.push_back(fmt::format("rlnImageSize is {}, but the images are {}; is the pixel size right?", *box,
                                   to_string(info().shape)));
     }
+    if (star_ != nullptr) note_unknown_pixel_size(notes);
     complete_info(list_->format(), std::move(notes));
   }
 
@@ -56,19 +63,24 @@ class ListReader final : public ListedReader {
   }
 
   bool inherits_headers() const override { return list_->inherits_headers(); }
-  void describe(std::int64_t row, Header& header) const override { list_->describe(row, header); }
+  void describe(std::int64_t row, Header& header) const override {
+    list_->describe(row, header);
+    complete_ctf(header, corrections_[file_of(row)]);
+  }
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const override {
     list_->fail(row, cause);
   }
 
   /// Stops after one whose damage is not skipped.
   void add_files(const ListedPaths& paths) {
-    const Sections sections = sections_of_members(*list_);
+    const Sections sections = sections_of_members(*list_, star_);
     for (std::int64_t row = 0; row < list_->size(); ++row) {
       if (file_of(row) < files().size()) continue;
       const std::string name(list_->files()[file_of(row)]);
-      if (const auto found = paths.find(name)) {
-        add_file(open_file(name, *found, sections), row);
+      const auto found = paths.find(name);
+      corrections_.push_back(correction_named_by(found.value_or(name)));
+      if (found) {
+        add_file(open_file(name, *found, sections, Naming::by_list), row);
       } else {
         const char* where =
             name.starts_with('/') ? "" : " from the working folder, the list's folder or any above that";
@@ -79,6 +91,19 @@ class ListReader final : public ListedReader {
       }
       if (const auto& damage = files().back().damage; damage && !stacks().skips(*damage)) return;
     }
+  }
+
+  void note_unknown_pixel_size(std::vector<std::string>& notes) const {
+    if (unreadable(0) || header(0).pixel_size()) return;
+    const File& file = files()[0];
+    const auto stored = file.member->info.pixel_size;
+    if (!stored) return;
+    const auto nominal = star_->numbers(0).pixel_size();
+    notes.push_back("the pixel size is not known: " +
+                    (nominal ? fmt::format("the micrographs' is {:g} angstroms, but {} says {:g}", *nominal,
+                                           file.name, *stored)
+                             : fmt::format("there is no rlnImagePixelSize, and the 1 in {} is a placeholder",
+                                           file.name)));
   }
 
   void check_number(std::int64_t row) const {
@@ -98,6 +123,7 @@ class ListReader final : public ListedReader {
 
   std::shared_ptr<const ImageList> list_;
   const StarList* star_;
+  std::vector<CtfCorrection> corrections_;  ///< that the files' names tell
 };
 
 }  // namespace

@@ -14,11 +14,11 @@ namespace imgcache::detail {
 ListedReader::ListedReader(std::string path, std::shared_ptr<ListedStacks> stacks, bool inner)
     : path_(std::move(path)), stacks_(std::move(stacks)), inner_(inner) {}
 
-ListedReader::File ListedReader::open_file(std::string name, const std::string& path,
-                                           Sections sections) const {
+ListedReader::File ListedReader::open_file(std::string name, const std::string& path, Sections sections,
+                                           Naming naming) const {
   File file{std::move(name)};
   try {
-    file.member = &stacks_->add(path, sections);
+    file.member = &stacks_->add(path, sections, naming);
     file.damage = file.member->failure;
     if (!file.damage && file.member->info.count == 0) file.damage = path + ": holds no images";
   } catch (const FileError& error) {
@@ -97,6 +97,7 @@ void ListedReader::complete_info(std::string format, std::vector<std::string> no
     if (first == nullptr) first = &file;
     const FileInfo& info = file.member->info;
     info_.pixel_type = first == &file || info.pixel_type == info_.pixel_type ? info.pixel_type : "mixed";
+    if (!info_.tiff_rows) info_.tiff_rows = info.tiff_rows;
     files_mix_ = files_mix_ || (inherits_headers() && file.member->mixes_pixel_sizes) ||
                  (info.pixel_size != first->member->info.pixel_size &&
                   optics(file.first_row).pixel_size() != info_.pixel_size);
@@ -112,7 +113,9 @@ void ListedReader::assume_missing_pixel_sizes() {
   };
   const auto with = first_that(true);
   const auto without = first_that(false);
-  if (with == files_.end() || without == files_.end() || optics(without->first_row).pixel_size()) return;
+  if (with == files_.end() || without == files_.end()) return;
+  if (const Header lacking = optics(without->first_row); lacking.pixel_size() || lacking.contains(ctf_key))
+    return;
   const auto size = optics(with->first_row).pixel_size();
   if (!size) return;
   assumed_pixel_size_ = size;
@@ -125,6 +128,7 @@ void ListedReader::choose_stand_in() {
     if (unreadable(row)) continue;
     const Header sound = optics(row);
     if (unreadable(row)) continue;
+    if (header(row).contains(bottom_up_key)) stand_in_.set(bottom_up_key, true);
     if (const auto size = sound.pixel_size()) stand_in_.set_pixel_size(*size);
     if (const auto* ctf = sound.find<std::string>("ctf")) stand_in_.set("ctf", *ctf);
     return;
@@ -178,7 +182,9 @@ Header ListedReader::header_of(std::int64_t row, HeaderOf inherited) const {
     if (unreadable(row)) header = stand_in_;
   }
   describe(row, header);
-  if (assumed_pixel_size_ && !header.pixel_size()) header.set_pixel_size(*assumed_pixel_size_);
+  // A CTF must not be computed from a guess.
+  if (assumed_pixel_size_ && !header.pixel_size() && !header.contains(ctf_key))
+    header.set_pixel_size(*assumed_pixel_size_);
   return header;
 }
 

@@ -51,7 +51,8 @@ class ListedReader : public Reader {
   // A constructor opens and adds the files, and then calls the rest in their order.
 
   /// What goes wrong becomes the file's damage.
-  File open_file(std::string name, const std::string& path, Sections sections) const;
+  File open_file(std::string name, const std::string& path, Sections sections,
+                 Naming naming = Naming::by_user) const;
   void add_file(File file, std::int64_t first_row);
   /// Fails for the first file that is damaged or of another shape, unless those are skipped. Then the shape
   /// is that of most rows, among those `stated_nx` wide if there are any.

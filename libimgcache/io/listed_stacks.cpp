@@ -43,7 +43,7 @@ ListedStacks::ListedStacks(const OpenOptions& options, std::optional<FileIdentit
   if (list) unfinished_.push_back({*list});
 }
 
-ListedStacks::Member& ListedStacks::add(const std::string& path, Sections sections) {
+ListedStacks::Member& ListedStacks::add(const std::string& path, Sections sections, Naming naming) {
   const FileName name = split_file_name(path);
   const auto state = FileState::of(name.file);
   if (!state) throw_errno(name.file, "cannot open");
@@ -58,8 +58,8 @@ ListedStacks::Member& ListedStacks::add(const std::string& path, Sections sectio
   check_depth(0);
 
   const auto [place, is_new] = members_.emplace(
-      std::tuple(state->identity, name.dataset, sections),
-      Member{std::filesystem::absolute(path), *state, InputClaim(state->identity), sections});
+      std::tuple(state->identity, name.dataset, sections, naming),
+      Member{std::filesystem::absolute(path), *state, InputClaim(state->identity), sections, naming});
   Member& member = place->second;
   if (is_new) {
     files_.insert(std::filesystem::absolute(name.file));
@@ -106,6 +106,8 @@ void ListedStacks::open(Member& member, const std::string& path) {
 std::shared_ptr<const Reader> ListedStacks::open_file(const Member& member, const std::string& path) {
   OpenOptions options = options_;
   options.volume = member.sections == Sections::volume;
+  if (options.volume) options.stack = false;
+  if (member.naming == Naming::by_list) options.tiff_rows = TiffRows::bottom;
   return open_listed_reader(path, options, member.sections == Sections::stack, *this);
 }
 

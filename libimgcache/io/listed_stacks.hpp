@@ -19,6 +19,10 @@ namespace imgcache::detail {
 /// How the sections of a file are taken.
 enum class Sections { guessed, stack, volume };
 
+/// Lists are RELION's and EMAN2's, so a TIFF file that one names is read as they do, with the bottom row
+/// first.
+enum class Naming { by_user, by_list };
+
 /// The files that a list or a command line names, also through other lists. Each is known once, and only a
 /// few are open.
 class ListedStacks {
@@ -30,6 +34,7 @@ class ListedStacks {
     FileState state;
     InputClaim claim;
     Sections sections = Sections::guessed;
+    Naming naming = Naming::by_user;
     std::optional<std::string> failure;  ///< why it could not be opened; then at most its count is known
     FileInfo info;
     bool mixes_pixel_sizes = false;
@@ -52,7 +57,7 @@ class ListedStacks {
   ListedStacks(const OpenOptions& options, std::optional<FileIdentity> list);
 
   /// Reads a file's header, unless it is known. Only while the lists are being opened.
-  Member& add(const std::string& path, Sections sections);
+  Member& add(const std::string& path, Sections sections, Naming naming);
 
   /// Every file that was added, and those that they link to.
   std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
@@ -83,7 +88,8 @@ class ListedStacks {
 
   OpenOptions options_;
   std::size_t open_limit_;
-  std::map<std::tuple<FileIdentity, std::string, Sections>, Member> members_;  ///< by file and dataset
+  std::map<std::tuple<FileIdentity, std::string, Sections, Naming>, Member>
+      members_;  ///< by file and dataset
   std::set<std::string> files_;
   std::vector<Unfinished> unfinished_;  ///< the files that are being opened
   bool refused_ = false;

@@ -21,6 +21,44 @@ constexpr std::array ctf_numbers = {"defocus", "dfdiff", "dfang", "bfactor", "am
                                     "voltage", "cs",     "apix",  "dsbg"};
 constexpr std::array ctf_curves = {"background", "snr"};
 
+/// Scripts print a dictionary as Python spells it, and Python's JSON has NaN. This is the same as strict
+/// JSON.
+std::string from_python(std::string_view text) {
+  constexpr auto words = std::to_array<std::pair<std::string_view, std::string_view>>({{"True", "true"},
+                                                                                       {"False", "false"},
+                                                                                       {"None", "null"},
+                                                                                       {"NaN", "null"},
+                                                                                       {"nan", "null"},
+                                                                                       {"-Infinity", "null"},
+                                                                                       {"Infinity", "null"},
+                                                                                       {"-inf", "null"},
+                                                                                       {"inf", "null"},
+                                                                                       {"(", "["},
+                                                                                       {")", "]"}});
+  std::string json;
+  for (char quote = 0; !text.empty();) {
+    const char next = text[0];
+    const auto word = quote != 0 ? words.end() : std::ranges::find_if(words, [&](const auto& pair) {
+      return text.starts_with(pair.first);
+    });
+    std::size_t taken = 1;
+    if (word != words.end()) {
+      json += word->second;
+      taken = word->first.size();
+    } else if (quote != 0 && next == '\\' && text.size() > 1) {
+      json += text[1] == '\'' ? "'" : text.substr(0, 2);
+      taken = 2;
+    } else if (quote == 0 ? next == '"' || next == '\'' : next == quote) {
+      json += '"';
+      quote = quote == 0 ? next : '\0';
+    } else {
+      json += next == '"' ? "\\\"" : text.substr(0, 1);
+    }
+    text.remove_prefix(taken);
+  }
+  return json;
+}
+
 Json parse(std::string_view text, const char* what) {
   constexpr int deepest = 32;
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
@@ -28,7 +66,8 @@ Json parse(std::string_view text, const char* what) {
     throw InvalidArgument(fmt::format("{} is nested more than {} deep, which is the limit", what, deepest));
   };
   try {
-    return Json::parse(text, limit_depth);
+    if (Json json = Json::parse(text, limit_depth, false); !json.is_discarded()) return json;
+    return Json::parse(from_python(text), limit_depth);
   } catch (const Json::parse_error& error) {
     throw InvalidArgument(fmt::format("{} is malformed at its character {}", what, error.byte));
   } catch (const Json::out_of_range&) {
@@ -43,7 +82,7 @@ Json parse_comment(std::string_view comment) {
     throw InvalidArgument("the quote before the JSON is not closed");
   }
   // To take it for a remark would lose a pose or a CTF.
-  if (comment.find("{\"") != std::string_view::npos)
+  if (comment.find("{\"") != std::string_view::npos || comment.find("{'") != std::string_view::npos)
     throw InvalidArgument("something stands between the file's name and the JSON");
   Json json = Json::object();
   if (!comment.empty()) json["lst_comment"] = comment;
@@ -135,10 +174,9 @@ void read_lst_comment(std::string_view comment, Header& header) {
   if (json.contains("ctf")) header.ctf();  // throws now, while the line is known
 }
 
-std::string without_assignment(std::string_view comment) {
+std::string without_keys(std::string_view comment, const std::vector<const char*>& keys) {
   Json json = parse_comment(comment);
-  for (const char* key : {"xform.align2d", "xform.projection", "class_id", lst_class_key, lst_score_key})
-    json.erase(key);
+  for (const char* key : keys) json.erase(key);
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
@@ -149,7 +187,7 @@ std::string write_lst_comment(std::string_view comment, const Header& header) {
   }
   if (const auto ctf = header.ctf()) {
     Header plain;
-    plain.set_pixel_size(header.pixel_size().value_or(1));
+    if (const auto size = header.pixel_size()) plain.set_pixel_size(*size);
     plain.set_ctf(*ctf);
     json["ctf"] = ctf_to_json(plain.get<std::string>("ctf"));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/header_keys.hpp"
 #include "core/numbers.hpp"
 #include "io/lst_json.hpp"
 
@@ -13,7 +14,7 @@ std::size_t length_of_name(std::string_view rest, bool tabs) {
   if (rest[0] == '"' || rest[0] == '\'') {
     if (const auto close = rest.find(rest[0], 1); close != std::string_view::npos) return close + 1;
   }
-  return std::min({rest.find('\t'), rest.find(tabs ? " {\"" : " "), rest.size()});
+  return std::min({rest.find('\t'), rest.find(tabs ? " {\"" : " "), rest.find(" {'"), rest.size()});
 }
 
 std::optional<double> number_in(const Header& header, const char* key) {
@@ -24,7 +25,7 @@ std::optional<double> number_in(const Header& header, const char* key) {
 
 /// As a record spells it, which is much quicker than to parse its JSON. Empty if it has none.
 std::string_view pixel_size_text(std::string_view comment) {
-  const auto key = comment.find("\"apix_x\"");
+  const auto key = comment.find("apix_x");
   if (key == std::string_view::npos) return {};
   return comment.substr(key, comment.find_first_of(",}", key) - key);
 }
@@ -47,6 +48,10 @@ LstList::LstList(const InputFile& file) : ImageList(file) {
     const bool numbered = record[0] >= '0' && record[0] <= '9' && record.find('\t') != std::string_view::npos;
     if (mark == nullptr || line.data() > mark || numbered) add_record(record);
   });
+  constexpr std::string_view first_release =
+      "\n# Each record is padded to the length on the next line, its end included.";
+  of_first_release_ = text().text().substr(0, 4_KiB).find(first_release) != std::string_view::npos;
+  own_keys_ = of_first_release_ ? lst_class_key : remark(own_keys_remark).value_or("");
   for (std::int64_t row = 1; row < size() && !mixes_pixel_sizes(); ++row) {
     if (pixel_size_text(comment(row)) != pixel_size_text(comment(row - 1))) mark_mixed_pixel_sizes();
   }
@@ -67,6 +72,12 @@ void LstList::add_record(std::string_view record) {
   comments_.push_back(rest.data() + length);
 }
 
+bool LstList::has_key(std::string_view key) const {
+  return std::ranges::any_of(std::array{'"', '\''}, [&](char quote) {
+    return text().text().find(quote + std::string(key) + quote) != std::string_view::npos;
+  });
+}
+
 void LstList::describe(std::int64_t row, Header& header) const {
   try {
     read_lst_comment(comment(row), header);
@@ -78,9 +89,17 @@ void LstList::describe(std::int64_t row, Header& header) const {
 Assignment LstList::assignment(std::int64_t row, std::optional<double> /*pixel_size*/) const {
   Header header;
   describe(row, header);
-  Assignment result{.score = number_in(header, lst_score_key)};
-  if (const auto* transform = header.find<Transform>("xform.align2d")) result.pose = to_pose(*transform);
-  for (const char* key : {"class_id", lst_class_key}) {
+  Assignment result{.score = number_in(header, lst_score_key), .view = view_in(header)};
+  if (result.score && !of_first_release_) result.score = 0 - *result.score;
+  const auto* projection = header.find<Transform>(projection_key);
+  if (projection != nullptr && owns(projection_key)) result.view = to_view(*projection);
+  if (result.view) result.view = unmirrored(*result.view);
+  if (const auto* transform = header.find<Transform>(pose_key)) {
+    result.pose = to_pose(*transform);
+  } else if (result.view) {
+    result.pose = result.view->pose;
+  }
+  for (const char* key : {"class_id", lst_class_key, lst_other_class_key}) {
     const auto number = number_in(header, key);
     if (number >= 0 && number <= INT32_MAX) result.reference = static_cast<std::int64_t>(*number);
   }

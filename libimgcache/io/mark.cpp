@@ -41,6 +41,7 @@ std::optional<Mark> parse_mark(std::string_view text) {
   if (text.starts_with(comment_start)) text.remove_prefix(comment_start.size());
   if (!text.starts_with(MrcHeader::own_label)) return std::nullopt;
   text.remove_prefix(std::min(MrcHeader::own_label.size() + 1, text.size()));
+  text = text.substr(0, text.find(" ["));  // a list's remarks
   text = text.substr(0, text.find_last_not_of(' ') + 1);
   const auto end = text.find(counts_start);
   Mark mark{stored_name(std::string(text.substr(0, end))), std::nullopt};

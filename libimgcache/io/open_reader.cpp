@@ -117,7 +117,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
     return open_hdf5_reader(std::move(input), name.dataset);
   }
   if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
-  if (is_tiff(*file)) return open_tiff_reader(std::move(file));
+  if (is_tiff(*file)) return open_tiff_reader(std::move(file), options);
   if (is_spider(*file)) return open_spider_reader(std::move(file), options);
   if (gzipped) {
     refuse_other_gzipped_formats(*file);

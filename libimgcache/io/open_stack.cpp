@@ -156,8 +156,7 @@ class Selection final : public Reader {
 OpenFile::OpenFile(const std::string& path, const OpenOptions& options)
     : OpenFile(std::vector{path}, options) {}
 
-OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& options)
-    : skips_bad_(options.skip_bad) {
+OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& options) : options_(options) {
   if (paths.empty()) throw InvalidArgument("a stack needs at least one file");
   if (paths.size() == 1) {
     path_ = paths[0];
@@ -174,7 +173,7 @@ Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
 
 Stack OpenFile::stack_that_warns(Cache& cache) const {
   const std::shared_ptr<Store> store = Internals::store(cache);
-  const auto watch = skips_bad_ ? std::make_shared<SkipWatch>(store, reader_) : nullptr;
+  const auto watch = options_.skip_bad ? std::make_shared<SkipWatch>(store, reader_) : nullptr;
   Stack images = stack_of(cache, reader_, watch);
   std::vector<std::string> notes = reader_->info().notes;
   for (std::string& note : notes) note.insert(0, path_ + ": ");

@@ -20,6 +20,7 @@ class OpenFile {
 
   /// Of several files, a name for messages, such as "a.mrcs and 2 more".
   const std::string& path() const { return path_; }
+  const OpenOptions& options() const { return options_; }
   const Reader& reader() const { return *reader_; }
 
   Stack stack(Cache& cache) const;
@@ -33,7 +34,7 @@ class OpenFile {
                  std::shared_ptr<SkipWatch> watch = nullptr) const;
 
   std::string path_;
-  bool skips_bad_;
+  OpenOptions options_;
   std::shared_ptr<const FileStamp> stamp_;  ///< null for several files
   std::shared_ptr<const Reader> reader_;
 };

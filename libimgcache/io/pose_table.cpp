@@ -4,34 +4,96 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <tuple>
 
 #include "core/angles.hpp"
 #include "io/csv_table.hpp"
-#include "io/image_finder.hpp"
-#include "io/joined_reader.hpp"
+#include "io/json_table.hpp"
 
 namespace imgcache::detail {
 namespace {
 
-constexpr std::array<std::string_view, 8> pose_columns = {"image",     "alpha",  "tx",    "ty",
-                                                          "reference", "mirror", "score", "status"};
-constexpr auto required_pose_columns = std::span(pose_columns).first<4>();
+constexpr std::array<std::string_view, 4> pose_columns = {"image", "alpha", "tx", "ty"};
+constexpr std::array<std::string_view, 3> peak_columns = {"image", "dx", "dy"};
 
 /// As spreadsheets, R and pandas write an empty cell.
 bool is_absent(std::string_view cell) {
   return cell.empty() || equal_ignoring_case(cell, "NA") || equal_ignoring_case(cell, "NaN");
 }
 
+/// The columns that are read, where the table has them.
+struct Columns {
+  Columns(const CsvTable& csv, bool of_peaks)
+      : table(csv),
+        alpha(of_peaks ? std::nullopt : find("alpha")),
+        x(find(of_peaks ? "dx" : "tx").value()),
+        y(find(of_peaks ? "dy" : "ty").value()) {}
+
+  std::optional<std::size_t> find(std::string_view name) {
+    const auto column = table.column(name);
+    if (column) read.push_back(*column);
+    return column;
+  }
+
+  const CsvTable& table;
+  std::vector<std::size_t> read;
+  std::optional<std::size_t> alpha;
+  std::size_t x;
+  std::size_t y;
+  std::size_t image = find("image").value();
+  std::optional<std::size_t> reference = find("reference");
+  std::optional<std::size_t> mirror = find("mirror");
+  std::optional<std::size_t> score = find("score");
+  std::optional<std::size_t> status = find("status");
+  std::optional<std::size_t> file = find("file");
+  std::optional<std::size_t> index = file ? find("index") : std::nullopt;
+  std::optional<std::size_t> tiff_rows = find("tiff_rows");
+  std::optional<std::size_t> checksum = file ? find("checksum") : std::nullopt;
+};
+
+std::optional<TiffRows> read_tiff_rows(const CsvTable& csv, std::optional<std::size_t> column) {
+  if (!column || is_absent(csv.cell(column))) return std::nullopt;
+  for (const TiffRows rows : {TiffRows::top, TiffRows::bottom}) {
+    if (equal_ignoring_case(csv.cell(column), to_string(rows))) return rows;
+  }
+  csv.refuse(*column, "is neither top nor bottom");
+}
+
+NamedFile read_named_file(const CsvTable& csv, const Columns& columns, std::size_t name) {
+  NamedFile file{csv.text(name), read_tiff_rows(csv, columns.tiff_rows)};
+  if (file.name.empty()) csv.refuse(name, "names no file");
+  if (columns.checksum && !is_absent(csv.cell(columns.checksum)))
+    file.checksum = csv.whole_number(*columns.checksum);
+  return file;
+}
+
+Assignment read_assignment(const CsvTable& csv, const Columns& columns) {
+  Assignment assignment;
+  const double x = csv.number(columns.x);
+  const double y = csv.number(columns.y);
+  assignment.pose =
+      columns.alpha ? Pose{wrap_degrees(csv.number(*columns.alpha)), x, y} : Pose{0, 0 - x, 0 - y};
+  assignment.pose->mirror = columns.mirror && csv.flag(*columns.mirror);
+  if (columns.score && !is_absent(csv.cell(columns.score))) assignment.score = csv.number(*columns.score);
+  if (!columns.reference || is_absent(csv.cell(columns.reference))) return assignment;
+  if (const std::int64_t number = csv.whole_number(*columns.reference); number >= 0)
+    assignment.reference = number;
+  return assignment;
+}
+
 }  // namespace
 
 PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) {
   const InputFile file(path);
-  if (!CsvTable::has_header(TextFile::beginning_of(file).value_or(""), required_pose_columns))
+  const std::string beginning = TextFile::beginning_of(file).value_or("");
+  const bool is_json = is_json_table(beginning);
+  if (!is_json && !CsvTable::has_header(beginning, pose_columns) &&
+      !CsvTable::has_header(beginning, peak_columns))
     list_ = read_image_list(file);
   if (list_) {
     text_ = {list_, &list_->text()};
-    files_ = list_->files();
+    for (const std::string_view name : list_->files()) files_.push_back({std::string(name)});
     rows_.reserve(list_->size());
     for (std::int64_t row = 0; row < list_->size(); ++row) {
       const ListedImage image = list_->image(row);
@@ -42,6 +104,7 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
     }
   } else {
     text_ = std::make_shared<TextFile>(file);
+    if (is_json) text_ = std::make_shared<TextFile>(file, json_table_as_csv(*text_));
     read_csv();
     keep_best_rows();
   }
@@ -49,50 +112,43 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
 }
 
 void PoseTable::read_csv() {
-  CsvTable csv(*text_, required_pose_columns);
-  std::array<std::optional<std::size_t>, pose_columns.size()> columns;
-  std::ranges::transform(pose_columns, columns.begin(), [&](auto name) { return csv.column(name); });
-  const auto [image, alpha, tx, ty, reference, mirror, score, status] = columns;
-  constexpr std::size_t absent = SIZE_MAX;
-  const std::size_t file = csv.column("file").value_or(absent);
-  const std::size_t index = csv.column("index").value_or(absent);
-  const bool names_files = file != absent && index != absent;
-  if (!mirror) notes_.emplace_back("there is no column 'mirror', so no pose is mirrored");
+  const std::string_view beginning = text_->text().substr(0, 4_KiB);
+  const bool of_peaks =
+      !CsvTable::has_header(beginning, pose_columns) && CsvTable::has_header(beginning, peak_columns);
+  CsvTable csv(*text_, of_peaks ? std::span<const std::string_view>(peak_columns) : pose_columns);
+  const Columns columns(csv, of_peaks);
+  may_be_of_first_release_ = columns.reference && columns.score && columns.status && !columns.tiff_rows;
+  if (!columns.mirror && !of_peaks)
+    notes_.emplace_back("there is no column 'mirror', so no pose is mirrored");
   for (std::size_t column = 0; column < csv.columns().size(); ++column) {
-    if (std::ranges::find(columns, column) != columns.end() || csv.columns()[column].empty()) continue;
-    if (names_files && (column == file || column == index)) continue;
-    other_columns_.push_back(csv.columns()[column]);
+    if (std::ranges::count(columns.read, column) == 0 && !csv.columns()[column].empty())
+      other_columns_.push_back(csv.columns()[column]);
   }
 
+  std::map<NamedFile, std::int32_t> numbers;  // in files_
   while (csv.next_row()) {
-    PoseRow& row = rows_.emplace_back(PoseRow{.image = csv.whole_number(*image), .place = csv.place()});
+    PoseRow& row = rows_.emplace_back(
+        PoseRow{.image = csv.whole_number(columns.image), .joins = csv.joins(), .place = csv.place()});
     if (row.image < 0) fail(row, "the image's number is negative");
-    if (names_files) read_origin(csv, file, index, row);
-    const bool ok = equal_ignoring_case(csv.cell(status), "ok");
-    const bool no_pose = is_absent(csv.cell(alpha)) && is_absent(csv.cell(tx)) && is_absent(csv.cell(ty));
-    if (!ok && !no_pose && !is_absent(csv.cell(status))) {
-      fail(row, fmt::format("the status is {}, but there is a pose; write ok, or empty the pose's cells",
-                            excerpt(csv.cell(status))));
+    row.tiff_rows = read_tiff_rows(csv, columns.tiff_rows);
+    if (columns.file) {
+      const auto [named, is_new] =
+          numbers.try_emplace(read_named_file(csv, columns, *columns.file), std::ssize(files_));
+      if (is_new) files_.push_back(named->first);
+      row.file = named->second;
+      row.index = columns.index ? csv.whole_number(*columns.index) : row.image;
+      if (row.index < 0) fail(row, "the index is negative");
     }
+    const std::string_view status = csv.cell(columns.status);
+    const bool ok = equal_ignoring_case(status, "ok");
+    const bool no_pose = is_absent(csv.cell(columns.alpha)) && is_absent(csv.cell(columns.x)) &&
+                         is_absent(csv.cell(columns.y));
+    if (!ok && !no_pose && !is_absent(status))
+      fail(row, fmt::format("the status is {}, but there is a pose; write ok, or empty the pose's cells",
+                            excerpt(status)));
     row.failed = !ok && no_pose;
-    if (row.failed) continue;
-
-    row.assignment.pose = {wrap_degrees(csv.number(*alpha)), csv.number(*tx), csv.number(*ty),
-                           mirror && csv.flag(*mirror)};
-    if (!is_absent(csv.cell(score))) row.assignment.score = csv.number(*score);
-    if (is_absent(csv.cell(reference))) continue;
-    if (const std::int64_t number = csv.whole_number(*reference); number >= 0)
-      row.assignment.reference = number;
+    if (!row.failed) row.assignment = read_assignment(csv, columns);
   }
-}
-
-void PoseTable::read_origin(const CsvTable& csv, std::size_t file, std::size_t index, PoseRow& row) {
-  const auto [named, is_new] = csv_files_.try_emplace(csv.text(file), std::ssize(files_));
-  if (named->first.empty()) fail(row, "the file's name is empty");
-  if (is_new) files_.emplace_back(named->first);
-  row.file = named->second;
-  row.index = csv.whole_number(index);
-  if (row.index < 0) fail(row, "the index is negative");
 }
 
 void PoseTable::keep_best_rows() {
@@ -104,6 +160,7 @@ void PoseTable::keep_best_rows() {
     const auto [found, is_new] = places.try_emplace({row.image, row.file, row.index}, kept);
     PoseRow& best = rows_[found->second];
     if (is_new) ++kept;
+    joins_overlapping_tables_ |= !is_new && files_.empty() && best.joins != row.joins;
     if (is_new || best.failed || row.assignment.score > best.assignment.score) best = row;
   }
   if (kept < rows_.size())
@@ -111,40 +168,9 @@ void PoseTable::keep_best_rows() {
   rows_.resize(kept);
 }
 
-PoseTable::Places PoseTable::find_in(const Reader& stack, const std::string& stack_path) const {
-  Places places;
-  std::optional<ImageFinder> finder;
-  if (!files_.empty()) finder.emplace(stack, stack_path, path(), files_);
-  if (finder && !list_ && !finder->knows_any()) {
-    finder.reset();
-    places.note =
-        fmt::format("its files, such as {}, are not those of {}, so its rows go by the column image",
-                    excerpt(files_[0]), stack_path);
-  }
-  // An input without rows would shift the numbers of all that follow it.
-  if (const JoinedReader* joined = finder ? nullptr : as_joined(&stack)) {
-    for (std::size_t part = 0; part < joined->parts(); ++part) {
-      if (joined->part(part).member != nullptr) continue;
-      throw FileError(path(), fmt::format("its image numbers cannot be followed, as {} has an unknown count",
-                                          joined->part(part).path));
-    }
-  }
-  places.positions.reserve(rows_.size());
-  for (const PoseRow& row : rows_) {
-    const auto position = finder ? finder->take(row.file, row.index, list_ ? -1 : row.image)
-                                 : position_of_number(stack, row.image);
-    if (!position && !finder) fail(row, fmt::format("{} has no image {}", stack_path, row.image));
-    if (!position && !finder->is_skipped(row.file)) {
-      fail(row,
-           fmt::format("this image of {} is not among those of {}", excerpt(files_[row.file]), stack_path));
-    }
-    places.positions.push_back(position);
-  }
-  return places;
-}
-
 void PoseTable::fail(const PoseRow& row, const std::string& cause) const {
   if (list_) list_->fail(row.image, cause);
+  if (!text_) throw InvalidArgument(fmt::format("the pose of image {}: {}", row.image, cause));
   text_->fail(row.place, cause);
 }
 

@@ -1,35 +1,40 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "io/format.hpp"
 #include "io/image_list.hpp"
+#include "io/named_files.hpp"
 
 namespace imgcache::detail {
-
-class CsvTable;
 
 struct PoseRow {
   std::int64_t image = 0;  ///< its number as CSV gives it, or else its row in the list
   bool failed = false;     ///< a row of CSV without a result
   Assignment assignment;
-  std::int32_t file = 0;        ///< position in PoseTable::files(), if there are any
-  std::int64_t index = 0;       ///< the image's number in that file
-  const char* place = nullptr;  ///< in the table's text
+  std::int32_t file = 0;                ///< position in PoseTable::files(), if there are any
+  std::int64_t index = 0;               ///< the image's number in that file
+  std::optional<TiffRows> tiff_rows{};  ///< as a table that is no list states it
+  std::int64_t joins = 0;               ///< how many tables come before its own, where several are joined
+  const char* place = nullptr;          ///< in the table's text
 };
 
-/// The poses in a CSV, STAR or LST file. Of several rows of a CSV file for one image, the best is kept.
+/// The poses in a CSV, JSON, STAR or LST file, or those that undo the shifts in a table of peaks. Of several
+/// rows of a CSV file for one image, the best is kept.
 class PoseTable {
  public:
   /// `pixel_size` holds for a STAR file that has none.
   PoseTable(const std::string& path, std::optional<double> pixel_size);
+  /// One that is in no file. Its names hold in the working folder, and its errors are InvalidArgument.
+  PoseTable(std::vector<NamedFile> files, std::vector<PoseRow> rows)
+      : rows_(std::move(rows)), files_(std::move(files)) {}
   PoseTable(const PoseTable&) = delete;
   PoseTable& operator=(const PoseTable&) = delete;
 
-  const std::string& path() const { return text_->path(); }
+  std::string path() const { return text_ ? text_->path() : "the poses"; }
+  bool is_in_a_file() const { return text_ != nullptr; }
   /// Null for CSV.
   const std::shared_ptr<const ImageList>& list() const { return list_; }
   const std::vector<PoseRow>& rows() const { return rows_; }
@@ -37,32 +42,27 @@ class PoseTable {
   /// Those of a CSV file that are not read.
   const std::vector<std::string_view>& other_columns() const { return other_columns_; }
 
-  /// The distinct files that the rows name. CSV names none unless it has the columns file and index.
-  const std::vector<std::string_view>& files() const { return files_; }
-
-  struct Places {
-    std::vector<std::optional<std::int64_t>> positions;  ///< nothing for a row whose file is skipped
-    std::optional<std::string> note;
-  };
-
-  /// Where each row's image is in a stack: by its file and its number there, or else by the column image.
-  /// Throws if one is absent.
-  Places find_in(const Reader& stack, const std::string& stack_path) const;
+  /// The distinct files that the rows name. CSV names none unless it has the column file.
+  const std::vector<NamedFile>& files() const { return files_; }
+  /// Whether it has the columns of our tables, but not tiff_rows, as those of release 0.1.0 have.
+  bool may_be_of_first_release() const { return may_be_of_first_release_; }
+  /// Whether it is several tables joined, which name no files and have images in common.
+  bool joins_overlapping_tables() const { return joins_overlapping_tables_; }
 
   [[noreturn]] void fail(const PoseRow& row, const std::string& cause) const;
 
  private:
   void read_csv();
-  void read_origin(const CsvTable& csv, std::size_t file, std::size_t index, PoseRow& row);
   void keep_best_rows();
 
   std::shared_ptr<const ImageList> list_;
   std::shared_ptr<const TextFile> text_;
   std::vector<PoseRow> rows_;
-  std::map<std::string, std::int32_t> csv_files_;  ///< their positions in files_
-  std::vector<std::string_view> files_;
+  std::vector<NamedFile> files_;
   std::vector<std::string> notes_;
   std::vector<std::string_view> other_columns_;
+  bool may_be_of_first_release_ = false;
+  bool joins_overlapping_tables_ = false;
 };
 
 }  // namespace imgcache::detail

@@ -6,8 +6,10 @@
 #include <limits>
 #include <numeric>
 #include <set>
+#include <sstream>
 
 #include "core/angles.hpp"
+#include "core/header_keys.hpp"
 #include "core/numbers.hpp"
 
 namespace imgcache::detail {
@@ -19,9 +21,13 @@ constexpr std::size_t field_count = static_cast<std::size_t>(Field::none);
 
 constexpr std::array<std::string_view, field_count> field_labels = {"rlnOpticsGroup",
                                                                     "rlnImagePixelSize",
+                                                                    "rlnPixelSize",
+                                                                    "rlnMicrographPixelSize",
+                                                                    "rlnMicrographOriginalPixelSize",
                                                                     "rlnDetectorPixelSize",
                                                                     "rlnMagnification",
                                                                     "rlnImageSize",
+                                                                    "rlnImageDimensionality",
                                                                     "rlnVoltage",
                                                                     "rlnSphericalAberration",
                                                                     "rlnAmplitudeContrast",
@@ -31,6 +37,7 @@ constexpr std::array<std::string_view, field_count> field_labels = {"rlnOpticsGr
                                                                     "rlnPhaseShift",
                                                                     "rlnCtfDataArePhaseFlipped",
                                                                     "rlnCtfDataAreCtfPremultiplied",
+                                                                    "rlnCtfDataAreCtfCorrected",
                                                                     "rlnClassNumber",
                                                                     "rlnAngleRot",
                                                                     "rlnAngleTilt",
@@ -49,18 +56,28 @@ std::vector<StarField> fields_of(const StarTable& table) {
   return fields;
 }
 
+/// As RELION, pandas and R write a result that they lack.
+bool is_missing(std::string_view value) {
+  if (value.starts_with('-') || value.starts_with('+')) value.remove_prefix(1);
+  constexpr std::array words = {"nan", "inf", "NA", "<NA>", "None"};
+  return std::ranges::any_of(words, [&](const char* word) { return equal_ignoring_case(value, word); });
+}
+
+/// A class, a pose or a score may be missing, and is then NaN.
 double read_value(const TextFile& file, StarField field, std::string_view value) {
   const auto refuse = [&](const char* wanted) {
     file.fail(value.data(),
               fmt::format("{} is {}, which is not {}", label_of(field), excerpt(value), wanted));
   };
-  if (field == Field::phase_flipped || field == Field::premultiplied) {
+  if (field == Field::phase_flipped || field == Field::premultiplied || field == Field::corrected) {
     const auto flag = to_flag(unquoted(value));
     if (!flag) refuse("0 or 1");
     return *flag ? 1 : 0;
   }
   constexpr double largest = 1e12;  // so that sums and conversions stay finite
   const auto number = to_number<double>(unquoted(value));
+  if (!number && field >= Field::class_number && is_missing(unquoted(value)))
+    return std::numeric_limits<double>::quiet_NaN();
   if (!number)
     refuse(value.find(',') == std::string_view::npos ? "a number" : "a number with a decimal point");
   if (std::abs(*number) > largest) refuse("of a possible size");
@@ -79,8 +96,16 @@ std::optional<double> positive(std::optional<double> value) {
 
 std::string_view label_of(StarField field) { return field_labels[static_cast<std::size_t>(field)]; }
 
+std::optional<double> StarRow::stated_pixel_size() const {
+  const auto stated = positive((*this)[Field::pixel_size]);
+  return stated ? stated : positive((*this)[Field::plain_pixel_size]);
+}
+
 std::optional<double> StarRow::pixel_size() const {
-  if (const auto stated = positive((*this)[Field::pixel_size])) return stated;
+  if (const auto stated = stated_pixel_size()) return stated;
+  for (const Field field : {Field::micrograph_pixel_size, Field::movie_pixel_size}) {
+    if (const auto size = positive((*this)[field])) return size;
+  }
   constexpr double angstroms_per_micron = 1e4;
   const auto microns = positive((*this)[Field::detector_pixel_size]);
   const auto factor = positive((*this)[Field::magnification]);
@@ -101,12 +126,13 @@ std::optional<Ctf> StarRow::ctf() const {
              *row[Field::spherical_aberration],
              row[Field::amplitude_contrast].value_or(Ctf().amplitude_contrast),
              row[Field::phase_shift].value_or(0),
-             row[Field::premultiplied] == 1   ? CtfCorrection::premultiplied
+             row[Field::corrected] == 1       ? CtfCorrection::corrected
+             : row[Field::premultiplied] == 1 ? CtfCorrection::premultiplied
              : row[Field::phase_flipped] == 1 ? CtfCorrection::phase_flipped
                                               : CtfCorrection::none};
 }
 
-std::optional<Pose> StarRow::pose(std::optional<double> fallback) const {
+std::optional<std::array<double, 2>> StarRow::origin(std::optional<double> fallback) const {
   const StarRow& row = *this;
   const bool in_pixels = row[Field::origin_x] || row[Field::origin_y];
   double x = row[Field::origin_x].value_or(0);
@@ -119,24 +145,41 @@ std::optional<Pose> StarRow::pose(std::optional<double> fallback) const {
     } else if (!in_pixels && (row[Field::origin_x_angstroms] != 0 || row[Field::origin_y_angstroms] != 0)) {
       return std::nullopt;
     }
-  } else if (!in_pixels && !row[Field::psi]) {
-    return std::nullopt;
   }
-  const double alpha = wrap_degrees(-row[Field::psi].value_or(0));
-  const auto [cos, sin] = cos_sin_degrees(alpha);
-  return Pose{alpha, cos * x + sin * y, cos * y - sin * x};
+  return std::array{x, y};
+}
+
+std::optional<Pose> StarRow::pose(std::optional<double> fallback) const {
+  const StarRow& row = *this;
+  constexpr std::array fields = {Field::psi, Field::origin_x, Field::origin_y, Field::origin_x_angstroms,
+                                 Field::origin_y_angstroms};
+  const auto shift = origin(fallback);
+  if (!shift || std::ranges::none_of(fields, [&](Field field) { return row[field].has_value(); }))
+    return std::nullopt;
+  const auto [x, y] = *shift;
+  const double psi = row[Field::psi].value_or(0);
+  if (std::isnan(x + y + psi)) return std::nullopt;
+  const auto [cos, sin] = cos_sin_degrees(-psi);
+  return Pose{wrap_degrees(-psi), cos * x + sin * y, cos * y - sin * x};
 }
 
 StarList::StarList(const InputFile& file) : ImageList(file) {
   std::vector<StarTable> tables = read_star_tables(text());
   for (const StarTable& table : tables) {
+    const auto value_of = [&](std::string_view label) {
+      const auto column = table.column(label);
+      return column && !table.values.empty() ? std::optional(table.values[*column]) : std::nullopt;
+    };
     if (equal_ignoring_case(table.name, "optics")) read_optics(table);
-    if (const auto column = table.column("rlnPixelSize"); column && !table.values.empty()) {
-      model_pixel_size_ = read_value(text(), Field::pixel_size, table.values[*column]);
-    }
+    if (const auto size = value_of(label_of(Field::plain_pixel_size)))
+      model_pixel_size_ = read_value(text(), Field::plain_pixel_size, *size);
+    lists_tilts_ |= to_flag(value_of("rlnTomoSubTomosAre2DStacks").value_or("")) == true;
   }
   choose_table(tables);
+  lists_tilts_ |=
+      table_.column("rlnTomoVisibleFrames") && !table_.rows.empty() && numbers(0)[Field::dimensionality] != 3;
   check_rows();
+  read_class_numbers();
 }
 
 void StarList::choose_table(std::vector<StarTable>& tables) {
@@ -154,8 +197,17 @@ void StarList::choose_table(std::vector<StarTable>& tables) {
     table_ = std::move(*found);
     fields_ = fields_of(table_);
     name_column_ = *table_.column(label);
+    tables.erase(found);
+    std::erase_if(tables, [](const StarTable& table) { return equal_ignoring_case(table.name, "optics"); });
+    other_tables_ = std::move(tables);
     return;
   }
+  const auto is_of_tomograms = [](const StarTable& table) {
+    return std::ranges::any_of(table.labels,
+                               [](auto label) { return starts_ignoring_case(label, "rlnTomo"); });
+  };
+  if (std::ranges::any_of(tables, is_of_tomograms))
+    throw FileError(text().path(), "is part of a RELION tomography set, and names no particles' images");
   throw FileError(text().path(),
                   "names no images: no table has the column rlnImageName or rlnReferenceImage");
 }
@@ -169,10 +221,23 @@ void StarList::read_optics(const StarTable& table) {
       if (fields[column] != Field::none) group[fields[column]] = read_value(text(), fields[column], value);
     });
     const double number = group[Field::optics_group].value_or(static_cast<double>(row + 1));
-    if (!optics_.emplace(number, group).second) {
+    if (!optics_.emplace(number, OpticsGroup{group, optics_tables_.size() - 1, row}).second) {
       text().fail(table.rows[row], fmt::format("optics group {} is described twice", number));
     }
   }
+}
+
+const StarList::OpticsGroup& StarList::group_of(std::int64_t row, std::optional<double> number) const {
+  if (!number && optics_.size() > 1)
+    fail(row, fmt::format("there are {} optics groups, but no column rlnOpticsGroup", optics_.size()));
+  const auto group = number ? optics_.find(*number) : optics_.begin();
+  if (group == optics_.end()) fail(row, fmt::format("optics group {} is not in data_optics", *number));
+  return group->second;
+}
+
+std::pair<const StarTable&, std::int64_t> StarList::optics_row(std::int64_t row) const {
+  const OpticsGroup& group = group_of(row, numbers(row)[Field::optics_group]);
+  return {optics_tables_[group.table], group.row};
 }
 
 StarRow StarList::read_row(std::int64_t row, std::string_view* name) const {
@@ -182,18 +247,13 @@ StarRow StarList::read_row(std::int64_t row, std::string_view* name) const {
     if (name != nullptr && column == name_column_) *name = unquoted(value);
   });
   if (has_optics()) {
-    const auto number = numbers[Field::optics_group];
-    if (!number && optics_.size() > 1) {
-      fail(row, fmt::format("there are {} optics groups, but no column rlnOpticsGroup", optics_.size()));
-    }
-    const auto group = number ? optics_.find(*number) : optics_.begin();
-    if (group == optics_.end()) fail(row, fmt::format("optics group {} is not in data_optics", *number));
+    const StarRow& group = group_of(row, numbers[Field::optics_group]).numbers;
     for (std::size_t i = 0; i < field_count; ++i) {
       const auto field = static_cast<StarField>(i);
-      if (!numbers[field]) numbers[field] = group->second[field];
+      if (!numbers[field]) numbers[field] = group[field];
     }
   }
-  if (model_pixel_size_ && !numbers.pixel_size()) numbers[Field::pixel_size] = model_pixel_size_;
+  if (model_pixel_size_ && !numbers.stated_pixel_size()) numbers[Field::pixel_size] = model_pixel_size_;
   return numbers;
 }
 
@@ -266,20 +326,50 @@ void StarList::note_gaps(const StarRow& first) {
 
 void StarList::describe(std::int64_t row, Header& header) const {
   const StarRow values = numbers(row);
-  if (const auto size = values.pixel_size()) header.set_pixel_size(*size);
-  if (const auto ctf = values.ctf()) header.set_ctf(*ctf);
-  if (const auto pose = values.pose(header.pixel_size())) header.set("xform.align2d", to_transform(*pose));
+  const std::optional<double> stored = header.pixel_size();
+  const std::optional<double> size = values.pixel_size();
+  const std::optional<Ctf> ctf = values.ctf();
+  const bool placeholder = stored == placeholder_pixel_size;
+  const bool contradicted =
+      size && !values.stated_pixel_size() && stored && !placeholder && std::abs(*size / *stored - 1) > 0.01;
+  if (contradicted || (!size && placeholder && ctf)) {
+    erase_pixel_size(header);
+  } else if (size) {
+    header.set_pixel_size(*size);
+  }
+  if (ctf) header.set_ctf(*ctf);
+  if (const auto pose = values.pose(header.pixel_size())) header.set(pose_key, to_transform(*pose));
+  const auto set_offset = [&](const char* key, std::optional<std::array<double, 2>> origin) {
+    const auto [x, y] = origin.value_or(std::array{0.0, 0.0});
+    if (std::hypot(x, y) > 0 && !std::isnan(x + y)) header.set(key, std::vector{0.0 - x, 0.0 - y});
+  };
+  set_offset(offset_key, values.origin(header.pixel_size()));
+  if (!values.origin(std::nullopt)) set_offset(angstrom_offset_key, values.origin(1));
 }
 
 Assignment StarList::assignment(std::int64_t row, std::optional<double> fallback) const {
   const StarRow values = numbers(row);
-  Assignment result{.pose = values.pose(fallback), .score = values[Field::score]};
-  if (!result.pose && (values[Field::origin_x_angstroms] || values[Field::origin_y_angstroms])) {
+  if (!values.origin(fallback))
     fail(row, "the origin is in angstroms, but there is no pixel size (rlnImagePixelSize)");
-  }
+  Assignment result{.pose = values.pose(fallback)};
+  const View view{values[Field::rot].value_or(0), values[Field::tilt].value_or(0),
+                  result.pose.value_or(Pose())};
+  if ((view.rot != 0 || view.tilt != 0) && !std::isnan(view.rot + view.tilt)) result.view = view;
+  if (const auto score = values[Field::score]; score && !std::isnan(*score)) result.score = score;
   if (values[Field::class_number] >= 1)
-    result.reference = static_cast<std::int64_t>(*values[Field::class_number]) - 1;
+    result.reference = reference_of(static_cast<std::int64_t>(*values[Field::class_number]));
   return result;
+}
+
+void StarList::read_class_numbers() {
+  std::istringstream words{std::string(remark(class_numbers_remark).value_or(""))};
+  for (std::int64_t number = 0, reference = 0; words >> number; ++reference)
+    references_.emplace(number, reference);
+}
+
+std::int64_t StarList::reference_of(std::int64_t class_number) const {
+  const auto found = references_.find(class_number);
+  return found != references_.end() ? found->second : class_number - 1;
 }
 
 bool StarList::has_column(StarField field) const {
@@ -290,8 +380,8 @@ std::vector<std::int64_t> StarList::class_numbers() const {
   std::vector<std::int64_t> result(size());
   std::set<std::int64_t> distinct;
   for (std::int64_t row = 0; of_references_ && row < size(); ++row) {
-    result[row] =
-        static_cast<std::int64_t>(numbers(row)[Field::class_number].value_or(image(row).number + 1));
+    const auto stated = numbers(row)[Field::class_number];
+    result[row] = stated && !std::isnan(*stated) ? static_cast<std::int64_t>(*stated) : image(row).number + 1;
     if (result[row] >= 1) distinct.insert(result[row]);
   }
   if (std::ssize(distinct) < size()) std::iota(result.begin(), result.end(), 1);

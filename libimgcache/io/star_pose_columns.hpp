@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/list_writer.hpp"
+#include "io/reference_views.hpp"
 #include "io/star_list.hpp"
 
 namespace imgcache::detail {
@@ -17,29 +18,25 @@ class StarPoseColumns {
     bool pixels = false;
   };
 
+  /// `content` must outlive it.
   StarPoseColumns(const ListContent& content, Origins origins);
 
   const std::vector<StarField>& fields() const { return fields_; }
   /// What becomes of rot and tilt, if the user should know.
   const std::optional<std::string>& note() const { return note_; }
+  /// The remark that ties the class numbers to the references, or none if they count from 1.
+  const std::string& remark() const { return remark_; }
 
-  /// One for each field. Throws InvalidArgument for a mirror.
-  std::vector<std::string> values(const Assignment& assignment, double angstroms_per_pixel) const;
+  /// One for each field, for the particle at this position. Throws InvalidArgument for a mirror.
+  std::vector<std::string> values(std::int64_t position, const Assignment& assignment,
+                                  double angstroms_per_pixel) const;
 
  private:
-  struct Reference {
-    std::int64_t class_number = 0;
-    double rot = 0;
-    double tilt = 0;
-  };
-
   std::vector<StarField> fields_;
-  std::vector<Reference> references_;  ///< none unless they are STAR
+  ReferenceViews references_;
   bool takes_poses_;
   std::optional<std::string> note_;
+  std::string remark_;
 };
-
-/// A value as it stands in a column of numbers.
-std::string star_cell(double value);
 
 }  // namespace imgcache::detail

@@ -1,187 +1,56 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <deque>
 #include <map>
 #include <numbers>
+#include <set>
 
+#include "core/header_keys.hpp"
 #include "io/file_name.hpp"
-#include "io/mark.hpp"
+#include "io/star_other_columns.hpp"
 #include "io/star_pose_columns.hpp"
+#include "io/star_rewriter.hpp"
+#include "io/star_text.hpp"
 
 namespace imgcache::detail {
 namespace {
 
-std::string loop_header(const std::vector<std::string_view>& labels) {
-  std::string text = "loop_\n";
-  for (std::size_t i = 0; i < labels.size(); ++i) text += fmt::format("_{} #{}\n", labels[i], i + 1);
-  return text;
+using enum StarField;
+
+std::vector<const StarList*> stars_among(const std::vector<const ImageList*>& lists) {
+  std::vector<const StarList*> stars;
+  for (const ImageList* list : lists) {
+    if (const auto* star = dynamic_cast<const StarList*>(list)) stars.push_back(star);
+  }
+  return stars;
 }
 
-/// In quotes, if STAR would take the text for a label, a keyword, a comment or several values. An error names
-/// `path`.
-std::string as_value(std::string_view text, const std::string& path) {
-  const auto starts_with = [&](std::string_view word) { return starts_ignoring_case(text, word); };
-  constexpr std::array reserved = {"_", ";", "$", "data_", "loop_", "stop_", "save_", "global_"};
-  if (text.find_first_of(" #") == std::string_view::npos && std::ranges::none_of(reserved, starts_with))
-    return std::string(text);
-  // Some readers end a value at any quote of its kind, and the others only at one before a space.
-  for (const std::string_view ending : {"\"", "'", "\" ", "' "}) {
-    if (text.find(ending) == std::string_view::npos) return fmt::format("{0}{1}{0}", ending[0], text);
-  }
-  throw FileError(path, "STAR cannot hold a name with both kinds of quotes before spaces");
+void add_labels(std::vector<std::string_view>& labels, const std::vector<StarField>& fields) {
+  for (const StarField field : fields) labels.push_back(label_of(field));
 }
 
-/// Where a column is, after adding it if there is none.
-std::size_t place_of(StarField field, const StarTable& table, std::vector<std::string_view>& labels) {
-  if (const auto column = table.column(label_of(field))) return *column;
-  labels.push_back(label_of(field));
-  return labels.size() - 1;
-}
-
-std::string flipped_optics(const StarTable& optics) {
-  std::vector<std::string_view> labels = optics.labels;
-  const std::size_t flag = place_of(StarField::phase_flipped, optics, labels);
-  std::string text = loop_header(labels);
-  std::vector<std::string_view> cells(labels.size());
-  for (std::int64_t row = 0; row < std::ssize(optics.rows); ++row) {
-    optics.for_each_value(row, [&](std::size_t column, std::string_view value) { cells[column] = value; });
-    cells[flag] = "1";
-    text += fmt::format("{}\n", fmt::join(cells, " "));
-  }
-  return text;
-}
-
-/// From a STAR file: its text, with chosen rows of its images' table and new values in the poses' columns.
-class StarRewriter final : public ListWriter {
- public:
-  StarRewriter(OutputFile& file, const ListContent& content, const StarList& star)
-      : file_(file),
-        content_(content),
-        star_(star),
-        origins_(origins_for(star)),
-        columns_(content, origins_) {
-    std::vector<std::string_view> labels = star.table().labels;
-    for (const StarField field : columns_.fields()) places_.push_back(place_of(field, star.table(), labels));
-    // RELION 3.1 and later look in the optics table, but a row's own value comes first here.
-    if (content.overrides.phase_flipped && (!star.has_optics() || star.has_column(StarField::phase_flipped)))
-      fixed_.emplace_back(place_of(StarField::phase_flipped, star.table(), labels), "1");
-    if (content.old != OldAssignments::kept) clear_old_assignments();
-    cells_.resize(labels.size());
-    pixel_size_of(0);  // fails before the work if there is none
-    if (columns_.note()) add_note(*columns_.note());
-    note_lost_names();
-    copy_text(without_mark(star.text().text()).data(), star.table().extent.data());
-    drop_columns(labels);
-    file_.append(loop_header(labels));
-  }
-
-  void add(std::int64_t position, const Assignment& assignment) override {
-    star_.table().for_each_value(position,
-                                 [&](std::size_t column, std::string_view value) { cells_[column] = value; });
-    const std::vector<std::string> values = columns_.values(assignment, pixel_size_of(position));
-    for (const auto& [place, value] : fixed_) cells_[place] = value;
-    for (std::size_t i = 0; i < values.size(); ++i) cells_[places_[i]] = values[i];
-    std::vector<std::string_view> row = cells_;
-    drop_columns(row);
-    // Without the columns before it, a value may stand where it would pass for a keyword.
-    const bool moved = !dropped_.empty() && dropped_.back() == 0 && unquoted(row[0]) == row[0];
-    const std::string first = moved ? as_value(row[0], content_.path) : "";
-    if (moved) row[0] = first;
-    file_.append(fmt::format("{}\n", fmt::join(row, " ")));
-  }
-
-  void finish() override {
-    copy_text(std::to_address(star_.table().extent.end()), std::to_address(star_.text().text().end()));
-  }
-
- private:
-  void clear_old_assignments() {
-    using enum StarField;
-    for (const StarField field :
-         {class_number, score, rot, tilt, psi, origin_x_angstroms, origin_y_angstroms, origin_x, origin_y}) {
-      const auto column = star_.table().column(label_of(field));
-      if (!column || std::ranges::count(places_, *column) > 0) continue;
-      if (content_.old == OldAssignments::dropped) {
-        dropped_.push_back(*column);
-      } else if (field != class_number && field != score) {
-        fixed_.emplace_back(*column, star_cell(0));
-      }
-    }
-    std::ranges::sort(dropped_, std::greater());
-  }
-
-  void drop_columns(std::vector<std::string_view>& row) const {
-    for (const std::size_t column : dropped_) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
-  }
-
-  /// A part of the input outside the images' table.
-  void copy_text(const char* begin, const char* end) {
-    for (const StarTable& optics : star_.optics_tables()) {
-      const char* const start = optics.extent.data();
-      if (!content_.overrides.phase_flipped || start < begin || start >= end) continue;
-      file_.append({begin, start});
-      file_.append(flipped_optics(optics));
-      begin = start + optics.extent.size();
-    }
-    file_.append({begin, end});
-  }
-
-  /// RELION 3.1 and later read only angstroms, so a file with their optics table gets those too.
-  static StarPoseColumns::Origins origins_for(const StarList& star) {
-    const bool angstroms = star.has_column(StarField::origin_x_angstroms) ||
-                           star.has_column(StarField::origin_y_angstroms) ||
-                           (star.has_optics() && star.numbers(0).pixel_size());
-    return {angstroms,
-            !angstroms || star.has_column(StarField::origin_x) || star.has_column(StarField::origin_y)};
-  }
-
-  /// The file's own comes first, because its readers will divide by that.
-  double pixel_size_of(std::int64_t row) const {
-    if (!content_.poses || !origins_.angstroms) return 1;
-    auto size = star_.numbers(row).pixel_size();
-    if (!size) size = content_.overrides.pixel_size;
-    if (!size && content_.reader != nullptr) size = content_.reader->header(row).pixel_size();
-    if (!size) star_.fail(row, "the origin is in angstroms, but there is no pixel size (rlnImagePixelSize)");
-    return *size;
-  }
-
-  void note_lost_names() {
-    const std::string_view name = star_.files()[0];
-    const auto found = ListedPaths(content_.path).find(name);
-    if (!found || ListedPaths(file_.path()).find(name)) return;
-    add_note(fmt::format("the images keep their names, so use this file in or from {}",
-                         found->substr(0, found->size() - name.size())));
-  }
-
-  OutputFile& file_;
-  ListContent content_;
-  const StarList& star_;
-  StarPoseColumns::Origins origins_;
-  StarPoseColumns columns_;
-  std::vector<std::size_t> places_;                         ///< of the poses' columns
-  std::vector<std::pair<std::size_t, std::string>> fixed_;  ///< columns with one value in all rows
-  std::vector<std::size_t> dropped_;                        ///< columns, the last first
-  std::vector<std::string_view> cells_;
-};
-
-/// From any other stack: tables of optics and particles, from its headers. The rows wait in memory, because
-/// the optics groups come first.
+/// From any stack but one STAR file: tables of optics and particles, from its headers and from the other
+/// columns of any STAR files among the inputs. The rows wait in memory, because the optics groups come first.
 class StarMaker final : public ListWriter {
  public:
   StarMaker(OutputFile& file, const ListContent& content)
-      : file_(file), content_(content), names_(content), columns_(content, {}) {
-    const Header first = header_of(0);
-    if (const auto ctf = ctf_of(first, 0)) contrast_ = ctf->amplitude_contrast;
+      : file_(file),
+        content_(content),
+        names_(content, file.path()),
+        stars_(stars_among(names_.lists())),
+        first_(header_of(0)),
+        contrast_(usual_contrast()),
+        // A 1 beside CTFs would pass for their pixel size.
+        has_pixel_size_(first_.pixel_size() || !contrast_),
+        columns_(content_, {has_pixel_size_, !has_pixel_size_}),
+        old_origins_(fields_of_old_origins()),
+        others_(stars_, taken_fields()) {
     if (columns_.note()) add_note(*columns_.note());
-    first_pixel_size_ = first.pixel_size().value_or(1);
-    if (!first.pixel_size()) add_note("the pixel size is not known, and is written as 1 angstrom");
-    if (names_.has_list("star")) {
-      add_note(
-          "of several inputs, STAR files give their images' names, optics and CTFs, but no other columns");
+    if (!first_.pixel_size()) {
+      add_note(has_pixel_size_ ? "the pixel size is not known, and is written as 1 angstrom"
+                               : "the pixel size is not known, so add rlnImagePixelSize for RELION");
     }
     const auto is_mrcs = [](const std::string& path) { return lower_case_extension(path) == ".mrcs"; };
     if (const auto other = std::ranges::find_if_not(names_.files(), is_mrcs); other != names_.files().end()) {
@@ -191,62 +60,96 @@ class StarMaker final : public ListWriter {
 
   void add(std::int64_t position, const Assignment& assignment) override {
     const Header header = header_of(position);
-    const double pixel_size = header.pixel_size().value_or(first_pixel_size_);
-    const auto ctf = ctf_of(header, position);
-    if (ctf.has_value() != contrast_.has_value()) {
-      throw FileError(content_.path,
-                      fmt::format("image {} has {} CTF, unlike the first; STAR needs one for all or none",
-                                  content_.reader->index(position), ctf ? "a" : "no"));
-    }
-    const Shape shape = content_.reader->info().shape;
-    std::string optics = fmt::format("{} {} {}", star_cell(pixel_size), shape.nx, std::max(shape.rank(), 2));
-    // RELION needs a voltage and a Cs even without a CTF.
-    const Ctf scope = ctf.value_or(Ctf());
-    optics += fmt::format(" {} {} {}", star_cell(scope.voltage), star_cell(scope.spherical_aberration),
-                          star_cell(contrast_.value_or(scope.amplitude_contrast)));
-    if (ctf) {
-      optics += fmt::format(" {:d} {:d}", ctf->correction == CtfCorrection::phase_flipped,
-                            ctf->correction == CtfCorrection::premultiplied);
-    }
-    const std::size_t group = groups_.try_emplace(std::move(optics), groups_.size() + 1).first->second;
+    const auto [list, list_row] = names_.listed(position);
+    const auto* star = dynamic_cast<const StarList*>(list);
+    const std::optional<Ctf> ctf = ctf_for_star(header, position, star != nullptr);
+    if (ctf && has_pixel_size_ && !header.pixel_size())
+      refuse(position, "has a CTF but no pixel size, unlike the first");
+    const double size = header.pixel_size().value_or(first_.pixel_size().value_or(placeholder_pixel_size));
+    const StarOtherColumns::Cells others = others_.cells(star, list_row, star_cell(size));
 
-    std::string row = fmt::format("{} {}", name_of(position), group);
+    const auto [path, number] = names_(position, std::ssize(rows_));
+    std::string row = fmt::format("{} {}", star_image_name(path, number), group_of(size, ctf, others));
     if (ctf) {
-      // EMAN2 folds a phase shift into the contrast, which would make an optics group of each particle.
-      const double more_phase =
-          (std::asin(ctf->amplitude_contrast) - std::asin(*contrast_)) * 180 / std::numbers::pi;
-      for (const double value :
-           {ctf->defocus_u, ctf->defocus_v, ctf->defocus_angle, ctf->phase_shift + more_phase}) {
+      count_correction(ctf->correction);
+      for (const double value : {ctf->defocus_u, ctf->defocus_v, ctf->defocus_angle, ctf->phase_shift})
         row += ' ' + star_cell(value);
-      }
     }
-    for (const std::string& value : columns_.values(assignment, pixel_size)) row += ' ' + value;
-    rows_.push_back(row + '\n');
+    for (const std::string& value : columns_.values(position, assignment, size)) row += ' ' + value;
+    const auto* offset = header.find<std::vector<double>>(offset_key);
+    for (std::size_t axis = 0; axis < old_origins_.size(); ++axis) {
+      const double pixels = offset != nullptr && offset->size() == 2 ? -(*offset)[axis] : 0;
+      row += ' ' + star_cell(has_pixel_size_ ? pixels * size : pixels);
+    }
+    rows_.push_back(row + others.row + '\n');
   }
 
   void finish() override {
-    using enum StarField;
-    std::vector<std::string_view> labels = {"rlnOpticsGroupName"};
-    add_labels(labels, {optics_group, pixel_size, box});
-    labels.emplace_back("rlnImageDimensionality");
-    add_labels(labels, {voltage, spherical_aberration, amplitude_contrast});
-    if (contrast_) add_labels(labels, {phase_flipped, premultiplied});
-    file_.append("# version 30001\n\ndata_optics\n\n" + loop_header(labels));
-    std::vector<std::string> lines(groups_.size());
-    for (const auto& [values, group] : groups_)
-      lines[group - 1] = fmt::format("opticsGroup{0} {0} {1}\n", group, values);
-    for (const std::string& line : lines) file_.append(line);
-
-    labels = {"rlnImageName", label_of(optics_group)};
+    file_.append(star_remarks(names_.home() + columns_.remark()));
+    copy_other_tables();
+    write_optics();
+    std::vector<std::string_view> labels = {"rlnImageName", label_of(optics_group)};
     if (contrast_) add_labels(labels, {defocus_u, defocus_v, defocus_angle, phase_shift});
     add_labels(labels, columns_.fields());
-    file_.append("\n# version 30001\n\ndata_particles\n\n" + loop_header(labels));
+    add_labels(labels, old_origins_);
+    labels.insert(labels.end(), others_.row_labels().begin(), others_.row_labels().end());
+    file_.append("\n# version 30001\n\ndata_particles\n\n" + star_loop_header(labels));
     for (; !rows_.empty(); rows_.pop_front()) file_.append(rows_.front());
   }
 
  private:
-  static void add_labels(std::vector<std::string_view>& labels, const std::vector<StarField>& fields) {
-    for (const StarField field : fields) labels.push_back(label_of(field));
+  struct Group {
+    std::string_view name;  ///< in its input
+    std::string cells;
+    bool corrected = false;
+
+    auto operator<=>(const Group&) const = default;
+  };
+
+  /// The amplitude contrast of CTFs that have only EMAN2's one phase. Nothing if there are no CTFs.
+  std::optional<double> usual_contrast() const {
+    constexpr double most_without_phase_plate = 0.5;
+    const auto ctf = ctf_of(first_, 0);
+    if (!ctf) return std::nullopt;
+    const bool plain = ctf->phase_shift == 0 && ctf->amplitude_contrast <= most_without_phase_plate;
+    return plain ? ctf->amplitude_contrast : Ctf().amplitude_contrast;
+  }
+
+  /// Inputs may have origins in either unit, so those that stay are written anew.
+  std::vector<StarField> fields_of_old_origins() const {
+    const auto has_origins = [](const StarList* star) {
+      return star->has_column(origin_x) || star->has_column(origin_x_angstroms);
+    };
+    if (content_.poses || content_.old == OldAssignments::dropped ||
+        std::ranges::none_of(stars_, has_origins))
+      return {};
+    return has_pixel_size_ ? std::vector{origin_x_angstroms, origin_y_angstroms}
+                           : std::vector{origin_x, origin_y};
+  }
+
+  std::vector<StarField> taken_fields() const {
+    std::vector fields = {optics_group,
+                          pixel_size,
+                          plain_pixel_size,
+                          detector_pixel_size,
+                          magnification,
+                          box,
+                          dimensionality,
+                          voltage,
+                          spherical_aberration,
+                          amplitude_contrast,
+                          origin_x_angstroms,
+                          origin_y_angstroms,
+                          origin_x,
+                          origin_y};
+    const auto add = [&](const std::vector<StarField>& more) {
+      fields.insert(fields.end(), more.begin(), more.end());
+    };
+    add({defocus_u, defocus_v, defocus_angle, phase_shift, phase_flipped, premultiplied, corrected});
+    if (!has_pixel_size_) add({micrograph_pixel_size, movie_pixel_size});
+    if (content_.old == OldAssignments::dropped) add({class_number, score, rot, tilt, psi});
+    add(columns_.fields());
+    return fields;
   }
 
   Header header_of(std::int64_t position) const {
@@ -255,36 +158,100 @@ class StarMaker final : public ListWriter {
     return header;
   }
 
+  [[noreturn]] void refuse(std::int64_t position, const std::string& cause) const {
+    throw FileError(content_.path, fmt::format("image {} {}", content_.reader->index(position), cause));
+  }
+
   std::optional<Ctf> ctf_of(const Header& header, std::int64_t position) const {
     try {
-      return header.ctf();
+      return content_.ctfs ? header.ctf() : std::nullopt;
     } catch (const InvalidArgument& error) {
       throw FileError(content_.path,
                       fmt::format("image {}: {}", content_.reader->index(position), error.what()));
     }
   }
 
-  std::string name_of(std::int64_t position) const {
-    const auto [path, number] = names_(position);
-    return as_value(fmt::format("{:06}@{}", number + 1, path), path);
+  /// EMAN2 folds a phase shift into the contrast, which would make an optics group of each particle, and
+  /// RELION takes no negative contrast.
+  std::optional<Ctf> ctf_for_star(const Header& header, std::int64_t position, bool from_star) const {
+    std::optional<Ctf> ctf = ctf_of(header, position);
+    if (ctf.has_value() != contrast_.has_value())
+      refuse(position,
+             fmt::format("has {} CTF, unlike the first; STAR needs one for all or none", ctf ? "a" : "no"));
+    if (!ctf || (ctf->amplitude_contrast >= 0 && (from_star || header.contains(contrast_key)))) return ctf;
+    const double contrast = contrast_.value();
+    ctf->phase_shift += (std::asin(ctf->amplitude_contrast) - std::asin(contrast)) * 180 / std::numbers::pi;
+    ctf->amplitude_contrast = contrast;
+    return ctf;
+  }
+
+  std::size_t group_of(double size, const std::optional<Ctf>& ctf, const StarOtherColumns::Cells& others) {
+    const Shape shape = content_.reader->info().shape;
+    const Ctf scope = ctf.value_or(Ctf());  // RELION needs a voltage and a Cs even without a CTF
+    std::string cells = has_pixel_size_ ? star_cell(size) + ' ' : "";
+    cells += fmt::format("{} {} {} {} {}", shape.nx, std::max(shape.rank(), 2), star_cell(scope.voltage),
+                         star_cell(scope.spherical_aberration), star_cell(scope.amplitude_contrast));
+    if (ctf) {
+      cells += fmt::format(" {:d} {:d}", ctf->correction == CtfCorrection::phase_flipped,
+                           ctf->correction == CtfCorrection::premultiplied);
+    }
+    const Group group{others.group_name, cells + others.optics, scope.correction == CtfCorrection::corrected};
+    return groups_.try_emplace(group, groups_.size() + 1).first->second;
+  }
+
+  void write_optics() {
+    std::vector<const Group*> groups(groups_.size());
+    for (const auto& [group, number] : groups_) groups[number - 1] = &group;
+    const bool any_corrected = std::ranges::any_of(groups, &Group::corrected);  // RELION 3 lacks the column
+
+    std::vector<std::string_view> labels = {"rlnOpticsGroupName", label_of(optics_group)};
+    if (has_pixel_size_) add_labels(labels, {pixel_size});
+    add_labels(labels, {box, dimensionality, voltage, spherical_aberration, amplitude_contrast});
+    if (contrast_) add_labels(labels, {phase_flipped, premultiplied});
+    labels.insert(labels.end(), others_.optics_labels().begin(), others_.optics_labels().end());
+    if (any_corrected) add_labels(labels, {corrected});
+    file_.append("# version 30001\n\ndata_optics\n\n" + star_loop_header(labels));
+
+    std::set<std::string> names;  // RELION joins groups of one name
+    for (std::size_t number = 1; const Group* group : groups) {
+      std::string name =
+          group->name.empty() ? fmt::format("opticsGroup{}", number) : std::string(group->name);
+      while (!names.insert(name).second) name += fmt::format("_{}", number);
+      file_.append(fmt::format("{} {} {}{}\n", star_value(name, content_.path), number++, group->cells,
+                               any_corrected ? fmt::format(" {:d}", group->corrected) : ""));
+    }
+  }
+
+  /// Of tables with one name, the first.
+  void copy_other_tables() {
+    std::set<std::string_view> names = {"particles"};
+    for (const StarList* star : stars_) {
+      for (const StarTable& table : star->other_tables()) {
+        if (names.insert(table.name).second)
+          file_.append(fmt::format("# version 30001\n\ndata_{}\n\n{}\n", table.name, table.extent));
+      }
+    }
   }
 
   OutputFile& file_;
   ListContent content_;
   ParticleNames names_;
+  std::vector<const StarList*> stars_;
+  Header first_;
+  std::optional<double> contrast_;
+  bool has_pixel_size_;
   StarPoseColumns columns_;
-  double first_pixel_size_ = 1;                ///< stands in for those that are unknown
-  std::optional<double> contrast_;             ///< the first particle's, if it has a CTF
-  std::map<std::string, std::size_t> groups_;  ///< from their values to their numbers
+  std::vector<StarField> old_origins_;
+  StarOtherColumns others_;
+  std::map<Group, std::size_t> groups_;  ///< their numbers
   std::deque<std::string> rows_;
 };
 
 }  // namespace
 
 std::unique_ptr<ListWriter> open_star_writer(OutputFile& file, const ListContent& content) {
-  if (const auto* star = dynamic_cast<const StarList*>(content.list.get())) {
-    return std::make_unique<StarRewriter>(file, content, *star);
-  }
+  if (const auto* star = dynamic_cast<const StarList*>(content.list.get()))
+    return open_star_rewriter(file, content, *star);
   return std::make_unique<StarMaker>(file, content);
 }
 

@@ -19,6 +19,9 @@ class TextFile {
   static constexpr std::size_t longest_line = limits::line_bytes;
 
   explicit TextFile(const InputFile& file);
+  /// Stands for that file with other text, whose lines end in "\n".
+  TextFile(const InputFile& file, std::string text)
+      : path_(file.path()), claim_(file.identity()), text_(std::move(text)) {}
   TextFile(const TextFile&) = delete;
   TextFile& operator=(const TextFile&) = delete;
 

@@ -87,7 +87,7 @@ void TiffPage::check_blocks() const {
   }
 }
 
-void TiffPage::read(float* pixels) const {
+void TiffPage::read(float* pixels, TiffRows first) const {
   const std::int64_t row_bytes = block_.nx * type_.bytes;
   const auto stored = std::make_unique_for_overwrite<std::byte[]>(block_.ny * row_bytes);
   const auto read_block = tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
@@ -98,7 +98,7 @@ void TiffPage::read(float* pixels) const {
       if (read_block(input_.get(), block, stored.get(), bytes) != bytes)
         input_.fail(fmt::format("page {}", number_));
       for (std::int64_t row = 0; row < std::min(block_.ny, shape_.ny - y); ++row) {
-        float* to = pixels + (shape_.ny - 1 - y - row) * shape_.nx + x;
+        float* to = pixels + (first == TiffRows::top ? y + row : shape_.ny - 1 - y - row) * shape_.nx + x;
         decode(type_, stored.get() + row * row_bytes, {to, to + std::min(block_.nx, shape_.nx - x)});
       }
     }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
+#include <imgcache/io/file_info.hpp>
 
 #include "io/pixel_type.hpp"
 #include "io/tiff_input.hpp"
@@ -18,8 +19,8 @@ class TiffPage {
   /// In this machine's byte order, as libtiff gives them.
   PixelType type() const { return type_; }
 
-  /// The page's last row comes first, as in EMAN2, RELION and IMOD.
-  void read(float* pixels) const;
+  /// `first` is the row of the page that comes first in `pixels`.
+  void read(float* pixels, TiffRows first) const;
 
  private:
   [[noreturn]] void refuse(const std::string& cause) const;

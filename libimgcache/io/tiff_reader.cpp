@@ -57,16 +57,34 @@ std::optional<double> pixel_size_from_resolution(const TiffInput& input) {
   return size;
 }
 
+/// Programs that treat a page as an array sign their files. Electron cameras, IMOD and RELION put y = 0 last.
+TiffRows usual_rows(std::string_view description, std::string_view software) {
+  if (software.starts_with("SerialEM")) return TiffRows::bottom;  // also after another program compressed it
+  const auto starts_description = [&](std::string_view mark) { return description.starts_with(mark); };
+  const auto starts_software = [&](std::string_view mark) { return software.starts_with(mark); };
+  using Marks = std::initializer_list<std::string_view>;
+  const bool array =
+      std::ranges::any_of(Marks{"ImageJ=", "SCIFIO=", "shape=(", tiff_array_mark}, starts_description) ||
+      std::ranges::any_of(Marks{"tifffile", "ImageJ", "OME"}, starts_software) ||
+      description.find("openmicroscopy.org/") != std::string_view::npos ||
+      description.find("<OME") != std::string_view::npos;
+  return array ? TiffRows::top : TiffRows::bottom;
+}
+
 class TiffReader final : public Reader {
  public:
-  explicit TiffReader(std::unique_ptr<InputFile> file) : file_(std::move(file)) {
+  TiffReader(std::unique_ptr<InputFile> file, std::optional<TiffRows> rows) : file_(std::move(file)) {
     find_pages();
     if (directories_.empty()) throw FileError(file_->path(), "holds no images but thumbnails");
 
     info_.count = std::ssize(directories_);
     const TiffInput first(*file_, directories_[0]);
-    const char* text = first.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
-    const std::string_view description = text != nullptr ? text : "";
+    const auto text_of = [&](std::uint32_t tag) -> std::string_view {
+      const char* text = first.field<const char*>(tag);
+      return text != nullptr ? text : "";
+    };
+    const std::string_view description = text_of(TIFFTAG_IMAGEDESCRIPTION);
+    info_.tiff_rows = rows.value_or(usual_rows(description, text_of(TIFFTAG_SOFTWARE)));
     find_unlisted_pages(first, promised_pages(description, info_.shape.size()));
     if (const std::int64_t nz = number_after(tiff_volume_mark, description); info_.count % nz == 0) {
       info_.shape.nz = nz;
@@ -74,7 +92,7 @@ class TiffReader final : public Reader {
     }
     info_.pixel_size = pixel_size_from_resolution(first);
     if (first.field<std::uint16_t>(TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT) {
-      info_.notes.emplace_back("its orientation tag is ignored, as it is by RELION");
+      info_.notes.emplace_back("its orientation tag is ignored, as it is by RELION and tifffile");
     }
   }
 
@@ -147,13 +165,14 @@ class TiffReader final : public Reader {
     const TiffInput input(*file_, directories_[number]);
     const TiffPage page(input, *file_, number);
     check_shape_of(page, number);  // the file may have been written since
-    page.read(pixels);
+    page.read(pixels, info_.tiff_rows.value());
   }
 
   void read_unlisted(std::int64_t number, float* pixels) const {
     const auto [nx, ny, nz] = page_shape();
     read_pixels(*file_, unlisted_->offset + number * nx * ny * unlisted_->type.bytes, unlisted_->type,
                 {pixels, pixels + nx * ny});
+    if (info_.tiff_rows == TiffRows::top) return;
     for (std::int64_t y = 0; y < ny / 2; ++y)
       std::swap_ranges(pixels + y * nx, pixels + (y + 1) * nx, pixels + (ny - 1 - y) * nx);
   }
@@ -174,8 +193,8 @@ bool is_tiff(const InputFile& file) {
   return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}, signature) > 0;
 }
 
-std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file) {
-  return std::make_unique<TiffReader>(std::move(file));
+std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const OpenOptions& options) {
+  return std::make_unique<TiffReader>(std::move(file), options.tiff_rows);
 }
 
 }  // namespace imgcache::detail

@@ -74,18 +74,22 @@ class TiffWriter final : public Writer {
   TiffWriter(const std::string& path, const WriteOptions& options)
       : file_(path, OutputFile::Access::random),
         producer_(options.producer),
-        pixel_bytes_(options.float16 ? 2 : 4) {}
+        pixel_bytes_(options.float16 ? 2 : 4),
+        rows_(options.tiff_rows) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (pages_ == 0) {
       shape_ = shape;
       pixel_size_ = headers[0].pixel_size();
       mark_ = mark_text(producer_, headers[0]);
+      if (!rows_) rows_ = headers[0].contains(bottom_up_key) ? TiffRows::bottom : TiffRows::top;
     }
     const std::int64_t pages = std::ssize(headers) * shape.nz;
     for (std::int64_t page = 0; page < pages; ++page) {
-      for (std::int64_t y = shape.ny - 1; y >= 0; --y)
+      for (std::int64_t row = 0; row < shape.ny; ++row) {
+        const std::int64_t y = rows_ == TiffRows::top ? row : shape.ny - 1 - row;
         add_row({pixels + (page * shape.ny + y) * shape.nx, static_cast<std::size_t>(shape.nx)});
+      }
     }
     pages_ += pages;
   }
@@ -148,6 +152,18 @@ class TiffWriter final : public Writer {
            native_bytes(static_cast<std::uint32_t>(denominator));
   }
 
+  /// The first page's. With the top row first it is tifffile's, which tells readers that order and the axes.
+  std::string description() const {
+    const std::string volume = shape_.nz > 1 ? fmt::format("{}{}", tiff_volume_mark, shape_.nz) : "";
+    if (rows_ == TiffRows::bottom) return volume;
+    std::string text(tiff_array_mark);
+    for (const std::int64_t length : {pages_ / shape_.nz, shape_.nz}) {
+      if (length > 1) text += fmt::format("{}, ", length);
+    }
+    text += fmt::format("{}, {}]", shape_.ny, shape_.nx);
+    return text + (volume.empty() ? "}" : fmt::format(R"(, "volumes": "{}"}})", volume));
+  }
+
   template <class Word>
   TiffDirectory<Word> directory_of(std::int64_t page) const {
     const std::int64_t page_bytes = shape_.nx * shape_.ny * pixel_bytes_;
@@ -157,10 +173,8 @@ class TiffWriter final : public Writer {
     directory.add_short(TIFFTAG_BITSPERSAMPLE, 8 * pixel_bytes_);
     directory.add_short(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     directory.add_short(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    if (page == 0 && shape_.nz > 1) {
-      directory.add(TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII,
-                    fmt::format("{}{}", tiff_volume_mark, shape_.nz) + '\0');
-    }
+    if (const std::string text = page == 0 ? description() : ""; !text.empty())
+      directory.add(TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, text + '\0');
     directory.add_word(TIFFTAG_STRIPOFFSETS, pixels_offset + page * page_bytes);
     directory.add_short(TIFFTAG_SAMPLESPERPIXEL, 1);
     directory.add_long(TIFFTAG_ROWSPERSTRIP, shape_.ny);
@@ -179,6 +193,7 @@ class TiffWriter final : public Writer {
   std::string producer_;
   std::string mark_;
   int pixel_bytes_;
+  std::optional<TiffRows> rows_;
   Shape shape_;
   std::optional<double> pixel_size_;
   std::int64_t pages_ = 0;

@@ -9,6 +9,7 @@
 #include "common/batches.hpp"
 #include "common/matrix_product.hpp"
 #include "common/operand.hpp"
+#include "core/magnification.hpp"
 #include "image/stack_state.hpp"
 #include "particles/levels.hpp"
 
@@ -75,8 +76,6 @@ Stack magnify(Context& context, const Stack& images, Shape shape, double magnifi
   });
 }
 
-bool about_equal(double a, double b) { return std::abs(a / b - 1) < 1e-3; }
-
 Stack rescale_alike(Context& context, const Stack& images, Shape shape, double magnification) {
   if (images.shape() == shape && about_equal(magnification, 1)) return images;
   return magnify(context, images, shape, magnification);
@@ -91,27 +90,21 @@ struct Fit {
 Fit fit_of(Shape from, std::optional<double> theirs, const Treatment& particles) {
   const Shape to = particles.shape;
   const std::optional<double> ours = particles.pixel_size;
-  const auto rescaled = [&](double magnification, const std::string& how) {
-    return Fit{magnification,
-               fmt::format("are {} from {} to the particles' {}{}",
-                           magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to), how)};
-  };
-
-  if (!theirs || !ours) {
-    if (from == to) return {};
-    return rescaled(
-        static_cast<double>(std::min(to.nx, to.ny)) / static_cast<double>(std::min(from.nx, from.ny)),
-        ", as if the boxes were equally wide, because a pixel size is not known");
-  }
-  // A pixel size that overrides the particles' header overrides the same value in the references'.
-  if (about_equal(*theirs, *ours) || about_equal(*theirs, particles.stored_pixel_size.value_or(*ours)))
-    return from == to ? Fit() : rescaled(1, "");
-  if (from == to && (*theirs == 1 || (*ours == 1 && !particles.pixel_size_is_given()))) {
+  const auto [magnification, by] = fit_references({from, theirs}, {to, ours}, particles.stored_pixel_size,
+                                                  particles.pixel_size_is_given());
+  if (by == ReferenceFit::By::placeholder) {
     return {1, fmt::format("have pixels of {:.4g} A and the particles of {:.4g} A; as the "
                            "boxes are equal, the 1 is taken for an unset value and nothing is rescaled",
-                           *theirs, *ours)};
+                           theirs.value(), ours.value())};
   }
-  return rescaled(*theirs / *ours, fmt::format(", and from pixels of {:.4g} A to {:.4g} A", *theirs, *ours));
+  if (from == to && magnification == 1) return {};
+  std::string note = fmt::format("are {} from {} to the particles' {}",
+                                 magnification == 1 ? "clipped" : "rescaled", to_string(from), to_string(to));
+  if (by == ReferenceFit::By::boxes)
+    note += ", as if the boxes were equally wide, because a pixel size is not known";
+  if (by == ReferenceFit::By::pixels)
+    note += fmt::format(", and from pixels of {:.4g} A to {:.4g} A", theirs.value(), ours.value());
+  return {magnification, note};
 }
 
 }  // namespace
@@ -138,11 +131,12 @@ std::vector<double> fitting_magnifications(const Stack& references, const Treatm
                                            std::vector<std::string>& notes) {
   std::vector<double> magnifications;
   std::map<std::string, std::int64_t> counts;
-  for_each_optics(references, WithCtf::no, [&](std::int64_t /*position*/, const Optics& optics) {
-    const Fit fit = fit_of(references.shape(), optics.pixel_size, particles);
-    magnifications.push_back(fit.magnification);
-    if (!fit.note.empty()) ++counts[fit.note];
-  });
+  for_each_optics(references, WithCtf::no, std::nullopt,
+                  [&](std::int64_t /*position*/, const Optics& optics) {
+                    const Fit fit = fit_of(references.shape(), optics.pixel_size, particles);
+                    magnifications.push_back(fit.magnification);
+                    if (!fit.note.empty()) ++counts[fit.note];
+                  });
   constexpr std::size_t most_told = 8;
   if (counts.size() > most_told) {
     notes.emplace_back("the references have many pixel sizes, and each is rescaled to the particles'");

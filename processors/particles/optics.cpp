@@ -12,32 +12,36 @@
 namespace imgcache::detail {
 namespace {
 
-Int3 whole_offset(const Header& header, Shape shape) {
-  const auto within_box = [&](const auto* offset) {
+Int3 whole_offset(const Header& header, Shape shape, std::optional<double> pixel_size) {
+  const auto within_box = [&](const auto* offset, double unit = 1) {
     if (offset == nullptr || offset->size() != 2) return Int3();
-    const double x = std::round(offset->front());
-    const double y = std::round(offset->back());
+    const double x = std::round(offset->front() / unit);
+    const double y = std::round(offset->back() / unit);
     const bool inside =
         2 * std::abs(x) <= static_cast<double>(shape.nx) && 2 * std::abs(y) <= static_cast<double>(shape.ny);
     return inside ? Int3{static_cast<int>(x), static_cast<int>(y)} : Int3();
   };
+  if (const auto* angstroms = header.find<std::vector<double>>(angstrom_offset_key);
+      angstroms != nullptr && pixel_size)
+    return within_box(angstroms, *pixel_size);
   if (const auto* whole = header.find<std::vector<std::int64_t>>(offset_key)) return within_box(whole);
   return within_box(header.find<std::vector<double>>(offset_key));
 }
 
-Optics read_one(const Stack& images, std::int64_t position, WithCtf with_ctf) {
+Optics read_one(const Stack& images, std::int64_t position, WithCtf with_ctf,
+                std::optional<double> pixel_size) {
   const Header header = optics_of(images, position);
   return {header.pixel_size(), with_ctf == WithCtf::yes ? header.ctf() : std::nullopt,
-          whole_offset(header, images.shape())};
+          whole_offset(header, images.shape(), pixel_size)};
 }
 
 /// Goes on while `visit` returns true. Threads share the reading: a GPU aligns a particle in less time than
 /// one thread takes for its header.
 template <class Visit>
-void visit_while(const Stack& images, WithCtf with_ctf, Visit visit) {
+void visit_while(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size, Visit visit) {
   if (images.empty()) return;
   const auto& state = Internals::state(images);
-  const Optics first = read_one(images, 0, with_ctf);
+  const Optics first = read_one(images, 0, with_ctf, pixel_size);
   if (!visit(0, first)) return;
   if (!state->optics_vary()) {
     for (std::int64_t position = 1; position < images.size(); ++position) {
@@ -54,7 +58,7 @@ void visit_while(const Stack& images, WithCtf with_ctf, Visit visit) {
     state->store->workers()->parallel_for(std::ssize(block), worth_a_thread,
                                           [&](std::int64_t begin, std::int64_t end) {
                                             for (std::int64_t i = begin; i < end; ++i)
-                                              block[i] = read_one(images, start + i, with_ctf);
+                                              block[i] = read_one(images, start + i, with_ctf, pixel_size);
                                           });
     for (std::int64_t position = start; const Optics& optics : block) {
       if (!visit(position++, optics)) return;
@@ -64,9 +68,9 @@ void visit_while(const Stack& images, WithCtf with_ctf, Visit visit) {
 
 }  // namespace
 
-void for_each_optics(const Stack& images, WithCtf with_ctf,
+void for_each_optics(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size,
                      const std::function<void(std::int64_t, const Optics&)>& visit) {
-  visit_while(images, with_ctf, [&](std::int64_t position, const Optics& optics) {
+  visit_while(images, with_ctf, pixel_size, [&](std::int64_t position, const Optics& optics) {
     visit(position, optics);
     return true;
   });
@@ -75,7 +79,7 @@ void for_each_optics(const Stack& images, WithCtf with_ctf,
 std::optional<Optics> find_optics(const Stack& images, WithCtf with_ctf,
                                   const std::function<bool(const Optics&)>& wanted) {
   std::optional<Optics> found;
-  visit_while(images, with_ctf, [&](std::int64_t /*position*/, const Optics& optics) {
+  visit_while(images, with_ctf, std::nullopt, [&](std::int64_t /*position*/, const Optics& optics) {
     if (wanted(optics)) found = optics;
     return !found;
   });

@@ -20,8 +20,8 @@ struct Optics {
 /// A CTF that is not wanted may be malformed.
 enum class WithCtf { no, yes };
 
-/// Calls `visit(position, optics)` for each image in turn.
-void for_each_optics(const Stack& images, WithCtf with_ctf,
+/// Calls `visit(position, optics)` for each image in turn. A `pixel_size` converts offsets in angstroms.
+void for_each_optics(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size,
                      const std::function<void(std::int64_t, const Optics&)>& visit);
 
 /// Those of the first image that `wanted` accepts.

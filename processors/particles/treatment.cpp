@@ -179,7 +179,7 @@ double Treatment::pixel_ratio(const Optics& optics, const Stack& batch, std::int
 std::vector<ParticleTerms> Treatment::terms(const Stack& batch) const {
   std::vector<ParticleTerms> all;
   all.reserve(batch.size());
-  for_each_optics(batch, with_ctf(), [&](std::int64_t position, const Optics& optics) {
+  for_each_optics(batch, with_ctf(), options_.pixel_size, [&](std::int64_t position, const Optics& optics) {
     all.push_back({ctf_terms(optics, batch, position), optics.offset, pixel_ratio(optics, batch, position)});
   });
   return all;

@@ -22,6 +22,7 @@ void turn_astigmatism(Header& header, const Pose& pose) {
 
 /// The centre pixel is now the one that was (x, y) from it.
 void move_centre(Header& header, int x, int y) {
+  if (x != 0 || y != 0) header.erase(angstrom_offset_key);
   if (const auto* offset = header.find<std::vector<double>>(offset_key);
       offset != nullptr && offset->size() == 2)
     header.set(offset_key, std::vector{offset->front() - x, offset->back() - y});
@@ -43,7 +44,7 @@ Header transformed_header(Header header, const std::optional<Pose>& pose) {
     return header;
   }
   header.set(pose_key, to_transform(*pose));
-  header.erase(offset_key);  // the pose has put the particle on its reference
+  erase_offset(header);  // the pose has put the particle on its reference
   turn_astigmatism(header, *pose);
   return header;
 }

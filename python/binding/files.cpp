@@ -1,6 +1,6 @@
 #include "binding.hpp"
-#include "io/image_finder.hpp"
 #include "io/open_stack.hpp"
+#include "io/table_places.hpp"
 
 namespace imgcache::python {
 namespace {
@@ -31,19 +31,24 @@ nb::tuple info_of(const detail::OpenFile& file) {
                         info.notes);
 }
 
-/// For rows of file, index and image: the image's number here, -1 if it is absent, or -2 if its file is
-/// skipped.
+/// For rows of file, index and image: the image's number here, or -1 if its file is skipped. A file without a
+/// checksum has -1.
 nb::bytearray find_images(const detail::OpenFile& file, const std::vector<std::string>& names,
-                          const Numbers<std::int64_t>& rows) {
+                          const Numbers<std::int64_t>& checksums, const Numbers<std::int64_t>& cells) {
   std::vector<std::int64_t> numbers;
   {
     const WithoutGil released;
-    const std::vector<std::string_view> wanted(names.begin(), names.end());
-    detail::ImageFinder finder(file.reader(), file.path(), "a table in the working folder", wanted);
-    for (const std::int64_t* row = rows.data(); row < rows.data() + rows.size(); row += 3) {
-      const auto position = row[1] >= 0 ? finder.take(row[0], row[1], row[2]) : std::nullopt;
-      numbers.push_back(position ? file.reader().index(*position) : finder.is_skipped(row[0]) ? -2 : -1);
+    std::vector<detail::NamedFile> files;
+    for (const std::int64_t* checksum = checksums.data(); const std::string& name : names) {
+      files.push_back({.name = name, .checksum = *checksum >= 0 ? std::optional(*checksum) : std::nullopt});
+      ++checksum;
     }
+    std::vector<detail::PoseRow> rows;
+    for (const std::int64_t* row = cells.data(); row < cells.data() + cells.size(); row += 3)
+      rows.push_back({.image = row[2], .file = static_cast<std::int32_t>(row[0]), .index = row[1]});
+    const detail::PoseTable table(std::move(files), std::move(rows));
+    for (const auto& place : find_rows(table, file.reader(), file.path(), file.options()).places)
+      numbers.push_back(place.position ? file.reader().index(*place.position) : -1);
   }
   return to_buffer(numbers);
 }
@@ -61,6 +66,11 @@ void bind_files(nb::module_& module) {
       .def("skipped", [](const detail::OpenFile& file) { return file.reader().skipped_stacks(); })
       .def("find", find_images)
       .def("info", info_of)
+      .def("tiff_rows",
+           [](const detail::OpenFile& file) {
+             const auto rows = file.reader().info().tiff_rows;
+             return rows ? detail::to_string(*rows) : "";
+           })
       .def("unreadable",
            [](const detail::OpenFile& file, std::int64_t number) {
              return file.reader().unreadable(detail::position_of_number(file.reader(), number).value());

@@ -50,6 +50,7 @@ class Origin(NamedTuple):
 
     paths: list[str]
     options: dict[str, object]
+    tiff_rows: str  # empty unless they are TIFF
 
 
 class Image(Pixels):

@@ -12,7 +12,7 @@ from ._images import Stack
 
 Numbers = NDArray[np.int64]
 
-_ABSENT, _SKIPPED = -1, -2  # in place of a number, from File.find()
+_SKIPPED = -1  # in place of a number, from File.find()
 _BY_ORDER = "or drop the column 'image' to take the rows in order"
 _BY_POSITION = "by_position=True applies a table to any stack of its count"
 
@@ -27,7 +27,8 @@ class Poses:
 
     def __init__(self, table: Any, images: Stack, *, single: bool, by_position: bool) -> None:
         self._columns = Columns(table)
-        self._names_files = "file" in self._columns and "index" in self._columns
+        self._names_files = "file" in self._columns and ("index" in self._columns or "image" in self._columns)
+        self._check_row_order(images)
         self.positions = self.rows = np.arange(len(images))
         if not self._names_files and "image" not in self._columns:
             self._count = len(images)
@@ -104,6 +105,28 @@ class Poses:
     def _text(self, name: str) -> NDArray[np.str_]:
         return self._for_each_row(np.asarray(self._columns[name]).astype(str))
 
+    def _check_row_order(self, images: Stack) -> None:
+        origin = images._origin
+        if origin is None or not origin.tiff_rows:
+            return
+        read = origin.tiff_rows
+        if "tiff_rows" in self._columns:
+            other = "top" if read == "bottom" else "bottom"
+            if np.any(np.asarray(self._columns["tiff_rows"]).astype(str) == other):
+                raise InvalidArgument(
+                    f"the poses are of a TIFF file read with the {other} row first, but these have the "
+                    f"{read} row first; open them with tiff_rows='{other}'"
+                )
+        elif (
+            read == "top"
+            and origin.options["tiff_rows"] is None
+            and all(name in self._columns for name in ("reference", "score", "status"))
+        ):
+            raise InvalidArgument(
+                "the poses do not say in which order the rows of their TIFF file were read; open it with "
+                "tiff_rows='bottom' if imgcache 0.1.0 made them from this file, and otherwise with 'top'"
+            )
+
     def _check_order(self, images: Stack) -> None:
         """An index that is out of step shows that the rows were sorted or filtered."""
         labels = self._columns.labels
@@ -115,15 +138,18 @@ class Poses:
                 "rename_axis('image') matches them by that index, and by_position=True takes them in order"
             )
 
-    def _images(self) -> tuple[list[str], Numbers, Numbers]:
-        """The files, the distinct images as (file, index, image), and which of those each row is about.
+    def _images(self) -> tuple[NDArray[np.str_], Numbers, Numbers]:
+        """The files as (name, checksum), the distinct images as (file, index, image), and each row's image.
 
         Files and images are in the order in which the table first has them.
         """
-        index = self.whole_numbers("index")
+        index = self.whole_numbers("index" if "index" in self._columns else "image")
+        if np.any(index < 0):
+            raise InvalidArgument("the poses name an image by a negative number")
         image = self.whole_numbers("image") if "image" in self._columns else index
-        names, files = _distinct(self._text("file"))
-        return names.tolist(), *_distinct(np.stack([files, index, image], axis=1))
+        checksums = np.nan_to_num(self.column("checksum", -1), nan=-1).astype(np.int64)
+        files, of_row = _distinct(np.stack([self._text("file"), checksums.astype(str)], axis=1))
+        return files, *_distinct(np.stack([of_row, index, image], axis=1))
 
     def _ranks(self) -> Numbers:
         """For each row, how many of the table's images come before its own."""
@@ -135,7 +161,8 @@ class Poses:
 
     def _find_files(self, images: Stack) -> Numbers:
         """The number that each row's image has in the stack's files."""
-        names, named, of_row = self._images()
+        files, named, of_row = self._images()
+        names = files[:, 0].tolist()
         if not names:
             return of_row
         if images._origin is None:
@@ -143,14 +170,8 @@ class Poses:
                 f"the poses are of {names[0]}, but the images are not known to be; {_BY_POSITION}"
             )
         file = _core.File(images._origin.paths, **images._origin.options)
-        numbers = np.frombuffer(file.find(names, np.ascontiguousarray(named)), np.int64)
-        if np.any(numbers == _ABSENT):
-            name, index, _ = named[numbers == _ABSENT][0]
-            raise InvalidArgument(
-                f"the poses name image {index} of {names[name]}, which is not among the stack's (the "
-                f"column 'file' must hold in the working folder); {_BY_POSITION}"
-            )
-        return numbers[of_row]
+        numbers = file.find(names, files[:, 1].astype(np.int64), np.ascontiguousarray(named))
+        return np.frombuffer(numbers, np.int64)[of_row]
 
     def _match(self, numbers: Numbers, indices: Numbers) -> tuple[Numbers, Numbers]:
         ranked = np.lexsort((-self.column("score", 0), numbers))  # by image, and the best first; NaN is last

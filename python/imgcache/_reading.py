@@ -95,7 +95,8 @@ def open_stack(
     }
     file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
-    images._origin = Origin([os.path.join(os.getcwd(), name) for name in names], options)  # noqa: PTH109, PTH118
+    absolute = [os.path.join(os.getcwd(), name) for name in names]  # noqa: PTH109, PTH118
+    images._origin = Origin(absolute, options, file.tiff_rows())
     images._skipping_file = file if skip_bad else None
     warn(cache._native.take_warnings())
     return images

@@ -56,6 +56,14 @@ def noise(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("f4")
 
 
+def smooth(count, ny, nx, radius):
+    """Blurred noise, which fades out towards that distance from the centre."""
+    blur = np.exp(-40 * (np.fft.fftfreq(ny)[:, None] ** 2 + np.fft.rfftfreq(nx) ** 2))
+    y, x = np.ogrid[:ny, :nx]
+    mask = np.clip((radius - np.hypot(x - nx // 2, y - ny // 2)) / 4, 0, 1)
+    return (mask * np.fft.irfft2(np.fft.rfft2(noise(count, ny, nx, seed=5)) * blur, (ny, nx))).astype("f4")
+
+
 def write_mrc(path, images, pixel_size=0.0):
     nz, ny, nx = images.shape
     header = np.zeros(256, "<i4")
@@ -106,15 +114,20 @@ def read_images(path):
 
 
 def read_table(path):
-    """Columns by name: numbers, with NaN for an empty cell, but for the status and the file."""
+    """Columns by name: numbers, with NaN for an empty cell, but for those of words."""
     with Path(path).open(newline="") as file:
         names, *rows = csv.reader(file)
     return {
         name: list(cells)
-        if name in ("status", "file")
+        if name in ("status", "file", "tiff_rows")
         else np.array([float(cell or "nan") for cell in cells])
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
+
+
+def lines_without_files(path):
+    """A table's lines, less the four columns that name each row's file."""
+    return [line.rsplit(",", 4)[0] for line in Path(path).read_text().splitlines()]
 
 
 def write_star(path, **tables):

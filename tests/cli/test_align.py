@@ -12,6 +12,7 @@ from support import (
     angle_between,
     assert_close,
     fail,
+    lines_without_files,
     offsets,
     read_eman,
     read_mrc,
@@ -34,7 +35,7 @@ def truth():
 @pytest.mark.parametrize("flags", ["", "--method footprint"])
 def test_finds_the_true_poses(truth, device, flags):
     run(f"{ALIGN} {flags}", device=device)
-    header, *rows = Path("poses.csv").read_text().splitlines()
+    header, *rows = lines_without_files("poses.csv")
     assert header == "image,reference,alpha,tx,ty,mirror,score,status"
     assert all(re.fullmatch(r"\d+,\d,\d+\.\d{3}(,-?\d+\.\d{3}){2},[01],0\.\d{6},ok", row) for row in rows)
     poses = read_table("poses.csv")
@@ -77,7 +78,7 @@ def test_aligned_particles_keep_their_places_and_headers(truth, device):
     result = run("align p.hdf r.hdf -o poses.csv --aligned aligned.hdf --images 1:", device=device)
 
     assert "no result for 2 of 5 images: 1 blank, 1 not finite" in result.stderr
-    lines = Path("poses.csv").read_text().splitlines()
+    lines = lines_without_files("poses.csv")
     assert (lines[2], lines[4]) == ("3,-1,,,,,,blank", "8,-1,,,,,,not_finite")
     poses = read_table("poses.csv")
     aligned, headers = read_eman("aligned.hdf")

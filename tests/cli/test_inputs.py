@@ -13,6 +13,7 @@ import pytest
 from support import (
     command,
     fail,
+    lines_without_files,
     noise,
     read_lst,
     read_mrc,
@@ -84,9 +85,10 @@ def test_tables_of_several_formats_are_those_of_one_stack_with_files_and_indices
         run(f"align {inputs} {ALIGN} -o {name}-poses.csv --images 2:")
         run(f"ccf {inputs} references.mrcs --peaks {name}-peaks.csv --matrix {name}-matrix.csv --images 2:")
     for table in ("poses", "peaks", "matrix"):
-        one, joined = (Path(f"{name}-{table}.csv").read_text().splitlines() for name in ("one", "joined"))
-        ends = ["file,index"] + [f"{file},{index}" for file, index in expected[2:]]
-        assert joined == [f"{line},{end}" for line, end in zip(one, ends, strict=True)]
+        assert lines_without_files(f"joined-{table}.csv") == lines_without_files(f"one-{table}.csv")
+        assert (
+            origins(f"joined-{table}.csv") == [(image, *origin) for image, origin in enumerate(expected)][2:]
+        )
 
     real = expected[:8] + [("all.mrcs", n) for n in range(8, 12)]
     run(f"align a.mrcs b.hdf c.lst {ALIGN} -o poses.lst")
@@ -107,8 +109,11 @@ def test_rows_are_read_back_by_file_and_index():
         run(f"transform {inputs} poses.csv -o moved.mrcs")
         assert np.array_equal(read_mrc("moved.mrcs"), IMAGES[[1, 6, 11]])
     fail("transform a.mrcs b.mrcs poses.csv -o no.mrcs", "poses.csv: line 4", "c.mrcs")
-    assert "go by the column image" in run("transform all.mrcs poses.csv -o moved.mrcs").stderr
-    assert np.array_equal(read_mrc("moved.mrcs"), IMAGES[[1, 6, 6]])
+    fail("transform all.mrcs poses.csv -o no.mrcs", "poses.csv: line 2", "--by-position")
+    fail("transform all.mrcs poses.csv -o no.mrcs --by-position", "poses.csv: line 4", "this number too")
+    run("ccf a.mrcs b.mrcs c.mrcs references.mrcs --peaks peaks.csv --max-shift 0 --images 3:9")
+    run("transform all.mrcs peaks.csv -o moved.mrcs --by-position")
+    assert np.array_equal(read_mrc("moved.mrcs"), IMAGES[3:9])
 
     run("select poses.csv -o chosen.csv --images 2:")
     assert origins("chosen.csv") == [(6, "./b.mrcs", 2), (6, "c.mrcs", 3)]

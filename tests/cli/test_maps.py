@@ -1,11 +1,20 @@
 """ccf, ccfx and footprint against their definitions."""
 
-from pathlib import Path
 
 import numpy as np
 import oracles
 import pytest
-from support import assert_close, fail, noise, read_images, read_table, run, write_eman, write_mrc
+from support import (
+    assert_close,
+    fail,
+    lines_without_files,
+    noise,
+    read_images,
+    read_table,
+    run,
+    write_eman,
+    write_mrc,
+)
 
 A, B = noise(5, 31, 38), noise(5, 31, 38, seed=1)
 VOLUME = noise(12, 15, 16)
@@ -49,7 +58,7 @@ def test_maps_and_peaks_of_volumes(device):
     maps = output("ccf moved.mrc v.mrc --volume --peaks p.csv", device)
     assert_close(maps, oracles.ccf(moved, VOLUME, axes=(0, 1, 2)))
     peaks = read_table("p.csv")
-    assert list(peaks) == ["image", "reference", "dx", "dy", "score", "status", "dz"]
+    assert list(peaks)[:-4] == ["image", "reference", "dx", "dy", "score", "status", "dz"]
     assert [peaks[name][0] for name in ("dx", "dy", "dz", "score")] == pytest.approx([1, -2, 3, 1], abs=1e-3)
 
 
@@ -60,7 +69,7 @@ def test_peaks_go_by_the_files_numbers_and_pass_over_bad_images(device):
     write_eman("references.hdf", [B[0] * 0, B[1], B[2]], [1, 4, 8])
     result = run("ccf images.hdf references.hdf --peaks p.csv --images 1:", device=device)
     assert "no result for 2 of 4 images: 1 blank, 1 not finite" in result.stderr
-    lines = Path("p.csv").read_text().splitlines()
+    lines = lines_without_files("p.csv")
     assert lines[0] == "image,reference,dx,dy,score,status"
     assert (lines[2], lines[4]) == ("3,-1,,,,blank", "9,-1,,,,not_finite")
     assert lines[1].startswith("2,8,7.000,-4.000,")
@@ -118,7 +127,7 @@ def test_matrix_marks_bad_images_and_references(name):
     assert "no result for 2 of 3 images: 1 blank, 1 not finite" in result.stderr
     if name == "m.csv":
         lines = ["image,1,4,8,status", "2,,1.000000,-1.000000,ok", "3,,,,blank", "6,,,,not_finite"]
-        assert Path(name).read_text().splitlines() == lines
+        assert lines_without_files(name) == lines
     else:
         expected = np.full((3, 3), np.nan)
         expected[0, 1:] = 1, -1

@@ -83,7 +83,7 @@ def test_experimental_particles_align_to_their_classes(shared, fast_device):
 
 
 def test_every_star_file_reads_with_the_right_pixels(shared):
-    paths = list((shared / "data").rglob("*.star"))
+    paths = [path for path in (shared / "data").rglob("*.star") if any(path.parent.glob("*.mrcs"))]
     assert paths
     for path in paths:
         *_, particles = read_star(path).values()
@@ -113,7 +113,7 @@ def test_shifted_projections_align_with_relions_origins(shared, fast_device):
     run("align -o poses.star --max-shift 14", shifted, centred, device=fast_device)
     expected, found = (read_star(path)["particles"] for path in (shifted, "poses.star"))
     assert list(found["ClassNumber"]) == [1, 2, 3, 4]
-    assert angle_between(found["AnglePsi"], 0).max() <= 0.3
+    assert angle_between(found["AnglePsi"], expected["AnglePsi"]).max() <= 0.3
     for label in ("OriginX", "OriginY"):
         assert found[label] == pytest.approx(expected[label], abs=0.1)
         assert found[f"{label}Angst"] == pytest.approx(found[label])

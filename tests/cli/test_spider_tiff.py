@@ -148,10 +148,8 @@ def tifffile():
 
 @pytest.fixture
 def write_tiff(tifffile):
-    """The rows are stored last to first."""
-
     def write(path, images, **options):
-        tifffile.imwrite(path, images[..., ::-1, :], photometric="minisblack", **options)
+        tifffile.imwrite(path, images, photometric="minisblack", **options)
 
     return write
 

@@ -14,6 +14,7 @@ from support import (
     angle_between,
     assert_close,
     fail,
+    lines_without_files,
     noise,
     offsets,
     read_eman,
@@ -178,7 +179,7 @@ def test_lst_output_carries_the_pose_and_the_ctf():
         assert values["xform.align2d"]["__class__"] == "Transform"
         matrix = json.loads(values["xform.align2d"]["matrix"])
         assert matrix == pytest.approx(headers[image]["xform.align2d"].item())
-        assert (values["class"], values["score"]) == (poses["reference"][row], poses["score"][row])
+        assert (values["class"], -values["score"]) == (poses["reference"][row], poses["score"][row])
         assert values["ctf"]["__class__"] == "EMAN2Ctf"
         assert (values["ctf"]["defocus"], values["ctf"]["dfdiff"]) == pytest.approx((0.25 + image / 100, 0.1))
     assert row == COUNT - 2
@@ -246,7 +247,7 @@ def test_select_by_class_and_score():
     result = run("select given.csv --classes 1-2,9 --min-score 0.6 -o out.csv")
     assert "selected 2 of 5 images" in result.stderr
     assert Path("out.csv").read_text().splitlines() == [lines[0], *lines[4:]]
-    assert "selected 0 of" in run("select given.csv --classes 9 -o out.csv").stderr
+    assert "selected 0 of" in run("select given.csv --min-score 9 -o out.csv").stderr
     assert Path("out.csv").read_text().splitlines() == lines[:1]
 
 
@@ -254,10 +255,10 @@ def test_select_by_class_and_score():
 @pytest.mark.parametrize("second", ["star", "lst"])
 def test_select_converts_between_all_formats(images, first, second):
     run(f"select given.csv --particles particles.star --images :6 -o all.{first}")
-    classes = "1,3" if first == "star" else "0,2"
+    classes = "1,3 --from 1" if first == "star" else "0,2"
     run(f"select all.{first} --classes {classes} --min-score 0.3 -o some.{second}")
     run(f"select some.{second} --particles particles.star -o out.csv")
-    assert Path("out.csv").read_text().splitlines() == [POSES.splitlines()[row] for row in (0, 1, 4)]
+    assert lines_without_files("out.csv") == [POSES.splitlines()[row] for row in (0, 1, 4)]
     run(f"convert some.{second} some.hdf")
     pixels, headers = read_eman("some.hdf")
     assert np.array_equal(pixels, images[[0, 5]])
@@ -267,8 +268,7 @@ def test_select_converts_between_all_formats(images, first, second):
 def test_select_from_star_copies_rows_and_needs_no_stacks():
     write_star("data.star", optics=OPTICS, particles={**PARTICLES, "ClassNumber": [1, 2] * 4})
     shutil.rmtree("stacks")
-    fail("select data.star --classes 0,2 -o out.star", "data.star", "from 1")
-    assert "pictures and reports count from 0" in run("select data.star --classes 2 -o out.star").stderr
+    run("select data.star --classes 2 --from 1 -o out.star")
     lines = Path("data.star").read_text().splitlines()
     assert Path("out.star").read_text().splitlines() == [line for line in lines if "a.mrcs" not in line]
 
@@ -308,12 +308,15 @@ def test_star_output_records_flipped_phases(layout, line):
     assert solved(read_table("told.csv"))["score"] == pytest.approx(read_table("read.csv")["score"], abs=1e-5)
 
 
-def test_select_says_what_the_numbers_of_csv_count():
+def test_csv_from_a_list_names_what_its_numbers_count():
     run(f"{ALIGN} -o part.star --images 5:7")
-    assert "count the rows of part.star" in run("select part.star -o part.csv").stderr
-    assert list(read_table("part.csv")["image"]) == [0, 1]
-    assert "count the rows" not in run("select part.star --particles particles.star -o part.csv").stderr
-    assert list(read_table("part.csv")["image"]) == [5, 6]
+    for flag, file, numbers in (
+        ("", "part.star", [0, 1]),
+        ("--particles particles.star", "particles.star", [5, 6]),
+    ):
+        run(f"select part.star {flag} -o part.csv")
+        table = read_table("part.csv")
+        assert (table["file"], list(table["image"]), list(table["index"])) == ([file] * 2, numbers, numbers)
 
 
 def test_no_poses_drops_those_of_a_list():
@@ -331,12 +334,14 @@ def test_no_poses_drops_those_of_a_list():
             assert not {"xform.align2d", "class", "score"} & set(values)
 
 
-def test_classes_with_mirrors_zero_the_old_poses():
+def test_classes_with_mirrors_zero_the_old_angles():
     old = {label: [3] * COUNT for label in ("AnglePsi", "OriginXAngst", "OriginYAngst")}
     write_star("in.star", optics=OPTICS, particles=PARTICLES | old)
     run("classify in.star -k 2 --iterations 1 --mirror -o out")
     particles = read_star("out/particles.star")["particles"]
-    assert not any(particles[label].any() for label in (*old, "AngleRot"))
+    assert not any(particles[label].any() for label in ("AnglePsi", "AngleRot"))
+    origins = particles["OriginXAngst"] + 1j * particles["OriginYAngst"]
+    assert -origins / PIXEL_SIZE == pytest.approx(offsets(solved(read_table("out/poses.csv"))), abs=2e-3)
     assert particles["ClassNumber"].all()
 
     before = Path("out/particles.star").read_text()
@@ -363,13 +368,12 @@ def test_notes_name_stacks_that_are_hidden_or_missing():
     assert "1 of 2 stacks, such as stacks/b.mrcs" in run("select particles.star -o out.lst").stderr
 
 
-def test_a_note_says_where_the_names_hold(monkeypatch):
-    project = Path.cwd()
+def test_names_that_would_find_nothing_are_rewritten(monkeypatch):
     Path("project").mkdir()
     for name in ("particles.star", "stacks"):
         shutil.move(name, "project")
-    result = run("select given.csv --particles project/particles.star --images :6 -o out.star")
-    assert f"in or from {project}/project/" in result.stderr
+    run("select given.csv --particles project/particles.star --images :6 -o out.star")
+    assert read_star("out.star")["particles"]["ImageName"][0] == "000001@project/stacks/a.mrcs"
     run("transform project/particles.star out.star -o here.mrcs")
     monkeypatch.chdir("project")
     run("transform ../out.star ../out.star -o there.mrcs")

@@ -13,7 +13,7 @@
 #include "io/format_list.hpp"
 #include "io/joined_reader.hpp"
 #include "io/list_writer.hpp"
-#include "io/pose_table.hpp"
+#include "io/table_places.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -87,7 +87,9 @@ bool names_only_known_files(std::span<const std::string_view> names) {
 void read_images(const std::string& path, const OpenOptions& options) {
   const InputFile file(path);
   if (is_hdf5(file) || is_tiff(file)) return;  // other libraries parse those
-  if (const auto list = read_image_list(file); list && !names_only_known_files(list->files())) return;
+  if (const auto list = read_image_list(file);
+      list && (!names_only_known_files(list->files()) || list->remark(home_remark)))
+    return;
 
   const auto reader = open_reader(path, options);
   const FileInfo& info = reader->info();
@@ -132,9 +134,12 @@ void read_poses(const std::string& path) {
     const Pose pose = row.assignment.pose.value_or(Pose());
     require(std::isfinite(pose.alpha) && std::isfinite(pose.tx) && std::isfinite(pose.ty));
   }
-  for (const std::string_view name : table.files()) require(!csv_path_cell(std::string(name)).empty());
-  if (!names_only_known_files(table.files())) return;
-  allowing_errors([&] { table.find_in(stacks, stacks.name()); });
+  std::vector<std::string_view> names;
+  for (const NamedFile& file : table.files())
+    require(!csv_path_cell(std::string(names.emplace_back(file.name))).empty());
+  if (!names_only_known_files(names) || (table.list() && table.list()->remark(home_remark))) return;
+  for (const bool by_position : {false, true})
+    allowing_errors([&] { find_rows(table, stacks, stacks.name(), {}, by_position); });
   if (table.list()) write_lists(table);
 }
 

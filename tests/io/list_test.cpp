@@ -4,7 +4,7 @@
 
 #include "io/format_test.hpp"
 #include "io/listed_stacks.hpp"
-#include "io/pose_table.hpp"
+#include "io/table_places.hpp"
 #include "io/text_file.hpp"
 
 namespace imgcache::test {
@@ -275,7 +275,7 @@ TEST_F(ListTest, TablesMayHaveOverAMillionRows) {
     const auto reader = open_reader(list(text));
     EXPECT_EQ(reader->info().count, rows);
     EXPECT_THAT(read_range(*reader, rows - 2, 2), ElementsAre(0, 1, 10, 11));
-    EXPECT_EQ(table.find_in(*reader, "list").positions.at(rows - 1), rows - 1);
+    EXPECT_EQ(find_rows(table, *reader, "list").places.at(rows - 1).position, rows - 1);
   }
 }
 

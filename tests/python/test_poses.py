@@ -1,5 +1,8 @@
 """How tables number images, and how transform and average find the row for each."""
 
+import shutil
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas
@@ -95,6 +98,43 @@ def test_what_cannot_be_matched_is_refused(stack, function):
     ]:
         with pytest.raises(imgcache.InvalidArgument, match=words):
             function(images, poses)
+
+
+def test_a_table_of_the_command_knows_its_stack(command, simulated):
+    Path("results").mkdir()
+    shutil.copy(simulated / "particles.mrcs", "a.mrcs")
+    command(
+        "align",
+        "a.mrcs",
+        simulated / "references.mrcs",
+        "-o",
+        "results/t.csv",
+        "--images",
+        ":3",
+        "--device",
+        "cpu",
+    )
+    poses = pandas.read_csv("results/t.csv")
+    assert list(
+        imgcache.transform(simulated / "particles.mrcs", poses.assign(file="particles.mrcs")).indices
+    ) == [0, 1, 2]
+    shutil.copy(simulated / "references.mrcs", "a.mrcs")
+    with pytest.raises(imgcache.InvalidArgument, match="other images"):
+        imgcache.transform("a.mrcs", poses)
+
+
+def test_no_table_is_applied_to_tiff_rows_in_the_other_order(cache, pixels):
+    imgcache.write_stack(pixels, "a.tif")
+    poses = pandas.DataFrame(imgcache.ccf_peaks("a.tif", pixels[:1]))
+    assert set(poses["tiff_rows"]) == {"top"}
+    expected = np.array(imgcache.transform(pixels, poses))
+    assert_array_equal(imgcache.transform("a.tif", poses), expected)
+    with pytest.raises(imgcache.InvalidArgument, match="tiff_rows='top'"):
+        imgcache.transform(imgcache.open_stack("a.tif", tiff_rows="bottom"), poses)
+    older = poses.drop(columns="tiff_rows")
+    with pytest.raises(imgcache.InvalidArgument, match=r"0\.1\.0"):
+        imgcache.transform("a.tif", older)
+    assert_array_equal(imgcache.transform(imgcache.open_stack("a.tif", tiff_rows="top"), older), expected)
 
 
 def test_a_sorted_and_filtered_table_gives_the_commands_images(command, simulated):

@@ -45,8 +45,9 @@ struct FileInfo {
   std::string pixel_type;  ///< as stored, such as "float32" or "uint16"; "mixed" in some lists
   std::int64_t count = 0;
   Shape shape;
-  std::optional<double> pixel_size;  ///< angstroms
-  std::vector<std::string> notes;    ///< what was assumed where the file is ambiguous, a line each
+  std::optional<double> pixel_size;     ///< angstroms
+  std::vector<std::string> notes;       ///< what was assumed where the file is ambiguous, a line each
+  std::optional<TiffRows> tiff_rows{};  ///< how a TIFF file is read, or those that a list names
 };
 
 /// Reads a file's header. Throws FileError.

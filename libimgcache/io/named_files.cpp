@@ -1,0 +1,126 @@
+#include "io/named_files.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <boost/iterator/counting_iterator.hpp>
+#include <filesystem>
+
+#include "io/image_list.hpp"
+#include "io/joined_reader.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+class Checksum {
+ public:
+  template <class T>
+  void add(const T* values, std::int64_t count = 1) {
+    crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(values), count * sizeof(T));
+  }
+
+  /// Bottom row first for TIFF, however it is read.
+  void add_image(const std::vector<float>& pixels, Shape shape, bool top_first) {
+    for (std::int64_t row = 0; row < shape.ny * shape.nz; ++row) {
+      const std::int64_t y = row % shape.ny;
+      add(&pixels[(top_first ? row - y + shape.ny - 1 - y : row) * shape.nx], shape.nx);
+    }
+  }
+
+  std::int64_t value() const { return static_cast<std::int64_t>(crc_); }
+
+ private:
+  uLong crc_ = 0;
+};
+
+}  // namespace
+
+std::vector<StackPart> parts_of(const Reader& stack, const std::string& path) {
+  const JoinedReader* joined = as_joined(&stack);
+  if (joined == nullptr) return {{path, 0, stack.info().count, stack.info().tiff_rows, stack.list()}};
+  std::vector<StackPart> parts;
+  for (std::size_t number = 0; number < joined->parts(); ++number) {
+    const JoinedReader::Part part = joined->part(number);
+    const FileInfo info = part.member != nullptr ? part.member->info : FileInfo();
+    parts.push_back({part.path, part.first, info.count, info.tiff_rows, part.list});
+  }
+  return parts;
+}
+
+std::optional<std::int64_t> checksum_of(const std::string& path, OpenOptions options) {
+  options.skip_bad = false;
+  try {
+    const auto reader = open_reader(path, options);
+    return checksum_of(*reader, parts_of(*reader, path)[0], options);
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::int64_t> checksum_of(const Reader& stack, const StackPart& part,
+                                        const OpenOptions& options) {
+  // This stack would note the damage of images that its job does not read.
+  if (options.skip_bad) return checksum_of(part.path, options);
+  constexpr std::int64_t most_pixels = 1 << 26;  // larger images would take too long, and too much memory
+  const Shape shape = stack.info().shape;
+  if (part.count == 0 || shape.size() > most_pixels) return std::nullopt;
+  Checksum checksum;
+  checksum.add(&part.count);
+  for (std::int64_t row = 0; part.list && row < part.list->size(); ++row) {
+    const ListedImage image = part.list->image(row);
+    checksum.add(&image);
+  }
+  std::vector<float> pixels(shape.size());
+  for (const std::int64_t position : {part.first, part.first + part.count - 1}) {
+    try {
+      stack.read(position, 1, pixels.data());
+    } catch (const FileError&) {
+      return std::nullopt;  // a job that needs this image fails by itself
+    }
+    checksum.add_image(pixels, shape, part.tiff_rows == TiffRows::top);
+  }
+  return checksum.value();
+}
+
+std::vector<NamedFile> name_files(const Reader& stack, const std::string& path, const std::string& table_path,
+                                  const OpenOptions& options) {
+  const ListedPaths paths(table_path);
+  std::vector<NamedFile> files;
+  for (const StackPart& part : parts_of(stack, path))
+    files.push_back({paths.table_name(part.path), part.tiff_rows, checksum_of(stack, part, options)});
+  return files;
+}
+
+std::optional<FoundFile> find_file(const NamedFile& file, const ListedPaths& paths,
+                                   const OpenOptions& options) {
+  for (const std::string& path : paths.find_all(file.name)) {
+    try {
+      std::shared_ptr<const Reader> reader = open_reader(path, options);
+      const auto checksum =
+          file.checksum ? checksum_of(*reader, parts_of(*reader, path)[0], options) : std::nullopt;
+      if (!checksum || checksum == file.checksum) return FoundFile{path, std::move(reader)};
+    } catch (const FileError&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<TiffRows> tiff_rows_at(const Reader& stack, std::int64_t position) {
+  const JoinedReader* joined = as_joined(&stack);
+  if (joined == nullptr) return stack.info().tiff_rows;
+  return joined->part(joined->origin(position).part).member->info.tiff_rows;
+}
+
+std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t number) {
+  const std::int64_t count = stack.info().count;
+  if (number < count && stack.index(number) == number) return number;
+  using Position = boost::counting_iterator<std::int64_t>;
+  const std::int64_t position = *std::partition_point(
+      Position(0), Position(count), [&](std::int64_t other) { return stack.index(other) < number; });
+  return position < count && stack.index(position) == number ? std::optional(position) : std::nullopt;
+}
+
+const char* to_string(TiffRows rows) { return rows == TiffRows::top ? "top" : "bottom"; }
+
+}  // namespace imgcache::detail

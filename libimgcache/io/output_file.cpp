@@ -13,6 +13,7 @@
 #include <random>
 
 #include "core/leftovers.hpp"
+#include "core/printable.hpp"
 #include "io/descriptor.hpp"
 #include "io/file_copy.hpp"
 #include "io/input_file.hpp"
@@ -71,6 +72,7 @@ struct OutputFile::State {
   std::optional<Leftover> leftover;
   Descriptor file;
   bool direct = false;
+  bool terminal = false;
   bool keeps_contents = false;
   std::string buffer;
   std::int64_t bytes_since_writeback = 0;
@@ -94,6 +96,7 @@ struct OutputFile::State {
     if (!file) throw_errno(path, "cannot open");
     if ((::fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY)
       throw FileError(path, "is open only for reading");
+    terminal = ::isatty(file.get()) == 1;
   }
 
   /// A file without a name vanishes even if the process is killed, but not every file system has them.
@@ -188,7 +191,11 @@ const fs::path& OutputFile::target() const { return state_->target; }
 const Descriptor& OutputFile::descriptor() const { return state_->file; }
 
 void OutputFile::append(std::string_view bytes) {
-  state_->buffer += bytes;
+  if (state_->terminal) {
+    state_->buffer += printable(bytes, "\n\t");
+  } else {
+    state_->buffer += bytes;
+  }
   if (state_->buffer.size() >= buffer_bytes || !state_->file) state_->flush();
 }
 

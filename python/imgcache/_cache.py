@@ -119,6 +119,14 @@ _default: Cache | None = None
 _making_default = threading.Lock()
 
 
+def _forget_parents_default() -> None:
+    global _default, _making_default
+    _default, _making_default = None, threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_parents_default)
+
+
 def default_cache() -> Cache:
     """The cache that serves where none is given. Unless one was set, it is made now, on the best device."""
     global _default

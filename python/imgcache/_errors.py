@@ -60,15 +60,21 @@ class DeviceLost(DeviceError):
     """The process cannot use the device again, and pixels that were only there are gone."""
 
 
+def _printable(text: str) -> str:
+    from . import _core  # it imports this module as it is loaded
+
+    return _core.printable(text)
+
+
 def _file_error(message: str) -> FileError:
     """The library words a failed system call as "path: what failed: why", after a name for several files."""
     parts = re.fullmatch(r"(?:.* and \d+ more: )?(.*): [^:]*: ([^:]*)", message, re.DOTALL)
     for code in errno.errorcode:
         if parts and parts[2] == os.strerror(code):
-            error = _FILE_ERRORS.get(code, FileError)(message)
+            error = _FILE_ERRORS.get(code, FileError)(_printable(message))
             error.errno, error.strerror, error.filename = code, parts[2], parts[1]
             return error
-    return FileError(message)
+    return FileError(_printable(message))
 
 
 def from_library(name: str, message: str) -> Error:
@@ -76,7 +82,7 @@ def from_library(name: str, message: str) -> Error:
         return _file_error(message)
     if name == "Busy":
         message += "; delete the arrays that were made from it, or copy them"
-    error: Error = globals()[name](message)
+    error: Error = globals()[name](_printable(message))
     return error
 
 
@@ -90,4 +96,4 @@ def warn(notes: Iterable[str]) -> None:
         frame, level = inspect.currentframe(), 1
         while frame and frame.f_globals.get("__name__", "").startswith((f"{__package__}.", "contextlib")):
             frame, level = frame.f_back, level + 1
-        warnings.warn(note, stacklevel=level)
+        warnings.warn(_printable(note), stacklevel=level)

@@ -7,6 +7,7 @@ import resource
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -155,6 +156,33 @@ def test_a_signal_ends_a_job_that_never_reaches_a_safe_point(stop):
         assert b"interrupted" in process.stderr.read()
     assert process.returncode == -stop
     assert folder_contents() == before
+
+
+def test_a_job_that_is_ended_at_once_leaves_no_new_folder():
+    """It waits for a reader of its --stats pipe."""
+    os.mkfifo("pipe")
+    with subprocess.Popen(
+        command("simulate new/folder --count 4 --stats pipe"), stderr=subprocess.PIPE
+    ) as process:
+        while not Path("new/folder").exists():
+            assert process.poll() is None
+            time.sleep(0.001)
+        process.terminate()
+        assert b"nothing was written" in process.communicate()[1]
+    assert list(Path().iterdir()) == [Path("pipe")]
+
+
+def test_a_table_on_a_terminal_shows_control_characters_as_text():
+    for name in ("a.mrcs", "b\x1b.mrcs"):
+        write_mrc(name, noise(1, 8, 8))
+    screen, terminal = os.openpty()
+    subprocess.run(
+        command("ccf a.mrcs", "b\x1b.mrcs", "a.mrcs", "--peaks", "/dev/stdout"), stdout=terminal, check=True
+    )
+    text = b""
+    while text.count(b"\n") < 3:
+        text += os.read(screen, 4096)
+    assert rb"b\x1b.mrcs" in text
 
 
 def test_control_characters_in_names_are_shown_as_text():

@@ -54,5 +54,18 @@ def test_a_child_gets_an_error_and_spoils_nothing(python):
     python("-c", FORKED)
 
 
+def test_a_child_has_a_default_cache_of_its_own(python):
+    script = """
+import imgcache, multiprocessing, numpy
+def peak(value):
+    return float(numpy.array(imgcache.ccf(numpy.full((4, 4), value, "f4"))).max())
+imgcache.set_default_cache(imgcache.Cache("cpu"))
+expected = [peak(1), peak(2)]
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert numpy.allclose(pool.map_async(peak, [1, 2]).get(200), expected)
+"""
+    python("-c", script)
+
+
 def test_the_host_may_plan_on_another_thread(python):
     python("-c", PLANNING)

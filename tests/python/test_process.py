@@ -173,3 +173,9 @@ def test_the_training_example_learns_and_reads_its_file_once(python, simulated):
     losses, read = zip(*[(float(line.split()[3][:-1]), int(line.split()[4])) for line in lines], strict=True)
     assert losses[-1] < 0.9 * losses[0]
     assert read == (40 * 32 * 32 * 4,) * 8
+
+
+def test_errors_show_control_characters_as_text():
+    with pytest.raises(FileNotFoundError, match=r"gone\\x1b") as caught:
+        imgcache.open_stack("gone\x1b.mrcs")
+    assert caught.value.filename == "gone\x1b.mrcs"

@@ -107,6 +107,7 @@ void bind_maps(nb::module_& module) {
                read(keywords, "y0", options.y0);
                read(keywords, "y1", options.y1);
                read(keywords, "sum", options.sum);
+               read(keywords, "normalise", options.normalise);
                const WithoutGil released;
                return ccfx(context, images, references, options);
              });

@@ -118,6 +118,7 @@ def ccfx(
     y0: int = 0,
     y1: int | None = None,
     sum: bool = True,
+    normalise: bool = False,
     progress: Progress = None,
 ) -> Image | Stack:
     """The correlation along x of each row, with one reference for all images or one for each.
@@ -126,8 +127,9 @@ def ccfx(
         y0: The first row.
         y1: One past the last row. Default: ny.
         sum: Sums the rows into one.
+        normalise: First removes the mean and scale of each whole operand.
     """
-    return _simple_map(_core.ccfx, [images, references], progress, y0=y0, y1=y1, sum=sum)
+    return _simple_map(_core.ccfx, [images, references], progress, y0=y0, y1=y1, sum=sum, normalise=normalise)
 
 
 @keeps_kind

@@ -17,8 +17,8 @@
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
 #include "support/class_counts.hpp"
-#include "support/interrupt.hpp"
 #include "support/hands.hpp"
+#include "support/interrupt.hpp"
 #include "support/pose_output.hpp"
 #include "support/preprocessing_flags.hpp"
 #include "transform/moved_headers.hpp"
@@ -150,7 +150,7 @@ void run_align(const Options& options, Run& run) {
   std::optional<AlignOutputs> outputs;
   if (run.leads()) outputs.emplace(options, run, particles, references, reversed.has_value());
   if (outputs && !options.report.empty()) outputs->report.emplace(run, options.report, particles, search);
-  SavedAlignments saved(run, options.poses, particles.images.size());
+  SavedAlignments saved(run, options.poses, particles);
 
   Timeline& timeline = run.timeline();
   timeline.enter("Preparing the references");

@@ -7,6 +7,7 @@
 
 #include "commands.hpp"
 #include "core/pose_algebra.hpp"
+#include "io/mark_reader.hpp"
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
 #include "support/class_counts.hpp"
@@ -57,7 +58,9 @@ class ClassifyOutputs {
                    run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
                    content);
     const std::string path = folder / "particles.star";
-    if (particles.file.reader().info().format == "star") {
+    // One from an earlier run would pass for this one's.
+    if (particles.file.reader().info().format == "star" ||
+        is_by(detail::read_mark(path), run.options().write.producer)) {
       star_.emplace(run, run.outputs().protect(path), content);
       if (options.search.mirror)
         run.note(path,

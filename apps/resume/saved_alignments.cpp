@@ -6,6 +6,9 @@
 #include <filesystem>
 #include <set>
 
+#include "io/star_list.hpp"
+#include "particles/optics.hpp"
+
 namespace imgcache::app {
 namespace {
 
@@ -65,6 +68,20 @@ std::string join_records_of_version_1(const std::vector<std::string>& records, s
   return joined;
 }
 
+/// Release 0.1.0 passed over origins, some pixel sizes and some corrections of the CTF.
+bool is_read_as_in_version_1(const Input& input) {
+  const auto* star = dynamic_cast<const detail::StarList*>(input.file.reader().list().get());
+  const auto size = input.file.reader().info().pixel_size;
+  const auto is_news = [&](const detail::Optics& optics) {
+    const CtfCorrection correction = optics.ctf.value_or(Ctf()).correction;
+    return optics.offset.x != 0 || optics.offset.y != 0 || optics.pixel_size != size ||
+           correction == CtfCorrection::corrected ||
+           (star != nullptr ? optics.ctf && !star->numbers(0)[detail::StarField::pixel_size]
+                            : correction == CtfCorrection::phase_flipped);
+  };
+  return !find_optics(input.images, detail::WithCtf::yes, is_news);
+}
+
 }  // namespace
 
 void put_ranking(detail::Packer& packer, const Ranking& ranking) {
@@ -89,13 +106,20 @@ Ranking take_ranking(detail::Unpacker& unpacker) {
   return ranking;
 }
 
-SavedAlignments::SavedAlignments(Run& run, const std::string& output, std::int64_t particles)
-    : particles_(particles) {
+SavedAlignments::SavedAlignments(Run& run, const std::string& output, const Input& input)
+    : particles_(input.images.size()) {
+  const std::int64_t particles = particles_;
   if (run.leads() && !is_stream(output)) {
     checkpoint_ = &run.open_checkpoint(output + ".checkpoint");
     const std::vector<std::string> records = run.resumed_records();
     if (checkpoint_->loaded_version() == 1) {
-      rankings_ = join_records_of_version_1(records, particles);
+      if (is_read_as_in_version_1(input)) {
+        rankings_ = join_records_of_version_1(records, particles);
+      } else {
+        run.note(
+            checkpoint_->path(),
+            "is from imgcache 0.1.0, which misread these particles' headers, so they are searched again");
+      }
       checkpoint_->replace(make_record(0, count_rankings(rankings_), rankings_));
     } else {
       rankings_ = join_records(records, particles);

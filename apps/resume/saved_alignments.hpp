@@ -21,7 +21,7 @@ class SavedAlignments {
  public:
   /// Every member of the crew makes one, and gets what the leader resumes. An output that is no file, such as
   /// a pipe, has no checkpoint.
-  SavedAlignments(Run& run, const std::string& output, std::int64_t particles);
+  SavedAlignments(Run& run, const std::string& output, const Input& input);
 
   /// How many were resumed.
   std::int64_t size() const { return std::ssize(starts_) - 1; }

@@ -126,11 +126,13 @@ void ListedReader::assume_missing_pixel_sizes() {
 void ListedReader::choose_stand_in() {
   for (std::int64_t row = 0; row < info_.count; ++row) {
     if (unreadable(row)) continue;
-    const Header sound = optics(row);
+    Header sound = optics(row);
     if (unreadable(row)) continue;
-    if (header(row).contains(bottom_up_key)) stand_in_.set(bottom_up_key, true);
-    if (const auto size = sound.pixel_size()) stand_in_.set_pixel_size(*size);
-    if (const auto* ctf = sound.find<std::string>("ctf")) stand_in_.set("ctf", *ctf);
+    if (header(row).contains(bottom_up_key)) sound.set(bottom_up_key, true);
+    for (const auto& [key, value] : sound) {
+      if (key.starts_with("apix_") || key.starts_with(ctf_key) || key == bottom_up_key)
+        stand_in_.set(key, value);
+    }
     return;
   }
   if (!inner_) throw FileError(path_, "no image can be read: " + damage(0).value_or(""));

@@ -344,7 +344,11 @@ def test_classes_with_mirrors_zero_the_old_angles():
     assert -origins / PIXEL_SIZE == pytest.approx(offsets(solved(read_table("out/poses.csv"))), abs=2e-3)
     assert particles["ClassNumber"].all()
 
-    before = Path("out/particles.star").read_text()
+    run("classify particles.mrcs -k 2 -o out")
+    classes = read_star("out/particles.star")["particles"]["ClassNumber"]
+    assert np.array_equal(classes, solved(read_table("out/poses.csv"))["reference"] + 1)
+
+    before = Path(shutil.copy("in.star", "out/particles.star")).read_text()
     assert "does not match the new classes" in run("classify particles.mrcs -k 2 -o out").stderr
     assert Path("out/particles.star").read_text() == before
 

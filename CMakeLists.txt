@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(imgcache VERSION 0.1.0 LANGUAGES C CXX
+project(imgcache VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Keeps scientific images on the GPU, and correlates, aligns and classifies them")
 
 option(IMGCACHE_CUDA "Use CUDA where a toolkit of version 12 or later is found" ON)

@@ -180,19 +180,23 @@ TablePlaces find_rows(const PoseTable& table, const Reader& stack, const std::st
   TablePlaces found{.ny = stack.info().shape.ny};
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const PoseRow& row = table.rows()[i];
-    const auto read = positions[i] ? tiff_rows_at(stack, *positions[i]) : std::nullopt;
+    TablePlaces::Place& place = found.places.emplace_back(TablePlaces::Place{positions[i]});
+    if (!place.position) continue;
+    const std::optional<TiffRows> of_tiff = tiff_rows_at(stack, *place.position);
+    if (!of_tiff) continue;
+    const TiffRows read = *of_tiff;
     const auto stated =
         finder.has_followed(row.file) ? TiffRows::bottom : stated_rows(table, row, by_position);
-    const bool differs = read && stated && read != stated;
-    found.places.push_back({positions[i], differs});
-    if (options.tiff_rows || !read) continue;
+    place.other_row_order = stated.value_or(read) != read;
+    if (options.tiff_rows) continue;
     // Another TIFF file may hold the same picture, or the same array.
-    if (differs && (by_position || table.files().empty()) && !table.list()) {
+    if (place.other_row_order && (by_position || table.files().empty()) && !table.list()) {
       table.fail(
           row,
           fmt::format("this is about a TIFF file read with the {} row first, but {} is read with the {} row; "
                       "give --tiff-rows to say how to read it",
-                      to_string(*stated), stack_path, to_string(*read)));
+                      to_string(read == TiffRows::top ? TiffRows::bottom : TiffRows::top), stack_path,
+                      to_string(read)));
     }
     if (stated || read != TiffRows::top) continue;
     if (table.may_be_of_first_release()) {

@@ -76,7 +76,7 @@ def stack(small_cache, pixels):
 def test_it_is_an_error_and_changes_nothing(stack, pixels, statement, in_function):
     before = pixels.copy()
     code = f"def run():\n {statement}\nrun()" if in_function else statement
-    kinds = imgcache.InvalidArgument if statement in UNSEEN else (TypeError, ValueError, AttributeError)
+    kinds = (imgcache.InvalidArgument,) if statement in UNSEEN else (TypeError, ValueError, AttributeError)
     with pytest.raises(kinds):
         exec(code, globals() | {"stack": stack, "pixels": pixels, "image": stack[1]})
     assert_array_equal(stack, before)

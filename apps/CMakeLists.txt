@@ -15,7 +15,6 @@ add_executable(imgcache_command
   ccfx.cpp
   classify.cpp
   convert.cpp
-  convert_losses.cpp
   crew/launch.cpp
   crew/parcel.cpp
   crew/resources.cpp

@@ -5,14 +5,16 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "convert_losses.hpp"
 #include "core/header_keys.hpp"
+#include "io/header_losses.hpp"
 #include "io/star_list.hpp"
 #include "support/pose_output.hpp"
 #include "support/run.hpp"
 
 namespace imgcache::app {
 namespace {
+
+using detail::Metadata;
 
 struct Options {
   std::vector<std::string> paths;
@@ -109,9 +111,14 @@ void run_convert(const Options& options, Run& run) {
   // One STAR file is copied whole. EMAN HDF holds every header, so they need not be read twice.
   if (!to_star || dynamic_cast<const detail::StarList*>(content.list.get()) == nullptr) {
     const detail::OutputFormat format = detail::output_format_of(stack).value();
-    const Metadata metadata =
-        format == detail::OutputFormat::eman && !to_list ? Metadata() : Metadata::of(input, run);
-    if (const auto losses = describe_losses(input, metadata, format, to_star))
+    const auto header_at = [&](std::int64_t position) {
+      run.advance(0);
+      return images.header(position);
+    };
+    const Metadata metadata = format == detail::OutputFormat::eman && !to_list
+                                  ? Metadata()
+                                  : Metadata::of(images.size(), header_at);
+    if (const auto losses = describe_losses(input.file.reader(), metadata, format, to_star))
       run.note(options.output, *losses);
     content.poses = to_star ? metadata.star_holds_poses() : metadata.has_poses;
     content.ctfs = metadata.star_holds_ctfs();

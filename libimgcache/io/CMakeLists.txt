@@ -16,7 +16,7 @@ add_library(imgcache_formats STATIC
   list_writer.cpp lst_writer.cpp pose_table.cpp star_pose_columns.cpp star_writer.cpp
   joined_reader.cpp listed_reader.cpp skipped_images.cpp skipping_reader.cpp
   file_name.cpp input_file.cpp open_reader.cpp open_writer.cpp output_file.cpp
-  pixel_statistics.cpp pixel_type.cpp text_file.cpp)
+  header_losses.cpp pixel_statistics.cpp pixel_type.cpp text_file.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core
   PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)

@@ -117,7 +117,12 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
     return open_hdf5_reader(std::move(input), name.dataset);
   }
   if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
-  if (is_tiff(*file)) return open_tiff_reader(std::move(file), options);
+  if (is_tiff(*file)) {
+    // A broken file's count is unknown, so among others its rows would shift the numbers of all that follow.
+    OpenOptions own = options;
+    own.skip_bad = options.skip_bad && outer == nullptr;
+    return open_tiff_reader(std::move(file), own);
+  }
   if (is_spider(*file)) return open_spider_reader(std::move(file), options);
   if (gzipped) {
     refuse_other_gzipped_formats(*file);

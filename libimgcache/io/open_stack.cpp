@@ -6,10 +6,13 @@
 
 #include "cache/store.hpp"
 #include "core/internals.hpp"
+#include "core/interruption.hpp"
 #include "image/stack_state.hpp"
 #include "io/file_name.hpp"
 #include "io/file_stamp.hpp"
+#include "io/header_losses.hpp"
 #include "io/joined_reader.hpp"
+#include "io/write_warnings.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -90,6 +93,7 @@ class FileSource : public StackSource {
     if (watch_) watch_->look(first, count);
   }
 
+  const Reader& reader() const { return *reader_; }
   const Source* by_pixel() const override { return by_pixel_ ? &*by_pixel_ : nullptr; }
 
   Header header(std::int64_t position) const override {
@@ -196,6 +200,21 @@ Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
   const auto source = std::make_shared<FileSource>(stamp_, std::move(reader), std::move(watch));
   return Internals::make<Stack>(
       std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source));
+}
+
+void warn_of_losses(const Stack& images, const std::string& path) {
+  const std::optional<OutputFormat> format = output_format_of(path);
+  if (images.empty() || images.writable() || !format || format == OutputFormat::eman) return;
+  const std::shared_ptr<Entry> first = piece_of(images, 0).entry;
+  const auto file =
+      std::dynamic_pointer_cast<const FileSource>(first->store->observe([&] { return first->source; }));
+  if (!file) return;
+  const Metadata metadata = Metadata::of(images.size(), [&](std::int64_t position) {
+    Interruption::check();
+    return images.header(position);
+  });
+  if (const auto losses = describe_losses(file->reader(), metadata, *format, false))
+    first->store->defer([line = path + ": " + *losses] { return std::vector{line}; });
 }
 
 }  // namespace detail

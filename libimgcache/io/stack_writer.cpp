@@ -13,6 +13,7 @@
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/format.hpp"
+#include "io/write_warnings.hpp"
 
 namespace imgcache {
 
@@ -174,6 +175,7 @@ void StackWriter::commit() { worker_->commit(); }
 
 void write_stack(const Stack& images, const std::string& path, const WriteOptions& options) {
   StackWriter writer(path, options);
+  detail::warn_of_losses(images, path);
   writer.append(images);
   writer.commit();
 }

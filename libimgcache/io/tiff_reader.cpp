@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "io/format_list.hpp"
+#include "io/skipped_images.hpp"
 #include "io/tiff_layout.hpp"
 #include "io/tiff_page.hpp"
+#include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -73,8 +75,13 @@ TiffRows usual_rows(std::string_view description, std::string_view software) {
 
 class TiffReader final : public Reader {
  public:
-  TiffReader(std::unique_ptr<InputFile> file, std::optional<TiffRows> rows) : file_(std::move(file)) {
-    find_pages();
+  TiffReader(std::unique_ptr<InputFile> file, const OpenOptions& options) : file_(std::move(file)) {
+    try {
+      find_pages();
+    } catch (const FileError& error) {
+      if (!options.skip_bad || directories_.empty() || !is_damage(error.what())) throw;
+      break_ = fmt::format("{}, so no later page can be found", error.what());
+    }
     if (directories_.empty()) throw FileError(file_->path(), "holds no images but thumbnails");
 
     info_.count = std::ssize(directories_);
@@ -84,9 +91,12 @@ class TiffReader final : public Reader {
       return text != nullptr ? text : "";
     };
     const std::string_view description = text_of(TIFFTAG_IMAGEDESCRIPTION);
-    info_.tiff_rows = rows.value_or(usual_rows(description, text_of(TIFFTAG_SOFTWARE)));
-    find_unlisted_pages(first, promised_pages(description, info_.shape.size()));
-    if (const std::int64_t nz = number_after(tiff_volume_mark, description); info_.count % nz == 0) {
+    info_.tiff_rows = options.tiff_rows.value_or(usual_rows(description, text_of(TIFFTAG_SOFTWARE)));
+    find_unlisted_pages(first, promised_pages(description, info_.shape.size()), options.skip_bad);
+    const std::int64_t nz = number_after(tiff_volume_mark, description);
+    if (unlisted_) break_.reset();
+    if (break_) info_.count += nz - info_.count % nz;  // one image stands for all that are lost
+    if (info_.count % nz == 0) {
       info_.shape.nz = nz;
       info_.count /= nz;
     }
@@ -99,8 +109,12 @@ class TiffReader final : public Reader {
   bool optics_vary() const override { return false; }
   const FileInfo& info() const override { return info_; }
   Header header(std::int64_t /*position*/) const override { return common_header(info_); }
+  std::optional<std::string> damage(std::int64_t position) const override {
+    return position == info_.count - 1 ? break_ : std::nullopt;
+  }
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+    if (break_ && first + count == info_.count) throw FileError(file_->path(), "its last image is lost");
     const auto [nx, ny, nz] = info_.shape;
     for (std::int64_t page = first * nz; page < (first + count) * nz; ++page, pixels += nx * ny) {
       unlisted_ ? read_unlisted(page, pixels) : read_listed(page, pixels);
@@ -145,14 +159,15 @@ class TiffReader final : public Reader {
 
   /// ImageJ beyond 4 GiB, and tifffile on request, write one directory, and the other pages' pixels straight
   /// after the first's.
-  void find_unlisted_pages(const TiffInput& first, std::int64_t pages) {
+  void find_unlisted_pages(const TiffInput& first, std::int64_t pages, bool skip_bad) {
     if (pages == 1 || info_.count > 1) return;
     const bool plain =
         first.field<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE && TIFFIsTiled(first.get()) == 0;
     PlainPixels pixels{file_.get(), static_cast<std::int64_t>(TIFFGetStrileOffset(first.get(), 0)),
                        TiffPage(first, *file_, 0).type()};
     pixels.type.swapped = TIFFIsByteSwapped(first.get()) != 0;
-    if (!plain || pages > (file_->size() - pixels.offset) / (info_.shape.size() * pixels.type.bytes)) {
+    const std::int64_t held = (file_->size() - pixels.offset) / (info_.shape.size() * pixels.type.bytes);
+    if (!plain || (pages > held && !(skip_bad && pages <= TruncatedStack::most_believed))) {
       throw FileError(
           file_->path(),
           fmt::format("is truncated: it does not hold the {} images that its description notes", pages));
@@ -181,6 +196,7 @@ class TiffReader final : public Reader {
   FileInfo info_{.format = "tiff"};
   std::vector<std::uint64_t> directories_;  ///< their offsets
   std::optional<PlainPixels> unlisted_;
+  std::optional<std::string> break_;  ///< under skip_bad, why the chain of pages ends early
 };
 
 }  // namespace
@@ -194,7 +210,7 @@ bool is_tiff(const InputFile& file) {
 }
 
 std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const OpenOptions& options) {
-  return std::make_unique<TiffReader>(std::move(file), options.tiff_rows);
+  return std::make_unique<TiffReader>(std::move(file), options);
 }
 
 }  // namespace imgcache::detail

@@ -7,6 +7,7 @@
 
 #include "align/rescale.hpp"
 #include "align/scaled_search.hpp"
+#include "cache/store.hpp"
 #include "common/pulse.hpp"
 #include "common/require.hpp"
 #include "core/internals.hpp"
@@ -111,7 +112,12 @@ std::vector<std::vector<Alignment>> Aligner::top(const Stack& batch, std::int64_
 
 std::vector<Alignment> align(Context& context, const Stack& particles, const Stack& references,
                              const AlignOptions& options) {
-  return Aligner(context, particles, references, options).align(particles);
+  Aligner aligner(context, particles, references, options);
+  std::vector<Alignment> alignments = aligner.align(particles);
+  detail::Store& store = *detail::Internals::state(particles)->store;
+  store.defer([notes = aligner.notes()] { return notes; });
+  store.tell_warnings();
+  return alignments;
 }
 
 Alignment align(Context& context, const Image& particle, const Stack& references,

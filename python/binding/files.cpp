@@ -1,6 +1,8 @@
 #include "binding.hpp"
+#include "core/pose_algebra.hpp"
 #include "io/open_stack.hpp"
 #include "io/table_places.hpp"
+#include "io/write_warnings.hpp"
 
 namespace imgcache::python {
 namespace {
@@ -31,26 +33,47 @@ nb::tuple info_of(const detail::OpenFile& file) {
                         info.notes);
 }
 
-/// For rows of file, index and image: the image's number here, or -1 if its file is skipped. A file without a
-/// checksum has -1.
-nb::bytearray find_images(const detail::OpenFile& file, const std::vector<std::string>& names,
-                          const Numbers<std::int64_t>& checksums, const Numbers<std::int64_t>& cells) {
-  std::vector<std::int64_t> numbers;
+/// For each row of file, index and image: its image's number here, or -1 if its file is skipped, and whether
+/// the row is about a TIFF file that is now read the other way. A file has a name, tiff_rows and a checksum.
+nb::bytearray find_images(const detail::OpenFile& file, const std::vector<nb::kwargs>& named,
+                          const Numbers<std::int64_t>& places) {
+  std::vector<detail::NamedFile> files;
+  for (const nb::kwargs& each : named) {
+    detail::NamedFile& one = files.emplace_back(detail::NamedFile{.tiff_rows = read_tiff_rows(each)});
+    read(each, "name", one.name);
+    read(each, "checksum", one.checksum);
+  }
+  std::vector<detail::PoseRow> rows;
+  for (const std::int64_t* row = places.data(); row < places.data() + places.size(); row += 3) {
+    rows.push_back({.image = row[2], .file = static_cast<std::int32_t>(row[0]), .index = row[1]});
+    rows.back().tiff_rows = files.at(row[0]).tiff_rows;
+  }
+  std::vector<std::int64_t> found;
   {
     const WithoutGil released;
-    std::vector<detail::NamedFile> files;
-    for (const std::int64_t* checksum = checksums.data(); const std::string& name : names) {
-      files.push_back({.name = name, .checksum = *checksum >= 0 ? std::optional(*checksum) : std::nullopt});
-      ++checksum;
-    }
-    std::vector<detail::PoseRow> rows;
-    for (const std::int64_t* row = cells.data(); row < cells.data() + cells.size(); row += 3)
-      rows.push_back({.image = row[2], .file = static_cast<std::int32_t>(row[0]), .index = row[1]});
     const detail::PoseTable table(std::move(files), std::move(rows));
-    for (const auto& place : find_rows(table, file.reader(), file.path(), file.options()).places)
-      numbers.push_back(place.position ? file.reader().index(*place.position) : -1);
+    for (const auto& [position, other_row_order] :
+         find_rows(table, file.reader(), file.path(), file.options()).places)
+      found.insert(found.end(), {position ? file.reader().index(*position) : -1, other_row_order ? 1 : 0});
   }
-  return to_buffer(numbers);
+  return to_buffer(found);
+}
+
+nb::list inputs_of(const detail::OpenFile& file) {
+  nb::list inputs;
+  for (const detail::StackPart& part : parts_of(file.reader(), file.path()))
+    inputs.append(nb::make_tuple(part.first, part.tiff_rows ? detail::to_string(*part.tiff_rows) : ""));
+  return inputs;
+}
+
+/// For rows of alpha, tx, ty and mirror.
+nb::bytearray reverse_row_order(const Numbers<double>& rows, std::int64_t ny) {
+  std::vector<double> reversed;
+  for (const double* row = rows.data(); row < rows.data() + rows.size(); row += 4) {
+    const Pose pose = detail::in_other_row_order({row[0], row[1], row[2], row[3] != 0}, ny);
+    reversed.insert(reversed.end(), {pose.alpha, pose.tx, pose.ty, pose.mirror ? 1.0 : 0.0});
+  }
+  return to_buffer(reversed);
 }
 
 /// Python calls `close()`, so that an unfinished file goes at once, and not when its traceback does.
@@ -65,12 +88,8 @@ void bind_files(nb::module_& module) {
       .def("__init__", open_files)
       .def("skipped", [](const detail::OpenFile& file) { return file.reader().skipped_stacks(); })
       .def("find", find_images)
+      .def("inputs", inputs_of)
       .def("info", info_of)
-      .def("tiff_rows",
-           [](const detail::OpenFile& file) {
-             const auto rows = file.reader().info().tiff_rows;
-             return rows ? detail::to_string(*rows) : "";
-           })
       .def("unreadable",
            [](const detail::OpenFile& file, std::int64_t number) {
              return file.reader().unreadable(detail::position_of_number(file.reader(), number).value());
@@ -78,6 +97,9 @@ void bind_files(nb::module_& module) {
       .def(
           "stack", [](const detail::OpenFile& file, Cache& cache) { return file.stack_that_warns(cache); },
           Released());
+
+  module.def("reverse_row_order", reverse_row_order);
+  module.def("warn_of_losses", detail::warn_of_losses, Released());
 
   nb::class_<ClosableWriter>(module, "Writer")
       .def("__init__",

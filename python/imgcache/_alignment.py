@@ -195,11 +195,12 @@ def classify(
             ctf=ctf,
             phase_flipped=phase_flipped,
         )
+    means = Stack._of(averages, stack.cache)
     found = read_rows(summaries, "size resolution")
     columns = {
         "class": np.arange(classes),
         "size": found["size"].astype(np.int64),
         "resolution": found["resolution"],
-        "unit": np.full(classes, "angstroms" if pixel_size or stack[0].pixel_size else "pixels"),
+        "unit": np.full(classes, "angstroms" if means[0].pixel_size else "pixels"),
     }
-    return Classification(Stack._of(averages, stack.cache), to_table(columns), pose_table(rows, stack, None))
+    return Classification(means, to_table(columns), pose_table(rows, stack, None))

@@ -14,6 +14,7 @@ class Columns:
 
     Attributes:
         labels: The index of a DataFrame, or of a dictionary's Series, if there is one.
+        joined: Whether that counts rows and starts again, as after pandas.concat().
     """
 
     def __init__(self, table: Any) -> None:
@@ -31,6 +32,7 @@ class Columns:
         levels = [
             (name, index.get_level_values(name)) for index in indexes[:1] for name in index.names if name
         ]
+        self.joined = bool(indexes) and not levels and not indexes[0].is_unique
         self._columns = {str(name).strip().lower(): column for name, column in (*levels, *given)}
 
     def __contains__(self, name: str) -> bool:

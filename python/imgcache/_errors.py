@@ -63,7 +63,8 @@ class DeviceLost(DeviceError):
 def _printable(text: str) -> str:
     from . import _core  # it imports this module as it is loaded
 
-    return _core.printable(text)
+    # Bytes that are not UTF-8 stay as os.fsdecode() has them, which no terminal is sent.
+    return re.sub(r"[^\udc80-\udcff]+", lambda run: _core.printable(run[0]), text)
 
 
 def _file_error(message: str) -> FileError:

@@ -18,6 +18,7 @@ from ._arrays import Borrowed, borrow, to_axes
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument, warn
 from ._headers import from_native, to_native
+from ._origins import Origin
 from ._pixels import Pixels, working_on
 from ._unseen import is_temporary
 
@@ -43,14 +44,6 @@ class _Loop:
             raise InvalidArgument(
                 f"the loop changed an image and dropped it, which leaves the stack as it was; {_STORE_IT}"
             )
-
-
-class Origin(NamedTuple):
-    """How a stack's files were opened. It does not keep them open."""
-
-    paths: list[str]
-    options: dict[str, object]
-    tiff_rows: str  # empty unless they are TIFF
 
 
 class Image(Pixels):

@@ -12,7 +12,8 @@ from ._images import Stack
 
 Numbers = NDArray[np.int64]
 
-_SKIPPED = -1  # in place of a number, from File.find()
+_SKIPPED = -1  # in place of a number, for a row whose file is
+_EMPTY = ("", "nan", "none", "<na>")  # as cells read
 _BY_ORDER = "or drop the column 'image' to take the rows in order"
 _BY_POSITION = "by_position=True applies a table to any stack of its count"
 
@@ -28,8 +29,14 @@ class Poses:
     def __init__(self, table: Any, images: Stack, *, single: bool, by_position: bool) -> None:
         self._columns = Columns(table)
         self._names_files = "file" in self._columns and ("index" in self._columns or "image" in self._columns)
-        self._check_row_order(images)
         self.positions = self.rows = np.arange(len(images))
+        # Which rows are about the other order of TIFF rows. Known only if the table was matched by its files.
+        self._reversed: NDArray[np.bool_] | None = None
+        self._ny = images._native.shape()[1]
+        self._find_rows(images, single, by_position)
+        self._check_tiff_rows(images)
+
+    def _find_rows(self, images: Stack, single: bool, by_position: bool) -> None:
         if not self._names_files and "image" not in self._columns:
             self._count = len(images)
             if not by_position and not single:
@@ -56,6 +63,16 @@ class Poses:
         else:
             numbers = self._find_files(images) if self._names_files else self.whole_numbers("image")
             indices = images.indices
+            several = images._origin is not None and len(images._origin.paths) > 1
+            if (
+                several
+                and self._columns.joined
+                and not self._names_files
+                and len(np.unique(numbers)) < len(numbers)
+            ):
+                raise InvalidArgument(
+                    "the poses join tables that use the same image numbers; add the column 'file'"
+                )
         if not np.array_equal(numbers, indices):
             _check_same_numbering(
                 numbers[numbers != _SKIPPED] if self._names_files else numbers, indices, images._is_part
@@ -91,10 +108,13 @@ class Poses:
         failed = np.isnan(poses[:, :3]).all(axis=1) & (status != "ok")
         if not np.isfinite(poses[~failed]).all():
             raise InvalidArgument("a pose holds a number that is not finite")
-        if np.any(~failed & ~np.isin(status, ["ok", "", "nan", "none", "<na>"])):
+        if np.any(~failed & ~np.isin(status, ["ok", *_EMPTY])):
             raise InvalidArgument(
                 "a row's status is not ok, but it has a pose; write ok, or NaN for the pose"
             )
+        if self._reversed is not None:
+            chosen = self._reversed[self.rows] & ~failed
+            poses[chosen] = np.frombuffer(_core.reverse_row_order(poses[chosen], self._ny)).reshape(-1, 4)
         return poses
 
     def _for_each_row(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -105,51 +125,63 @@ class Poses:
     def _text(self, name: str) -> NDArray[np.str_]:
         return self._for_each_row(np.asarray(self._columns[name]).astype(str))
 
-    def _check_row_order(self, images: Stack) -> None:
-        origin = images._origin
-        if origin is None or not origin.tiff_rows:
-            return
-        read = origin.tiff_rows
-        if "tiff_rows" in self._columns:
-            other = "top" if read == "bottom" else "bottom"
-            if np.any(np.asarray(self._columns["tiff_rows"]).astype(str) == other):
-                raise InvalidArgument(
-                    f"the poses are of a TIFF file read with the {other} row first, but these have the "
-                    f"{read} row first; open them with tiff_rows='{other}'"
-                )
-        elif (
-            read == "top"
-            and origin.options["tiff_rows"] is None
-            and all(name in self._columns for name in ("reference", "score", "status"))
-        ):
-            raise InvalidArgument(
-                "the poses do not say in which order the rows of their TIFF file were read; open it with "
-                "tiff_rows='bottom' if imgcache 0.1.0 made them from this file, and otherwise with 'top'"
-            )
-
     def _check_order(self, images: Stack) -> None:
         """An index that is out of step shows that the rows were sorted or filtered."""
-        labels = self._columns.labels
-        if labels is None or len(labels) != len(images):
-            return
-        if not np.array_equal(labels, self.positions) and not np.array_equal(labels, images.indices):
+        earlier = [self._columns["index"]] if "index" in self._columns else []  # as reset_index() keeps it
+        for labels in self._columns.labels, *earlier:
+            if labels is None or np.shape(labels) != (len(images),):
+                continue
+            if np.array_equal(labels, self.positions) or np.array_equal(labels, images.indices):
+                continue
             raise InvalidArgument(
                 "the poses have no column 'image', and their index shows that they were sorted or filtered; "
-                "rename_axis('image') matches them by that index, and by_position=True takes them in order"
+                "name that index 'image' to match them by it; by_position=True takes them in order"
             )
 
-    def _images(self) -> tuple[NDArray[np.str_], Numbers, Numbers]:
-        """The files as (name, checksum), the distinct images as (file, index, image), and each row's image.
+    def _check_tiff_rows(self, images: Stack) -> None:
+        """Unless the table is known to be about this very file, only the user can say how the rows relate."""
+        origin = images._origin
+        if origin is None or (read := origin.tiff_rows(images.indices[self.positions])) is None:
+            return
+        asked = origin.options["tiff_rows"] is not None
+        if "tiff_rows" not in self._columns:
+            if (
+                not asked
+                and "top" in read
+                and all(name in self._columns for name in ("reference", "score", "status"))
+            ):
+                raise InvalidArgument(
+                    "the poses do not say in which order the rows of this TIFF file were read; open it with "
+                    "tiff_rows='bottom' if imgcache 0.1.0 made them from it, or else with tiff_rows='top'"
+                )
+        elif self._reversed is None:
+            stated = np.char.lower(self._text("tiff_rows")[self.rows])
+            differs = ~np.isin(stated, _EMPTY) & (read != "") & (stated != read)
+            if differs.any():
+                other = stated[differs][0]
+                raise InvalidArgument(
+                    f"the poses are of a TIFF file read with the {other} row first, but these are read "
+                    f"the other way; open them with tiff_rows='{other}'"
+                )
+
+    def _images(self) -> tuple[Numbers, Numbers, Numbers]:
+        """A row of each file, the distinct images as (file, index, image), and which of those each row has.
 
         Files and images are in the order in which the table first has them.
         """
         index = self.whole_numbers("index" if "index" in self._columns else "image")
-        if np.any(index < 0):
-            raise InvalidArgument("the poses name an image by a negative number")
         image = self.whole_numbers("image") if "image" in self._columns else index
-        checksums = np.nan_to_num(self.column("checksum", -1), nan=-1).astype(np.int64)
-        files, of_row = _distinct(np.stack([self._text("file"), checksums.astype(str)], axis=1))
-        return files, *_distinct(np.stack([of_row, index, image], axis=1))
+        if np.any(index < 0):
+            raise InvalidArgument("the poses have a negative index")
+        described = [
+            _distinct(self._text(name))[1]
+            for name in ("file", "tiff_rows", "checksum")
+            if name in self._columns
+        ]
+        examples, files = _distinct(np.stack(described, axis=1))
+        keys = np.stack([files, index, image], axis=1)
+        firsts, of_row = _distinct(keys)
+        return examples, keys[firsts], of_row
 
     def _ranks(self) -> Numbers:
         """For each row, how many of the table's images come before its own."""
@@ -161,17 +193,33 @@ class Poses:
 
     def _find_files(self, images: Stack) -> Numbers:
         """The number that each row's image has in the stack's files."""
-        files, named, of_row = self._images()
-        names = files[:, 0].tolist()
-        if not names:
+        examples, named, of_row = self._images()
+        if len(named) == 0:
             return of_row
+        names = self._text("file")[examples].tolist()
         if images._origin is None:
             raise InvalidArgument(
                 f"the poses are of {names[0]}, but the images are not known to be; {_BY_POSITION}"
             )
-        file = _core.File(images._origin.paths, **images._origin.options)
-        numbers = file.find(names, files[:, 1].astype(np.int64), np.ascontiguousarray(named))
-        return np.frombuffer(numbers, np.int64)[of_row]
+        orders = (
+            np.char.lower(self._text("tiff_rows")[examples]).tolist()
+            if "tiff_rows" in self._columns
+            else [""] * len(names)
+        )
+        files = [
+            {
+                "name": name,
+                "tiff_rows": None if order in _EMPTY else order,
+                "checksum": None if np.isnan(checksum) else int(checksum),
+            }
+            for name, order, checksum in zip(
+                names, orders, self.column("checksum", np.nan)[examples], strict=True
+            )
+        ]
+        found = images._origin.open().find(files, named)
+        numbers, other_order = np.frombuffer(found, np.int64).reshape(-1, 2)[of_row].T
+        self._reversed = other_order != 0
+        return np.ascontiguousarray(numbers)
 
     def _match(self, numbers: Numbers, indices: Numbers) -> tuple[Numbers, Numbers]:
         ranked = np.lexsort((-self.column("score", 0), numbers))  # by image, and the best first; NaN is last
@@ -198,10 +246,10 @@ def _whole(name: str, values: NDArray[np.float64]) -> Numbers:
     return values.astype(np.int64)
 
 
-def _distinct(rows: NDArray[Any]) -> tuple[NDArray[Any], Numbers]:
-    """The distinct rows in the order of their first appearance, and which of them each is."""
+def _distinct(rows: NDArray[Any]) -> tuple[Numbers, Numbers]:
+    """Where each distinct row first appears, in that order, and which of those each row is."""
     _, firsts, which = np.unique(rows, return_index=True, return_inverse=True, axis=0)
-    return rows[np.sort(firsts)], np.argsort(np.argsort(firsts))[which.ravel()]
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[which.ravel()]
 
 
 def _earlier_copies(indices: Numbers) -> Numbers:

@@ -9,7 +9,8 @@ from . import _core
 from ._arrays import to_shape
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument, warn
-from ._images import Origin, Stack
+from ._images import Stack
+from ._origins import Origin
 
 Path = str | os.PathLike[str]
 Paths = Path | list[str] | tuple[Path, ...] | Sequence[os.PathLike[str]]
@@ -96,7 +97,7 @@ def open_stack(
     file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
     absolute = [os.path.join(os.getcwd(), name) for name in names]  # noqa: PTH109, PTH118
-    images._origin = Origin(absolute, options, file.tiff_rows())
+    images._origin = Origin(absolute, options, file.inputs())
     images._skipping_file = file if skip_bad else None
     warn(cache._native.take_warnings())
     return images

@@ -48,8 +48,8 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
     for column in columns.values():
         if column.dtype.kind == "f":
             column[failed] = np.nan
-    if images._origin is not None and images._origin.tiff_rows:
-        columns["tiff_rows"] = np.full(len(failed), images._origin.tiff_rows)
+    if images._origin and (tiff_rows := images._origin.tiff_rows(columns["image"])) is not None:
+        columns["tiff_rows"] = tiff_rows
     return to_table(columns)
 
 

@@ -31,6 +31,7 @@ def write_stack(
     writer = _core.Writer(name_of(path), float16=float16, in_place=in_place, force=force, tiff_rows=tiff_rows)
     try:
         with working_on(stack), meter("write_stack", progress) as report:
+            _core.warn_of_losses(stack._native, name_of(path))
             for batch in batches(stack, report):
                 writer.append(stack[batch]._native)
             writer.commit()

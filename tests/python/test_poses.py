@@ -189,6 +189,7 @@ def test_rows_whose_order_is_in_doubt_are_refused(stack, function):
     plain = poses.drop(columns="image")
     for images, table, words in [
         (stack, plain[::-1], "sorted or filtered"),
+        (stack, plain[::-1].reset_index(), "sorted or filtered"),
         (stack[:4], plain[4:8], "sorted or filtered"),
         (stack, dict(plain[::-1].items()), "sorted or filtered"),
         (stack, dict(plain.items()) | {"alpha": plain.alpha[::-1]}, "differ in their index"),
@@ -228,6 +229,9 @@ def test_a_table_that_names_files_is_for_those_alone(stack):
         with pytest.raises(imgcache.InvalidArgument, match="by_position=True"):
             imgcache.transform(images, table)
 
+    with pytest.raises(imgcache.InvalidArgument, match="join tables"):
+        imgcache.transform(["a.mrcs", "b.mrcs"], both.drop(columns="file").assign(score=0.5))
+
     expected = np.array(imgcache.transform(stack, poses_for(range(10))))
     assert_array_equal(imgcache.transform(pixels, both, by_position=True), expected)
     assert_array_equal(imgcache.transform(stack[5:], b[::-1], by_position=True), expected[:4:-1])
@@ -255,3 +259,37 @@ def test_images_and_headers_are_the_commands(command, simulated, line):
     ):
         assert_array_equal(ours, theirs)
         np.testing.assert_equal(dict(ours.header), dict(theirs.header))
+
+
+def test_the_commands_table_is_known_by_its_files_wherever_it_lies(command, simulated, tmp_path, monkeypatch):
+    particles, references = (
+        np.array(imgcache.open_stack(simulated / "particles.mrcs")),
+        simulated / "references.mrcs",
+    )
+    for folder, images in ("d1", particles[:8]), ("d2", particles[8:16]):
+        (tmp_path / folder).mkdir()
+        imgcache.write_stack(images, f"{folder}/s.mrcs")
+    monkeypatch.chdir("d1")
+    command("align", "s.mrcs", references, "-o", "poses.csv", "--device", "cpu")
+    command("transform", "s.mrcs", "poses.csv", "-o", "moved.mrcs", "--device", "cpu")
+    monkeypatch.chdir(tmp_path)
+    table = pandas.read_csv("d1/poses.csv")
+    assert_array_equal(imgcache.transform("d1/s.mrcs", table), imgcache.open_stack("d1/moved.mrcs"))
+    with pytest.raises(imgcache.InvalidArgument, match="by_position=True"):
+        imgcache.transform("d2/s.mrcs", table)
+    assert len(imgcache.transform("d2/s.mrcs", table, by_position=True)) == 8
+
+
+def test_the_commands_table_is_converted_to_the_other_order_of_tiff_rows(command):
+    y, x = np.mgrid[-16:16, -16:16]
+    blob = np.exp(-(x * x + y * y) / 8)
+    frames = np.stack([blob, np.roll(blob, (2, -3), (0, 1))])
+    imgcache.write_stack(frames, "frames.tif")
+    imgcache.write_stack(frames[0], "first.tif")
+    top, bottom = imgcache.open_stack("frames.tif"), imgcache.open_stack("frames.tif", tiff_rows="bottom")
+    assert_allclose(top, frames, atol=1e-6)
+    assert_allclose(bottom, frames[:, ::-1], atol=1e-6)
+    command("ccf", "frames.tif", "first.tif", "--peaks", "peaks.csv", "--device", "cpu")
+    table = pandas.read_csv("peaks.csv")
+    assert_allclose(imgcache.transform(top, table), [blob, blob], atol=1e-2)
+    assert_allclose(imgcache.transform(bottom, table), [blob[::-1], blob[::-1]], atol=1e-2)

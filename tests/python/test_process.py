@@ -1,5 +1,6 @@
 """Living in a Python process: progress, Ctrl-C, threads, exit and other libraries."""
 
+import gc
 import importlib.util
 import signal
 import sys
@@ -91,10 +92,14 @@ def test_ctrl_c_ends_a_wait_for_another_threads_array(cache, pixels, call):
     with ThreadPoolExecutor(1) as thread:
         held = [thread.submit(stack.modify_cpu).result()]
     timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        timer.start()
-        call(stack)
-    timer.join()
+    gc.collect()  # with an array of an earlier test, this thread would not wait
+    try:
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            timer.start()
+            call(stack)
+    finally:
+        timer.cancel()
+        timer.join()
     held.clear()
     stack[0] = pixels[1]  # no lock is left
 

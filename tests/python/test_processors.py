@@ -20,6 +20,7 @@ def correlation(images, references):
 
 def assert_is_csv(table, path):
     found, expected = pandas.DataFrame(table), pandas.read_csv(path)
+    expected = expected.drop(columns=["file", "index", "tiff_rows", "checksum"], errors="ignore")
     assert list(found.columns) == list(expected.columns)
     for name in found.columns:
         if name in ("status", "unit"):
@@ -102,6 +103,12 @@ def test_rows_rings_and_sums(cache, pixels):
 
     rings = np.array(imgcache.unwrap(pixels[0], r0=2, r1=8, angles=4, full_turn=True, weighted=False))
     assert_close(rings[:, ::2], np.stack([pixels[0, 12, 18:24], pixels[0, 12, 14:8:-1]], axis=1))
+
+
+def test_ccfx_normalises_as_the_command_does(command, pixels):
+    imgcache.write_stack(pixels + 100, "a.mrcs")
+    command("ccfx", "a.mrcs", "a.mrcs", "-o", "rows.h5", "--normalise", "--device", "cpu")
+    assert_close(imgcache.ccfx("a.mrcs", "a.mrcs", normalise=True), np.array(imgcache.open_stack("rows.h5")))
 
 
 def test_clips_count_in_numpys_order(cache, pixels):

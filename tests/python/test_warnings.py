@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 import imgcache
@@ -93,3 +94,34 @@ def test_transform_tells_what_it_leaves_out_or_unmoved(pixels):
         "the table has rows for 2 of 10 images; only those are given",
         "1 image without a pose copied unchanged",
     ]
+
+
+def test_a_truncated_tiff_gives_the_pages_before_the_cut(pixels):
+    with tifffile.TiffWriter("cut.tif") as file:
+        for page in pixels:
+            file.write(page, contiguous=False)
+    whole = Path("cut.tif").read_bytes()
+    Path("cut.tif").write_bytes(whole[: len(whole) * 65 // 100])
+    with pytest.raises(imgcache.FileError, match="truncated"):
+        imgcache.open_stack("cut.tif")
+    array, (line,) = warned(lambda: np.array(imgcache.open_stack("cut.tif", skip_bad=True)))
+    assert "skipped image 6 of cut.tif" in line
+    assert_array_equal(array[:6], pixels[:6])
+    assert np.isnan(array[6:]).all()
+
+
+def test_write_stack_tells_what_convert_does(program, simulated):
+    particles = simulated / "particles.star"
+    lines = told(program, "convert", particles, "-o", "out.mrcs")
+    assert "dropped the CTFs" in lines[-1]
+    assert warned(lambda: imgcache.write_stack(particles, "out.mrcs"))[1] == lines
+    assert warned(lambda: imgcache.write_stack(particles, "out.hdf"))[1] == []
+
+
+def test_a_dataset_of_the_users_needs_force(pixels):
+    with h5py.File("project.h5", "w") as file:
+        file["raw"] = pixels[:2]
+    with pytest.raises(imgcache.FileError, match="force"):
+        imgcache.write_stack(pixels, "project.h5:/raw")
+    imgcache.write_stack(pixels, "project.h5:/raw", force=True)
+    assert imgcache.info("project.h5:/raw").count == 10

@@ -1,19 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 
+#include "io/format.hpp"
 #include "io/output_format.hpp"
-#include "support/run.hpp"
 
-namespace imgcache::app {
+namespace imgcache::detail {
 
 /// What an input holds besides its pixels.
 struct Metadata {
-  /// Reads the header of every selected image.
-  static Metadata of(const Input& input, Run& run);
+  /// From `header_at(position)` of every image.
+  static Metadata of(std::int64_t count, const std::function<Header(std::int64_t)>& header_at);
 
   bool mixes_pixel_sizes = false;
   bool has_poses = false;
@@ -29,7 +30,7 @@ struct Metadata {
 
 /// The note on what is dropped when the images go to `format`, if anything is. With `in_star`, a new STAR
 /// file names them.
-std::optional<std::string> describe_losses(const Input& input, const Metadata& metadata,
-                                           detail::OutputFormat format, bool in_star);
+std::optional<std::string> describe_losses(const Reader& reader, const Metadata& metadata,
+                                           OutputFormat format, bool in_star);
 
-}  // namespace imgcache::app
+}  // namespace imgcache::detail

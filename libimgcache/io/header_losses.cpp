@@ -1,4 +1,4 @@
-#include "convert_losses.hpp"
+#include "io/header_losses.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,10 +10,8 @@
 #include "io/joined_reader.hpp"
 #include "io/star_list.hpp"
 
-namespace imgcache::app {
+namespace imgcache::detail {
 namespace {
-
-using detail::OutputFormat;
 
 /// EMAN2's keys for what follows from the pixels or from their file.
 bool only_describes_pixels(std::string_view key) {
@@ -21,12 +19,11 @@ bool only_describes_pixels(std::string_view key) {
       {"nx", "ny", "nz", "datatype", "minimum", "maximum", "mean", "sigma", "square_sum", "mean_nonzero",
        "sigma_nonzero", "all_int", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
   return std::ranges::count(keys, key) > 0 || key.starts_with("stored_") || key.starts_with("is_complex") ||
-         key == detail::bottom_up_key;
+         key == bottom_up_key;
 }
 
 bool is_pixel_size_or_ctf(std::string_view key) {
-  constexpr std::array ctf_keys = {detail::ctf_key, detail::contrast_key, detail::flipped_key,
-                                   detail::premultiplied_key, detail::corrected_key};
+  constexpr std::array ctf_keys = {ctf_key, contrast_key, flipped_key, premultiplied_key, corrected_key};
   return key.starts_with("apix_") || std::ranges::count(ctf_keys, key) > 0;
 }
 
@@ -36,11 +33,11 @@ bool holds_attribute(OutputFormat format, std::string_view key) {
 }
 
 /// Those of a STAR file's columns that no header holds.
-void add_other_columns(const detail::ImageList* list, std::set<std::string>& labels) {
-  const auto* star = dynamic_cast<const detail::StarList*>(list);
+void add_other_columns(const ImageList* list, std::set<std::string>& labels) {
+  const auto* star = dynamic_cast<const StarList*>(list);
   if (star == nullptr) return;
-  const auto add = [&](const detail::StarTable& table) {
-    using enum detail::StarField;
+  const auto add = [&](const StarTable& table) {
+    using enum StarField;
     std::vector<std::string_view> others = table.labels;
     const auto leave_out = [&](std::string_view label) {
       if (const auto column = table.column(label)) others[*column] = {};
@@ -78,9 +75,9 @@ void add_other_columns(const detail::ImageList* list, std::set<std::string>& lab
   std::ranges::for_each(star->optics_tables(), add);
 }
 
-std::set<std::string> other_columns(const detail::Reader& reader) {
+std::set<std::string> other_columns(const Reader& reader) {
   std::set<std::string> labels;
-  const detail::JoinedReader* joined = as_joined(&reader);
+  const JoinedReader* joined = as_joined(&reader);
   if (joined == nullptr) add_other_columns(reader.list().get(), labels);
   for (std::size_t part = 0; joined != nullptr && part < joined->parts(); ++part)
     add_other_columns(joined->part(part).list.get(), labels);
@@ -92,30 +89,27 @@ std::string name_a_few(const std::set<std::string>& names) {
   constexpr std::size_t most_named = 6;
   std::vector<std::string> named;
   for (auto name = names.begin(); name != names.end() && named.size() < most_named; ++name)
-    named.push_back(detail::excerpt(*name));
+    named.push_back(excerpt(*name));
   const std::size_t rest = names.size() - named.size();
   return fmt::format("{}{}", fmt::join(named, ", "), rest > 0 ? fmt::format(" and {} more", rest) : "");
 }
 
 }  // namespace
 
-Metadata Metadata::of(const Input& input, Run& run) {
-  const detail::Reader& reader = input.file.reader();
-  const std::optional<double> pixel_size = reader.header(input.first).pixel_size();
+Metadata Metadata::of(std::int64_t count, const std::function<Header(std::int64_t)>& header_at) {
+  const std::optional<double> pixel_size = header_at(0).pixel_size();
   Metadata metadata;
-  for (std::int64_t position = input.first; position < input.first + input.images.size(); ++position) {
-    run.advance(0);
-    const Header header = reader.header(position);
+  for (std::int64_t position = 0; position < count; ++position) {
+    const Header header = header_at(position);
     metadata.mixes_pixel_sizes |= header.pixel_size() != pixel_size;
     (header.contains("ctf") ? metadata.has_ctfs : metadata.lacks_ctfs) = true;
     for (const auto& [key, value] : header) {
-      if (key == detail::pose_key && std::holds_alternative<Transform>(value)) {
+      if (key == pose_key && std::holds_alternative<Transform>(value)) {
         metadata.has_poses = true;
         metadata.has_mirrors |= to_pose(std::get<Transform>(value)).mirror;
-      } else if (key == detail::projection_key && detail::view_in(header)) {
+      } else if (key == projection_key && view_in(header)) {
         metadata.has_views = true;
-      } else if (!is_pixel_size_or_ctf(key) && !only_describes_pixels(key) &&
-                 !key.starts_with(detail::offset_key)) {
+      } else if (!is_pixel_size_or_ctf(key) && !only_describes_pixels(key) && !key.starts_with(offset_key)) {
         metadata.attributes.insert(key);
       }
     }
@@ -123,8 +117,8 @@ Metadata Metadata::of(const Input& input, Run& run) {
   return metadata;
 }
 
-std::optional<std::string> describe_losses(const Input& input, const Metadata& metadata, OutputFormat format,
-                                           bool in_star) {
+std::optional<std::string> describe_losses(const Reader& reader, const Metadata& metadata,
+                                           OutputFormat format, bool in_star) {
   std::vector<std::string> losses;
   const bool holds_all = format == OutputFormat::eman;
   if (metadata.mixes_pixel_sizes && !holds_all && !in_star && format != OutputFormat::spider)
@@ -140,10 +134,10 @@ std::optional<std::string> describe_losses(const Input& input, const Metadata& m
       (metadata.has_views && !holds_all && !(in_star && metadata.star_holds_poses())))
     losses.emplace_back("the 3D poses");
   if (!attributes.empty()) losses.push_back("the attributes " + name_a_few(attributes));
-  if (const auto columns = other_columns(input.file.reader()); !columns.empty() && !in_star)
+  if (const auto columns = other_columns(reader); !columns.empty() && !in_star)
     losses.push_back("the STAR columns " + name_a_few(columns));
   if (losses.empty()) return std::nullopt;
   return fmt::format("dropped {}", fmt::join(losses, "; "));
 }
 
-}  // namespace imgcache::app
+}  // namespace imgcache::detail

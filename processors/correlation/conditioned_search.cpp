@@ -84,8 +84,8 @@ class ByConditionedShift : public Comparison {
 
 }  // namespace
 
-std::vector<Best> conditioned_search(Context& context, const Stack& images, const Stack& references,
-                                     const MatchOptions& options, std::span<float> scores) {
+std::vector<Match> conditioned_search(Context& context, const Stack& images, const Stack& references,
+                                      const MatchOptions& options, std::span<float> scores) {
   const ByConditionedShift comparison(context, images, options, scores, references.size());
   return search(context, images, references, comparison, options.progress);
 }

@@ -89,17 +89,6 @@ void require_searchable(std::string_view operation, const Stack& images, const S
   require_shift_limit(operation, options.max_shift);
 }
 
-std::vector<Match> to_matches(const std::vector<Best>& found) {
-  std::vector<Match> matches;
-  for (const Best& best : found) {
-    const auto [dx, dy, dz] = best.shift;
-    matches.push_back(best.status != Status::ok
-                          ? Match{.status = best.status}
-                          : Match{best.reference, dx, dy, dz, std::clamp(best.summit.value, -1.0F, 1.0F)});
-  }
-  return matches;
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -107,10 +96,9 @@ std::vector<Match> ccf_peaks(Context& context, const Stack& images, const Stack&
                              const MatchOptions& options) {
   using namespace detail;
   require_searchable("ccf_peaks", images, references, options);
-  if (options.phase || options.linear)
-    return to_matches(conditioned_search(context, images, references, options));
+  if (options.phase || options.linear) return conditioned_search(context, images, references, options);
   const ByShift comparison(context, images.shape(), references.size(), options);
-  return to_matches(search(context, images, references, comparison, options.progress));
+  return search(context, images, references, comparison, options.progress);
 }
 
 Match ccf_peaks(Context& context, const Image& image, const Stack& references, const MatchOptions& options) {
@@ -124,7 +112,7 @@ ScoreMatrix ccf_matrix(Context& context, const Stack& images, const Stack& refer
   ScoreMatrix matrix;
   matrix.references = references.size();
   matrix.scores.assign(images.size() * references.size(), std::numeric_limits<float>::quiet_NaN());
-  matrix.matches = to_matches(conditioned_search(context, images, references, options, matrix.scores));
+  matrix.matches = conditioned_search(context, images, references, options, matrix.scores);
   return matrix;
 }
 

@@ -13,9 +13,8 @@ struct Shortlist {
   int parts;
   const Best* images;
   const Best* references;
-  int image_count;
   int reference_count;
-  int* chosen;  ///< [round][image]
+  int* chosen;  ///< a row of reference_count for each image
   int* counts;
 
   __device__ float estimate(std::int64_t image, int reference) const {
@@ -34,27 +33,69 @@ struct Shortlist {
     for (int first = 0; first < reference_count && images[image].status == Status::ok; first += 32) {
       const bool stays = estimate(image, first + team.rank()) > cut_off;
       const unsigned staying = __ballot_sync(~0U, stays);
-      if (stays)
-        chosen[std::int64_t{count + __popc(staying & ((1U << team.rank()) - 1))} * image_count + image] =
-            first + team.rank();
+      const int place = count + __popc(staying & ((1U << team.rank()) - 1));
+      if (stays) chosen[image * reference_count + place] = first + team.rank();
       count += __popc(staying);
     }
-    for (int i = count + team.rank(); i < reference_count; i += 32)
-      chosen[std::int64_t{i} * image_count + image] = -1;
     if (team.rank() == 0) counts[image] = count;
   }
 };
 
-struct KeepChosen {
+/// Turns each count into the sum of those before it, and adds the sum of all.
+struct Accumulate {
+  static constexpr int threads = 256;
+  int* counts;
+  int size;
+
+  __device__ void operator()(BlockTeam<threads> team, std::int64_t /*block*/) const {
+    __shared__ int sums[threads];
+    const int run = (size + threads - 1) / threads;
+    const int first = min(team.rank() * run, size);
+    const int last = min(first + run, size);
+    int sum = 0;
+    for (int i = first; i < last; ++i) sum += counts[i];
+    sums[team.rank()] = sum;
+    team.synchronize();
+    int before = 0;
+    for (int i = 0; i < team.rank(); ++i) before += sums[i];
+    for (int i = first; i < last; ++i) {
+      const int count = counts[i];
+      counts[i] = before;
+      before += count;
+    }
+    if (team.rank() == threads - 1) counts[size] = before;
+  }
+};
+
+/// Joins the shortlists, so that one long list does not cost every image as many searches.
+struct ListPairs {
   const int* chosen;
+  const int* starts;
+  int reference_count;
+  int* pairs;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const auto row = static_cast<int>(site.flat) * reference_count;
+    for (int i = starts[site.flat]; i < starts[site.flat + 1]; ++i)
+      pairs[i] = row + chosen[row + i - starts[site.flat]];
+  }
+};
+
+struct KeepChosen {
+  ListPairs list;
+  int first;  ///< of the pairs that were searched
+  int last;
   const Summit* summits;
   std::int64_t first_reference;
   Best* images;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     Best& best = images[site.flat];
-    if (chosen[site.flat] >= 0 && summits[site.flat].is_better_than(best.summit))
-      best = {Status::ok, first_reference + chosen[site.flat], summits[site.flat]};
+    const int end = std::min(list.starts[site.flat + 1], last);
+    for (int i = std::max(list.starts[site.flat], first); i < end; ++i) {
+      if (summits[i - first].is_better_than(best.summit))
+        best = {Status::ok, first_reference + list.pairs[i] % list.reference_count, summits[i - first]};
+    }
   }
 };
 
@@ -70,7 +111,7 @@ void compare_screened(Context& context, const Screen& screen, std::optional<std:
   const auto tables = step.scratch<char>(screen.table_bytes());
   const auto estimates = step.scratch<float>(images.count * references.count * screen.parts());
   const auto chosen = step.scratch<int>(images.count * references.count);
-  const auto counts = step.scratch<int>(images.count);
+  const auto counts = step.scratch<int>(images.count + 1);
   const ShiftSearch shifts(step, {screen.shape.x, screen.shape.y}, max_shift, images.count);
   step.begin();
 
@@ -79,16 +120,22 @@ void compare_screened(Context& context, const Screen& screen, std::optional<std:
   const auto others = references.block.at(reference_memory.get(), references.first);
   screen.estimate(executor, own.extra, image_count, others.extra, reference_count, tables.get(),
                   estimates.get());
-  const Shortlist shortlist{estimates.get(), screen.parts(),  own.best,     others.best,
-                            image_count,     reference_count, chosen.get(), counts.get()};
+  const Shortlist shortlist{estimates.get(), screen.parts(), own.best,    others.best,
+                            reference_count, chosen.get(),   counts.get()};
   launch(executor, for_each_team_kernel<32, Shortlist>, image_count, 32, 0, shortlist);
-  const std::vector<int> lengths = step.download(counts.get(), images.count);
-  const int rounds = *std::max_element(lengths.begin(), lengths.end());
-  for (std::int64_t round = 0; round < rounds; ++round) {
-    const int* const partners = chosen.get() + round * image_count;
-    const Summit* summits = shifts.run({own.spectra, others.spectra, 1, partners});
+  launch(executor, for_each_team_kernel<Accumulate::threads, Accumulate>, 1, Accumulate::threads, 0,
+         Accumulate{counts.get(), image_count});
+  // The estimates have served, and have the room.
+  const ListPairs list{chosen.get(), counts.get(), reference_count, reinterpret_cast<int*>(estimates.get())};
+  for_each(executor, {images.count}, 1, list);
+  const int total = step.download(counts.get() + image_count, 1)[0];
+  for (int first = 0; first < total; first += image_count) {
+    const int count = std::min(image_count, total - first);
+    const Summit* summits =
+        shifts.run({own.spectra, others.spectra, reference_count, list.pairs + first}, count);
     for_each(executor, {images.count}, 1,
-             KeepChosen{partners, summits, references.block.position + references.first, own.best});
+             KeepChosen{list, first, first + count, summits, references.block.position + references.first,
+                        own.best});
   }
 }
 

@@ -1,5 +1,6 @@
 #include "correlation/search.hpp"
 
+#include <algorithm>
 #include <imgcache/core/error.hpp>
 
 #include "common/batches.hpp"
@@ -53,11 +54,26 @@ struct WriteScore {
   }
 };
 
-std::vector<Best> read_best(Context& context, const Prepared& block) {
+struct WriteMatch {
+  const Best* images;
+  Match* matches;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const Best& best = images[site.flat];
+    const float score = std::min(std::max(best.summit.value, -1.0F), 1.0F);
+    matches[site.flat] = best.status == Status::ok
+                             ? Match{best.reference, best.shift[0], best.shift[1], best.shift[2], score}
+                             : Match{-1, 0, 0, 0, 0, best.status};
+  }
+};
+
+std::vector<Match> read_matches(Context& context, const Prepared& block) {
   Step step(context);
   const auto memory = step.read(block.memory);
+  const auto matches = step.scratch<Match>(block.count);
   step.begin();
-  return step.download(block.at(memory.get()).best, block.count);
+  for_each(step.executor(), {block.count}, 1, WriteMatch{block.at(memory.get()).best, matches.get()});
+  return step.download(matches.get(), block.count);
 }
 
 template <class Use>
@@ -84,15 +100,12 @@ Prepared::Prepared(Context& context, std::int64_t first_position, std::int64_t i
 
 namespace {
 
-std::vector<Best> search_once(Context& context, const Stack& images, const Stack& references,
-                              const Comparison& comparison, const Progress& progress) {
+std::vector<Match> search_once(Context& context, const Stack& images, const Stack& references,
+                               const Comparison& comparison, const Progress& progress) {
   std::vector<Prepared> blocks;
   prepare_all(context, references, comparison, [&](const Prepared& block) {
-    const std::vector<Best> records = read_best(context, block);
-    if (std::any_of(records.begin(), records.end(),
-                    [](const Best& best) { return best.status == Status::ok; })) {
-      blocks.push_back(block);
-    }
+    const std::vector<Match> records = read_matches(context, block);
+    if (std::ranges::count(records, Status::ok, &Match::status) > 0) blocks.push_back(block);
   });
   if (blocks.empty()) {
     throw InvalidArgument(references.empty() ? "there are no references"
@@ -100,8 +113,7 @@ std::vector<Best> search_once(Context& context, const Stack& images, const Stack
   }
 
   const std::int64_t pair_limit = batch_limit(context, comparison.bytes_to_compare());
-  std::vector<Best> results;
-  results.reserve(images.size());
+  std::vector<Match> results;
   prepare_all(context, images, comparison, [&](const Prepared& block) {
     for (const Prepared& reference_block : blocks) {
       in_batches(context, reference_block.count, pair_limit,
@@ -118,7 +130,12 @@ std::vector<Best> search_once(Context& context, const Stack& images, const Stack
                  [&](std::int64_t, std::int64_t) { comparison.refine(block, reference_block); });
     }
     results.resize(block.position);
-    for (const Best& best : read_best(context, block)) results.push_back(best);
+    std::vector<Match> found = read_matches(context, block);
+    if (results.empty()) {
+      results = std::move(found);
+    } else {
+      results.insert(results.end(), found.begin(), found.end());
+    }
     if (progress) progress(block.position + block.count);
   });
   return results;
@@ -126,8 +143,8 @@ std::vector<Best> search_once(Context& context, const Stack& images, const Stack
 
 }  // namespace
 
-std::vector<Best> search(Context& context, const Stack& images, const Stack& references,
-                         const Comparison& comparison, const Progress& progress) {
+std::vector<Match> search(Context& context, const Stack& images, const Stack& references,
+                          const Comparison& comparison, const Progress& progress) {
   // References that were prepared before the budget shrank may be in blocks that no longer fit.
   while (true) {
     const std::int64_t budget = usable_budget(context);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <imgcache/processors/status.hpp>
+#include <imgcache/processors/peaks.hpp>
 #include <vector>
 
 #include "correlation/summits.hpp"
@@ -84,8 +84,8 @@ class Comparison {
 };
 
 /// Throws InvalidArgument if no reference can be used.
-std::vector<Best> search(Context& context, const Stack& images, const Stack& references,
-                         const Comparison& comparison, const Progress& progress);
+std::vector<Match> search(Context& context, const Stack& images, const Stack& references,
+                          const Comparison& comparison, const Progress& progress);
 
 /// Replaces each image's Best by the best of summits[image][reference] if that is better. Of equals with
 /// equal shifts, the first stays.

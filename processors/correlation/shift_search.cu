@@ -55,19 +55,19 @@ std::int64_t ShiftSearch::bytes_per_pair(Context& context, Shape shape,
   return 2 * spectrum_bytes(map_shape(context.device().kind(), shape, max_shift));
 }
 
-const Summit* ShiftSearch::run(const Pairs& pairs) const {
+const Summit* ShiftSearch::run(const Pairs& pairs, std::int64_t count) const {
   const Executor& executor = step_.executor();
   if (map_shape_ == shape_) {
     const std::int64_t bins = spectrum_shape(shape_).size();
-    for_each_team(executor, count_ * divide_up(bins, PairProducts::part_bins),
+    for_each_team(executor, count * divide_up(bins, PairProducts::part_bins),
                   std::min(bins, PairProducts::part_bins), PairProducts{pairs, bins, spectra_.get()});
   } else {
-    window_rows(executor, pairs, count_, shape_, map_shape_.ny, phases_.get(), spectra_.get());
+    window_rows(executor, pairs, count, shape_, map_shape_.ny, phases_.get(), spectra_.get());
   }
   inverse_(spectra_.get(), maps_.get());
   // In a weaker match, noise outweighs what a peak loses between its pixels.
   constexpr float good_score = 0.5F;
-  find_summits(executor, maps_.get(), map_shape_, count_, {max_shift_, {}, good_score}, summits_.get());
+  find_summits(executor, maps_.get(), map_shape_, count, {max_shift_, {}, good_score}, summits_.get());
   return summits_.get();
 }
 

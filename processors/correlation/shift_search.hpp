@@ -12,7 +12,7 @@ struct Pairs {
   const Complex* images;
   const Complex* references;
   int per_image;  ///< consecutive pairs that share an image, and go through the references
-  /// If given, each pair's reference. A negative one stands for none, and its summit means nothing.
+  /// If given, the numbers of the only pairs that are searched.
   const int* chosen = nullptr;
 
   struct Factors {
@@ -29,12 +29,9 @@ struct Pairs {
     IMGCACHE_PORTABLE Complex product(std::int64_t bin) const { return product(factors(bin)); }
   };
 
-  constexpr bool is_wanted(std::int64_t pair) const { return chosen == nullptr || chosen[pair] >= 0; }
-
   IMGCACHE_PORTABLE Pair at(std::int64_t pair, std::int64_t bins) const {
-    const auto index = static_cast<int>(pair);
-    return {images + index / per_image * bins,
-            references + (chosen != nullptr ? std::max(chosen[index], 0) : index % per_image) * bins};
+    const int index = chosen != nullptr ? chosen[pair] : static_cast<int>(pair);
+    return {images + index / per_image * bins, references + index % per_image * bins};
   }
 };
 
@@ -46,7 +43,9 @@ class ShiftSearch {
   static std::int64_t bytes_per_pair(Context& context, Shape shape, std::optional<std::int64_t> max_shift);
 
   /// After Step::begin(). The result is in the step's scratch.
-  const Summit* run(const Pairs& pairs) const;
+  const Summit* run(const Pairs& pairs) const { return run(pairs, count_); }
+  /// For no more pairs than it was made for.
+  const Summit* run(const Pairs& pairs, std::int64_t count) const;
 
  private:
   const Step& step_;

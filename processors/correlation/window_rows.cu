@@ -105,8 +105,7 @@ __global__ void __launch_bounds__(threads_per_block, 2) window_rows_kernel(Probl
   __syncthreads();
   const int column = blockIdx.x / problem.groups * threads_per_block + threadIdx.x;
   const int pair = column / problem.columns;
-  if (pair < count && problem.pairs.is_wanted(pair))
-    sum_column<Group>(problem, pair, column % problem.columns, group, phases, stride);
+  if (pair < count) sum_column<Group>(problem, pair, column % problem.columns, group, phases, stride);
 }
 #endif
 

@@ -213,7 +213,7 @@ TEST_F(ListTest, LstMayComeFromASpreadsheet) {
 TEST_F(ListTest, CsvIsNotStarForLinesThatBeginLikeABlock) {
   const detail::PoseTable table(
       list("data_2024\nfile,index,image,alpha,tx,ty\ndata_1/a.mrcs,3,0,10,1,2\n", "p.csv"), std::nullopt);
-  EXPECT_THAT(table.files(), ElementsAre("data_1/a.mrcs"));
+  EXPECT_THAT(table.files(), ElementsAre(detail::NamedFile{"data_1/a.mrcs"}));
   EXPECT_EQ(table.rows().at(0).assignment.pose, (Pose{10, 1, 2}));
 }
 

@@ -7,6 +7,7 @@
 #include "commands.hpp"
 #include "core/header_keys.hpp"
 #include "io/header_losses.hpp"
+#include "io/output_format.hpp"
 #include "io/star_list.hpp"
 #include "support/pose_output.hpp"
 #include "support/run.hpp"
@@ -53,6 +54,23 @@ void refuse_to_replace_alone(const std::string& stack, const std::string& list) 
                     list));
 }
 
+/// A TIFF file has one order of rows, so the inputs of the other kind would be upside down in it.
+void require_one_row_order(const Input& input, const std::string& output) {
+  const auto is_bottom_up = [&](const detail::StackPart& part) {
+    return input.file.reader().header(part.first).contains(detail::bottom_up_key);
+  };
+  std::vector<detail::StackPart> parts = parts_of(input.file.reader(), input.file.path());
+  std::erase_if(parts, [&](const detail::StackPart& part) {
+    return part.count == 0 || input.file.reader().unreadable(part.first);
+  });
+  const auto pair = std::ranges::adjacent_find(parts, std::not_equal_to(), is_bottom_up);
+  if (pair == parts.end()) return;
+  throw FileError(output,
+                  fmt::format("{} and {} start at opposite rows; give --tiff-rows top or bottom, to say "
+                              "which comes first here",
+                              pair[0].path, pair[1].path));
+}
+
 void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
   // Not for_each_batch(), which would upload the images.
   const std::int64_t step = images_per_step(images.shape());
@@ -94,6 +112,8 @@ void run_convert(const Options& options, Run& run) {
     refuse_to_replace_alone(run.outputs().protect(stack), options.output);
   const bool to_list = stack != options.output;
   const bool to_star = pose_format(options.output) == PoseFormat::star;
+  if (detail::output_format_of(stack) == detail::OutputFormat::tiff && !run.options().write.tiff_rows)
+    require_one_row_order(input, stack);
   StackWriter& writer = run.outputs().stack(stack);
 
   if (to_list) run.note(options.output, "its pixels are in " + stack);

@@ -145,6 +145,13 @@ detail::OpenFile open_named_files(const PoseTable& table, Run& run) {
   const detail::ListedPaths paths(table.path());
   std::vector<std::string> found;
   for (const detail::NamedFile& file : table.files()) {
+    if (paths.find_all(file.name).empty() && !run.options().open.skip_bad) {
+      table.fail(
+          *std::ranges::find(table.rows(), &file - table.files().data(), &PoseRow::file),
+          fmt::format("cannot find {} from this table's folder; give --particles STACK, or let select move "
+                      "a table here from where it was written",
+                      detail::excerpt(file.name)));
+    }
     const auto opened = find_file(file, paths, run.options().open);
     // What is wrong with any other is told when it is opened, or when its rows are looked for.
     const std::string path = opened ? opened->path : paths.find(file.name).value_or(file.name);
@@ -179,6 +186,8 @@ void copy_rows(const PoseTable& table, const Chosen& chosen, const std::string& 
     const auto found = table.list() ? std::nullopt : find_file(file, from, run.options().open);
     if (found && !detail::is_same_file(to.find_from_list(file.name), found->path))
       file.name = to.table_name(found->path);
+    if (found && found->reader->info().tiff_rows && !file.tiff_rows)
+      file.tiff_rows = run.options().open.tiff_rows;
   }
   if (files.empty() &&
       std::ranges::any_of(table.rows(), [](const PoseRow& row) { return row.tiff_rows.has_value(); }))

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "io/pixel_type.hpp"
 #include "simulation/simulation.hpp"
 #include "support/run.hpp"
 #include "support/tables.hpp"
@@ -46,12 +47,23 @@ void run_simulate(const Options& options, Run& run) {
   outputs.folder(folder);
   StackWriter& particles = outputs.stack(outputs.protect(folder / "particles.mrcs"));
   StackWriter& references = outputs.stack(outputs.protect(folder / "references.mrcs"));
-  detail::ImageTable table(
-      outputs.text(outputs.protect(folder / "truth.csv", fmt::format("image,{}", truth_columns))),
-      truth_columns, {{"particles.mrcs"}});
+  detail::OutputFile& truths =
+      outputs.text(outputs.protect(folder / "truth.csv", fmt::format("image,{}", truth_columns)));
 
   run.start(chosen.last - chosen.first);
   const Simulation simulation(options.simulation, run.options().cache.threads);
+  const auto draw = [&](std::int64_t position, float* pixels) {
+    simulation.draw_particles(chosen.first + position, 1, pixels);
+    if (!run.options().write.float16) return;
+    const std::span image(pixels, simulation.shape().size());
+    std::vector<std::uint16_t> halves(image.size());
+    detail::encode_half(image, halves.data());
+    detail::decode({.bytes = 2}, std::as_bytes(std::span(halves)).data(), image);
+  };
+  detail::ImageTable table(
+      truths, truth_columns,
+      {{.name = "particles.mrcs",
+        .checksum = detail::checksum_of(simulation.shape(), chosen.last - chosen.first, draw)}});
   const std::int64_t image_bytes = simulation.shape().size() * std::int64_t{sizeof(float)};
   const std::int64_t step = std::clamp<std::int64_t>(run.cache().host_memory() / image_bytes / 4, 1,
                                                      images_per_step(simulation.shape()));

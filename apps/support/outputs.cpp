@@ -103,10 +103,10 @@ void Outputs::refuse_stranger(const std::string& path) const {
 }
 
 StackWriter& Outputs::stack(const std::string& path) {
-  claim(path);
+  const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
+  claim(adds && detail::split_file_name(path).dataset.empty() ? path + ':' + detail::default_dataset : path);
   const detail::Interruption waits(throw_if_interrupted, tell);
   // Adding to a file is the commit that needs most room, so it should fail before any other is done.
-  const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
   return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
 }
 

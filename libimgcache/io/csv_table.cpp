@@ -124,6 +124,8 @@ bool CsvTable::next_row() {
       continue;
     }
     if (cells_.size() == columns_.size()) return true;
+    if (!cells_[0].empty() && equal_ignoring_case(cells_[0], columns_[0]))
+      file_.fail(place_, "another table starts here, whose columns differ");
     const bool commas = separator_ == ',' && cells_.size() > columns_.size();
     file_.fail(place_,
                fmt::format("has {} cell{}, but the header has {}{}", cells_.size(),

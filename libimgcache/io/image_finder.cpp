@@ -33,6 +33,8 @@ class HeldFiles {
     bool changed = false;
   };
 
+  explicit HeldFiles(const OpenOptions& options) : options_(options) {}
+
   std::size_t add(std::string_view name, const std::optional<std::string>& path, ChecksumOf checksum) {
     const auto identity = identify(path);
     const std::size_t number =
@@ -40,6 +42,7 @@ class HeldFiles {
     if (!identity) absent_.try_emplace(std::string(name), number);
     by_last_part_.emplace(last_part(name), number);
     checksums_.push_back(std::move(checksum));
+    paths_.push_back(path);
     return number;
   }
 
@@ -49,12 +52,20 @@ class HeldFiles {
     if (!file.checksum) return {named};
     if (named && checksums_[*named]().value_or(*file.checksum) == file.checksum) return {named};
     for (auto [other, end] = by_last_part_.equal_range(last_part(file.name)); other != end; ++other) {
-      if (checksums_[other->second]() == file.checksum) return {other->second};
+      if (checksums_[other->second]() == file.checksum && !is_lookalike(other->second, wanted))
+        return {other->second};
     }
     return {std::nullopt, named.has_value()};
   }
 
  private:
+  /// A checksum has only some images. Where the file that it was made of is still there, all can be compared.
+  bool is_lookalike(std::size_t number, const ImageFinder::Wanted& wanted) const {
+    const std::optional<std::string>& held = paths_[number];
+    return wanted.path && held && checksum_of(*wanted.path, options_) == wanted.file.checksum &&
+           differ(*wanted.path, *held, options_);
+  }
+
   static std::string last_part(std::string_view name) {
     return std::filesystem::path(split_file_name(std::string(name)).file).filename();
   }
@@ -78,6 +89,8 @@ class HeldFiles {
   std::map<std::string, std::size_t, std::less<>> absent_;
   std::multimap<std::string, std::size_t> by_last_part_;
   std::vector<ChecksumOf> checksums_;
+  std::vector<std::optional<std::string>> paths_;
+  const OpenOptions& options_;
 };
 
 }  // namespace
@@ -89,8 +102,8 @@ ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, std
   as_listed.volume = stack.info().shape.nz > 1;
   as_listed.stack = !as_listed.volume;
 
-  HeldFiles given;
-  HeldFiles listed;
+  HeldFiles given(options);
+  HeldFiles listed(as_listed);
   std::map<std::size_t, std::vector<std::size_t>> inputs;  // by their numbers in `given`
   const std::vector<StackPart> parts = parts_of(stack, stack_path);
   for (std::size_t input = 0; input < parts.size(); ++input) {

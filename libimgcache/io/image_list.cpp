@@ -6,6 +6,7 @@
 
 #include "io/file_name.hpp"
 #include "io/lst_list.hpp"
+#include "io/mark.hpp"
 #include "io/star_list.hpp"
 
 namespace imgcache::detail {
@@ -25,6 +26,11 @@ std::optional<std::string_view> ImageList::remark(std::string_view key) const {
     return line.substr(0, line.find(']'));
   }
   return std::nullopt;
+}
+
+ListedPaths ImageList::paths() const {
+  return ListedPaths(text_.path(), remark(home_remark).value_or(""),
+                     parse_list_mark(text_.text()).has_value());
 }
 
 void ImageList::add_image(std::string_view file, std::int32_t number) {

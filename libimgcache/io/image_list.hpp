@@ -63,7 +63,7 @@ class ImageList {
   /// What one of our own comments at the top says under this key.
   std::optional<std::string_view> remark(std::string_view key) const;
   /// Finds its files.
-  ListedPaths paths() const { return ListedPaths(text_.path(), remark(home_remark).value_or("")); }
+  ListedPaths paths() const;
 
   /// Throws a FileError that names the row's line.
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }

@@ -42,7 +42,8 @@ bool is_same_file(const std::optional<std::string>& a, const std::optional<std::
   return a && b && fs::equivalent(split_file_name(*a).file, split_file_name(*b).file, ignored);
 }
 
-ListedPaths::ListedPaths(const std::string& list_path, std::string_view home) {
+ListedPaths::ListedPaths(const std::string& list_path, std::string_view home, bool is_ours)
+    : is_ours_(is_ours) {
   std::error_code ignored;
   const fs::path as_named = fs::absolute(list_path, ignored);
   const fs::path target = fs::weakly_canonical(as_named, ignored);
@@ -63,7 +64,7 @@ ListedPaths::ListedPaths(const std::string& list_path, std::string_view home) {
 std::optional<std::string> ListedPaths::find(std::string_view name) const {
   auto here = find_in({}, name);
   auto there = home_.empty() ? std::nullopt : find_in(home_, name);
-  if (!there && here && in_working_folder_) return here;
+  if (!there && here && in_working_folder_ && !is_ours_) return here;
   if (!there) there = find_from_list(name);
   return !there || is_same_file(here, there) ? here : there;
 }
@@ -78,10 +79,12 @@ std::optional<std::string> ListedPaths::find_from_list(std::string_view name) co
 std::vector<std::string> ListedPaths::find_all(std::string_view name) const {
   std::vector<std::string> paths;
   const auto here = find_in({}, name);
+  std::error_code ignored;
+  const fs::path working_folder = fs::current_path(ignored);
   const auto look_for = [&](std::string_view end) {
     for (const fs::path& folder : own_folders_) {
       const auto path = find_in(folder, end);
-      if (path) paths.push_back(is_same_file(path, here) ? here.value() : *path);
+      if (path) paths.push_back(is_same_file(path, here) ? here.value() : path_from(working_folder, *path));
     }
   };
   if (!name.starts_with('/')) look_for(name);
@@ -94,7 +97,7 @@ std::vector<std::string> ListedPaths::find_all(std::string_view name) const {
 }
 
 std::optional<std::string> ListedPaths::note_hidden(const std::vector<std::string_view>& names) const {
-  if (!home_.empty()) return std::nullopt;
+  if (!home_.empty() || is_ours_) return std::nullopt;
   for (const std::string_view name : names) {
     const auto here = find_in({}, name);
     const auto there = here ? find_from_list(name) : std::nullopt;

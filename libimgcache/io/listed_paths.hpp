@@ -14,8 +14,9 @@ namespace imgcache::detail {
 /// that. Next, and otherwise first, they hold in the list's folder or one above it.
 class ListedPaths {
  public:
-  /// `home` comes before all others. It is a path from the list's folder.
-  explicit ListedPaths(const std::string& list_path, std::string_view home = {});
+  /// `home` comes before all others. It is a path from the list's folder. A list that `is_ours` states one
+  /// if it needs one, so for it the working folder comes last.
+  explicit ListedPaths(const std::string& list_path, std::string_view home = {}, bool is_ours = false);
 
   /// A path that holds in the working folder.
   std::optional<std::string> find(std::string_view name) const;
@@ -41,6 +42,7 @@ class ListedPaths {
   std::filesystem::path folder_;
   std::filesystem::path home_;
   std::vector<std::filesystem::path> own_folders_;  ///< the list's, and those above it
+  bool is_ours_;
   bool in_working_folder_ = false;
   bool is_stream_ = false;  ///< a pipe or a device, so it has no place
 };

@@ -84,13 +84,15 @@ void LstList::describe(std::int64_t row, Header& header) const {
   } catch (const InvalidArgument& error) {
     fail(row, error.what());
   }
+  if (const auto score = number_in(header, lst_score_key); score && of_first_release_)
+    header.set(lst_score_key, 0 - *score);
 }
 
 Assignment LstList::assignment(std::int64_t row, std::optional<double> /*pixel_size*/) const {
   Header header;
   describe(row, header);
   Assignment result{.score = number_in(header, lst_score_key), .view = view_in(header)};
-  if (result.score && !of_first_release_) result.score = 0 - *result.score;
+  if (result.score) result.score = 0 - *result.score;
   const auto* projection = header.find<Transform>(projection_key);
   if (projection != nullptr && owns(projection_key)) result.view = to_view(*projection);
   if (result.view) result.view = unmirrored(*result.view);

@@ -50,6 +50,11 @@ std::optional<Mark> parse_mark(std::string_view text) {
   return mark;
 }
 
+std::optional<Mark> parse_list_mark(std::string_view text) {
+  if (constexpr std::string_view lst = "#LSX\n"; text.starts_with(lst)) text.remove_prefix(lst.size());
+  return parse_mark(text);
+}
+
 std::string_view without_mark(std::string_view text) {
   return parse_mark(text) ? text.substr(text.find('\n') + 1) : text;
 }

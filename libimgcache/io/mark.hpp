@@ -27,6 +27,8 @@ std::string mark_comment(const std::string& producer);
 
 /// Of the first line.
 std::optional<Mark> parse_mark(std::string_view text);
+/// Of the text of a STAR or LST file.
+std::optional<Mark> parse_list_mark(std::string_view text);
 /// A STAR file's text without its mark, which a copy must not inherit.
 std::string_view without_mark(std::string_view text);
 

@@ -28,9 +28,7 @@ std::optional<Mark> mark_of_tiff(const InputFile& file) {
 std::optional<Mark> mark_in_header(const InputFile& file) {
   std::string start(std::min<std::int64_t>(file.size(), sizeof(MrcHeader)), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
-  if (start.starts_with("# ")) return parse_mark(start);
-  if (constexpr std::string_view lst = "#LSX\n"; start.starts_with(lst))
-    return parse_mark(start.substr(lst.size()));
+  if (start.starts_with("# ") || start.starts_with("#LSX\n")) return parse_list_mark(start);
   if (start.size() < sizeof(MrcHeader)) return std::nullopt;
   if (is_spider(file)) return parse_mark(start.substr(offsetof(SpiderHeader, title)));
   // Programs that derive a file from ours keep its label, and add theirs.

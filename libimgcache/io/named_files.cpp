@@ -6,6 +6,7 @@
 #include <boost/iterator/counting_iterator.hpp>
 #include <filesystem>
 
+#include "core/interruption.hpp"
 #include "io/image_list.hpp"
 #include "io/joined_reader.hpp"
 
@@ -33,7 +34,34 @@ class Checksum {
   uLong crc_ = 0;
 };
 
+constexpr std::int64_t most_pixels = 1 << 26;  // more would take too long, and too much memory
+
+std::optional<std::int64_t> sample(Shape shape, const StackPart& part,
+                                   const std::function<void(std::int64_t, float*)>& read) {
+  if (part.count == 0 || shape.size() > most_pixels) return std::nullopt;
+  Checksum checksum;
+  checksum.add(&part.count);
+  for (std::int64_t row = 0; part.list && row < part.list->size(); ++row) {
+    const ListedImage image = part.list->image(row);
+    checksum.add(&image);
+  }
+  constexpr std::int64_t pixels_wanted = 1 << 22;
+  const std::int64_t samples =
+      std::min(std::clamp<std::int64_t>(pixels_wanted / shape.size(), 2, 8), part.count);
+  std::vector<float> pixels(shape.size());
+  for (std::int64_t i = 0; i < samples; ++i) {
+    read(part.first + (i == 0 ? 0 : (part.count - 1) * i / (samples - 1)), pixels.data());
+    checksum.add_image(pixels, shape, part.tiff_rows == TiffRows::top);
+  }
+  return checksum.value();
+}
+
 }  // namespace
+
+std::optional<std::int64_t> checksum_of(Shape shape, std::int64_t count,
+                                        const std::function<void(std::int64_t, float*)>& read) {
+  return sample(shape, {.count = count}, read);
+}
 
 std::vector<StackPart> parts_of(const Reader& stack, const std::string& path) {
   const JoinedReader* joined = as_joined(&stack);
@@ -61,25 +89,34 @@ std::optional<std::int64_t> checksum_of(const Reader& stack, const StackPart& pa
                                         const OpenOptions& options) {
   // This stack would note the damage of images that its job does not read.
   if (options.skip_bad) return checksum_of(part.path, options);
-  constexpr std::int64_t most_pixels = 1 << 26;  // larger images would take too long, and too much memory
-  const Shape shape = stack.info().shape;
-  if (part.count == 0 || shape.size() > most_pixels) return std::nullopt;
-  Checksum checksum;
-  checksum.add(&part.count);
-  for (std::int64_t row = 0; part.list && row < part.list->size(); ++row) {
-    const ListedImage image = part.list->image(row);
-    checksum.add(&image);
+  try {
+    return sample(stack.info().shape, part,
+                  [&](std::int64_t position, float* to) { stack.read(position, 1, to); });
+  } catch (const FileError&) {
+    return std::nullopt;  // a job that needs this image fails by itself
   }
-  std::vector<float> pixels(shape.size());
-  for (const std::int64_t position : {part.first, part.first + part.count - 1}) {
-    try {
-      stack.read(position, 1, pixels.data());
-    } catch (const FileError&) {
-      return std::nullopt;  // a job that needs this image fails by itself
+}
+
+bool differ(const std::string& path, const std::string& other_path, OpenOptions options) {
+  options.skip_bad = false;
+  options.tiff_rows = TiffRows::bottom;
+  try {
+    const auto one = open_reader(path, options);
+    const auto other = open_reader(other_path, options);
+    const Shape shape = one->info().shape;
+    if (shape != other->info().shape || one->info().count != other->info().count) return true;
+    std::vector<float> ones(shape.size());
+    std::vector<float> others(shape.size());
+    for (std::int64_t position = 0; position < one->info().count; ++position) {
+      Interruption::check();
+      one->read(position, 1, ones.data());
+      other->read(position, 1, others.data());
+      if (!std::ranges::equal(std::as_bytes(std::span(ones)), std::as_bytes(std::span(others)))) return true;
     }
-    checksum.add_image(pixels, shape, part.tiff_rows == TiffRows::top);
+    return false;
+  } catch (const FileError&) {
+    return false;
   }
-  return checksum.value();
 }
 
 std::vector<NamedFile> name_files(const Reader& stack, const std::string& path, const std::string& table_path,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,8 +17,7 @@ namespace imgcache::detail {
 struct NamedFile {
   std::string name;
   std::optional<TiffRows> tiff_rows{};
-  /// Of the count and of the first and last images, so a file that was moved is known, and one that was
-  /// replaced is not.
+  /// Of the count and of some images, so a file that was moved is known, and one that was replaced is not.
   std::optional<std::int64_t> checksum{};
 
   auto operator<=>(const NamedFile&) const = default;
@@ -34,11 +34,16 @@ struct StackPart {
 
 std::vector<StackPart> parts_of(const Reader& stack, const std::string& path);
 
+/// Of a file that has `count` images, each of which `read(position, pixels)` gives.
+std::optional<std::int64_t> checksum_of(Shape shape, std::int64_t count,
+                                        const std::function<void(std::int64_t, float*)>& read);
 /// `options` are the stack's. Nothing if those images cannot be read.
 std::optional<std::int64_t> checksum_of(const Reader& stack, const StackPart& part,
                                         const OpenOptions& options);
 /// Of a file that is not open.
 std::optional<std::int64_t> checksum_of(const std::string& path, OpenOptions options);
+/// Whether any image of two files can be seen to differ. It may read both whole.
+bool differ(const std::string& path, const std::string& other_path, OpenOptions options);
 
 /// A stack's files, as the table at `table_path` should name them.
 std::vector<NamedFile> name_files(const Reader& stack, const std::string& path, const std::string& table_path,

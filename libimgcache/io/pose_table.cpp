@@ -10,6 +10,7 @@
 #include "core/angles.hpp"
 #include "io/csv_table.hpp"
 #include "io/json_table.hpp"
+#include "io/star_list.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -63,7 +64,9 @@ std::optional<TiffRows> read_tiff_rows(const CsvTable& csv, std::optional<std::s
 NamedFile read_named_file(const CsvTable& csv, const Columns& columns, std::size_t name) {
   NamedFile file{csv.text(name), read_tiff_rows(csv, columns.tiff_rows)};
   if (file.name.empty()) csv.refuse(name, "names no file");
-  if (columns.checksum && !is_absent(csv.cell(columns.checksum)))
+  // A spreadsheet may have rounded it, as in 3.92765E+09.
+  const std::string_view checksum = csv.cell(columns.checksum);
+  if (columns.checksum && !is_absent(checksum) && checksum.find_first_of("eE") == std::string_view::npos)
     file.checksum = csv.whole_number(*columns.checksum);
   return file;
 }
@@ -82,6 +85,17 @@ Assignment read_assignment(const CsvTable& csv, const Columns& columns) {
   return assignment;
 }
 
+/// The list's images, if its origins need their pixel size.
+std::shared_ptr<const Reader> stacks_for_origins(const ImageList& list) {
+  const auto* star = dynamic_cast<const StarList*>(&list);
+  if (star == nullptr || star->size() == 0 || star->numbers(0).origin(std::nullopt)) return nullptr;
+  try {
+    return open_reader(list.text().path(), {});
+  } catch (const FileError&) {
+    return nullptr;  // the first row then says what it lacks
+  }
+}
+
 }  // namespace
 
 PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) {
@@ -94,13 +108,15 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
   if (list_) {
     text_ = {list_, &list_->text()};
     for (const std::string_view name : list_->files()) files_.push_back({std::string(name)});
+    const std::shared_ptr<const Reader> stacks = pixel_size ? nullptr : stacks_for_origins(*list_);
     rows_.reserve(list_->size());
     for (std::int64_t row = 0; row < list_->size(); ++row) {
       const ListedImage image = list_->image(row);
-      rows_.push_back({.image = row,
-                       .assignment = list_->assignment(row, pixel_size),
-                       .file = image.file,
-                       .index = std::max(image.number, 0)});
+      rows_.push_back(
+          {.image = row,
+           .assignment = list_->assignment(row, stacks ? stacks->optics(row).pixel_size() : pixel_size),
+           .file = image.file,
+           .index = std::max(image.number, 0)});
     }
   } else {
     text_ = std::make_shared<TextFile>(file);
@@ -117,7 +133,8 @@ void PoseTable::read_csv() {
       !CsvTable::has_header(beginning, pose_columns) && CsvTable::has_header(beginning, peak_columns);
   CsvTable csv(*text_, of_peaks ? std::span<const std::string_view>(peak_columns) : pose_columns);
   const Columns columns(csv, of_peaks);
-  may_be_of_first_release_ = columns.reference && columns.score && columns.status && !columns.tiff_rows;
+  has_our_columns_ = columns.reference && columns.score && columns.status;
+  has_tiff_rows_ = columns.tiff_rows.has_value();
   if (!columns.mirror && !of_peaks)
     notes_.emplace_back("there is no column 'mirror', so no pose is mirrored");
   for (std::size_t column = 0; column < csv.columns().size(); ++column) {

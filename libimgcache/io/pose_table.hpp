@@ -25,7 +25,7 @@ struct PoseRow {
 /// rows of a CSV file for one image, the best is kept.
 class PoseTable {
  public:
-  /// `pixel_size` holds for a STAR file that has none.
+  /// `pixel_size` holds for a STAR file that has none, and otherwise that of its stacks does.
   PoseTable(const std::string& path, std::optional<double> pixel_size);
   /// One that is in no file. Its names hold in the working folder, and its errors are InvalidArgument.
   PoseTable(std::vector<NamedFile> files, std::vector<PoseRow> rows)
@@ -44,8 +44,9 @@ class PoseTable {
 
   /// The distinct files that the rows name. CSV names none unless it has the column file.
   const std::vector<NamedFile>& files() const { return files_; }
-  /// Whether it has the columns of our tables, but not tiff_rows, as those of release 0.1.0 have.
-  bool may_be_of_first_release() const { return may_be_of_first_release_; }
+  /// Whether it has the columns that our tables have had since release 0.1.0, which knew no tiff_rows.
+  bool has_our_columns() const { return has_our_columns_; }
+  bool has_tiff_rows() const { return has_tiff_rows_; }
   /// Whether it is several tables joined, which name no files and have images in common.
   bool joins_overlapping_tables() const { return joins_overlapping_tables_; }
 
@@ -61,7 +62,8 @@ class PoseTable {
   std::vector<NamedFile> files_;
   std::vector<std::string> notes_;
   std::vector<std::string_view> other_columns_;
-  bool may_be_of_first_release_ = false;
+  bool has_our_columns_ = false;
+  bool has_tiff_rows_ = false;
   bool joins_overlapping_tables_ = false;
 };
 

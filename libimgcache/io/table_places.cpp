@@ -87,6 +87,14 @@ class RowFinder {
     return positions;
   }
 
+  /// How that TIFF file of the table is read by default, if it can be found.
+  std::optional<TiffRows> usual_rows(std::int32_t file) {
+    const auto [place, is_new] = usual_rows_.try_emplace(file);
+    if (const auto found = is_new ? find(file) : std::nullopt)
+      place->second = found->reader->info().tiff_rows;
+    return place->second;
+  }
+
   /// Whether that file of the table is a list, whose images were looked for.
   bool has_followed(std::int32_t file) const { return followed_.contains(file); }
 
@@ -139,7 +147,10 @@ class RowFinder {
   }
 
   [[noreturn]] void refuse(const PoseRow& row, bool changed) const {
-    const std::string name = excerpt(table_.files()[row.file].name);
+    const std::string& named = table_.files()[row.file].name;
+    const auto found = table_.list() ? table_.list()->paths().find(named) : paths_.find_from_list(named);
+    // The same name may mean two files.
+    const std::string name = named == stack_path_ && found && !changed ? *found : excerpt(named);
     table_.fail(row, fmt::format("{}; {} applies the table to any stack of its count",
                                  changed ? name + " has other images than when this row was written"
                                          : fmt::format("this image of {} is not among those of {}", name,
@@ -153,13 +164,31 @@ class RowFinder {
   const OpenOptions& options_;
   ListedPaths paths_;
   std::map<std::int32_t, std::optional<FollowedList>> followed_;  ///< by the table's files
+  std::map<std::int32_t, std::optional<TiffRows>> usual_rows_;
 };
+
+bool names_tiff(const PoseTable& table, const PoseRow& row) {
+  return !table.files().empty() && lower_case_extension(table.files()[row.file].name).starts_with(".tif");
+}
 
 /// That in which a row's image was read. A list says so of any file, but it matters only for TIFF.
 std::optional<TiffRows> stated_rows(const PoseTable& table, const PoseRow& row, bool by_position) {
   if (!table.list()) return row.tiff_rows;
-  const bool names_tiff = lower_case_extension(table.files()[row.file].name).starts_with(".tif");
-  return by_position && !names_tiff ? std::nullopt : std::optional(TiffRows::bottom);
+  return by_position && !names_tiff(table, row) ? std::nullopt : std::optional(TiffRows::bottom);
+}
+
+/// For a row about a TIFF file that is applied to a stack of another format. That may hold the rows as the
+/// table has them, or as the TIFF file usually gives them.
+bool is_for_other_rows(const PoseTable& table, const PoseRow& row, RowFinder& finder,
+                       const std::string& stack_path, const OpenOptions& options) {
+  if (!names_tiff(table, row)) return false;
+  const TiffRows stated = stated_rows(table, row, true).value_or(TiffRows::bottom);
+  if (options.tiff_rows) return *options.tiff_rows != stated;
+  if (finder.usual_rows(row.file).value_or(TiffRows::top) == stated) return false;
+  table.fail(row,
+             fmt::format("this is about {} read with the {} row first; give --tiff-rows top or bottom, to "
+                         "say which of its rows comes first in {}",
+                         excerpt(table.files()[row.file].name), to_string(stated), stack_path));
 }
 
 }  // namespace
@@ -183,7 +212,10 @@ TablePlaces find_rows(const PoseTable& table, const Reader& stack, const std::st
     TablePlaces::Place& place = found.places.emplace_back(TablePlaces::Place{positions[i]});
     if (!place.position) continue;
     const std::optional<TiffRows> of_tiff = tiff_rows_at(stack, *place.position);
-    if (!of_tiff) continue;
+    if (!of_tiff) {
+      place.other_row_order = by_position && is_for_other_rows(table, row, finder, stack_path, options);
+      continue;
+    }
     const TiffRows read = *of_tiff;
     const auto stated =
         finder.has_followed(row.file) ? TiffRows::bottom : stated_rows(table, row, by_position);
@@ -199,7 +231,8 @@ TablePlaces find_rows(const PoseTable& table, const Reader& stack, const std::st
                       to_string(read)));
     }
     if (stated || read != TiffRows::top) continue;
-    if (table.may_be_of_first_release()) {
+    const bool is_about_tiff = by_position ? names_tiff(table, row) : !table.files().empty();
+    if (table.has_our_columns() && (!table.has_tiff_rows() || is_about_tiff)) {
       throw FileError(
           table.path(),
           fmt::format("does not say in which order the rows of {} were read; give --tiff-rows bottom if "

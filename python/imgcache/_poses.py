@@ -143,19 +143,19 @@ class Poses:
         origin = images._origin
         if origin is None or (read := origin.tiff_rows(images.indices[self.positions])) is None:
             return
-        asked = origin.options["tiff_rows"] is not None
-        if "tiff_rows" not in self._columns:
-            if (
-                not asked
-                and "top" in read
-                and all(name in self._columns for name in ("reference", "score", "status"))
-            ):
-                raise InvalidArgument(
-                    "the poses do not say in which order the rows of this TIFF file were read; open it with "
-                    "tiff_rows='bottom' if imgcache 0.1.0 made them from it, or else with tiff_rows='top'"
-                )
-        elif self._reversed is None:
-            stated = np.char.lower(self._text("tiff_rows")[self.rows])
+        has_column = "tiff_rows" in self._columns
+        stated = np.char.lower(self._text("tiff_rows")[self.rows]) if has_column else np.full(len(read), "")
+        if (
+            origin.options["tiff_rows"] is None
+            and (not has_column or self._reversed is not None)
+            and np.any(np.isin(stated, _EMPTY) & (read == "top"))
+            and all(name in self._columns for name in ("reference", "score", "status"))
+        ):
+            raise InvalidArgument(
+                "the poses do not say in which order the rows of this TIFF file were read; open it with "
+                "tiff_rows='bottom' if imgcache 0.1.0 made them from it, or else with tiff_rows='top'"
+            )
+        if self._reversed is None:
             differs = ~np.isin(stated, _EMPTY) & (read != "") & (stated != read)
             if differs.any():
                 other = stated[differs][0]

@@ -157,7 +157,7 @@ def test_numbers_are_those_of_the_files():
 
 @pytest.mark.parametrize("line", [ALIGN, CLASSIFY])
 def test_skipped_and_blank_particles_are_told(line):
-    Path("cut.mrcs").write_bytes(Path("particles.mrcs").read_bytes()[:-1])
+    Path("cut.mrcs").write_bytes(Path("particles.mrcs").read_bytes()[:1030])
     write_mrc("blank.mrcs", np.zeros((2, 32, 32)), 10)
     page = report(line.replace("particles.mrcs", "cut.mrcs blank.mrcs particles.mrcs") + " --skip-bad")
     assert "cut.mrcs" in page["warnings"]

@@ -267,3 +267,77 @@ def test_several_star_files_keep_their_columns_and_groups(line):
     assert particles["MicrographName"] == ["a.mrc", "b.mrc", "None"]
     assert (list(particles["CoordinateX"]), list(particles["CtfScalefactor"])) == ([7, 0, 0], [1, 0.9, 1])
     assert not particles["PhaseShift"].any()
+
+
+def test_a_stack_that_differs_only_where_the_checksum_does_not_look_is_refused():
+    images = noise(40, 32, 32)
+    write_mrc("many.mrcs", images, 2)
+    run("ccf many.mrcs references.mrcs --peaks peaks.csv")
+    Path("other").mkdir()
+    shutil.copy("many.mrcs", "other")
+    run("transform other/many.mrcs peaks.csv -o moved.mrcs")
+    images[[1, 2]] = images[[2, 1]]
+    write_mrc("other/many.mrcs", images, 2)
+    fail("transform other/many.mrcs peaks.csv -o moved.mrcs", "peaks.csv", "--by-position")
+
+
+def test_a_checksum_that_a_spreadsheet_has_rounded_is_passed_over():
+    run("ccf a.mrcs references.mrcs --peaks peaks.csv")
+    table = pd.read_csv("peaks.csv")
+    table.assign(checksum=[f"{value:.5E}" for value in table.checksum]).to_csv("saved.csv", index=False)
+    assert_restores("a.mrcs saved.csv")
+    fail("transform b.mrcs saved.csv -o moved.mrcs", "--by-position")
+
+
+@pytest.mark.parametrize("flags", ["", "--float16 --images 3:"])
+def test_the_truth_of_one_simulation_is_refused_for_another(flags):
+    line = f"simulate made --count 20 --box 16 --views 2 {flags}"
+    run(line)
+    shutil.copy("made/truth.csv", "made/earlier.csv")
+    run(line + " --seed 9")
+    run("transform made/particles.mrcs made/truth.csv -o moved.mrcs")
+    fail("transform made/particles.mrcs made/earlier.csv -o moved.mrcs", "has other images")
+
+
+@pytest.mark.parametrize("suffix", ["star", "lst"])
+def test_our_list_keeps_its_stack_whatever_the_working_folder_has(suffix, monkeypatch):
+    Path("job").mkdir()
+    shutil.copy("b.mrcs", "job/a.mrcs")
+    with monkeypatch.context() as inside:
+        inside.chdir("job")
+        run(f"align a.mrcs ../references.mrcs -o poses.{suffix}")
+    run(f"convert job/poses.{suffix} -o read.mrcs")
+    assert np.array_equal(read_mrc("read.mrcs"), read_mrc("b.mrcs"))
+
+
+def test_select_names_files_so_that_the_project_may_move(monkeypatch):
+    Path("job").mkdir()
+    shutil.move("a.mrcs", "job")
+    with monkeypatch.context() as inside:
+        inside.chdir("job")
+        run("ccf a.mrcs ../references.mrcs --peaks peaks.csv")
+    run("select job/peaks.csv -o good.star")
+    assert read_star("good.star")["particles"]["ImageName"][0] == "000001@job/a.mrcs"
+    run("select job/peaks.csv -o good.csv")
+    assert set(read_table("good.csv")["file"]) == {"job/a.mrcs"}
+    shutil.copy("job/peaks.csv", "strayed.csv")
+    fail("select strayed.csv -o good.star", "strayed.csv", "line 2", "cannot find 'a.mrcs'")
+
+
+def test_select_takes_the_pixel_size_of_origins_from_the_stack():
+    origins = {"OriginXAngst": [4, 6], "OriginYAngst": [0, -2], "AnglePsi": [0, 0]}
+    write_star("p.star", particles={"ImageName": ["1@a.mrcs", "2@a.mrcs"], **origins})
+    run("select p.star -o p.csv")
+    assert list(read_table("p.csv")["tx"]) == [2, 3]
+
+
+def test_tables_of_other_columns_cannot_be_joined():
+    run("ccf a.mrcs references.mrcs --peaks peaks.csv")
+    Path("both.csv").write_text("image,dx,dy\n0,1,1\n" + Path("peaks.csv").read_text())
+    fail("transform a.mrcs both.csv -o moved.mrcs", "line 3", "another table starts here")
+
+
+def test_a_file_alone_means_its_usual_dataset_beside_another():
+    run("align a.mrcs references.mrcs -o poses.csv --aligned out.h5 --averages out.h5:/averages")
+    with h5py.File("out.h5") as file:
+        assert set(file) == {"images", "averages"}

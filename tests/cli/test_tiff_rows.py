@@ -138,3 +138,41 @@ def test_no_table_is_applied_in_the_other_order():
     fail("transform camera.tif top.csv --by-position -o out.tif", "camera.tif", "--tiff-rows")
     run("transform camera.tif top.csv --by-position --tiff-rows top -o out.tif")
     assert_close(tifffile.imread("out.tif"), tifffile.imread("top.tif"), 1e-3)
+
+
+def test_select_does_not_hide_that_a_table_is_of_the_first_release():
+    make_particles(32)
+    run("align particles.tif references.tif -o top.csv --aligned top.tif")
+    run("align particles.tif references.tif -o bottom.csv --tiff-rows bottom")
+    lines = Path("bottom.csv").read_text().splitlines()
+    Path("old.csv").write_text("".join(",".join(line.split(",")[:10]) + "\n" for line in lines))
+    run("select old.csv -o unsaid.csv")
+    fail("transform particles.tif unsaid.csv -o out.tif", "unsaid.csv", "--tiff-rows bottom")
+    run("select old.csv -o said.csv --tiff-rows bottom")
+    run("transform particles.tif said.csv -o out.tif")
+    assert_close(tifffile.imread("out.tif"), tifffile.imread("top.tif"), 0.02)
+
+
+@pytest.mark.parametrize("table", ["poses.star", "poses.lst", "poses.csv --tiff-rows bottom"])
+def test_a_copy_in_another_format_needs_its_order_told(table):
+    make_particles(32)
+    run("align particles.tif references.tif -o top.csv --aligned top.tif")
+    run("transform array_particles.mrcs top.csv --by-position -o out.mrcs")
+    expected = tifffile.imread("top.tif")
+    assert_close(read_mrc("out.mrcs"), expected, 1e-3)
+
+    run(f"align particles.tif references.tif -o {table}")
+    rest = f"{table.split()[0]} --by-position -o out.mrcs"
+    fail(f"transform array_particles.mrcs {rest}", "array_particles.mrcs", "--tiff-rows")
+    run(f"transform array_particles.mrcs {rest} --tiff-rows top")
+    assert_close(read_mrc("out.mrcs"), expected, 0.02)
+    run(f"transform relion_particles.mrcs {rest} --tiff-rows bottom")
+    assert_close(read_mrc("out.mrcs")[:, ::-1], expected, 0.02)
+
+
+def test_inputs_of_both_orders_need_the_order_of_their_tiff_told():
+    make_particles(32)
+    line = "convert array_particles.mrcs particles.tif -o both.tif"
+    fail(line, "both.tif", "--tiff-rows")
+    run(line + " --tiff-rows top")
+    assert np.array_equal(tifffile.imread("both.tif")[2:], tifffile.imread("particles.tif"))

@@ -108,7 +108,7 @@ void split_phase(double percent, const double* stated_contrast, Ctf& ctf) {
   const double phase = std::abs(sine) <= 1 ? std::asin(sine) : sign * pi - std::asin(2 * sign - sine);
   ctf.amplitude_contrast = stated ? detail::rounded(*stated_contrast, 6) : 0;  // files hold it as a float
   const double shift = (phase - std::asin(ctf.amplitude_contrast)) / degree;
-  ctf.phase_shift = detail::rounded(detail::wrap_degrees(shift + 90) - 90, 6);
+  ctf.phase_shift = detail::rounded(stated ? detail::wrap_degrees(shift + 90) - 90 : shift, 6);
 }
 
 /// What a Ctf does not hold, from the string that is about to be replaced.

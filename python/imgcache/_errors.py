@@ -88,7 +88,7 @@ def from_library(name: str, message: str) -> Error:
 
 
 def count_images(count: int) -> str:
-    return f"{count} image{'s' * (count != 1)}"
+    return f"{count} image{'' if count == 1 else 's'}"
 
 
 def warn(notes: Iterable[str]) -> None:

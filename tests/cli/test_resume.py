@@ -279,6 +279,27 @@ def test_a_stored_alignment_checkpoint_resumes(version, title, start):
 
 
 @pytest.mark.usefixtures("_inputs_of_stored_checkpoints")
+def test_particles_whose_origins_version_1_passed_over_are_searched_again():
+    Path("moved.star").write_text("data_\nloop_\n_rlnImageName\n_rlnOriginX\n" + "1@particles.mrcs 2\n" * 400)
+    os.utime("moved.star", (10**9, 10**9))
+    line = ALIGN.replace("particles.mrcs", "moved.star")
+    run(line)
+    unbroken = Path("poses.csv").read_text()
+    shutil.copy(ROOT / "tests/stored/origins-1.checkpoint", "poses.csv.checkpoint")
+    assert "searched again" in run(line + " --resume").stderr
+    assert Path("poses.csv").read_text() == unbroken
+
+
+def test_a_tiff_file_resumes_only_in_the_same_order_of_rows():
+    simulate(20)
+    run("convert particles.mrcs -o particles.tif --tiff-rows top")
+    line = ALIGN.replace("particles.mrcs", "particles.tif")
+    fail_at_the_end(line)
+    fail(line + " --resume --tiff-rows bottom", "--tiff-rows")
+    assert "resuming after 20" in run(line + " --resume --tiff-rows top").stderr
+
+
+@pytest.mark.usefixtures("_inputs_of_stored_checkpoints")
 def test_what_a_second_job_appended_to_version_1_is_dropped():
     job, record = records_of(ROOT / "tests/stored/align-1.checkpoint", FIRST_TITLE)
     save_records("poses.csv.checkpoint", [job, record, record], FIRST_TITLE)

@@ -58,6 +58,9 @@ LST = (
 OLD_LST = "#LST\n1 inner.lst a remark\n0 'b c.mrcs'\n"
 CSV = "image,reference,alpha,tx,ty,mirror,score,status\n0,1,12.5,-1,2,1,0.5,ok\n1,-1,,,,,,blank\n"
 JOINED_CSV = 'image,alpha,tx,ty,file,index\n0,1,2,3,a.mrcs,0\n0,4,5,6,a.mrcs,0\n5,7,8,9,"b c.mrcs",1\n'
+PEAKS = "image,dx,dy,file,index,tiff_rows,checksum\n0,1.5,-2,a.mrcs,0,,12345\n1,0,3,b.tif,1,top,\n"
+JSON = '[\n{"image": 0, "alpha": 1.5, "tx": 2, "ty": -3, "score": null, "file": "a.mrcs", "index": 1}\n]\n'
+PYTHON_LST = "#LSX\n# a comment\n# 0\n0\ta.mrcs\t{'class': 1, 'good': True, 'list': (1, 2.5), 'name': None}\n"
 BAD_STACKS = ("wide.mrcs", "bad.mrcs", "absent.mrcs", "input")
 
 
@@ -108,8 +111,11 @@ def seeds() -> dict[str, list[bytes]]:
             *as_saved(STAR, OLD_STAR, MODEL_STAR),
             *(f"{OLD_STAR}1@{name} 5 25000 0\n".encode() for name in BAD_STACKS),
         ],
-        "lst": [*as_saved(LST, OLD_LST), *(f"{LST}0\t{name}\n".encode() for name in BAD_STACKS)],
-        "csv": [*as_saved(CSV, JOINED_CSV, CSV.replace(",", ";").replace(".", ","), CSV.replace(",", "\t"))],
+        "lst": [*as_saved(LST, OLD_LST, PYTHON_LST), *(f"{LST}0\t{name}\n".encode() for name in BAD_STACKS)],
+        "csv": [
+            *as_saved(CSV, JOINED_CSV, CSV.replace(",", ";").replace(".", ","), CSV.replace(",", "\t")),
+            *as_saved(PEAKS, JSON),
+        ],
         "ctf": [
             b"E1.5 0.25 30 80 10 200 2.7 2 0.01 2,4,5 0",
             b"E0.8 0 0 0 -150 300 0.01 1 -1 0 0",

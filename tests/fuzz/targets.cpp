@@ -129,7 +129,7 @@ void write_lists(const PoseTable& table) {
 
 void read_poses(const std::string& path) {
   static const JoinedReader stacks({folder().path("a.mrcs"), folder().path("inner.lst")}, {});
-  const PoseTable table(path, std::nullopt);
+  const PoseTable table(path, 2);  // without a pixel size, it may open the files that it names
   for (const PoseRow& row : table.rows()) {
     const Pose pose = row.assignment.pose.value_or(Pose());
     require(std::isfinite(pose.alpha) && std::isfinite(pose.tx) && std::isfinite(pose.ty));

@@ -83,7 +83,7 @@ TEST_F(ListTest, OpticsGroupsGiveEachImageItsPixelSizeAndCtf) {
 TEST_F(ListTest, Relion30HasAMagnificationAndOriginsInPixels) {
   const auto reader =
       open_reader(list(loop_of("", {"ImageName", "DetectorPixelSize", "Magnification", "OriginX", "DefocusU"},
-                               "1@a.mrcs 5 25000 3 1e4")));
+                               "1@b.mrcs 5 25000 3 1e4")));
   EXPECT_EQ(reader->info().pixel_size, 2);
   EXPECT_EQ(reader->header(0).get<Transform>("xform.align2d"), to_transform({0, 3, 0}));
   EXPECT_EQ(reader->header(0).ctf(), std::nullopt);
@@ -108,7 +108,9 @@ TEST_F(ListTest, PathsResolveFromTheWorkingFolderThenUpwards) {
   write_all(folder / "work/a.mrcs", two_pixels, {30, 31});
   const fs::path before = fs::current_path();
   fs::current_path(folder / "work");
-  EXPECT_THAT(read_all(path), ElementsAre(30, 31));
+  EXPECT_THAT(read_all(path), ElementsAre(20, 21)) << "the list is no part of this folder's project";
+  fs::current_path(folder);
+  EXPECT_THAT(read_all(path), ElementsAre(0, 1));
   fs::current_path(before);
 }
 
@@ -161,7 +163,7 @@ TEST_F(ListTest, FaultsAreNamedWithTheirLines) {
            {with("ImageName", "1@a.mrcs 2@a.mrcs"), "line 4: the column rlnImageName stands twice"},
            {with("DefocusU", "1@a.mrcs 1\n2@a.mrcs"), "line 6: has 1 value,"},
            {with("DefocusU", "1@a.mrcs 1,5"), "line 5: rlnDefocusU is '1,5', which is not a number with"},
-           {with("AnglePsi", "1@a.mrcs nan"), "line 5: rlnAnglePsi is 'nan'"},
+           {with("DefocusU", "1@a.mrcs nan"), "line 5: rlnDefocusU is 'nan'"},
            {optics + star_naming("1@a.mrcs"), "2 optics groups, but no column rlnOpticsGroup"},
            {optics + with("OpticsGroup", "1@a.mrcs 3"), "line 11: optics group 3 is not in data_optics"},
            {optics + with("OpticsGroup", "1@a.mrcs 1\n1@wide.mrcs 2"),

@@ -22,7 +22,7 @@ struct OpenOptions {
   bool stack = false;
   /// How MRC files of mode 0 are read; by default, as the header suggests.
   std::optional<bool> signed_bytes{};
-  /// Of a list or of several files: the images of a damaged stack read as NaN, and the others as usual.
+  /// Damaged images read as NaN, and the others as usual.
   bool skip_bad = false;
   /// By default `top` for the files of ImageJ, OME and tifffile, and `bottom` for those of other programs.
   std::optional<TiffRows> tiff_rows{};

@@ -152,7 +152,7 @@ CtfTerms Treatment::ctf_terms(const Optics& optics, const Stack& batch, std::int
   const std::optional<double> size = options_.pixel_size ? options_.pixel_size : optics.pixel_size;
   if (!size) {
     refuse(
-        fmt::format("the CTF needs the pixel size, which the header of particle {} does not give; set "
+        fmt::format("the CTF needs the pixel size, which is missing or in doubt for particle {}; set "
                     "pixel_size (--pixel-size)",
                     batch.index(position)));
   }

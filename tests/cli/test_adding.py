@@ -98,8 +98,9 @@ def test_two_outputs_may_share_a_file(name):
     for dataset in ("one", "two"):
         with h5py.File(name) as file, h5py.File(f"{dataset}.h5") as alone:
             assert np.array_equal(file[dataset], alone["images"])
-    for clash in ("", ":one", ":/one/below"):
+    for clash in (":one", ":/one/below"):
         fail(line + clash, "two outputs", status=2)
+    fail(line.replace(":/one", ":/images"), "two outputs", status=2)
 
 
 @pytest.mark.parametrize("case", ["to the input", "new file", "in place", "no locks"])

@@ -64,8 +64,8 @@ def test_star_input_gives_star_output():
     assert "AnglePsi" in star
     assert read_classes("out/classes.csv")[0][3] == "pixels"
 
-    assert "classes but not the poses" in run(f"{line} --mirror").stderr
-    assert "AnglePsi" not in read_star("out/particles.star")["particles"]
+    assert "with all angles 0" in run(f"{line} --mirror").stderr
+    assert not read_star("out/particles.star")["particles"]["AnglePsi"].any()
 
 
 def test_the_particles_are_uploaded_once():

@@ -115,7 +115,7 @@ def test_the_stated_pixel_size_wins_over_a_header():
 def test_no_ctf_is_computed_from_a_doubtful_pixel_size(stack, optics, columns):
     star(stack, optics, **columns)
     fail("align in.star references.mrcs -o poses.csv", "in.star", "--pixel-size")
-    fail("classify in.star -k 2 -o classes", "in.star", "--pixel-size")
+    assert "--pixel-size" in run("classify in.star -k 2 -o classes", status=1).stderr.splitlines()[-1]
     aligned("in.star", "--pixel-size 3")
     run("align in.star references.mrcs -o told.star --pixel-size 3")
     aligned("told.star")

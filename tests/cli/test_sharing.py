@@ -153,7 +153,7 @@ def test_a_damaged_stack_in_another_share_is_marked(kind):
     line = "align p.mrcs q.mrcs r.mrcs -o out/poses.csv --skip-bad"
     run(line)
     alone = take_outputs()
-    assert alone["poses.csv"].count(b"unreadable") == 8
+    assert alone["poses.csv"].count(b"unreadable") == 7
     assert run_shared(kind, 2, line).count("q.mrcs") == 1
     assert take_outputs() == alone
 

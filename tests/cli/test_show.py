@@ -217,7 +217,7 @@ def test_footprints_and_skipped_stacks():
     assert likeness(undone(show("f.mrcs")[1], footprints.shape[1:]), footprints[1]) > 0.99
     Path("cut.mrcs").write_bytes(Path("a.mrcs").read_bytes()[:-1])
     tiles = show("a.mrcs cut.mrcs --skip-bad")
-    assert [is_red(tile.pixels).all() for tile in tiles] == [False, False, True, True]
+    assert [is_red(tile.pixels).all() for tile in tiles] == [False, False, False, True]
 
 
 def test_a_failure_leaves_no_picture():

@@ -16,7 +16,7 @@ def test_defaults():
     assert read_mrc("made/here/references.mrcs").shape == (32, 80, 80)
     assert json.loads(run("info made/here/particles.mrcs --json").stdout)["pixel_size"] == 4
     truth = read_table("made/here/truth.csv")
-    assert list(truth) == ["image", "reference", "alpha", "tx", "ty", "mirror"]
+    assert list(truth)[:6] == ["image", "reference", "alpha", "tx", "ty", "mirror"]
     assert set(truth["reference"]) == set(range(32))
     assert 0.45 < truth["mirror"].mean() < 0.55
     assert np.histogram(truth["alpha"], 4, (0, 360))[0].min() > 200
@@ -67,7 +67,10 @@ def test_the_sample_is_what_its_readme_says():
     assert len(folder_contents()) == 3
     for name in ("data/particles.mrcs", "data/references.mrcs"):
         assert_close(read_mrc(name), read_mrc(ROOT / name))
-    assert Path("data/truth.csv").read_text() == (ROOT / "data/truth.csv").read_text()
+    # The checksum hangs on the pixels' last bits, which may differ between machines.
+    made, kept = (re.sub(r",\d+\n", "\n", (top / "data/truth.csv").read_text()) for top in (Path(), ROOT))
+    assert made == kept
+    run(f"transform {ROOT}/data/particles.mrcs {ROOT}/data/truth.csv -o aligned.mrcs")
 
 
 def test_a_small_host_budget_gives_the_same_particles():

@@ -303,7 +303,7 @@ def test_star_output_records_flipped_phases(layout, line):
     assert (flag in written["particles"]) == (layout in ("no_optics", "both"))
     assert all(written[name][flag].all() for name in written if name == "optics" or flag in written[name])
 
-    run("align in.star references.mrcs -o told.csv --phase-flipped")
+    run("align particles.star references.mrcs -o told.csv --phase-flipped")
     run("align particles.star references.mrcs -o read.csv")
     assert solved(read_table("told.csv"))["score"] == pytest.approx(read_table("read.csv")["score"], abs=1e-5)
 

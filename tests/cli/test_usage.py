@@ -118,7 +118,7 @@ def test_common_flags(name, host_device):
         ("transform a.mrcs -o out.h5", "POSES"),
         *((f"select poses.csv -o s.csv --classes={bad}", "--classes") for bad in ("a", "1,", "3-1", "-1")),
         ("select poses.csv -o s.csv --no-poses", "--no-poses"),
-        ("select poses.csv -o s.lst --references a.mrcs", "--references"),
+        ("select poses.csv -o s.csv --references a.mrcs", "--references"),
         ("align a.mrcs a.mrcs -o p.csv --aligned ./p.csv", "two outputs"),
         ("align a.mrcs a.mrcs -o p.csv --stats p.csv", "two outputs"),
         ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5", "two outputs"),

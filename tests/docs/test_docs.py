@@ -20,6 +20,7 @@ imgcache simulate . --count 60 --box 32 --views 10
 imgcache align particles.mrcs references.mrcs -o particles.star
 cp particles.star run_data.star
 cp references.mrcs classes.mrcs
+cp particles.mrcs denoised.mrcs
 mkdir Extract
 cp particles.mrcs Extract/first.mrcs
 for copy in particles.hdf more.hdf data.h5:/particles; do imgcache convert particles.mrcs $copy; done

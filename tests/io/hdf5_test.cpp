@@ -456,7 +456,7 @@ TEST_F(Eman, ReadsAttributesOfOtherWriters) {
   expected.set("unterminated", "ab");
   expected.set("variable", "text");
   expected.set("apix_x", 1.1);
-  expected.set("imgcache.bottom_up", std::int64_t{1});
+  expected.set("imgcache.bottom_up", true);
   EXPECT_EQ(open_reader(path)->header(0), expected);
 }
 

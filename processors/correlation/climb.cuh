@@ -76,15 +76,15 @@ struct PrincipalAxes {
   }
 };
 
-struct Move {
+struct NewtonStep {
   Vector uphill{};
   Vector inwards{};  ///< to the least shift, along the directions in which the surface is flat
 };
 
 /// Newton's step along the axes that are not `held`, of at most `reach` in each principal direction. Slopes
 /// and curvatures up to `noise` count as none.
-IMGCACHE_INLINE Move newton_move(const Local& here, const Vector& at, const std::array<bool, 3>& held,
-                                 float reach, float noise) {
+IMGCACHE_INLINE NewtonStep newton_move(const Local& here, const Vector& at, const std::array<bool, 3>& held,
+                                       float reach, float noise) {
   std::array<Vector, 3> bends;
   Vector slope;
   Vector position;
@@ -96,7 +96,7 @@ IMGCACHE_INLINE Move newton_move(const Local& here, const Vector& at, const std:
     for (int j = 0; j < 3; ++j) bends[i][j] = held[i] || held[j] ? 0 : here.second(i, j);
   }
   const PrincipalAxes axes(bends);
-  Move move;
+  NewtonStep move;
   IMGCACHE_UNROLL
   for (int i = 0; i < 3; ++i) {
     const Vector& direction = axes.directions[i];
@@ -116,13 +116,13 @@ IMGCACHE_INLINE Move newton_move(const Local& here, const Vector& at, const std:
 }
 
 /// The same, holding each axis on which the step would leave the bounds at once.
-IMGCACHE_INLINE Move bounded_move(const Local& here, const Vector& at, const Bounds& bounds, float reach,
-                                  float noise) {
+IMGCACHE_INLINE NewtonStep bounded_move(const Local& here, const Vector& at, const Bounds& bounds,
+                                        float reach, float noise) {
   std::array<bool, 3> held;
   IMGCACHE_UNROLL
   for (int i = 0; i < 3; ++i) held[i] = bounds.low[i] == bounds.high[i];
   while (true) {
-    const Move move = newton_move(here, at, held, reach, noise);
+    const NewtonStep move = newton_move(here, at, held, reach, noise);
     // One at a time, the steepest first, as the others may then turn back.
     int leaving = -1;
     float steepest = -INFINITY;
@@ -176,7 +176,7 @@ IMGCACHE_INLINE Top climb(const Surface& surface, const Summit& summit, const Ve
       reach = length / 4;
       if (reach < last_step / 8) break;
     }
-    const Move move = bounded_move(here, at, bounds, reach, noise);
+    const NewtonStep move = bounded_move(here, at, bounds, reach, noise);
     next = bounds.walk(at, move.uphill);
     const float wanted = std::sqrt(dot(move.uphill, move.uphill));
     const bool cut_short = distance(at, next) < wanted - 5e-4F;

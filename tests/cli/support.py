@@ -58,7 +58,7 @@ def noise(*shape, seed=0):
 
 def smooth(count, ny, nx, radius):
     """Blurred noise, which fades out towards that distance from the centre."""
-    blur = np.exp(-40 * (np.fft.fftfreq(ny)[:, None] ** 2 + np.fft.rfftfreq(nx) ** 2))
+    blur = np.exp(-40 * (np.fft.fftfreq(ny, 1)[:, None] ** 2 + np.fft.rfftfreq(nx, 1) ** 2))
     y, x = np.ogrid[:ny, :nx]
     mask = np.clip((radius - np.hypot(x - nx // 2, y - ny // 2)) / 4, 0, 1)
     return (mask * np.fft.irfft2(np.fft.rfft2(noise(count, ny, nx, seed=5)) * blur, (ny, nx))).astype("f4")

@@ -33,7 +33,7 @@ DEFOCI = np.linspace(20000, 35000, COUNT)
 
 
 def transfer():
-    squares = (np.fft.rfftfreq(BOX) ** 2 + np.fft.fftfreq(BOX)[:, None] ** 2) / PIXEL_SIZE**2
+    squares = (np.fft.rfftfreq(BOX, 1) ** 2 + np.fft.fftfreq(BOX, 1)[:, None] ** 2) / PIXEL_SIZE**2
     wavelength = 0.019687
     phase = (
         np.pi * wavelength * DEFOCI[:, None, None] * squares - np.pi / 2 * 2.7e7 * wavelength**3 * squares**2
@@ -196,7 +196,7 @@ def test_a_phase_shift_survives_eman(via, shift):
     assert particles["PhaseShift"] == pytest.approx([shift] * COUNT, abs=1e-3)
 
 
-@pytest.mark.parametrize(("contrast", "phase"), [(-50, -30), (150, 150), (-150, 210), (86.6025, 60)])
+@pytest.mark.parametrize(("contrast", "phase"), [(-50, -30), (150, 150), (-150, -150), (86.6025, 60)])
 def test_star_gets_a_plausible_contrast_from_eman(contrast, phase):
     eman("in.hdf", CLEAN, contrast=contrast)
     run("convert in.hdf out.star")

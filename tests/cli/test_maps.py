@@ -1,6 +1,5 @@
 """ccf, ccfx and footprint against their definitions."""
 
-
 import numpy as np
 import oracles
 import pytest

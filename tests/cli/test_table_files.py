@@ -259,11 +259,11 @@ def test_several_star_files_keep_their_columns_and_groups(line):
         "old.star", images={"ImageName": ["2@a.mrcs"], "DefocusU": [8000], "BeamTiltX": [1.5], **scope}
     )
     run(f"{line} -o out.star")
-    optics, particles = read_star("out.star").values()
+    groups, particles = read_star("out.star").values()
     assert list(particles["OpticsGroup"]) == [1, 2, 3]
-    assert list(optics["BeamTiltX"]) == [0.5, -0.25, 1.5]
-    assert list(optics["AmplitudeContrast"]) == [0.1, 0.07, 0.1]
-    assert len(set(optics["OpticsGroupName"])) == 3
+    assert list(groups["BeamTiltX"]) == [0.5, -0.25, 1.5]
+    assert list(groups["AmplitudeContrast"]) == [0.1, 0.07, 0.1]
+    assert len(set(groups["OpticsGroupName"])) == 3
     assert particles["MicrographName"] == ["a.mrc", "b.mrc", "None"]
     assert (list(particles["CoordinateX"]), list(particles["CtfScalefactor"])) == ([7, 0, 0], [1, 0.9, 1])
     assert not particles["PhaseShift"].any()

@@ -109,7 +109,7 @@ TEST_F(ListTest, PathsResolveFromTheWorkingFolderThenUpwards) {
   const fs::path before = fs::current_path();
   fs::current_path(folder / "work");
   EXPECT_THAT(read_all(path), ElementsAre(20, 21)) << "the list is no part of this folder's project";
-  fs::current_path(folder);
+  fs::current_path(folder / ".");
   EXPECT_THAT(read_all(path), ElementsAre(0, 1));
   fs::current_path(before);
 }

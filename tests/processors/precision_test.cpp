@@ -19,7 +19,11 @@ TEST_P(Precision, AMapOfTwoOffsetImagesIsRefused) {
       for (const Stack& images : {last, last.slice(2, 3), fft(context(), last)}) {
         EXPECT_THAT([&] { ccf(context(), images, one, options); }, names_normalise);
         EXPECT_THAT([&] { ccf(context(), images, fft(context(), one), options); }, names_normalise);
-        EXPECT_THAT([&] { ccf(context(), images, images.size() == 1 ? Stack(one) : stack(Batch(3, counts)), options); }, names_normalise);
+        EXPECT_THAT(
+            [&] {
+              ccf(context(), images, images.size() == 1 ? Stack(one) : stack(Batch(3, counts)), options);
+            },
+            names_normalise);
         EXPECT_THAT([&] { ccf(context(), images, options); }, names_normalise);
       }
     }

@@ -8,6 +8,7 @@
 #include "io/hdf5_attributes.hpp"
 #include "io/hdf5_catalogue.hpp"
 #include "io/hdf5_links.hpp"
+#include "io/mark_reader.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -19,12 +20,22 @@ std::string list_in_line(const std::vector<DatasetEntry>& datasets) {
   return line.empty() ? "none" : line;
 }
 
+/// Whether we wrote them all, and one under the file's name alone, which should then find it again.
+bool default_is_meant(const Hdf5Input& input, const std::vector<DatasetEntry>& datasets) {
+  const auto is_foreign = [&](const DatasetEntry& entry) {
+    return entry.could_be_meant && !mark_of_object(open_object(input.id(), entry.name));
+  };
+  return std::ranges::count(datasets, default_dataset, &DatasetEntry::name) > 0 &&
+         std::ranges::none_of(datasets, is_foreign);
+}
+
 std::string only_dataset(const Hdf5Input& input, std::vector<std::string>& notes) {
   const auto datasets = list_datasets(input);
   const auto found = std::ranges::find(datasets, true, &DatasetEntry::could_be_meant);
   if (found == datasets.end())
     throw Error("has no numeric dataset of 1 to 4 dimensions; it has " + list_in_line(datasets));
   if (std::ranges::count(datasets, true, &DatasetEntry::could_be_meant) > 1) {
+    if (default_is_meant(input, datasets)) return default_dataset;
     throw Error(fmt::format("has several datasets: {}; name one, as in {}:{}", list_in_line(datasets),
                             input.path(), found->name));
   }

@@ -26,7 +26,7 @@ void refuse_other_formats(const std::string& path) {
 
 }  // namespace
 
-ImageTable::ImageTable(OutputFile& file, std::string_view columns, std::vector<NamedFile> files)
+ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files)
     : file_(&file),
       json_(lower_case_extension(file.path()) == ".json"),
       separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ',') {

@@ -17,7 +17,7 @@ class ImageTable {
   using Cells = std::vector<std::string>;
 
   /// `columns` are parted by commas. Without `files`, the table names none.
-  ImageTable(OutputFile& file, std::string_view columns, std::vector<NamedFile> files);
+  ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files);
   /// About the images of this stack, which must outlive it.
   ImageTable(OutputFile& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
              const OpenOptions& options);

@@ -154,7 +154,7 @@ IMGCACHE_INLINE Top climb(const Surface& surface, const Summit& summit, const Ve
   // A step this short leaves an error below 0.001, and needs no check.
   const float last_step = 0.06F / (1 + 4 * std::min(summit.sharpness(), 1.0F));
   constexpr int most_steps = 40;
-  const float noise = Band::of(summit).noise(summit.rounding) + 4e-6F * summit.curvature;
+  const float noise = Passband::of(summit).noise(summit.rounding) + 4e-6F * summit.curvature;
   Top top{start, NAN};
   Local here;
   Vector at = start;

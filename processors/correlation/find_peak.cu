@@ -39,7 +39,7 @@ struct ClimbMap {
     const Local paraboloid = differences(nearby);
     // Such a map is not periodic, and needs no interpolation.
     const bool is_paraboloid = misfit(team, nearby, paraboloid) < 1e-4F * summit.curvature;
-    const Band band = Band::of(summit);
+    const Passband band = Passband::of(summit);
     const auto surface = [&](const Vector& shift) {
       return is_paraboloid ? paraboloid.moved(pixel, shift)
                            : interpolate<1>(team, read, maps.shape, band, shift)[0];

@@ -20,7 +20,7 @@ struct CrossSpectrum {
   const Complex* image;
   const Complex* reference;
   Int3 shape;
-  Band band;
+  Passband band;
 
   /// An even axis has its Nyquist frequency with both signs.
   static constexpr int frequencies(int length) { return length / 2 * 2 + 1; }
@@ -168,16 +168,16 @@ struct Overlap {
 
   /// The coefficient, given the correlation at the same shift.
   template <class Team>
-  IMGCACHE_INLINE Local coefficient(Team team, const Local& correlation, Band band,
+  IMGCACHE_INLINE Local coefficient(Team team, const Local& correlation, Passband band,
                                     const Vector& shift) const {
     // A period in which the kernel meets no shift twice.
-    const auto period = [](int length) { return length == 1 ? 1 : 2 * (length + Band::most_taps); };
+    const auto period = [](int length) { return length == 1 ? 1 : 2 * (length + Passband::most_taps); };
     const Int3 n{period(box.x), period(box.y), period(box.z)};
     const auto read = [&](int x, int y, int z) {
       return terms({signed_index(x, n.x), signed_index(y, n.y), signed_index(z, n.z)});
     };
     // The terms are smooth, however sharp the peak is.
-    const Band smooth = Band::below_nyquist(Band::narrowest);
+    const Passband smooth = Passband::below_nyquist(Passband::narrowest);
     const std::array<Local, 2> both =
         interpolate<2>(team, read, n, band.cutoff < smooth.cutoff ? band : smooth, shift);
     const Local& means = both[0];
@@ -230,7 +230,7 @@ struct RefineShift {
         has_own_spectra ? reinterpret_cast<const Complex*>(images.extra) : images.spectra;
     const Complex* const others =
         has_own_spectra ? reinterpret_cast<const Complex*>(references.extra) : references.spectra;
-    const CrossSpectrum spectrum{own + image * bins, others + reference * bins, shape, Band::of(summit)};
+    const CrossSpectrum spectrum{own + image * bins, others + reference * bins, shape, Passband::of(summit)};
     Top top;
     if constexpr (Linear) {
       const Overlap overlap{reinterpret_cast<const Sums*>(images.extra) + image * box.size(),

@@ -66,7 +66,7 @@ struct Tap {
 };
 
 /// The filter, along each axis.
-struct Band {
+struct Passband {
   float width;   ///< the window's sigma, in pixels
   float cutoff;  ///< in cycles a pixel
 
@@ -77,12 +77,12 @@ struct Band {
   static constexpr int most_taps = 2 * (static_cast<int>(extent * widest) + 1) + 1;
 
   /// Passes a thousandth at the Nyquist frequency.
-  static constexpr Band below_nyquist(float width) { return {width, 0.5F - 3.1F / (two_pi * width)}; }
+  static constexpr Passband below_nyquist(float width) { return {width, 0.5F - 3.1F / (two_pi * width)}; }
 
   /// A sharp peak needs its high frequencies. A broad one has only noise there, and a long kernel would bring
   /// it the ringing of distant steps. One that hardly stands out from the rounding errors needs them
   /// averaged.
-  static constexpr Band of(const Summit& summit) {
+  static constexpr Passband of(const Summit& summit) {
     const float sharpness = summit.sharpness();
     if (sharpness < 0.2F && summit.curvature < 50 * summit.rounding) return {widest, 0.07F};
     return below_nyquist(std::min(std::max(8 * sharpness, float{narrowest}), float{widest}));
@@ -123,9 +123,9 @@ struct Band {
 /// The surfaces of `Maps` circular maps at a shift. `read(x, y, z)` gives their values at a whole shift, each
 /// coordinate of which is from 0 up to the shape's.
 template <std::size_t Maps, class Team, class Read>
-IMGCACHE_INLINE std::array<Local, Maps> interpolate(Team team, const Read& read, Int3 shape, Band band,
+IMGCACHE_INLINE std::array<Local, Maps> interpolate(Team team, const Read& read, Int3 shape, Passband band,
                                                     const Vector& shift) {
-  IMGCACHE_TEAM_SHARED Tap taps[3][Band::most_taps];
+  IMGCACHE_TEAM_SHARED Tap taps[3][Passband::most_taps];
   const int radius = band.radius();
   std::array<int, 3> first;
   std::array<int, 3> count;

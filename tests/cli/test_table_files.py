@@ -341,3 +341,9 @@ def test_a_file_alone_means_its_usual_dataset_beside_another():
     run("align a.mrcs references.mrcs -o poses.csv --aligned out.h5 --averages out.h5:/averages")
     with h5py.File("out.h5") as file:
         assert set(file) == {"images", "averages"}
+        aligned = file["images"][()]
+    run("convert out.h5 -o read.mrcs")
+    assert np.array_equal(read_mrc("read.mrcs"), aligned)
+    with h5py.File("out.h5", "a") as file:
+        file["raw"] = aligned
+    fail("convert out.h5 -o read.mrcs", "several datasets")

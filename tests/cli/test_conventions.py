@@ -298,6 +298,9 @@ def test_lists_of_the_first_release_keep_their_sense():
         assert list(read_table("out.csv")["score"]) == [0.7]
         run(f"align {path} references.mrcs -o again.lst")
         assert [values["class"] for *_, values in read_lst("again.lst")] == [0, 1]
+        run(f"convert {path} -o copy.hdf")
+        with h5py.File("copy.hdf") as file:
+            assert file["MDF/images/1"].attrs["EMAN.score"] == pytest.approx(-0.7)
 
 
 def test_a_star_file_of_volumes():

@@ -107,10 +107,10 @@ void run_convert(const Options& options, Run& run) {
   const Input input = run.open_images(options.paths);
   const Stack& images = input.images;
   const std::string stack = stack_path(options.output);
-  if (options.output_is_argument) run.outputs().protect(options.output);
-  if (stack != options.output && !run.options().write.force)
-    refuse_to_replace_alone(run.outputs().protect(stack), options.output);
   const bool to_list = stack != options.output;
+  if (options.output_is_argument) run.outputs().protect(options.output);
+  if (to_list && !run.options().write.force)
+    refuse_to_replace_alone(run.outputs().protect(stack), options.output);
   const bool to_star = pose_format(options.output) == PoseFormat::star;
   if (detail::output_format_of(stack) == detail::OutputFormat::tiff && !run.options().write.tiff_rows)
     require_one_row_order(input, stack);

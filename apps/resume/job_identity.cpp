@@ -81,8 +81,7 @@ JobIdentity::JobIdentity(const Settings& settings) {
       // The checkpoint lies with the output, of which only STAR changes the search.
       if (detail::lower_case_extension(value) == ".star") add_fact(options_, name, "*.star");
     } else {
-      const auto [file, dataset] = detail::split_file_name(value);
-      add_fact(options_, name, without_folder(file) + (dataset.empty() ? "" : ":" + dataset));
+      add_fact(options_, name, detail::name_without_folder(value));
     }
   }
 }

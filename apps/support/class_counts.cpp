@@ -22,6 +22,7 @@ namespace imgcache::app {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::name_without_folder;
 
 constexpr std::string_view count_columns = "reference,count";
 
@@ -62,11 +63,6 @@ std::string usual_table(const std::string& averages) {
 std::string own_table(const std::string& averages) {
   const auto [file, dataset] = detail::split_file_name(averages);
   return table_name(file, dataset);
-}
-
-std::string without_folder(const std::string& averages) {
-  const auto [file, dataset] = detail::split_file_name(averages);
-  return fs::path(file).filename().string() + (dataset.empty() ? "" : ":" + dataset);
 }
 
 CountsTable read_table(const std::string& path) {
@@ -141,7 +137,7 @@ std::optional<std::string> stack_of(const CountsTable& table) {
   const std::string stack = fs::path(table.path).parent_path() / table.stack;
   const auto mark = detail::read_mark(stack);
   const bool is_tied = mark && mark->counts == checksum_of(table.counts);
-  return is_tied && usual_table(without_folder(stack)) == fs::path(table.path).filename()
+  return is_tied && usual_table(name_without_folder(stack)) == fs::path(table.path).filename()
              ? std::optional(stack)
              : std::nullopt;
 }
@@ -159,7 +155,7 @@ void move_other_counts(Run& run, const std::string& averages) {
   } catch (const FileError&) {
     return;  // it serves no stack
   }
-  if (!other || own_table(without_folder(*other)) == own_table(without_folder(averages))) return;
+  if (!other || own_table(name_without_folder(*other)) == own_table(name_without_folder(averages))) return;
   detail::OutputFile& copy = open_table(run, own_table(*other));
   detail::copy_permissions(table, copy.descriptor());
   copy.append(detail::TextFile(detail::InputFile(table)).text());
@@ -183,7 +179,7 @@ CountsOutput::CountsOutput(Run& run, const std::string& averages) : averages_(av
 
 void CountsOutput::write(const Stack& averages, const Stack& references) {
   std::string text = fmt::format("{},file\n", count_columns);
-  const std::string stack = detail::csv_path_cell(without_folder(averages_));
+  const std::string stack = detail::csv_path_cell(name_without_folder(averages_));
   for (std::int64_t position = 0; const std::int64_t count : counts_of(averages))
     text += fmt::format("{},{},{}\n", references.index(position++), count, stack);
   for (detail::OutputFile* table : tables_) table->append(text);

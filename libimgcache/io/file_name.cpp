@@ -22,6 +22,11 @@ FileName split_file_name(const std::string& path) {
   return {path, ""};
 }
 
+std::string name_without_folder(const std::string& path) {
+  const auto [file, dataset] = split_file_name(path);
+  return std::filesystem::path(file).filename().string() + (dataset.empty() ? "" : ":" + dataset);
+}
+
 std::vector<std::string> split_object_name(const std::string& name) {
   std::vector<std::string> parts;
   std::istringstream text(name);

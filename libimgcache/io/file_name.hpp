@@ -14,6 +14,9 @@ struct FileName {
 /// A name that exists as it stands is never split.
 FileName split_file_name(const std::string& path);
 
+/// "a.h5:/group/images" for "folder/a.h5:/group/images".
+std::string name_without_folder(const std::string& path);
+
 /// {"group", "images"} for "/group//images".
 std::vector<std::string> split_object_name(const std::string& name);
 

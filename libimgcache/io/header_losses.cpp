@@ -37,36 +37,13 @@ void add_other_columns(const ImageList* list, std::set<std::string>& labels) {
   const auto* star = dynamic_cast<const StarList*>(list);
   if (star == nullptr) return;
   const auto add = [&](const StarTable& table) {
-    using enum StarField;
     std::vector<std::string_view> others = table.labels;
     const auto leave_out = [&](std::string_view label) {
       if (const auto column = table.column(label)) others[*column] = {};
     };
     for (const char* label : {"rlnImageName", "rlnReferenceImage", "rlnOpticsGroupName"}) leave_out(label);
-    for (const auto field : {optics_group,
-                             pixel_size,
-                             detector_pixel_size,
-                             magnification,
-                             box,
-                             voltage,
-                             spherical_aberration,
-                             amplitude_contrast,
-                             defocus_u,
-                             defocus_v,
-                             defocus_angle,
-                             phase_shift,
-                             phase_flipped,
-                             premultiplied,
-                             corrected,
-                             plain_pixel_size,
-                             dimensionality,
-                             psi,
-                             origin_x_angstroms,
-                             origin_y_angstroms,
-                             origin_x,
-                             origin_y}) {
-      leave_out(label_of(field));
-    }
+    for (const StarField field : fields_in_headers()) leave_out(label_of(field));
+    leave_out(label_of(StarField::psi));
     for (const std::string_view label : others) {
       if (!label.empty()) labels.emplace(label);
     }

@@ -96,6 +96,17 @@ std::optional<double> positive(std::optional<double> value) {
 
 std::string_view label_of(StarField field) { return field_labels[static_cast<std::size_t>(field)]; }
 
+std::vector<StarField> fields_in_headers() {
+  using enum StarField;
+  return {optics_group,        pixel_size,    plain_pixel_size,
+          detector_pixel_size, magnification, box,
+          dimensionality,      voltage,       spherical_aberration,
+          amplitude_contrast,  defocus_u,     defocus_v,
+          defocus_angle,       phase_shift,   phase_flipped,
+          premultiplied,       corrected,     origin_x_angstroms,
+          origin_y_angstroms,  origin_x,      origin_y};
+}
+
 std::optional<double> StarRow::stated_pixel_size() const {
   const auto stated = positive((*this)[Field::pixel_size]);
   return stated ? stated : positive((*this)[Field::plain_pixel_size]);

@@ -44,6 +44,9 @@ enum class StarField : std::uint8_t {
 /// The remark that lists the references' class numbers, where they are not 1, 2, 3 and so on.
 constexpr std::string_view class_numbers_remark = "class numbers";
 
+/// Those of the optics, the CTF and the origin, which a header holds in its own form.
+std::vector<StarField> fields_in_headers();
+
 /// Such as "rlnDefocusU".
 std::string_view label_of(StarField field);
 

@@ -128,24 +128,10 @@ class StarMaker final : public ListWriter {
   }
 
   std::vector<StarField> taken_fields() const {
-    std::vector fields = {optics_group,
-                          pixel_size,
-                          plain_pixel_size,
-                          detector_pixel_size,
-                          magnification,
-                          box,
-                          dimensionality,
-                          voltage,
-                          spherical_aberration,
-                          amplitude_contrast,
-                          origin_x_angstroms,
-                          origin_y_angstroms,
-                          origin_x,
-                          origin_y};
+    std::vector<StarField> fields = fields_in_headers();
     const auto add = [&](const std::vector<StarField>& more) {
       fields.insert(fields.end(), more.begin(), more.end());
     };
-    add({defocus_u, defocus_v, defocus_angle, phase_shift, phase_flipped, premultiplied, corrected});
     if (!has_pixel_size_) add({micrograph_pixel_size, movie_pixel_size});
     if (content_.old == OldAssignments::dropped) add({class_number, score, rot, tilt, psi});
     add(columns_.fields());

@@ -1,19 +1,11 @@
 #include "correlation/magnitudes.hpp"
 
 #include "correlation/highest.cuh"
+#include "correlation/pixel_sums.hpp"
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
 namespace {
-
-struct Moments {
-  double sum = 0;
-  double squares = 0;
-
-  IMGCACHE_PORTABLE Moments operator+(const Moments& other) const {
-    return {sum + other.sum, squares + other.squares};
-  }
-};
 
 struct Gauge {
   explicit Gauge(const Measured& images)
@@ -39,10 +31,10 @@ struct Gauge {
   IMGCACHE_INLINE Magnitude of_pixels(Team team, const float* pixels, std::int64_t count,
                                       const Index& index) const {
     const double pivot = pixels[0];
-    Moments moments;
+    PixelSums moments;
     for (std::int64_t i = team.rank(); i < count; i += Team::size) {
       const double value = pixels[index(i)] - pivot;
-      moments = moments + Moments{value, value * value};
+      moments = moments + PixelSums{value, value * value};
     }
     moments = team.reduce(moments, Plus());
     const double mean = moments.sum / static_cast<double>(count);

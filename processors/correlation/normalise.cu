@@ -2,22 +2,13 @@
 
 #include <limits>
 
+#include "correlation/pixel_sums.hpp"
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
-
-/// Of the differences from one pixel.
-struct Survey {
-  double sum = 0;
-  double squares = 0;
-
-  IMGCACHE_PORTABLE Survey operator+(const Survey& other) const {
-    return {sum + other.sum, squares + other.squares};
-  }
-};
 
 /// Sums are doubles, so that neither a large mean nor an extreme scale costs digits.
 struct Normalise {
@@ -55,11 +46,11 @@ struct Normalise {
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
     const double pivot = images(image, images.shape.x / 2, images.shape.y / 2, images.shape.z / 2);
-    Survey survey;
+    PixelSums survey;
     visit(
         team, image,
         [&](std::int64_t /*within*/, float pixel) {
-          survey = survey + Survey{pixel - pivot, (pixel - pivot) * (pixel - pivot)};
+          survey = survey + PixelSums{pixel - pivot, (pixel - pivot) * (pixel - pivot)};
         },
         [](std::int64_t /*within*/) {});
     survey = team.reduce(survey, Plus());

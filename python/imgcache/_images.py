@@ -6,7 +6,6 @@ import operator
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple, SupportsIndex, overload
 
@@ -20,9 +19,7 @@ from ._errors import InvalidArgument, warn
 from ._headers import from_native, to_native
 from ._origins import Origin
 from ._pixels import Pixels, working_on
-from ._unseen import is_temporary
-
-_STORE_IT = "to change a stack, write `image = stack[i]`, change `image`, and then `stack[i] = image`"
+from ._unseen import STORE_IT, Loop, is_temporary
 
 
 class Currency(NamedTuple):
@@ -31,19 +28,6 @@ class Currency(NamedTuple):
     cpu: bool
     gpu_rw: bool
     gpu_ro: bool
-
-
-@dataclass
-class _Loop:
-    """Knows whether an image that a loop over a stack gave was written and then dropped unseen."""
-
-    lost_a_write: bool = False
-
-    def check(self) -> None:
-        if self.lost_a_write:
-            raise InvalidArgument(
-                f"the loop changed an image and dropped it, which leaves the stack as it was; {_STORE_IT}"
-            )
 
 
 class Image(Pixels):
@@ -62,7 +46,7 @@ class Image(Pixels):
     __slots__ = ("_handle", "_loop", "_unseen")
 
     _handle: _core.Image
-    _loop: _Loop | None  # that gave it
+    _loop: Loop | None  # that gave it
     _unseen: bool  # it was written, and has not been used since
 
     def __init__(
@@ -164,7 +148,7 @@ class Image(Pixels):
     def _require_witness(self, *, header: bool = False) -> None:
         if header or not self._borrowed:
             raise InvalidArgument(
-                f"nobody could see this write, as the image is a temporary copy; {_STORE_IT}"
+                f"nobody could see this write, as the image is a temporary copy; {STORE_IT}"
             )
 
     def _note_write(self) -> None:
@@ -282,7 +266,7 @@ class Stack(Pixels):
         return self._native.size()
 
     def __iter__(self) -> Iterator[Image]:
-        loop = _Loop()
+        loop = Loop()
         for position in range(len(self)):
             yield self._image_at(position, loop)
             loop.check()
@@ -318,7 +302,7 @@ class Stack(Pixels):
         with working_on(self, source):
             self._native.set(self._position(position), source._native)
 
-    def _image_at(self, position: int, loop: _Loop | None = None) -> Image:
+    def _image_at(self, position: int, loop: Loop | None = None) -> Image:
         image = Image._of(self._native.at(position), self.cache, self._lender)
         image._taken_out, image._loop = True, loop
         return image
@@ -327,7 +311,7 @@ class Stack(Pixels):
         if self.writable and len(self._sharers) == 1 and (header or not self._borrowed):
             raise InvalidArgument(
                 "nobody could see this write, as the stack is a temporary copy, such as a list, a mask or "
-                f"a step selects; give it a name, or, {_STORE_IT}"
+                f"a step selects; give it a name, or, {STORE_IT}"
             )
 
     def _position(self, which: SupportsIndex) -> int:

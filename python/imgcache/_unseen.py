@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from ._errors import InvalidArgument
+
+STORE_IT = "to change a stack, write `image = stack[i]`, change `image`, and then `stack[i] = image`"
 
 
 def _references(thing: object) -> int:
@@ -38,6 +41,19 @@ def is_temporary(thing: object, *, assigned: bool = False) -> bool:
     caller = sys._getframe(1).f_back
     names = [] if caller is None else [*caller.f_locals.values(), *caller.f_globals.values()]
     return id(thing) not in map(id, names)
+
+
+@dataclass
+class Loop:
+    """Knows whether an image that a loop over a stack gave was written and then dropped unseen."""
+
+    lost_a_write: bool = False
+
+    def check(self) -> None:
+        if self.lost_a_write:
+            raise InvalidArgument(
+                f"the loop changed an image and dropped it, which leaves the stack as it was; {STORE_IT}"
+            )
 
 
 def refusing_temporaries(kind: type[Any], methods: str, message: str) -> type[Any]:

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "io/file_name.hpp"
+#include "io/file/file_name.hpp"
 
 namespace imgcache::app {
 

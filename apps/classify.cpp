@@ -7,7 +7,7 @@
 
 #include "commands.hpp"
 #include "core/pose_algebra.hpp"
-#include "io/mark_reader.hpp"
+#include "io/signature.hpp"
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
 #include "support/class_counts.hpp"
@@ -60,7 +60,7 @@ class ClassifyOutputs {
     const std::string path = folder / "particles.star";
     // One from an earlier run would pass for this one's.
     if (particles.file.reader().info().format == "star" ||
-        is_by(detail::read_mark(path), run.options().write.producer)) {
+        is_signed_by(detail::read_signature(path), run.options().write.producer)) {
       star_.emplace(run, run.outputs().protect(path), content);
       if (options.search.mirror)
         run.note(path,

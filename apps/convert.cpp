@@ -7,8 +7,8 @@
 #include "commands.hpp"
 #include "core/header_keys.hpp"
 #include "io/header_losses.hpp"
+#include "io/lists/star_list.hpp"
 #include "io/output_format.hpp"
-#include "io/star_list.hpp"
 #include "support/pose_output.hpp"
 #include "support/run.hpp"
 

@@ -5,8 +5,8 @@
 
 #include "commands.hpp"
 #include "core/printable.hpp"
-#include "io/file_name.hpp"
-#include "io/hdf5_catalogue.hpp"
+#include "io/file/file_name.hpp"
+#include "io/hdf5/catalogue.hpp"
 #include "support/json.hpp"
 #include "support/run.hpp"
 

@@ -8,9 +8,9 @@
 #include <tuple>
 
 #include "commands.hpp"
-#include "io/star_list.hpp"
-#include "io/table_places.hpp"
+#include "io/lists/star_list.hpp"
 #include "support/pose_output.hpp"
+#include "tables/row_positions.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -225,7 +225,7 @@ void run_select(const Options& options, Run& run) {
                          detail::excerpt(table.other_columns()[0])));
   }
   if (!particles && !table.list() && format != PoseFormat::csv) particles = open_named_files(table, run);
-  std::optional<detail::TablePlaces> found;
+  std::optional<detail::RowPositions> found;
   if (particles)
     found = find_rows(table, particles->reader(), particles->path(), run.options().open, options.by_position);
   if (found && found->note) run.note(options.poses, *found->note);

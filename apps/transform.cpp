@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "io/table_places.hpp"
 #include "support/run.hpp"
+#include "tables/row_positions.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -30,7 +30,7 @@ void run_transform(const Options& options, Run& run) {
 
   std::vector<std::int64_t> positions;
   std::vector<std::optional<Pose>> poses;
-  const detail::TablePlaces found =
+  const detail::RowPositions found =
       find_rows(table, reader, input.path, run.options().open, options.by_position);
   if (found.note) run.note(options.poses, *found.note);
   for (std::size_t row = 0; row < found.places.size(); ++row) {

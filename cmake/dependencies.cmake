@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 if(fmt_VERSION VERSION_GREATER_EQUAL 12)  # its core.h has fmt::format only on request
   add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 endif()
+find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 

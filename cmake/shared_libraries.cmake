@@ -18,7 +18,7 @@ endfunction()
 
 # One library holds the processors too, so that they and the cache share one CUDA runtime, with its last error.
 imgcache_shared_library(imgcache_shared imgcache
-  PARTS imgcache_core imgcache_formats imgcache_cache imgcache imgcache_graphics imgcache_processors
+  PARTS imgcache_core imgcache_formats imgcache_tables imgcache_cache imgcache imgcache_graphics imgcache_processors
   LIBRARIES imgcache_graphics imgcache_processors)
 set_target_properties(imgcache_shared PROPERTIES EXPORT_NAME imgcache)
 

@@ -7,6 +7,7 @@ target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
 
 add_subdirectory(io)
+add_subdirectory(tables)
 
 # Devices, the cache and images, which need no file format.
 add_library(imgcache_cache STATIC
@@ -30,6 +31,6 @@ endif()
 add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp)
 add_library(imgcache::imgcache ALIAS imgcache)
 imgcache_internal(imgcache)
-target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_formats)
+target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_tables)
 
 add_subdirectory(interop)

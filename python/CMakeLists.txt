@@ -17,7 +17,7 @@ nanobind_add_module(imgcache_python NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/join.cpp binding/module.cpp binding/processors.cpp)
 imgcache_internal(imgcache_python)
 target_compile_definitions(imgcache_python PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(imgcache_python PRIVATE imgcache_python_kernels imgcache_formats)
+target_link_libraries(imgcache_python PRIVATE imgcache_python_kernels imgcache_tables)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 target_link_options(imgcache_python PRIVATE LINKER:--version-script=${exports})
 if(NOT DEFINED CMAKE_UNITY_BUILD)  # so that nanobind's headers are read once

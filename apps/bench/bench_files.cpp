@@ -6,10 +6,10 @@
 #include <array>
 #include <cstdlib>
 
-#include "io/descriptor.hpp"
+#include "io/file/descriptor.hpp"
+#include "io/file/output_file.hpp"
 #include "io/format.hpp"
-#include "io/hdf5_api.hpp"
-#include "io/output_file.hpp"
+#include "io/hdf5/api.hpp"
 #include "support/interrupt.hpp"
 
 namespace imgcache::app {

@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "bench/bench_files.hpp"
-#include "io/hdf5_api.hpp"
-#include "io/input_file.hpp"
+#include "io/file/input_file.hpp"
+#include "io/hdf5/api.hpp"
 
 namespace imgcache::app {
 namespace {

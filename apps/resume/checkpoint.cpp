@@ -13,8 +13,8 @@
 
 #include "core/numbers.hpp"
 #include "core/packing.hpp"
-#include "io/file_stamp.hpp"
-#include "io/output_file.hpp"
+#include "io/file/file_stamp.hpp"
+#include "io/file/output_file.hpp"
 #include "support/messages.hpp"
 
 namespace imgcache::app {

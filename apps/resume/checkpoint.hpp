@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "io/file/descriptor.hpp"
 #include "resume/job_identity.hpp"
 #include "resume/name_claim.hpp"
 

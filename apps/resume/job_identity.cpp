@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "core/packing.hpp"
-#include "io/descriptor.hpp"
-#include "io/file_name.hpp"
+#include "io/file/descriptor.hpp"
+#include "io/file/file_name.hpp"
 
 namespace imgcache::app {
 namespace {

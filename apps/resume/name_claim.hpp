@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "io/descriptor.hpp"
+#include "io/file/descriptor.hpp"
 
 namespace imgcache::app {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "io/star_list.hpp"
+#include "io/lists/star_list.hpp"
 #include "particles/optics.hpp"
 
 namespace imgcache::app {

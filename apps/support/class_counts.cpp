@@ -10,13 +10,12 @@
 #include <functional>
 #include <imgcache/core/error.hpp>
 
-#include "io/csv_table.hpp"
-#include "io/csv_text.hpp"
-#include "io/file_copy.hpp"
-#include "io/file_name.hpp"
-#include "io/mark_reader.hpp"
+#include "io/file/file_copy.hpp"
+#include "io/file/file_name.hpp"
 #include "io/output_format.hpp"
+#include "io/signature.hpp"
 #include "support/run.hpp"
+#include "tables/csv.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -68,7 +67,7 @@ std::string own_table(const std::string& averages) {
 CountsTable read_table(const std::string& path) {
   const std::string_view name = path.ends_with(".counts.csv") ? "count" : "size";
   const detail::TextFile file{detail::InputFile(path)};
-  detail::CsvTable rows(file, std::array{name});
+  detail::CsvReader rows(file, std::array{name});
   CountsTable table{path, {}, {}};
   while (rows.next_row()) {
     table.counts.push_back(rows.whole_number(rows.column(name).value()));
@@ -93,7 +92,7 @@ std::vector<std::string> tables_for(const std::string& averages) {
 bool may_be_of_first_release(const std::string& averages) {
   const auto format = detail::output_format_of(averages);
   if (!format || format == detail::OutputFormat::eman) return false;
-  const auto mark = detail::read_mark(averages);
+  const auto mark = detail::read_signature(averages);
   return mark ? mark->producer.empty() : format != detail::OutputFormat::mrc;
 }
 
@@ -135,7 +134,7 @@ std::optional<std::string> stack_of(const CountsTable& table) {
     return stacks.size() == 1 ? std::optional(stacks[0]) : std::nullopt;
   }
   const std::string stack = fs::path(table.path).parent_path() / table.stack;
-  const auto mark = detail::read_mark(stack);
+  const auto mark = detail::read_signature(stack);
   const bool is_tied = mark && mark->counts == checksum_of(table.counts);
   return is_tied && usual_table(name_without_folder(stack)) == fs::path(table.path).filename()
              ? std::optional(stack)
@@ -189,7 +188,7 @@ std::vector<std::int64_t> read_class_counts(const std::string& averages, std::in
   const std::vector<std::string> tables = tables_for(averages);
   if (tables.empty()) return {};
   if (may_be_of_first_release(averages)) return read_untied_counts(averages, tables, images);
-  const auto mark = detail::read_mark(averages);
+  const auto mark = detail::read_signature(averages);
   std::exception_ptr damage;
   for (const std::string& path : tables) {
     try {

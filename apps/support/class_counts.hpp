@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/output_file.hpp"
+#include "io/file/output_file.hpp"
 
 // Only EMAN HDF has headers for the counts of class averages. For other formats they are in a table beside
 // the stack, whose mark holds their checksum.

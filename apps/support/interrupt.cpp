@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/printable.hpp"
-#include "io/file_stamp.hpp"
+#include "io/file/file_stamp.hpp"
 #include "support/messages.hpp"
 
 namespace imgcache::app {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "io/hdf5_catalogue.hpp"
+#include "io/hdf5/catalogue.hpp"
 
 // The JSON that the command writes, each as a line.
 

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "core/interruption.hpp"
-#include "io/eman_layout.hpp"
-#include "io/file_name.hpp"
+#include "io/file/file_name.hpp"
 #include "io/format_list.hpp"
-#include "io/mark_reader.hpp"
+#include "io/formats/eman_conventions.hpp"
 #include "io/output_format.hpp"
+#include "io/signature.hpp"
 #include "resume/name_claim.hpp"
 #include "support/flags.hpp"
 #include "support/interrupt.hpp"
@@ -88,7 +88,7 @@ void Outputs::refuse_stranger(const std::string& path) const {
   std::error_code absent;
   if (found == protected_.end() || !std::filesystem::is_regular_file(path, absent)) return;
   // An empty file has nothing to lose, and an input is refused even with --force.
-  if (std::filesystem::is_empty(path, absent) || detail::InputClaim::covers(path)) return;
+  if (std::filesystem::is_empty(path, absent) || detail::FileInUse::covers(path)) return;
   const detail::InputFile file(path);
   if (const std::string& columns = found->second; !columns.empty()) {
     if (has_columns(file, columns)) return;
@@ -98,8 +98,8 @@ void Outputs::refuse_stranger(const std::string& path) const {
   }
   // Its datasets are kept, or have marks of their own.
   if (detail::output_format_of(path) == detail::OutputFormat::hdf5 && detail::is_hdf5(file)) return;
-  if (const auto mark = detail::read_mark(path); !detail::is_by(mark, options_.producer))
-    throw FileError(path, detail::describe_stranger(mark, options_.producer));
+  if (const auto mark = detail::read_signature(path); !detail::is_signed_by(mark, options_.producer))
+    throw FileError(path, detail::describe_other_producer(mark, options_.producer));
 }
 
 StackWriter& Outputs::stack(const std::string& path) {
@@ -123,7 +123,7 @@ detail::OutputFile& Outputs::poses(const std::string& path) {
   refuse_extensions(path, "CSV, STAR or LST");
   // What select writes is the user's own text, with fewer rows.
   if (detail::lower_case_extension(path) == ".star" && options_.producer != "select")
-    file.append(detail::mark_comment(options_.producer));
+    file.append(detail::signature_comment(options_.producer));
   return file;
 }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/leftovers.hpp"
-#include "io/output_file.hpp"
+#include "io/file/output_file.hpp"
 
 namespace imgcache::app {
 

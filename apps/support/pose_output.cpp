@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/file_name.hpp"
+#include "io/file/file_name.hpp"
 
 namespace imgcache::app {
 namespace {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "io/list_writer.hpp"
 #include "support/run.hpp"
 #include "support/tables.hpp"
+#include "tables/list_writer.hpp"
 
 namespace imgcache::app {
 

@@ -3,9 +3,9 @@
 #include <imgcache/processors/preprocessing.hpp>
 #include <vector>
 
-#include "io/list_writer.hpp"
 #include "support/flags.hpp"
 #include "support/input.hpp"
+#include "tables/list_writer.hpp"
 
 namespace imgcache::app {
 

@@ -9,9 +9,9 @@
 
 #include "core/packing.hpp"
 
-#include "io/named_files.hpp"
 #include "support/interrupt.hpp"
 #include "support/json.hpp"
+#include "tables/named_files.hpp"
 
 namespace imgcache::app {
 namespace {

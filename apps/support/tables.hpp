@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "io/image_table.hpp"
 #include "support/input.hpp"
+#include "tables/image_table.hpp"
 
 namespace imgcache::app {
 

@@ -23,7 +23,7 @@
 #include "core/host_limits.hpp"
 #include "core/leftovers.hpp"
 #include "core/printable.hpp"
-#include "io/parser_observer.hpp"
+#include "io/file/parser_observer.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
 

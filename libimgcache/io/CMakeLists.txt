@@ -1,22 +1,21 @@
 find_package(Iconv REQUIRED)  # part of glibc, but conda has its own
-find_package(nlohmann_json 3 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
 add_library(imgcache_formats STATIC
-  deflated_chunk.cpp deflated_dataset.cpp eman_conventions.cpp eman_reader.cpp eman_writer.cpp
-  hdf5_api.cpp hdf5_attributes.cpp hdf5_input.cpp hdf5_output.cpp hdf5_reader.cpp hdf5_writer.cpp
-  hdf5_addition.cpp hdf5_catalogue.cpp hdf5_claim.cpp hdf5_driver.cpp hdf5_links.cpp hdf5_raw_files.cpp hdf5_virtual.cpp
-  hdf5_target.cpp
-  file_copy.cpp file_stamp.cpp mark.cpp mark_reader.cpp update_lock.cpp
-  mrc_layout.cpp mrc_reader.cpp mrc_writer.cpp spider_reader.cpp spider_writer.cpp
-  tiff_input.cpp tiff_page.cpp tiff_reader.cpp tiff_writer.cpp gzip_content.cpp output_format.cpp
-  image_list.cpp list_reader.cpp listed_paths.cpp listed_stacks.cpp lst_json.cpp lst_list.cpp star_list.cpp star_tables.cpp
-  csv_table.cpp image_finder.cpp image_table.cpp json_table.cpp named_files.cpp reference_views.cpp views.cpp
-  star_other_columns.cpp star_rewriter.cpp star_text.cpp table_places.cpp
-  list_writer.cpp lst_writer.cpp pose_table.cpp star_pose_columns.cpp star_writer.cpp
-  joined_reader.cpp listed_reader.cpp skipped_images.cpp skipping_reader.cpp
-  file_name.cpp input_file.cpp open_reader.cpp open_writer.cpp output_file.cpp
-  header_losses.cpp pixel_statistics.cpp pixel_type.cpp text_file.cpp)
+  header_losses.cpp open_reader.cpp open_writer.cpp output_format.cpp pixel_statistics.cpp pixel_type.cpp
+  signature.cpp skipping.cpp
+  file/file_copy.cpp file/file_name.cpp file/file_stamp.cpp file/gzip_content.cpp file/input_file.cpp
+  file/output_file.cpp file/text_file.cpp file/update_lock.cpp
+  hdf5/addition.cpp hdf5/api.cpp hdf5/attributes.cpp hdf5/catalogue.cpp hdf5/dataset_in_use.cpp
+  hdf5/deflated_chunk.cpp hdf5/deflated_dataset.cpp hdf5/driver.cpp hdf5/input.cpp hdf5/links.cpp hdf5/raw_files.cpp
+  hdf5/target.cpp hdf5/virtual_dataset.cpp
+  formats/eman_conventions.cpp formats/eman_reader.cpp formats/eman_writer.cpp formats/hdf5_reader.cpp
+  formats/hdf5_writer.cpp formats/mrc_layout.cpp formats/mrc_reader.cpp formats/mrc_writer.cpp
+  formats/spider_reader.cpp formats/spider_writer.cpp formats/tiff_input.cpp formats/tiff_page.cpp
+  formats/tiff_reader.cpp formats/tiff_writer.cpp
+  lists/image_list.cpp lists/joined_reader.cpp lists/list_reader.cpp lists/listed_paths.cpp lists/listed_reader.cpp
+  lists/listed_stacks.cpp lists/lst_json.cpp lists/lst_list.cpp lists/star_list.cpp lists/star_tables.cpp
+  lists/views.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core
   PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)

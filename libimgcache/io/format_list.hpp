@@ -4,9 +4,9 @@
 #include <string>
 
 #include "core/header_keys.hpp"
-#include "io/file_name.hpp"
+#include "io/file/file_name.hpp"
+#include "io/file/input_file.hpp"
 #include "io/format.hpp"
-#include "io/input_file.hpp"
 
 // What each format provides. open_reader() and open_writer() check ranges, shapes and the order of calls for
 // all of them, and join sections into a volume.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/header_keys.hpp"
-#include "io/joined_reader.hpp"
-#include "io/star_list.hpp"
+#include "io/lists/joined_reader.hpp"
+#include "io/lists/star_list.hpp"
 
 namespace imgcache::detail {
 namespace {

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "core/checks.hpp"
+#include "io/file/limits.hpp"
 #include "io/format_list.hpp"
-#include "io/hdf5_input.hpp"
-#include "io/image_list.hpp"
-#include "io/limits.hpp"
-#include "io/skipping_reader.hpp"
+#include "io/hdf5/input.hpp"
+#include "io/lists/image_list.hpp"
+#include "io/skipping.hpp"
 
 namespace imgcache {
 namespace detail {

@@ -8,11 +8,10 @@
 #include "core/internals.hpp"
 #include "core/interruption.hpp"
 #include "image/stack_state.hpp"
-#include "io/file_name.hpp"
-#include "io/file_stamp.hpp"
+#include "io/file/file_name.hpp"
+#include "io/file/file_stamp.hpp"
 #include "io/header_losses.hpp"
-#include "io/joined_reader.hpp"
-#include "io/write_warnings.hpp"
+#include "io/lists/joined_reader.hpp"
 
 namespace imgcache {
 namespace detail {

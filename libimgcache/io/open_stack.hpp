@@ -1,7 +1,10 @@
 #pragma once
 
+#include <imgcache/image/stack.hpp>
 #include <imgcache/io/files.hpp>
+
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "io/format.hpp"
@@ -38,5 +41,8 @@ class OpenFile {
   std::shared_ptr<const FileStamp> stamp_;  ///< null for several files
   std::shared_ptr<const Reader> reader_;
 };
+
+/// If these images are a file's, leaves a warning in their cache of what a copy at `path` would lack.
+void warn_of_losses(const Stack& images, const std::string& path);
 
 }  // namespace imgcache::detail

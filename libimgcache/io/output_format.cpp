@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "io/file_name.hpp"
+#include "io/file/file_name.hpp"
 
 namespace imgcache::detail {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "io/input_file.hpp"
+#include "io/file/input_file.hpp"
 
 namespace imgcache::detail {
 

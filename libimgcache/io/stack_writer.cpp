@@ -13,7 +13,7 @@
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/format.hpp"
-#include "io/write_warnings.hpp"
+#include "io/open_stack.hpp"
 
 namespace imgcache {
 

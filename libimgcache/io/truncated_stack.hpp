@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "io/input_file.hpp"
+#include "io/file/input_file.hpp"
 
 namespace imgcache::detail {
 

@@ -1,8 +1,7 @@
 #include "binding.hpp"
 #include "core/pose_algebra.hpp"
 #include "io/open_stack.hpp"
-#include "io/table_places.hpp"
-#include "io/write_warnings.hpp"
+#include "tables/row_positions.hpp"
 
 namespace imgcache::python {
 namespace {

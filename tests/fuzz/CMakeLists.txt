@@ -1,7 +1,7 @@
 # Every build compiles the targets, so that they keep up with the parsers. scripts/fuzz links and runs them.
 add_library(imgcache_fuzz_targets OBJECT targets.cpp)
 imgcache_internal(imgcache_fuzz_targets)
-target_link_libraries(imgcache_fuzz_targets PRIVATE imgcache_formats)
+target_link_libraries(imgcache_fuzz_targets PRIVATE imgcache_tables)
 if(NOT IMGCACHE_FUZZ)
   return()
 endif()

@@ -9,11 +9,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "io/csv_text.hpp"
 #include "io/format_list.hpp"
-#include "io/joined_reader.hpp"
-#include "io/list_writer.hpp"
-#include "io/table_places.hpp"
+#include "io/lists/joined_reader.hpp"
+#include "tables/csv.hpp"
+#include "tables/list_writer.hpp"
+#include "tables/row_positions.hpp"
 
 namespace imgcache::detail {
 namespace {

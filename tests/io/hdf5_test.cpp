@@ -3,9 +3,9 @@
 #include <future>
 #include <thread>
 
-#include "io/file_stamp.hpp"
+#include "io/file/file_stamp.hpp"
 #include "io/format_test.hpp"
-#include "io/hdf5_api.hpp"
+#include "io/hdf5/api.hpp"
 
 namespace imgcache::test {
 namespace {

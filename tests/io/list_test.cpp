@@ -2,10 +2,10 @@
 
 #include <thread>
 
+#include "io/file/text_file.hpp"
 #include "io/format_test.hpp"
-#include "io/listed_stacks.hpp"
-#include "io/table_places.hpp"
-#include "io/text_file.hpp"
+#include "io/lists/listed_stacks.hpp"
+#include "tables/row_positions.hpp"
 
 namespace imgcache::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <csignal>
 #include <future>
 
-#include "io/descriptor.hpp"
+#include "io/file/descriptor.hpp"
+#include "io/file/output_file.hpp"
 #include "io/format_test.hpp"
-#include "io/output_file.hpp"
 
 namespace imgcache::test {
 namespace {

@@ -1,0 +1,45 @@
+#include "io/file/file_name.hpp"
+
+#include <cctype>
+#include <filesystem>
+#include <sstream>
+
+namespace imgcache::detail {
+
+FileName split_file_name(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) return {path, ""};
+  for (auto colon = path.find(':'); colon != std::string::npos; colon = path.find(':', colon + 1)) {
+    const std::string file = path.substr(0, colon);
+    const std::string extension = lower_case_extension(file);
+    if (extension == ".h5" || extension == ".hdf5" ||
+        (path[colon + 1] == '/' &&
+         (extension == ".hdf" || std::filesystem::is_regular_file(file, ignored)))) {
+      // "file.h5:", as from an empty shell variable, must not stand for the whole file.
+      return {file, colon + 1 < path.size() ? path.substr(colon + 1) : "/"};
+    }
+  }
+  return {path, ""};
+}
+
+std::string name_without_folder(const std::string& path) {
+  const auto [file, dataset] = split_file_name(path);
+  return std::filesystem::path(file).filename().string() + (dataset.empty() ? "" : ":" + dataset);
+}
+
+std::vector<std::string> split_object_name(const std::string& name) {
+  std::vector<std::string> parts;
+  std::istringstream text(name);
+  for (std::string part; std::getline(text, part, '/');) {
+    if (!part.empty() && part != ".") parts.push_back(part);
+  }
+  return parts;
+}
+
+std::string lower_case_extension(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,238 @@
+#include "io/formats/mrc_layout.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstddef>
+
+#include "io/file/limits.hpp"
+#include "io/format_list.hpp"
+#include "io/formats/mrc_header.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+using Kind = PixelType::Kind;
+
+constexpr int byte_mode = 0;
+constexpr int four_bit_mode = 101;
+constexpr const char* unknown_content = "is not an MRC, HDF5, SPIDER, TIFF, STAR or LST file";
+
+std::optional<PixelType> type_of_mode(int mode) {
+  switch (mode) {
+    case byte_mode:
+      return PixelType{Kind::signed_integer, 1};
+    case 1:
+      return PixelType{Kind::signed_integer, 2};
+    case 2:
+      return PixelType{Kind::floating, 4};
+    case 6:
+      return PixelType{Kind::unsigned_integer, 2};
+    case 12:
+      return PixelType{Kind::floating, 2};
+    case four_bit_mode:
+      return PixelType{Kind::unsigned_integer, 1};
+    default:
+      return std::nullopt;
+  }
+}
+
+/// The header as read in one byte order.
+struct Reading {
+  MrcHeader header;
+  bool swapped = false;
+  MissingEnd end;
+
+  Reading(const MrcHeader& stored, bool swap) : header(stored), swapped(swap) {
+    const auto words = std::as_writable_bytes(std::span(&header, 1)).first(offsetof(MrcHeader, map));
+    for (auto word = words.begin(); swap && word != words.end(); word += 4) std::reverse(word, word + 4);
+  }
+
+  bool plausible() const {
+    return type_of_mode(header.mode) && std::ranges::min(header.n) > 0 && header.nsymbt >= 0;
+  }
+  std::int64_t data_offset() const { return std::int64_t{sizeof(MrcHeader)} + header.nsymbt; }
+  std::int64_t row_bytes() const {
+    const std::int64_t columns = header.n[0];
+    return header.mode == four_bit_mode ? (columns + 1) / 2 : columns * type_of_mode(header.mode)->bytes;
+  }
+  /// A double, because a damaged header can overflow 64 bits.
+  double file_bytes() const {
+    return static_cast<double>(data_offset()) + static_cast<double>(row_bytes()) * header.n[1] * header.n[2];
+  }
+};
+
+/// For a file that fits neither reading: with `skip_bad`, the start of a truncated one, and otherwise an
+/// error.
+Reading salvage(const InputFile& file, const std::array<Reading, 2>& readings, bool skip_bad) {
+  const MrcHeader& likelier = readings[0].header;
+  const bool tagged = likelier.map == MrcHeader::map_tag;
+  for (Reading reading : readings) {
+    constexpr int longest_likely_side = 1 << 15;
+    const auto& n = reading.header.n;
+    if (!reading.plausible() || (!tagged && std::max(n[0], n[1]) > longest_likely_side)) continue;
+    const std::string header = fmt::format("MRC header ({}x{}x{})", n[0], n[1], n[2]);
+    const TruncatedStack error(file.path(), file.truncation(header, reading.file_bytes()), n[2]);
+    if (!skip_bad || reading.header.nsymbt > limits::header_bytes) throw TruncatedStack(error);
+    reading.end = MissingEnd(error, file, static_cast<double>(reading.data_offset()),
+                             static_cast<double>(reading.row_bytes()) * n[1]);
+    return reading;
+  }
+  if (!tagged) throw FileError(file.path(), unknown_content);
+  if (!type_of_mode(likelier.mode)) {
+    throw FileError(file.path(),
+                    fmt::format("MRC mode {} is not supported; 0, 1, 2, 6, 12 and 101 are", likelier.mode));
+  }
+  throw FileError(file.path(),
+                  fmt::format("has an invalid MRC header: {}x{}x{} pixels after {} extended bytes",
+                              likelier.n[0], likelier.n[1], likelier.n[2], likelier.nsymbt));
+}
+
+/// The machine stamp may be absent or wrong, so it only says which byte order to try first.
+Reading read_header(const InputFile& file, bool skip_bad) {
+  MrcHeader stored{};
+  if (!file.holds(sizeof stored)) {
+    throw FileError(file.path(),
+                    fmt::format("is truncated or {}: it has only {} bytes", unknown_content, file.size()));
+  }
+  file.read_at(0, std::as_writable_bytes(std::span(&stored, 1)));
+  const bool swapped =
+      (stored.machst[0] == MrcHeader::big_endian_stamp) != (std::endian::native == std::endian::big);
+  const std::array readings = {Reading(stored, swapped), Reading(stored, !swapped)};
+  for (const Reading& reading : readings) {
+    if (!reading.plausible() || !file.holds(reading.file_bytes())) continue;
+    if (reading.header.nsymbt <= limits::header_bytes) return reading;
+    throw FileError(file.path(),
+                    fmt::format("has an extended header of more than {} bytes, which is the limit",
+                                limits::header_bytes));
+  }
+  return salvage(file, readings, skip_bad);
+}
+
+/// The likelier of two readings.
+struct Guess {
+  bool yes;
+  const char* reason;  ///< null if there is no doubt
+};
+
+Guess are_bytes_signed(const MrcHeader& header) {
+  constexpr std::int32_t imod_stamp = 1146047817;
+  if (header.imod_stamp == imod_stamp) return {(header.imod_flags & 1) != 0, "IMOD's flag says so"};
+  const bool has_range = header.dmin <= header.dmax;
+  if (has_range && header.dmin < 0) return {true, "the header's minimum is negative"};
+  if (has_range && header.dmax > INT8_MAX) return {false, "the header's maximum is above 127"};
+  if (header.nversion / 10 == MrcHeader::version_2014 / 10) return {true, "the header is MRC2014"};
+  return {false, "the header predates MRC2014"};
+}
+
+Kind kind_of_bytes(const MrcHeader& header, const OpenOptions& options, std::vector<std::string>& notes) {
+  const auto [is_signed, reason] = are_bytes_signed(header);
+  if (!options.signed_bytes) {
+    notes.push_back(fmt::format("its bytes are read as {}, since {}; --bytes {} overrides that",
+                                is_signed ? "signed" : "unsigned", reason,
+                                is_signed ? "unsigned" : "signed"));
+  }
+  return options.signed_bytes.value_or(is_signed) ? Kind::signed_integer : Kind::unsigned_integer;
+}
+
+/// Programs mark stacks as volumes and the reverse, so the name and the shape count for more than `ispg`.
+Guess are_sections_a_volume(const MrcHeader& header, std::string path) {
+  if (lower_case_extension(path) == ".gz") path.resize(path.rfind('.'));
+  const std::string extension = lower_case_extension(path);
+  const bool marked = header.ispg > 0;
+  const bool marked_as_stack = !marked && header.m[2] == 1;
+  const bool square = header.n[0] == header.n[1];
+  const bool cube = square && header.n[0] == header.n[2];
+  if (extension == ".mrcs") return {false, nullptr};
+  if (std::string_view(header.labels.data(), header.labels.size()).starts_with(MrcHeader::own_label))
+    return {marked, nullptr};
+  if (extension == ".st" || extension == ".ali")
+    return {false, marked ? "its name marks a tilt series" : nullptr};
+  if (extension == ".map" || extension == ".ccp4" || extension == ".rec") return {true, "its name marks one"};
+  if (marked_as_stack) return {false, cube ? "the header marks one" : nullptr};
+  if (cube) return {true, "it is a cube"};
+  if (header.ispg > 1 || (marked && !square)) return {true, "the header marks one"};
+  return {false, marked ? "they are square and no cube, although the header marks a volume"
+                        : "the header marks no volume"};
+}
+
+void join_sections_if_likelier(const MrcHeader& header, const std::string& path, FileInfo& info) {
+  const auto [volume, reason] = are_sections_a_volume(header, path);
+  if (reason != nullptr) {
+    info.notes.push_back(fmt::format("its {} sections are read as {}, since {}; {} overrides that",
+                                     info.count, volume ? "one volume" : "a stack", reason,
+                                     volume ? "--stack" : "--volume"));
+  }
+  if (volume) info.shape.nz = std::exchange(info.count, 1);
+}
+
+/// Before the `MAP ` tag, these words meant something else.
+void find_origin(const MrcHeader& stored, Header& header) {
+  const bool usable = stored.map == MrcHeader::map_tag &&
+                      std::ranges::all_of(stored.origin, [](float x) { return std::isfinite(x); });
+  if (!usable || stored.origin == std::array<float, 3>{}) return;
+  for (int axis = 0; axis < 3; ++axis) header.set(MrcHeader::origin_keys[axis], widen(stored.origin[axis]));
+}
+
+std::optional<double> pixel_size_along(const MrcHeader& header, int axis, std::int64_t length) {
+  const float size = header.cella[axis] / static_cast<float>(header.m[axis] > 0 ? header.m[axis] : length);
+  if (size > 0 && std::isfinite(size)) return widen(size);
+  return std::nullopt;
+}
+
+void find_pixel_size(const MrcHeader& header, FileInfo& info) {
+  info.pixel_size = pixel_size_along(header, 0, info.shape.nx);
+  const auto along_y = pixel_size_along(header, 1, info.shape.ny);
+  if (!info.pixel_size && header.cella[0] != 0) {
+    info.notes.emplace_back("the header's pixel size is not a positive number, and is ignored");
+  } else if (info.pixel_size && along_y && std::abs(*along_y / *info.pixel_size - 1) > 1e-3) {
+    info.notes.push_back(fmt::format("pixels measure {:.4g} along x and {:.4g} along y; the first is used",
+                                     *info.pixel_size, *along_y));
+  }
+}
+
+void find_axes(const MrcHeader& header, MrcLayout& layout) {
+  constexpr std::array<std::int32_t, 3> usual = {1, 2, 3};
+  if (header.axes == usual || !std::ranges::is_permutation(header.axes, usual)) return;
+  for (int i = 0; i < 3; ++i) layout.axes[i] = header.axes[i] - 1;
+  layout.info.notes.push_back(
+      fmt::format("the axes are stored in the order {}, {}, {} and are read as x, y, z",
+                  "xyz"[layout.axes[0]], "xyz"[layout.axes[1]], "xyz"[layout.axes[2]]));
+}
+
+}  // namespace
+
+MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, bool counted) {
+  const Reading reading = read_header(file, options.skip_bad);
+  const MrcHeader& header = reading.header;
+  MrcLayout layout{.type = *type_of_mode(header.mode),
+                   .four_bit = header.mode == four_bit_mode,
+                   .data_offset = reading.data_offset(),
+                   .row_bytes = reading.row_bytes(),
+                   .end = reading.end};
+  FileInfo& info = layout.info;
+  layout.type.swapped = reading.swapped;
+  if (header.mode == byte_mode) layout.type.kind = kind_of_bytes(header, options, info.notes);
+  info.format = "mrc";
+  info.pixel_type = layout.four_bit ? "uint4" : to_string(layout.type);
+
+  const bool marked_as_volumes =
+      header.ispg >= MrcHeader::first_volume_stack_ispg && header.ispg <= MrcHeader::last_volume_stack_ispg;
+  const bool volumes =
+      marked_as_volumes && !options.stack && header.m[2] > 1 && header.n[2] % header.m[2] == 0;
+  layout.block = {header.n[0], header.n[1], volumes ? header.m[2] : header.n[2]};
+  find_axes(header, layout);
+  std::array<std::int64_t, 3> lengths{};
+  for (int i = 0; i < 3; ++i) lengths[layout.axes[i]] = layout.block[i];
+  info.shape = {lengths[0], lengths[1], volumes ? lengths[2] : 1};
+  info.count = volumes ? header.n[2] / header.m[2] : lengths[2];
+
+  if (!volumes && !options.volume && !options.stack && !counted && info.count > 1)
+    join_sections_if_likelier(header, file.path(), info);
+  find_pixel_size(header, info);
+  layout.header = common_header(info);
+  find_origin(header, layout.header);
+  return layout;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <vector>
+
+#include "io/file/output_file.hpp"
+#include "io/format_list.hpp"
+#include "io/formats/mrc_header.hpp"
+#include "io/pixel_statistics.hpp"
+#include "io/signature.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+class MrcWriter final : public Writer {
+ public:
+  MrcWriter(const std::string& path, const WriteOptions& options)
+      : file_(path, OutputFile::Access::random), float16_(options.float16), producer_(options.producer) {}
+
+  void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
+    if (count_ == 0) {
+      shape_ = shape;
+      first_ = headers[0];
+    }
+    if ((count_ + std::ssize(headers)) * shape.nz > std::numeric_limits<std::int32_t>::max()) {
+      throw FileError(file_.path(), "an MRC file cannot hold 2^31 sections or more");
+    }
+    const std::span values(pixels, headers.size() * shape.size());
+    float16_ ? add_halves(values) : add(std::as_bytes(values), values);
+    count_ += std::ssize(headers);
+  }
+
+  bool keeps_headers() const override { return false; }
+
+  void commit() override {
+    const MrcHeader header = make_header();
+    file_.write_at(0, std::as_bytes(std::span(&header, 1)));
+    file_.commit();
+  }
+
+ private:
+  void add(std::span<const std::byte> stored, std::span<const float> values) {
+    file_.write_at(end_, stored);
+    end_ += std::ssize(stored);
+    statistics_.add(values);
+  }
+
+  /// The statistics are those of the rounded values.
+  void add_halves(std::span<const float> values) {
+    constexpr std::size_t piece_pixels = std::size_t{1} << 17;
+    std::vector<std::uint16_t> halves;
+    std::vector<float> rounded;
+    for (; !values.empty(); values = values.subspan(halves.size())) {
+      halves.resize(std::min(values.size(), piece_pixels));
+      rounded.resize(halves.size());
+      encode_half(values.first(halves.size()), halves.data());
+      const auto stored = std::as_bytes(std::span(halves));
+      decode({.bytes = 2}, stored.data(), rounded);
+      add(stored, rounded);
+    }
+  }
+
+  std::int32_t space_group() const {
+    if (shape_.nz == 1) return 0;
+    const bool stack = count_ > 1 || lower_case_extension(file_.path()) == ".mrcs";
+    return stack ? MrcHeader::first_volume_stack_ispg : 1;
+  }
+
+  void set_statistics(MrcHeader& header) const {
+    const bool known = std::isfinite(statistics_.mean());
+    const auto pixels = static_cast<double>(count_ * shape_.size());
+    // The standard's marks for unknown values: dmax < dmin, dmean below both, and rms < 0.
+    header.dmin = known ? statistics_.minimum() : 0;
+    header.dmax = known ? statistics_.maximum() : -1;
+    header.dmean = known ? static_cast<float>(statistics_.mean()) : -2;
+    // Validators compute the deviation in the pixels' own precision, so it is stated only where that
+    // suffices.
+    constexpr double largest_sum = 1e37;
+    constexpr double least_share_of_mean = 2e-6;
+    const double deviations = statistics_.squared_deviations();
+    const double rms = std::sqrt(deviations / pixels);
+    const bool checkable = known && !float16_ && deviations < largest_sum &&
+                           rms >= least_share_of_mean * std::abs(statistics_.mean());
+    header.rms = checkable ? static_cast<float>(rms) : -1;
+  }
+
+  MrcHeader make_header() const {
+    constexpr std::uint8_t stamp = std::endian::native == std::endian::big ? MrcHeader::big_endian_stamp
+                                                                           : MrcHeader::little_endian_stamp;
+    MrcHeader header{.mode = float16_ ? 12 : 2,
+                     .cellb = {90, 90, 90},
+                     .axes = {1, 2, 3},
+                     .ispg = space_group(),
+                     .nversion = MrcHeader::version_2014,
+                     .map = MrcHeader::map_tag,
+                     .machst = {stamp, stamp, 0, 0},
+                     .nlabl = 1};
+    const std::array lengths = {shape_.nx, shape_.ny, shape_.nz};
+    for (int axis = 0; axis < 3; ++axis) {
+      header.n[axis] = header.m[axis] = static_cast<std::int32_t>(lengths[axis]);
+      header.cella[axis] = static_cast<float>(first_.pixel_size().value_or(0) * header.m[axis]);
+      if (const auto* origin = first_.find<double>(MrcHeader::origin_keys[axis]))
+        header.origin[axis] = static_cast<float>(*origin);
+    }
+    header.n[2] *= static_cast<std::int32_t>(count_);
+    set_statistics(header);
+    std::ranges::copy(signature_text(producer_, first_), header.labels.begin());
+    return header;
+  }
+
+  OutputFile file_;
+  bool float16_;
+  std::string producer_;
+  Shape shape_;
+  std::int64_t count_ = 0;
+  std::int64_t end_ = sizeof(MrcHeader);
+  Header first_;
+  PixelStatistics statistics_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options) {
+  return std::make_unique<MrcWriter>(path, options);
+}
+
+}  // namespace imgcache::detail

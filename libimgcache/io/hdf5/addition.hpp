@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <imgcache/io/file_info.hpp>
+
+#include "io/file/file_name.hpp"
+#include "io/file/output_file.hpp"
+#include "io/hdf5/api.hpp"
+
+// Adding a dataset to a file that exists. HDF5 works on a draft in memory, and never writes to the file.
+
+namespace imgcache::detail {
+
+struct DatasetTarget {
+  FileName name;
+  bool named;  ///< by the caller; if not, a file that is not HDF5 is replaced
+  WriteOptions options;
+};
+
+/// A contiguous dataset whose pixels have been written.
+struct StagedDataset {
+  /// Creates it without a name or pixels, in the file of `group`. Called under the lock.
+  std::function<Hdf5Id(hid_t group)> create;
+  std::int64_t offset = 0;  ///< of the pixels in the staged file
+  std::int64_t bytes = 0;
+};
+
+/// Opens or creates the groups above the dataset `name`, and returns the innermost. Needs the lock.
+Hdf5Id make_parent_groups(hid_t file, const std::string& name);
+
+/// Throws if add_dataset() would refuse now. Returns whether there is a dataset of that name.
+bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset);
+
+/// `staged` is a whole HDF5 file of just this dataset, and takes the name if there is no file to add to.
+/// `replaces` is from check_addition(): a named dataset that has appeared since then is another job's, and is
+/// kept.
+void add_dataset(const DatasetTarget& target, OutputFile& staged, const StagedDataset& dataset,
+                 bool replaces);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <imgcache/core/header.hpp>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "io/file/text_file.hpp"
+#include "io/lists/listed_paths.hpp"
+#include "io/lists/views.hpp"
+
+namespace imgcache::detail {
+
+/// What a table says of how a particle was aligned. Any part may be absent.
+struct Assignment {
+  std::optional<std::int64_t> reference;  ///< from 0
+  std::optional<Pose> pose;
+  std::optional<double> score;  ///< the higher the better
+  std::optional<View> view;     ///< where the direction is known too
+};
+
+struct ListedImage {
+  /// As a number: the list gives none, so the file must hold just one image.
+  static constexpr std::int32_t only = -1;
+
+  std::int32_t file = 0;    ///< position in ImageList::files()
+  std::int32_t number = 0;  ///< in that file, from 0
+};
+
+/// The remark that gives the folder in which a list's names hold, from the list's own.
+constexpr std::string_view home_remark = "names hold in";
+
+/// A remark as it stands in a comment, where other programs pass over it.
+std::string format_remark(std::string_view key, std::string_view value);
+
+/// A text file whose rows name images in other files: STAR or LST. It opens none of those.
+/// Every member may be called from many threads at once.
+class ImageList {
+ public:
+  virtual ~ImageList() = default;
+
+  /// "star" or "lst".
+  virtual const char* format() const = 0;
+  /// Whether a row adds to the image's own header, and does not take its place.
+  virtual bool inherits_headers() const = 0;
+  /// Sets what a row says of its image. A pixel size already in `header` holds where the row has none.
+  virtual void describe(std::int64_t row, Header& header) const = 0;
+  /// `pixel_size` holds where the row has none.
+  virtual Assignment assignment(std::int64_t row, std::optional<double> pixel_size) const = 0;
+
+  const TextFile& text() const { return text_; }
+  std::int64_t size() const { return std::ssize(images_); }
+  ListedImage image(std::int64_t row) const { return images_[row]; }
+  /// The distinct names, as they are written.
+  const std::vector<std::string_view>& files() const { return files_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  /// Whether the rows themselves state more than one.
+  bool mixes_pixel_sizes() const { return mixes_pixel_sizes_; }
+
+  /// What one of our own comments at the top says under this key.
+  std::optional<std::string_view> remark(std::string_view key) const;
+  /// Finds its files.
+  ListedPaths paths() const;
+
+  /// Throws a FileError that names the row's line.
+  [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
+
+ protected:
+  explicit ImageList(const InputFile& file) : text_(file) {}
+
+  virtual const char* place(std::int64_t row) const = 0;
+  /// `file` points into the text.
+  void add_image(std::string_view file, std::int32_t number);
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
+  void mark_mixed_pixel_sizes() { mixes_pixel_sizes_ = true; }
+
+ private:
+  TextFile text_;
+  std::vector<ListedImage> images_;
+  std::vector<std::string_view> files_;
+  std::unordered_map<std::string_view, std::int32_t> positions_of_files_;
+  std::vector<std::string> notes_;
+  bool mixes_pixel_sizes_ = false;
+};
+
+/// Null if the file is neither STAR nor LST.
+std::shared_ptr<const ImageList> read_image_list(const InputFile& file);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,87 @@
+#include "io/lists/joined_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/file/limits.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+bool has_ctf(const Reader& reader) {
+  try {
+    return reader.optics(0).ctf().has_value();
+  } catch (const Error&) {
+    return true;  // what is wrong with it is told when it is needed
+  }
+}
+
+}  // namespace
+
+JoinedReader::JoinedReader(const std::vector<std::string>& paths, const OpenOptions& options)
+    : ListedReader(fmt::format("{} and {} more", paths.at(0), paths.size() - 1),
+                   std::make_shared<ListedStacks>(options, std::nullopt), false) {
+  std::int64_t rows = 0;
+  std::string format;
+  std::map<bool, std::string> first_by_ctf;
+  for (const std::string& name : paths) {
+    add_file(open_file(name, name, options.volume ? Sections::volume : Sections::guessed), rows);
+    const File& file = files().back();
+    rows += file.member != nullptr ? file.member->info.count : 0;
+    if (file.damage && !stacks().skips(*file.damage)) check_files(rows);  // fails, and names its images
+    if (!file.damage) {
+      const FileInfo& info = file.member->info;
+      format = format.empty() || format == info.format ? info.format : "mixed";
+      if (const auto reader = stacks().reader(*file.member); !reader->unreadable(0))
+        first_by_ctf.try_emplace(has_ctf(*reader), name);
+    }
+    if (rows > limits::image_count)
+      fail(rows, fmt::format("hold more than {} images, which is the limit", limits::image_count));
+  }
+  if (rows == 0) fail(0, "no image can be read: " + files()[0].damage.value_or(""));
+
+  std::vector<std::string> notes;
+  if (first_by_ctf.size() > 1) {
+    notes.push_back(
+        fmt::format("{} has CTF parameters, but {} has none", first_by_ctf[true], first_by_ctf[false]));
+  }
+  check_files(rows);
+  complete_info(format, std::move(notes));
+}
+
+JoinedReader::Part JoinedReader::part(std::size_t number) const {
+  const File& file = files()[number];
+  const ListedStacks::Member* member = file.member;
+  if (member == nullptr || member->info.count == 0) return {file.name, file.first_row};
+  return {file.name, file.first_row, member,
+          member->list && member->sections != Sections::volume ? member->list->list() : nullptr};
+}
+
+JoinedReader::Origin JoinedReader::origin(std::int64_t position) const {
+  const std::size_t part = file_of(position);
+  const File& file = files()[part];
+  position -= file.first_row;
+  return {part, file.member->numbers.empty() ? position : file.member->numbers[position]};
+}
+
+bool JoinedReader::optics_vary() const {
+  return mixes_pixel_sizes() || std::ranges::any_of(files(), [](const File& file) {
+           return !file.damage && file.member->optics_vary;
+         });
+}
+
+/// A file without rows starts where the next one does, so it is never found.
+std::size_t JoinedReader::file_of(std::int64_t row) const {
+  return std::ranges::upper_bound(files(), row, {}, &File::first_row) - files().begin() - 1;
+}
+
+std::optional<std::int64_t> JoinedReader::position_in_file(std::int64_t row) const {
+  return row - files()[file_of(row)].first_row;
+}
+
+void JoinedReader::fail(std::int64_t /*row*/, const std::string& cause) const {
+  throw FileError(path(), cause);
+}
+
+}  // namespace imgcache::detail

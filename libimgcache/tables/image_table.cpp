@@ -1,0 +1,89 @@
+#include "tables/image_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "io/file/file_name.hpp"
+#include "io/lists/joined_reader.hpp"
+#include "tables/csv.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// CSV under such a name would mislead whatever opens it.
+void refuse_other_formats(const std::string& path) {
+  constexpr std::array others = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy",  ".npz",
+                                 ".cs",   ".mat", ".pkl", ".xml",     ".html",    ".yaml", ".png",
+                                 ".pdf",  ".gz",  ".bz2", ".xz",      ".zst",     ".zip"};
+  const std::string extension = lower_case_extension(path);
+  if (std::ranges::count(others, extension) > 0)
+    throw FileError(path,
+                    fmt::format("tables are not written as {}; name it .csv, .tsv or .json", extension));
+}
+
+}  // namespace
+
+ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files)
+    : file_(&file),
+      json_(lower_case_extension(file.path()) == ".json"),
+      separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ',') {
+  std::istringstream names{std::string(columns)};
+  for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
+  refuse_other_formats(file.path());
+  for (const auto& [name, tiff_rows, checksum] : files) {
+    files_.emplace_back(spell("file", json_ ? name : csv_path_cell(name), true),
+                        spell("tiff_rows", tiff_rows ? to_string(*tiff_rows) : "", true) +
+                            spell("checksum", checksum ? std::to_string(*checksum) : ""));
+  }
+  if (json_) {
+    file.append("[");
+    return;
+  }
+  std::string header = "image";
+  for (const std::string& column : columns_) header += separator_ + column;
+  if (!files.empty()) header += fmt::format("{0}file{0}index{0}tiff_rows{0}checksum", separator_);
+  file.append(header + '\n');
+}
+
+ImageTable::ImageTable(OutputFile& file, std::string_view columns, const Reader& stack,
+                       const std::string& stack_path, const OpenOptions& options)
+    : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options)) {
+  stack_ = &stack;
+}
+
+std::string ImageTable::spell(std::string_view column, const std::string& cell, bool is_text) const {
+  if (!json_) return separator_ + cell;
+  using Json = nlohmann::json;
+  const std::string value = cell.empty() ? "null"
+                            : is_text    ? Json(cell).dump(-1, ' ', false, Json::error_handler_t::replace)
+                                         : cell;
+  return fmt::format(R"(, "{}": {})", column, value);
+}
+
+void ImageTable::add(std::int64_t position, const Cells& cells) {
+  if (const JoinedReader* joined = as_joined(stack_)) {
+    const auto [part, number] = joined->origin(position);
+    return add(position, cells, part, number);
+  }
+  const std::int64_t number = stack_->index(position);
+  add(number, cells, 0, number);
+}
+
+void ImageTable::add(std::int64_t image, const Cells& cells, std::size_t file, std::int64_t index) {
+  std::string row =
+      json_ ? fmt::format("{}\n{{\"image\": {}", empty_ ? "" : ",", image) : std::to_string(image);
+  for (std::size_t i = 0; i < cells.size(); ++i) row += spell(columns_[i], cells[i], columns_[i] == "status");
+  if (!files_.empty())
+    row += files_[file].first + spell("index", std::to_string(index)) + files_[file].second;
+  file_->append(row + (json_ ? '}' : '\n'));
+  empty_ = false;
+}
+
+void ImageTable::finish() {
+  if (json_) file_->append("\n]\n");
+}
+
+}  // namespace imgcache::detail

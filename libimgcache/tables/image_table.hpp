@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "io/file/output_file.hpp"
+#include "tables/named_files.hpp"
+
+namespace imgcache::detail {
+
+/// Writes a table with a row for each image: JSON for .json, with tabs for .tsv, and otherwise CSV. The
+/// image's number comes first, and the columns that name its file last.
+class ImageTable {
+ public:
+  /// Numbers as text, or empty where there is none. Only the column status holds words.
+  using Cells = std::vector<std::string>;
+
+  /// `columns` are parted by commas. Without `files`, the table names none.
+  ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files);
+  /// About the images of this stack, which must outlive it.
+  ImageTable(OutputFile& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
+             const OpenOptions& options);
+
+  /// The row of the image at this position in the stack.
+  void add(std::int64_t position, const Cells& cells);
+  /// The row of image number `index` of `files[file]`.
+  void add(std::int64_t image, const Cells& cells, std::size_t file, std::int64_t index);
+
+  /// Writes the rest. The file is the caller's to commit.
+  void finish();
+
+ private:
+  /// As the format spells it, with what comes before it.
+  std::string spell(std::string_view column, const std::string& cell, bool is_text = false) const;
+
+  OutputFile* file_;
+  bool json_;
+  char separator_;
+  Cells columns_;
+  const Reader* stack_ = nullptr;
+  std::vector<std::pair<std::string, std::string>> files_;  ///< what stands before and after the index
+  bool empty_ = true;
+};
+
+}  // namespace imgcache::detail

@@ -22,8 +22,8 @@ dependencies:
   - fftw
   - fmt
   - hdf5>=1.14.4
+  - imath
   - libboost-headers
-  - libiconv
   - libpng
   - libtiff>=4.5
   - nlohmann_json

@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
   } catch (const UsageError& error) {
     return fail(error.what(), wrong_usage);
   } catch (const imgcache::CacheFull& error) {
-    const bool of_host = std::string_view(error.what()).find("host budget") != std::string_view::npos;
+    const bool of_host = error.budget() == imgcache::CacheFull::Budget::host;
     return fail_for_memory(error.what(), of_host ? "raise --host-memory" : "raise --gpu-memory or --slots");
   } catch (const imgcache::OutOfMemory& error) {
     return fail_for_memory(error.what(), "free some of the device's memory, or choose another --device");

@@ -38,7 +38,7 @@ install_missing() {
 # install_build_packages [PACKAGE...]: what the build needs, and those.
 install_build_packages() {
   install_packages cmake g++ make ninja-build libboost-dev libcli11-dev libfftw3-dev libfmt-dev libgmock-dev \
-    libgtest-dev libhdf5-dev libopenblas-dev libpng-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
+    libgtest-dev libhdf5-dev libimath-dev libopenblas-dev libpng-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
 }
 
 # install_python_packages [PACKAGE...]: what pip needs to build the Python package, and those.

@@ -23,7 +23,8 @@ void Acquisition::check_fit() {
   if (all_.host_bytes > limits.host_bytes) {
     throw CacheFull(
         fmt::format("the cache's host budget is too small: the work needs {} at once, but it has {}",
-                    format_bytes(all_.host_bytes), format_bytes(limits.host_bytes)));
+                    format_bytes(all_.host_bytes), format_bytes(limits.host_bytes)),
+        CacheFull::Budget::host);
   }
   if (new_.bytes == 0) return;
   if (all_.bytes > limits.bytes || all_.slots > limits.slots) {
@@ -87,7 +88,8 @@ Acquisition::Turn Acquisition::wait_for_room(Store::Lock& lock, bool on_host) {
   if (on_host) {
     throw CacheFull(fmt::format("the cache's host budget is full: {} was asked for, but {} of {} is locked",
                                 format_bytes(new_.host_bytes), format_bytes(ledger_.counters.host_bytes),
-                                format_bytes(limits.host_bytes)));
+                                format_bytes(limits.host_bytes)),
+                    CacheFull::Budget::host);
   }
   if (const std::int64_t usable = limits.usable_bytes; usable < limits.bytes && !store_.lacked_slots_) {
     store_.measure_room(ledger_.counters.used_bytes + new_.bytes);

@@ -53,7 +53,8 @@ void SpillFile::open() {
 }
 
 void SpillFile::fail(const std::string& what, int error) const {
-  throw FileError(folder_, what + ": " + std::generic_category().message(error));
+  throw FileError(folder_, what + ": " + std::generic_category().message(error),
+                  {error, std::generic_category()});
 }
 
 std::int64_t SpillFile::take(std::int64_t bytes) {

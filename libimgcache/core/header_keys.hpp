@@ -23,19 +23,10 @@ inline void erase_offset(Header& header) {
 /// True on an image from a format in which y runs upwards, so TIFF output gets its last row first.
 constexpr const char* bottom_up_key = "imgcache.bottom_up";
 
-/// EMAN2's string, and the flags for what was done about it.
 constexpr const char* ctf_key = "ctf";
-constexpr const char* flipped_key = "ctf_phase_flipped";
-constexpr const char* premultiplied_key = "ctf_premultiplied";
-constexpr const char* corrected_key = "ctf_corrected";
-/// The part of the string's one phase that is amplitude contrast, where the rest is a phase shift.
-constexpr const char* contrast_key = "ctf_amplitude_contrast";
 
 /// What programs write when they know no pixel size.
 constexpr double placeholder_pixel_size = 1;
-
-/// That which the CTF's string repeats, or 0 if it was unknown. Nothing if there is no sound CTF.
-std::optional<double> pixel_size_of_ctf(const Header& header);
 
 inline void erase_pixel_size(Header& header) {
   for (const char* key : {"apix_x", "apix_y", "apix_z"}) header.erase(key);

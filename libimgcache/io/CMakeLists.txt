@@ -1,4 +1,4 @@
-find_package(Iconv REQUIRED)  # part of glibc, but conda has its own
+find_package(Imath 3 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
 add_library(imgcache_formats STATIC
@@ -17,7 +17,12 @@ add_library(imgcache_formats STATIC
   lists/listed_stacks.cpp lists/lst_json.cpp lists/lst_list.cpp lists/star_list.cpp lists/star_tables.cpp
   lists/views.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core
-  PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
+  PRIVATE HDF5::HDF5 Imath::Imath nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(imgcache_formats PRIVATE pixel_type_f16c.cpp)
+  target_compile_definitions(imgcache_formats PRIVATE IMGCACHE_HAS_F16C)
+  set_source_files_properties(pixel_type_f16c.cpp PROPERTIES COMPILE_OPTIONS -mf16c)
+endif()
 # Lets the sums vectorise. It brings in no OpenMP runtime.
 set_source_files_properties(pixel_statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

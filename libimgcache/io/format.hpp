@@ -69,6 +69,9 @@ class Writer {
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options = {});
 
+/// The images of a list that was read already.
+std::shared_ptr<Reader> open_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options = {});
+
 /// Refuses a file that a Reader in this process has open, under whatever name.
 std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options = {});
 

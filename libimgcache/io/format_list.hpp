@@ -30,8 +30,8 @@ std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const O
 std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
 std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
 /// `outer` is null unless another list names this one.
-std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
-                                         const OpenOptions& options, ListedStacks* outer);
+std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options,
+                                         ListedStacks* outer);
 
 /// open_reader() for a file that a list names.
 std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options, bool counted,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/eman_ctf.hpp"
 #include "core/header_keys.hpp"
 #include "io/lists/joined_reader.hpp"
 #include "io/lists/star_list.hpp"
@@ -23,7 +24,8 @@ bool only_describes_pixels(std::string_view key) {
 }
 
 bool is_pixel_size_or_ctf(std::string_view key) {
-  constexpr std::array ctf_keys = {ctf_key, contrast_key, flipped_key, premultiplied_key, corrected_key};
+  constexpr std::array ctf_keys = {ctf_key,           contrast_key,  flipped_key,
+                                   premultiplied_key, corrected_key, replaced_ctf_key};
   return key.starts_with("apix_") || std::ranges::count(ctf_keys, key) > 0;
 }
 
@@ -79,7 +81,7 @@ Metadata Metadata::of(std::int64_t count, const std::function<Header(std::int64_
   for (std::int64_t position = 0; position < count; ++position) {
     const Header header = header_at(position);
     metadata.mixes_pixel_sizes |= header.pixel_size() != pixel_size;
-    (header.contains("ctf") ? metadata.has_ctfs : metadata.lacks_ctfs) = true;
+    (header.contains(ctf_key) ? metadata.has_ctfs : metadata.lacks_ctfs) = true;
     for (const auto& [key, value] : header) {
       if (key == pose_key && std::holds_alternative<Transform>(value)) {
         metadata.has_poses = true;

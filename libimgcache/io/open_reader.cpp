@@ -127,7 +127,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   if (gzipped) {
     refuse_other_gzipped_formats(*file);
   } else if (const auto list = read_image_list(*file)) {
-    return open_list_reader(list, *file, options, outer);
+    return open_list_reader(list, options, outer);
   }
   return open_mrc_reader(std::move(file), options, counted);  // last, because old files have no signature
 }
@@ -138,6 +138,12 @@ std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& 
   const std::shared_ptr<Reader> reader = std::make_shared<CheckedReader>(
       path, open_by_content(split_file_name(path), options, false, nullptr), options.volume);
   return options.skip_bad && !reader->list() ? skip_damaged_images(path, reader) : reader;
+}
+
+std::shared_ptr<Reader> open_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options) {
+  const std::string path = list->text().path();
+  return std::make_shared<CheckedReader>(path, open_list_reader(std::move(list), options, nullptr),
+                                         options.volume);
 }
 
 std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOptions& options, bool counted,

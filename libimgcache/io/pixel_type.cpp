@@ -1,5 +1,6 @@
 #include "io/pixel_type.hpp"
 
+#include <Imath/half.h>
 #include <fmt/core.h>
 
 #include <charconv>
@@ -14,15 +15,9 @@ namespace {
 using Kind = PixelType::Kind;
 
 struct Half {
-  std::uint16_t bits;
+  imath_half_bits_t bits;
 
-  /// Without branches, so that a loop of these vectorises.
-  explicit operator float() const {
-    const std::uint32_t magnitude = bits & 0x7fffU;
-    const float finite = std::bit_cast<float>(magnitude << 13U) * 0x1p112F;  // corrects the exponent's bias
-    const std::uint32_t not_finite = magnitude >= 0x7c00U ? 0x7f800000U : 0U;
-    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(finite) | not_finite | (bits & 0x8000U) << 16U);
-  }
+  explicit operator float() const { return imath_half_to_float(bits); }
 };
 
 template <class T>
@@ -57,6 +52,11 @@ std::string to_string(PixelType type) {
 }
 
 void decode(PixelType type, const std::byte* stored, std::span<float> pixels) {
+#ifdef IMGCACHE_HAS_F16C
+  if (type.kind == Kind::floating && type.bytes == 2 && !type.swapped &&
+      __builtin_cpu_supports("avx2"))  // has F16C
+    return decode_halves_with_f16c(stored, pixels.data(), pixels.size());
+#endif
   if (type.bytes == 1) decode_sized<std::int8_t, void>(type, stored, pixels);
   if (type.bytes == 2) decode_sized<std::int16_t, Half>(type, stored, pixels);
   if (type.bytes == 4) decode_sized<std::int32_t, float>(type, stored, pixels);
@@ -64,18 +64,7 @@ void decode(PixelType type, const std::byte* stored, std::span<float> pixels) {
 }
 
 void encode_half(std::span<const float> pixels, std::uint16_t* halves) {
-  constexpr float least_normal = 0x1p-14F;
-  for (const float pixel : pixels) {
-    const float magnitude = std::abs(pixel);
-    const auto bits = std::bit_cast<std::uint32_t>(magnitude);
-    // Corrects the exponent's bias, and rounds ties to even.
-    std::uint32_t half = (bits - (112U << 23U) + 0xfffU + (bits >> 13U & 1U)) >> 13U;
-    // The floats from 0.5 on are as far apart as subnormal halves are, so the addition rounds.
-    if (magnitude < least_normal) half = std::bit_cast<std::uint32_t>(magnitude + 0.5F) & 0x7ffU;
-    if (magnitude >= half_overflow) half = 0x7c00U;
-    if (std::isnan(pixel)) half = 0x7e00U;
-    *halves++ = static_cast<std::uint16_t>(half | (std::bit_cast<std::uint32_t>(pixel) >> 16U & 0x8000U));
-  }
+  std::ranges::transform(pixels, halves, imath_float_to_half);
 }
 
 void read_pixels(const InputFile& file, std::int64_t offset, PixelType type, std::span<float> pixels) {

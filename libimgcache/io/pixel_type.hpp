@@ -37,6 +37,9 @@ T load(const std::byte* stored, bool swapped) {
 
 void decode(PixelType type, const std::byte* stored, std::span<float> pixels);
 
+/// For decode(), on x86-64 processors that have these instructions.
+void decode_halves_with_f16c(const std::byte* stored, float* pixels, std::size_t count);
+
 /// The least magnitude that rounds to infinity in half precision.
 constexpr float half_overflow = 65520;
 

@@ -40,12 +40,7 @@ std::string describe_skipped(const std::string& cause, const ImageRanges& images
                         : fmt::format("{}; skipped {} of {}", cause, images.text(), whole);
 }
 
-bool is_damage(const std::string& failure) {
-  const auto is_cause = [&](int code) {
-    return failure.find(std::generic_category().message(code)) != std::string::npos;
-  };
-  return !is_cause(EMFILE) && !is_cause(ENFILE) && !is_cause(ENOMEM);
-}
+bool is_damage(const FileError& failure) { return !is_shortage(failure.code().value()); }
 
 namespace {
 
@@ -112,7 +107,7 @@ class SkippingReader final : public Reader {
       return std::nullopt;
     } catch (const FileError& error) {
       stamp_.verify();  // a change puts earlier results in doubt
-      if (!is_damage(error.what())) throw;
+      if (!is_damage(error)) throw;
       return error.what();
     }
   }

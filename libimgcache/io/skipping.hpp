@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <imgcache/core/error.hpp>
+
 #include "io/format.hpp"
 
 // What the readers share that skip damaged images.
@@ -32,7 +34,7 @@ class ImageRanges {
 std::string describe_skipped(const std::string& cause, const ImageRanges& images, const std::string& whole);
 
 /// A lack of descriptors or memory is not a file's damage.
-bool is_damage(const std::string& failure);
+bool is_damage(const FileError& failure);
 
 /// OpenOptions::skip_bad for one file that is no list: an image that cannot be read is NaN. It is a
 /// FileError once it is known that none can.

@@ -77,8 +77,8 @@ class ListWriter {
 };
 
 /// It cannot take a mirrored pose, unless the references give its direction.
-std::unique_ptr<ListWriter> open_star_writer(OutputFile& file, const ListContent& content);
-std::unique_ptr<ListWriter> open_lst_writer(OutputFile& file, const ListContent& content);
+std::unique_ptr<ListWriter> open_star_writer(TextOutput& file, const ListContent& content);
+std::unique_ptr<ListWriter> open_lst_writer(TextOutput& file, const ListContent& content);
 
 /// Names the particles by the files that hold them, as a new list must.
 class ParticleNames {

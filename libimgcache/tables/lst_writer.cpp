@@ -29,7 +29,7 @@ std::string as_field(const std::string& path) {
 /// All records have the length of the longest, so they wait in memory until that is known.
 class LstWriter final : public ListWriter {
  public:
-  LstWriter(OutputFile& file, const ListContent& content)
+  LstWriter(TextOutput& file, const ListContent& content)
       : file_(file),
         content_(content),
         names_(content, file.path()),
@@ -138,7 +138,7 @@ class LstWriter final : public ListWriter {
     has_views_ = true;
   }
 
-  OutputFile& file_;
+  TextOutput& file_;
   ListContent content_;
   ParticleNames names_;
   ReferenceViews references_;
@@ -150,7 +150,7 @@ class LstWriter final : public ListWriter {
 
 }  // namespace
 
-std::unique_ptr<ListWriter> open_lst_writer(OutputFile& file, const ListContent& content) {
+std::unique_ptr<ListWriter> open_lst_writer(TextOutput& file, const ListContent& content) {
   return std::make_unique<LstWriter>(file, content);
 }
 

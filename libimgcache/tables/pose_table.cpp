@@ -118,8 +118,9 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
            .index = std::max(image.number, 0)});
     }
   } else {
-    text_ = std::make_shared<TextFile>(file);
-    if (is_json) text_ = std::make_shared<TextFile>(file, json_table_as_csv(*text_));
+    const auto text = std::make_shared<TextFile>(file);
+    if (is_json) text->replace_text(json_table_as_csv(*text));
+    text_ = text;
     read_csv();
     keep_best_rows();
   }

@@ -20,7 +20,7 @@ std::size_t place_of(StarField field, const StarTable& table, std::vector<std::s
 
 class StarRewriter final : public ListWriter {
  public:
-  StarRewriter(OutputFile& file, const ListContent& content, const StarList& star)
+  StarRewriter(TextOutput& file, const ListContent& content, const StarList& star)
       : file_(file),
         content_(content),
         star_(star),
@@ -171,7 +171,7 @@ class StarRewriter final : public ListWriter {
     return *size;
   }
 
-  OutputFile& file_;
+  TextOutput& file_;
   ListContent content_;
   const StarList& star_;
   ParticleNames names_;
@@ -189,7 +189,7 @@ class StarRewriter final : public ListWriter {
 
 }  // namespace
 
-std::unique_ptr<ListWriter> open_star_rewriter(OutputFile& file, const ListContent& content,
+std::unique_ptr<ListWriter> open_star_rewriter(TextOutput& file, const ListContent& content,
                                                const StarList& star) {
   return std::make_unique<StarRewriter>(file, content, star);
 }

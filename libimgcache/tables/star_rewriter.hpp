@@ -6,7 +6,7 @@
 namespace imgcache::detail {
 
 /// From one STAR file: its text, with chosen rows of its images' table and new values in some columns.
-std::unique_ptr<ListWriter> open_star_rewriter(OutputFile& file, const ListContent& content,
+std::unique_ptr<ListWriter> open_star_rewriter(TextOutput& file, const ListContent& content,
                                                const StarList& star);
 
 }  // namespace imgcache::detail

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <set>
 
+#include "core/eman_ctf.hpp"
 #include "core/header_keys.hpp"
 #include "io/file/file_name.hpp"
 #include "tables/star_columns.hpp"
@@ -33,7 +34,7 @@ void add_labels(std::vector<std::string_view>& labels, const std::vector<StarFie
 /// columns of any STAR files among the inputs. The rows wait in memory, because the optics groups come first.
 class StarMaker final : public ListWriter {
  public:
-  StarMaker(OutputFile& file, const ListContent& content)
+  StarMaker(TextOutput& file, const ListContent& content)
       : file_(file),
         content_(content),
         names_(content, file.path()),
@@ -60,7 +61,7 @@ class StarMaker final : public ListWriter {
     const Header header = header_of(position);
     const auto [list, list_row] = names_.listed(position);
     const auto* star = dynamic_cast<const StarList*>(list);
-    const std::optional<Ctf> ctf = ctf_for_star(header, position, star != nullptr);
+    const std::optional<Ctf> ctf = ctf_for_star(header, position);
     if (ctf && has_pixel_size_ && !header.pixel_size())
       refuse(position, "has a CTF but no pixel size, unlike the first");
     const double size = header.pixel_size().value_or(first_.pixel_size().value_or(placeholder_pixel_size));
@@ -157,12 +158,13 @@ class StarMaker final : public ListWriter {
 
   /// EMAN2 folds a phase shift into the contrast, which would make an optics group of each particle, and
   /// RELION takes no negative contrast.
-  std::optional<Ctf> ctf_for_star(const Header& header, std::int64_t position, bool from_star) const {
+  std::optional<Ctf> ctf_for_star(const Header& header, std::int64_t position) const {
     std::optional<Ctf> ctf = ctf_of(header, position);
     if (ctf.has_value() != contrast_.has_value())
       refuse(position,
              fmt::format("has {} CTF, unlike the first; STAR needs one for all or none", ctf ? "a" : "no"));
-    if (!ctf || (ctf->amplitude_contrast >= 0 && (from_star || header.contains(contrast_key)))) return ctf;
+    const bool is_parted = header.find<Ctf>(ctf_key) != nullptr || header.contains(contrast_key);
+    if (!ctf || (ctf->amplitude_contrast >= 0 && is_parted)) return ctf;
     const double contrast = contrast_.value();
     ctf->phase_shift += (std::asin(ctf->amplitude_contrast) - std::asin(contrast)) * 180 / std::numbers::pi;
     ctf->amplitude_contrast = contrast;
@@ -217,7 +219,7 @@ class StarMaker final : public ListWriter {
     }
   }
 
-  OutputFile& file_;
+  TextOutput& file_;
   ListContent content_;
   ParticleNames names_;
   std::vector<const StarList*> stars_;
@@ -233,7 +235,7 @@ class StarMaker final : public ListWriter {
 
 }  // namespace
 
-std::unique_ptr<ListWriter> open_star_writer(OutputFile& file, const ListContent& content) {
+std::unique_ptr<ListWriter> open_star_writer(TextOutput& file, const ListContent& content) {
   if (const auto* star = dynamic_cast<const StarList*>(content.list.get()))
     return open_star_rewriter(file, content, *star);
   return std::make_unique<StarMaker>(file, content);

@@ -11,7 +11,8 @@ using detail::Internals;
 
 nb::dict to_dict(const Header& header) {
   nb::dict attributes;
-  for (const auto& [key, value] : header) attributes[nb::cast(key)] = nb::cast(value, nb::rv_policy::copy);
+  for (const auto& [key, value] : eman_attributes(header))
+    attributes[nb::cast(key)] = nb::cast(value, nb::rv_policy::copy);
   return attributes;
 }
 

@@ -106,8 +106,10 @@ void translate_errors() {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
-      const nb::object made =
-          nb::handle(static_cast<PyObject*>(make))(name_of(error), std::string(error.what()));
+      const auto* of_file = dynamic_cast<const FileError*>(&error);
+      const nb::object made = nb::handle(static_cast<PyObject*>(make))(
+          name_of(error), std::string(error.what()), of_file != nullptr ? of_file->code().value() : 0,
+          of_file != nullptr ? of_file->path() : "");
       PyErr_SetObject(made.type().ptr(), made.ptr());
     }
   };

@@ -28,7 +28,7 @@ def _also(builtin: type[OSError]) -> type[FileError]:
     """A kind of FileError that shows that name, as it has no public one of its own."""
 
     def reduce(error: FileError) -> tuple[Any, ...]:
-        return _file_error, (str(error),), vars(error)
+        return _file_error, (str(error), error.errno, error.filename), vars(error)
 
     return type("FileError", (FileError, builtin), {"__module__": __package__, "__reduce__": reduce})
 
@@ -67,20 +67,17 @@ def _printable(text: str) -> str:
     return re.sub(r"[^\udc80-\udcff]+", lambda run: _core.printable(run[0]), text)
 
 
-def _file_error(message: str) -> FileError:
-    """The library words a failed system call as "path: what failed: why", after a name for several files."""
-    parts = re.fullmatch(r"(?:.* and \d+ more: )?(.*): [^:]*: ([^:]*)", message, re.DOTALL)
-    for code in errno.errorcode:
-        if parts and parts[2] == os.strerror(code):
-            error = _FILE_ERRORS.get(code, FileError)(_printable(message))
-            error.errno, error.strerror, error.filename = code, parts[2], parts[1]
-            return error
-    return FileError(_printable(message))
+def _file_error(message: str, code: int, path: str) -> FileError:
+    error = _FILE_ERRORS.get(code, FileError)(_printable(message))
+    if code != 0:
+        error.errno, error.strerror, error.filename = code, os.strerror(code), path
+    return error
 
 
-def from_library(name: str, message: str) -> Error:
+def from_library(name: str, message: str, code: int, path: str) -> Error:
+    """`code` is the errno of a FileError, or 0, and `path` is its file."""
     if name == "FileError":
-        return _file_error(message)
+        return _file_error(message, code, path)
     if name == "Busy":
         message += "; delete the arrays that were made from it, or copy them"
     error: Error = globals()[name](_printable(message))

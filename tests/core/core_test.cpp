@@ -77,6 +77,39 @@ double phase_degrees(const Ctf& ctf) {
   return std::asin(ctf.amplitude_contrast) * 180 / std::numbers::pi + ctf.phase_shift;
 }
 
+template <class T>
+constexpr bool changes_a_copy = requires(T header) {
+  header.ctf()->defocus_u = 1;
+};
+static_assert(!changes_a_copy<Header>);
+
+TEST(HeaderCtf, IsHeldAsAValue) {
+  const Ctf ctf{1e4 / 3, 1e4 / 7, 1.0 / 3, 200, 2.7, 0.07, 100.0 / 3, CtfCorrection::premultiplied};
+  Header header;
+  header.set_ctf(ctf);
+  EXPECT_EQ(header.size(), 1);
+  EXPECT_EQ(header.get<Ctf>("ctf"), ctf);
+  EXPECT_EQ(header.ctf(), ctf);
+  header.erase("ctf");
+  EXPECT_EQ(header.ctf(), std::nullopt);
+}
+
+TEST(HeaderCtf, EmansFlagHoldsForAValueToo) {
+  Header header;
+  header.set_ctf({});
+  header.set("ctf_phase_flipped", 1);
+  EXPECT_EQ(header.ctf()->correction, CtfCorrection::phase_flipped);
+}
+
+TEST(FileError, KeepsItsPartsInALongerMessage) {
+  const FileError failure("a: b.mrcs", "cannot open", std::make_error_code(std::errc::permission_denied));
+  const FileError longer(std::string("list.star: ") + failure.what(), failure);
+  EXPECT_STREQ(longer.what(), "list.star: a: b.mrcs: cannot open");
+  EXPECT_EQ(longer.path(), "a: b.mrcs");
+  EXPECT_EQ(longer.cause(), "cannot open");
+  EXPECT_EQ(longer.code(), std::errc::permission_denied);
+}
+
 TEST(HeaderCtf, ReadsBothOfEmansForms) {
   EXPECT_EQ(Header().ctf(), std::nullopt);
   EXPECT_EQ(with_ctf("E0 0 0 0 0 0 0 1 -1 0 0").ctf(), std::nullopt);
@@ -92,7 +125,7 @@ TEST(HeaderCtf, TakesAnyBlanksBetweenNumbers) {
 TEST(HeaderCtf, ATinyVoltageIsReadBack) {
   Header header;
   header.set_ctf({.defocus_u = 1, .voltage = 1e-20});
-  EXPECT_EQ(header.ctf()->voltage, 1e-20);
+  EXPECT_EQ(eman_attributes(header).ctf()->voltage, 1e-20);
 }
 
 TEST(HeaderCtf, AContrastBeyond100PercentIsAPhaseShift) {
@@ -102,7 +135,9 @@ TEST(HeaderCtf, AContrastBeyond100PercentIsAPhaseShift) {
     const Ctf ctf{.defocus_u = 5000, .defocus_v = 5000, .phase_shift = static_cast<double>(shift)};
     Header header;
     header.set_ctf(ctf);
-    EXPECT_NEAR(std::remainder(phase_degrees(*header.ctf()) - phase_degrees(ctf), 360), 0, 1e-6) << shift;
+    EXPECT_NEAR(std::remainder(phase_degrees(*eman_attributes(header).ctf()) - phase_degrees(ctf), 360), 0,
+                1e-6)
+        << shift;
   }
 }
 
@@ -113,7 +148,9 @@ TEST(HeaderCtf, SettingKeepsTheCurvesAndReplacesTheCorrection) {
   for (const auto correction :
        {CtfCorrection::premultiplied, CtfCorrection::phase_flipped, CtfCorrection::none}) {
     header.set_ctf({21000, 20000, 45, 200, 1.4, 0.07, 0, correction});
-    EXPECT_EQ(header.get<std::string>("ctf"), "E2.05 0.1 45 80 7 200 1.4 2.5 0.01 2,4,5 1,3");
+    EXPECT_EQ(eman_attributes(header).ctf()->correction, correction);
+    EXPECT_EQ(eman_attributes(header).get<std::string>("ctf"),
+              "E2.05 0.1 45 80 7 200 1.4 2.5 0.01 2,4,5 1,3");
     EXPECT_EQ(header.ctf()->correction, correction);
   }
   EXPECT_THROW(header.set_ctf({.amplitude_contrast = 7}), InvalidArgument);

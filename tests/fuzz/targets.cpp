@@ -169,7 +169,7 @@ void read_ctf(std::string_view text) {
   require(std::isfinite(ctf->defocus_u) && std::isfinite(ctf->defocus_v) && std::isfinite(ctf->phase_shift));
   header.set_ctf(*ctf);
   try {
-    header.ctf();
+    eman_attributes(header).ctf();
   } catch (const Error&) {
     std::abort();  // what we write must be read back
   }

@@ -423,7 +423,7 @@ TEST_F(Eman, OpticsAreAllThatTheCtfAndThePixelSizeNeed) {
   for (const std::string& name : {path, save(folder / "a.lst", "#LST\n0\ta.hdf\n1\ta.hdf\n")}) {
     const Header optics = open_reader(name)->optics(1);
     EXPECT_EQ(optics.pixel_size(), 1.5);
-    EXPECT_EQ(optics.get<std::string>("ctf"), header.get<std::string>("ctf"));
+    EXPECT_EQ(optics.get<std::string>("ctf"), eman_attributes(header).get<std::string>("ctf"));
     EXPECT_EQ(optics.ctf().value().correction, CtfCorrection::premultiplied);
     EXPECT_TRUE(optics.contains("ctf_phase_flipped") && !optics.contains("mean"));
   }

@@ -131,12 +131,28 @@ TEST_F(ListTest, TextAsPeopleSaveItGivesTheSameImages) {
   for (const std::string& clean : {star, lst}) {
     std::string utf16 = "\xFF\xFE";
     for (const char c : clean) utf16 += {c, '\0'};
-    texts.insert(texts.end(), {utf16, "\xEF\xBB\xBF" + clean, "My particles\n\n" + clean,
+    EXPECT_THAT(open_failure(list(utf16, "wide.star")), HasSubstr("wide.star: is not UTF-8 text"));
+    texts.insert(texts.end(), {"\xEF\xBB\xBF" + clean, "My particles\n\n" + clean,
                                clean.substr(0, clean.size() - 1), replaced(clean, "\n", "\r\n"),
                                replaced(clean, "\n", "\r"), replaced(clean, "\n", " \n\n# note\n  ")});
   }
   for (const std::string& text : texts)
     EXPECT_THAT(read_all(list(text, "any.txt")), ElementsAre(2, 3, 8, 9)) << text;
+}
+
+TEST_F(ListTest, AMissingStackIsTheErrorsFile) {
+  using testing::Property;
+  EXPECT_THAT([&] { open_reader(list(star_naming("1@gone.mrcs\n"))); },
+              testing::Throws<FileError>(testing::AllOf(
+                  Property(&FileError::path, "gone.mrcs"),
+                  Property(&FileError::code, std::make_error_code(std::errc::no_such_file_or_directory)))));
+}
+
+TEST_F(ListTest, OnlyTheErrnoTellsAShortageFromDamage) {
+  const std::string name = std::generic_category().message(EMFILE) + ".mrcs";
+  save(folder / name, "no image");
+  EXPECT_TRUE(
+      open_reader(list("#LST\n0\ta.mrcs\n0\t" + name + "\n", "a.lst"), {.skip_bad = true})->unreadable(1));
 }
 
 TEST_F(ListTest, FaultsAreNamedWithTheirLines) {

@@ -14,8 +14,12 @@ namespace imgcache::detail {
 
 /// Throws a FileError that says what failed and, from errno, why.
 [[noreturn]] inline void throw_errno(const std::string& path, const char* what, int code = errno) {
-  throw FileError(path, std::string(what) + ": " + std::generic_category().message(code));
+  throw FileError(path, std::string(what) + ": " + std::generic_category().message(code),
+                  {code, std::generic_category()});
 }
+
+/// Whether an errno says that the process lacks descriptors or memory.
+constexpr bool is_shortage(int code) { return code == EMFILE || code == ENFILE || code == ENOMEM; }
 
 /// Owns a file descriptor.
 class Descriptor {

@@ -11,9 +11,18 @@ namespace imgcache::detail {
 
 class Descriptor;
 
+/// Where text goes: a file, or memory that stands for one.
+class TextOutput {
+ public:
+  virtual ~TextOutput() = default;
+
+  virtual const std::string& path() const = 0;
+  virtual void append(std::string_view bytes) = 0;
+};
+
 /// A file that appears under its name only when complete, with the permissions of any that it replaces. All
 /// failures are FileErrors.
-class OutputFile {
+class OutputFile final : public TextOutput {
  public:
   enum class Access {
     sequential,  ///< through append(). A pipe or device, such as /dev/stdout, is written directly.
@@ -26,15 +35,15 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Without a commit(), leaves nothing behind and an earlier file of that name as it was.
-  ~OutputFile();
+  ~OutputFile() override;
 
-  const std::string& path() const;
+  const std::string& path() const override;
   /// Absolute, and behind any symbolic link.
   const std::filesystem::path& target() const;
   /// Of the temporary file, until commit().
   const Descriptor& descriptor() const;
 
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) override;
 
   void write_at(std::int64_t offset, std::span<const std::byte> bytes);
   /// Bytes that were never written read as zeros.

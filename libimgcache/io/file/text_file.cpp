@@ -1,7 +1,6 @@
 #include "io/file/text_file.hpp"
 
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <array>
@@ -21,26 +20,6 @@ std::string read_bytes(const InputFile& file, std::int64_t count) {
   return bytes;
 }
 
-/// Returns whether all of it was valid.
-bool convert_utf16(std::string& text) {
-  iconv_t opened = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) return false;
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string converted(text.size() / 2 * 3, '\0');
-  char* from = text.data();
-  char* to = converted.data();
-  std::size_t from_left = text.size();
-  std::size_t to_left = converted.size();
-  iconv(converter.get(), &from, &from_left, &to, &to_left);
-  converted.resize(converted.size() - to_left);
-  text = std::move(converted);
-  return from_left == 0;
-}
-
-bool is_utf16(std::string_view bytes) {
-  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-}
-
 void unify_lines(std::string& text) {
   if (constexpr std::string_view mark = "\xEF\xBB\xBF"; text.starts_with(mark)) text.erase(0, mark.size());
   if (std::size_t kept = text.find('\r'); kept != std::string::npos) {
@@ -58,20 +37,19 @@ constexpr char lower_case(char c) { return c >= 'A' && c <= 'Z' ? static_cast<ch
 
 std::optional<std::string> TextFile::beginning_of(const InputFile& file) {
   std::string text = read_bytes(file, std::min<std::int64_t>(file.size(), 4_KiB));
-  if (is_utf16(text)) convert_utf16(text);
   if (text.find('\0') != std::string::npos) return std::nullopt;
   unify_lines(text);
   return text;
 }
 
-TextFile::TextFile(const InputFile& file) : path_(file.path()), in_use_(file.identity()) {
-  if (!beginning_of(file)) throw FileError(path_, "is not a text file");
+TextFile::TextFile(const InputFile& file)
+    : path_(file.path()), identity_(file.identity()), in_use_(file.identity()) {
+  if (!beginning_of(file)) throw FileError(path_, save_as_utf8);
   if (file.size() > most_bytes) {
     throw FileError(path_,
                     fmt::format("is text of more than {} GiB, which is the limit", most_bytes / 1_GiB));
   }
   text_ = read_bytes(file, file.size());
-  if (is_utf16(text_) && !convert_utf16(text_)) throw FileError(path_, "starts as UTF-16 text, but is not");
   unify_lines(text_);
   if (const auto zero = text_.find('\0'); zero != std::string::npos) {
     fail(&text_[zero], "has a zero byte; the file is damaged, or is not text");
@@ -85,8 +63,15 @@ std::string_view TextFile::line_at(const char* start) const {
   return {start, end};
 }
 
+std::string TextFile::describe_place(const char* place) const {
+  const char* first = text_.data() + first_row_;
+  if (place < first) return "";
+  const auto before = std::count(first, place, '\n');
+  return identity_ ? fmt::format("line {}: ", before + 1) : fmt::format("row {}: ", before);
+}
+
 void TextFile::fail(const char* place, const std::string& cause) const {
-  throw FileError(path_, fmt::format("line {}: {}", 1 + std::count(text_.data(), place, '\n'), cause));
+  throw FileError(path_, describe_place(place) + cause);
 }
 
 std::string_view trimmed(std::string_view text) {

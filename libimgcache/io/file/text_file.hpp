@@ -11,7 +11,7 @@
 
 namespace imgcache::detail {
 
-/// All of a text file, in memory, without a byte-order mark and with every line ending in "\n".
+/// All of a text file in UTF-8, in memory, without a byte-order mark and with every line ending in "\n".
 /// While it lives, no output may replace the file.
 class TextFile {
  public:
@@ -19,17 +19,22 @@ class TextFile {
   static constexpr std::size_t longest_line = limits::line_bytes;
 
   explicit TextFile(const InputFile& file);
-  /// Stands for that file with other text, whose lines end in "\n".
-  TextFile(const InputFile& file, std::string text)
-      : path_(file.path()), in_use_(file.identity()), text_(std::move(text)) {}
-  TextFile(const TextFile&) = delete;
-  TextFile& operator=(const TextFile&) = delete;
+  /// Text that is in no file, and whose lines end in "\n". Messages count rows from the offset `first_row`
+  /// on.
+  TextFile(std::string name, std::string text, std::size_t first_row)
+      : path_(std::move(name)), text_(std::move(text)), first_row_(first_row) {}
+  TextFile(TextFile&&) noexcept = default;
 
   /// The start of a file, in the same form; nothing if it is not text.
   static std::optional<std::string> beginning_of(const InputFile& file);
 
   const std::string& path() const { return path_; }
   std::string_view text() const { return text_; }
+  /// Nothing if it is in no file.
+  std::optional<FileIdentity> identity() const { return identity_; }
+
+  /// From now on, the file stands for this text, whose lines end in "\n".
+  void replace_text(std::string text) { text_ = std::move(text); }
 
   /// The line that starts at `start`, without its end.
   std::string_view line_at(const char* start) const;
@@ -43,14 +48,21 @@ class TextFile {
     }
   }
 
-  /// Throws a FileError with the number of the line that `place` points into.
+  /// Such as "line 3: ", for the line that `place` points into.
+  std::string describe_place(const char* place) const;
   [[noreturn]] void fail(const char* place, const std::string& cause) const;
 
  private:
   std::string path_;
-  FileInUse in_use_;
+  std::optional<FileIdentity> identity_;
+  std::optional<FileInUse> in_use_;
   std::string text_;
+  std::size_t first_row_ = 0;
 };
+
+/// Ends the message for a file that has zero bytes, where text is expected.
+constexpr const char* save_as_utf8 =
+    "is not UTF-8 text, as it has zero bytes; save UTF-16 or a spreadsheet as UTF-8 text";
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "core/eman_ctf.hpp"
 #include "core/header_keys.hpp"
 
 namespace imgcache::detail {
@@ -18,6 +19,12 @@ CtfCorrection correction_named_by(const std::string& path) {
 
 void complete_ctf(Header& header, CtfCorrection named) {
   if (!header.contains(ctf_key)) return;
+  if (const auto* value = header.find<Ctf>(ctf_key)) {
+    if (value->correction >= named) return;
+    Ctf ctf = *value;
+    ctf.correction = named;
+    return header.set(ctf_key, ctf);
+  }
   // Even a mark of 0 is no evidence: EMAN2 copies it from the raw particle.
   if (named != CtfCorrection::none) header.set(flipped_key, std::int64_t{1});
   if (named == CtfCorrection::corrected) header.set(corrected_key, std::int64_t{1});

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/eman_ctf.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
 #include "io/hdf5/attributes.hpp"

@@ -74,7 +74,7 @@ class EmanWriter final : public Writer {
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     for (const Header& given : headers) {
-      const Header header = describe(given, shape, {pixels, pixels + shape.size()});
+      const Header header = describe(eman_attributes(given), shape, {pixels, pixels + shape.size()});
       output_.run([&] { write_image(shape, pixels, header); });
       pixels += shape.size();
       ++count_;

@@ -56,7 +56,7 @@ class Hdf5Reader final : public Reader {
     try {
       open(name, !named.empty());
     } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", name, error.what()));
+      throw Hdf5Error(fmt::format("{}: {}", name, error.what()), Hdf5Error::code_of(error));
     }
     if (!pixels_)
       throw Error(fmt::format("has no dataset {}; it has {}", name, list_in_line(list_datasets(*input_))));

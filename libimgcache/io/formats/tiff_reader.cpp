@@ -79,7 +79,7 @@ class TiffReader final : public Reader {
     try {
       find_pages();
     } catch (const FileError& error) {
-      if (!options.skip_bad || directories_.empty() || !is_damage(error.what())) throw;
+      if (!options.skip_bad || directories_.empty() || !is_damage(error)) throw;
       break_ = fmt::format("{}, so no later page can be found", error.what());
     }
     if (directories_.empty()) throw FileError(file_->path(), "holds no images but thumbnails");

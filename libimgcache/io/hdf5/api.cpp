@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "core/forks.hpp"
+#include "io/file/descriptor.hpp"
 #include "io/file/parser_observer.hpp"
 
 namespace imgcache::detail {
@@ -39,6 +40,7 @@ Hdf5Lock::Hdf5Lock() {
   hdf5_turn().mutex.lock();
   parser_observer.load()->hdf5_advances();
   if (hdf5_turn().depth++ > 0) return;
+  errno = 0;
   silenced_ = H5Eget_auto2(H5E_DEFAULT, &host_handler_, &host_data_) >= 0;
   if (silenced_) H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   // A damaged file can make HDF5 leak, of which it would complain at exit. This runs just before it does.
@@ -75,7 +77,17 @@ std::string hdf5_failure() {
   return "HDF5 failed: " + cause;
 }
 
-void throw_hdf5_error() { throw Error(hdf5_failure()); }
+void throw_hdf5_error() {
+  // HDF5 tries calls that may fail, so any other errno need not be the cause.
+  const int code = is_shortage(errno) ? errno : 0;
+  throw Hdf5Error(hdf5_failure(), {code, std::generic_category()});
+}
+
+std::error_code Hdf5Error::code_of(const Error& error) {
+  if (const auto* of_file = dynamic_cast<const FileError*>(&error)) return of_file->code();
+  const auto* own = dynamic_cast<const Hdf5Error*>(&error);
+  return own != nullptr ? own->code_ : std::error_code();
+}
 
 Hdf5Id::~Hdf5Id() {
   if (id_ < 0) return;

@@ -29,6 +29,18 @@ class Hdf5Lock {
   void* host_data_ = nullptr;
 };
 
+/// A failure within an HDF5 file, which does not name that yet.
+class Hdf5Error : public Error {
+ public:
+  Hdf5Error(const std::string& cause, std::error_code code) : Error(cause), code_(code) {}
+
+  /// That of an Hdf5Error or a FileError.
+  static std::error_code code_of(const Error& error);
+
+ private:
+  std::error_code code_;
+};
+
 /// Runs `work` under the lock, and adds the path to an error that lacks it.
 template <class Work>
 auto with_hdf5(const std::string& path, Work&& work) {
@@ -38,7 +50,7 @@ auto with_hdf5(const std::string& path, Work&& work) {
   } catch (const FileError&) {
     throw;
   } catch (const Error& error) {
-    throw FileError(path, error.what());
+    throw FileError(path, error.what(), Hdf5Error::code_of(error));
   }
 }
 

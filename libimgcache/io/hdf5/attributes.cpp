@@ -120,6 +120,10 @@ class AttributeWriter {
   AttributeWriter(hid_t object, const std::string& name) : object_(object), name_(name) {}
 
   void operator()(bool value) const { write(H5T_NATIVE_INT8, {1}, value ? "T" : "F"); }
+  void operator()(const Ctf& /*ctf*/) const {
+    throw Error("a header may hold a CTF only under the key 'ctf'");
+  }
+
   void operator()(const Transform& value) const { write(transform_type(), {1}, value.matrix.data()); }
   void operator()(std::int64_t value) const { write_all(std::span<const std::int64_t>(&value, 1), {1}); }
   void operator()(double value) const { write_all(std::span<const double>(&value, 1), {1}); }

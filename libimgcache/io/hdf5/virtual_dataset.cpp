@@ -178,8 +178,9 @@ void VirtualDataset::add_mappings(Node& node, const Hdf5Object& dataset, int dep
       const auto [first, last] = bounds_of(here);
       node.mappings.push_back({std::move(here), std::move(there), &source, first[0], last[0]});
     } catch (const Error& error) {
-      throw Error(
-          fmt::format("its source {}:{}: {}", file == "." ? dataset.file->path() : file, name, error.what()));
+      throw Hdf5Error(
+          fmt::format("its source {}:{}: {}", file == "." ? dataset.file->path() : file, name, error.what()),
+          Hdf5Error::code_of(error));
     }
   };
 

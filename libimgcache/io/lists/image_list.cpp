@@ -15,10 +15,10 @@ std::string format_remark(std::string_view key, std::string_view value) {
   return fmt::format(" [{}: {}]", key, value);
 }
 
-std::optional<std::string_view> ImageList::remark(std::string_view key) const {
+std::optional<std::string_view> find_remark(const TextFile& list, std::string_view key) {
   const std::string opening = fmt::format(" [{}: ", key);
-  for (std::string_view rest = text_.text(); rest.starts_with('#');) {
-    std::string_view line = text_.line_at(rest.data());
+  for (std::string_view rest = list.text(); rest.starts_with('#');) {
+    std::string_view line = list.line_at(rest.data());
     rest.remove_prefix(line.size() + 1);
     const auto start = line.find(opening);
     if (start == std::string_view::npos) continue;
@@ -28,9 +28,9 @@ std::optional<std::string_view> ImageList::remark(std::string_view key) const {
   return std::nullopt;
 }
 
-ListedPaths ImageList::paths() const {
-  return ListedPaths(text_.path(), remark(home_remark).value_or(""),
-                     parse_list_signature(text_.text()).has_value());
+ListedPaths paths_of_list(const TextFile& list) {
+  return ListedPaths(list.path(), find_remark(list, home_remark).value_or(""),
+                     parse_list_signature(list.text()).has_value());
 }
 
 void ImageList::add_image(std::string_view file, std::int32_t number) {
@@ -43,24 +43,29 @@ void ImageList::add_image(std::string_view file, std::int32_t number) {
   images_.push_back({found->second, number});
 }
 
-std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
-  const auto beginning = TextFile::beginning_of(file);
-  if (!beginning) return nullptr;
+std::optional<ListFormat> list_format_of(const InputFile& file) {
+  const std::string beginning = TextFile::beginning_of(file).value_or("");
   // A title or a row of CSV may begin with "data_" too, so a table must follow.
   bool in_block = false;
-  for (std::string_view rest = *beginning; !rest.empty();) {
+  for (std::string_view rest = beginning; !rest.empty();) {
     const std::string_view line = trimmed(rest.substr(0, rest.find('\n')));
     rest.remove_prefix(rest.find('\n') + 1);
-    if (begins_lst(line)) return std::make_shared<LstList>(file);
+    if (begins_lst(line)) return ListFormat::lst;
     if (line.empty() || line[0] == '#') continue;
     if (in_block && (starts_ignoring_case(line, "loop_") || starts_ignoring_case(line, "_rln")))
-      return std::make_shared<StarList>(file);
+      return ListFormat::star;
     in_block = in_block || begins_star_block(line);
   }
   const std::string extension = lower_case_extension(file.path());
-  if (extension == ".lst") return std::make_shared<LstList>(file);
-  if (extension == ".star") return std::make_shared<StarList>(file);
-  return nullptr;
+  if (extension == ".lst") return ListFormat::lst;
+  if (extension == ".star") return ListFormat::star;
+  return std::nullopt;
+}
+
+std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
+  const auto format = list_format_of(file);
+  if (format == ListFormat::star) return std::make_shared<StarList>(TextFile(file));
+  return format ? std::make_shared<LstList>(TextFile(file)) : nullptr;
 }
 
 }  // namespace imgcache::detail

@@ -36,6 +36,12 @@ constexpr std::string_view home_remark = "names hold in";
 /// A remark as it stands in a comment, where other programs pass over it.
 std::string format_remark(std::string_view key, std::string_view value);
 
+/// What one of our own comments at the top of a list says under this key.
+std::optional<std::string_view> find_remark(const TextFile& list, std::string_view key);
+
+/// Finds the files that a list names.
+ListedPaths paths_of_list(const TextFile& list);
+
 /// A text file whose rows name images in other files: STAR or LST. It opens none of those.
 /// Every member may be called from many threads at once.
 class ImageList {
@@ -60,16 +66,15 @@ class ImageList {
   /// Whether the rows themselves state more than one.
   bool mixes_pixel_sizes() const { return mixes_pixel_sizes_; }
 
-  /// What one of our own comments at the top says under this key.
-  std::optional<std::string_view> remark(std::string_view key) const;
-  /// Finds its files.
-  ListedPaths paths() const;
+  std::optional<std::string_view> remark(std::string_view key) const { return find_remark(text_, key); }
+  ListedPaths paths() const { return paths_of_list(text_); }
 
+  std::string describe_place(std::int64_t row) const { return text_.describe_place(place(row)); }
   /// Throws a FileError that names the row's line.
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
 
  protected:
-  explicit ImageList(const InputFile& file) : text_(file) {}
+  explicit ImageList(TextFile text) : text_(std::move(text)) {}
 
   virtual const char* place(std::int64_t row) const = 0;
   /// `file` points into the text.
@@ -85,6 +90,11 @@ class ImageList {
   std::vector<std::string> notes_;
   bool mixes_pixel_sizes_ = false;
 };
+
+enum class ListFormat { star, lst };
+
+/// By its beginning, or else by its extension.
+std::optional<ListFormat> list_format_of(const InputFile& file);
 
 /// Null if the file is neither STAR nor LST.
 std::shared_ptr<const ImageList> read_image_list(const InputFile& file);

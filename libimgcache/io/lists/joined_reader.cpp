@@ -39,7 +39,7 @@ JoinedReader::JoinedReader(const std::vector<std::string>& paths, const OpenOpti
     if (rows > limits::image_count)
       fail(rows, fmt::format("hold more than {} images, which is the limit", limits::image_count));
   }
-  if (rows == 0) fail(0, "no image can be read: " + files()[0].damage.value_or(""));
+  if (rows == 0) fail(0, fmt::format("no image can be read: {}", files()[0].damage.value().what()));
 
   std::vector<std::string> notes;
   if (first_by_ctf.size() > 1) {
@@ -78,10 +78,6 @@ std::size_t JoinedReader::file_of(std::int64_t row) const {
 
 std::optional<std::int64_t> JoinedReader::position_in_file(std::int64_t row) const {
   return row - files()[file_of(row)].first_row;
-}
-
-void JoinedReader::fail(std::int64_t /*row*/, const std::string& cause) const {
-  throw FileError(path(), cause);
 }
 
 }  // namespace imgcache::detail

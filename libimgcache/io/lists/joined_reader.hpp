@@ -38,7 +38,6 @@ class JoinedReader final : public ListedReader {
   std::size_t file_of(std::int64_t row) const override;
   std::optional<std::int64_t> position_in_file(std::int64_t row) const override;
   std::string whole_name() const override { return "the inputs"; }
-  [[noreturn]] void fail(std::int64_t row, const std::string& cause) const override;
 };
 
 /// Null if the reader is of one file, or is null.

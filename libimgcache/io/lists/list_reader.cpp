@@ -67,9 +67,7 @@ class ListReader final : public ListedReader {
     list_->describe(row, header);
     complete_ctf(header, corrections_[file_of(row)]);
   }
-  [[noreturn]] void fail(std::int64_t row, const std::string& cause) const override {
-    list_->fail(row, cause);
-  }
+  std::string place(std::int64_t row) const override { return list_->describe_place(row); }
 
   /// Stops after one whose damage is not skipped.
   void add_files(const ListedPaths& paths) {
@@ -86,7 +84,10 @@ class ListReader final : public ListedReader {
             name.starts_with('/') ? "" : " from the working folder, the list's folder or any above that";
         const bool ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
         const char* hint = ascii ? "" : " (does the list encode its accents as the file system does?)";
-        add_file({.name = name, .damage = fmt::format("cannot find {}{}{}", excerpt(name), where, hint)},
+        add_file({.name = name,
+                  .damage = FileError(fmt::format("cannot find {}{}{}", excerpt(name), where, hint),
+                                      FileError(name, "cannot be found",
+                                                std::make_error_code(std::errc::no_such_file_or_directory)))},
                  row);
       }
       if (const auto& damage = files().back().damage; damage && !stacks().skips(*damage)) return;
@@ -128,11 +129,11 @@ class ListReader final : public ListedReader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const InputFile& file,
-                                         const OpenOptions& options, ListedStacks* outer) {
+std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options,
+                                         ListedStacks* outer) {
   // An inner list is owned by the outer one's stacks, so it must not own them.
   auto stacks = outer != nullptr ? std::shared_ptr<ListedStacks>(std::shared_ptr<void>(), outer)
-                                 : std::make_shared<ListedStacks>(options, file.identity());
+                                 : std::make_shared<ListedStacks>(options, list->text().identity());
   return std::make_unique<ListReader>(std::move(list), std::move(stacks), outer != nullptr);
 }
 

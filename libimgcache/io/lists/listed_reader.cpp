@@ -20,9 +20,9 @@ ListedReader::File ListedReader::open_file(std::string name, const std::string& 
   try {
     file.member = &stacks_->add(path, sections, naming);
     file.damage = file.member->failure;
-    if (!file.damage && file.member->info.count == 0) file.damage = path + ": holds no images";
+    if (!file.damage && file.member->info.count == 0) file.damage = FileError(path, "holds no images");
   } catch (const FileError& error) {
-    file.damage = error.what();
+    file.damage = error;
   }
   return file;
 }
@@ -36,7 +36,9 @@ void ListedReader::check_files(std::int64_t rows, std::optional<double> stated_n
   info_.count = rows;
   for (std::size_t number = 0; number < files_.size(); ++number) {
     const File& file = files_[number];
-    if (file.damage && !stacks_->skips(*file.damage)) fail(file.first_row, with_images(*file.damage, number));
+    if (file.damage && !stacks_->skips(*file.damage))
+      throw FileError(path_ + ": " + place(file.first_row) + with_images(file.damage->what(), number),
+                      *file.damage);
   }
   if (stacks_->skips_bad()) return skip_other_shapes(stated_nx);
 
@@ -79,8 +81,9 @@ void ListedReader::skip_other_shapes(std::optional<double> stated_nx) {
   for (std::size_t number = 0; number < files_.size(); ++number) {
     File& file = files_[number];
     if (readable[number] == 0 || file.member->info.shape == info_.shape) continue;
-    file.damage = fmt::format("{}: its images are {}, but those of {} are {}", file.name,
-                              to_string(file.member->info.shape), best.first->name, to_string(info_.shape));
+    file.damage = FileError(
+        file.name, fmt::format("its images are {}, but those of {} are {}",
+                               to_string(file.member->info.shape), best.first->name, to_string(info_.shape)));
   }
 }
 
@@ -165,9 +168,9 @@ std::optional<std::string> ListedReader::attempt(std::int64_t row, Work work) co
     return std::nullopt;
   } catch (const FileError& error) {
     // A change puts earlier results in doubt, and an inner list has skipped all that may be skipped.
-    if (member.has_changed()) throw FileError(path_, error.what());
-    if (!member.list && stacks_->skips(error.what())) return error.what();
-    throw FileError(path_, with_images(error.what(), file_of(row)));
+    if (member.has_changed()) throw FileError(path_ + ": " + error.what(), error);
+    if (!member.list && stacks_->skips(error)) return error.what();
+    throw FileError(path_ + ": " + with_images(error.what(), file_of(row)), error);
   }
 }
 
@@ -233,7 +236,7 @@ void ListedReader::read_file(std::span<const std::int64_t> rows, std::int64_t fi
 std::optional<std::string> ListedReader::damage(std::int64_t row) const {
   if (!stacks_->skips_bad()) return std::nullopt;
   const File& file = files_[file_of(row)];
-  if (file.damage) return file.damage;
+  if (file.damage) return file.damage->what();
   if (const auto position = position_in_file(row)) return stacks_->damage(*file.member, *position);
   return fmt::format("{}: lacks images that {} names; it holds {}", file.name, path_,
                      file.member->info.count);
@@ -246,7 +249,7 @@ std::vector<std::string> ListedReader::skipped_stacks() const {
     if (const auto cause = damage(row)) images[*cause].add(row);
   }
   for (const File& file : files_) {
-    if (file.damage) images.try_emplace(*file.damage);
+    if (file.damage) images.try_emplace(file.damage->what());
   }
   std::vector<std::string> lines;
   lines.reserve(images.size());

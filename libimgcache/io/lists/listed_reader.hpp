@@ -26,7 +26,7 @@ class ListedReader : public Reader {
     std::string name;  ///< as it was given
     std::int64_t first_row = 0;
     ListedStacks::Member* member = nullptr;
-    std::optional<std::string> damage;  ///< if all of it is skipped
+    std::optional<FileError> damage;  ///< if all of it is skipped
   };
 
   /// An `inner` one is named by another, which tells of its damage.
@@ -42,7 +42,12 @@ class ListedReader : public Reader {
   virtual void describe(std::int64_t /*row*/, Header& /*header*/) const {}
   /// What the rows are numbered in, for messages.
   virtual std::string whole_name() const { return path_; }
-  [[noreturn]] virtual void fail(std::int64_t row, const std::string& cause) const = 0;
+  /// Where a message about this row says that it is.
+  virtual std::string place(std::int64_t /*row*/) const { return ""; }
+
+  [[noreturn]] void fail(std::int64_t row, const std::string& cause) const {
+    throw FileError(path_, place(row) + cause);
+  }
 
   const std::string& path() const { return path_; }
   const std::vector<File>& files() const { return files_; }

@@ -76,10 +76,10 @@ void ListedStacks::open(Member& member, const std::string& path) {
   try {
     opened = open_file(member, path);
   } catch (const TruncatedStack& error) {
-    member.failure = error.what();
+    member.failure = error;
     member.info.count = member.sections == Sections::volume ? 1 : error.count();
   } catch (const FileError& error) {
-    member.failure = error.what();
+    member.failure = error;
   }
   member.depth = opened ? unfinished_.back().depth : 0;
   unfinished_.pop_back();
@@ -116,7 +116,7 @@ void ListedStacks::refuse(const std::string& path, const std::string& cause) {
   throw FileError(path, cause);
 }
 
-bool ListedStacks::skips(const std::string& failure) const {
+bool ListedStacks::skips(const FileError& failure) const {
   return options_.skip_bad && !refused_ && is_damage(failure);
 }
 

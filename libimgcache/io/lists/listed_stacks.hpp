@@ -35,7 +35,7 @@ class ListedStacks {
     FileInUse in_use;
     Sections sections = Sections::guessed;
     Naming naming = Naming::by_user;
-    std::optional<std::string> failure;  ///< why it could not be opened; then at most its count is known
+    std::optional<FileError> failure;  ///< why it could not be opened; then at most its count is known
     FileInfo info;
     bool mixes_pixel_sizes = false;
     bool optics_vary = true;
@@ -66,7 +66,7 @@ class ListedStacks {
   /// Whether a list included itself, or lists were nested too deeply.
   bool is_refused() const { return refused_; }
   /// Whether to go on. Lists without an end, and a lack of descriptors or memory, are not a stack's damage.
-  bool skips(const std::string& failure) const;
+  bool skips(const FileError& failure) const;
 
   // From any thread:
 

@@ -146,12 +146,16 @@ Json to_json(const Value& value) {
   return value;
 }
 
+Json to_json(const Ctf& /*ctf*/) {
+  throw InvalidArgument("a header may hold a CTF only under the key 'ctf'");
+}
+
 Json to_json(Transform transform) {
   for (float& value : transform.matrix) value += 0.0F;  // turns -0 into 0
   return {{class_key, "Transform"}, {"matrix", fmt::format("[{}]", fmt::join(transform.matrix, ","))}};
 }
 
-/// From a string that Header::set_ctf() made, which has no curves.
+/// From a string that eman_attributes() made anew, which has no curves.
 Json ctf_to_json(std::string_view text) {
   Json json = {{class_key, "EMAN2Ctf"}};
   for (const char* name : ctf_numbers) {
@@ -168,6 +172,7 @@ Json ctf_to_json(std::string_view text) {
 
 void read_lst_comment(std::string_view comment, Header& header) {
   const Json json = parse_comment(comment);
+  if (json.contains("ctf")) header = eman_attributes(std::move(header));  // whose flags still hold
   for (const auto& [key, value] : json.items()) {
     if (auto attribute = read_attribute(key, value)) header.set(key, std::move(*attribute));
   }
@@ -182,14 +187,14 @@ std::string without_keys(std::string_view comment, const std::vector<const char*
 
 std::string write_lst_comment(std::string_view comment, const Header& header) {
   Json json = parse_comment(comment);
-  for (const auto& [key, attribute] : header) {
+  for (const auto& [key, attribute] : eman_attributes(header)) {
     json[key] = std::visit([](const auto& value) { return to_json(value); }, attribute);
   }
   if (const auto ctf = header.ctf()) {
     Header plain;
     if (const auto size = header.pixel_size()) plain.set_pixel_size(*size);
     plain.set_ctf(*ctf);
-    json["ctf"] = ctf_to_json(plain.get<std::string>("ctf"));
+    json["ctf"] = ctf_to_json(eman_attributes(plain).get<std::string>("ctf"));
   }
   return json.empty() ? "" : json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }

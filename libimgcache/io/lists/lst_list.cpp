@@ -37,7 +37,7 @@ bool begins_lst(std::string_view line) {
   return equal_ignoring_case(line, "#LSX") || equal_ignoring_case(line, "#LST");
 }
 
-LstList::LstList(const InputFile& file) : ImageList(file) {
+LstList::LstList(TextFile file) : ImageList(std::move(file)) {
   const char* mark = nullptr;  // what stands above it is a title
   text().for_each_line([&](std::string_view line) {
     if (mark == nullptr && begins_lst(line)) mark = line.data();

@@ -14,7 +14,7 @@ constexpr std::string_view own_keys_remark = "own keys";
 /// The JSON is read, and checked, only when it is needed.
 class LstList final : public ImageList {
  public:
-  explicit LstList(const InputFile& file);
+  explicit LstList(TextFile file);
 
   const char* format() const override { return "lst"; }
   bool inherits_headers() const override { return true; }

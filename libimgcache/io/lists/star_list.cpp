@@ -174,7 +174,7 @@ std::optional<Pose> StarRow::pose(std::optional<double> fallback) const {
   return Pose{wrap_degrees(-psi), cos * x + sin * y, cos * y - sin * x};
 }
 
-StarList::StarList(const InputFile& file) : ImageList(file) {
+StarList::StarList(TextFile file) : ImageList(std::move(file)) {
   std::vector<StarTable> tables = read_star_tables(text());
   for (const StarTable& table : tables) {
     const auto value_of = [&](std::string_view label) {

@@ -74,7 +74,7 @@ class StarRow {
 /// from the text when they are needed.
 class StarList final : public ImageList {
  public:
-  explicit StarList(const InputFile& file);
+  explicit StarList(TextFile file);
 
   const char* format() const override { return "star"; }
   bool inherits_headers() const override { return false; }

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <system_error>
 
 // What the library throws, besides std::bad_alloc. A failure on one of its own threads reaches the next call
 // that needs the result.
@@ -23,13 +24,39 @@ class InvalidArgument : public Error {
 /// A file that cannot be read or written. The message is "path: cause".
 class FileError : public Error {
  public:
-  FileError(const std::string& path, const std::string& cause) : Error(path + ": " + cause) {}
+  FileError(const std::string& path, const std::string& cause, std::error_code code = {})
+      : Error(path + ": " + cause), path_(path), cause_(cause), code_(code) {}
+  /// The same failure in a longer message, such as one that starts with the list that names the file.
+  FileError(const std::string& message, const FileError& failure)
+      : Error(message), path_(failure.path_), cause_(failure.cause_), code_(failure.code_) {}
+
+  std::string path() const { return path_.what(); }
+  std::string cause() const { return cause_.what(); }
+  /// The errno of the system call that failed. None did if the fault is in the file's content.
+  std::error_code code() const { return code_; }
+
+ private:
+  std::runtime_error path_;  // strings that are copied without throwing, as an exception's must be
+  std::runtime_error cause_;
+  std::error_code code_;
 };
 
 /// The cache has no room even with everything unlocked evicted. The message says what was asked and locked.
 class CacheFull : public Error {
  public:
-  using Error::Error;
+  enum class Budget {
+    device,  ///< its bytes or its slots
+    host,
+  };
+
+  explicit CacheFull(const std::string& message, Budget budget = Budget::device)
+      : Error(message), budget_(budget) {}
+
+  /// Which one was too small.
+  Budget budget() const { return budget_; }
+
+ private:
+  Budget budget_;
 };
 
 /// A guard stands in the way, and waiting for it could deadlock.

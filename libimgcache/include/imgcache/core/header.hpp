@@ -17,7 +17,7 @@
 namespace imgcache {
 
 using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>,
-                               std::vector<double>, std::vector<std::string>, Transform>;
+                               std::vector<double>, std::vector<std::string>, Transform, Ctf>;
 
 /// An image's typed attributes, under EMAN2's names ("apix_x", "ctf", "xform.align2d"). A plain value.
 class Header {
@@ -48,10 +48,11 @@ class Header {
   /// Sets "apix_x", "apix_y" and "apix_z".
   void set_pixel_size(double angstroms);
 
-  /// From "ctf", "ctf_phase_flipped", "ctf_premultiplied" and "ctf_corrected". Throws InvalidArgument if it
-  /// is malformed.
-  std::optional<Ctf> ctf() const;
-  /// Keeps the B factor and the curves of an earlier "ctf". Set the pixel size first: the string repeats it.
+  /// The attribute "ctf": a Ctf, or the string of an EMAN file, for which InvalidArgument is thrown if it is
+  /// malformed. It is const so that `header.ctf()->defocus_u = 1`, which would change nothing, does not
+  /// compile.
+  const std::optional<Ctf> ctf() const;
+  /// EMAN2's B factor and curves are kept for output. Throws InvalidArgument for impossible values.
   void set_ctf(const Ctf& ctf);
 
   auto begin() const { return attributes_.begin(); }
@@ -63,5 +64,8 @@ class Header {
  private:
   std::map<std::string, Attribute, std::less<>> attributes_;
 };
+
+/// The header as EMAN2 has it, with a Ctf spelt as its string and flags.
+Header eman_attributes(Header header);
 
 }  // namespace imgcache

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <imgcache/core/pose.hpp>
+#include <imgcache/core/alignment.hpp>
 #include <imgcache/image/context.hpp>
 #include <imgcache/processors/preprocessing.hpp>
 #include <imgcache/processors/status.hpp>
@@ -31,14 +31,6 @@ struct AlignOptions {
   bool exact = false;
   Preprocessing preprocessing{};
   Progress progress{};  ///< called several times a second, also while the references are prepared
-};
-
-/// One particle's result: a row of a table of poses.
-struct Alignment {
-  std::int64_t reference = -1;  ///< position in the references; -1 unless the status is ok
-  Pose pose;                    ///< 0 <= alpha < 360
-  double score = 0;             ///< the normalised correlation, -1 to 1, within the mask
-  Status status = Status::ok;
 };
 
 /// Each 2D particle's best reference, and the pose that maps it there. References of another box or pixel

@@ -1,9 +1,10 @@
+#include "core/eman_ctf.hpp"
+
 #include <fmt/compile.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <imgcache/core/header.hpp>
 #include <numbers>
 
 #include "core/angles.hpp"
@@ -21,6 +22,7 @@ using detail::corrected_key;
 using detail::ctf_key;
 using detail::flipped_key;
 using detail::premultiplied_key;
+using detail::replaced_ctf_key;
 using std::numbers::pi;
 
 constexpr double angstroms_per_micron = 1e4;
@@ -111,9 +113,9 @@ void split_phase(double percent, const double* stated_contrast, Ctf& ctf) {
   ctf.phase_shift = detail::rounded(stated ? detail::wrap_degrees(shift + 90) - 90 : shift, 6);
 }
 
-/// What a Ctf does not hold, from the string that is about to be replaced.
-EmanCtf earlier_fields(const Header& header) {
-  const auto* text = header.find<std::string>(ctf_key);
+/// Zeros if the string is absent or malformed.
+EmanCtf fields_under(const char* key, const Header& header) {
+  const auto* text = header.find<std::string>(key);
   try {
     return text != nullptr ? parse(*text) : EmanCtf();
   } catch (const InvalidArgument&) {
@@ -124,15 +126,13 @@ EmanCtf earlier_fields(const Header& header) {
 }  // namespace
 
 std::optional<double> detail::pixel_size_of_ctf(const Header& header) {
-  const EmanCtf stored = earlier_fields(header);
+  const EmanCtf stored = fields_under(ctf_key, header);
   return stored.voltage > 0 ? std::optional(std::max(stored.pixel_size, 0.0)) : std::nullopt;
 }
 
-std::optional<Ctf> Header::ctf() const {
-  const auto found = attributes_.find(ctf_key);
-  if (found == attributes_.end()) return std::nullopt;
-  const auto* text = std::get_if<std::string>(&found->second);
-  if (text == nullptr) throw InvalidArgument("the header's attribute 'ctf' is not a string");
+std::optional<Ctf> detail::read_eman_ctf(const Header& header) {
+  const auto* text = header.find<std::string>(ctf_key);
+  if (text == nullptr) throw InvalidArgument("the header's attribute 'ctf' is neither a Ctf nor a string");
 
   const EmanCtf stored = parse(*text);
   if (stored.voltage == 0 && stored.defocus == 0) return std::nullopt;  // one that was never filled in
@@ -146,48 +146,37 @@ std::optional<Ctf> Header::ctf() const {
           .spherical_aberration = stored.aberration};
   if (!std::isfinite(std::abs(ctf.defocus_u) + std::abs(ctf.defocus_v)))
     refuse(*text, "has too large a defocus");
-  split_phase(stored.contrast, find<double>(contrast_key), ctf);
-  if (is_set(*this, flipped_key)) ctf.correction = CtfCorrection::phase_flipped;
-  if (is_set(*this, premultiplied_key)) ctf.correction = CtfCorrection::premultiplied;
-  if (is_set(*this, corrected_key)) ctf.correction = CtfCorrection::corrected;
+  split_phase(stored.contrast, header.find<double>(contrast_key), ctf);
   return ctf;
 }
 
-void Header::set_ctf(const Ctf& ctf) {
-  if (!std::isfinite(std::abs(ctf.defocus_u) + std::abs(ctf.defocus_v) + ctf.defocus_angle + ctf.voltage +
-                     ctf.spherical_aberration + ctf.phase_shift)) {
-    throw InvalidArgument("a CTF needs finite numbers");
-  }
-  if (ctf.voltage <= 0) throw InvalidArgument("a CTF needs a positive voltage");
-  if (!(std::abs(ctf.amplitude_contrast) <= 1)) {
-    throw InvalidArgument("a CTF needs an amplitude contrast from -1 to 1");
-  }
-  const auto brief = [](double value) { return detail::rounded(value, 10); };
-  const EmanCtf earlier = earlier_fields(*this);
-  set(ctf_key,
-      fmt::format(FMT_COMPILE("E{} {} {} {} {} {} {} {}{}"),
-                  brief((ctf.defocus_u + ctf.defocus_v) / 2 / angstroms_per_micron),
-                  brief((ctf.defocus_u - ctf.defocus_v) / angstroms_per_micron), brief(ctf.defocus_angle),
-                  earlier.b_factor, brief(contrast_percent(ctf)), ctf.voltage,
-                  brief(ctf.spherical_aberration), brief(pixel_size().value_or(earlier.pixel_size)),
-                  earlier.curves.empty() ? " -1 0 0" : earlier.curves));
-  if (ctf.phase_shift != 0 || ctf.amplitude_contrast < 0) {
-    set(contrast_key, ctf.amplitude_contrast);
-  } else {
-    erase(contrast_key);
-  }
+CtfCorrection detail::flagged_correction(const Header& header) {
+  return is_set(header, corrected_key)       ? CtfCorrection::corrected
+         : is_set(header, premultiplied_key) ? CtfCorrection::premultiplied
+         : is_set(header, flipped_key)       ? CtfCorrection::phase_flipped
+                                             : CtfCorrection::none;
+}
 
-  const auto mark = [&](const char* key, bool done) {
-    if (done) {
-      set(key, std::int64_t{1});
-    } else if (const auto found = attributes_.find(key); found != attributes_.end()) {
-      attributes_.erase(found);
-    }
-  };
-  // Multiplying by the CTF flips the phases too, which is all that EMAN2 can be told.
-  mark(flipped_key, ctf.correction != CtfCorrection::none);
-  mark(premultiplied_key, ctf.correction == CtfCorrection::premultiplied);
-  mark(corrected_key, ctf.correction == CtfCorrection::corrected);
+Header eman_attributes(Header header) {
+  if (header.find<Ctf>(ctf_key) != nullptr) {
+    const Ctf ctf = header.ctf().value();
+    const auto brief = [](double value) { return detail::rounded(value, 10); };
+    const EmanCtf earlier = fields_under(replaced_ctf_key, header);
+    header.set(ctf_key, fmt::format(FMT_COMPILE("E{} {} {} {} {} {} {} {}{}"),
+                                    brief((ctf.defocus_u + ctf.defocus_v) / 2 / angstroms_per_micron),
+                                    brief((ctf.defocus_u - ctf.defocus_v) / angstroms_per_micron),
+                                    brief(ctf.defocus_angle), earlier.b_factor, brief(contrast_percent(ctf)),
+                                    ctf.voltage, brief(ctf.spherical_aberration),
+                                    brief(header.pixel_size().value_or(earlier.pixel_size)),
+                                    earlier.curves.empty() ? " -1 0 0" : earlier.curves));
+    if (ctf.phase_shift != 0 || ctf.amplitude_contrast < 0) header.set(contrast_key, ctf.amplitude_contrast);
+    // Multiplying by the CTF flips the phases too, which is all that EMAN2 can be told.
+    if (ctf.correction != CtfCorrection::none) header.set(flipped_key, std::int64_t{1});
+    if (ctf.correction == CtfCorrection::premultiplied) header.set(premultiplied_key, std::int64_t{1});
+    if (ctf.correction == CtfCorrection::corrected) header.set(corrected_key, std::int64_t{1});
+  }
+  header.erase(replaced_ctf_key);
+  return header;
 }
 
 }  // namespace imgcache

@@ -139,7 +139,7 @@ void run_align(const Options& options, Run& run) {
   if (format == PoseFormat::star && std::exchange(search.mirror, false)) {
     run.note(options.poses, "STAR cannot hold a mirror, so none is searched");
   }
-  const detail::Interruption stop(throw_if_interrupted);  // for the work that reports no progress
+  const Interruption stop(throw_if_interrupted);  // for the work that reports no progress
   std::int64_t batch_position = 0;
   search.progress = [&](std::int64_t done) { run.advance(batch_position + done); };
 

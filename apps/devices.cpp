@@ -22,8 +22,8 @@ std::string missing_gpus() {
 void run_devices(Run& run) {
   run.start();
   for (const Device& device : devices()) {
-    print(fmt::format("{:<10} {:>10}  {}\n", device.id(), detail::format_bytes(device.memory_bytes()),
-                      device.name()));
+    print(
+        fmt::format("{:<10} {:>10}  {}\n", device.id(), format_bytes(device.memory_bytes()), device.name()));
   }
   print(missing_gpus());
 }

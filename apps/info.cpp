@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <imgcache/core/printable.hpp>
 #include <memory>
 
 #include "commands.hpp"
-#include "core/printable.hpp"
 #include "io/file/file_name.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "support/json.hpp"
@@ -28,7 +28,7 @@ std::string describe(const std::optional<FileInfo>& info, const std::vector<deta
   std::string text = info ? describe(*info) : "format:      hdf5\n";
   if (!datasets.empty()) text += "datasets:\n";
   for (const auto& entry : datasets)
-    text += "  " + detail::printable(entry.name + "  " + describe_contents(entry)) + "\n";
+    text += "  " + printable(entry.name + "  " + describe_contents(entry)) + "\n";
   return text;
 }
 

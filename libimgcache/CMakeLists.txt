@@ -1,5 +1,5 @@
 add_library(imgcache_core STATIC
-  core/bytes.cpp core/crew.cpp core/forks.cpp core/header.cpp core/eman_ctf.cpp core/host_limits.cpp
+  core/bytes.cpp core/collectives.cpp core/forks.cpp core/header.cpp core/eman_ctf.cpp core/host_limits.cpp
   core/interruption.cpp core/leftovers.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp
   core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)

@@ -1,7 +1,7 @@
 add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
-  classify/classify.cpp classify/half_sets.cpp classify/moves.cpp
+  classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
   common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/pulse.cpp
   common/require.cpp
   correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp

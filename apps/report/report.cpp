@@ -151,10 +151,10 @@ std::string cache_section(const Counters& counters) {
   row("Hit rate",
       fmt::format("{:.1f}% ({} of {})", percent(counters.hits, requests), counters.hits, requests));
   row("Evictions", std::to_string(counters.evictions));
-  row("Read from files", detail::format_bytes(counters.bytes_read));
-  row("Uploaded", detail::format_bytes(counters.bytes_uploaded));
-  row("Downloaded", detail::format_bytes(counters.bytes_downloaded));
-  row("Most in use", detail::format_bytes(counters.peak_bytes));
+  row("Read from files", format_bytes(counters.bytes_read));
+  row("Uploaded", format_bytes(counters.bytes_uploaded));
+  row("Downloaded", format_bytes(counters.bytes_downloaded));
+  row("Most in use", format_bytes(counters.peak_bytes));
   return section("cache", "Cache",
                  paragraph("Of all devices. A hit is a request for pixels that were on the device already.") +
                      "<table>" + rows + "</table>");

@@ -10,7 +10,7 @@ namespace {
 
 Setter set_budget(std::optional<std::int64_t>& bytes) {
   return [&bytes](const std::string& text) {
-    bytes = detail::parse_bytes(text);
+    bytes = parse_bytes(text);
     if (bytes == 0) throw InvalidArgument("the budget must be at least one byte");
   };
 }

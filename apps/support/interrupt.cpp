@@ -5,9 +5,9 @@
 #include <atomic>
 #include <csignal>
 #include <ctime>
+#include <imgcache/core/printable.hpp>
 #include <optional>
 
-#include "core/printable.hpp"
 #include "io/file/file_stamp.hpp"
 #include "support/messages.hpp"
 
@@ -70,8 +70,8 @@ void throw_if_interrupted() {
 }
 
 void note_checkpoint(const std::string& path, bool resumes) {
-  noted_checkpoint = new NotedCheckpoint{path, detail::printable(path),
-                                         resumes ? std::nullopt : detail::FileState::of(path)};
+  noted_checkpoint =
+      new NotedCheckpoint{path, printable(path), resumes ? std::nullopt : detail::FileState::of(path)};
 }
 
 void note_output_stage(OutputStage stage) { output_stage = stage; }

@@ -11,11 +11,10 @@
 #include <cmath>
 #include <cstdio>
 #include <imgcache/core/error.hpp>
+#include <imgcache/core/printable.hpp>
 #include <mutex>
 #include <system_error>
 #include <tuple>
-
-#include "core/printable.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -42,7 +41,7 @@ std::string format_rate(double per_second) {
 }  // namespace
 
 void print(const std::string& text) {
-  if (std::fputs(detail::printable(text, "\n\t").c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
+  if (std::fputs(printable(text, "\n\t").c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
     throw FileError("standard output", std::generic_category().message(errno));
   }
 }
@@ -50,7 +49,7 @@ void print(const std::string& text) {
 void tell(std::string_view line) {
   std::string text(line);
   std::replace(text.begin(), text.end(), '\n', ' ');
-  write_message(detail::printable(text) + '\n');
+  write_message(printable(text) + '\n');
 }
 
 void tell_error(std::string_view cause) { tell(fmt::format("imgcache: {}", cause)); }

@@ -105,7 +105,7 @@ void Outputs::refuse_stranger(const std::string& path) const {
 StackWriter& Outputs::stack(const std::string& path) {
   const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
   claim(adds && detail::split_file_name(path).dataset.empty() ? path + ':' + detail::default_dataset : path);
-  const detail::Interruption waits(throw_if_interrupted, tell);
+  const Interruption waits(throw_if_interrupted, tell);
   // Adding to a file is the commit that needs most room, so it should fail before any other is done.
   return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
 }
@@ -139,7 +139,7 @@ void Outputs::flush_stacks() {
 }
 
 void Outputs::commit() {
-  const detail::Interruption waits(throw_if_interrupted, tell);
+  const Interruption waits(throw_if_interrupted, tell);
   flush_stacks();
   for (detail::OutputFile& file : texts_) file.flush();
   for (const auto& [path, columns] : protected_) refuse_stranger(path);  // it may have come during the work

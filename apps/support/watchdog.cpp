@@ -15,6 +15,7 @@
 #include <climits>
 #include <csignal>
 #include <imgcache/core/bytes.hpp>
+#include <imgcache/core/printable.hpp>
 #include <memory>
 #include <system_error>
 #include <thread>
@@ -22,7 +23,6 @@
 
 #include "core/host_limits.hpp"
 #include "core/leftovers.hpp"
-#include "core/printable.hpp"
 #include "io/file/parser_observer.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
@@ -41,7 +41,7 @@ class FileNote {
   void set(const std::string& path) {
     if (path == path_.data()) return;
     path_[path.copy(path_.data(), PATH_MAX - 1)] = '\0';
-    shown_[detail::printable(path).copy(shown_.data(), PATH_MAX - 1)] = '\0';
+    shown_[printable(path).copy(shown_.data(), PATH_MAX - 1)] = '\0';
   }
 
   const char* path() const { return path_.data(); }

@@ -76,7 +76,7 @@ void Acquisition::obtain(Leases& leases) {
 bool Acquisition::may_wait_for_holders() const { return *this_threads_holds() == 0; }
 
 void Acquisition::wait_for_change(Store::Lock& lock) {
-  if (!Interruption::expected()) return store_.changed_.wait(lock);
+  if (!Waits::are_interruptible()) return store_.changed_.wait(lock);
   store_.changed_.wait_for(lock, std::chrono::milliseconds(50));
   const Unlocked unlocked(lock);
   Interruption::check();

@@ -87,7 +87,7 @@ std::string to_string(const TraceEvent& event) {
   constexpr std::array names = {"hit",         "miss",  "upload", "download",
                                 "device_copy", "evict", "spill",  "write_to_disk"};
   return fmt::format("{} #{}, {}", names.at(static_cast<int>(event.kind)), event.id,
-                     detail::format_bytes(event.bytes));
+                     format_bytes(event.bytes));
 }
 
 }  // namespace imgcache

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <imgcache/core/error.hpp>
+#include <imgcache/core/printable.hpp>
 #include <utility>
 
 #include "cache/acquisition.hpp"
 #include "cache/default_budgets.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
-#include "core/printable.hpp"
 
 namespace imgcache::detail {
 namespace {

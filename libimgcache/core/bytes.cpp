@@ -8,7 +8,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
-namespace imgcache::detail {
+namespace imgcache {
 
 std::int64_t parse_bytes(std::string_view text) {
   double number = 0;
@@ -36,4 +36,4 @@ std::string format_bytes(std::int64_t bytes) {
   return fmt::format("{:.4g} {}", value, units[unit]);
 }
 
-}  // namespace imgcache::detail
+}  // namespace imgcache

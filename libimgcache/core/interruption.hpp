@@ -1,30 +1,16 @@
 #pragma once
 
-#include <functional>
+#include <imgcache/core/interruption.hpp>
 #include <string>
 
 namespace imgcache::detail {
 
-/// While it lives, this thread calls `check` now and then as it waits: for another's guard, with the cache's
-/// mutex free, or for its turn at a file and the copy of that. What `check` throws ends the wait.
-class Interruption {
- public:
-  /// `tell` gets a line for the user when another process makes the wait long.
-  explicit Interruption(std::function<void()> check, std::function<void(const std::string&)> tell = {});
-  Interruption(const Interruption&) = delete;
-  Interruption& operator=(const Interruption&) = delete;
-  ~Interruption();
-
-  /// Whether this thread has one.
-  static bool expected();
-  /// Calls this thread's latest, if there is one.
-  static void check();
-  static void tell(const std::string& line);
-
- private:
-  std::function<void()> check_;
-  std::function<void(const std::string&)> tell_;
-  const Interruption* earlier_;
+/// What the library's waits need of this thread's Interruption, besides its check.
+struct Waits {
+  /// Whether there is one. Otherwise a wait need not wake to check.
+  static bool are_interruptible();
+  /// Tells the user why a wait is long.
+  static void explain(const std::string& line);
 };
 
 }  // namespace imgcache::detail

@@ -1,33 +1,11 @@
-#include "core/printable.hpp"
-
 #include <fmt/core.h>
 
-#include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
 #include <cstdint>
+#include <imgcache/core/printable.hpp>
 
-namespace imgcache::detail {
+namespace imgcache {
 namespace {
-
-struct Character {
-  std::uint32_t code = 0;
-  std::size_t bytes = 0;  ///< 0 if it is no UTF-8
-};
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t bytes = std::countl_one(lead);
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-  std::uint32_t code = lead & (0x7fU >> bytes);
-  for (const unsigned char next : text.substr(1, bytes - 1)) {
-    if (std::countl_one(next) != 1) return {};
-    code = code << 6 | (next & 0x3fU);
-  }
-  constexpr std::array<std::uint32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
-  const bool valid = code >= least[bytes] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  return valid ? Character{code, bytes} : Character{};
-}
 
 /// Unicode's controls, its separators of lines and paragraphs, and its marks of direction.
 bool is_control(std::uint32_t code) {
@@ -40,7 +18,9 @@ bool is_control(std::uint32_t code) {
 std::string printable(std::string_view text, std::string_view kept) {
   std::string shown;
   while (!text.empty()) {
-    const auto [code, bytes] = first_character(text);
+    const char* end = text.data();
+    const std::uint32_t code = boost::locale::utf::utf_traits<char>::decode(end, text.data() + text.size());
+    const std::size_t bytes = boost::locale::utf::is_valid_codepoint(code) ? end - text.data() : 0;
     if (bytes > 0 && (!is_control(code) || kept.find(text[0]) != std::string_view::npos)) {
       shown += text.substr(0, bytes);
     } else if (bytes > 1) {
@@ -53,4 +33,4 @@ std::string printable(std::string_view text, std::string_view kept) {
   return shown;
 }
 
-}  // namespace imgcache::detail
+}  // namespace imgcache

@@ -13,8 +13,7 @@ PageLock::PageLock(const Device& device, std::span<float> buffer) : buffer_(buff
   const auto bytes = static_cast<std::int64_t>(buffer.size_bytes());
   const bool taken = backend_->is_locked(&buffer.front(), 1) || backend_->is_locked(&buffer.back(), 1);
   if (taken || !backend_->lock_pages(buffer.data(), bytes)) {
-    throw DeviceError("cannot page-lock " + detail::format_bytes(bytes) +
-                      ": is part of the buffer locked already?");
+    throw DeviceError("cannot page-lock " + format_bytes(bytes) + ": is part of the buffer locked already?");
   }
 }
 

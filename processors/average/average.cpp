@@ -4,9 +4,9 @@
 #include <imgcache/processors/average.hpp>
 
 #include "average/class_sums.hpp"
+#include "average/combine_sums.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
-#include "crew/shared_jobs.hpp"
 
 namespace imgcache {
 
@@ -46,6 +46,8 @@ void Averager::add(const Stack& batch, std::span<const Alignment> alignments) {
 
 Stack Averager::averages() const { return state_->sums.averages(); }
 
-void detail::combine(Averager& averager, Crew& crew) { Internals::state(averager)->sums.combine(crew); }
+void detail::combine(Averager& averager, Communicator& ranks) {
+  Internals::state(averager)->sums.combine(ranks);
+}
 
 }  // namespace imgcache

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <imgcache/core/communicator.hpp>
 #include <imgcache/processors/align.hpp>
 #include <span>
 #include <vector>
 
 #include "common/arrays.hpp"
-#include "core/crew.hpp"
 #include "particles/treatment.hpp"
 
 namespace imgcache::detail {
@@ -21,8 +21,8 @@ class ClassSums {
   void add(const Stack& particles, std::span<const ParticleTerms> terms,
            std::span<const Alignment> alignments);
 
-  /// Every member's sums then hold the particles of all.
-  void combine(Crew& crew);
+  /// Every rank's sums then hold the particles of all.
+  void combine(Communicator& ranks);
 
   /// For each class, of one of its parts or of all.
   Stack averages(std::optional<int> part = std::nullopt) const;

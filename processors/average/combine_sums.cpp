@@ -6,10 +6,10 @@
 
 namespace imgcache::detail {
 
-void ClassSums::combine(Crew& crew) {
-  if (crew.size() == 1) return;
-  crew.sum(counts_);
-  // The groups are the same for all members, although their chunks may not be.
+void ClassSums::combine(Communicator& ranks) {
+  if (ranks.size() == 1) return;
+  ranks.sum(counts_);
+  // The groups are the same for all ranks, although their chunks may not be.
   const std::int64_t class_size = parts_ * sum_size_;
   const std::int64_t group = std::max<std::int64_t>(16_MiB / bytes_of<std::int64_t>(class_size), 1);
   for (std::int64_t first = 0; first < sums_.size(); first += group) {
@@ -23,7 +23,7 @@ void ClassSums::combine(Crew& crew) {
       }
     };
     for_each_piece([](const Piece& piece, float* bytes) { read_piece(piece, bytes); });
-    crew.sum(values);
+    ranks.sum(values);
     for_each_piece([](const Piece& piece, const float* bytes) { write_piece(piece, bytes); });
   }
 }

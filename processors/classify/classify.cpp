@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/classify.hpp>
@@ -15,11 +14,10 @@
 #include "align/scaled_search.hpp"
 #include "classify/half_sets.hpp"
 #include "classify/moves.hpp"
+#include "classify/rank_share.hpp"
 #include "common/pulse.hpp"
 #include "common/require.hpp"
 #include "core/keyed_random.hpp"
-#include "core/packing.hpp"
-#include "crew/shared_jobs.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache {
@@ -32,49 +30,24 @@ constexpr std::int64_t enough_for_a_class = 200;
 constexpr std::int64_t full_iterations = 3;
 constexpr std::int64_t founders_of_a_class = 12;
 
-struct Range {
+struct ParticleRange {
   std::int64_t first;
   std::int64_t last;
-};
-
-/// Whole numbers, so that their sums do not depend on how the particles are shared.
-class IterationTotals {
- public:
-  void add(const Alignment& before, const Alignment& now) {
-    if (now.status != Status::ok) return;
-    auto& [aligned, scores, compared, changed] = totals_;
-    ++aligned;
-    scores += std::llround(now.score * score_scale);
-    if (before.reference < 0) return;
-    ++compared;
-    if (now.reference != before.reference) ++changed;
-  }
-
-  IterationEnd combine(Crew& crew, std::int64_t iteration) {
-    crew.sum(totals_);
-    const auto [aligned, scores, compared, changed] = totals_;
-    const auto count = static_cast<double>(std::max<std::int64_t>(aligned, 1));
-    return {iteration, static_cast<double>(scores) / score_scale / count, compared, changed};
-  }
-
- private:
-  static constexpr double score_scale = 1e6;
-  std::array<std::int64_t, 4> totals_{};
 };
 
 class Classifier {
  public:
   Classifier(Context& context, const Stack& particles, std::int64_t classes, const ClassifyOptions& options,
-             const ClassifyJob& job)
+             Communicator& ranks, const IterationHooks& hooks)
       : context_(context),
         particles_(particles),
         classes_(classes),
         options_(options),
-        job_(job),
-        crew_(job.crew),
-        share_{share_start(crew_.member()), share_start(crew_.member() + 1)},
-        own_(particles.slice(share_.first, share_.last)),
-        resumed_(std::stoll(crew_.broadcast(std::to_string(job.resume ? job.resume->iteration : -1)))),
+        hooks_(hooks),
+        ranks_(ranks),
+        share_(ranks, particles.size()),
+        own_(particles.slice(share_.first(), share_.last())),
+        resumed_(share_.broadcast(hooks.resume ? hooks.resume->iteration : -1)),
         progress_(first_progress()),
         pulse_(options.progress ? std::function<void()>([this] { options_.progress(progress_); }) : nullptr),
         treatment_("classify", particles, options.preprocessing),
@@ -87,70 +60,46 @@ class Classifier {
     noise_ = estimate_noise(context_, particles_, treatment_);
     for (std::int64_t iteration = progress_.iteration; iteration < options_.iterations; ++iteration) {
       progress_.iteration = iteration;
-      // The leader alone decides: cards of two kinds might round differently, and so merge other classes.
-      std::optional<Stack> references;
-      if (crew_.leads()) {
-        references =
-            job_.resume && iteration == resumed_ ? job_.resume->references : next_references(iteration);
-        if (job_.on_iteration) job_.on_iteration({iteration, *references});
-      }
-      assign(from_leader(references), iteration);
+      const Stack references = ranks_.rank() == 0 ? begin_iteration(iteration) : new_stack();
+      share_.broadcast(references);
+      assign(references, iteration);
     }
-    alignments_ = joined(std::move(alignments_));
+    share_.all_gather(alignments_);
     fill_empty_classes();
     return result();
   }
 
  private:
-  std::int64_t share_start(int member) const { return divide_up(particles_.size() * member, crew_.size()); }
+  /// Rank 0 alone chooses the references: cards of two kinds might round differently, and merge other
+  /// classes.
+  Stack begin_iteration(std::int64_t iteration) const {
+    Stack references =
+        hooks_.resume && iteration == resumed_ ? hooks_.resume->references : next_references(iteration);
+    if (hooks_.before) hooks_.before({iteration, references});
+    return references;
+  }
 
   ClassifyProgress first_progress() const {
     ClassifyProgress progress{.iteration = std::max<std::int64_t>(resumed_, 0)};
     for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
       if (iteration == progress.iteration) progress.done = progress.total;
-      for (const Range range : ranges(iteration)) progress.total += range.last - range.first;
+      for (const ParticleRange range : ranges(iteration)) progress.total += range.last - range.first;
     }
     return progress;
   }
 
-  /// This member's part of an iteration's particles.
-  std::vector<Range> ranges(std::int64_t iteration) const {
+  /// This rank's part of an iteration's particles.
+  std::vector<ParticleRange> ranges(std::int64_t iteration) const {
     const std::int64_t count = particles_.size();
     const std::int64_t stride = count / std::max(enough_for_a_class * classes_, 8 * run_size);
-    if (stride < 2 || iteration >= options_.iterations - full_iterations) return {share_};
-    std::vector<Range> some;
+    if (stride < 2 || iteration >= options_.iterations - full_iterations)
+      return {{share_.first(), share_.last()}};
+    std::vector<ParticleRange> some;
     for (std::int64_t first = iteration % stride * run_size; first < count; first += stride * run_size) {
-      const Range own{std::max(first, share_.first), std::min(first + run_size, share_.last)};
+      const ParticleRange own{std::max(first, share_.first()), std::min(first + run_size, share_.last())};
       if (own.first < own.last) some.push_back(own);
     }
     return some;
-  }
-
-  Stack from_leader(const std::optional<Stack>& references) const {
-    Packer pixels;
-    if (references && crew_.size() > 1) pixels.put(references->to_vector());
-    const std::string message = crew_.broadcast(std::move(pixels.bytes));
-    if (references) return *references;
-    const auto values = Unpacker(message).take<std::vector<float>>();
-    Stack copy = new_stack();
-    for (std::int64_t c = 0; c < classes_;) {
-      const Piece piece = piece_of(copy, c);
-      write_piece(piece, values.data() + c * treatment_.shape.size());
-      c += piece.count;
-    }
-    return copy;
-  }
-
-  /// Gives a value for each particle, of which each member knows those of its share.
-  template <class T>
-  std::vector<T> joined(std::vector<T> values) const {
-    if (crew_.size() == 1) return values;
-    Packer own;
-    own.put(std::span(values).subspan(share_.first, own_.size()));
-    auto next = values.begin();
-    for (const std::string& share : crew_.exchange(std::move(own.bytes)))
-      next = std::ranges::copy(Unpacker(share).take<std::vector<T>>(), next).out;
-    return values;
   }
 
   /// Depends on the seed, the particle and the occasion alone.
@@ -159,7 +108,7 @@ class Classifier {
   }
 
   std::span<const ParticleTerms> terms(std::int64_t first, std::int64_t count) const {
-    return std::span(terms_).subspan(first - share_.first, count);
+    return std::span(terms_).subspan(first - share_.first(), count);
   }
 
   /// Adds particles to the halves of their classes.
@@ -174,8 +123,9 @@ class Classifier {
   /// Each class begins as a few random particles, unturned, and centred as far as their offsets are known.
   void found_classes() {
     std::vector<Status> statuses(particles_.size());
-    std::ranges::copy(statuses_of(context_, own_, terms_, treatment_.mask), statuses.begin() + share_.first);
-    statuses = joined(std::move(statuses));
+    std::ranges::copy(statuses_of(context_, own_, terms_, treatment_.mask),
+                      statuses.begin() + share_.first());
+    share_.all_gather(statuses);
     std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
     for (std::int64_t i = 0; i < particles_.size(); ++i) {
       if (statuses[i] == Status::ok) usable.emplace_back(draw(i, -1), i);
@@ -186,11 +136,11 @@ class Classifier {
     std::vector<Alignment> founders(particles_.size(), {.status = Status::blank});
     for (std::int64_t i = 0; i < count; ++i)
       founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
-    for (std::int64_t position = share_.first; const ParticleTerms& own : terms_)
+    for (std::int64_t position = share_.first(); const ParticleTerms& own : terms_)
       founders[position++].pose = {0, -1.0 * own.offset.x, -1.0 * own.offset.y};
     sums_.emplace(context_, treatment_, classes_, 2);
-    sums_->add(own_, terms_, std::span(founders).subspan(share_.first, own_.size()));
-    sums_->combine(crew_);
+    sums_->add(own_, terms_, std::span(founders).subspan(share_.first(), own_.size()));
+    sums_->combine(ranks_);
   }
 
   void require_enough(std::int64_t usable) const {
@@ -208,21 +158,21 @@ class Classifier {
       if (options_.progress) options_.progress(progress_);
     };
     IterationTotals totals;
-    for (const Range range : ranges(iteration)) {
+    for (const ParticleRange range : ranges(iteration)) {
       particles_.slice(range.first, range.last)
           .for_each_batch([&](const Stack& batch, std::int64_t position) {
             const std::int64_t first = range.first + position;
             auto next = alignments_.begin() + first;
             search.run(batch, terms(first, batch.size()), 1, report, [&](std::span<const Alignment> ranking) {
-              if (job_.after_iteration) totals.add(*next, ranking.front());
+              if (hooks_.after) totals.add(*next, ranking.front());
               *next++ = ranking.front();
             });
             add(batch, first, iteration);
             done_before_batch += batch.size();
           });
     }
-    sums_->combine(crew_);
-    if (job_.after_iteration) job_.after_iteration(totals.combine(crew_, iteration));
+    sums_->combine(ranks_);
+    if (hooks_.after) hooks_.after(totals.combine(ranks_, iteration));
   }
 
   Stack new_stack() const {
@@ -281,24 +231,24 @@ class Classifier {
 
   /// A class that the last iteration left empty takes every second particle of the largest.
   void fill_empty_classes() {
-    std::vector<std::vector<std::int64_t>> members(classes_);
+    std::vector<std::vector<std::int64_t>> in_class(classes_);
     for (std::int64_t i = 0; i < particles_.size(); ++i) {
-      if (alignments_[i].status == Status::ok) members[alignments_[i].reference].push_back(i);
+      if (alignments_[i].status == Status::ok) in_class[alignments_[i].reference].push_back(i);
     }
     bool changed = false;
     for (std::int64_t c = 0; c < classes_; ++c) {
-      if (!members[c].empty()) continue;
-      auto& largest = *std::max_element(members.begin(), members.end(),
+      if (!in_class[c].empty()) continue;
+      auto& largest = *std::max_element(in_class.begin(), in_class.end(),
                                         [](const auto& a, const auto& b) { return a.size() < b.size(); });
       const std::vector<std::int64_t> all = std::exchange(largest, {});
-      for (std::size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? largest : members[c]).push_back(all[i]);
-      for (const std::int64_t moved : members[c]) alignments_[moved].reference = c;
+      for (std::size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? largest : in_class[c]).push_back(all[i]);
+      for (const std::int64_t moved : in_class[c]) alignments_[moved].reference = c;
       changed = true;
     }
     if (!changed) return;
     sums_.emplace(context_, treatment_, classes_, 2);
-    add(own_, share_.first, options_.iterations);
-    sums_->combine(crew_);
+    add(own_, share_.first(), options_.iterations);
+    sums_->combine(ranks_);
   }
 
   Classification result() {
@@ -329,9 +279,9 @@ class Classifier {
   const Stack& particles_;
   std::int64_t classes_;
   const ClassifyOptions& options_;
-  const ClassifyJob& job_;
-  Crew& crew_;
-  Range share_;
+  const IterationHooks& hooks_;
+  Communicator& ranks_;
+  RankShare share_;
   Stack own_;
   std::int64_t resumed_;  ///< the iteration, or -1
   ClassifyProgress progress_;
@@ -347,7 +297,7 @@ class Classifier {
 }  // namespace
 
 Classification classify(Context& context, const Stack& particles, std::int64_t classes,
-                        const ClassifyOptions& options, const ClassifyJob& job) {
+                        const ClassifyOptions& options, Communicator& ranks, const IterationHooks& hooks) {
   if (classes < 1) throw InvalidArgument(fmt::format("classify cannot make {} classes", classes));
   if (options.iterations < 1)
     throw InvalidArgument(fmt::format("classify cannot take {} iterations", options.iterations));
@@ -355,15 +305,15 @@ Classification classify(Context& context, const Stack& particles, std::int64_t c
     throw InvalidArgument(
         fmt::format("{} classes need at least as many particles, not {}", classes, particles.size()));
   require_shift_limit("classify", options.max_shift);
-  return Classifier(context, particles, classes, options, job).run();
+  return Classifier(context, particles, classes, options, ranks, hooks).run();
 }
 
 }  // namespace detail
 
 Classification classify(Context& context, const Stack& particles, std::int64_t classes,
                         const ClassifyOptions& options) {
-  detail::Crew alone;
-  return detail::classify(context, particles, classes, options, {alone});
+  detail::SingleRank alone;
+  return detail::classify(context, particles, classes, options, alone, {});
 }
 
 }  // namespace imgcache

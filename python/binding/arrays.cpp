@@ -190,7 +190,7 @@ class Lock {
       const detail::Piece piece = detail::piece_of(images, position);
       detail::read_piece(piece, grant_.data + position * stride);
       position += piece.count;
-      detail::Interruption::check();
+      Interruption::check();
     }
   }
 

@@ -1,9 +1,9 @@
 #include <imgcache/core/bytes.hpp>
+#include <imgcache/core/printable.hpp>
 
 #include "binding.hpp"
 #include "cache/named_counters.hpp"
 #include "cache/store.hpp"
-#include "core/printable.hpp"
 #include "image/context_state.hpp"
 
 namespace imgcache::python {
@@ -68,8 +68,8 @@ void bind_cache(nb::module_& module) {
            [](const Context& context) { return reinterpret_cast<std::uintptr_t>(context.stream().native()); })
       .def("synchronize", synchronize_streams, Released());
 
-  module.def("printable", [](const std::string& text) { return detail::printable(text); });
-  module.def("parse_bytes", [](const std::string& text) { return detail::parse_bytes(text); });
+  module.def("printable", [](const std::string& text) { return printable(text); });
+  module.def("parse_bytes", [](const std::string& text) { return parse_bytes(text); });
   module.def(
       "devices",
       [] {

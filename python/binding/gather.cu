@@ -95,7 +95,7 @@ Stack gather(Context& context, const Stack& images, const std::vector<std::int64
     }
     if (!done) gather_on_host(sources, target);
     result->place(first, target);
-    detail::Interruption::check();
+    Interruption::check();
   }
   return Internals::make<Stack>(std::move(result));
 }

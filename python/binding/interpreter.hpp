@@ -37,7 +37,7 @@ class WithoutGil {
 
   PyThreadState* thread_;
   mutable std::chrono::steady_clock::time_point checked_ = std::chrono::steady_clock::now();
-  detail::Interruption interruption_;
+  Interruption interruption_;
 };
 
 using Released = nb::call_guard<WithoutGil>;

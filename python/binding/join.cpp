@@ -76,7 +76,7 @@ Stack copy_stacks(Cache& cache, const std::vector<Stack>& parts, std::optional<d
         if (pixel_size) header.set_pixel_size(*pixel_size);
         whole.set_header(done++, std::move(header));
       }
-      detail::Interruption::check();
+      Interruption::check();
     }
   }
   return whole;

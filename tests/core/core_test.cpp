@@ -17,27 +17,26 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 TEST(Bytes, ParsesUnitsAsPowersOf1024) {
-  EXPECT_EQ(detail::parse_bytes("0"), 0);
-  EXPECT_EQ(detail::parse_bytes("4096"), 4096);
-  EXPECT_EQ(detail::parse_bytes("7B"), 7);
-  EXPECT_EQ(detail::parse_bytes("512K"), 512 * 1024);
-  EXPECT_EQ(detail::parse_bytes("1.5G"), 1536_MiB);
-  EXPECT_EQ(detail::parse_bytes("1T"), 1024_GiB);
-  for (const char* text : {"2G", "2GiB", "2gb", "2 GiB"})
-    EXPECT_EQ(detail::parse_bytes(text), 2147483648) << text;
+  EXPECT_EQ(parse_bytes("0"), 0);
+  EXPECT_EQ(parse_bytes("4096"), 4096);
+  EXPECT_EQ(parse_bytes("7B"), 7);
+  EXPECT_EQ(parse_bytes("512K"), 512 * 1024);
+  EXPECT_EQ(parse_bytes("1.5G"), 1536_MiB);
+  EXPECT_EQ(parse_bytes("1T"), 1024_GiB);
+  for (const char* text : {"2G", "2GiB", "2gb", "2 GiB"}) EXPECT_EQ(parse_bytes(text), 2147483648) << text;
 }
 
 TEST(Bytes, RefusesWhatIsNotASize) {
   for (const char* text : {"", "G", "-1", "2X", "2GG", "2Gxib", "2iB", "nan", "inf", "1e30", "2G x"}) {
-    EXPECT_THROW(detail::parse_bytes(text), InvalidArgument) << text;
+    EXPECT_THROW(parse_bytes(text), InvalidArgument) << text;
   }
 }
 
 TEST(Bytes, FormatsInTheLargestUnit) {
-  EXPECT_EQ(detail::format_bytes(0), "0 B");
-  EXPECT_EQ(detail::format_bytes(1023), "1023 B");
-  EXPECT_EQ(detail::format_bytes(1536_KiB), "1.5 MiB");
-  EXPECT_EQ(detail::format_bytes(8_GiB), "8 GiB");
+  EXPECT_EQ(format_bytes(0), "0 B");
+  EXPECT_EQ(format_bytes(1023), "1023 B");
+  EXPECT_EQ(format_bytes(1536_KiB), "1.5 MiB");
+  EXPECT_EQ(format_bytes(8_GiB), "8 GiB");
 }
 
 TEST(Header, KeepsTypesApart) {

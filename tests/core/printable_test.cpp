@@ -1,6 +1,6 @@
-#include "core/printable.hpp"
 
 #include <gtest/gtest.h>
+#include <imgcache/core/printable.hpp>
 
 namespace imgcache::detail {
 namespace {

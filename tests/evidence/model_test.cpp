@@ -52,8 +52,7 @@ TEST_P(ModelTest, RandomOperationsAgreeWithTheReference) {
   EXPECT_GT(totals.spills, operations / 100);
   EXPECT_GT(totals.bytes_written_to_disk, 0);
   std::cout << GetParam() << ": " << operations << " operations, " << totals.refusals << " refused, "
-            << totals.spills << " spills, " << detail::format_bytes(totals.bytes_written_to_disk)
-            << " to disk\n";
+            << totals.spills << " spills, " << format_bytes(totals.bytes_written_to_disk) << " to disk\n";
 }
 
 }  // namespace

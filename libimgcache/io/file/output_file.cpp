@@ -9,11 +9,11 @@
 #include <cstdio>
 #include <filesystem>
 #include <imgcache/core/bytes.hpp>
+#include <imgcache/core/printable.hpp>
 #include <optional>
 #include <random>
 
 #include "core/leftovers.hpp"
-#include "core/printable.hpp"
 #include "io/file/descriptor.hpp"
 #include "io/file/file_copy.hpp"
 #include "io/file/input_file.hpp"

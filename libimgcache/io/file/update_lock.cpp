@@ -139,7 +139,7 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
   bool told = false;
   for (auto pause = 2ms; !(file_ = watch.take()); pause = std::min(2 * pause, 100ms)) {
     if (std::chrono::steady_clock::now() - start > longest_untold_wait && !std::exchange(told, true))
-      Interruption::tell(fmt::format("{}: waiting for the job that holds {}", path, name_.string()));
+      Waits::explain(fmt::format("{}: waiting for the job that holds {}", path, name_.string()));
     Interruption::check();
     std::this_thread::sleep_for(pause);
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// Sizes in bytes, such as 2_GiB: constants, for any thread, that throw nothing.
+// Sizes in bytes, such as 2_GiB. Any thread may use these.
 
 namespace imgcache {
 
@@ -14,14 +14,10 @@ constexpr std::int64_t operator""_MiB(unsigned long long n) { return static_cast
 constexpr std::int64_t operator""_GiB(unsigned long long n) { return static_cast<std::int64_t>(n << 30U); }
 }  // namespace literals
 
-namespace detail {
-
 /// Reads "4096", "512K", "1.5G", "2GiB" or "2gb"; units are powers of 1024. Throws InvalidArgument.
 std::int64_t parse_bytes(std::string_view text);
 
 /// "512 B", "1.5 MiB".
 std::string format_bytes(std::int64_t bytes);
-
-}  // namespace detail
 
 }  // namespace imgcache

@@ -158,6 +158,4 @@ std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t
   return position < count && stack.index(position) == number ? std::optional(position) : std::nullopt;
 }
 
-const char* to_string(TiffRows rows) { return rows == TiffRows::top ? "top" : "bottom"; }
-
 }  // namespace imgcache::detail

@@ -65,6 +65,4 @@ std::optional<TiffRows> tiff_rows_at(const Reader& stack, std::int64_t position)
 /// Where the image of this number is in its file, if there is one.
 std::optional<std::int64_t> position_of_number(const Reader& stack, std::int64_t number);
 
-const char* to_string(TiffRows rows);
-
 }  // namespace imgcache::detail

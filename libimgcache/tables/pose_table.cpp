@@ -54,9 +54,7 @@ struct Columns {
 
 std::optional<TiffRows> read_tiff_rows(const CsvReader& csv, std::optional<std::size_t> column) {
   if (!column || is_absent(csv.cell(column))) return std::nullopt;
-  for (const TiffRows rows : {TiffRows::top, TiffRows::bottom}) {
-    if (equal_ignoring_case(csv.cell(column), to_string(rows))) return rows;
-  }
+  if (const auto rows = parse_tiff_rows(csv.cell(column))) return rows;
   csv.refuse(*column, "is neither top nor bottom");
 }
 

@@ -10,9 +10,8 @@ std::optional<TiffRows> read_tiff_rows(const nb::kwargs& keywords) {
   std::optional<std::string> name;
   read(keywords, "tiff_rows", name);
   if (!name) return std::nullopt;
-  if (name != "top" && name != "bottom")
-    throw InvalidArgument("tiff_rows cannot be '" + *name + "'; there are: top, bottom");
-  return name == "top" ? TiffRows::top : TiffRows::bottom;
+  if (const auto rows = parse_tiff_rows(*name)) return rows;
+  throw InvalidArgument("tiff_rows cannot be '" + *name + "'; there are: top, bottom");
 }
 
 void open_files(detail::OpenFile* file, const std::vector<std::string>& paths, const nb::kwargs& keywords) {
@@ -61,7 +60,7 @@ nb::bytearray find_images(const detail::OpenFile& file, const std::vector<nb::kw
 nb::list inputs_of(const detail::OpenFile& file) {
   nb::list inputs;
   for (const detail::StackPart& part : parts_of(file.reader(), file.path()))
-    inputs.append(nb::make_tuple(part.first, part.tiff_rows ? detail::to_string(*part.tiff_rows) : ""));
+    inputs.append(nb::make_tuple(part.first, part.tiff_rows ? to_string(*part.tiff_rows) : ""));
   return inputs;
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "io/file/text_file.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/tiff_layout.hpp"
 #include "io/formats/tiff_page.hpp"
@@ -214,3 +215,16 @@ std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const 
 }
 
 }  // namespace imgcache::detail
+
+namespace imgcache {
+
+const char* to_string(TiffRows rows) { return rows == TiffRows::top ? "top" : "bottom"; }
+
+std::optional<TiffRows> parse_tiff_rows(std::string_view name) {
+  for (const TiffRows rows : {TiffRows::top, TiffRows::bottom}) {
+    if (detail::equal_ignoring_case(name, to_string(rows))) return rows;
+  }
+  return std::nullopt;
+}
+
+}  // namespace imgcache

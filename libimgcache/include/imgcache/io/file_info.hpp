@@ -4,14 +4,20 @@
 #include <imgcache/core/shape.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-// The structs are plain values, and any thread may call info().
+// The structs are plain values, and any thread may call the functions.
 
 namespace imgcache {
 
 /// Which row of a TIFF page is y = 0: the top one, as in an array, or the bottom one, as in RELION.
 enum class TiffRows { top, bottom };
+
+/// "top" or "bottom".
+const char* to_string(TiffRows rows);
+/// The reverse, in any letter case; nothing for other text.
+std::optional<TiffRows> parse_tiff_rows(std::string_view name);
 
 struct OpenOptions {
   /// Take the whole file as one 3D image, not as a stack of 2D sections. A file that can only be meant as

@@ -4,7 +4,7 @@ project(imgcache VERSION 0.2.0 LANGUAGES C CXX
 
 option(IMGCACHE_CUDA "Use CUDA where a toolkit of version 12 or later is found" ON)
 option(IMGCACHE_OPENGL "Share images with OpenGL where its libraries are found" ON)
-option(IMGCACHE_MPI "Give the command --mpi where an MPI library is found" ON)
+option(IMGCACHE_MPI "Share jobs among MPI's ranks, as with --mpi, where an MPI library is found" ON)
 option(IMGCACHE_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL})
 option(IMGCACHE_PYTHON "Build the Python module" OFF)
 option(IMGCACHE_INSTALL "Build the shared libraries, and offer installation and packages" ${PROJECT_IS_TOP_LEVEL})
@@ -42,6 +42,7 @@ endif()
 
 add_subdirectory(libimgcache)
 add_subdirectory(processors)
+add_subdirectory(jobs)
 if(IMGCACHE_COMMAND OR IMGCACHE_PYTHON OR IMGCACHE_TESTS)
   add_subdirectory(apps)
 endif()

@@ -9,7 +9,7 @@
 #include "bench/bench_files.hpp"
 #include "bench/workloads.hpp"
 #include "commands.hpp"
-#include "support/run.hpp"
+#include "support/messages.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -41,10 +41,10 @@ std::string parse_workload(const std::string& name) {
   throw InvalidArgument(fmt::format("'{}' is not one of {}", name, fmt::join(names, ", ")));
 }
 
-void bench(Run& run, const BenchOptions& options) {
-  const BenchSetting setting{run.device(),
-                             options.count.value_or(run.device().kind() == DeviceKind::cuda ? 16384 : 64),
-                             run.options().cache.threads};
+void bench(const BenchOptions& options, int threads, Cache& cache, Context& context) {
+  const Device& device = cache.device();
+  const BenchSetting setting{device, options.count.value_or(device.kind() == DeviceKind::cuda ? 16384 : 64),
+                             threads};
   const auto is_chosen = [&](const auto& workload) {
     return options.chosen.empty() ||
            std::count(options.chosen.begin(), options.chosen.end(), workload.name) > 0;
@@ -58,10 +58,9 @@ void bench(Run& run, const BenchOptions& options) {
           "\n");
     }
   };
-  run.start();
   for (const std::int64_t box : options.boxes) {
     if (std::none_of(workloads().begin(), workloads().end(), is_chosen)) break;
-    BenchData data(run.cache(), run.context(), box, setting.count, setting.threads);
+    BenchData data(cache, context, box, setting.count, setting.threads);
     data.once = options.once;
     measure(workloads(), data, box);
   }
@@ -74,6 +73,9 @@ void bench(Run& run, const BenchOptions& options) {
 
 Command bench_command() {
   const auto options = std::make_shared<BenchOptions>();
+  const auto action = [options](const RunOptions& how) {
+    run(CustomJob{std::bind_front(bench, *options, how.threads), "bench"}, how);
+  };
   return {"bench",
           "Measure the library's speed, as one JSON line a workload and box",
           "--box 128,256 --workload maps,peaks",
@@ -84,7 +86,7 @@ Command bench_command() {
             set_integer(options->count, 1)},
            hidden(toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler",
                          options->once))},
-          [options](Run& run) { bench(run, *options); },
+          action,
           {.computes = true}};
 }
 

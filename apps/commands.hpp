@@ -1,10 +1,22 @@
 #pragma once
 
+#include <imgcache/jobs.hpp>
+#include <memory>
+
 #include "support/command_line.hpp"
 
-// A subcommand is one source file with one of these functions, listed in main.cpp and in CMakeLists.txt.
+// A subcommand is a function that ties flags to the fields of a job. main.cpp lists them.
 
 namespace imgcache::app {
+
+/// The action of a subcommand that only runs its job.
+template <class Job>
+Action running(std::shared_ptr<Job> job) {
+  return [job = std::move(job)](const RunOptions& options) { run(*job, options); };
+}
+
+/// Completes a subcommand of the form `NAME STACK... -o OUT`, which applies `function` to each batch.
+Command map_command(Command command, std::string output_help, MapJob::Function function);
 
 Command info_command();
 Command show_command();

@@ -6,16 +6,16 @@
 #include <exception>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
+#include <imgcache/jobs/watchdog.hpp>
 #include <new>
 #include <string>
 #include <string_view>
 #include <system_error>
 
 #include "commands.hpp"
-#include "core/host_limits.hpp"
-#include "crew/mpi_crew.hpp"
 #include "support/interrupt.hpp"
 #include "support/messages.hpp"
+#include "support/mpi_ranks.hpp"
 #include "support/watchdog.hpp"
 
 namespace imgcache::app {
@@ -29,14 +29,14 @@ int fail(std::string_view cause, int status = 1) {
 
 /// Under a limit on the process, the default budgets follow from it, so raising it is the first remedy.
 int fail_for_memory(std::string_view cause, std::string_view advice) {
-  if (!detail::address_space_left()) return fail(fmt::format("{} ({})", cause, advice));
+  if (!memory_left_under_limit()) return fail(fmt::format("{} ({})", cause, advice));
   return fail(fmt::format("memory is short: {} (raise ulimit -v or -d{})", cause,
                           advice.starts_with("raise") ? fmt::format(", or {}", advice) : ""));
 }
 
 void prepare_process() {
   // Each arena of malloc's takes 64 MiB of the limit, however little of it is used.
-  if (const auto room = detail::address_space_left())
+  if (const auto room = memory_left_under_limit())
     mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<std::int64_t>(*room / 1_GiB, 1, 256)));
   H5dont_atexit();  // a damaged file can leave HDF5 unable to clean up
   start_watchdog();
@@ -60,7 +60,7 @@ int main(int argc, char** argv) {
     end_other_ranks(1);
     resume_interrupt();
     return 1;
-  } catch (const UsageError& error) {
+  } catch (const imgcache::UsageError& error) {
     return fail(error.what(), wrong_usage);
   } catch (const imgcache::CacheFull& error) {
     const bool of_host = error.budget() == imgcache::CacheFull::Budget::host;

@@ -1,4 +1,5 @@
-# Gives imgcache::imgcache, imgcache::processors and, where it was built, imgcache::opengl.
+# Gives imgcache::imgcache, imgcache::processors, imgcache::jobs and, where they were built, imgcache::mpi and
+# imgcache::opengl.
 include(${CMAKE_CURRENT_LIST_DIR}/imgcache-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/nvcc_standard.cmake)
 

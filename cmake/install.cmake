@@ -12,7 +12,7 @@ endif()")
 # The loader often does not know the folders of CUDA, of conda or of a cluster's modules.
 set_target_properties(${shared_libraries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${shared_libraries} EXPORT imgcache INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY libimgcache/include/ processors/include/ TYPE INCLUDE)
+install(DIRECTORY libimgcache/include/ processors/include/ jobs/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/imgcache)

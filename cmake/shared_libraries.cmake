@@ -16,17 +16,28 @@ function(imgcache_shared_library target file_name)
     LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 endfunction()
 
-# One library holds the processors too, so that they and the cache share one CUDA runtime, with its last error.
+# One library holds the processors and the jobs too, so that they and the cache share one CUDA runtime, with its last error.
 imgcache_shared_library(imgcache_shared imgcache
   PARTS imgcache_core imgcache_formats imgcache_tables imgcache_cache imgcache imgcache_graphics imgcache_processors
-  LIBRARIES imgcache_graphics imgcache_processors)
+    imgcache_jobs
+  LIBRARIES imgcache_graphics imgcache_jobs)
 set_target_properties(imgcache_shared PROPERTIES EXPORT_NAME imgcache)
 
-add_library(imgcache_shared_processors INTERFACE)
-target_link_libraries(imgcache_shared_processors INTERFACE imgcache_shared)
-set_target_properties(imgcache_shared_processors PROPERTIES EXPORT_NAME processors)
+set(shared_libraries imgcache_shared)
+foreach(part processors jobs)
+  add_library(imgcache_shared_${part} INTERFACE)
+  target_link_libraries(imgcache_shared_${part} INTERFACE imgcache_shared)
+  set_target_properties(imgcache_shared_${part} PROPERTIES EXPORT_NAME ${part})
+  list(APPEND shared_libraries imgcache_shared_${part})
+endforeach()
 
-set(shared_libraries imgcache_shared imgcache_shared_processors)
+# This one is apart, so that other programs do not load MPI.
+if(TARGET imgcache_mpi)
+  imgcache_shared_library(imgcache_shared_mpi imgcache_mpi PARTS imgcache_mpi LIBRARIES fmt::fmt MPI::MPI_C)
+  target_link_libraries(imgcache_shared_mpi PUBLIC imgcache_shared)
+  set_target_properties(imgcache_shared_mpi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH $ORIGIN)
+  list(APPEND shared_libraries imgcache_shared_mpi)
+endif()
 
 # This one is apart, because a cluster's nodes often lack OpenGL.
 if(TARGET imgcache_opengl)

@@ -1,6 +1,5 @@
-# Gives one of the project's own targets its warnings and the headers that are not public.
-function(imgcache_internal target)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/libimgcache)
+# Gives one of the project's own targets its warnings and the common libraries.
+function(imgcache_options target)
   target_link_libraries(${target} PRIVATE fmt::fmt imgcache_boost Threads::Threads)
   target_compile_definitions(${target} PRIVATE IMGCACHE_HAS_CUDA=$<BOOL:${IMGCACHE_HAS_CUDA}>)
   target_compile_options(${target} PRIVATE
@@ -11,6 +10,12 @@ function(imgcache_internal target)
     cmake_language(EVAL CODE "cmake_language(DEFER CALL imgcache_choose_units ${target})")
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>)  # of other files' names
   endif()
+endfunction()
+
+# The same, and the headers that are not public.
+function(imgcache_internal target)
+  imgcache_options(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/libimgcache)
 endfunction()
 
 # Adds sources whose kernels serve both the CPU and the GPU. Without CUDA they are plain C++.

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 
-#include "io/file/descriptor.hpp"
-#include "io/file/output_file.hpp"
-#include "io/format.hpp"
-#include "io/hdf5/api.hpp"
+#include "bench/hdf5_handle.hpp"
 #include "support/interrupt.hpp"
 
 namespace imgcache::app {
@@ -20,28 +18,16 @@ constexpr std::int64_t distinct_particles = 251;
 
 }  // namespace
 
-BenchFiles::~BenchFiles() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
-}
-
 std::string BenchFiles::file(const std::string& name, const std::function<void(const std::string&)>& write) {
-  if (folder_.empty()) {
-    const char* const parent = std::getenv("TMPDIR");
-    std::string pattern =
-        fmt::format("{}/imgcache-bench-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/var/tmp");
+  if (!folder_) {
     defer_interrupts();
-    if (mkdtemp(pattern.data()) == nullptr) detail::throw_errno(pattern, "cannot create");
-    folder_ = pattern;
-    leftovers_.emplace_back(folder_);
+    folder_.emplace("imgcache-bench-");
     const std::int64_t count = std::min(distinct_particles, 2 * setting.count);
     particles_.resize(count * shape.size());
     Simulation({.box = shape.nx}, setting.threads).draw_particles(0, count, particles_.data());
   }
-  std::string path = folder_ / name;
-  if (std::filesystem::exists(path)) return path;
-  leftovers_.emplace_back(path);
-  write(path);
+  std::string path = folder_->file(name);
+  if (!std::filesystem::exists(path)) write(path);
   return path;
 }
 
@@ -49,13 +35,15 @@ std::string BenchFiles::stack(const std::string& name, std::int64_t count) {
   return file(name, [&](const std::string& path) {
     Header header;
     header.set_pixel_size(1);
-    const auto writer = detail::open_writer(path);
+    Cache cache({.device = Device::cpu(), .threads = setting.threads});
+    Stack distinct(cache, shape, particles_);
+    for (std::int64_t i = 0; i < distinct.size(); ++i) distinct.set_header(i, header);
+    StackWriter writer(path);
     for (std::int64_t done = 0; done < count; done += distinct_particles) {
       throw_if_interrupted();
-      writer->append(shape, particles_.data(),
-                     std::vector(std::min(distinct_particles, count - done), header));
+      writer.append(distinct.slice(0, std::min(distinct_particles, count - done)));
     }
-    writer->commit();
+    writer.commit();
   });
 }
 
@@ -66,33 +54,33 @@ std::string BenchFiles::eman() { return stack("particles.hdf", setting.count); }
 std::string BenchFiles::star() {
   const std::string images = mrc();
   return file("particles.star", [&](const std::string& path) {
-    detail::OutputFile text(path);
-    text.append("data_particles\nloop_\n_rlnImageName\n");
+    std::ofstream text(path);
+    text << "data_particles\nloop_\n_rlnImageName\n";
     for (std::int64_t number = 1; number <= 2 * setting.count; ++number)
-      text.append(fmt::format("\"{}@{}\"\n", number, images));
-    text.commit();
+      text << fmt::format("\"{}@{}\"\n", number, images);
+    if (!text.flush()) throw FileError(path, "cannot write");
   });
 }
 
 std::string BenchFiles::deflated() {
-  using detail::checked;
-  using detail::Hdf5Id;
-  const auto write = [&](const std::string& path) {
+  return file("deflated.h5", [&](const std::string& path) {
     const hsize_t count = std::max<std::int64_t>(setting.count / 4, 1);
     const std::vector<hsize_t> image = {1, shape.ny, shape.nx};
-    const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+    const Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE));
     checked(H5Pset_chunk(creation, 3, image.data()));
     checked(H5Pset_shuffle(creation));
     checked(H5Pset_deflate(creation, 1));
-    const Hdf5Id output(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT));
-    const Hdf5Id space = detail::make_space({count, shape.ny, shape.nx});
-    const Hdf5Id dataset(
+    const Hdf5Handle output(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT));
+    const std::array<hsize_t, 3> all = {count, shape.ny, shape.nx};
+    const Hdf5Handle space(H5Screate_simple(3, all.data(), nullptr));
+    const Hdf5Handle one_image(H5Screate_simple(3, image.data(), nullptr));
+    const Hdf5Handle dataset(
         H5Dcreate2(output, "images", H5T_NATIVE_FLOAT, space, H5P_DEFAULT, creation, H5P_DEFAULT));
     // Deflating is slow, so each particle's chunk is made once and then copied.
     for (hsize_t particle = 0; particle < std::min<hsize_t>(distinct_particles, count); ++particle) {
       std::array<hsize_t, 3> corner = {particle, 0, 0};
       checked(H5Sselect_hyperslab(space, H5S_SELECT_SET, corner.data(), nullptr, image.data(), nullptr));
-      checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, detail::make_space(image), space, H5P_DEFAULT,
+      checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, one_image, space, H5P_DEFAULT,
                        particles_.data() + particle * shape.size()));
       checked(H5Dflush(dataset));
       hsize_t size = 0;
@@ -109,8 +97,7 @@ std::string BenchFiles::deflated() {
         checked(H5Dwrite_chunk(dataset, H5P_DEFAULT, skipped, corner.data(), size, chunk.data()));
     }
     checked(H5Fflush(output, H5F_SCOPE_LOCAL));
-  };
-  return file("deflated.h5", [&](const std::string& path) { detail::with_hdf5(path, [&] { write(path); }); });
+  });
 }
 
 bool BenchFiles::holds(std::int64_t first, std::span<const float> pixels) const {

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
-#include <list>
+#include <imgcache/jobs/watchdog.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "bench/workloads.hpp"
-#include "core/leftovers.hpp"
 
 namespace imgcache::app {
 
@@ -19,9 +18,6 @@ class BenchFiles {
   static constexpr Shape shape{128, 128};
 
   explicit BenchFiles(BenchSetting its_setting) : setting(std::move(its_setting)) {}
-  BenchFiles(const BenchFiles&) = delete;
-  BenchFiles& operator=(const BenchFiles&) = delete;
-  ~BenchFiles();
 
   // Twice the setting's count of images.
   std::string mrc();
@@ -43,8 +39,7 @@ class BenchFiles {
   std::string file(const std::string& name, const std::function<void(const std::string&)>& write);
   std::string stack(const std::string& name, std::int64_t count);
 
-  std::filesystem::path folder_;
-  std::list<detail::Leftover> leftovers_;
+  std::optional<ScratchFolder> folder_;
   std::vector<float> particles_;  ///< which the files repeat
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <random>
 #include <vector>
 
 #include "bench/workloads.hpp"
@@ -89,8 +91,9 @@ double large_maps(const BenchSetting& setting, Shape shape, std::string_view wor
   Cache cache({.device = setting.device, .threads = setting.threads});
   Context context(cache);
   std::vector<float> pixels(shape.size());
-  detail::KeyedRandom random(1, 1);
-  for (float& pixel : pixels) pixel = static_cast<float>(random.uniform(-1, 1));
+  std::minstd_rand random(1);
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  for (float& pixel : pixels) pixel = uniform(random);
   const Image reference(cache, shape, pixels);
   Stack images(cache, shape, std::max<std::int64_t>(setting.count / 256, 2));
   context.acquire(read_gpu(reference)).release();

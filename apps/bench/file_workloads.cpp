@@ -1,22 +1,21 @@
 // From a file in the page cache to the device, beside the plain ways of reading it into host memory.
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <future>
 #include <imgcache/io/files.hpp>
 #include <optional>
 
 #include "bench/bench_files.hpp"
-#include "io/file/input_file.hpp"
-#include "io/hdf5/api.hpp"
+#include "bench/hdf5_handle.hpp"
 
 namespace imgcache::app {
 namespace {
-
-using detail::checked;
-using detail::Hdf5Id;
 
 constexpr std::int64_t image_pixels = BenchFiles::shape.size();
 
@@ -76,21 +75,32 @@ Pass read_to_device(BenchFiles& files, const std::string& path, std::string_view
   return {stack->size(), seconds};
 }
 
+void read_bytes(const std::string& path, std::int64_t start, std::span<std::byte> bytes) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  for (ssize_t got = 0; !bytes.empty(); start += got, bytes = bytes.subspan(got)) {
+    got = ::pread(file, bytes.data(), bytes.size(), start);
+    if (got <= 0) break;
+  }
+  ::close(file);
+  if (!bytes.empty()) throw FileError(path, "cannot read");
+}
+
 double file_pread(BenchFiles& files) {
-  const detail::InputFile file(files.mrc());
+  const std::string path = files.mrc();
+  const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path));
   const auto read = [&](std::span<float> pixels) {
     constexpr std::int64_t threads = 8;
     const auto bytes = std::as_writable_bytes(pixels);
     const std::int64_t share = std::ssize(bytes) / threads;
-    const std::int64_t start = file.size() - std::ssize(bytes);
+    const std::int64_t start = size - std::ssize(bytes);
     std::array<std::future<void>, threads> reads;
     for (std::int64_t i = 0; i < threads; ++i) {
       reads[i] = std::async(std::launch::async,
-                            [&, i] { file.read_at(start + i * share, bytes.subspan(i * share, share)); });
+                            [&, i] { read_bytes(path, start + i * share, bytes.subspan(i * share, share)); });
     }
     for (auto& each : reads) each.get();
   };
-  return read_to_host(files, file.path(), "file_pread", read).gigabytes_a_second();
+  return read_to_host(files, path, "file_pread", read).gigabytes_a_second();
 }
 
 double file_mrc(BenchFiles& files) {
@@ -106,18 +116,16 @@ double file_star(BenchFiles& files) {
 }
 
 void read_dataset(hid_t file, const std::string& name, float* pixels) {
-  checked(H5Dread(Hdf5Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT)), H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL,
+  checked(H5Dread(Hdf5Handle(H5Dopen2(file, name.c_str(), H5P_DEFAULT)), H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL,
                   H5P_DEFAULT, pixels));
 }
 
 double eman_h5dread(BenchFiles& files) {
   const std::string path = files.eman();
   const auto read = [&](std::span<float> pixels) {
-    detail::with_hdf5(path, [&] {
-      const Hdf5Id file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
-      for (std::int64_t i = 0; i < std::ssize(pixels) / image_pixels; ++i)
-        read_dataset(file, fmt::format("/MDF/images/{}/image", i), &pixels[i * image_pixels]);
-    });
+    const Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+    for (std::int64_t i = 0; i < std::ssize(pixels) / image_pixels; ++i)
+      read_dataset(file, fmt::format("/MDF/images/{}/image", i), &pixels[i * image_pixels]);
   };
   return read_to_host(files, path, "eman_h5dread", read).images_a_second();
 }
@@ -133,9 +141,7 @@ double eman_later(BenchFiles& files) {
 double deflated_one_thread(BenchFiles& files) {
   const std::string path = files.deflated();
   const auto read = [&](std::span<float> pixels) {
-    detail::with_hdf5(path, [&] {
-      read_dataset(Hdf5Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), "images", pixels.data());
-    });
+    read_dataset(Hdf5Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), "images", pixels.data());
   };
   return read_to_host(files, path, "deflated_one_thread", read).gigabytes_a_second();
 }

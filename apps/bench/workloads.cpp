@@ -129,7 +129,7 @@ double single(BenchData& data) {
 double share_right(const BenchData& data, const std::vector<Alignment>& found) {
   std::int64_t right = 0;
   for (std::int64_t i = 0; i < std::ssize(found); ++i)
-    right += static_cast<int>(is_right(data.simulation.truth(i), found[i].reference, found[i].pose));
+    right += static_cast<int>(data.simulation.truth(i).matches(found[i].reference, found[i].pose));
   return static_cast<double>(right) / static_cast<double>(found.size());
 }
 

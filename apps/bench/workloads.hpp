@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <imgcache/jobs/simulation.hpp>
 #include <imgcache/processors.hpp>
 #include <span>
 #include <string_view>
-
-#include "simulation/simulation.hpp"
 
 namespace imgcache::app {
 

@@ -9,10 +9,11 @@
 #include <imgcache/core/error.hpp>
 #include <list>
 
-#include "crew/launch.hpp"
-#include "support/common_options.hpp"
+#include "support/common_flags.hpp"
 #include "support/completion.hpp"
-#include "support/file_flags.hpp"
+#include "support/interrupt.hpp"
+#include "support/messages.hpp"
+#include "support/mpi_ranks.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -21,14 +22,11 @@ namespace {
 class Subcommand {
  public:
   Subcommand(CLI::App& parent, const Command& command, CommonOptions& options)
-      : command_(command), options_(options), parser_(*parent.add_subcommand(command.name, command.summary)) {
+      : command_(command), parser_(*parent.add_subcommand(command.name, command.summary)) {
     parser_.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
     parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
     declare(parser_.option_defaults()->get_group(), command.flags);
-    if (command.traits.reads) declare("Files", reading_flags(options.open));
-    if (command.traits.reads || command.traits.writes)
-      declare("Files", {tiff_rows_flag(options.open, options.write)});
-    if (command.traits.writes) declare("Files", writing_flags(options.write));
+    declare("Files", file_flags(options.run, command.traits));
     declare("Resources", resource_flags(options, command.traits));
     declare("Common options", common_flags(options, command.traits));
   }
@@ -74,7 +72,7 @@ class Subcommand {
   CLI::Option* declare(const Flag& flag) {
     if (flag.value.empty())
       return parser_.add_flag_callback(
-          flag.names, [this, flag] { set(flag, ""); }, flag.help);
+          flag.names, [flag] { set(flag, ""); }, flag.help);
     const auto take = [this, flag](const std::string& text) {
       if (flag.is_positional()) return words_.push_back(text);
       set(flag, text);
@@ -84,17 +82,15 @@ class Subcommand {
         ->required(flag.required);
   }
 
-  void set(const Flag& flag, const std::string& text) {
+  static void set(const Flag& flag, const std::string& text) {
     try {
       flag.set(text);
     } catch (const InvalidArgument& error) {
       throw CLI::ValidationError(flag.names, error.what());
     }
-    if (flag.shapes_result) options_.settings.emplace_back(flag.long_name(), text);
   }
 
   const Command& command_;
-  CommonOptions& options_;
   CLI::App& parser_;
   std::vector<Flag> flags_;
   std::vector<std::string> words_;
@@ -106,19 +102,33 @@ std::string completion_for(const std::list<Subcommand>& subcommands) {
   return bash_completion(all);
 }
 
-}  // namespace
+void run_command(const Command& command, CommonOptions options) {
+  if (options.quiet) silence_information();
+  ProgressLine line;
+  options.run.log = show_message;
+  options.run.progress = [&line](const JobProgress& progress) {
+    follow_job(progress);
+    line.show(progress);
+  };
+  if (!options.mpi) return command.action(options.run);
+  run_on_ranks([&](Communicator& ranks) {
+    options.run.communicator = &ranks;
+    command.action(options.run);
+  });
+}
 
-std::string name_and_version() { return "imgcache " IMGCACHE_VERSION; }
+}  // namespace
 
 void run_command_line(int argc, const char* const* argv, const std::vector<Command>& commands) {
   CLI::App parser("Correlates, aligns and classifies cryo-EM images, on a GPU or the CPU.", "imgcache");
-  parser.set_version_flag("--version", name_and_version() + "\n" IMGCACHE_FEATURES,
+  parser.set_version_flag("--version", "imgcache " IMGCACHE_VERSION "\n" IMGCACHE_FEATURES,
                           "Print the version and the features of this build");
   parser.require_subcommand(0, 1);
   parser.footer("Example:\n  imgcache align particles.hdf classes.mrcs -o poses.csv");
 
   CommonOptions options;
-  options.arguments.assign(argv + std::min(argc, 1), argv + argc);
+  options.run.command_line = {"imgcache"};
+  options.run.command_line.insert(options.run.command_line.end(), argv + std::min(argc, 1), argv + argc);
   std::list<Subcommand> subcommands;
   for (const Command& command : commands) subcommands.emplace_back(parser, command, options);
   CLI::App& completion = *parser.add_subcommand("completion", "Print a script for bash's completion");
@@ -142,9 +152,7 @@ void run_command_line(int argc, const char* const* argv, const std::vector<Comma
                                  named.empty() ? "" : named.front()->get_name() + " "));
   }
 
-  if (options.quiet) silence_information();
-  options.write.producer = chosen->command().name;
-  launch(chosen->command(), options);
+  run_command(chosen->command(), std::move(options));
 }
 
 }  // namespace imgcache::app

@@ -8,8 +8,6 @@
 
 namespace imgcache::app {
 
-class Run;
-
 /// What a subcommand does, which decides the groups of common flags that it takes.
 struct Traits {
   bool reads = false;     ///< images
@@ -19,19 +17,18 @@ struct Traits {
   bool resumes = false;
 };
 
+using Action = std::function<void(const RunOptions&)>;
+
 struct Command {
   std::string name;
   std::string summary;
   std::string example;  ///< what follows "imgcache NAME"
 
-  std::vector<Flag> flags;  ///< besides the common ones; `action` owns what they write to
-  std::function<void(Run&)> action;
+  std::vector<Flag> flags{};  ///< besides the common ones; `action` owns what they write to
+  Action action{};
   Traits traits{};
   std::vector<std::string> unlisted{};  ///< common flags that are of no use here, and so not in the help
 };
-
-/// "imgcache 0.1.0".
-std::string name_and_version();
 
 /// Runs the command that the arguments name, or prints the help or the version. Throws UsageError.
 void run_command_line(int argc, const char* const* argv, const std::vector<Command>& commands);

@@ -18,7 +18,9 @@ std::optional<T> read_between(std::string_view text, T least, T most) {
   return std::nullopt;
 }
 
-Range parse_range(std::string_view text) {
+}  // namespace
+
+ImageRange parse_range(std::string_view text) {
   const auto malformed = [&] {
     return InvalidArgument(fmt::format("'{}' is not a range such as 10:20, 10: or :20", text));
   };
@@ -29,17 +31,11 @@ Range parse_range(std::string_view text) {
   };
   const auto colon = text.find(':');
   if (colon == std::string_view::npos) throw malformed();
-  const Range range{read_end(text.substr(0, colon)).value_or(0), read_end(text.substr(colon + 1))};
+  const ImageRange range{read_end(text.substr(0, colon)).value_or(0), read_end(text.substr(colon + 1))};
   if (range.last && *range.last <= range.first) {
     throw InvalidArgument(fmt::format("the range {} is empty; its end is excluded", text));
   }
   return range;
-}
-
-}  // namespace
-
-std::string to_string(const Range& range) {
-  return fmt::format("{}:{}", range.first, range.last ? std::to_string(*range.last) : "");
 }
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
@@ -79,24 +75,11 @@ Flag offering(std::string choices, Flag flag) {
   return flag;
 }
 
-Flag by_position_flag(bool& by_position) {
-  return toggle("--by-position", "Apply POSES to another stack of the same count, image by image",
-                by_position);
-}
-
-Flag texture_flag(bool& texture) {
-  return hidden(toggle("--texture", "Read the images through their cached textures", texture));
-}
-
 Setter set_path(std::string& path) {
   return [&path](const std::string& text) {
     if (text.empty()) throw InvalidArgument("the name is empty");
     path = text;
   };
-}
-
-Setter set_range(Range& range) {
-  return [&range](const std::string& text) { range = parse_range(text); };
 }
 
 }  // namespace imgcache::app

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <imgcache/jobs/run.hpp>
 #include <limits>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,12 +13,6 @@
 // Flags as plain data, so that only command_line.cpp has to compile the parser.
 
 namespace imgcache::app {
-
-/// A command line that is wrong whatever the files hold: exit status 2.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 /// Stores a flag's value, or throws InvalidArgument to say what is wrong with it.
 using Setter = std::function<void(const std::string&)>;
@@ -29,26 +23,16 @@ struct Flag {
   std::string help;
   Setter set;
   bool required = false;
-  bool several = false;       ///< a positional argument that takes one word or more
-  bool shapes_result = true;  ///< so it may not change when a job is resumed
-  bool hidden = false;        ///< accepted, but not in the help
-  std::string choices{};      ///< the usual values, parted by spaces, for completion
+  bool several = false;   ///< a positional argument that takes one word or more
+  bool hidden = false;    ///< accepted, but not in the help
+  std::string choices{};  ///< the usual values, parted by spaces, for completion
 
   bool is_positional() const { return !names.starts_with('-'); }
   std::string long_name() const { return names.substr(names.find(',') + 1); }
 };
 
-/// The flags that were given, each with its value.
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
 /// "A:B" with B excluded; either end may be left out.
-struct Range {
-  std::int64_t first = 0;
-  std::optional<std::int64_t> last;
-};
-
-std::string to_string(const Range& range);
-
+ImageRange parse_range(std::string_view text);
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
 double parse_number(std::string_view text, double least, double most);
 
@@ -65,11 +49,7 @@ Flag hidden(Flag flag);
 /// The same flag, for which completion offers these words.
 Flag offering(std::string choices, Flag flag);
 
-Flag texture_flag(bool& texture);
-Flag by_position_flag(bool& by_position);
-
 Setter set_path(std::string& path);
-Setter set_range(Range& range);
 
 template <class Target>
 Setter set_number(Target& target, double least, double most) {

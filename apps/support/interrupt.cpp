@@ -6,30 +6,17 @@
 #include <csignal>
 #include <ctime>
 #include <imgcache/core/printable.hpp>
-#include <optional>
+#include <string>
 
-#include "io/file/file_stamp.hpp"
 #include "support/messages.hpp"
 
 namespace imgcache::app {
 namespace {
 
-struct NotedCheckpoint {
-  std::string path;
-  std::string shown;
-  std::optional<detail::FileState> foreign;  ///< as it was before this job
-
-  bool holds_progress() const {
-    const auto now = detail::FileState::of(path);
-    return now && now->size > 0 && now != foreign;
-  }
-};
-
 std::atomic<int> noted_signal = 0;
 std::atomic<std::time_t> noted_time = 0;
-std::atomic<const NotedCheckpoint*> noted_checkpoint =
-    nullptr;  // never destroyed: the watchdog outlives main()
-std::atomic<OutputStage> output_stage = OutputStage::unnamed;
+std::atomic<const std::string*> noted_checkpoint = nullptr;  // never destroyed: the watchdog outlives main()
+std::atomic<JobProgress::Stage> noted_stage = JobProgress::Stage::opening_inputs;
 
 void note(int signal) {
   // Tools such as `timeout` send one request as two signals, so only a later one means impatience.
@@ -69,25 +56,22 @@ void throw_if_interrupted() {
   if (is_interrupted()) throw Interrupted();
 }
 
-void note_checkpoint(const std::string& path, bool resumes) {
-  noted_checkpoint =
-      new NotedCheckpoint{path, printable(path), resumes ? std::nullopt : detail::FileState::of(path)};
+void follow_job(const JobProgress& progress) {
+  using enum JobProgress::Stage;
+  if (progress.stage == opening_outputs && noted_stage != opening_outputs) defer_interrupts();
+  if (!progress.checkpoint.empty() && noted_checkpoint == nullptr)
+    noted_checkpoint = new std::string(printable(progress.checkpoint));
+  if (progress.stage != done) throw_if_interrupted();
+  noted_stage = progress.stage;
 }
 
-void note_output_stage(OutputStage stage) { output_stage = stage; }
-
 void tell_interrupt() {
-  if (const NotedCheckpoint* checkpoint = noted_checkpoint;
-      checkpoint != nullptr && checkpoint->holds_progress())
-    return tell_last({"interrupted; the same command with --resume goes on from ", checkpoint->shown});
-  switch (output_stage) {
-    case OutputStage::unnamed:
-      return tell_last({"interrupted; nothing was written"});
-    case OutputStage::taking_names:
-      return tell_last({"interrupted; each output is either complete or as it was"});
-    case OutputStage::named:
-      return tell_last({"interrupted; the outputs are complete"});
-  }
+  using enum JobProgress::Stage;
+  if (noted_stage == done) return tell_last({"interrupted; the outputs are complete"});
+  if (const std::string* checkpoint = noted_checkpoint)
+    return tell_last({"interrupted; the same command with --resume goes on from ", *checkpoint});
+  tell_last({noted_stage == committing ? "interrupted; each output is either complete or as it was"
+                                       : "interrupted; nothing was written"});
 }
 
 void die_by(int signal) {

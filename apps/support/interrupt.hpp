@@ -1,7 +1,7 @@
 #pragma once
 
 #include <exception>
-#include <string>
+#include <imgcache/jobs/run.hpp>
 
 // A signal becomes an exception at the next safe point, so that destructors remove unfinished outputs. Where
 // that takes too long, the watchdog ends the process.
@@ -19,12 +19,9 @@ void block_interrupts();
 bool is_interrupted();
 void throw_if_interrupted();
 
-// What the last message needs to know.
-
-/// The job saves its progress there. What is there already is the job's own if it `resumes`.
-void note_checkpoint(const std::string& path, bool resumes);
-enum class OutputStage { unnamed, taking_names, named };
-void note_output_stage(OutputStage stage);
+/// For a job's progress. It defers interrupts once there are outputs to remove, throws after one, and notes
+/// what the last message needs to know.
+void follow_job(const JobProgress& progress);
 
 /// Says what the interrupt has left, unless that has been said. It allocates nothing.
 void tell_interrupt();

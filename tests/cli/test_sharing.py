@@ -79,11 +79,11 @@ def run_ranks(ranks, line, device="cpu"):
     return messages
 
 
-def run_shared(kind, members, line, device="cpu"):
+def run_shared(kind, size, line, device="cpu"):
     if kind == "ranks":
-        return run_ranks(members, line, device)
+        return run_ranks(size, line, device)
     name = "cuda:0" if device == "cuda" else device
-    return run(line, device=",".join([name] * members)).stderr
+    return run(line, device=",".join([name] * size)).stderr
 
 
 def take_outputs():
@@ -94,15 +94,15 @@ def take_outputs():
 
 
 @pytest.mark.parametrize("line", JOBS, ids=lambda line: line.split()[0])
-@pytest.mark.parametrize(("members", "count"), [(2, 41), (3, 41), (3, 2)])
+@pytest.mark.parametrize(("size", "count"), [(2, 41), (3, 41), (3, 2)])
 @pytest.mark.parametrize("kind", ["devices", "ranks"])
-def test_a_shared_job_gives_the_files_of_a_single_process(kind, members, count, line):
+def test_a_shared_job_gives_the_files_of_a_single_process(kind, size, count, line):
     simulate(count)
     run(line)
     alone = take_outputs()
-    messages = run_shared(kind, members, line)
+    messages = run_shared(kind, size, line)
     assert take_outputs() == alone
-    assert messages.count("device: cpu") == members
+    assert messages.count("device: cpu") == size
     assert messages.count(f"{count} images in") == 1
 
 
@@ -117,7 +117,7 @@ def test_many_blocks_and_a_range(kind):
 
 
 @pytest.mark.parametrize("kind", ["devices", "ranks"])
-def test_members_share_a_card(kind, fast_device):
+def test_ranks_share_a_card(kind, fast_device):
     simulate(20001 if fast_device == "cuda" else 61)
     for line in (JOBS[0], JOBS[2]):
         run(line.replace("out/", "one-"), device=fast_device)

@@ -15,6 +15,11 @@ file(CONFIGURE OUTPUT readme.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
 add_executable(readme_example ${CMAKE_CURRENT_BINARY_DIR}/readme.cpp)
 target_link_libraries(readme_example PRIVATE imgcache::processors)
 
+read_example(docs/batch.md)
+file(CONFIGURE OUTPUT batch.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
+add_executable(batch_example ${CMAKE_CURRENT_BINARY_DIR}/batch.cpp)
+target_link_libraries(batch_example PRIVATE imgcache::jobs)
+
 # The fragments are only compiled. Those of the table are each a cell that is a whole call.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/eman2.md)
 file(READ ${PROJECT_SOURCE_DIR}/docs/eman2.md table)

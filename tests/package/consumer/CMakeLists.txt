@@ -11,4 +11,4 @@ else()
 endif()
 
 add_executable(consumer main.cpp)
-target_link_libraries(consumer PRIVATE imgcache::imgcache imgcache::processors)
+target_link_libraries(consumer PRIVATE imgcache::imgcache imgcache::processors imgcache::jobs)

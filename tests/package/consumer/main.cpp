@@ -1,8 +1,8 @@
-// Uses what each dependency gives the library: a file in HDF5, transforms and matrix products.
+// Uses what each dependency gives the library: a file in HDF5, transforms, matrix products and a PNG.
 
 #include <cmath>
 #include <cstdio>
-#include <imgcache/processors.hpp>
+#include <imgcache/jobs.hpp>
 
 namespace {
 
@@ -29,6 +29,8 @@ bool finds_the_pose(imgcache::Cache& cache) {
   return std::abs(found.pose.alpha - 270) < 1 && !found.pose.mirror && found.score > 0.99;
 }
 
+bool runs_a_job() { return run(imgcache::ShowJob{{"turned.hdf"}, "turned.png"}).images == 1; }
+
 bool errors_keep_their_type(imgcache::Cache& cache) try {
   open_stack(cache, "absent.mrcs");
   return false;
@@ -40,5 +42,5 @@ bool errors_keep_their_type(imgcache::Cache& cache) try {
 
 int main() {
   imgcache::Cache cache;
-  return finds_the_pose(cache) && errors_keep_their_type(cache) ? 0 : 1;
+  return finds_the_pose(cache) && runs_a_job() && errors_keep_their_type(cache) ? 0 : 1;
 }

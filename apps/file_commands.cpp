@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+
+#include <imgcache/core/printable.hpp>
+#include <limits>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "support/messages.hpp"
+
+namespace imgcache::app {
+namespace {
+
+std::string describe(const FileInfo& info) {
+  return fmt::format("format:      {}\nimages:      {}\nshape:       {}\npixel type:  {}\npixel size:  {}\n",
+                     info.format, info.count, to_string(info.shape), info.pixel_type,
+                     info.pixel_size ? fmt::format("{:g} angstroms", *info.pixel_size) : "unknown");
+}
+
+std::string info_text(const InfoSummary& found) {
+  std::string text = found.info ? describe(*found.info) : "format:      hdf5\n";
+  if (!found.datasets.empty()) text += "datasets:\n";
+  for (const DatasetInfo& dataset : found.datasets) text += "  " + printable(to_string(dataset)) + "\n";
+  return text;
+}
+
+std::string info_json(const InfoSummary& found) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"format", "hdf5"}};
+  if (const auto& info = found.info) {
+    json = {{"count", info->count},
+            {"nx", info->shape.nx},
+            {"ny", info->shape.ny},
+            {"nz", info->shape.nz},
+            {"pixel_size", info->pixel_size ? Json(*info->pixel_size) : Json()},
+            {"format", info->format},
+            {"pixel_type", info->pixel_type}};
+  }
+  for (const auto& [name, shape, type, problem] : found.datasets) {
+    json["datasets"].push_back(problem.empty() ? Json{{"name", name}, {"shape", shape}, {"type", type}}
+                                               : Json{{"name", name}, {"problem", problem}});
+  }
+  // Names from files need not be UTF-8, and plain ASCII has no controls for a terminal.
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+/// Without -o, the last path is the output, but only of two: a forgotten output must not cost an input.
+ConvertJob with_output(ConvertJob job) {
+  if (!job.output.empty()) return job;
+  if (job.images.size() != 2) {
+    throw UsageError(job.images.size() < 2 ? "OUT is required (see 'imgcache convert --help')"
+                                           : "several inputs need -o OUT (see 'imgcache convert --help')");
+  }
+  job.output = job.images.back();
+  job.images.pop_back();
+  job.protect_output = true;
+  return job;
+}
+
+void list_devices(const RunOptions& options) {
+  const DevicesSummary found = run(DevicesJob(), options);
+  for (const Device& device : found.devices)
+    print(
+        fmt::format("{:<10} {:>10}  {}\n", device.id(), format_bytes(device.memory_bytes()), device.name()));
+  for (const std::string& problem : found.problems) print(problem + "\n");
+}
+
+}  // namespace
+
+Command info_command() {
+  const auto job = std::make_shared<InfoJob>();
+  const auto json = std::make_shared<bool>();
+  const auto action = [job, json](const RunOptions& options) {
+    const InfoSummary found = run(*job, options);
+    print(*json ? info_json(found) : info_text(found));
+  };
+  return {.name = "info",
+          .summary = "Describe a file of images, and list the datasets of an HDF5 file",
+          .example = "particles.hdf --json",
+          .flags = {arguments("FILE", "A file of images, or several that act as one stack", job->images),
+                    toggle("--json", "Print one JSON object", *json)},
+          .action = action,
+          .traits = {.reads = true}};
+}
+
+Command show_command() {
+  const auto job = std::make_shared<ShowJob>();
+  return {.name = "show",
+          .summary =
+              fmt::format("Draw up to {} images, or the slices of a volume, as a PNG", ShowJob::most_images),
+          .example = "classes/classes.mrcs -o classes.png",
+          .flags = {arguments("FILE", "A file of images, or several that act as one stack", job->images),
+                    output_flag("OUT.png", "Write the labelled contact sheet", job->output)},
+          .action = running(job),
+          .traits = {.reads = true}};
+}
+
+Command convert_command() {
+  const auto job = std::make_shared<ConvertJob>();
+  return {
+      .name = "convert",
+      .summary = "Copy images to another format, with as much of their headers as it holds",
+      .example = "particles.mrcs first.hdf --images :1000",
+      .flags = {arguments("FILES", "IN and OUT, or with -o any number of inputs, which act as one stack",
+                          job->images),
+                {"-o,--output", "OUT",
+                 "The file to write: .star or .lst, which get a stack beside them, or " + image_extensions(),
+                 set_path(job->output)}},
+      .action = [job](const RunOptions& options) { run(with_output(*job), options); },
+      .traits = {.reads = true, .writes = true}};
+}
+
+Command simulate_command() {
+  const auto job = std::make_shared<SimulateJob>();
+  SimulationOptions& simulation = job->options;
+  return {
+      .name = "simulate",
+      .summary = "Make noisy particles with known poses, and their references",
+      .example = "simulated --count 10000 --box 128 --snr 0.1",
+      .flags = {argument("DIR", "The folder for particles.mrcs, references.mrcs and truth.csv", job->folder),
+                {"--count", "N", "Particles; default: 1000", set_integer(job->count, 1)},
+                {"--box", "N", "Pixels on each side; default: 80", set_integer(simulation.box, 8, 16384)},
+                {"--views", "N", "Views of the object, which are the references; default: 32",
+                 set_integer(simulation.views, 1, 1000000)},
+                {"--snr", "X", "The variance of the signal over that of the noise, or inf; default: 1",
+                 set_number(simulation.snr, 1e-9, std::numeric_limits<double>::infinity())},
+                {"--max-shift", "X", "The largest offset on each axis; default: 0.075 of the box",
+                 set_number(simulation.max_shift, 0, 8192)},
+                {"--seed", "N", "Chooses the poses and the noise; default: 1",
+                 set_integer(simulation.seed, 0, std::numeric_limits<std::int64_t>::max())}},
+      .action = running(job),
+      .traits = {.writes = true},
+      .unlisted = {"--in-place"}};
+}
+
+Command devices_command() {
+  return {.name = "devices",
+          .summary = "List the devices, best first, or say why there is no GPU",
+          .example = "--quiet",
+          .action = list_devices};
+}
+
+}  // namespace imgcache::app

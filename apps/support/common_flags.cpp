@@ -1,0 +1,116 @@
+#include "support/common_flags.hpp"
+
+#include <fmt/core.h>
+
+#include <imgcache/cache/policy.hpp>
+#include <imgcache/core/bytes.hpp>
+#include <imgcache/core/error.hpp>
+
+namespace imgcache::app {
+namespace {
+
+Setter set_budget(std::optional<std::int64_t>& bytes) {
+  return [&bytes](const std::string& text) {
+    bytes = parse_bytes(text);
+    if (bytes == 0) throw InvalidArgument("the budget must be at least one byte");
+  };
+}
+
+}  // namespace
+
+std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
+  const auto set_bytes = [&options](const std::string& text) {
+    if (text != "signed" && text != "unsigned")
+      throw InvalidArgument("'" + text + "' is not signed or unsigned");
+    options.open.signed_bytes = text == "signed";
+  };
+  const auto set_rows = [&options](const std::string& text) {
+    options.open.tiff_rows = options.write.tiff_rows = parse_tiff_rows(text);
+    if (!options.open.tiff_rows) throw InvalidArgument("'" + text + "' is not top or bottom");
+  };
+  std::vector<Flag> flags;
+  if (traits.reads) {
+    flags = {
+        toggle("--volume", "Take each input file as one 3D image, not as a stack of sections",
+               options.open.volume),
+        toggle("--stack", "Take the sections of an MRC file as 2D images, even if it looks like a volume",
+               options.open.stack),
+        offering("signed unsigned",
+                 {"--bytes", "signed|unsigned",
+                  "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
+        toggle("--skip-bad", "Go on past damaged stacks and images, and mark their rows",
+               options.open.skip_bad)};
+  }
+  if (traits.reads || traits.writes) {
+    flags.push_back(
+        offering("top bottom", {"--tiff-rows", "top|bottom",
+                                "Which row of a TIFF page is y = 0: the top one, as in an array, or the "
+                                "bottom one, as in RELION; default: by where the images come from",
+                                set_rows}));
+  }
+  if (traits.writes) {
+    flags.push_back(toggle("--float16", "Write pixels in half precision", options.write.float16));
+    flags.push_back(
+        toggle("--in-place",
+               "Add a dataset to an HDF5 file without copying the file first. A kill or a full disk may then "
+               "destroy the whole file",
+               options.write.in_place));
+  }
+  return flags;
+}
+
+std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits) {
+  constexpr int most_threads = 4096;
+  const auto set_device = [&options](const std::string& text) { options.run.device = text; };
+  const auto set_policy = [&options](const std::string& text) {
+    make_policy(text);
+    options.run.policy = text;
+  };
+  std::vector<Flag> flags = {
+      offering("auto cpu cuda",
+               {"--device", "ID",
+                traits.shares ? "auto (default), cpu, cuda or cuda:N; or several GPUs: cuda:0,1 or cuda:all"
+                              : "auto (default), cpu, cuda or cuda:N",
+                set_device}),
+      {"--gpu-memory", "SIZE", "The cache's budget, such as 512M or 2G; default: 80% of what is free",
+       set_budget(options.run.gpu_memory)},
+      {"--slots", "N",
+       fmt::format("The most images or chunks of stacks in the cache; default: {}", options.run.slots),
+       set_integer(options.run.slots, 1)},
+      offering("ring lru scan",
+               {"--policy", "NAME",
+                "What leaves the device first: ring, lru or scan; default: chosen for the job", set_policy}),
+      {"--host-memory", "SIZE",
+       "The budget for images in host memory; default: half of it, or a quarter without a GPU",
+       set_budget(options.run.host_memory)},
+      {"--spill-dir", "DIR", "Where images beyond both budgets go; default: $TMPDIR or /var/tmp",
+       set_path(options.run.spill_dir)},
+      {"--threads", "N", "CPU threads; default, or 0: one for each core that the job may use",
+       set_integer(options.run.threads, 0, most_threads)},
+      {"--stats", "FILE.json", "Write the cache's counters", set_path(options.run.stats)},
+  };
+  if (traits.shares)
+    flags.push_back(toggle("--mpi", "Share the images among the ranks of mpirun or srun", options.mpi));
+  for (Flag& flag : flags) flag.hidden = !traits.computes && !traits.writes;
+  return flags;
+}
+
+std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
+  std::vector<Flag> flags = {toggle("-q,--quiet", "Tell only warnings and errors", options.quiet)};
+  flags.push_back(toggle("--force",
+                         "Replace datasets, and files that no option names, even if this subcommand did not "
+                         "write them",
+                         options.run.write.force));
+  flags.back().hidden = !traits.writes;
+  if (traits.resumes)
+    flags.push_back(toggle("--resume",
+                           "Go on from the progress that this same command saved, if there is any",
+                           options.run.resume));
+  flags.insert(flags.begin(),
+               {"--images", "A:B", "Only the images numbered from A up to, not including, B",
+                [&options](const std::string& text) { options.run.images = parse_range(text); }});
+  flags.front().hidden = !traits.reads && !traits.writes;
+  return flags;
+}
+
+}  // namespace imgcache::app

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <imgcache/jobs/run.hpp>
+#include <vector>
+
+#include "support/command_line.hpp"
+
+// The groups of flags that several subcommands take. The help shows only those that have an effect.
+
+namespace imgcache::app {
+
+struct CommonOptions {
+  RunOptions run;
+  bool mpi = false;
+  bool quiet = false;
+};
+
+/// How images are read and written.
+std::vector<Flag> file_flags(RunOptions& options, const Traits& traits);
+std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits);
+std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits);
+
+}  // namespace imgcache::app

@@ -1,0 +1,30 @@
+add_library(imgcache_jobs STATIC
+  align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
+  transform.cpp
+  outputs/class_counts.cpp outputs/matrix_file.cpp outputs/outputs.cpp outputs/pose_output.cpp
+  outputs/result_tables.cpp
+  pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
+  ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
+  report/charts.cpp report/galleries.cpp report/html.cpp report/report.cpp report/result_statistics.cpp
+  resume/checkpoint.cpp resume/job_identity.cpp resume/name_lock.cpp resume/saved_alignments.cpp
+  resume/saved_iteration.cpp
+  run/input.cpp run/launch.cpp run/messages.cpp run/particle_options.cpp run/run.cpp run/watchdog.cpp
+  simulation/phantom.cpp simulation/simulation.cpp)
+add_library(imgcache::jobs ALIAS imgcache_jobs)
+imgcache_internal(imgcache_jobs)
+target_compile_definitions(imgcache_jobs PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
+target_include_directories(imgcache_jobs PUBLIC include PRIVATE . ${PROJECT_SOURCE_DIR}/processors)
+target_link_libraries(imgcache_jobs
+  PUBLIC imgcache_processors PRIVATE nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
+
+# Apart, so that only programs that share jobs among ranks need MPI.
+if(MPI_C_FOUND)
+  add_library(imgcache_mpi STATIC ranks/mpi.cpp)
+  add_library(imgcache::mpi ALIAS imgcache_mpi)
+  imgcache_internal(imgcache_mpi)
+  target_compile_definitions(imgcache_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_include_directories(imgcache_mpi PUBLIC include)
+  target_link_libraries(imgcache_mpi PUBLIC imgcache_core PRIVATE MPI::MPI_C)
+else()
+  message(STATUS "imgcache: building without MPI")
+endif()

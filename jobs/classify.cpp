@@ -1,0 +1,195 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <imgcache/core/interruption.hpp>
+#include <imgcache/jobs/particles.hpp>
+#include <imgcache/processors/classify.hpp>
+
+#include "core/pose_algebra.hpp"
+#include "io/signature.hpp"
+#include "outputs/class_counts.hpp"
+#include "outputs/pose_output.hpp"
+#include "report/report.hpp"
+#include "resume/saved_iteration.hpp"
+#include "run/launch.hpp"
+#include "run/particle_options.hpp"
+
+namespace imgcache {
+namespace jobs {
+namespace {
+
+constexpr std::string_view class_columns = "class,size,resolution,unit";
+
+ParticleOptions particle_options(const ClassifyJob& job) {
+  return {job.options.preprocessing, job.diameter_angstroms};
+}
+
+Settings settings_of(const ClassifyJob& job) {
+  Settings settings;
+  for (const std::string& path : job.particles) settings.add("PARTICLES", path);
+  settings.add("--classes", std::to_string(job.classes));
+  settings.add("--output", job.folder);
+  settings.add("--iterations", std::to_string(job.options.iterations));
+  settings.add("--seed", std::to_string(job.options.seed));
+  settings.add_switch("--mirror", job.options.mirror);
+  settings.add_number("--max-shift", job.options.max_shift);
+  particle_options(job).add_to(settings);
+  return settings;
+}
+
+std::string describe_classes(const std::vector<ClassSummary>& classes, bool in_angstroms) {
+  std::string text = fmt::format("{}\n", class_columns);
+  for (std::size_t number = 0; const ClassSummary& summary : classes) {
+    text += fmt::format("{},{},{},{}\n", number++, summary.size,
+                        summary.resolution ? fmt::format("{:.2f}", *summary.resolution) : "",
+                        in_angstroms ? "angstroms" : "pixels");
+  }
+  return text;
+}
+
+Alignment only_centred(Alignment found) {
+  const auto [x, y] = detail::origin_of(found.pose);
+  found.pose = {.tx = x, .ty = y};
+  return found;
+}
+
+/// What rank 0 writes.
+class ClassifyOutputs {
+ public:
+  ClassifyOutputs(const ClassifyJob& job, Run& run, const Input& particles,
+                  const std::filesystem::path& folder)
+      : averages_(run.outputs().stack(run.outputs().protect(folder / "classes.mrcs"))),
+        summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))),
+        mirrors_(job.options.mirror) {
+    detail::ListContent content = list_content(particles.file);
+    content.overrides = particle_options(job).overrides();
+    table_.emplace(run,
+                   run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
+                   content);
+    const std::string path = folder / "particles.star";
+    // One from an earlier run would pass for this one's.
+    if (particles.file.reader().info().format == "star" ||
+        is_signed_by(detail::read_signature(path), run.options().write.producer)) {
+      star_.emplace(run, run.outputs().protect(path), content);
+      if (job.options.mirror)
+        run.note(path,
+                 "STAR cannot hold a mirror, so this gets the classes and the origins, with all angles 0");
+    } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
+      run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
+    }
+  }
+
+  void write(Run& run, const Classification& result, std::int64_t position, bool in_angstroms) {
+    tie_to_counts(result.averages);
+    averages_.append(result.averages);
+    summary_.append(describe_classes(result.classes, in_angstroms));
+    for (const Alignment& found : result.poses) {
+      table_.value().add(position, found);
+      if (star_) star_->add(position, mirrors_ ? only_centred(found) : found);
+      run.count(found.status);
+      ++position;
+    }
+    run.tell_failures();
+    table_.value().finish();
+    if (star_) star_->finish();
+  }
+
+ private:
+  StackWriter& averages_;
+  detail::OutputFile& summary_;
+  bool mirrors_;
+  std::optional<PoseOutput> table_;
+  std::optional<PoseOutput> star_;
+};
+
+/// Only the rank that read an image may know that it is damaged.
+void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment>& alignments) {
+  std::vector<std::int64_t> sightings(alignments.size());
+  for (std::int64_t i = 0; i < std::ssize(alignments); ++i)
+    sightings[i] = static_cast<std::int64_t>(particles.file.reader().unreadable(particles.first + i));
+  run.ranks().sum(sightings);
+  for (std::size_t i = 0; i < alignments.size(); ++i) {
+    if (sightings[i] > 0) alignments[i].status = Status::unreadable;
+  }
+}
+
+void run_classify(const ClassifyJob& job, Run& run) {
+  if (job.classes < 1) throw UsageError("--classes must be 1 or more");
+  if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
+  particle_options(job).check_usage();
+  const Input particles = run.open_images(job.particles);
+  require_planes(particles);
+  const std::int64_t count = particles.images.size();
+  if (job.classes > count)
+    throw FileError(particles.path,
+                    fmt::format("{} cannot make {} classes", count_images(count), job.classes));
+  ClassifyOptions search = job.options;
+  search.preprocessing = particle_options(job).resolve(particles);
+  // The progress counts each particle once, over all iterations that are left.
+  std::optional<std::int64_t> resumed_at;
+  search.progress = [&](const ClassifyProgress& at) {
+    const std::int64_t start = resumed_at ? *resumed_at : resumed_at.emplace(at.done);
+    const double share = static_cast<double>(at.done - start) /
+                         static_cast<double>(std::max<std::int64_t>(at.total - start, 1));
+    run.advance(static_cast<std::int64_t>(share * static_cast<double>(count)));
+  };
+
+  std::optional<ClassifyOutputs> outputs;
+  std::optional<Report> report;
+  std::optional<SavedIteration> saved;
+  detail::IterationHooks hooks;
+  if (run.is_root()) {
+    const std::filesystem::path folder = job.folder;
+    run.outputs().folder(folder);
+    outputs.emplace(job, run, particles, folder);
+    if (!job.report.empty())
+      report.emplace(run, job.report, particles,
+                     AlignOptions{.max_shift = search.max_shift, .preprocessing = search.preprocessing});
+    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", settings_of(job))
+                       .resumed(particles.images.shape());
+    hooks.before = [&](const detail::IterationStart& start) {
+      run.timeline().enter("Saving progress");
+      saved->offer(start);
+      run.timeline().enter("Aligning and summing particles");
+    };
+  }
+  if (!job.report.empty()) {
+    hooks.after = [&](const detail::IterationEnd& end) {
+      if (report) report->add(end);
+      run.timeline().enter("Updating the classes");
+    };
+  }
+
+  // Not batch by batch, which would evict the particles: they stay on the device between iterations.
+  run.start(count);
+  run.timeline().enter("Reading, and making the first classes");
+  try {
+    run.naming_inputs([&] {
+      Classification result =
+          detail::classify(run.context(), particles.images, job.classes, search, run.ranks(), hooks);
+      if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.poses);
+      if (!outputs) return;
+      run.timeline().enter(writing_phase);
+      const bool in_angstroms = result.averages.header(0).pixel_size().has_value();
+      outputs->write(run, result, particles.first, in_angstroms);
+      if (!report) return;
+      for (const Alignment& found : result.poses) report->add(found);
+      report->finish(
+          {.averages = result.averages, .summaries = result.classes, .in_angstroms = in_angstroms});
+    });
+  } catch (...) {
+    const Interruption none([] {});  // the job is stopping already
+    if (saved) saved->save_latest();
+    throw;
+  }
+}
+
+}  // namespace
+}  // namespace jobs
+
+JobSummary run(const ClassifyJob& job, const RunOptions& options) {
+  return jobs::launch({.name = "classify", .computes = true, .shares = true}, options,
+                      std::bind_front(jobs::run_classify, job));
+}
+
+}  // namespace imgcache

@@ -1,0 +1,171 @@
+#include "outputs/outputs.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <vector>
+
+#include "io/file/file_name.hpp"
+#include "io/format_list.hpp"
+#include "io/formats/eman_conventions.hpp"
+#include "io/output_format.hpp"
+#include "io/signature.hpp"
+#include "resume/name_lock.hpp"
+#include "run/messages.hpp"
+
+namespace imgcache::jobs {
+namespace {
+
+/// Those of images, and `others`.
+void refuse_extensions(const std::string& path, const std::string& formats,
+                       const std::vector<std::string>& others = {}) {
+  const std::string extension = detail::lower_case_extension(detail::split_file_name(path).file);
+  if (detail::output_format_of(path) || std::ranges::count(others, extension) > 0) {
+    throw UsageError(path + ": this output is " + formats + ", not " + extension);
+  }
+}
+
+/// Whether the header has these columns, and after them only those that say where images come from.
+bool has_columns(const detail::InputFile& file, std::string_view columns) {
+  constexpr std::int64_t longest_header = 1024;
+  constexpr auto origin_columns =
+      std::to_array<std::string_view>({",file", ",index", ",tiff_rows", ",checksum"});
+  std::string start(std::min(file.size(), longest_header), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(start)));
+  if (!start.starts_with(columns)) return false;
+  for (std::string_view rest = std::string_view(start).substr(columns.size()); !rest.starts_with('\n');) {
+    const std::string_view column = rest.substr(0, rest.find_first_of(",\n", 1));
+    if (std::ranges::count(origin_columns, column) == 0) return false;
+    rest.remove_prefix(column.size());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::int64_t images_per_step(Shape shape) {
+  constexpr std::int64_t most_images = 2048;
+  constexpr std::int64_t most_pixels = std::int64_t{1} << 23;
+  return std::clamp<std::int64_t>(most_pixels / shape.size(), 1, most_images);
+}
+
+Outputs::~Outputs() {
+  stacks_.clear();  // with their temporary files
+  texts_.clear();
+  for (const std::string& path : new_folders_) {
+    if (!NameLock::any_in(path)) rmdir(path.c_str());  // another job's files there have no names yet
+  }
+}
+
+void Outputs::folder(const std::string& path) {
+  if (path.empty()) throw UsageError("the output folder has no name");
+  before_opening_();
+  std::filesystem::path part;
+  for (const auto& name : std::filesystem::path(path)) {
+    part /= name;
+    std::error_code failure;
+    if (std::filesystem::create_directory(part, failure)) {
+      new_folders_.insert(new_folders_.begin(), part);
+      leftovers_.emplace_back(part);
+    }
+    if (failure) throw FileError(path, "cannot make the folder: " + failure.message());
+  }
+}
+
+std::string Outputs::protect(const std::string& path, std::string_view columns) {
+  if (!options_.force) protected_.emplace(path, columns);
+  refuse_foreign_file(path);
+  return path;
+}
+
+void Outputs::refuse_foreign_file(const std::string& path) const {
+  const auto found = protected_.find(path);
+  std::error_code absent;
+  if (found == protected_.end() || !std::filesystem::is_regular_file(path, absent)) return;
+  // An empty file has nothing to lose, and an input is refused even with --force.
+  if (std::filesystem::is_empty(path, absent) || detail::FileInUse::covers(path)) return;
+  const detail::InputFile file(path);
+  if (const std::string& columns = found->second; !columns.empty()) {
+    if (has_columns(file, columns)) return;
+    throw FileError(path, fmt::format("is in the way, and has other columns than {} writes; choose another "
+                                      "name, or replace it with --force",
+                                      options_.producer));
+  }
+  // Its datasets are kept, or have marks of their own.
+  if (detail::output_format_of(path) == detail::OutputFormat::hdf5 && detail::is_hdf5(file)) return;
+  if (const auto mark = detail::read_signature(path); !detail::is_signed_by(mark, options_.producer))
+    throw FileError(path, detail::describe_other_producer(mark, options_.producer));
+}
+
+StackWriter& Outputs::stack(const std::string& path) {
+  const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
+  reserve(adds && detail::split_file_name(path).dataset.empty() ? path + ':' + detail::default_dataset
+                                                                : path);
+  // Adding to a file is the commit that needs most room, so it should fail before any other is done.
+  return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
+}
+
+detail::OutputFile& Outputs::text(const std::string& path) {
+  reserve(path);
+  detail::OutputFile& file = texts_.emplace_back(path);
+  refuse_extensions(path, "CSV or JSON", {".star", ".lst"});
+  return file;
+}
+
+detail::OutputFile& Outputs::poses(const std::string& path) {
+  reserve(path);
+  detail::OutputFile& file = texts_.emplace_back(path);
+  refuse_extensions(path, "CSV, STAR or LST");
+  // What select writes is the user's own text, with fewer rows.
+  if (detail::lower_case_extension(path) == ".star" && options_.producer != "select")
+    file.append(detail::signature_comment(options_.producer));
+  return file;
+}
+
+detail::OutputFile& Outputs::document(const std::string& path, const std::string& extension) {
+  if (const std::string given = detail::lower_case_extension(path); !given.empty() && given != extension)
+    throw UsageError(path + ": this output is " + extension + ", not " + given);
+  reserve(path);
+  return texts_.emplace_back(path);
+}
+
+void Outputs::flush_stacks() {
+  for (auto& [path, writer] : stacks_) writer.flush();
+}
+
+void Outputs::commit() {
+  flush_stacks();
+  for (detail::OutputFile& file : texts_) file.flush();
+  for (const auto& [path, columns] : protected_)
+    refuse_foreign_file(path);  // it may have come during the work
+  for (auto& [path, writer] : stacks_) {
+    writer.commit();
+    if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {
+      log_.warning(path + ": EMAN2 cannot read 2^20 images or more in one file; for it, use .mrcs");
+    }
+  }
+  for (detail::OutputFile& file : texts_) file.commit();
+  new_folders_.clear();
+  leftovers_.clear();
+}
+
+void Outputs::reserve(const std::string& path) {
+  if (path.empty()) throw UsageError("the output has no name");
+  before_opening_();
+  const detail::FileName name = detail::split_file_name(path);
+  std::error_code unresolved;  // opening the file reports the cause
+  const auto file = std::filesystem::weakly_canonical(std::filesystem::absolute(name.file), unresolved);
+  if (unresolved) return;
+  const std::vector<std::string> dataset = detail::split_object_name(name.dataset);
+  for (auto [other, end] = reserved_.equal_range(file); other != end; ++other) {
+    const auto [ours, theirs] = std::ranges::mismatch(dataset, other->second);
+    const bool one_holds_the_other = ours == dataset.end() || theirs == other->second.end();
+    if (one_holds_the_other) throw UsageError(path + ": named for two outputs");
+  }
+  reserved_.emplace(file, dataset);
+}
+
+}  // namespace imgcache::jobs

@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <imgcache/jobs/particles.hpp>
+#include <imgcache/processors/transform.hpp>
+
+#include "run/launch.hpp"
+#include "tables/row_positions.hpp"
+
+namespace imgcache {
+namespace jobs {
+namespace {
+
+void run_transform(const TransformJob& job, Run& run) {
+  require_input_names({job.poses});
+  Input input = run.open_images(job.images);
+  require_planes(input);
+  const detail::Reader& reader = input.file.reader();
+  const detail::PoseTable table(job.poses, reader.info().pixel_size);
+  for (const std::string& remark : table.notes()) run.note(job.poses, remark);
+  if (std::ranges::none_of(table.rows(), [](const auto& row) { return row.assignment.pose.has_value(); })) {
+    throw FileError(job.poses, "has no poses");
+  }
+
+  std::vector<std::int64_t> positions;
+  std::vector<std::optional<Pose>> poses;
+  const detail::RowPositions found =
+      find_rows(table, reader, input.path, run.options().open, job.by_position);
+  if (found.note) run.note(job.poses, *found.note);
+  for (std::size_t row = 0; row < found.places.size(); ++row) {
+    const std::optional<std::int64_t> position = found.places[row].position;
+    if (!position || *position < input.first || *position >= input.first + input.images.size()) continue;
+    positions.push_back(*position);
+    poses.push_back(found.assignment(table, row).pose);
+  }
+  if (poses.empty()) {
+    throw FileError(job.poses, fmt::format("has no row for --images {}", to_string(run.options().images)));
+  }
+  if (std::ssize(poses) < input.images.size()) {
+    run.note(job.poses, fmt::format("has rows for {} of {}; only those are written", poses.size(),
+                                    count_images(input.images.size())));
+  }
+  if (const auto unmoved = std::ranges::count(poses, std::optional<Pose>()); unmoved > 0) {
+    run.note(job.poses, fmt::format("{} without a pose copied unchanged", count_images(unmoved)));
+  }
+
+  input.images = input.file.stack(run.cache(), std::move(positions));
+  StackWriter& writer = run.outputs().stack(job.output);
+  run.start(input.images.size());
+  run.naming_inputs([&] {
+    input.images.for_each_batch([&](const Stack& batch, std::int64_t position) {
+      writer.append(transform(run.context(), batch, std::span(poses).subspan(position, batch.size())));
+      batch.evict();
+      run.advance(position + batch.size());
+    });
+  });
+}
+
+}  // namespace
+}  // namespace jobs
+
+JobSummary run(const TransformJob& job, const RunOptions& options) {
+  return jobs::launch({.name = "transform", .computes = true}, options,
+                      std::bind_front(jobs::run_transform, job));
+}
+
+}  // namespace imgcache

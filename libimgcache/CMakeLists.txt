@@ -28,7 +28,7 @@ if(IMGCACHE_HAS_CUDA)
     COMPILE_DEFINITIONS IMGCACHE_ARCHITECTURES="${IMGCACHE_ARCHITECTURES}")
 endif()
 
-add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp)
+add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp tables/table_stacks.cpp)
 add_library(imgcache::imgcache ALIAS imgcache)
 imgcache_internal(imgcache)
 target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_tables)

@@ -14,7 +14,7 @@ target_link_libraries(imgcache_python_kernels
 # With nanobind's usual -Os, the linker could choose this module's slower copies of the library's inline functions.
 nanobind_add_module(imgcache_python NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/arrays.cpp binding/cache.cpp binding/files.cpp binding/images.cpp binding/interpreter.cpp
-  binding/join.cpp binding/module.cpp binding/processors.cpp)
+  binding/join.cpp binding/module.cpp binding/processors.cpp binding/tables.cpp)
 imgcache_internal(imgcache_python)
 target_compile_definitions(imgcache_python PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(imgcache_python PRIVATE imgcache_python_kernels imgcache_tables)

@@ -33,6 +33,7 @@ add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers/test_layers.sh)
 
 add_subdirectory(core)
 add_subdirectory(io)
+add_subdirectory(tables)
 add_subdirectory(fuzz)
 add_subdirectory(cache)
 add_subdirectory(evidence)

@@ -172,6 +172,12 @@ OpenFile::OpenFile(const std::vector<std::string>& paths, const OpenOptions& opt
   reader_ = std::move(joined);
 }
 
+OpenFile::OpenFile(std::string path, std::shared_ptr<const Reader> reader, const OpenOptions& options)
+    : path_(std::move(path)), options_(options), reader_(std::move(reader)) {
+  if (!reader_->list() && as_joined(reader_.get()) == nullptr)
+    stamp_ = std::make_shared<FileStamp>(split_file_name(path_));
+}
+
 Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
 
 Stack OpenFile::stack_that_warns(Cache& cache) const {

@@ -20,6 +20,8 @@ class OpenFile {
   explicit OpenFile(const std::string& path, const OpenOptions& options = {});
   /// Several act as one.
   explicit OpenFile(const std::vector<std::string>& paths, const OpenOptions& options = {});
+  /// What is open already. `path` is as path() gives it.
+  OpenFile(std::string path, std::shared_ptr<const Reader> reader, const OpenOptions& options);
 
   /// Of several files, a name for messages, such as "a.mrcs and 2 more".
   const std::string& path() const { return path_; }

@@ -16,6 +16,12 @@ namespace {
 constexpr std::string_view separators = ",;\t| ";
 constexpr std::size_t most_cells = 1 << 16;
 
+/// Also behind apostrophes, so that a cell's own are told from the one that guards it.
+bool is_formula(std::string_view text) {
+  const std::string_view rest = text.substr(std::min(text.find_first_not_of('\''), text.size()));
+  return rest.size() > 1 && rest.find_first_of("=+-@") == 0 && !to_number<double>(rest);
+}
+
 /// Those of `required` that a line lacks as cells.
 std::vector<std::string_view> missing_columns(std::string_view line, char separator,
                                               std::span<const std::string_view> required) {
@@ -32,7 +38,7 @@ std::vector<std::string_view> missing_columns(std::string_view line, char separa
 
 CsvReader::CsvReader(const TextFile& file, std::span<const std::string_view> required) : file_(file) {
   std::vector fewest(required.begin(), required.end());
-  find_header(required, false, fewest);
+  required.empty() ? find_first_line() : find_header(required, false, fewest);
   if (next_ == nullptr) find_header(required, true, fewest);  // as NumPy writes it
   if (next_ == nullptr) {
     throw FileError(file.path(), fmt::format("has no header with the columns {}", fmt::join(required, ", ")));
@@ -40,6 +46,10 @@ CsvReader::CsvReader(const TextFile& file, std::span<const std::string_view> req
   if (!fewest.empty()) file.fail(next_, fmt::format("the header lacks {}", fmt::join(fewest, ", ")));
   take_record();
   columns_ = cells_;
+  spelt_columns_ = spelt_;
+  if (std::ranges::all_of(columns_,
+                          [](std::string_view name) { return to_number<double>(name).has_value(); }))
+    file.fail(place_, "has numbers in place of a header that names the columns");
   while (!columns_.empty() && columns_.back().empty()) columns_.pop_back();
   for (const std::string_view name : required) {
     if (!column(name)) file.fail(place_, fmt::format("the header lacks {}", name));
@@ -54,6 +64,22 @@ bool CsvReader::has_header(std::string_view text, std::span<const std::string_vi
     if (!is_comment(line) && std::ranges::any_of(separators, parts_all)) return true;
   }
   return false;
+}
+
+void CsvReader::find_first_line() {
+  for (const char* start = file_.text().data(); start != file_.text().end();) {
+    const std::string_view line = file_.line_at(start);
+    start += line.size() + 1;
+    if (is_comment(line) || line.find_first_not_of(separators) == std::string_view::npos) continue;
+    const auto count = [&](char separator) { return std::ranges::count(line, separator); };
+    separator_ = std::ranges::max(separators.substr(0, separators.find(' ')), {}, count);
+    if (count(separator_) == 0 && line.find('"') == std::string_view::npos &&
+        trimmed(line).find(' ') != std::string_view::npos)
+      separator_ = ' ';
+    next_ = line.data();
+    return;
+  }
+  throw FileError(file_.path(), "has no header");
 }
 
 void CsvReader::find_header(std::span<const std::string_view> required, bool in_comments,
@@ -137,6 +163,10 @@ bool CsvReader::next_row() {
   return false;
 }
 
+std::string CsvReader::name(std::size_t column) const {
+  return without_formula_guard(std::string(trimmed(cell_text(spelt_columns_[column]))));
+}
+
 std::string CsvReader::text(std::size_t column) const { return cell_text(spelt_[column]); }
 
 double CsvReader::number(std::size_t column) const {
@@ -173,6 +203,16 @@ bool CsvReader::flag(std::size_t column) const {
 
 void CsvReader::refuse(std::size_t column, const char* cause) const {
   file_.fail(place_, fmt::format("{} is {}, which {}", columns_[column], excerpt(cells_[column]), cause));
+}
+
+std::string csv_text_cell(std::string_view text) {
+  const std::string cell = (is_formula(text) ? "'" : "") + std::string(text);
+  return cell.find_first_of(",;|#\"' \t\r\n") == std::string::npos ? cell : csv_quoted(cell);
+}
+
+std::string without_formula_guard(std::string text) {
+  if (text.starts_with('\'') && is_formula(text)) text.erase(0, 1);
+  return text;
 }
 
 bool is_json_table(std::string_view text) {

@@ -18,13 +18,16 @@ class CsvReader {
  public:
   /// The header is the first line that has all of the `required` columns, parted by commas, semicolons, tabs,
   /// bars or spaces. What stands above it is passed over. It may be a comment, if no other line names any of
-  /// them.
+  /// them. If none is required, it is the first line that is no comment.
   CsvReader(const TextFile& file, std::span<const std::string_view> required);
 
   /// Whether a line of `text` is such a header, and no comment.
   static bool has_header(std::string_view text, std::span<const std::string_view> required);
 
   const std::vector<std::string_view>& columns() const { return columns_; }
+  /// A column's, as text() gives a cell.
+  std::string name(std::size_t column) const;
+  char separator() const { return separator_; }
   /// In any letter case.
   std::optional<std::size_t> column(std::string_view name) const;
 
@@ -49,6 +52,7 @@ class CsvReader {
   /// Moves to the first line that lacks the fewest of the columns, if any lacks fewer than `fewest_missing`.
   void find_header(std::span<const std::string_view> required, bool in_comments,
                    std::vector<std::string_view>& fewest_missing);
+  void find_first_line();
   /// Splits the record at `next_` into `cells_`, and moves on.
   void take_record();
 
@@ -58,6 +62,7 @@ class CsvReader {
   char separator_ = ',';
   std::int64_t joins_ = 0;
   std::vector<std::string_view> columns_;
+  std::vector<std::string_view> spelt_columns_;
   std::vector<std::string_view> cells_;
   std::vector<std::string_view> spelt_;  ///< the cells with their quotes
 };
@@ -74,6 +79,11 @@ inline std::string csv_path_cell(std::string path) {
   if (path.find_first_of("=+-@ \t\r\n'") == 0 || to_number<double>(path)) path.insert(0, "./");
   return path.find_first_of(",;|#\"' \t\r\n") == std::string::npos ? path : csv_quoted(path);
 }
+
+/// Any other text as a cell. What a spreadsheet would run as a formula gains an apostrophe.
+std::string csv_text_cell(std::string_view text);
+/// Takes that apostrophe off again.
+std::string without_formula_guard(std::string text);
 
 /// Whether text starts as a JSON array of objects does.
 bool is_json_table(std::string_view text);

@@ -11,10 +11,8 @@
 #include "tables/csv.hpp"
 
 namespace imgcache::detail {
-namespace {
 
-/// CSV under such a name would mislead whatever opens it.
-void refuse_other_formats(const std::string& path) {
+void refuse_other_table_formats(const std::string& path) {
   constexpr std::array others = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy",  ".npz",
                                  ".cs",   ".mat", ".pkl", ".xml",     ".html",    ".yaml", ".png",
                                  ".pdf",  ".gz",  ".bz2", ".xz",      ".zst",     ".zip"};
@@ -24,15 +22,13 @@ void refuse_other_formats(const std::string& path) {
                     fmt::format("tables are not written as {}; name it .csv, .tsv or .json", extension));
 }
 
-}  // namespace
-
 ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files)
     : file_(&file),
       json_(lower_case_extension(file.path()) == ".json"),
       separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ',') {
   std::istringstream names{std::string(columns)};
   for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
-  refuse_other_formats(file.path());
+  refuse_other_table_formats(file.path());
   for (const auto& [name, tiff_rows, checksum] : files) {
     files_.emplace_back(spell("file", json_ ? name : csv_path_cell(name), true),
                         spell("tiff_rows", tiff_rows ? to_string(*tiff_rows) : "", true) +

@@ -9,6 +9,9 @@
 
 namespace imgcache::detail {
 
+/// Throws for such a name as "a.xlsx", under which CSV would mislead whatever opens it.
+void refuse_other_table_formats(const std::string& path);
+
 /// Writes a table with a row for each image: JSON for .json, with tabs for .tsv, and otherwise CSV. The
 /// image's number comes first, and the columns that name its file last.
 class ImageTable {

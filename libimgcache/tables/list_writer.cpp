@@ -32,6 +32,17 @@ std::optional<std::string> ListWriter::advice() const {
          (any_raw_ ? "refine those apart, and " : "") + "give relion_refine --ctf_phase_flipped";
 }
 
+std::string home_remark_for(const ListedPaths& output, const std::vector<std::string>& names,
+                            bool unwritten) {
+  for (const std::string& name : names) {
+    if (name.find_first_of("\t\r\n") == std::string::npos) continue;
+    throw FileError(name, "a list cannot name a file with a tab or a line's end in its path");
+  }
+  const auto folder = output.home_for(names, unwritten);
+  return folder && folder->find_first_of("]\r\n") == std::string::npos ? format_remark(home_remark, *folder)
+                                                                       : "";
+}
+
 ParticleNames::ParticleNames(const ListContent& content, const std::string& list_path)
     : reader_(content.reader), copies_(content.new_stack.has_value()) {
   const ListedPaths output(list_path);
@@ -45,13 +56,7 @@ ParticleNames::ParticleNames(const ListContent& content, const std::string& list
     files_ = {*content.new_stack};
     missing_.clear();
   }
-  for (const std::string& file : files_) {
-    if (file.find_first_of("\t\r\n") == std::string::npos) continue;
-    throw FileError(file, "a list cannot name a file with a tab or a line's end in its path");
-  }
-  if (const auto folder = output.home_for(files_, copies_);
-      folder && folder->find_first_of("]\r\n") == std::string::npos)
-    home_ = format_remark(home_remark, *folder);
+  home_ = home_remark_for(output, files_, copies_);
 }
 
 void ParticleNames::add_input(const std::string& path, std::shared_ptr<const ImageList> list,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -79,6 +80,15 @@ class ListWriter {
 /// It cannot take a mirrored pose, unless the references give its direction.
 std::unique_ptr<ListWriter> open_star_writer(TextOutput& file, const ListContent& content);
 std::unique_ptr<ListWriter> open_lst_writer(TextOutput& file, const ListContent& content);
+
+/// An image's number, its file and its JSON, if any.
+std::string lst_record(std::int64_t number, const std::string& path, const std::string& json);
+/// Pads the records to one length, and takes them.
+void write_lst_records(TextOutput& file, const std::string& comment, std::deque<std::string>& records);
+
+/// The remark that tells where a new list's names hold, or none if its place tells. See
+/// ListedPaths::home_for().
+std::string home_remark_for(const ListedPaths& output, const std::vector<std::string>& names, bool unwritten);
 
 /// Names the particles by the files that hold them, as a new list must.
 class ParticleNames {

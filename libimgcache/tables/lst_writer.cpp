@@ -71,19 +71,11 @@ class LstWriter final : public ListWriter {
       throw;
     }
     const auto [path, number] = names_(position, std::ssize(records_));
-    records_.push_back(
-        fmt::format("{}\t{}{}{}", number, as_field(path), comment.empty() ? "" : "\t", comment));
-    longest_ = std::max(longest_, records_.back().size());
+    records_.push_back(lst_record(number, path, comment));
   }
 
   void finish() override {
-    // EMAN2 takes the second line for a comment, and the third for the length of each record.
-    file_.append(fmt::format("#LSX\n# {}{}{}\n# {}\n", signature_text(content_.producer), own_keys(),
-                             names_.home(), longest_ + 1));
-    for (; !records_.empty(); records_.pop_front()) {
-      records_.front().resize(longest_, ' ');
-      file_.append(records_.front() + '\n');
-    }
+    write_lst_records(file_, signature_text(content_.producer) + own_keys() + names_.home(), records_);
   }
 
  private:
@@ -145,10 +137,24 @@ class LstWriter final : public ListWriter {
   bool keeps_class_;  ///< the input's, which is not one of ours
   bool has_views_ = false;
   std::deque<std::string> records_;
-  std::size_t longest_ = 0;
 };
 
 }  // namespace
+
+std::string lst_record(std::int64_t number, const std::string& path, const std::string& json) {
+  return fmt::format("{}\t{}{}{}", number, as_field(path), json.empty() ? "" : "\t", json);
+}
+
+void write_lst_records(TextOutput& file, const std::string& comment, std::deque<std::string>& records) {
+  std::size_t longest = 0;
+  for (const std::string& record : records) longest = std::max(longest, record.size());
+  // EMAN2 takes the second line for a comment, and the third for the length of each record.
+  file.append(fmt::format("#LSX\n# {}\n# {}\n", comment, longest + 1));
+  for (; !records.empty(); records.pop_front()) {
+    records.front().resize(longest, ' ');
+    file.append(records.front() + '\n');
+  }
+}
 
 std::unique_ptr<ListWriter> open_lst_writer(TextOutput& file, const ListContent& content) {
   return std::make_unique<LstWriter>(file, content);

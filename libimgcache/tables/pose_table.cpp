@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "core/angles.hpp"
@@ -13,9 +14,6 @@
 
 namespace imgcache::detail {
 namespace {
-
-constexpr std::array<std::string_view, 4> pose_columns = {"image", "alpha", "tx", "ty"};
-constexpr std::array<std::string_view, 3> peak_columns = {"image", "dx", "dy"};
 
 /// As spreadsheets, R and pandas write an empty cell.
 bool is_absent(std::string_view cell) {
@@ -83,11 +81,11 @@ Assignment read_assignment(const CsvReader& csv, const Columns& columns) {
 }
 
 /// The list's images, if its origins need their pixel size.
-std::shared_ptr<const Reader> stacks_for_origins(const ImageList& list) {
-  const auto* star = dynamic_cast<const StarList*>(&list);
+std::shared_ptr<const Reader> stacks_for_origins(const std::shared_ptr<const ImageList>& list) {
+  const auto* star = dynamic_cast<const StarList*>(list.get());
   if (star == nullptr || star->size() == 0 || star->numbers(0).origin(std::nullopt)) return nullptr;
   try {
-    return open_reader(list.text().path(), {});
+    return open_reader(list);
   } catch (const FileError&) {
     return nullptr;  // the first row then says what it lacks
   }
@@ -103,18 +101,7 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
       !CsvReader::has_header(beginning, peak_columns))
     list_ = read_image_list(file);
   if (list_) {
-    text_ = {list_, &list_->text()};
-    for (const std::string_view name : list_->files()) files_.push_back({std::string(name)});
-    const std::shared_ptr<const Reader> stacks = pixel_size ? nullptr : stacks_for_origins(*list_);
-    rows_.reserve(list_->size());
-    for (std::int64_t row = 0; row < list_->size(); ++row) {
-      const ListedImage image = list_->image(row);
-      rows_.push_back(
-          {.image = row,
-           .assignment = list_->assignment(row, stacks ? stacks->optics(row).pixel_size() : pixel_size),
-           .file = image.file,
-           .index = std::max(image.number, 0)});
-    }
+    read_list(pixel_size);
   } else {
     const auto text = std::make_shared<TextFile>(file);
     if (is_json) text->replace_text(json_table_as_csv(*text));
@@ -123,6 +110,29 @@ PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) 
     keep_best_rows();
   }
   if (rows_.empty()) throw FileError(path, "has no rows");
+}
+
+PoseTable::PoseTable(std::shared_ptr<const ImageList> list, std::optional<double> pixel_size)
+    : list_(std::move(list)) {
+  read_list(pixel_size);
+}
+
+PoseTable::PoseTable(TextFile csv) : text_(std::make_shared<TextFile>(std::move(csv))) { read_csv(); }
+
+void PoseTable::read_list(std::optional<double> pixel_size) {
+  text_ = {list_, &list_->text()};
+  for (const std::string_view name : list_->files()) files_.push_back({std::string(name)});
+  const std::shared_ptr<const Reader> stacks = pixel_size ? nullptr : stacks_for_origins(list_);
+  rows_.reserve(list_->size());
+  for (std::int64_t row = 0; row < list_->size(); ++row) {
+    const ListedImage image = list_->image(row);
+    rows_.push_back(
+        {.image = row,
+         .assignment = list_->assignment(row, stacks ? stacks->optics(row).pixel_size() : pixel_size),
+         .file = image.file,
+         .index = std::max(image.number, 0),
+         .row = row});
+  }
 }
 
 void PoseTable::read_csv() {
@@ -142,8 +152,10 @@ void PoseTable::read_csv() {
 
   std::map<NamedFile, std::int32_t> numbers;  // in files_
   while (csv.next_row()) {
-    PoseRow& row = rows_.emplace_back(
-        PoseRow{.image = csv.whole_number(columns.image), .joins = csv.joins(), .place = csv.place()});
+    PoseRow& row = rows_.emplace_back(PoseRow{.image = csv.whole_number(columns.image),
+                                              .joins = csv.joins(),
+                                              .place = csv.place(),
+                                              .row = std::ssize(rows_)});
     if (row.image < 0) fail(row, "the image's number is negative");
     row.tiff_rows = read_tiff_rows(csv, columns.tiff_rows);
     if (columns.file) {
@@ -166,14 +178,17 @@ void PoseTable::read_csv() {
   }
 }
 
-void PoseTable::keep_best_rows() {
-  if (std::ranges::adjacent_find(rows_, std::greater_equal(), &PoseRow::image) == rows_.end()) return;
+std::vector<std::size_t> PoseTable::keep_best_rows() {
+  std::vector<std::size_t> kept_as(rows_.size());
+  std::iota(kept_as.begin(), kept_as.end(), 0);
+  if (std::ranges::adjacent_find(rows_, std::greater_equal(), &PoseRow::image) == rows_.end()) return kept_as;
   // Tables that were joined may use one number for images of different files.
   std::map<std::tuple<std::int64_t, std::int32_t, std::int64_t>, std::size_t> places;
   std::size_t kept = 0;
   for (const PoseRow& row : rows_) {
     const auto [found, is_new] = places.try_emplace({row.image, row.file, row.index}, kept);
     PoseRow& best = rows_[found->second];
+    kept_as[row.row] = found->second;
     if (is_new) ++kept;
     joins_overlapping_tables_ |= !is_new && files_.empty() && best.joins != row.joins;
     if (is_new || best.failed || row.assignment.score > best.assignment.score) best = row;
@@ -181,11 +196,11 @@ void PoseTable::keep_best_rows() {
   if (kept < rows_.size())
     notes_.emplace_back("where an image has several rows, that of the highest score is used");
   rows_.resize(kept);
+  return kept_as;
 }
 
 void PoseTable::fail(const PoseRow& row, const std::string& cause) const {
   if (list_) list_->fail(row.image, cause);
-  if (!text_) throw InvalidArgument(fmt::format("the pose of image {}: {}", row.image, cause));
   text_->fail(row.place, cause);
 }
 

@@ -10,6 +10,10 @@
 
 namespace imgcache::detail {
 
+/// Those that a CSV file needs.
+constexpr std::array<std::string_view, 4> pose_columns = {"image", "alpha", "tx", "ty"};
+constexpr std::array<std::string_view, 3> peak_columns = {"image", "dx", "dy"};
+
 struct PoseRow {
   std::int64_t image = 0;  ///< its number as CSV gives it, or else its row in the list
   bool failed = false;     ///< a row of CSV without a result
@@ -19,6 +23,7 @@ struct PoseRow {
   std::optional<TiffRows> tiff_rows{};  ///< as a table that is no list states it
   std::int64_t joins = 0;               ///< how many tables come before its own, where several are joined
   const char* place = nullptr;          ///< in the table's text
+  std::int64_t row = 0;                 ///< its position there
 };
 
 /// The poses in a CSV, JSON, STAR or LST file, or those that undo the shifts in a table of peaks. Of several
@@ -27,14 +32,14 @@ class PoseTable {
  public:
   /// `pixel_size` holds for a STAR file that has none, and otherwise that of its stacks does.
   PoseTable(const std::string& path, std::optional<double> pixel_size);
-  /// One that is in no file. Its names hold in the working folder, and its errors are InvalidArgument.
-  PoseTable(std::vector<NamedFile> files, std::vector<PoseRow> rows)
-      : rows_(std::move(rows)), files_(std::move(files)) {}
+  /// These two are of a Table, and keep all rows.
+  PoseTable(std::shared_ptr<const ImageList> list, std::optional<double> pixel_size);
+  explicit PoseTable(TextFile csv);
   PoseTable(const PoseTable&) = delete;
   PoseTable& operator=(const PoseTable&) = delete;
 
-  std::string path() const { return text_ ? text_->path() : "the poses"; }
-  bool is_in_a_file() const { return text_ != nullptr; }
+  std::string path() const { return text_->path(); }
+  bool is_in_a_file() const { return text_->identity().has_value(); }
   /// Null for CSV.
   const std::shared_ptr<const ImageList>& list() const { return list_; }
   const std::vector<PoseRow>& rows() const { return rows_; }
@@ -50,11 +55,14 @@ class PoseTable {
   /// Whether it is several tables joined, which name no files and have images in common.
   bool joins_overlapping_tables() const { return joins_overlapping_tables_; }
 
+  /// Keeps one row of each image. Returns, for each row that there was, where its image's is now.
+  std::vector<std::size_t> keep_best_rows();
+
   [[noreturn]] void fail(const PoseRow& row, const std::string& cause) const;
 
  private:
+  void read_list(std::optional<double> pixel_size);
   void read_csv();
-  void keep_best_rows();
 
   std::shared_ptr<const ImageList> list_;
   std::shared_ptr<const TextFile> text_;

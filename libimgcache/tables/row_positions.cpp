@@ -14,6 +14,14 @@ namespace {
 
 using Positions = std::vector<std::optional<std::int64_t>>;
 
+/// The command reads tables from files, and a program has them in memory.
+const char* by_position_option(const PoseTable& table) {
+  return table.is_in_a_file() ? "--by-position" : "by_position=True";
+}
+const char* tiff_rows_option(const PoseTable& table) {
+  return table.is_in_a_file() ? "--tiff-rows" : "the stack tiff_rows";
+}
+
 std::vector<ImageFinder::Wanted> files_of(const ImageList& list) {
   const ListedPaths paths = list.paths();
   std::vector<ImageFinder::Wanted> wanted;
@@ -73,7 +81,8 @@ class RowFinder {
       positions.push_back(by_index ? position_of_number(*only->reader, row.index) : row.image);
       if (!positions.back()) refuse(row, true);
       if (!distinct.insert(*positions.back()).second && !by_index)
-        table_.fail(row, "another file's image has this number too, so --by-position cannot place it");
+        table_.fail(row, fmt::format("another file's image has this number too, so {} cannot place it",
+                                     by_position_option(table_)));
     }
     const std::int64_t least = *distinct.rbegin() + 1;
     const std::optional<std::int64_t> known =
@@ -81,8 +90,8 @@ class RowFinder {
     if (count < least || (count != least && count != known.value_or(count))) {
       throw FileError(
           table_.path(),
-          fmt::format("is about a stack of {} images, but {} has {}, and --by-position needs as many",
-                      std::max(least, known.value_or(0)), stack_path_, count));
+          fmt::format("is about a stack of {} images, but {} has {}, and {} needs as many",
+                      std::max(least, known.value_or(0)), stack_path_, count, by_position_option(table_)));
     }
     return positions;
   }
@@ -155,7 +164,7 @@ class RowFinder {
                                  changed ? name + " has other images than when this row was written"
                                          : fmt::format("this image of {} is not among those of {}", name,
                                                        stack_path_),
-                                 table_.is_in_a_file() ? "--by-position" : "by_position=True"));
+                                 by_position_option(table_)));
   }
 
   const PoseTable& table_;
@@ -185,27 +194,15 @@ bool is_for_other_rows(const PoseTable& table, const PoseRow& row, RowFinder& fi
   const TiffRows stated = stated_rows(table, row, true).value_or(TiffRows::bottom);
   if (options.tiff_rows) return *options.tiff_rows != stated;
   if (finder.usual_rows(row.file).value_or(TiffRows::top) == stated) return false;
-  table.fail(row,
-             fmt::format("this is about {} read with the {} row first; give --tiff-rows top or bottom, to "
-                         "say which of its rows comes first in {}",
-                         excerpt(table.files()[row.file].name), to_string(stated), stack_path));
+  table.fail(row, fmt::format("this is about {} read with the {} row first; give {} top or bottom, to "
+                              "say which of its rows comes first in {}",
+                              excerpt(table.files()[row.file].name), to_string(stated),
+                              tiff_rows_option(table), stack_path));
 }
 
-}  // namespace
-
-Assignment RowPositions::assignment(const PoseTable& table, std::size_t row) const {
-  Assignment assignment = table.rows()[row].assignment;
-  if (assignment.pose && places[row].other_row_order)
-    assignment.pose = in_other_row_order(*assignment.pose, ny);
-  return assignment;
-}
-
-RowPositions find_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
-                       const OpenOptions& options, bool by_position) {
-  RowFinder finder(table, stack, stack_path, options);
-  const Positions positions = table.files().empty() ? finder.by_number()
-                              : by_position         ? finder.by_position()
-                                                    : finder.by_file();
+RowPositions order_found_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
+                              const OpenOptions& options, bool by_position, const Positions& positions,
+                              RowFinder& finder) {
   RowPositions found{.ny = stack.info().shape.ny};
   for (std::size_t i = 0; i < positions.size(); ++i) {
     const PoseRow& row = table.rows()[i];
@@ -226,25 +223,48 @@ RowPositions find_rows(const PoseTable& table, const Reader& stack, const std::s
       table.fail(
           row,
           fmt::format("this is about a TIFF file read with the {} row first, but {} is read with the {} row; "
-                      "give --tiff-rows to say how to read it",
+                      "give {} to say how to read it",
                       to_string(read == TiffRows::top ? TiffRows::bottom : TiffRows::top), stack_path,
-                      to_string(read)));
+                      to_string(read), tiff_rows_option(table)));
     }
     if (stated || read != TiffRows::top) continue;
     const bool is_about_tiff = by_position ? names_tiff(table, row) : !table.files().empty();
     if (table.has_our_columns() && (!table.has_tiff_rows() || is_about_tiff)) {
-      throw FileError(
-          table.path(),
-          fmt::format("does not say in which order the rows of {} were read; give --tiff-rows bottom if "
-                      "imgcache 0.1.0 made it from this file, and otherwise --tiff-rows top",
-                      stack_path));
+      throw FileError(table.path(),
+                      fmt::format("does not say in which order the rows of {0} were read; give {1} bottom if "
+                                  "imgcache 0.1.0 made it from this file, and otherwise {1} top",
+                                  stack_path, tiff_rows_option(table)));
     }
     if (!found.note && table.files().empty())
-      found.note = fmt::format(
-          "is applied to {} with y running down from the top row; --tiff-rows bottom reverses that",
-          stack_path);
+      found.note =
+          fmt::format("is applied to {} with y running down from the top row; {} bottom reverses that",
+                      stack_path, tiff_rows_option(table));
   }
   return found;
+}
+
+}  // namespace
+
+Assignment RowPositions::assignment(const PoseTable& table, std::size_t row) const {
+  Assignment assignment = table.rows()[row].assignment;
+  if (assignment.pose && places[row].other_row_order)
+    assignment.pose = in_other_row_order(*assignment.pose, ny);
+  return assignment;
+}
+
+RowPositions find_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
+                       const OpenOptions& options, bool by_position) {
+  RowFinder finder(table, stack, stack_path, options);
+  const Positions positions = table.files().empty() ? finder.by_number()
+                              : by_position         ? finder.by_position()
+                                                    : finder.by_file();
+  return order_found_rows(table, stack, stack_path, options, by_position, positions, finder);
+}
+
+RowPositions order_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
+                        const OpenOptions& options, bool by_position, const Positions& positions) {
+  RowFinder finder(table, stack, stack_path, options);
+  return order_found_rows(table, stack, stack_path, options, by_position, positions, finder);
 }
 
 }  // namespace imgcache::detail

@@ -29,4 +29,10 @@ struct RowPositions {
 RowPositions find_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
                        const OpenOptions& options = {}, bool by_position = false);
 
+/// The second half of find_rows(), for rows whose positions are known: which are about the other order of
+/// TIFF rows. Throws FileError if only the user can tell.
+RowPositions order_rows(const PoseTable& table, const Reader& stack, const std::string& stack_path,
+                        const OpenOptions& options, bool by_position,
+                        const std::vector<std::optional<std::int64_t>>& positions);
+
 }  // namespace imgcache::detail

@@ -22,14 +22,17 @@ std::string star_cell(double value) { return fmt::format("{:11.6f}", rounded(val
 
 std::string star_value(std::string_view text, const std::string& path) {
   const auto starts_with = [&](std::string_view word) { return starts_ignoring_case(text, word); };
-  constexpr std::array reserved = {"_", ";", "$", "data_", "loop_", "stop_", "save_", "global_"};
-  if (text.find_first_of(" #") == std::string_view::npos && std::ranges::none_of(reserved, starts_with))
+  constexpr std::array reserved = {"\"", "'", "_", ";", "$", "data_", "loop_", "stop_", "save_", "global_"};
+  if (text.find_first_of("\r\n") != std::string_view::npos)
+    throw FileError(path, "STAR cannot hold a value with a line's end");
+  if (!text.empty() && text.find_first_of(" \t#") == std::string_view::npos &&
+      std::ranges::none_of(reserved, starts_with))
     return std::string(text);
   // Some readers end a value at any quote of its kind, and the others only at one before a space.
   for (const std::string_view ending : {"\"", "'", "\" ", "' "}) {
     if (text.find(ending) == std::string_view::npos) return fmt::format("{0}{1}{0}", ending[0], text);
   }
-  throw FileError(path, "STAR cannot hold a name with both kinds of quotes before spaces");
+  throw FileError(path, "STAR cannot hold a value with both kinds of quotes before spaces");
 }
 
 std::string star_image_name(const std::string& file, std::int64_t number) {
@@ -109,13 +112,17 @@ bool is_among(std::string_view label, const Labels& labels) {
                              [&](std::string_view other) { return equal_ignoring_case(label, other); });
 }
 
-/// RELION 3.0 has these in each row, and later versions read them only from the optics table.
+}  // namespace
+
 bool belongs_to_optics(std::string_view label) {
   return is_among(label, std::array{"rlnBeamTiltX", "rlnBeamTiltY", "rlnMicrographPixelSize",
-                                    "rlnMicrographOriginalPixelSize"});
+                                    "rlnMicrographOriginalPixelSize", "rlnMtfFileName", "rlnOddZernike",
+                                    "rlnEvenZernike", "rlnMagMat00", "rlnMagMat01", "rlnMagMat10",
+                                    "rlnMagMat11", "rlnCtfDataArePhaseFlipped",
+                                    "rlnCtfDataAreCtfPremultiplied", "rlnCtfDataAreCtfCorrected"});
 }
 
-std::string_view neutral_value(std::string_view label) {
+std::string_view neutral_star_value(std::string_view label) {
   if (label.ends_with("PixelSize")) return "";
   if (is_among(label, std::array{"rlnCtfScalefactor", "rlnNormCorrection", "rlnMagMat00", "rlnMagMat11",
                                  "rlnMagnificationCorrection"}))
@@ -124,14 +131,12 @@ std::string_view neutral_value(std::string_view label) {
   return label.ends_with("Name") || label.ends_with("Image") ? "None" : "0";
 }
 
-}  // namespace
-
 std::size_t StarOtherColumns::Columns::place_of(std::string_view label) {
   const auto found =
       std::ranges::find_if(labels, [&](auto other) { return equal_ignoring_case(label, other); });
   if (found != labels.end()) return found - labels.begin();
   labels.push_back(label);
-  neutral.push_back(neutral_value(label));
+  neutral.push_back(neutral_star_value(label));
   return labels.size() - 1;
 }
 

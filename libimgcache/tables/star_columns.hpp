@@ -60,6 +60,12 @@ class StarPoseColumns {
   std::string remark_;
 };
 
+/// RELION 3.0 has some of these in each row, and later versions read them only from the optics table.
+bool belongs_to_optics(std::string_view label);
+
+/// The value that changes nothing in RELION. Empty for a pixel size, which has none.
+std::string_view neutral_star_value(std::string_view label);
+
 /// The columns of several STAR files that a new one does not make itself, joined. A particle whose input
 /// lacks one gets the value that changes nothing in RELION.
 class StarOtherColumns {

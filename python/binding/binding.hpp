@@ -8,6 +8,7 @@
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/context.hpp>
+#include <imgcache/io/file_info.hpp>
 #include <type_traits>
 
 #include "interpreter.hpp"
@@ -20,7 +21,10 @@ void bind_cache(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_processors(nb::module_& module);
+
+OpenOptions read_open_options(const nb::kwargs& keywords);
 
 /// A shape or an offset: x, y and z.
 using Axes = std::array<std::int64_t, 3>;

@@ -10,5 +10,6 @@ NB_MODULE(_core, module) {
   bind_images(module);
   bind_arrays(module);
   bind_files(module);
+  bind_tables(module);
   bind_processors(module);
 }

@@ -28,6 +28,7 @@ from ._images import Currency, Image, Stack
 from ._maps import ccf, ccfx, clip, column_sum, fft, footprint, ifft, insert_clip, transform, unwrap
 from ._measures import ScoreMatrix, ccf_matrix, ccf_peaks, edge_mean, find_peak
 from ._reading import FileInfo, info, open_stack
+from ._tables import Table, concatenate, join, list_images, read_table, write_table
 from ._writing import write_stack
 
 __version__: str = _core.version
@@ -50,6 +51,7 @@ __all__ = [
     "ScoreMatrix",
     "Stack",
     "Statistics",
+    "Table",
     "add",
     "align",
     "average",
@@ -60,6 +62,7 @@ __all__ = [
     "classify",
     "clip",
     "column_sum",
+    "concatenate",
     "default_cache",
     "devices",
     "edge_mean",
@@ -70,8 +73,11 @@ __all__ = [
     "ifft",
     "info",
     "insert_clip",
+    "join",
+    "list_images",
     "multiply",
     "open_stack",
+    "read_table",
     "scale",
     "set_default_cache",
     "statistics",
@@ -79,6 +85,7 @@ __all__ = [
     "transform",
     "unwrap",
     "write_stack",
+    "write_table",
 ]
 
 # Tracebacks and help() then show the names that are supported.

@@ -11,7 +11,7 @@ from ._operands import Images, take
 from ._pixels import working_on
 from ._poses import Poses
 from ._progress import Progress, meter
-from ._tables import Table, pose_table, read_rows, to_table
+from ._results import Rows, pose_table, read_rows, to_rows
 
 CtfMode = Literal["auto", "weight", "flip", "none"]
 
@@ -26,8 +26,8 @@ class Classification(NamedTuple):
     """
 
     averages: Stack
-    classes: Table
-    poses: Table
+    classes: Rows
+    poses: Rows
 
 
 def align(
@@ -48,7 +48,7 @@ def align(
     ctf: CtfMode = "auto",
     phase_flipped: bool = False,
     progress: Progress = None,
-) -> Table:
+) -> Rows:
     """Each particle's best reference, and the pose that maps it there.
 
     Args:
@@ -125,10 +125,8 @@ def average(
     """
     (stack,), single = take(particles)
     table = Poses(poses, stack, single=single, by_position=by_position)
-    named = table.references()
     references, rows = np.full(len(stack), -1, np.int64), np.zeros((len(stack), 4))
-    references[table.positions], rows[table.positions] = named[table.rows], table.matched()
-    references[np.isnan(rows[:, 0])] = -1
+    references[table.positions], rows[table.positions] = table.references(), table.matched()
     with working_on(stack) as context, meter("average", progress) as report:
         averages = _core.average(
             context,
@@ -136,7 +134,7 @@ def average(
             references,
             rows,
             report,
-            classes=int(named.max(initial=0)) + 1 if classes is None else classes,
+            classes=table.classes() if classes is None else classes,
             diameter=diameter,
             lowpass=None,
             highpass=None,
@@ -203,4 +201,4 @@ def classify(
         "resolution": found["resolution"],
         "unit": np.full(classes, "angstroms" if means[0].pixel_size else "pixels"),
     }
-    return Classification(means, to_table(columns), pose_table(rows, stack, None))
+    return Classification(means, to_rows(columns), pose_table(rows, stack, None))

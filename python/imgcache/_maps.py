@@ -204,8 +204,8 @@ def transform(
     """Applies poses to 2D images: bilinear, and zero outside. The headers get the pose, and their CTFs turn.
 
     Args:
-        poses: Rows of alpha (degrees), tx, ty and perhaps mirror: what align() gives, a DataFrame, or a
-            dictionary of arrays or numbers. Rows of dx and dy, as from ccf_peaks(), undo those shifts.
+        poses: Rows of alpha (degrees), tx, ty and perhaps mirror: what align() gives, a Table, a DataFrame,
+            or a dictionary of arrays or numbers. Rows of dx and dy, as from ccf_peaks(), undo those shifts.
             The columns "file" and "index", or else "image", name images: the result has those that are
             named, in the table's order, each moved by its row of the best score. Without those columns
             there is a row for each image, in order. A row without a result moves nothing.

@@ -9,14 +9,14 @@ from . import _core
 from ._operands import Images, batches, take
 from ._pixels import working_on
 from ._progress import Progress, meter
-from ._tables import Table, match_table, read_rows, to_table
+from ._results import Rows, match_table, read_rows, to_rows
 
 
 class ScoreMatrix(NamedTuple):
     """What ccf_matrix() finds: a row of `scores` for each image, and `matches` as from ccf_peaks()."""
 
     scores: NDArray[np.float32]
-    matches: Table
+    matches: Rows
 
 
 def edge_mean(images: Images, *, progress: Progress = None) -> Any:
@@ -31,7 +31,7 @@ def edge_mean(images: Images, *, progress: Progress = None) -> Any:
 
 def find_peak(
     maps: Images, *, max_shift: int | None = None, centred: bool = False, progress: Progress = None
-) -> Table:
+) -> Rows:
     """The largest value of each correlation map, as a table of dx, dy, dz (below a pixel) and value.
 
     Args:
@@ -43,7 +43,7 @@ def find_peak(
     with working_on(stack) as context, meter("find_peak", progress) as report:
         for batch in batches(stack, report):
             rows += _core.find_peak(context, stack[batch]._native, max_shift=max_shift, centred=centred)
-    return to_table(read_rows(rows, "dx dy dz value"))
+    return to_rows(read_rows(rows, "dx dy dz value"))
 
 
 def ccf_peaks(
@@ -56,7 +56,7 @@ def ccf_peaks(
     exact: bool = False,
     texture: bool = False,
     progress: Progress = None,
-) -> Table:
+) -> Rows:
     """Each image's best reference and shift: image, reference, dx, dy, score, status, and dz for volumes.
 
     Images and references go by their Stack.indices, not by their positions in a slice.

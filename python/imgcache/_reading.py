@@ -8,11 +8,11 @@ from typing import Literal
 from . import _core
 from ._arrays import to_shape
 from ._cache import Cache, or_default
-from ._errors import InvalidArgument, warn
+from ._errors import warn
 from ._images import Stack
-from ._origins import Origin
+from ._origins import Origin, Path, name_of
+from ._tables import Table
 
-Path = str | os.PathLike[str]
 Paths = Path | list[str] | tuple[Path, ...] | Sequence[os.PathLike[str]]
 TiffRows = Literal["top", "bottom"] | None
 
@@ -27,13 +27,6 @@ class FileInfo:
     shape: tuple[int, ...]
     pixel_size: float | None
     notes: list[str]
-
-
-def name_of(path: Path) -> str:
-    name = os.fsdecode(path)
-    if "\0" in name:
-        raise InvalidArgument(f"{name!r} is no file's name")
-    return name
 
 
 def _names(paths: Paths) -> list[str]:
@@ -64,7 +57,7 @@ def info(
 
 
 def open_stack(
-    path: Paths,
+    path: Paths | Table,
     *,
     cache: Cache | None = None,
     volume: bool = False,
@@ -77,6 +70,7 @@ def open_stack(
 
     Args:
         path: MRC, EMAN HDF, HDF5 (also as "file.h5:/dataset"), SPIDER, TIFF, STAR or LST. A list acts as one.
+            A Table gives the image of each of its rows.
         cache: Default: default_cache().
         volume: Takes the whole file as one 3D image.
         stack: Takes the sections of an MRC file as 2D images, even if it looks like a volume.
@@ -86,7 +80,6 @@ def open_stack(
             tifffile, and otherwise "bottom", as in RELION.
     """
     cache = or_default(cache)
-    names = _names(path)
     options: dict[str, object] = {
         "volume": volume,
         "stack": stack,
@@ -94,6 +87,14 @@ def open_stack(
         "skip_bad": skip_bad,
         "tiff_rows": tiff_rows,
     }
+    if isinstance(path, Table):
+        images = Stack._of(path._native.open(cache._native, **options), cache)
+        order = max(path["tiff_rows"].tolist()) if "tiff_rows" in path else ""
+        inputs = [(0, order if order in ("top", "bottom") else "")]
+        images._origin = Origin([], options, inputs, path._native, images.indices)
+        warn(cache._native.take_warnings())
+        return images
+    names = _names(path)
     file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
     absolute = [os.path.join(os.getcwd(), name) for name in names]  # noqa: PTH109, PTH118

@@ -1,66 +1,187 @@
-"""Structured arrays with the columns of the command's CSV files."""
+"""Tables with all their columns, in memory and in files. docs/tables.md describes the formats."""
 
-from typing import Any
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import count_images, warn
+from . import _core
+from ._columns import Columns, with_column
+from ._errors import InvalidArgument, warn
 from ._images import Stack
+from ._origins import Path, name_of
+from ._poses import Poses, unpack_poses
+from ._results import STATUSES, Rows, to_rows
+from ._unseen import is_temporary
 
-Table = NDArray[np.void]
-
-STATUSES = np.array(["ok", "blank", "not_finite", "unreadable"])  # in the library's order
-
-
-def read_rows(buffer: bytearray, names: str) -> dict[str, NDArray[Any]]:
-    columns = names.split()
-    return dict(zip(columns, np.frombuffer(buffer).reshape(-1, len(columns)).T, strict=True))
+TableFormat = Literal["csv", "star", "lst"]
+_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 
-def to_table(columns: dict[str, NDArray[Any]]) -> Table:
-    count = len(next(iter(columns.values())))
-    table = np.empty(count, [(name, column.dtype) for name, column in columns.items()])
-    for name, column in columns.items():
-        table[name] = column
-    return table
+class Table:
+    """Named columns of one length. read_table() gives one of a file, and open_stack() the images that it names.
 
+    table["name"] is a read-only array, and table["name"] = values sets or adds a column. A mask, a list of rows
+    or a slice gives a table of those rows. pandas.DataFrame(dict(table)) copies the columns.
 
-def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack | None) -> Table:
-    """Numbers images as their files do, and puts NaN where a CSV file has an empty cell."""
-    failed = columns["status"] != 0
-    best = columns["reference"].astype(np.int64)
-    if references is not None:
-        best[~failed] = references._indices_at(best[~failed])
-    columns["image"] = images._indices_at(columns["image"].astype(np.int64))
-    columns["reference"] = best
-    columns["status"] = STATUSES[columns["status"].astype(np.int64)]
-    if images._skipping_file is not None:
-        for row in np.flatnonzero(columns["status"] == "not_finite"):
-            if images._skipping_file.unreadable(int(columns["image"][row])):
-                columns["status"][row] = "unreadable"
-    if failed.any():
-        blank, not_finite, unreadable = (np.count_nonzero(columns["status"] == name) for name in STATUSES[1:])
-        causes = f"{blank} blank, {not_finite} not finite" + (
-            f", {unreadable} unreadable" if unreadable else ""
+    Args:
+        columns: A dictionary, a DataFrame or a structured array, such as align() gives.
+    """
+
+    __slots__ = ("_native",)
+
+    _native: _core.Table
+
+    def __init__(self, columns: Any = ()) -> None:
+        if isinstance(columns, Table):
+            self._native = columns._native
+        else:
+            given = Columns(columns)
+            self._native = given.copy(given.length() or 1)
+
+    @classmethod
+    def _of(cls, native: _core.Table) -> Table:
+        warn(native.notes())
+        table = cls.__new__(cls)
+        table._native = native
+        return table
+
+    @property
+    def format(self) -> TableFormat:
+        """Whose conventions its columns follow."""
+        return _FORMATS[self._native.format()]
+
+    @property
+    def columns(self) -> list[str]:
+        """Their names. A column is found in any letter case."""
+        return self._native.columns()
+
+    @property
+    def blocks(self) -> list[str]:
+        """The names of a STAR file's other tables, such as "optics"."""
+        return self._native.blocks()
+
+    def keys(self) -> list[str]:
+        """The columns' names, for dict(table)."""
+        return self.columns
+
+    def __len__(self) -> int:
+        return self._native.size()
+
+    def __contains__(self, name: str) -> bool:
+        return self._native.contains(name)
+
+    def __repr__(self) -> str:
+        return f"<imgcache.Table of {len(self)} rows, {self.format}: {', '.join(self.columns)}>"
+
+    @overload
+    def __getitem__(self, which: str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> Table: ...
+    def __getitem__(self, which: Any) -> NDArray[Any] | Table:
+        if isinstance(which, str):
+            kind, values = self._native.column(which)
+            column = np.array(values, str) if kind == "str" else np.frombuffer(values, kind)
+            column.flags.writeable = False  # a write to it would not reach the table
+            return column
+        rows = np.arange(len(self))[which]
+        if rows.ndim != 1:
+            raise TypeError("a table takes a column's name, a mask, a list of rows or a slice")
+        return Table._of(self._native.select(np.ascontiguousarray(rows)))
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        if is_temporary(self, assigned=True):
+            raise InvalidArgument(
+                "nobody could see this write, as the table is a temporary copy; give it a name"
+            )
+        self._native = with_column(self._native, name, values, len(self))
+
+    def __delitem__(self, name: str) -> None:
+        self._native = self._native.without(name)
+
+    def block(self, name: str) -> Table:
+        """A copy of one of a STAR file's other tables. set_block() stores a changed one."""
+        return Table._of(self._native.block(name))
+
+    def set_block(self, name: str, block: Table) -> None:
+        """Replaces or adds one of a STAR file's other tables."""
+        self._native = self._native.with_block(name, block._native)
+
+    def convert(self, format: TableFormat) -> Table:
+        """With another format's columns for the images, poses, classes and scores, and all other columns."""
+        if format not in _FORMATS:
+            raise InvalidArgument(f"format cannot be {format!r}; there are: {', '.join(_FORMATS)}")
+        return Table._of(self._native.convert(_FORMATS.index(format)))
+
+    def poses(self) -> Rows:
+        """A structured array like align()'s with one row for each of the table's, which `image` counts."""
+        reference, alpha, tx, ty, mirror, score, status = unpack_poses(self._native.poses()).T
+        alpha, tx, ty = np.where(status == 0, [alpha, tx, ty], np.nan)
+        return to_rows(
+            {
+                "image": np.arange(len(self)),
+                "reference": reference.astype(np.int64),
+                "alpha": alpha,
+                "tx": tx,
+                "ty": ty,
+                "mirror": mirror != 0,
+                "score": score,
+                "status": STATUSES[status.astype(np.int64)],
+            }
         )
-        warn([f"no result for {failed.sum()} of {count_images(len(images))}: {causes}"])
-    for column in columns.values():
-        if column.dtype.kind == "f":
-            column[failed] = np.nan
-    if images._origin and (tiff_rows := images._origin.tiff_rows(columns["image"])) is not None:
-        columns["tiff_rows"] = tiff_rows
-    return to_table(columns)
+
+    def with_poses(self, poses: Any, images: Stack) -> Table:
+        """A copy with new poses, classes and scores. STAR and LST leave out the rows without a result.
+
+        Args:
+            poses: What align() gave for `images`, or any table that transform() would take for them.
+            images: One for each row. They may be binned, as their pixel size scales the shifts.
+        """
+        matched = Poses(poses, images, single=False, by_position=False)
+        rows = np.tile([-1, 0, 0, 0, 0, np.nan, list(STATUSES).index("no_pose")], (len(images), 1))
+        rows[matched.positions] = matched.rows
+        return Table._of(self._native.with_poses(rows, images._native))
 
 
-def pose_table(buffer: bytearray, particles: Stack, references: Stack | None) -> Table:
-    columns = read_rows(buffer, "image reference alpha tx ty mirror score status")
-    columns["mirror"] = columns["mirror"] != 0
-    return _finish(columns, particles, references)
+def read_table(path: Path) -> Table:
+    """Reads CSV, TSV, JSON, STAR or LST, with all its columns."""
+    return Table._of(_core.read_table(name_of(path)))
 
 
-def match_table(buffer: bytearray, images: Stack, references: Stack) -> Table:
-    columns = {"image": np.arange(len(images))} | read_rows(buffer, "reference dx dy score status dz")
-    if references._native.shape()[2] == 1:
-        del columns["dz"]
-    return _finish(columns, images, references)
+def write_table(table: Any, path: Path) -> None:
+    """Writes a Table, or what Table() takes, in the format of the extension: .star, .lst, .json, .tsv or CSV."""
+    warn(_core.write_table(Table(table)._native, name_of(path)))
+
+
+def list_images(images: Stack) -> Table:
+    """A table that says which file each image of a stack is from. with_poses() adds results to it."""
+    origin = images._origin
+    if origin is None:
+        raise InvalidArgument("these images are from no file, so no table can name them")
+    if origin.table is not None:
+        whole, numbers = origin.table, origin.numbers
+    else:
+        whole = _core.list_images([os.path.relpath(path) for path in origin.paths], **origin.options)
+        numbers = np.frombuffer(whole.column("image")[1], np.int64)
+    assert numbers is not None
+    order = np.argsort(numbers, kind="stable")
+    return Table._of(whole.select(order[np.searchsorted(numbers[order], images.indices)]))
+
+
+def join(left: Any, right: Any, keys: str | Sequence[str] = ()) -> Table:
+    """Each row of `left`, with the columns of each row of `right` that agrees in the columns `keys`.
+
+    Without keys, rows agree if they name the same image, in any format. A column that both have with different
+    values gains "_right".
+    """
+    names = [keys] if isinstance(keys, str) else list(keys)
+    return Table._of(_core.join_tables(Table(left)._native, Table(right)._native, names))
+
+
+def concatenate(tables: Iterable[Any]) -> Table:
+    """The rows of tables of one format, one after another. STAR's optics groups stay apart unless they agree."""
+    return Table._of(_core.concatenate_tables([Table(table)._native for table in tables]))

@@ -4,7 +4,8 @@ from . import _core
 from ._operands import Images, batches, take
 from ._pixels import working_on
 from ._progress import Progress, meter
-from ._reading import Path, TiffRows, name_of
+from ._origins import Path, name_of
+from ._reading import TiffRows
 
 
 def write_stack(

@@ -1,6 +1,6 @@
 #pragma once
 
-// Images, the cache and files. Correlation and alignment are in <imgcache/processors.hpp>.
+// Images, the cache, files and tables. Correlation and alignment are in <imgcache/processors.hpp>.
 // Each header says what its calls throw, and which threads may make them.
 
 #include <imgcache/cache/cache.hpp>
@@ -18,3 +18,5 @@
 #include <imgcache/image/image.hpp>
 #include <imgcache/image/stack.hpp>
 #include <imgcache/io/files.hpp>
+#include <imgcache/tables/images.hpp>
+#include <imgcache/tables/table.hpp>

@@ -20,6 +20,19 @@ class TextOutput {
   virtual void append(std::string_view bytes) = 0;
 };
 
+class MemoryText final : public TextOutput {
+ public:
+  explicit MemoryText(std::string path) : path_(std::move(path)) {}
+
+  const std::string& path() const override { return path_; }
+  void append(std::string_view bytes) override { text += bytes; }
+
+  std::string text;
+
+ private:
+  std::string path_;
+};
+
 /// A file that appears under its name only when complete, with the permissions of any that it replaces. All
 /// failures are FileErrors.
 class OutputFile final : public TextOutput {

@@ -179,6 +179,16 @@ void read_lst_comment(std::string_view comment, Header& header) {
   if (json.contains("ctf")) header.ctf();  // throws now, while the line is known
 }
 
+std::vector<std::pair<std::string, std::string>> read_lst_attributes(std::string_view comment) {
+  const Json json = parse_comment(comment);
+  std::vector<std::pair<std::string, std::string>> attributes;
+  for (const auto& [key, value] : json.items()) {
+    if (!value.is_null())
+      attributes.emplace_back(key, value.dump(-1, ' ', true, Json::error_handler_t::replace));
+  }
+  return attributes;
+}
+
 std::string without_keys(std::string_view comment, const std::vector<const char*>& keys) {
   Json json = parse_comment(comment);
   for (const char* key : keys) json.erase(key);

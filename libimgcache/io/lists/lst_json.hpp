@@ -19,6 +19,9 @@ constexpr const char* lst_score_key = "score";
 /// Sets the attributes that a Header can hold. Text that is not JSON becomes "lst_comment".
 void read_lst_comment(std::string_view comment, Header& header);
 
+/// Each key that has a value, and that as JSON.
+std::vector<std::pair<std::string, std::string>> read_lst_attributes(std::string_view comment);
+
 /// `comment` without these keys.
 std::string without_keys(std::string_view comment, const std::vector<const char*>& keys);
 

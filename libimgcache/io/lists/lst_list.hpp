@@ -26,6 +26,7 @@ class LstList final : public ImageList {
 
   /// Whether an alignment of ours set this key, and not another program.
   bool owns(std::string_view key) const { return own_keys_.find(key) != std::string_view::npos; }
+  std::string_view own_keys() const { return own_keys_; }
   /// Whether any record has this key.
   bool has_key(std::string_view key) const;
   /// Release 0.1.0 wrote scores in our sense, not in EMAN2's.

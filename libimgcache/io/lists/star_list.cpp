@@ -268,21 +268,25 @@ StarRow StarList::read_row(std::int64_t row, std::string_view* name) const {
   return numbers;
 }
 
-void StarList::add_named_image(std::string_view name) {
-  std::string_view file = name;
-  std::int32_t number = ListedImage::only;
+std::string_view file_in_star_name(std::string_view name) {
   const auto digits = name.find_first_not_of("0123456789");
-  if (digits != std::string_view::npos && name[digits] == '@') {
-    const auto from_one = to_number<std::int32_t>(name.substr(0, digits));
+  if (digits != std::string_view::npos && name[digits] == '@') name.remove_prefix(digits + 1);
+  // RELION's way to state a format, which the content tells too.
+  for (const std::string_view suffix : {":mrcs", ":mrc"}) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  }
+  return name;
+}
+
+void StarList::add_named_image(std::string_view name) {
+  const std::string_view file = file_in_star_name(name);
+  std::int32_t number = ListedImage::only;
+  if (file.data() != name.data()) {
+    const auto from_one = to_number<std::int32_t>({name.data(), file.data() - 1});
     if (!from_one || *from_one < 1) {
       text().fail(name.data(), excerpt(name) + " needs a number from 1 to 2147483647 before the @");
     }
     number = *from_one - 1;
-    file.remove_prefix(digits + 1);
-  }
-  // RELION's way to state a format, which the content tells too.
-  for (const std::string_view suffix : {":mrcs", ":mrc"}) {
-    if (file.ends_with(suffix)) file.remove_suffix(suffix.size());
   }
   if (file.empty()) text().fail(name.data(), excerpt(name) + " names no file");
   add_image(file, number);

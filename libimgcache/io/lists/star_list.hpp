@@ -50,6 +50,9 @@ std::vector<StarField> fields_in_headers();
 /// Such as "rlnDefocusU".
 std::string_view label_of(StarField field);
 
+/// "a.mrcs" in "1@a.mrcs:mrcs".
+std::string_view file_in_star_name(std::string_view name);
+
 /// A row's numbers.
 class StarRow {
  public:

@@ -1,0 +1,1 @@
+imgcache_test(tables_test SOURCES table_test.cpp LIBRARIES imgcache)

@@ -149,6 +149,13 @@ Table add_to_star(const Table& star, const Table& others) {
 
 Table convert_to_list(const Table& table, TableFormat format) {
   const bool of_csv = table.format() == TableFormat::csv;
+  if (of_csv && format == TableFormat::star && (table.contains(ctf_key) || table.contains("apix_x"))) {
+    const Table lst =
+        convert_to_list(table, TableFormat::lst);  // in which EMAN2's attributes have their meaning
+    Table star = convert_to_list(lst, format);
+    note_left_out(star, table.size());
+    return star;
+  }
   const bool has_poses = !of_csv || has_pose_columns(table);
   const auto parsed = has_poses ? parse_poses(table) : parse_names(table);
   // Only LST from STAR can do without the stacks' headers.

@@ -23,10 +23,10 @@ _FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 
 class Table:
-    """Named columns of one length. read_table() gives one of a file, and open_stack() the images that it names.
+    """Named columns of one length. read_table() reads one, and open_stack() gives the images it names.
 
-    table["name"] is a read-only array, and table["name"] = values sets or adds a column. A mask, a list of rows
-    or a slice gives a table of those rows. pandas.DataFrame(dict(table)) copies the columns.
+    table["name"] is a read-only array, and table["name"] = values sets or adds a column. A mask, a list of
+    rows or a slice gives a table of those rows. pandas.DataFrame(dict(table)) copies the columns.
 
     Args:
         columns: A dictionary, a DataFrame or a structured array, such as align() gives.
@@ -153,7 +153,7 @@ def read_table(path: Path) -> Table:
 
 
 def write_table(table: Any, path: Path) -> None:
-    """Writes a Table, or what Table() takes, in the format of the extension: .star, .lst, .json, .tsv or CSV."""
+    """Writes a Table, or what Table() takes, as the extension says: .star, .lst, .json, .tsv or else CSV."""
     warn(_core.write_table(Table(table)._native, name_of(path)))
 
 
@@ -175,13 +175,13 @@ def list_images(images: Stack) -> Table:
 def join(left: Any, right: Any, keys: str | Sequence[str] = ()) -> Table:
     """Each row of `left`, with the columns of each row of `right` that agrees in the columns `keys`.
 
-    Without keys, rows agree if they name the same image, in any format. A column that both have with different
-    values gains "_right".
+    Without keys, rows agree if they name the same image, in any format. A column that both have with
+    different values gains "_right".
     """
     names = [keys] if isinstance(keys, str) else list(keys)
     return Table._of(_core.join_tables(Table(left)._native, Table(right)._native, names))
 
 
 def concatenate(tables: Iterable[Any]) -> Table:
-    """The rows of tables of one format, one after another. STAR's optics groups stay apart unless they agree."""
+    """The rows of tables of one format, one after another. Optics groups stay apart unless they agree."""
     return Table._of(_core.concatenate_tables([Table(table)._native for table in tables]))

@@ -2,9 +2,9 @@
 
 from . import _core
 from ._operands import Images, batches, take
+from ._origins import Path, name_of
 from ._pixels import working_on
 from ._progress import Progress, meter
-from ._origins import Path, name_of
 from ._reading import TiffRows
 
 

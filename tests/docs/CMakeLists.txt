@@ -20,6 +20,11 @@ file(CONFIGURE OUTPUT batch.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
 add_executable(batch_example ${CMAKE_CURRENT_BINARY_DIR}/batch.cpp)
 target_link_libraries(batch_example PRIVATE imgcache::jobs)
 
+read_example(docs/tables.md)
+file(CONFIGURE OUTPUT tables.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
+add_executable(tables_example ${CMAKE_CURRENT_BINARY_DIR}/tables.cpp)
+target_link_libraries(tables_example PRIVATE imgcache::processors)
+
 # The fragments are only compiled. Those of the table are each a cell that is a whole call.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/eman2.md)
 file(READ ${PROJECT_SOURCE_DIR}/docs/eman2.md table)

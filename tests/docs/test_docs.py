@@ -108,10 +108,18 @@ def test_the_program_of_jobs_runs(folder):
     assert '"count":60,"nx":16,"ny":16' in execute(folder, "imgcache", "info", "centres.mrcs", "--json")
 
 
+def test_the_program_of_tables_runs(folder):
+    program = BINARY.with_name("tables_example")
+    if not program.exists():
+        pytest.skip("it is built with the tests")
+    execute(folder, program)
+    assert "_rlnOriginXAngst" in (folder / "out.star").read_text()
+
+
 def test_each_cpp_block_is_compiled():
     """By CMakeLists.txt here, which takes the first of a page."""
     counts = {page.name: len(blocks(page, "cpp")) for page in PAGES if blocks(page, "cpp")}
-    assert counts == {"README.md": 1, "batch.md": 1, "cache.md": 1, "opengl.md": 1}
+    assert counts == {"README.md": 1, "batch.md": 1, "cache.md": 1, "opengl.md": 1, "tables.md": 1}
 
 
 @pages_with(Path.exists)

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <imgcache/tables/table.hpp>
 
 #include "io/format_list.hpp"
 #include "io/lists/joined_reader.hpp"
@@ -140,6 +141,7 @@ void read_poses(const std::string& path) {
   if (!names_only_known_files(names) || (table.list() && table.list()->remark(home_remark))) return;
   for (const bool by_position : {false, true})
     allowing_errors([&] { find_rows(table, stacks, stacks.name(), {}, by_position); });
+  allowing_errors([&] { require(read_table(path).poses().size() >= table.rows().size()); });
   if (table.list()) write_lists(table);
 }
 

@@ -92,7 +92,7 @@ def test_what_cannot_be_matched_is_refused(stack, function):
         (np.array(stack[2:8]), poses_for(range(10)), "name image 6"),
         (stack[2:8], poses_for(range(6)), "name image 0"),
         (stack, poses_for([1, 1]), "several rows for image 1"),
-        (stack, poses_for([1]).assign(image=0.5), "whole numbers"),
+        (stack, poses_for([1]).assign(image=0.5), "not a whole number"),
         (stack[3], poses_for(range(10)), "not of 10"),
         (stack, "p.csv", "p.csv: poses must be a table, not a file"),
     ]:
@@ -129,8 +129,8 @@ def test_no_table_is_applied_to_tiff_rows_in_the_other_order(cache, pixels):
     assert set(poses["tiff_rows"]) == {"top"}
     expected = np.array(imgcache.transform(pixels, poses))
     assert_array_equal(imgcache.transform("a.tif", poses), expected)
-    with pytest.raises(imgcache.InvalidArgument, match="tiff_rows='top'"):
-        imgcache.transform(imgcache.open_stack("a.tif", tiff_rows="bottom"), poses)
+    bottom = imgcache.open_stack("a.tif", tiff_rows="bottom")
+    assert_allclose(np.array(imgcache.transform(bottom, poses))[:, ::-1], expected, atol=1e-5)
     older = poses.drop(columns="tiff_rows")
     with pytest.raises(imgcache.InvalidArgument, match=r"0\.1\.0"):
         imgcache.transform("a.tif", older)
@@ -195,8 +195,8 @@ def test_rows_whose_order_is_in_doubt_are_refused(stack, function):
         (stack, dict(plain.items()) | {"alpha": plain.alpha[::-1]}, "differ in their index"),
         (stack, poses.iloc[3], "this row is one image's"),
         (stack, poses.to_records()[3], "this row is one image's"),
-        (stack, poses.assign(mirror=np.nan), "not finite"),
-        (stack, poses.assign(status="blank"), "status is not ok"),
+        (stack, poses.assign(mirror=np.nan), "row 0: mirror is .* not a number"),
+        (stack, poses.assign(status="blank"), "status is 'blank', but there is a pose"),
     ]:
         with pytest.raises(imgcache.InvalidArgument, match=words):
             function(images, table)
@@ -229,13 +229,13 @@ def test_a_table_that_names_files_is_for_those_alone(stack):
         with pytest.raises(imgcache.InvalidArgument, match="by_position=True"):
             imgcache.transform(images, table)
 
-    with pytest.raises(imgcache.InvalidArgument, match="join tables"):
+    with pytest.raises(imgcache.InvalidArgument, match="joins tables"):
         imgcache.transform(["a.mrcs", "b.mrcs"], both.drop(columns="file").assign(score=0.5))
 
     expected = np.array(imgcache.transform(stack, poses_for(range(10))))
     assert_array_equal(imgcache.transform(pixels, both, by_position=True), expected)
     assert_array_equal(imgcache.transform(stack[5:], b[::-1], by_position=True), expected[:4:-1])
-    with pytest.raises(imgcache.InvalidArgument, match="poses of 10 images, not of 5"):
+    with pytest.raises(imgcache.InvalidArgument, match="a stack of 5 images, but .* has 10"):
         imgcache.transform(stack, a, by_position=True)
 
 

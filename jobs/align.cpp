@@ -8,11 +8,12 @@
 #include <utility>
 
 #include "average/combine_sums.hpp"
-#include "common/batches.hpp"
 #include "core/header_keys.hpp"
 #include "core/host_limits.hpp"
 #include "core/pose_algebra.hpp"
+#include "image/batches.hpp"
 #include "io/output_format.hpp"
+#include "ops/moved_headers.hpp"
 #include "outputs/class_counts.hpp"
 #include "outputs/pose_output.hpp"
 #include "ranks/shared_pass.hpp"
@@ -20,7 +21,6 @@
 #include "resume/saved_alignments.hpp"
 #include "run/launch.hpp"
 #include "run/particle_options.hpp"
-#include "transform/moved_headers.hpp"
 
 namespace imgcache {
 namespace jobs {

@@ -1,10 +1,11 @@
 add_library(imgcache_core STATIC
   core/bytes.cpp core/collectives.cpp core/forks.cpp core/header.cpp core/eman_ctf.cpp core/host_limits.cpp
-  core/interruption.cpp core/leftovers.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp
+  core/interruption.cpp core/leftovers.cpp core/moments.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp
   core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
+target_compile_options(imgcache_core PRIVATE -fopenmp-simd)  # lets sums vectorise, and needs no OpenMP runtime
 
 add_subdirectory(io)
 add_subdirectory(tables)
@@ -13,12 +14,13 @@ add_subdirectory(tables)
 add_library(imgcache_cache STATIC
   device/card_support.cpp device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp
   device/simulator.cpp device/stream.cpp
-  cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/lease.cpp
+  cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/entry_guard.cpp
   cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
-  image/context.cpp image/copy.cpp image/grant.cpp image/image.cpp image/image_state.cpp image/piece.cpp
+  image/batches.cpp image/concatenate.cpp image/context.cpp image/copy.cpp image/header_source.cpp
+  image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)
-imgcache_kernels(imgcache_cache image/arithmetic.cu image/statistics.cu)
+imgcache_kernels(imgcache_cache image/arithmetic.cu image/select.cu image/statistics.cu)
 imgcache_internal(imgcache_cache)
 target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)

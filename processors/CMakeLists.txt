@@ -2,36 +2,36 @@ add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
-  common/batches.cpp common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/pulse.cpp
-  common/require.cpp
-  correlation/ccf.cpp correlation/conditioned_search.cpp correlation/correlator.cpp correlation/match.cpp
-  correlation/precision_guard.cpp correlation/tuned_maps.cpp
+  common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/periodic_check.cpp
+  correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
-  particles/noise.cpp particles/optics.cpp particles/treatment.cpp
-  transform/moved_headers.cpp)
+  ops/fourier_factors.cpp ops/moved_headers.cpp ops/optics.cpp ops/passband.cpp
+  particles/noise.cpp particles/preprocessor.cpp
+  peaks/search.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
   average/class_sums.cu
   classify/class_images.cu
   common/operand.cu
-  correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/find_peak.cu
-  correlation/image_tiles.cu correlation/magnitudes.cu correlation/refinement.cu
-  correlation/map_factors.cu correlation/normalise.cu correlation/phases.cu correlation/products.cu
-  correlation/search.cu correlation/shift_search.cu correlation/summits.cu correlation/whole_image.cu
-  correlation/window_rows.cu
+  correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
+  correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
+  correlation/whole_image.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
-  particles/centred_images.cu particles/levels.cu
-  transform/clip.cu transform/sums.cu transform/transform.cu)
+  ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/mean.cu ops/normalise.cu ops/resample.cu ops/rings.cu
+  ops/shift.cu ops/sums.cu ops/transform.cu
+  particles/centred_images.cu particles/masked_images.cu
+  peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu
+  peaks/window_rows.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
 target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw ${CMAKE_DL_LIBS})
 set(cuda_libraries "")
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
-    align/series_tensor_cores.cu correlation/screen.cu correlation/screened_search.cu
+    align/series_tensor_cores.cu peaks/screen.cu peaks/screened_search.cu
     common/cublas_product.cpp fft/cufft_plan.cpp)
   target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static)
   # cuFFT and cuBLASLt are loaded when they are first needed. NVIDIA's HPC SDK has them apart from the rest.

@@ -3,21 +3,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
-# Apart, because nanobind's flags are not for nvcc.
-add_library(imgcache_python_kernels STATIC)
-imgcache_kernels(imgcache_python_kernels binding/gather.cu)
-imgcache_internal(imgcache_python_kernels)
-target_include_directories(imgcache_python_kernels PUBLIC ${PROJECT_SOURCE_DIR}/processors)
-target_link_libraries(imgcache_python_kernels
-  PUBLIC imgcache::processors PRIVATE $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
-
 # With nanobind's usual -Os, the linker could choose this module's slower copies of the library's inline functions.
 nanobind_add_module(imgcache_python NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/arrays.cpp binding/cache.cpp binding/files.cpp binding/images.cpp binding/interpreter.cpp
   binding/join.cpp binding/module.cpp binding/processors.cpp binding/tables.cpp)
 imgcache_internal(imgcache_python)
+target_include_directories(imgcache_python PRIVATE ${PROJECT_SOURCE_DIR}/processors)
 target_compile_definitions(imgcache_python PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(imgcache_python PRIVATE imgcache_python_kernels imgcache_tables)
+target_link_libraries(imgcache_python PRIVATE imgcache::processors imgcache_tables)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 target_link_options(imgcache_python PRIVATE LINKER:--version-script=${exports})
 if(NOT DEFINED CMAKE_UNITY_BUILD)  # so that nanobind's headers are read once

@@ -7,7 +7,7 @@
 
 #include "align/pose_search.hpp"
 #include "core/portable.hpp"
-#include "particles/optics.hpp"
+#include "ops/optics.hpp"
 #include "report/html.hpp"
 
 namespace imgcache::jobs {

@@ -8,7 +8,7 @@
 
 #include "core/collectives.hpp"
 #include "io/lists/star_list.hpp"
-#include "particles/optics.hpp"
+#include "ops/optics.hpp"
 
 namespace imgcache::jobs {
 namespace {

@@ -14,8 +14,8 @@
 namespace imgcache::detail {
 namespace {
 
-const HoldCount& this_threads_holds() {
-  thread_local const HoldCount count = std::make_shared<std::atomic<int>>(0);
+const GuardCount& this_threads_holds() {
+  thread_local const GuardCount count = std::make_shared<std::atomic<int>>(0);
   return count;
 }
 
@@ -28,28 +28,28 @@ Place nearest(const Entry& entry) {
 
 }  // namespace
 
-Acquisition::Acquisition(Store& store, const Demand& demand, Store::Aftermath& aftermath)
+Acquisition::Acquisition(Store& store, const Transaction& transaction, Store::Deferred& later)
     : store_(store),
       ledger_(store.ledger_),
-      demand_(demand),
-      aftermath_(aftermath),
-      trash_(aftermath.trash),
-      queue_(demand.queue != nullptr ? *demand.queue : store.queue()) {}
+      transaction_(transaction),
+      later_(later),
+      trash_(later.trash),
+      queue_(transaction.queue != nullptr ? *transaction.queue : store.queue()) {}
 
-void Acquisition::check_claims() const {
-  for (auto claim = demand_.claims.begin(); claim != demand_.claims.end(); ++claim) {
-    if (claim->entry->store.get() != &store_) throw InvalidArgument("the image belongs to another cache");
-    for (auto earlier = demand_.claims.begin(); earlier != claim; ++earlier) {
-      if (earlier->entry == claim->entry && (earlier->writes() || claim->writes())) {
-        throw Busy(fmt::format("image #{} is asked for twice, once for writing", claim->entry->id));
+void Acquisition::check_requests() const {
+  for (auto request = transaction_.requests.begin(); request != transaction_.requests.end(); ++request) {
+    if (request->entry->store.get() != &store_) throw InvalidArgument("the image belongs to another cache");
+    for (auto earlier = transaction_.requests.begin(); earlier != request; ++earlier) {
+      if (earlier->entry == request->entry && (earlier->writes() || request->writes())) {
+        throw Busy(fmt::format("image #{} is asked for twice, once for writing", request->entry->id));
       }
     }
   }
 }
 
-void Acquisition::obtain(Leases& leases) {
-  check_claims();
-  leases.reserve(demand_.claims.size() + 1);
+void Acquisition::obtain(EntryGuards& guards) {
+  check_requests();
+  guards.reserve(transaction_.requests.size() + 1);
   Store::Lock lock(store_.mutex_);
   for (int failures = 0;;) {
     Turn turn = wait_for_locks(lock);
@@ -69,8 +69,8 @@ void Acquisition::obtain(Leases& leases) {
       shrink_budget(lock, ++failures);
     }
   }
-  lock_all(leases);
-  if (demand_.manner == Manner::normal) aftermath_.warning.swap(store_.untold_warning_);
+  lock_all(guards);
+  if (transaction_.mode == AcquireMode::normal) later_.warning.swap(store_.untold_warning_);
 }
 
 bool Acquisition::may_wait_for_holders() const { return *this_threads_holds() == 0; }
@@ -83,30 +83,31 @@ void Acquisition::wait_for_change(Store::Lock& lock) {
 }
 
 Acquisition::Turn Acquisition::wait_for_locks(Store::Lock& lock) {
-  for (const Claim& claim : demand_.claims) {
-    Entry& entry = *claim.entry;
+  for (const EntryRequest& request : transaction_.requests) {
+    Entry& entry = *request.entry;
     if (prefetching()) {
       const bool wanted = std::exchange(entry.prefetch_wanted, false);
       if (!wanted || entry.in_transit || entry.writer || entry.current.on_device()) return Turn::give_up;
     }
-    const bool held = entry.writer || (claim.writes() && entry.readers > entry.brief_readers);
+    const bool held = entry.writer || (request.writes() && entry.readers > entry.brief_readers);
     if (held && !may_wait_for_holders()) {
       throw Busy(fmt::format("image #{} is locked for {}, and this thread holds a guard and so cannot wait",
                              entry.id, entry.writer ? "writing" : "reading"));
     }
-    if (held || entry.in_transit || (claim.writes() && entry.readers > 0)) {
-      entry.waiting_writers += int{claim.writes()};
+    if (held || entry.in_transit || (request.writes() && entry.readers > 0)) {
+      entry.waiting_writers += int{request.writes()};
       try {
         wait_for_change(lock);
       } catch (...) {
-        entry.waiting_writers -= int{claim.writes()};
+        entry.waiting_writers -= int{request.writes()};
         throw;
       }
-      entry.waiting_writers -= int{claim.writes()};
+      entry.waiting_writers -= int{request.writes()};
       return Turn::again;
     }
     // New readers let a waiting writer go first, but not for ever: an earlier reader may be waiting for them.
-    const bool could_defer = !claim.writes() && demand_.manner == Manner::normal && may_wait_for_holders();
+    const bool could_defer =
+        !request.writes() && transaction_.mode == AcquireMode::normal && may_wait_for_holders();
     if (entry.waiting_writers > 0 && could_defer && !std::exchange(deferred_, true)) {
       store_.changed_.wait_for(lock, std::chrono::milliseconds(100),
                                [&] { return entry.waiting_writers == 0; });
@@ -118,12 +119,12 @@ Acquisition::Turn Acquisition::wait_for_locks(Store::Lock& lock) {
 
 void Acquisition::plan() {
   jobs_.clear();
-  for (const Claim& claim : demand_.claims) {
-    Entry* const entry = claim.entry.get();
+  for (const EntryRequest& request : transaction_.requests) {
+    Entry* const entry = request.entry.get();
     auto job = std::find_if(jobs_.begin(), jobs_.end(), [&](const Job& each) { return each.entry == entry; });
     if (job == jobs_.end()) job = jobs_.insert(job, Job{.entry = entry, .present = entry->current});
-    if (claim.place == Place::stored) continue;
-    for (const Move move : transition(job->present, claim.place, claim.access)) {
+    if (request.place == Place::stored) continue;
+    for (const Move move : transition(job->present, request.place, request.access)) {
       job->moves.push_back(move);
       job->present = job->present.with(move.to);
       job->missed = job->missed || on_device(move.to);
@@ -131,11 +132,11 @@ void Acquisition::plan() {
       if (move == Move{Place::cpu, Place::gpu} && entry->pushed_out && entry->bytes >= 1_MiB)
         job->pins = true;
     }
-    job->present = job->present.with(claim.place);
-    if (claim.pins && (job->makes(Place::cpu) || entry->copies.host->could_pin())) job->pins = true;
+    job->present = job->present.with(request.place);
+    if (request.pins && (job->makes(Place::cpu) || entry->copies.host->could_pin())) job->pins = true;
   }
 
-  new_ = all_ = {.bytes = demand_.scratch_bytes};
+  new_ = all_ = {.bytes = transaction_.scratch_bytes};
   for (const Job& job : jobs_) {
     const Entry& entry = *job.entry;
     const Room more{(int{job.makes(Place::gpu)} + int{job.makes(Place::texture)}) * entry.bytes,
@@ -147,56 +148,56 @@ void Acquisition::plan() {
   }
 }
 
-void Acquisition::note_use(const Claim& claim) {
-  Entry& entry = *claim.entry;
-  ledger_.note_use(entry, claim.place, claim.access);
-  if (!on_device(claim.place)) return;
+void Acquisition::note_use(const EntryRequest& request) {
+  Entry& entry = *request.entry;
+  ledger_.note_use(entry, request.place, request.access);
+  if (!on_device(request.place)) return;
   const bool missed = std::any_of(jobs_.begin(), jobs_.end(),
                                   [&](const Job& job) { return job.entry == &entry && job.missed; });
   // A prefetch has counted the miss of the use that follows it.
-  if (!missed && !entry.prefetched_at && entry.current.has(claim.place)) {
+  if (!missed && !entry.prefetched_at && entry.current.has(request.place)) {
     ledger_.record(TraceEvent::Kind::hit, entry.id, entry.bytes);
   }
   entry.prefetched_at = prefetching() ? std::optional(ledger_.counters.evictions) : std::nullopt;
   entry.prefetch_wanted = false;
 }
 
-void Acquisition::lock_all(Leases& leases) {
-  const bool brief = demand_.manner != Manner::normal;
-  const auto add = [&](const Claim& claim) -> Lease& {
-    Lease& lease = leases.emplace_back();
-    lease.store_ = store_.shared_from_this();
-    lease.terms_.claim = claim;
-    lease.terms_.exceptions = std::uncaught_exceptions();
-    if (on_device(claim.place) || claim.queued) lease.terms_.queue = queue_.shared_from_this();
-    if (!brief) ++*(lease.terms_.holder = this_threads_holds());
+void Acquisition::lock_all(EntryGuards& guards) {
+  const bool brief = transaction_.mode != AcquireMode::normal;
+  const auto add = [&](const EntryRequest& request) -> EntryGuard& {
+    EntryGuard& guard = guards.emplace_back();
+    guard.store_ = store_.shared_from_this();
+    guard.terms_.request = request;
+    guard.terms_.exceptions = std::uncaught_exceptions();
+    if (on_device(request.place) || request.queued) guard.terms_.queue = queue_.shared_from_this();
+    if (!brief) ++*(guard.terms_.holder = this_threads_holds());
     ++(brief ? store_.passing_ : store_.held_);
-    return lease;
+    return guard;
   };
 
-  for (const Claim& claim : demand_.claims) {
-    Entry& entry = *claim.entry;
-    Lease& lease = add(claim);
-    lease.terms_.before = entry.current;
-    note_use(claim);
-    if (claim.writes()) {
+  for (const EntryRequest& request : transaction_.requests) {
+    Entry& entry = *request.entry;
+    EntryGuard& guard = add(request);
+    guard.terms_.before = entry.current;
+    note_use(request);
+    if (request.writes()) {
       entry.writer = true;
-      entry.current = Places(claim.place);
+      entry.current = Places(request.place);
       ++entry.version;
       ledger_.forget(entry, trash_);
     } else {
       ++entry.readers;
       if (brief) ++entry.brief_readers;
     }
-    const Place place = claim.place == Place::stored ? nearest(entry) : claim.place;
-    lease.terms_.claim.place = place;
-    if (place == Place::cpu) lease.data_ = entry.copies.host->data();
-    if (place == Place::gpu) lease.data_ = entry.copies.gpu->data();
+    const Place place = request.place == Place::stored ? nearest(entry) : request.place;
+    guard.terms_.request.place = place;
+    if (place == Place::cpu) guard.data_ = entry.copies.host->data();
+    if (place == Place::gpu) guard.data_ = entry.copies.gpu->data();
   }
   if (scratch_) {
-    Lease& lease = add({});
-    lease.data_ = scratch_->data();
-    lease.terms_.scratch = std::move(scratch_);
+    EntryGuard& guard = add({});
+    guard.data_ = scratch_->data();
+    guard.terms_.scratch = std::move(scratch_);
   }
 }
 

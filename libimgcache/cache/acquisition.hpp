@@ -6,15 +6,16 @@
 
 namespace imgcache::detail {
 
-/// One call of Store::acquire: waits its turn, makes room, copies, and locks all that was claimed or nothing.
+/// One call of Store::acquire: waits its turn, makes room, copies, and locks all that was requested or
+/// nothing.
 class Acquisition {
  public:
-  Acquisition(Store& store, const Demand& demand, Store::Aftermath& aftermath);
-  /// Leaves `leases` empty if a prefetch gives up.
-  void obtain(Leases& leases);
+  Acquisition(Store& store, const Transaction& transaction, Store::Deferred& later);
+  /// Leaves `guards` empty if a prefetch gives up.
+  void obtain(EntryGuards& guards);
 
  private:
-  /// What one entry needs before its claims can be granted.
+  /// What one entry needs before its requests can be met.
   struct Job {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
     Entry* entry = nullptr;
     Places present;  ///< the copies that exist once the job is done
@@ -36,15 +37,15 @@ class Acquisition {
   enum class Turn { ready, again, give_up };
 
   // In acquisition.cpp, under the mutex: deciding, and locking.
-  void check_claims() const;
+  void check_requests() const;
   /// It may return without one.
   void wait_for_change(Store::Lock& lock);
   Turn wait_for_locks(Store::Lock& lock);
   void plan();
-  void lock_all(Leases& leases);
-  void note_use(const Claim& claim);
+  void lock_all(EntryGuards& guards);
+  void note_use(const EntryRequest& request);
   bool may_wait_for_holders() const;
-  bool prefetching() const { return demand_.manner == Manner::prefetch; }
+  bool prefetching() const { return transaction_.mode == AcquireMode::prefetch; }
 
   // In acquisition_room.cpp, under the mutex.
   Turn make_room(Store::Lock& lock);
@@ -65,13 +66,13 @@ class Acquisition {
 
   Store& store_;
   Ledger& ledger_;
-  const Demand& demand_;
-  Store::Aftermath& aftermath_;
+  const Transaction& transaction_;
+  Store::Deferred& later_;
   Trash& trash_;
   Queue& queue_;
   boost::container::small_vector<Job, 4> jobs_;
   Room new_;  ///< what must be found
-  Room all_;  ///< with what the claimed entries have already
+  Room all_;  ///< with what the requested entries have already
   std::unique_ptr<DeviceMemory> scratch_;
   bool deferred_ = false;  ///< to a waiting writer
 };

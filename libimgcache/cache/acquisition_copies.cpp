@@ -9,13 +9,13 @@ namespace imgcache::detail {
 void Acquisition::make_copies(Store::Lock& lock) {
   reserve();
   try {
-    const bool in_flight = !store_.flights_.empty();
+    const bool copying = !store_.pending_copies_.empty();
     const Unlocked unlocked(lock);
     trash_.free_on(&queue_);
-    if (in_flight && !prefetching()) store_.end_flights();
+    if (copying && !prefetching()) store_.end_copies();
     for (Job& job : jobs_) execute(job);
-    if (demand_.scratch_bytes > 0)
-      scratch_ = std::make_unique<DeviceMemory>(queue_, demand_.scratch_bytes, store_.queue_);
+    if (transaction_.scratch_bytes > 0)
+      scratch_ = std::make_unique<DeviceMemory>(queue_, transaction_.scratch_bytes, store_.queue_);
   } catch (...) {
     unreserve(0);
     for (Job& job : jobs_) {
@@ -26,7 +26,7 @@ void Acquisition::make_copies(Store::Lock& lock) {
     }
     throw;
   }
-  unreserve(demand_.scratch_bytes);
+  unreserve(transaction_.scratch_bytes);
   for (Job& job : jobs_) commit(job);
 }
 
@@ -38,7 +38,7 @@ void Acquisition::reserve() {
     if (job.makes(Place::texture)) job.fresh.texture = ledger_.take_spare_array(job.entry->extent());
     if (job.fresh.texture) reused += job.entry->bytes;
   }
-  ++store_.passing_;  // the reservation itself, for a demand of scratch alone
+  ++store_.passing_;  // the reservation itself, for a transaction of scratch alone
   ledger_.reserve(new_.bytes - reused, new_.host_bytes);
 }
 
@@ -53,8 +53,8 @@ void Acquisition::execute(Job& job) {
   Copies& fresh = job.fresh;
   if (job.makes(Place::cpu)) fresh.host = std::make_unique<HostMemory>(entry.bytes);
   if (job.makes(Place::gpu)) {
-    fresh.gpu = demand_.adopted != nullptr
-                    ? std::move(*demand_.adopted)
+    fresh.gpu = transaction_.adopted != nullptr
+                    ? std::move(*transaction_.adopted)
                     : std::make_unique<DeviceMemory>(queue_, entry.bytes, store_.queue_);
   }
   if (job.makes(Place::texture)) {

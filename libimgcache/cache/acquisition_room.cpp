@@ -61,7 +61,7 @@ Acquisition::Turn Acquisition::make_room(Store::Lock& lock) {
     if (victim == nullptr) return wait_for_room(lock, false);
     const bool unlocks = victim->current.dirty();
     victim->pushed_out = true;
-    store_.displace(lock, *victim, aftermath_);
+    store_.displace(lock, *victim, later_);
     if (unlocks) return Turn::again;
   }
 
@@ -74,10 +74,10 @@ Acquisition::Turn Acquisition::make_room(Store::Lock& lock) {
 
 Acquisition::Turn Acquisition::wait_for_room(Store::Lock& lock, bool on_host) {
   if (prefetching()) return Turn::give_up;
-  if (!trash_.empty() || !store_.flights_.empty()) {
+  if (!trash_.empty() || !store_.pending_copies_.empty()) {
     const Unlocked unlocked(lock);
     trash_.free_on(nullptr);  // others may use the room that we made while we wait
-    store_.end_flights(true);
+    store_.end_copies(true);
     return Turn::again;
   }
   if (store_.passing_ > 0 || (store_.held_ > 0 && may_wait_for_holders())) {

@@ -19,7 +19,7 @@ std::int64_t positive(std::int64_t limit, const char* what) {
 /// The end of a copy may end an image, whose deleter or owner may destroy the Cache: hence a handle of our
 /// own.
 std::shared_ptr<detail::Store> up_to_date(std::shared_ptr<detail::Store> store) {
-  store->end_flights();
+  store->end_copies();
   return store;
 }
 

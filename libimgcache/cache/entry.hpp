@@ -59,7 +59,7 @@ struct Entry {
   }
   bool locked() const { return readers > 0 || writer; }
   /// Whether its copies may be taken away.
-  bool idle() const { return !locked() && !in_transit && flights == 0; }
+  bool idle() const { return !locked() && !in_transit && pending_copies == 0; }
   bool needs_slot(Places places) const {
     return places.has(Place::texture) || (places.has(Place::gpu) && home != Place::gpu);
   }
@@ -91,8 +91,8 @@ struct Entry {
   int waiting_writers = 0;
   bool in_transit = false;  ///< a thread is copying it outside the mutex
 
-  int flights = 0;  ///< users' copies that are still running
-  int sweeps = 0;   ///< passes over its stack that are at this chunk
+  int pending_copies = 0;  ///< users' copies that are still running
+  int sweeps = 0;          ///< passes over its stack that are at this chunk
 
   std::int64_t slot = -1;
   std::int64_t charged = 0;  ///< its share of the device's bytes

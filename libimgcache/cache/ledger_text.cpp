@@ -21,7 +21,7 @@ std::string dump(const Ledger& ledger) {
     std::string locks = entry->writer        ? "1 write"
                         : entry->readers > 0 ? fmt::format("{} read", entry->readers)
                                              : "0";
-    if (entry->flights > 0) locks += ", being copied";
+    if (entry->pending_copies > 0) locks += ", being copied";
     if (entry->kept_resident) locks += ", kept resident";
     text += fmt::format(row, entry->slot, fmt::format("#{}", entry->id), entry->count,
                         to_string(entry->shape), format_bytes(entry->charged), current, locks);

@@ -43,8 +43,8 @@ void Prefetcher::run() {
   while (const auto entry = next()) {
     try {
       if (!queue) queue = entry->store->backend().make_queue();
-      const Claim claim{entry};
-      entry->store->acquire({.claims = {&claim, 1}, .queue = queue.get(), .manner = Manner::prefetch});
+      const EntryRequest request{entry};
+      entry->store->acquire({.requests = {&request, 1}, .queue = queue.get(), .mode = AcquireMode::prefetch});
       queue->mark();
     } catch (
         ...) {  // NOLINT(bugprone-empty-catch): whoever needs the entry will meet the error, and report it

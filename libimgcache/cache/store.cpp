@@ -52,24 +52,24 @@ Store::Store(CacheOptions options)
       callbacks_(std::make_shared<Callbacks>(Callbacks{
           std::move(options.on_spill), options.log ? std::move(options.log) : log_to_standard_error})) {}
 
-Leases Store::acquire(const Demand& demand) {
-  Leases leases;
-  announcing([&](Aftermath& aftermath) { Acquisition(*this, demand, aftermath).obtain(leases); });
-  if (demand.manner == Manner::normal) tell_warnings();
-  for (Lease& lease : leases) lease.order_after_fences();
-  for (Lease& lease : leases) lease.terms_.used = true;
-  return leases;
+EntryGuards Store::acquire(const Transaction& transaction) {
+  EntryGuards guards;
+  announcing([&](Deferred& later) { Acquisition(*this, transaction, later).obtain(guards); });
+  if (transaction.mode == AcquireMode::normal) tell_warnings();
+  for (EntryGuard& guard : guards) guard.order_after_fences();
+  for (EntryGuard& guard : guards) guard.terms_.used = true;
+  return guards;
 }
 
-Lease Store::acquire(Claim claim, Queue* queue, Manner manner) {
-  return std::move(acquire({.claims = {&claim, 1}, .queue = queue, .manner = manner}).front());
+EntryGuard Store::acquire(EntryRequest request, Queue* queue, AcquireMode mode) {
+  return std::move(acquire({.requests = {&request, 1}, .queue = queue, .mode = mode}).front());
 }
 
-void Store::read_out(const Lease& lease, std::int64_t first, std::int64_t count,
+void Store::read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count,
                      const Transfers::Sink& sink) {
-  const Entry& entry = lease.entry();
-  if (lease.place() == Place::cpu) return sink(lease.data() + first * entry.stride(), 0, count);
-  if (lease.place() == Place::stored) {
+  const Entry& entry = guard.entry();
+  if (guard.place() == Place::cpu) return sink(guard.data() + first * entry.stride(), 0, count);
+  if (guard.place() == Place::stored) {
     return transfers_.load(entry.source.get(), entry.source_first + first, count, entry.stride(), sink);
   }
   if (entry.home) backend().synchronize();
@@ -89,16 +89,16 @@ void Store::end_transit(Entry& entry) {
   changed_.notify_all();
 }
 
-void Store::announce(Aftermath& aftermath) {
-  aftermath.trash.free_on(nullptr);
+void Store::announce(Deferred& later) {
+  later.trash.free_on(nullptr);
   const auto callbacks = [&] {
     return observe([&] { return callbacks_; });
   };  // any of them may close the cache
-  for (const Spill& spill : aftermath.spills) {
+  for (const Spill& spill : later.spills) {
     if (const auto current = callbacks(); current && current->on_spill) current->on_spill(spill);
   }
-  if (aftermath.warning.empty()) return;
-  if (const auto current = callbacks()) current->log(aftermath.warning);
+  if (later.warning.empty()) return;
+  if (const auto current = callbacks()) current->log(later.warning);
 }
 
 void Store::defer(Warnings warnings) {
@@ -117,41 +117,42 @@ void Store::tell_warnings() {
   }
 }
 
-void Store::begin_flight(Flight flight, std::uint64_t id) {
+void Store::begin_copy(PendingCopy pending, std::uint64_t id) {
   const std::lock_guard lock(mutex_);
-  ledger_.record_copy(flight.move.from, flight.move.to, id, flight.bytes);
+  ledger_.record_copy(pending.move.from, pending.move.to, id, pending.bytes);
   // A closed cache may never look again. Its entries' own fences keep their memory safe.
   if (!callbacks_) return;
-  for (const auto& entry : flight.entries) ++entry->flights;
-  flights_.push_back(std::move(flight));
+  for (const auto& entry : pending.entries) ++entry->pending_copies;
+  pending_copies_.push_back(std::move(pending));
 }
 
-void Store::end_flights(bool wait) {
+void Store::end_copies(bool wait) {
   require_own();
-  std::deque<Flight> ended;  // dies outside the mutex, as it may own entries
+  std::deque<PendingCopy> ended;  // dies outside the mutex, as it may own entries
   Lock lock(mutex_);
   if (wait) {
     std::vector<std::shared_ptr<Marker>> ends;
-    ends.reserve(flights_.size());
-    for (const Flight& flight : flights_) ends.push_back(flight.end);
+    ends.reserve(pending_copies_.size());
+    for (const PendingCopy& pending : pending_copies_) ends.push_back(pending.end);
     const Unlocked unlocked(lock);
     for (const auto& end : ends) end->drain();
   }
   // A few that wait for something do not hide later ones, and many do not make each call slow.
   constexpr int most_unfinished = 16;
   int unfinished = 0;
-  for (auto flight = flights_.begin(); flight != flights_.end() && unfinished < most_unfinished;) {
-    if (!flight->end->reached()) {
+  for (auto pending = pending_copies_.begin();
+       pending != pending_copies_.end() && unfinished < most_unfinished;) {
+    if (!pending->end->reached()) {
       ++unfinished;
-      ++flight;
+      ++pending;
       continue;
     }
-    for (const auto& entry : flight->entries) --entry->flights;
-    if (const auto seconds = flight->end->seconds_since(*flight->start)) {
-      costs_.observe(link_between(flight->move.from, flight->move.to), flight->bytes, *seconds);
+    for (const auto& entry : pending->entries) --entry->pending_copies;
+    if (const auto seconds = pending->end->seconds_since(*pending->start)) {
+      costs_.observe(link_between(pending->move.from, pending->move.to), pending->bytes, *seconds);
     }
-    ended.push_back(std::move(*flight));
-    flight = flights_.erase(flight);
+    ended.push_back(std::move(*pending));
+    pending = pending_copies_.erase(pending);
   }
   if (!ended.empty()) changed_.notify_all();
 }
@@ -192,7 +193,7 @@ void Store::close() {
   prefetcher_.stop();
   // Destroyed outside the mutex, as they may own images.
   const auto callbacks = observe([&] { return std::exchange(callbacks_, nullptr); });
-  end_flights(true);
+  end_copies(true);
 }
 
 }  // namespace imgcache::detail

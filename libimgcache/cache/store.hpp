@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cache/cost_model.hpp"
-#include "cache/lease.hpp"
+#include "cache/entry_guard.hpp"
 #include "cache/ledger.hpp"
 #include "cache/prefetcher.hpp"
 #include "cache/spill_file.hpp"
@@ -20,7 +20,7 @@
 namespace imgcache::detail {
 
 /// A user's copy that is still running. It keeps its entries alive and in place, and is timed when it ends.
-struct Flight {
+struct PendingCopy {
   std::shared_ptr<Marker> start;
   std::shared_ptr<Marker> end;
   Move move;
@@ -46,21 +46,21 @@ class Store : public std::enable_shared_from_this<Store> {
   std::int64_t host_budget() const { return host_budget_; }
   std::uint64_t new_id() { return ++last_id_; }
   /// Whether this is a forked child, which may neither use the cache nor end any part of it.
-  bool inherited() const { return birthplace_.inherited(); }
-  void require_own() const { birthplace_.require_own("a cache, an image or a stack"); }
+  bool inherited() const { return process_.inherited(); }
+  void require_own() const { process_.require_own("a cache, an image or a stack"); }
 
   /// Empty if a prefetch gave up.
-  Leases acquire(const Demand& demand);
-  Lease acquire(Claim claim, Queue* queue = nullptr, Manner manner = Manner::normal);
+  EntryGuards acquire(const Transaction& transaction);
+  EntryGuard acquire(EntryRequest request, Queue* queue = nullptr, AcquireMode mode = AcquireMode::normal);
 
-  /// Hands `count` of a leased entry's images to `sink` in host memory, piece by piece, leaving the entry as
-  /// it is. The lease is a read of Place::stored.
-  void read_out(const Lease& lease, std::int64_t first, std::int64_t count, const Transfers::Sink& sink);
+  /// Hands `count` of a locked entry's images to `sink` in host memory, piece by piece, leaving the entry as
+  /// it is. The guard is a read of Place::stored.
+  void read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, const Transfers::Sink& sink);
 
   /// `id` is the target's, for the trace.
-  void begin_flight(Flight flight, std::uint64_t id);
-  /// Ends the flights whose copies are done, or waits for them all.
-  void end_flights(bool wait = false);
+  void begin_copy(PendingCopy pending, std::uint64_t id);
+  /// Ends the pending copies whose copies are done, or waits for them all.
+  void end_copies(bool wait = false);
 
   void hint(const std::shared_ptr<Entry>& entry, Hint hint);
   /// Tells that a sweep over a stack of this size will need this entry next.
@@ -83,10 +83,10 @@ class Store : public std::enable_shared_from_this<Store> {
 
   // In store_derived.cpp.
 
-  /// Copies a remembered result to `to`, if there is one. The lease is a read of its source on the device.
-  bool recall(const Lease& source, const std::string& key, float* to);
+  /// Copies a remembered result to `to`, if there is one. The guard is a read of its source on the device.
+  bool recall(const EntryGuard& source, const std::string& key, float* to);
   /// Keeps a copy of a result, if that evicts no entry.
-  void remember(const Lease& source, const std::string& key, const float* from, std::int64_t bytes);
+  void remember(const EntryGuard& source, const std::string& key, const float* from, std::int64_t bytes);
   void forget_derived();
 
   /// Calls `look()` under the mutex, for a consistent view of entries.
@@ -101,12 +101,12 @@ class Store : public std::enable_shared_from_this<Store> {
 
   /// Called by an entry's destructor.
   void retire(Entry& entry) noexcept;
-  /// Called by the Cache's destructor: ends prefetching, flights and callbacks.
+  /// Called by the Cache's destructor: ends prefetching, pending copies and callbacks.
   void close();
 
  private:
   friend class Acquisition;
-  friend class Lease;
+  friend class EntryGuard;
   using Lock = std::unique_lock<std::mutex>;
 
   struct Callbacks {
@@ -115,36 +115,36 @@ class Store : public std::enable_shared_from_this<Store> {
   };
 
   /// What a call has to free and to tell once it has left the mutex.
-  struct Aftermath {
+  struct Deferred {
     Trash trash;
     std::vector<Spill> spills;
     std::string warning;
   };
 
-  void release(Lease& lease) noexcept;
+  void release(EntryGuard& guard) noexcept;
   /// Copies what was written elsewhere back to a user's memory.
-  void write_back(const Lease& lease) noexcept;
-  /// Runs `work(aftermath)`, and then the callbacks, also if it fails.
+  void write_back(const EntryGuard& guard) noexcept;
+  /// Runs `work(later)`, and then the callbacks, also if it fails.
   template <class Work>
   void announcing(Work work);
-  void announce(Aftermath& aftermath);
+  void announce(Deferred& later);
   void begin_transit(Entry& entry);
   void end_transit(Entry& entry);
 
   // Under the mutex, which those that take the lock may leave meanwhile.
 
   /// Takes an idle entry off the device.
-  void displace(Lock& lock, Entry& entry, Aftermath& aftermath);
+  void displace(Lock& lock, Entry& entry, Deferred& later);
   /// Takes an idle entry's copy off the host.
   void demote(Lock& lock, Entry& entry, Trash& trash);
   /// Copies an entry that is in transit from the host or the device to the disk.
   void write_to_disk(Lock& lock, Entry& entry);
-  void evict_while(Lock& lock, Aftermath& aftermath, const std::function<bool()>& too_full);
+  void evict_while(Lock& lock, Deferred& later, const std::function<bool()>& too_full);
   /// Asks the device what is left for us, and leaves a margin if `needed` bytes still fit then.
   void measure_room(std::int64_t needed = 0);
   void set_usable_bytes(std::int64_t bytes);
 
-  Birthplace birthplace_;
+  OwningProcess process_;
   Device device_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Workers> workers_;
@@ -159,9 +159,9 @@ class Store : public std::enable_shared_from_this<Store> {
   std::atomic<std::int64_t> budget_;
   std::atomic<std::int64_t> host_budget_;
   std::int64_t measured_at_eviction_ = 0;
-  std::int64_t passing_ = 0;  ///< transits and brief leases, which end by themselves
-  std::int64_t held_ = 0;     ///< the other leases
-  std::deque<Flight> flights_;
+  std::int64_t passing_ = 0;  ///< transits and brief guards, which end by themselves
+  std::int64_t held_ = 0;     ///< the other guards
+  std::deque<PendingCopy> pending_copies_;
   ThrashWatch thrash_watch_;
   bool lacked_slots_ = false;  ///< rather than bytes, at the last eviction
   std::string untold_warning_;
@@ -175,17 +175,17 @@ class Store : public std::enable_shared_from_this<Store> {
 template <class Work>
 void Store::announcing(Work work) {
   require_own();
-  Aftermath aftermath;
+  Deferred later;
   try {
-    work(aftermath);
+    work(later);
   } catch (...) {
     try {
-      announce(aftermath);
+      announce(later);
     } catch (...) {  // NOLINT(bugprone-empty-catch): the first error is the one to report
     }
     throw;
   }
-  announce(aftermath);
+  announce(later);
 }
 
 /// Leaves a mutex for its own lifetime.

@@ -6,7 +6,7 @@
 
 namespace imgcache::detail {
 
-bool Store::recall(const Lease& source, const std::string& key, float* to) {
+bool Store::recall(const EntryGuard& source, const std::string& key, float* to) {
   Queue& queue = *source.terms_.queue;
   const std::lock_guard lock(mutex_);
   const auto found = source.entry().derived.find(key);
@@ -19,7 +19,8 @@ bool Store::recall(const Lease& source, const std::string& key, float* to) {
   return true;
 }
 
-void Store::remember(const Lease& source, const std::string& key, const float* from, std::int64_t bytes) {
+void Store::remember(const EntryGuard& source, const std::string& key, const float* from,
+                     std::int64_t bytes) {
   Queue& queue = *source.terms_.queue;
   Trash trash;
   const std::lock_guard lock(mutex_);

@@ -63,20 +63,20 @@ void Store::demote(Lock& lock, Entry& entry, Trash& trash) {
   changed_.notify_all();
 }
 
-void Store::displace(Lock& lock, Entry& entry, Aftermath& aftermath) {
+void Store::displace(Lock& lock, Entry& entry, Deferred& later) {
   if (entry.current.dirty()) {
     begin_transit(entry);
     const AtExit arrive([&] { end_transit(entry); });
     while (entry.bytes <= ledger_.limits.host_bytes && !ledger_.has_host_bytes(entry.bytes)) {
       Entry* const victim = ledger_.host_victim(&Entry::idle);
       if (victim == nullptr) break;
-      demote(lock, *victim, aftermath.trash);
+      demote(lock, *victim, later.trash);
     }
     if (ledger_.has_host_bytes(entry.bytes)) {
       ledger_.reserve(0, entry.bytes);
       const AtExit unreserve([&] { ledger_.reserve(0, -entry.bytes); });
       const Unlocked unlocked(lock);
-      aftermath.trash.free_on(nullptr);
+      later.trash.free_on(nullptr);
       auto host = std::make_unique<HostMemory>(entry.bytes);
       transfers_.download(*host, *entry.copies.gpu);
       entry.copies.host = std::move(host);
@@ -86,37 +86,37 @@ void Store::displace(Lock& lock, Entry& entry, Aftermath& aftermath) {
     if (entry.copies.host) entry.current = entry.current.with(Place::cpu);
     ledger_.record(TraceEvent::Kind::download, entry.id, entry.bytes);
     ledger_.record(TraceEvent::Kind::spill, entry.id, entry.bytes);
-    aftermath.spills.push_back({entry.id, entry.bytes});
+    later.spills.push_back({entry.id, entry.bytes});
   }
   ledger_.record(TraceEvent::Kind::evict, entry.id, entry.charged);
   entry.current = entry.current.off_device();
-  ledger_.settle(entry, aftermath.trash);
+  ledger_.settle(entry, later.trash);
   changed_.notify_all();
 }
 
 void Store::evict(Entry& entry) {
-  announcing([&](Aftermath& aftermath) {
+  announcing([&](Deferred& later) {
     Lock lock(mutex_);
     entry.prefetch_wanted = false;
-    while (entry.in_transit || entry.brief_readers > 0 || (entry.flights > 0 && entry.slot >= 0)) {
-      if (entry.flights == 0) {
+    while (entry.in_transit || entry.brief_readers > 0 || (entry.pending_copies > 0 && entry.slot >= 0)) {
+      if (entry.pending_copies == 0) {
         changed_.wait(lock);
         continue;
       }
       const Unlocked unlocked(lock);
-      end_flights(true);
+      end_copies(true);
     }
     if (entry.slot < 0 || entry.home) return;
     if (entry.locked()) throw Busy(fmt::format("image #{} is locked, so it cannot be evicted", entry.id));
-    displace(lock, entry, aftermath);
+    displace(lock, entry, later);
   });
 }
 
-void Store::evict_while(Lock& lock, Aftermath& aftermath, const std::function<bool()>& too_full) {
+void Store::evict_while(Lock& lock, Deferred& later, const std::function<bool()>& too_full) {
   while (too_full()) {
-    if (ledger_.forget_oldest(aftermath.trash) || ledger_.drop_spare_array(aftermath.trash)) continue;
+    if (ledger_.forget_oldest(later.trash) || ledger_.drop_spare_array(later.trash)) continue;
     if (Entry* const victim = ledger_.victim(&Entry::idle)) {
-      displace(lock, *victim, aftermath);
+      displace(lock, *victim, later);
     } else if (passing_ > 0 &&
                std::any_of(ledger_.slots().begin(), ledger_.slots().end(), [](const Entry* entry) {
                  return entry != nullptr && (entry->in_transit || entry->brief_readers > 0);
@@ -127,14 +127,14 @@ void Store::evict_while(Lock& lock, Aftermath& aftermath, const std::function<bo
     }
   }
   const Unlocked unlocked(lock);
-  aftermath.trash.free_on(queue_.get());
+  later.trash.free_on(queue_.get());
   backend().trim();
 }
 
 void Store::set_limits(const std::function<void(Limits&)>& change) {
   const auto keep_alive = shared_from_this();  // a callback may destroy the Cache
-  end_flights();
-  announcing([&](Aftermath& aftermath) {
+  end_copies();
+  announcing([&](Deferred& later) {
     Lock lock(mutex_);
     const std::int64_t bytes_before = ledger_.limits.bytes;
     change(ledger_.limits);
@@ -142,32 +142,32 @@ void Store::set_limits(const std::function<void(Limits&)>& change) {
     host_budget_ = ledger_.limits.host_bytes;
     changed_.notify_all();
     const auto too_full = [&] { return !ledger_.has_bytes(0) || !ledger_.has_slots(0); };
-    if (too_full()) evict_while(lock, aftermath, too_full);
+    if (too_full()) evict_while(lock, later, too_full);
     while (!ledger_.has_host_bytes(0)) {
       Entry* const victim = ledger_.host_victim(&Entry::idle);
       if (victim == nullptr) break;
-      demote(lock, *victim, aftermath.trash);
+      demote(lock, *victim, later.trash);
     }
   });
 }
 
 void Store::flush() {
   const auto keep_alive = shared_from_this();
-  end_flights(true);
-  announcing([&](Aftermath& aftermath) {
+  end_copies(true);
+  announcing([&](Deferred& later) {
     Lock lock(mutex_);
     // Bounded, as other threads may go on filling the cache.
     const std::int64_t last = ledger_.counters.evictions + 2 * ledger_.counters.used_slots;
-    evict_while(lock, aftermath,
+    evict_while(lock, later,
                 [&] { return ledger_.counters.used_bytes > 0 && ledger_.counters.evictions <= last; });
   });
 }
 
 void Store::make_way() {
-  announcing([&](Aftermath& aftermath) {
+  announcing([&](Deferred& later) {
     Lock lock(mutex_);
     measure_room();
-    evict_while(lock, aftermath, [&] { return !ledger_.has_bytes(0); });
+    evict_while(lock, later, [&] { return !ledger_.has_bytes(0); });
   });
 }
 

@@ -42,11 +42,11 @@ struct ForkHandlers {
   }
 };
 
-Birthplace::Birthplace() : generation_(ForkHandlers::generation) { ForkHandlers::install(); }
+OwningProcess::OwningProcess() : generation_(ForkHandlers::generation) { ForkHandlers::install(); }
 
-bool Birthplace::inherited() const { return generation_ != ForkHandlers::generation; }
+bool OwningProcess::inherited() const { return generation_ != ForkHandlers::generation; }
 
-void Birthplace::require_own(const char* what) const {
+void OwningProcess::require_own(const char* what) const {
   if (!inherited()) return;
   throw Error(fmt::format("a forked process cannot use {} of its parent; it must make its own", what));
 }

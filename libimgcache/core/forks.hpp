@@ -9,9 +9,9 @@
 namespace imgcache::detail {
 
 /// Tells the process that made an object from a child that inherited it.
-class Birthplace {
+class OwningProcess {
  public:
-  Birthplace();
+  OwningProcess();
 
   bool inherited() const;
   /// Throws an Error in a child. `what` is such as "a cache".
@@ -35,8 +35,8 @@ void abandon(T object) {
 /// As std::make_shared, for an object that a child abandons.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_uninherited(Arguments&&... arguments) {
-  return {new T(std::forward<Arguments>(arguments)...), [birthplace = Birthplace()](T* object) {
-            if (!birthplace.inherited()) delete object;
+  return {new T(std::forward<Arguments>(arguments)...), [process = OwningProcess()](T* object) {
+            if (!process.inherited()) delete object;
           }};
 }
 

@@ -1,15 +1,7 @@
 #pragma once
 
 #include <cstdint>
-
-/// Marks arithmetic that is written once for the CPU and the GPU.
-#ifdef __CUDACC__
-#define IMGCACHE_PORTABLE __host__ __device__
-#define IMGCACHE_INLINE __host__ __device__ __forceinline__
-#else
-#define IMGCACHE_PORTABLE
-#define IMGCACHE_INLINE inline
-#endif
+#include <imgcache/core/portable.hpp>
 
 /// After the parameters of a large lambda in a kernel. If it stayed a call, its captures would go to the
 /// stack, and its pointers would lose their address space.

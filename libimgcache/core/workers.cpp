@@ -123,7 +123,7 @@ struct Workers::Pool {
   std::atomic<std::uint64_t> offers = 0;
   int awake = 0;  ///< threads that wait for the next offer
   std::once_flag started;
-  Birthplace birthplace;
+  OwningProcess process;
   boost::asio::io_context tasks;
   boost::asio::executor_work_guard<boost::asio::io_context::executor_type> awaits_tasks{tasks.get_executor()};
   std::vector<std::jthread> threads;  // last, so that they end first
@@ -138,7 +138,7 @@ void Workers::parallel_for(std::int64_t count, std::int64_t grain, const Body& b
   constexpr std::int64_t parts_per_thread = 4;  // evens out threads that start late
   std::int64_t parts = std::min(count / std::max<std::int64_t>(grain, 1), threads_ * parts_per_thread);
   if (parts > threads_ && parts < count) parts -= parts % threads_;
-  if (threads_ == 1 || parts <= 1 || pool_->birthplace.inherited()) {
+  if (threads_ == 1 || parts <= 1 || pool_->process.inherited()) {
     if (count > 0) body(0, count);
     return;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <imgcache/core/pixel_walk.hpp>
 #include <imgcache/core/shape.hpp>
 #include <vector>
 
@@ -51,21 +52,10 @@ IMGCACHE_PORTABLE void share_sites(Team team, int nx, int ny, int nz, Visit visi
       }
     }
   } else {
-    // Carries, in place of a division for each element.
-    const int step_x = Team::size % nx;
-    const int step_y = Team::size / nx % ny;
-    const int step_z = Team::size / nx / ny;
-    int x = team.rank() % nx;
-    int y = team.rank() / nx % ny;
-    int z = team.rank() / nx / ny;
-    for (std::int64_t within = team.rank(); z < nz; within += Team::size) {
-      visit(x, y, z, within);
-      x += step_x;
-      y += step_y + static_cast<int>(x >= nx);
-      z += step_z + static_cast<int>(y >= ny);
-      if (x >= nx) x -= nx;
-      if (y >= ny) y -= ny;
-    }
+    const PixelWalk walk(nx, ny, Team::size);
+    PixelPosition at = walk.start(team.rank());
+    for (std::int64_t within = team.rank(); at.z < nz; within += Team::size, walk.advance(at))
+      visit(at.x, at.y, at.z, within);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "cache/store.hpp"
 #include "image/context_state.hpp"
-#include "image/grant.hpp"
+#include "image/guard_state.hpp"
 
 namespace imgcache {
 
@@ -54,8 +54,8 @@ void Context::synchronize() const {
   state_->stream.synchronize();
 }
 
-void Context::grant(std::span<detail::Wish> wishes, std::span<detail::Grant> grants) {
-  detail::grant(*state_->store, state_->executor.queue, wishes, grants);
+void Context::acquire_all(std::span<detail::AnyRequest> requests, std::span<detail::GuardData> results) {
+  detail::acquire_all(*state_->store, state_->executor.queue, requests, results);
 }
 
 }  // namespace imgcache

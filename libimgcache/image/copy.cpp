@@ -49,17 +49,17 @@ Place to_place(Location location) {
 
 /// The quickest of the routes that the options allow, counting the copies that would make its ends current.
 Move choose_route(const Entry& source, const Entry& target, const CopyOptions& options, std::int64_t bytes) {
-  const auto allows = [](const Entry& entry, std::optional<Location> wish, Place place) {
-    return entry.home ? place == *entry.home : !wish || place == to_place(*wish);
+  const auto allows = [](const Entry& entry, std::optional<Location> request, Place place) {
+    return entry.home ? place == *entry.home : !request || place == to_place(*request);
   };
-  const auto to_wish = options.to == Location::texture ? Location::gpu : options.to;
+  const auto to_request = options.to == Location::texture ? Location::gpu : options.to;
   Move best{Place::gpu, Place::gpu};
   double least = std::numeric_limits<double>::infinity();
   for (const Place to : {Place::gpu, Place::cpu}) {
     for (const Place from : {Place::gpu, Place::cpu, Place::texture}) {
       // One image is read where it is written.
       const bool allowed = &source == &target ? from == to : allows(source, options.from, from);
-      if (!allowed || !allows(target, to_wish, to)) continue;
+      if (!allowed || !allows(target, to_request, to)) continue;
       const double seconds = source.store->costs().seconds(link_between(from, to), bytes) +
                              seconds_to_reach(source, from) +
                              (bytes < target.bytes && &source != &target ? seconds_to_reach(target, to) : 0);
@@ -71,8 +71,8 @@ Move choose_route(const Entry& source, const Entry& target, const CopyOptions& o
   return best;
 }
 
-BoxEnd end_of(const Lease& lease, const Piece& piece, Offset corner) {
-  BoxEnd end = lease.entry().copies.box_end(lease.place(), lease.entry().extent());
+BoxEnd end_of(const EntryGuard& guard, const Piece& piece, Offset corner) {
+  BoxEnd end = guard.entry().copies.box_end(guard.place(), guard.entry().extent());
   end.corner = {corner.x, corner.y, corner.z + piece.first * piece.shape().nz};
   return end;
 }
@@ -104,27 +104,27 @@ std::shared_ptr<Marker> start_copy(Context& context, const Image& source, Image&
 
   const bool crosses = on_device(route.from) != on_device(route.to);
   const bool same = from.entry == to.entry;
-  const std::array claims = {
-      Claim{to.entry, route.to, bytes == to.entry->bytes && !same ? Access::overwrite : Access::modify, true,
-            crosses && route.to == Place::cpu},
-      Claim{from.entry, route.from, Access::read, true, crosses && route.from == Place::cpu}};
-  const Leases leases = store.acquire({.claims = {claims.data(), same ? 1U : 2U}, .queue = &queue});
-  const BoxEnd to_end = end_of(leases.front(), to, options.target_corner);
-  const BoxEnd from_end = end_of(leases.back(), from, options.source_corner);
+  const std::array requests = {
+      EntryRequest{to.entry, route.to, bytes == to.entry->bytes && !same ? Access::overwrite : Access::modify,
+                   true, crosses && route.to == Place::cpu},
+      EntryRequest{from.entry, route.from, Access::read, true, crosses && route.from == Place::cpu}};
+  const EntryGuards guards = store.acquire({.requests = {requests.data(), same ? 1U : 2U}, .queue = &queue});
+  const BoxEnd to_end = end_of(guards.front(), to, options.target_corner);
+  const BoxEnd from_end = end_of(guards.back(), from, options.source_corner);
   if (overlap(to_end, from_end, size)) throw InvalidArgument("copy: the source and the target overlap");
 
   for (const Event& event : options.after) order_after(queue, event);
   // Pageable memory is read at once, not in the queue's order.
   if (crosses && route.from == Place::cpu && !from.entry->copies.host->pinned()) queue.synchronize();
-  Flight flight{.start = queue.record(true), .move = route, .bytes = bytes};
+  PendingCopy pending{.start = queue.record(true), .move = route, .bytes = bytes};
   enqueue_copy(queue, route, to_end, from_end, size);
-  auto end = flight.end = queue.record(true);
-  for (const Lease& lease : leases) {
+  auto end = pending.end = queue.record(true);
+  for (const EntryGuard& guard : guards) {
     // A view without an owner must end when its user drops it, for the memory may go next.
-    if (!lease.entry().home || lease.entry().owner)
-      flight.entries.push_back(&lease == &leases.front() ? to.entry : from.entry);
+    if (!guard.entry().home || guard.entry().owner)
+      pending.entries.push_back(&guard == &guards.front() ? to.entry : from.entry);
   }
-  store.begin_flight(std::move(flight), to.entry->id);
+  store.begin_copy(std::move(pending), to.entry->id);
   return end;
 }
 
@@ -142,7 +142,7 @@ Event copy(Context& context, const Image& source, Image& target, const CopyOptio
       options.size.value_or(Shape{whole.nx - corner.x, whole.ny - corner.y, whole.nz - corner.z});
   check_region(target, "target", options.target_corner, size);
 
-  state_of(context).store->end_flights();
+  state_of(context).store->end_copies();
   const auto end = start_copy(context, source, target, options, size);
   if (options.to != Location::texture) return make_event(state_of(context).store->backend(), end);
   // The pixels have changed, so the call must not fail now. The texture's next user makes it, or is told why

@@ -8,7 +8,7 @@
 #include "core/checks.hpp"
 #include "core/portable.hpp"
 #include "image/context_state.hpp"
-#include "image/grant.hpp"
+#include "image/guard_state.hpp"
 #include "image/image_state.hpp"
 
 namespace imgcache {
@@ -23,11 +23,11 @@ detail::Piece new_image(const std::shared_ptr<detail::Store>& store, Shape shape
   return detail::new_piece(store, shape, domain, 1);
 }
 
-detail::Grant grant_on_host(const Image& image, Access access) {
-  detail::Wish wish{image, Place::cpu, access};
-  detail::Grant grant;
-  detail::grant(*Internals::state(image)->piece().entry->store, nullptr, {&wish, 1}, {&grant, 1});
-  return grant;
+detail::GuardData acquire_on_host(const Image& image, Access access) {
+  detail::AnyRequest request{image, Place::cpu, access};
+  detail::GuardData fields;
+  detail::acquire_all(*Internals::state(image)->piece().entry->store, nullptr, {&request, 1}, {&fields, 1});
+  return fields;
 }
 
 Image with_header(detail::Piece piece, const Header& header) {
@@ -91,9 +91,9 @@ Image Image::adopt(Context& context, Shape shape, float* device_pixels, std::fun
       std::make_unique<detail::DeviceMemory>(device_pixels, piece.entry->bytes, [armed](float* data) {
         if (*armed) (*armed)(data);
       });
-  const detail::Claim claim{piece.entry, Place::gpu, Access::overwrite};
-  const auto leases =
-      state.store->acquire({.claims = {&claim, 1}, .queue = state.executor.queue, .adopted = &memory});
+  const detail::EntryRequest request{piece.entry, Place::gpu, Access::overwrite};
+  const auto guards =
+      state.store->acquire({.requests = {&request, 1}, .queue = state.executor.queue, .adopted = &memory});
   armed->swap(deleter);
   return image;
 }
@@ -123,7 +123,7 @@ Currency Image::currency() const { return state_->currency(); }
 bool Image::prefers_gpu() const {
   const detail::Piece piece = state_->piece();
   detail::Store& store = *piece.entry->store;
-  store.end_flights();
+  store.end_copies();
   // A pass over an image costs about what a copy of it does.
   const auto seconds = [&](Place place) {
     return detail::seconds_to_reach(*piece.entry, place) +
@@ -150,10 +150,12 @@ void Image::evict() const {
 }
 
 CpuGuard<const float> Image::read_cpu() const {
-  return CpuGuard<const float>(grant_on_host(*this, Access::read));
+  return CpuGuard<const float>(acquire_on_host(*this, Access::read));
 }
-CpuGuard<float> Image::modify_cpu() & { return CpuGuard<float>(grant_on_host(*this, Access::modify)); }
-CpuGuard<float> Image::overwrite_cpu() & { return CpuGuard<float>(grant_on_host(*this, Access::overwrite)); }
+CpuGuard<float> Image::modify_cpu() & { return CpuGuard<float>(acquire_on_host(*this, Access::modify)); }
+CpuGuard<float> Image::overwrite_cpu() & {
+  return CpuGuard<float>(acquire_on_host(*this, Access::overwrite));
+}
 
 std::vector<float> Image::to_vector() const {
   const detail::Piece piece = state_->piece();

@@ -9,7 +9,7 @@
 
 namespace imgcache::detail {
 
-ImageState::ImageState(Piece piece, bool view, std::function<Header()> read_header)
+ImageState::ImageState(Piece piece, bool view, HeaderSource read_header)
     : shape(piece.entry->shape),
       domain(piece.entry->domain),
       store_(*piece.entry->store),
@@ -77,19 +77,19 @@ Currency ImageState::currency() {
 Header& ImageState::header() {
   const auto lock = locked();
   if (read_header_) {
-    header_ = read_header_();
-    read_header_ = nullptr;
+    header_ = read_header_(0);
+    read_header_ = {};
   }
   return header_;
 }
 
-std::function<Header()> ImageState::share_header() {
+HeaderSource ImageState::share_header() {
   const auto lock = locked();
   if (read_header_) return read_header_;
-  return [header = header_] { return header; };
+  return HeaderSource(header_);
 }
 
-Image make_image(Piece piece, bool view, std::function<Header()> read_header) {
+Image make_image(Piece piece, bool view, HeaderSource read_header) {
   return Internals::make<Image>(std::make_shared<ImageState>(std::move(piece), view, std::move(read_header)));
 }
 

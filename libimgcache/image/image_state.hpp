@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <imgcache/image/image.hpp>
 #include <mutex>
 
+#include "image/header_source.hpp"
 #include "image/piece.hpp"
 
 namespace imgcache::detail {
@@ -11,8 +11,8 @@ namespace imgcache::detail {
 /// What the handles of one Image share.
 class ImageState {
  public:
-  /// A view is part of a stack until it is written. `read_header`, if any, is called on first need.
-  ImageState(Piece piece, bool view, std::function<Header()> read_header = {});
+  /// A view is part of a stack until it is written. `read_header`, if any, is read at 0 on first need.
+  ImageState(Piece piece, bool view, HeaderSource read_header = {});
 
   const Shape shape;
   const Domain domain;
@@ -27,7 +27,7 @@ class ImageState {
   Currency currency();
   Header& header();
   /// The present header, without reading it or keeping the pixels alive.
-  std::function<Header()> share_header();
+  HeaderSource share_header();
 
  private:
   std::unique_lock<std::mutex> locked();
@@ -39,10 +39,10 @@ class ImageState {
   bool view_;
   Piece texture_copy_;
   std::uint64_t texture_version_ = 0;
-  std::function<Header()> read_header_;
+  HeaderSource read_header_;
   Header header_;
 };
 
-Image make_image(Piece piece, bool view = false, std::function<Header()> read_header = {});
+Image make_image(Piece piece, bool view = false, HeaderSource read_header = {});
 
 }  // namespace imgcache::detail

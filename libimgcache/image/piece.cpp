@@ -4,17 +4,17 @@
 
 #include "cache/store.hpp"
 #include "core/portable.hpp"
-#include "image/claim_set.hpp"
+#include "image/request_set.hpp"
 
 namespace imgcache::detail {
 namespace {
 
 /// Locks a source and a new entry, which may be in another cache. Holding one, the thread cannot wait for the
 /// other, so it lets go, waits, and tries again.
-std::pair<Lease, Lease> acquire_both(const Claim& source, const Claim& target) {
+std::pair<EntryGuard, EntryGuard> acquire_both(const EntryRequest& source, const EntryRequest& target) {
   for (int attempts_left = 8;; --attempts_left) {
     try {
-      Lease first = source.entry->store->acquire(source);
+      EntryGuard first = source.entry->store->acquire(source);
       return {std::move(first), target.entry->store->acquire(target)};
     } catch (const CacheFull&) {
       if (attempts_left == 0) throw;
@@ -26,7 +26,7 @@ std::pair<Lease, Lease> acquire_both(const Claim& source, const Claim& target) {
 void copy_through_host(const Piece& to, const Piece& from) {
   const auto [source, target] =
       acquire_both({from.entry, Place::stored}, {to.entry, Place::cpu, Access::overwrite});
-  read_leased(source, from, target.data());
+  read_locked(source, from, target.data());
   from.entry->store->tell_warnings();
 }
 
@@ -59,6 +59,8 @@ Currency currency_of(const Entry& entry) {
   });
 }
 
+std::optional<Place> borrowed_place(const Entry& entry) { return entry.home; }
+
 Place preferred_place(const Entry& entry, Place otherwise) {
   return entry.store->observe([&] {
     return entry.current.on_device() ? Place::gpu : entry.current.has(Place::cpu) ? Place::cpu : otherwise;
@@ -85,7 +87,7 @@ Piece fitting(const Piece& piece) {
   const Entry& entry = *piece.entry;
   Store& store = *entry.store;
   if (piece.whole() || !is_too_large(entry)) return piece;
-  if (const Lease lease = store.acquire({piece.entry, Place::stored}); lease.place() == Place::stored) {
+  if (const EntryGuard guard = store.acquire({piece.entry, Place::stored}); guard.place() == Place::stored) {
     return {make_uninherited<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
                                     entry.source_first + piece.first),
             0, piece.count};
@@ -100,16 +102,16 @@ void copy_piece(const Piece& to, const Piece& from) {
   const Place place = preferred_place(*to.entry, preferred_place(*from.entry));
   const bool shared = to.entry == from.entry;
   if (shared && to.first == from.first) return;
-  ClaimSet set;
+  RequestSet set;
   const std::size_t target = set.add(to, place, Access::overwrite);
   const std::size_t source =
       set.add(from, place == Place::gpu || shared ? place : Place::stored, Access::read);
-  const Leases leases = store.acquire({.claims = set.claims()});
-  float* const pixels = leases[target].data() + to.offset();
+  const EntryGuards guards = store.acquire({.requests = set.requests()});
+  float* const pixels = guards[target].data() + to.offset();
   if (place == Place::gpu) {
-    store.queue().copy(pixels, leases[source].data() + from.offset(), bytes_of<float>(from.size()));
+    store.queue().copy(pixels, guards[source].data() + from.offset(), bytes_of<float>(from.size()));
   } else {
-    read_leased(leases[source], from, pixels);
+    read_locked(guards[source], from, pixels);
     store.tell_warnings();
   }
 }
@@ -146,15 +148,15 @@ Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store) {
 
 void write_piece(const Piece& to, const float* pixels, bool pins) {
   Store& store = *to.entry->store;
-  const Lease lease =
+  const EntryGuard guard =
       store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify, false, pins});
-  store.workers()->copy(lease.data() + to.offset(), pixels, bytes_of<float>(to.size()));
+  store.workers()->copy(guard.data() + to.offset(), pixels, bytes_of<float>(to.size()));
 }
 
-void read_leased(const Lease& lease, const Piece& from, float* pixels) {
+void read_locked(const EntryGuard& guard, const Piece& from, float* pixels) {
   Store& store = *from.entry->store;
   const std::int64_t stride = from.entry->stride();
-  store.read_out(lease, from.first, from.count,
+  store.read_out(guard, from.first, from.count,
                  [&](const float* part, std::int64_t first, std::int64_t count) {
                    store.workers()->copy(pixels + first * stride, part, bytes_of<float>(count * stride));
                  });
@@ -164,13 +166,13 @@ void read_piece(const Piece& from, float* pixels) {
   Store& store = *from.entry->store;
   // What must be downloaded stays on the host, so that it is downloaded once.
   const bool dirty = store.observe([&] { return from.entry->current.dirty(); });
-  Lease lease;
+  EntryGuard guard;
   try {
-    lease = store.acquire({from.entry, dirty && !from.entry->home ? Place::cpu : Place::stored});
+    guard = store.acquire({from.entry, dirty && !from.entry->home ? Place::cpu : Place::stored});
   } catch (const CacheFull&) {
-    lease = store.acquire({from.entry, Place::stored});
+    guard = store.acquire({from.entry, Place::stored});
   }
-  read_leased(lease, from, pixels);
+  read_locked(guard, from, pixels);
   store.tell_warnings();
 }
 

@@ -5,11 +5,12 @@
 #include <imgcache/cache/reports.hpp>
 #include <imgcache/core/shape.hpp>
 #include <memory>
+#include <optional>
 
 namespace imgcache::detail {
 
 struct Entry;
-class Lease;
+class EntryGuard;
 class Store;
 
 /// Consecutive images of one entry.
@@ -30,6 +31,8 @@ struct Piece {
 Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count);
 
 Currency currency_of(const Entry& entry);
+/// Where the memory is, if it is a user's.
+std::optional<Place> borrowed_place(const Entry& entry);
 
 /// Where work on these pixels would be best done: Place::gpu or Place::cpu, or `otherwise` if they are
 /// nowhere.
@@ -53,7 +56,7 @@ Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store);
 /// Copies from and to a caller's host memory.
 void write_piece(const Piece& to, const float* pixels, bool pins = false);
 void read_piece(const Piece& from, float* pixels);
-/// `lease` is a read of Place::stored.
-void read_leased(const Lease& lease, const Piece& from, float* pixels);
+/// `guard` is a read of Place::stored.
+void read_locked(const EntryGuard& guard, const Piece& from, float* pixels);
 
 }  // namespace imgcache::detail

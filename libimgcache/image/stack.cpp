@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "core/internals.hpp"
 #include "image/image_state.hpp"
+#include "image/require.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache {
@@ -25,12 +26,6 @@ std::int64_t whole_images(Shape shape, Domain domain, std::int64_t floats) {
         fmt::format("{} floats are no whole number of images of {}", floats, to_string(shape)));
   }
   return floats / stride;
-}
-
-void check_position(const Stack& stack, std::int64_t position) {
-  if (position < 0 || position >= stack.size()) {
-    throw InvalidArgument(fmt::format("there is no image {} in a stack of {}", position, stack.size()));
-  }
 }
 
 template <class Visit>
@@ -65,7 +60,7 @@ Stack::Stack(const Image& image) : size_(1) {
   state_ = std::make_shared<StackState>(piece.entry->store, image.shape(), image.domain(), 1);
   state_->writable = false;
   state_->place(0, std::move(piece));
-  state_->inherit_headers([header = viewed->share_header()](std::int64_t /*position*/) { return header(); });
+  state_->inherit_headers(viewed->share_header());
 }
 
 Shape Stack::shape() const { return state_->shape; }
@@ -73,14 +68,14 @@ Domain Stack::domain() const { return state_->domain; }
 bool Stack::writable() const { return state_->writable; }
 
 Image Stack::operator[](std::int64_t position) const {
-  check_position(*this, position);
+  detail::require_position(*this, position);
   return detail::make_image(detail::piece_of(*this, position, 1), true,
-                            [headers = state_->share_headers(first_ + position, 1)] { return headers(0); });
+                            state_->share_headers(first_ + position, 1));
 }
 
 void Stack::set(std::int64_t position, const Image& image) {
   detail::require_writable(*this);
-  check_position(*this, position);
+  detail::require_position(*this, position);
   if (image.shape() != shape() || image.domain() != domain()) {
     throw InvalidArgument(fmt::format("an image of {} does not fit a stack of {}",
                                       detail::describe(image.shape(), image.domain()),
@@ -92,18 +87,18 @@ void Stack::set(std::int64_t position, const Image& image) {
 }
 
 const Header Stack::header(std::int64_t position) const {
-  check_position(*this, position);
+  detail::require_position(*this, position);
   return state_->header(first_ + position);
 }
 
 void Stack::set_header(std::int64_t position, Header header) {
   detail::require_writable(*this);
-  check_position(*this, position);
+  detail::require_position(*this, position);
   state_->set_header(first_ + position, std::move(header));
 }
 
 std::int64_t Stack::index(std::int64_t position) const {
-  check_position(*this, position);
+  detail::require_position(*this, position);
   return state_->index(first_ + position);
 }
 
@@ -115,6 +110,20 @@ Stack Stack::slice(std::int64_t first, std::int64_t last) const {
   part.first_ += first;
   part.size_ = last - first;
   return part;
+}
+
+Stack Stack::with_headers(std::function<void(Header&, std::int64_t)> edit) const {
+  const auto edited = [edit = std::move(edit)](const detail::HeaderSource& headers, std::int64_t position) {
+    Header header = headers(position);
+    edit(header, position);
+    return header;
+  };
+  Stack view = *this;
+  view.state_ = std::make_shared<StackState>(state_);
+  view.state_->inherit_headers(state_->share_headers(first_, size_)
+                                   .changed(size_, detail::HeaderSource::Optics::vary, edited)
+                                   .from(-first_));
+  return view;
 }
 
 void Stack::for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <imgcache/core/bytes.hpp>
-#include <imgcache/core/error.hpp>
+#include <set>
 
 #include "cache/store.hpp"
 #include "core/checks.hpp"
@@ -19,8 +19,8 @@ class FormerChunk : public Source {
   explicit FormerChunk(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
 
   void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    const Lease lease = entry_->store->acquire({entry_, Place::stored}, nullptr, Manner::brief);
-    read_leased(lease, {entry_, first, count}, pixels);
+    const EntryGuard guard = entry_->store->acquire({entry_, Place::stored}, nullptr, AcquireMode::brief);
+    read_locked(guard, {entry_, first, count}, pixels);
   }
   bool is_file() const override { return false; }
 
@@ -56,10 +56,21 @@ StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain i
   store->require_own();
   check_shape(shape, count);
   chunk_images_ = chunk_images(*store, shape, domain);
-  if (source_) inherit_headers([file = source_](std::int64_t position) { return file->header(position); });
+  if (!source_) return;
+  inherited_ = HeaderSource([file = source_](std::int64_t position) { return file->header(position); },
+                            source_->optics_vary() ? HeaderSource::Optics::vary : HeaderSource::Optics::same);
 }
 
+StackState::StackState(std::shared_ptr<StackState> viewed)
+    : store(viewed->store),
+      shape(viewed->shape),
+      domain(viewed->domain),
+      size(viewed->size),
+      writable(false),
+      viewed_(viewed->viewed_ ? viewed->viewed_ : std::move(viewed)) {}
+
 Piece StackState::piece(std::int64_t position, std::int64_t most) {
+  if (viewed_) return viewed_->piece(position, most);
   store->require_own();
   const std::lock_guard lock(mutex_);
   auto chunk = chunks_.upper_bound(position);
@@ -117,37 +128,59 @@ void StackState::place(std::int64_t position, Piece piece) {
   chunks_.insert_or_assign(position, std::move(piece));
 }
 
-Header StackState::header(std::int64_t position) { return share_headers(position, 1)(0); }
+std::shared_ptr<const Header> StackState::find(const HeaderBlocks& blocks, std::int64_t position) {
+  const auto block = blocks.find(position / block_headers);
+  return block == blocks.end() ? nullptr : (*block->second)[position % block_headers];
+}
+
+Header StackState::header(std::int64_t position) {
+  store->require_own();
+  std::shared_ptr<const Header> own;
+  {
+    const std::lock_guard lock(mutex_);
+    own = find(headers_, position);
+  }
+  return own ? *own : inherited_(position);
+}
 
 bool StackState::optics_vary() {
-  if (source_) return source_->optics_vary();
   const std::lock_guard lock(mutex_);
-  return inherited_ || !headers_.empty();
+  return inherited_.optics_vary() || !headers_.empty();
 }
 
 void StackState::set_header(std::int64_t position, Header header) {
   store->require_own();
   const std::lock_guard lock(mutex_);
-  if (header.empty() && !inherited_) {
-    headers_.erase(position);
-  } else {
-    headers_.insert_or_assign(position, std::move(header));
-  }
+  if (header.empty() && !inherited_ && !find(headers_, position)) return;
+  const auto earlier = headers_.find(position / block_headers);
+  auto block = std::make_shared<HeaderBlock>(earlier != headers_.end() ? *earlier->second : HeaderBlock());
+  (*block)[position % block_headers] = std::make_shared<Header>(std::move(header));
+  headers_.insert_or_assign(position / block_headers, std::move(block));
 }
 
 HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
   store->require_own();
-  const std::lock_guard lock(mutex_);
-  std::map<std::int64_t, Header> own(headers_.lower_bound(first), headers_.lower_bound(first + count));
-  return [first, own = std::move(own), inherited = inherited_](std::int64_t position) {
-    if (const auto found = own.find(first + position); found != own.end()) return found->second;
-    return inherited ? (*inherited)(first + position) : Header();
-  };
+  std::unique_lock lock(mutex_);
+  HeaderBlocks own(headers_.lower_bound(first / block_headers),
+                   headers_.lower_bound(divide_up(first + count, block_headers)));
+  lock.unlock();
+  if (own.empty()) return inherited_.from(first);
+  if (const auto only = count == 1 ? find(own, first) : nullptr) return HeaderSource(*only);
+  return inherited_.from(first).changed(
+      count, HeaderSource::Optics::vary,
+      [first, blocks = std::move(own)](const HeaderSource& inherited, std::int64_t position) {
+        const auto header = find(blocks, first + position);
+        return header ? *header : inherited(position);
+      });
 }
 
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
   Internals::state(stack)->verify();
   return unverified_piece(stack, position, most);
+}
+
+HeaderSource headers_of(const Stack& stack) {
+  return Internals::state(stack)->share_headers(Internals::first(stack), stack.size());
 }
 
 Header optics_of(const Stack& stack, std::int64_t position) {
@@ -176,9 +209,24 @@ std::int64_t run_length(const Stack& stack, std::int64_t position) {
              : piece.count;
 }
 
-void require_writable(const Stack& stack) {
-  if (!stack.writable())
-    throw InvalidArgument("the stack is read-only: it is a view of a file or of an image");
+bool overlaps(const Stack& written, const Stack& read) {
+  if (written.empty()) return false;
+  if (Internals::state(written) == Internals::state(read) && written.size() == read.size() &&
+      Internals::first(written) == Internals::first(read))
+    return false;
+  std::set<std::shared_ptr<Entry>> entries;
+  for (std::int64_t position = 0; position < written.size();) {
+    const Piece piece = unverified_piece(written, position);
+    entries.insert(piece.entry);
+    position += piece.count;
+  }
+  for (std::int64_t position = 0; position < read.size();) {
+    const Piece piece = unverified_piece(read, position);
+    // Two views may borrow the same memory.
+    if (entries.contains(piece.entry) || (piece.entry->home && (*entries.begin())->home)) return true;
+    position += piece.count;
+  }
+  return false;
 }
 
 }  // namespace imgcache::detail

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <imgcache/image/stack.hpp>
 #include <map>
 #include <mutex>
 
 #include "cache/source.hpp"
+#include "image/header_source.hpp"
 #include "image/piece.hpp"
 
 namespace imgcache::detail {
@@ -23,14 +24,14 @@ class StackSource : public Source {
   virtual bool optics_vary() const { return true; }
 };
 
-using HeaderSource = std::function<Header(std::int64_t position)>;
-
 /// What the handles and slices of one Stack share. Chunks are made when first needed.
 class StackState {
  public:
   /// Without a source, it is writable and holds zeros.
   StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t count,
              std::shared_ptr<const StackSource> source = nullptr);
+  /// A read-only view of another's pixels, with no headers yet.
+  explicit StackState(std::shared_ptr<StackState> viewed);
 
   const std::shared_ptr<Store> store;
   const Shape shape;
@@ -45,7 +46,7 @@ class StackState {
 
   /// Throws if the stack's file has changed. It costs a system call.
   void verify() const {
-    if (source_) source_->verify();
+    if (const auto& source = pixels().source_) source->verify();
   }
 
   Header header(std::int64_t position);
@@ -54,25 +55,33 @@ class StackState {
   bool optics_vary();
   void set_header(std::int64_t position, Header header);
   /// Gives the images the headers that they have until set_header().
-  void inherit_headers(HeaderSource headers) {
-    inherited_ = std::make_shared<HeaderSource>(std::move(headers));
-  }
+  void inherit_headers(HeaderSource headers) { inherited_ = std::move(headers); }
   /// The present headers of a range, numbered from 0, without reading them or keeping the pixels alive.
   HeaderSource share_headers(std::int64_t first, std::int64_t count);
 
-  std::int64_t index(std::int64_t position) const { return source_ ? source_->index(position) : position; }
+  std::int64_t index(std::int64_t position) const {
+    return pixels().source_ ? pixels().source_->index(position) : position;
+  }
 
  private:
+  static constexpr std::int64_t block_headers = 64;
+  /// Never changed once it is shared, so that a result takes its operand's headers by copying a few pointers.
+  using HeaderBlock = std::array<std::shared_ptr<const Header>, block_headers>;
+  using HeaderBlocks = std::map<std::int64_t, std::shared_ptr<const HeaderBlock>>;
+  static std::shared_ptr<const Header> find(const HeaderBlocks& blocks, std::int64_t position);
+
+  const StackState& pixels() const { return viewed_ ? *viewed_ : *this; }
   void split(std::int64_t position);
   void drop_empty_chunks();
 
   std::shared_ptr<const StackSource> source_;
-  std::int64_t chunk_images_;
+  std::shared_ptr<StackState> viewed_;
+  std::int64_t chunk_images_ = 0;
   std::mutex mutex_;
   std::map<std::int64_t, Piece> chunks_;  ///< by first position
   std::size_t drop_at_ = 1024;
-  std::shared_ptr<const HeaderSource> inherited_;
-  std::map<std::int64_t, Header> headers_;
+  HeaderSource inherited_;
+  HeaderBlocks headers_;
 };
 
 /// How many images of this size make a chunk. It is small beside the budget, so that eviction is
@@ -81,6 +90,9 @@ std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
 
 /// StackState::piece() for a slice, whose end it respects, after verify().
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
+
+/// StackState::share_headers() for a slice.
+HeaderSource headers_of(const Stack& stack);
 
 /// Enough of an image's header for its pixel size, CTF and offset, which may be much quicker to read than all
 /// of it.
@@ -103,6 +115,7 @@ class SweepAt {
 /// shrunk.
 std::int64_t run_length(const Stack& stack, std::int64_t position);
 
-void require_writable(const Stack& stack);
+/// Whether writing the images of `written` in turn could change one of `read` before it is read.
+bool overlaps(const Stack& written, const Stack& read);
 
 }  // namespace imgcache::detail

@@ -1,87 +1,116 @@
-#include <cmath>
-#include <imgcache/core/error.hpp>
 #include <imgcache/image/arithmetic.hpp>
 #include <limits>
-#include <vector>
 
-#include "device/launch.cuh"
+#include "image/batches.hpp"
+#include "image/image_moments.cuh"
 #include "image/image_state.hpp"
-#include "image/step.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {
 namespace {
 
-constexpr std::int64_t segment_pixels = 16384;
-
-struct Range {
-  double sum = 0;
-  float minimum = std::numeric_limits<float>::infinity();
-  float maximum = -std::numeric_limits<float>::infinity();
-
-  IMGCACHE_PORTABLE Range operator+(const Range& other) const {
-    return {sum + other.sum, std::min(minimum, other.minimum), std::max(maximum, other.maximum)};
-  }
+struct Unweighted {
+  IMGCACHE_INLINE float operator()(const PixelPosition& /*at*/) const { return 1; }
 };
 
-/// Squares are taken about the segment's own mean, so that a large mean costs no digits.
-struct Segment {
-  Range range;
-  double count;
-  double squares;
-};
-
-struct Summarise {
-  const float* pixels;
-  std::int64_t size;
-  Segment* segments;
+struct AddSegments {
+  const Moments* parts;
+  std::int64_t segments;
+  Moments* to;
 
   template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t index) const {
-    const float* first = pixels + index * segment_pixels;
-    const std::int64_t count = std::min(std::int64_t{segment_pixels}, size - index * segment_pixels);
-    Range range;
-    for (int i = team.rank(); i < count; i += Team::size) range = range + Range{first[i], first[i], first[i]};
-    range = team.reduce(range, Plus());
-    const double mean = range.sum / static_cast<double>(count);
-    double squares = 0;
-    for (int i = team.rank(); i < count; i += Team::size) squares += (first[i] - mean) * (first[i] - mean);
-    squares = team.reduce(squares, Plus());
-    if (team.rank() == 0) segments[index] = {range, static_cast<double>(count), squares};
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
+    const Moments* const own = parts + image * segments;
+    Moments all{own->pivot};
+    for (std::int64_t i = team.rank(); i < segments; i += Team::size) all = all + own[i];
+    all = team.reduce(all, Plus());
+    if (team.rank() == 0) to[image] = all;
   }
 };
 
-std::vector<Segment> summarise(Context& context, const Piece& piece) {
-  const std::int64_t count = divide_up(piece.size(), segment_pixels);
-  const Place place = preferred_place(*piece.entry);
-  std::vector<Segment> on_host(place == Place::cpu ? count : 0);
-  Step step(context, place);
-  const auto pixels = step.read(piece);
-  const auto on_device = place == Place::gpu ? step.scratch<Segment>(count) : Step::Ref<Segment>();
-  step.begin();
-  Segment* segments = place == Place::gpu ? on_device.get() : on_host.data();
-  for_each_team(step.executor(), count, segment_pixels, Summarise{pixels.get(), piece.size(), segments});
-  return place == Place::gpu ? step.download(segments, count) : on_host;
+IMGCACHE_INLINE Statistics statistics_of(const Moments& moments) {
+  constexpr double none = std::numeric_limits<double>::quiet_NaN();
+  if (!moments.is_finite()) return {none, none, none, none};
+  return {moments.minimum, moments.maximum, moments.mean(), std::sqrt(moments.variance())};
 }
 
+struct WriteStatistics {
+  const Moments* moments;
+  Statistics* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = statistics_of(moments[site.flat]); }
+};
+
 }  // namespace
+
+ImageMoments::ImageMoments(Step& step, Shape shape, std::int64_t count)
+    : step_(step), shape_(shape), count_(count), segments_(divide_up(shape.size(), segment_pixels)) {
+  if (step.executor().queue != nullptr) {
+    on_device_ = step.scratch<Moments>(count * (segments_ + 1));
+  } else {
+    on_host_.resize(count * (segments_ + 1));
+  }
+}
+
+std::int64_t ImageMoments::bytes_for_each(Shape shape) {
+  return bytes_of<Moments>(divide_up(shape.size(), segment_pixels) + 1);
+}
+
+Moments* ImageMoments::of_segments() const { return on_host_.empty() ? on_device_.get() : on_host_.data(); }
+
+const Moments* ImageMoments::add_segments() const {
+  if (segments_ == 1) return of_segments();
+  Moments* const sums = of_segments() + count_ * segments_;
+  for_each_team<32>(step_.executor(), count_, segments_, AddSegments{of_segments(), segments_, sums});
+  return sums;
+}
+
+const Moments* ImageMoments::find(const float* images) const {
+  if (step_.executor().kind() == DeviceKind::cuda) return find(images, Unweighted());
+  const auto add = [images, size = shape_.size(), segments = segments_, to = of_segments()](
+                       std::int64_t first, std::int64_t last) {
+    for (std::int64_t item = first; item < last; ++item) {
+      const std::span image(images + item / segments * size, size);
+      const auto rest = image.subspan(item % segments * segment_pixels);
+      to[item] = {image[0]};
+      to[item].add(rest.first(std::min<std::size_t>(rest.size(), segment_pixels)), true);
+    }
+  };
+  step_.executor().on_host(count_ * segments_, std::min(shape_.size(), segment_pixels), add);
+  return add_segments();
+}
+
 }  // namespace detail
 
 Statistics statistics(Context& context, const Image& image) {
-  if (image.domain() != Domain::real)
-    throw InvalidArgument("statistics needs a real image, not a Fourier one");
-  const auto segments = detail::summarise(context, detail::fitting(detail::Internals::state(image)->piece()));
-  detail::Range all;
-  for (const auto& segment : segments) all = all + segment.range;
-  if (!std::isfinite(all.sum)) return {NAN, NAN, NAN, NAN};
+  using namespace detail;
+  require_real("statistics", image);
+  const Piece piece = fitting(Internals::state(image)->piece());
+  const Place place = preferred_place(*piece.entry);
+  Step step(context, place);
+  const auto pixels = step.read(piece);
+  const ImageMoments moments(step, image.shape(), 1);
+  step.begin();
+  const Moments* found = moments.find(pixels.get());
+  return statistics_of(place == Place::cpu ? *found : step.download(found, 1).front());
+}
 
-  const auto size = static_cast<double>(image.shape().size());
-  const double mean = all.sum / size;
-  double squares = 0;
-  for (const auto& segment : segments) {
-    squares += segment.squares + segment.count * std::pow(segment.range.sum / segment.count - mean, 2);
-  }
-  return {all.minimum, all.maximum, mean, std::sqrt(squares / size)};
+std::vector<Statistics> statistics(Context& context, const Stack& images) {
+  using namespace detail;
+  require_real("statistics", images);
+  // They stay on the device until all batches are enqueued.
+  const Output output{.shape = {sizeof(Statistics) / sizeof(float)},
+                      .scratch_bytes = ImageMoments::bytes_for_each(images.shape())};
+  return download_as<Statistics>(
+      context,
+      map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+        const auto pixels = step.read(batch.images);
+        const ImageMoments moments(step, images.shape(), batch.images.count);
+        step.begin();
+        for_each(step.executor(), {batch.images.count}, 1,
+                 WriteStatistics{moments.find(pixels.get()), reinterpret_cast<Statistics*>(out.get())});
+      }));
 }
 
 }  // namespace imgcache

@@ -1,13 +1,13 @@
 #include "image/step.hpp"
 
 #include "cache/store.hpp"
-#include "image/claim_set.hpp"
+#include "image/request_set.hpp"
 
 namespace imgcache::detail {
 
 struct Step::Locks {
-  ClaimSet set;
-  Leases leases;
+  RequestSet set;
+  EntryGuards guards;
 };
 
 Step::Step(Context& context, Place place)
@@ -20,29 +20,29 @@ Step::Step(Context& context, Place place)
 
 Step::~Step() = default;
 
-std::size_t Step::add_claim(const Piece& piece, Place place, Access access) {
+std::size_t Step::add_request(const Piece& piece, Place place, Access access) {
   return locks_->set.add(piece, place, access);
 }
 
 void Step::begin() {
-  locks_->leases =
-      context_.store->acquire({locks_->set.claims(), executor_.queue, scratch_bytes_ + work_bytes_});
+  locks_->guards =
+      context_.store->acquire({locks_->set.requests(), executor_.queue, scratch_bytes_ + work_bytes_});
 }
 
-void* Step::address(std::size_t claim, std::int64_t offset) const {
-  const Lease& lease = claim == in_scratch ? locks_->leases.back() : locks_->leases[claim];
-  return reinterpret_cast<char*>(lease.data()) + (offset == after_scratch ? scratch_bytes_ : offset);
+void* Step::address(std::size_t request, std::int64_t offset) const {
+  const EntryGuard& guard = request == in_scratch ? locks_->guards.back() : locks_->guards[request];
+  return reinterpret_cast<char*>(guard.data()) + (offset == after_scratch ? scratch_bytes_ : offset);
 }
 
-const Array& Step::array(std::size_t claim) const { return locks_->leases[claim].array(); }
+const Array& Step::array(std::size_t request) const { return locks_->guards[request].array(); }
 
 bool Step::recall(const Ref<const float>& operand, const std::string& key, float* to) const {
-  return context_.store->recall(locks_->leases[operand.claim_], key, to);
+  return context_.store->recall(locks_->guards[operand.request_], key, to);
 }
 
 void Step::remember(const Ref<const float>& operand, const std::string& key, const float* result,
                     std::int64_t size) const {
-  context_.store->remember(locks_->leases[operand.claim_], key, result, bytes_of<float>(size));
+  context_.store->remember(locks_->guards[operand.request_], key, result, bytes_of<float>(size));
 }
 
 void Step::copy_and_wait(void* to, const void* from, std::int64_t bytes) const {

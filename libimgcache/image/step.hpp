@@ -21,16 +21,16 @@ class Step {
   class Ref {
    public:
     Ref() = default;
-    T* get() const { return static_cast<T*>(step_->address(claim_, offset_)); }
+    T* get() const { return static_cast<T*>(step_->address(request_, offset_)); }
     /// For the result of read_texture(), which has no address.
-    const Array& array() const { return step_->array(claim_); }
+    const Array& array() const { return step_->array(request_); }
 
    private:
     friend class Step;
-    Ref(const Step* step, std::size_t claim, std::int64_t offset)
-        : step_(step), claim_(claim), offset_(offset) {}
+    Ref(const Step* step, std::size_t request, std::int64_t offset)
+        : step_(step), request_(request), offset_(offset) {}
     const Step* step_ = nullptr;
-    std::size_t claim_ = 0;
+    std::size_t request_ = 0;
     std::int64_t offset_ = 0;
   };
 
@@ -40,11 +40,11 @@ class Step {
   Step& operator=(const Step&) = delete;
   ~Step();
 
-  Ref<const float> read(const Piece& piece) { return claim<const float>(piece, place_, Access::read); }
-  Ref<float> modify(const Piece& piece) { return claim<float>(piece, place_, Access::modify); }
-  Ref<float> overwrite(const Piece& piece) { return claim<float>(piece, place_, Access::overwrite); }
+  Ref<const float> read(const Piece& piece) { return request<const float>(piece, place_, Access::read); }
+  Ref<float> modify(const Piece& piece) { return request<float>(piece, place_, Access::modify); }
+  Ref<float> overwrite(const Piece& piece) { return request<float>(piece, place_, Access::overwrite); }
   Ref<const float> read_texture(const Piece& piece) {
-    return claim<const float>(piece, Place::texture, Access::read);
+    return request<const float>(piece, Place::texture, Access::read);
   }
 
   template <class T>
@@ -71,7 +71,8 @@ class Step {
   void remember(const Ref<const float>& operand, const std::string& key, const float* result,
                 std::int64_t size) const;
 
-  /// Small tables that are no images. Both wait until the copy is done.
+  /// For small tables that are no images, as are the next two.
+  void copy_and_wait(void* to, const void* from, std::int64_t bytes) const;
   template <class T>
   void upload(T* to, const std::vector<T>& from) const {
     copy_and_wait(to, from.data(), bytes_of<T>(std::ssize(from)));
@@ -93,13 +94,12 @@ class Step {
   static constexpr std::int64_t after_scratch = -1;
 
   template <class T>
-  Ref<T> claim(const Piece& piece, Place place, Access access) {
-    return {this, add_claim(piece, place, access), bytes_of<float>(piece.offset())};
+  Ref<T> request(const Piece& piece, Place place, Access access) {
+    return {this, add_request(piece, place, access), bytes_of<float>(piece.offset())};
   }
-  std::size_t add_claim(const Piece& piece, Place place, Access access);
-  void* address(std::size_t claim, std::int64_t offset) const;
-  const Array& array(std::size_t claim) const;
-  void copy_and_wait(void* to, const void* from, std::int64_t bytes) const;
+  std::size_t add_request(const Piece& piece, Place place, Access access);
+  void* address(std::size_t request, std::int64_t offset) const;
+  const Array& array(std::size_t request) const;
 
   /// Hidden, because nvcc is slow to read the cache's headers.
   struct Locks;

@@ -33,7 +33,7 @@ class StackWriter::Worker {
   }
 
   void append(const Stack& images) {
-    birthplace.require_own("a writer");
+    process.require_own("a writer");
     if (images.domain() != Domain::real) throw InvalidArgument(path_ + ": only real images can be written");
     if (shape_ && *shape_ != images.shape()) {
       throw InvalidArgument(fmt::format("{}: images of {} cannot follow those of {}", path_,
@@ -46,8 +46,8 @@ class StackWriter::Worker {
         wait_until_fewer_than(pieces_in_hand);
         Job job{detail::piece_of(images, position)};
         job.headers = state->share_headers(detail::Internals::first(images) + position, job.piece.count);
-        job.lease =
-            state->store->acquire({job.piece.entry, detail::Place::stored}, nullptr, detail::Manner::brief);
+        job.guard = state->store->acquire({job.piece.entry, detail::Place::stored}, nullptr,
+                                          detail::AcquireMode::brief);
         position += job.piece.count;
         change([&] { jobs_.push_back(std::move(job)); });
       }
@@ -62,7 +62,7 @@ class StackWriter::Worker {
   std::int64_t size() const { return size_; }
 
   void flush() {
-    birthplace.require_own("a writer");
+    process.require_own("a writer");
     wait_until_fewer_than(1);
     for (const auto& store : std::exchange(stores_, {})) store->tell_warnings();
   }
@@ -78,7 +78,7 @@ class StackWriter::Worker {
     fail(std::make_exception_ptr(InvalidArgument(path_ + ": the file is already committed")));
   }
 
-  const detail::Birthplace birthplace;
+  const detail::OwningProcess process;
 
  private:
   static constexpr std::size_t pieces_in_hand = 3;
@@ -86,7 +86,7 @@ class StackWriter::Worker {
   struct Job {
     detail::Piece piece;
     detail::HeaderSource headers;
-    detail::Lease lease;
+    detail::EntryGuard guard;
   };
 
   template <class Change>
@@ -128,7 +128,7 @@ class StackWriter::Worker {
 
   void write(const Job& job) {
     const detail::Entry& entry = *job.piece.entry;
-    entry.store->read_out(job.lease, job.piece.first, job.piece.count,
+    entry.store->read_out(job.guard, job.piece.first, job.piece.count,
                           [&](const float* pixels, std::int64_t first, std::int64_t count) {
                             std::vector<Header> headers(count);
                             const std::int64_t stored =
@@ -165,7 +165,7 @@ StackWriter& StackWriter::operator=(StackWriter&& other) noexcept {
 }
 
 StackWriter::~StackWriter() {
-  if (worker_ && worker_->birthplace.inherited()) detail::abandon(std::move(worker_));
+  if (worker_ && worker_->process.inherited()) detail::abandon(std::move(worker_));
 }
 
 void StackWriter::append(const Stack& images) { worker_->append(images); }

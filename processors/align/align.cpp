@@ -8,9 +8,9 @@
 #include "align/rescale.hpp"
 #include "align/scaled_search.hpp"
 #include "cache/store.hpp"
-#include "common/pulse.hpp"
-#include "common/require.hpp"
+#include "common/periodic_check.hpp"
 #include "core/internals.hpp"
+#include "image/require.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache {
@@ -23,7 +23,7 @@ Stack checked(const Stack& references, const AlignOptions& options) {
   return references;
 }
 
-/// For a pulse: tells the progress what is done, although that may not have changed.
+/// For a reporting: tells the progress what is done, although that may not have changed.
 std::function<void()> repeating(const Progress& progress, const std::int64_t& done) {
   if (!progress) return {};
   return [&] { progress(done); };
@@ -49,10 +49,10 @@ void note_unusable(const Stack& references, const std::vector<Status>& statuses,
 struct Aligner::State {
   State(Context& context, const Stack& particles, const Stack& references, const AlignOptions& options)
       : progress(options.progress),
-        treatment("align", particles, options.preprocessing),
-        search(context, treatment, detail::estimate_noise(context, particles, treatment), references,
-               detail::fitting_magnifications(references, treatment, notes), options) {
-    if (!treatment.pixel_size_is_given() && detail::Internals::state(particles)->mixes_pixel_sizes())
+        preprocessor("align", particles, options.preprocessing),
+        search(context, preprocessor, detail::estimate_noise(context, particles, preprocessor), references,
+               detail::fitting_magnifications(references, preprocessor, notes), options) {
+    if (!preprocessor.pixel_size_is_given() && detail::Internals::state(particles)->mixes_pixel_sizes())
       note_mixed_sizes();
     note_unusable(references, search.statuses(), notes);
   }
@@ -64,27 +64,27 @@ struct Aligner::State {
 
   void run(const Stack& batch, std::int64_t top,
            const std::function<void(std::span<const Alignment>)>& take) {
-    treatment.require_batch(batch);
+    preprocessor.require_batch(batch);
     std::int64_t latest = 0;
-    const detail::Pulse pulse(repeating(progress, latest));
+    const detail::PeriodicCheck reporting(repeating(progress, latest));
     const Progress report = [&](std::int64_t done) {
       latest = done;
       if (progress) progress(done);
     };
-    search.run(batch, treatment.terms(batch), top, report, take);
+    search.run(batch, preprocessor.terms(batch), top, report, take);
     if (search.has_rescaled()) note_mixed_sizes();
   }
 
   Progress progress;
   std::vector<std::string> notes;
-  detail::Treatment treatment;
+  detail::Preprocessor preprocessor;
   detail::ScaledSearch search;
 };
 
 Aligner::Aligner(Context& context, const Stack& particles, const Stack& references,
                  const AlignOptions& options) {
   const std::int64_t none = 0;
-  const detail::Pulse pulse(repeating(options.progress, none));
+  const detail::PeriodicCheck reporting(repeating(options.progress, none));
   state_ = std::make_unique<State>(context, particles, checked(references, options), options);
 }
 Aligner::Aligner(Aligner&&) noexcept = default;

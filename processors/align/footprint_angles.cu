@@ -1,9 +1,9 @@
 #include "align/footprint_angles.hpp"
 
-#include "common/batches.hpp"
 #include "common/operand.hpp"
-#include "correlation/summits.hpp"
 #include "device/launch.cuh"
+#include "image/batches.hpp"
+#include "peaks/maxima.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -61,14 +61,14 @@ struct RingProducts {
 };
 
 struct SetAngles {
-  const Summit* summits;
+  const Maximum* maxima;
   float radians_per_step;
   Candidate* seeds;
   std::int64_t seeds_per_particle;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     seeds[site.image * seeds_per_particle + site.y * seeds_per_reference + site.x].angle =
-        summits[site.flat].dx * radians_per_step;
+        maxima[site.flat].dx * radians_per_step;
   }
 };
 
@@ -82,8 +82,8 @@ class FootprintRings::Maker {
         rings_(rings),
         shape_(shape),
         count_(count),
-        claim_(step.modify(rings.arrays_.memory())),
-        levels_(step.scratch<Level>(count)),
+        block_(step.modify(rings.arrays_.memory())),
+        levels_(step.scratch<Levels>(count)),
         masked_(step.scratch<float>(count * shape.size())),
         footprints_(step.scratch<float>(count * rings.geometry_.result().size())),
         footprinter_(step, rings.geometry_, count),
@@ -91,11 +91,11 @@ class FootprintRings::Maker {
 
   void run(const Pixels& images, const Mask& mask, std::int64_t first) const {
     find_levels(step_.executor(), images, count_, mask, Zero::rim, levels_.get());
-    isolate(step_.executor(), images, count_, levels_.get(),
-            {.mask = mask, .shape = shape_, .factor = 1 / mask.radius}, masked_.get());
+    write_masked(step_.executor(), images, count_, levels_.get(),
+                 {.mask = mask, .shape = shape_, .factor = 1 / mask.radius}, masked_.get());
     footprinter_.run({masked_.get(), to_int3(shape_)}, footprints_.get());
     forward_(footprints_.get(),
-             rings_.rings_.in(claim_) + first * spectrum_shape(rings_.geometry_.result()).size());
+             rings_.rings_.in(block_) + first * spectrum_shape(rings_.geometry_.result()).size());
   }
 
  private:
@@ -103,8 +103,8 @@ class FootprintRings::Maker {
   const FootprintRings& rings_;
   Shape shape_;
   std::int64_t count_;
-  Step::Ref<float> claim_;
-  Step::Ref<Level> levels_;
+  Step::Ref<float> block_;
+  Step::Ref<Levels> levels_;
   Step::Ref<float> masked_;
   Step::Ref<float> footprints_;
   Footprinter footprinter_;
@@ -123,8 +123,8 @@ std::int64_t FootprintRings::bytes_for_each(Shape shape) {
 }
 
 FootprintRings FootprintRings::of_references(Context& context, const Stack& references,
-                                             const Treatment& treatment) {
-  const Shape shape = treatment.shape;
+                                             const Preprocessor& preprocessor) {
+  const Shape shape = preprocessor.shape;
   FootprintRings rings(context, shape, references.size());
   for_each_batch(context, references, nullptr, batch_limit(context, bytes_for_each(shape)),
                  [&](const Batch& batch) {
@@ -132,17 +132,17 @@ FootprintRings FootprintRings::of_references(Context& context, const Stack& refe
                    const Operand images(step, batch.images, false);
                    const Maker maker(step, rings, shape, batch.images.count);
                    step.begin();
-                   maker.run(images.pixels(), treatment.mask, batch.position);
+                   maker.run(images.pixels(), preprocessor.mask, batch.position);
                  });
   return rings;
 }
 
 FootprintRings FootprintRings::of_particles(Context& context, const ParticleBlock& particles,
-                                            const Treatment& treatment, const SearchPlan& plan) {
-  const Shape shape = treatment.shape;
+                                            const Preprocessor& preprocessor, const SearchPlan& plan) {
+  const Shape shape = preprocessor.shape;
   const std::int64_t bins = spectrum_shape(shape).size();
   const std::int64_t kept = particles.sizes.frequencies;
-  Mask mask = treatment.mask;
+  Mask mask = preprocessor.mask;
   mask.radius = std::min(mask.radius + plan.max_shift,
                          std::floor(static_cast<float>(std::min(shape.nx, shape.ny)) / 2));
   FootprintRings rings(context, shape, particles.count);
@@ -181,7 +181,7 @@ void FootprintRings::find_angles(Context& context, const FootprintRings& referen
         const auto block = step.modify(particles.memory());
         const auto products = step.scratch<Complex>(count * templates * size.x);
         const auto by_angle = step.scratch<float>(count * templates * circle.nx);
-        const auto summits = step.scratch<Summit>(count * templates);
+        const auto maxima = step.scratch<Maximum>(count * templates);
         const InverseFft inverse(step, circle, count * templates);
         step.begin();
         const Executor& executor = step.executor();
@@ -189,9 +189,9 @@ void FootprintRings::find_angles(Context& context, const FootprintRings& referen
                  RingProducts{rings_.in(ours) + first * size.size(), references.rings_.in(theirs), size.x,
                               size.y, static_cast<int>(references.count_), mirrors, products.get()});
         inverse(products.get(), by_angle.get());
-        find_summits(executor, by_angle.get(), circle, count * templates, {}, summits.get());
+        find_maxima(executor, by_angle.get(), circle, count * templates, {}, maxima.get());
         for_each(executor, {mirrors, references.count_}, count,
-                 SetAngles{summits.get(), two_pi / 2 / static_cast<float>(circle.nx),
+                 SetAngles{maxima.get(), two_pi / 2 / static_cast<float>(circle.nx),
                            particles.seeds.in(block) + first * seeds + first_reference * seeds_per_reference,
                            seeds});
       });

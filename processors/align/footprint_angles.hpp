@@ -8,10 +8,11 @@ namespace imgcache::detail {
 /// The spectra, along the angle, of the footprints of a block of images.
 class FootprintRings {
  public:
-  static FootprintRings of_references(Context& context, const Stack& references, const Treatment& treatment);
+  static FootprintRings of_references(Context& context, const Stack& references,
+                                      const Preprocessor& preprocessor);
   /// Of the particles as they are compared: filtered, and weighted by their CTF.
   static FootprintRings of_particles(Context& context, const ParticleBlock& particles,
-                                     const Treatment& treatment, const SearchPlan& plan);
+                                     const Preprocessor& preprocessor, const SearchPlan& plan);
 
   /// For each particle of a block, with the scratch.
   static std::int64_t bytes_for_each(Shape shape);

@@ -13,8 +13,8 @@
 
 #include "align/ring_basis.cuh"
 #include "align/seeds.cuh"
-#include "common/batches.hpp"
 #include "common/matrix_product.hpp"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -231,16 +231,17 @@ class Grid {
 
   /// How a particle's shifts are cut follows from the budget alone, so that threads do not change the result.
   void choose_passes(Context& context) {
-    const std::int64_t room = usable_budget(context) / 4;
     const std::int64_t slot_bytes = bytes_of<Number>(2 * ring_size_ * depth_);
-    slots_at_once_ = static_cast<int>(std::clamp<std::int64_t>(room / slot_bytes, 1, plan_.harmonics / 2));
+    slots_at_once_ = static_cast<int>(
+        std::clamp<std::int64_t>(items_within(context, Share::tables, slot_bytes), 1, plan_.harmonics / 2));
     const std::int64_t row_bytes =
         bytes_of<Number>(2 * depth_ + plan_.harmonics * (ring_size_ + 2 * templates_)) +
         bytes_of<float>(half ? 0 : profile_size_);
     const std::int64_t all = plan_.shifts.count();
     const std::int64_t most = step_.executor().kind() == DeviceKind::cuda ? all : 64;
-    shifts_at_once_ =
-        static_cast<int>(divide_up(all, divide_up(all, std::clamp<std::int64_t>(room / row_bytes, 1, most))));
+    shifts_at_once_ = static_cast<int>(divide_up(
+        all,
+        divide_up(all, std::clamp<std::int64_t>(items_within(context, Share::tables, row_bytes), 1, most))));
     const std::int64_t limit =
         batch_limit(context, shifts_at_once_ * row_bytes + bytes_of<BestShift>(profile_size_));
     particles_at_once_ = divide_up(particles_.count, divide_up(particles_.count, limit));

@@ -47,10 +47,10 @@ struct Weigh {
 }  // namespace
 
 ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<const ParticleTerms> terms,
-                             const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes)
+                             const Preprocessor& preprocessor, const SearchPlan& plan, const Sizes& its_sizes)
     : count(images.count),
       sizes(its_sizes),
-      levels(arrays_.add<Level>(count)),
+      levels(arrays_.add<Levels>(count)),
       pixels(arrays_.add<float>(count * sizes.shape.size())),
       spectra(arrays_.add<Complex>(count * sizes.frequencies)),
       weights(arrays_.add<float>(count * sizes.frequencies)),
@@ -59,31 +59,31 @@ ParticleBlock::ParticleBlock(Context& context, const Piece& images, std::span<co
       floors(arrays_.add<float>(count * sizes.candidates)) {
   arrays_.create(context);
   const std::int64_t bins = spectrum_shape(sizes.shape).size();
-  const std::vector<CtfTerms> ctfs = treatment.ctfs(terms);
+  const std::vector<CtfTerms> ctfs = preprocessor.ctfs(terms);
   Step step(context);
   const CentredImages operand(step, images, terms);
-  const auto claim = step.overwrite(memory());
+  const auto block = step.overwrite(memory());
   const auto tables = step.read(plan.memory());
   const auto half_spectra = step.scratch<Complex>(count * bins);
   const auto ctf_table = step.scratch<CtfTerms>(std::ssize(ctfs));
   const ForwardFft forward(step, sizes.shape, count);
   step.begin();
 
-  const Mask reach = reach_of(treatment.mask, plan);
+  const Mask reach = reach_of(preprocessor.mask, plan);
   const Executor& executor = step.executor();
   if (!ctfs.empty()) step.upload(ctf_table.get(), ctfs);
   const Pixels centred = operand.fetch();
-  find_levels(executor, centred, count, reach, Zero::inside, levels.in(claim));
-  isolate(executor, centred, count, levels.in(claim),
-          {.mask = reach, .shape = sizes.shape, .centre_first = true, .factor = treatment.sign()},
-          pixels.in(claim));
+  find_levels(executor, centred, count, reach, Zero::inside, levels.in(block));
+  write_masked(executor, centred, count, levels.in(block),
+               {.mask = reach, .shape = sizes.shape, .centre_first = true, .factor = preprocessor.sign()},
+               pixels.in(block));
   Interruption::check();
-  forward(pixels.in(claim), half_spectra.get());
+  forward(pixels.in(block), half_spectra.get());
   Interruption::check();
   for_each_team(executor, count, 4 * bins,
                 Weigh{half_spectra.get(), bins, plan.frequencies(tables), plan.frequency_count,
                       static_cast<int>(sizes.frequencies), plan.particle_power, ctf_table.get(),
-                      treatment.ctf_mode, spectra.in(claim), weights.in(claim)});
+                      preprocessor.ctf_mode, spectra.in(block), weights.in(block)});
 }
 
 }  // namespace imgcache::detail

@@ -41,7 +41,7 @@ class ParticleBlock {
 
   /// Centres, normalises, transforms and weights the images.
   ParticleBlock(Context& context, const Piece& images, std::span<const ParticleTerms> terms,
-                const Treatment& treatment, const SearchPlan& plan, const Sizes& its_sizes);
+                const Preprocessor& preprocessor, const SearchPlan& plan, const Sizes& its_sizes);
 
   const Piece& memory() const { return arrays_.memory(); }
 
@@ -51,7 +51,7 @@ class ParticleBlock {
  public:
   std::int64_t count;
   Sizes sizes;
-  Arrays::Array<Level> levels;
+  Arrays::Array<Levels> levels;
   Arrays::Array<float> pixels;     ///< masked, with the centre pixel first
   Arrays::Array<Complex> spectra;  ///< at the plan's frequencies, with all weights, ready to meet a reference
   Arrays::Array<float> weights;    ///< of a reference's power at each, in its norm

@@ -8,7 +8,7 @@
 namespace imgcache::detail {
 namespace {
 
-struct Fineness {
+struct GridSettings {
   double share;          ///< of the power that tells angles apart, which the grid's band holds
   double fewest_cycles;  ///< across the mask, in the grid's band
   double most_cycles;
@@ -17,8 +17,8 @@ struct Fineness {
   double shift_step;  ///< in wavelengths of the root mean square frequency
 };
 
-constexpr Fineness usual{0.97, 6, 24, 2.6, most_harmonics_in_half, 0.18};
-constexpr Fineness finest{0.995, 12, 40, 4, 128, 0.1};
+constexpr GridSettings usual{0.97, 6, 24, 2.6, most_harmonics_in_half, 0.18};
+constexpr GridSettings finest{0.995, 12, 40, 4, 128, 0.1};
 
 /// What the references give to the score in each ring, each reference counting alike.
 struct Signal {
@@ -27,13 +27,15 @@ struct Signal {
   std::vector<double> angular;  ///< about the part of the power that changes with the angle
   std::vector<double> sharp;    ///< the power times the squared frequency, which decides a pose's precision
 
-  Signal(const Treatment& treatment, const NoiseModel& noise, std::span<const ReferenceBlock> references)
+  Signal(const Preprocessor& preprocessor, const NoiseModel& noise,
+         std::span<const ReferenceBlock> references)
       : power(noise.transfer.size()), turning(power), angular(power), sharp(power) {
     const std::size_t rings = power.size();
     std::vector<double> weights(rings);
     for (std::size_t ring = 0; ring < rings; ++ring) {
       const auto radius = static_cast<double>(ring);
-      const double gain = treatment.filter(radius * ring_width(treatment.shape)) * noise.whitening[ring];
+      const double gain =
+          preprocessor.filter(radius * ring_width(preprocessor.shape)) * noise.whitening[ring];
       weights[ring] = radius * gain * gain * noise.transfer[ring];
     }
     for (const ReferenceBlock& block : references) {
@@ -84,22 +86,22 @@ ShiftGrid shift_grid(double limit, double step) {
 
 }  // namespace
 
-SearchPlan::SearchPlan(Context& context, const Treatment& treatment, const NoiseModel& noise,
+SearchPlan::SearchPlan(Context& context, const Preprocessor& preprocessor, const NoiseModel& noise,
                        std::span<const ReferenceBlock> references, std::int64_t shift_limit, bool mirror,
                        bool is_exact)
     : mirrors(mirror ? 2 : 1),
-      max_shift(
-          static_cast<float>(std::min(shift_limit, std::max(treatment.shape.nx, treatment.shape.ny) / 2))),
+      max_shift(static_cast<float>(
+          std::min(shift_limit, std::max(preprocessor.shape.nx, preprocessor.shape.ny) / 2))),
       exact(is_exact) {
-  const Fineness& fineness = exact ? finest : usual;
-  const Signal signal(treatment, noise, references);
-  const double width = ring_width(treatment.shape);
-  const double top = treatment.highest_frequency() / width;
+  const GridSettings& fineness = exact ? finest : usual;
+  const Signal signal(preprocessor, noise, references);
+  const double width = ring_width(preprocessor.shape);
+  const double top = preprocessor.highest_frequency() / width;
   const double total = within(signal.power, top);
   if (!(total > 0)) throw InvalidArgument("the references have nothing that the filters pass");
 
   // Frequencies are in rings here.
-  const double rings_per_cycle = 1 / (2 * treatment.mask.radius * width);
+  const double rings_per_cycle = 1 / (2 * preprocessor.mask.radius * width);
   // A highpass can leave the usual band empty.
   const double widest = std::max(fineness.most_cycles * rings_per_cycle, edge_of(signal.power, 0.02));
   const double first = std::min(top, std::clamp(edge_of(signal.angular, fineness.share),
@@ -109,7 +111,7 @@ SearchPlan::SearchPlan(Context& context, const Treatment& treatment, const Noise
             : std::clamp(std::max(edge_of(signal.power, 0.9999), edge_of(signal.sharp, 0.995)), first, top);
 
   radii = static_cast<int>(round_up(std::lround(std::ceil(first / rings_per_cycle)), 4));
-  radius_step = treatment.mask.radius / static_cast<float>(radii);
+  radius_step = preprocessor.mask.radius / static_cast<float>(radii);
   const double typical_harmonic = std::sqrt(within(signal.turning, first) / within(signal.angular, first));
   harmonics = static_cast<int>(std::clamp<std::int64_t>(
       round_up(std::lround(fineness.harmonics * typical_harmonic), 8), 16, fineness.most_harmonics));
@@ -129,12 +131,12 @@ SearchPlan::SearchPlan(Context& context, const Treatment& treatment, const Noise
     margin = {static_cast<float>(0.1 + 2.5 * std::sqrt(2 * rest)), static_cast<float>(0.005 + rest / 4)};
     limit *= width;
   }
-  list_frequencies(context, treatment, noise, limits);
+  list_frequencies(context, preprocessor, noise, limits);
 }
 
-void SearchPlan::list_frequencies(Context& context, const Treatment& treatment, const NoiseModel& noise,
+void SearchPlan::list_frequencies(Context& context, const Preprocessor& preprocessor, const NoiseModel& noise,
                                   const std::vector<double>& limits) {
-  const Int3 n = to_int3(treatment.shape);
+  const Int3 n = to_int3(preprocessor.shape);
   const int columns = n.x / 2 + 1;
   std::vector<std::vector<Frequency>> by_band(limits.size() + 1);
   double power = 0;
@@ -146,9 +148,9 @@ void SearchPlan::list_frequencies(Context& context, const Treatment& treatment, 
         const double along_x = 1.0 * x / n.x;
         const double along_y = 1.0 * y / n.y;
         const double frequency = std::sqrt(along_x * along_x + along_y * along_y);
-        const double filter = treatment.filter(frequency);
+        const double filter = preprocessor.filter(frequency);
         if (filter == 0 || (x == 0 && y <= 0)) continue;
-        const double ring = frequency / ring_width(treatment.shape);
+        const double ring = frequency / ring_width(preprocessor.shape);
         const auto below = static_cast<std::size_t>(ring);
         const double whitening =
             std::lerp(noise.whitening[below], noise.whitening[below + 1], ring - std::floor(ring));
@@ -171,9 +173,9 @@ void SearchPlan::list_frequencies(Context& context, const Treatment& treatment, 
   frequencies_ = arrays_.add<Frequency>(frequency_count);
   arrays_.create(context);
   Step step(context);
-  const auto claim = step.overwrite(memory());
+  const auto block = step.overwrite(memory());
   step.begin();
-  step.upload(frequencies_.in(claim), all);
+  step.upload(frequencies_.in(block), all);
 }
 
 }  // namespace imgcache::detail

@@ -50,13 +50,13 @@ struct Band {
 class SearchPlan {
  public:
   /// Throws InvalidArgument if the references have nothing within the pass band.
-  SearchPlan(Context& context, const Treatment& treatment, const NoiseModel& noise,
+  SearchPlan(Context& context, const Preprocessor& preprocessor, const NoiseModel& noise,
              std::span<const ReferenceBlock> references, std::int64_t shift_limit, bool mirror,
              bool is_exact);
 
   const Piece& memory() const { return arrays_.memory(); }
   /// All that the filter passes, band by band.
-  const Frequency* frequencies(const Step::Ref<const float>& claim) const { return frequencies_.in(claim); }
+  const Frequency* frequencies(const Step::Ref<const float>& block) const { return frequencies_.in(block); }
 
   int mirrors;
   float max_shift;
@@ -76,7 +76,7 @@ class SearchPlan {
   float typical_frequency = 0;
 
  private:
-  void list_frequencies(Context& context, const Treatment& treatment, const NoiseModel& noise,
+  void list_frequencies(Context& context, const Preprocessor& preprocessor, const NoiseModel& noise,
                         const std::vector<double>& limits);
 
   Arrays arrays_;

@@ -6,8 +6,8 @@
 
 #include "align/grid.hpp"
 #include "align/refine.hpp"
-#include "common/batches.hpp"
 #include "core/angles.hpp"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -47,52 +47,35 @@ std::int64_t shift_limit(const AlignOptions& options, Shape shape) {
                                     (options.method == AlignMethod::footprint ? 4 : 8));
 }
 
-PoseSearch::PoseSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+PoseSearch::PoseSearch(Context& context, const Preprocessor& preprocessor, NoiseModel noise, Stack references,
                        const AlignOptions& options)
     : context_(context),
-      treatment_(treatment),
+      preprocessor_(preprocessor),
       noise_(std::move(noise)),
       references_(std::move(references)),
       options_(options) {
-  with_blocks_that_fit([] {});
-}
-
-void PoseSearch::with_blocks_that_fit(const std::function<void()>& work) {
-  const auto give_up_blocks = [&] {
-    if (usable_budget(context_) >= prepared_for_budget_) return false;
-    plan_.reset();
-    return true;
-  };
-  while (true) {
-    try {
-      if (!plan_) prepare();
-      return work();
-    } catch (const CacheFull&) {
-      if (!give_up_blocks()) throw;
-    } catch (const OutOfMemory&) {
-      if (!give_up_blocks()) throw;
-    }
-  }
+  budget_plan_.run(
+      context_, [this] { prepare(); }, [] {});
 }
 
 void PoseSearch::prepare() {
+  plan_.reset();
   blocks_.clear();
   footprints_.clear();
-  prepared_for_budget_ = usable_budget(context_);
   constexpr std::int64_t most = 256;  // enough that the particles' rings, made for each block, cost little
   const std::int64_t limit = std::clamp<std::int64_t>(
-      prepared_for_budget_ / 4 / ReferenceBlock::bytes_for_each(treatment_), 1, most);
+      items_within(context_, Share::tables, ReferenceBlock::bytes_for_each(preprocessor_)), 1, most);
   const std::int64_t total = references_.size();
   const std::int64_t size = divide_up(total, divide_up(total, limit));
   for (std::int64_t first = 0; first < total; first += size) {
     const Stack part = references_.slice(first, std::min(first + size, total));
-    blocks_.emplace_back(context_, part, first, treatment_);
+    blocks_.emplace_back(context_, part, first, preprocessor_);
     if (options_.method == AlignMethod::footprint)
-      footprints_.push_back(FootprintRings::of_references(context_, part, treatment_));
+      footprints_.push_back(FootprintRings::of_references(context_, part, preprocessor_));
   }
   if (const std::vector<Status> all = statuses(); std::find(all.begin(), all.end(), Status::ok) == all.end())
     throw InvalidArgument("every reference is blank or not finite");
-  plan_.emplace(context_, treatment_, noise_, blocks_, shift_limit(options_, treatment_.shape),
+  plan_.emplace(context_, preprocessor_, noise_, blocks_, shift_limit(options_, preprocessor_.shape),
                 options_.mirror, options_.exact);
 }
 
@@ -106,7 +89,8 @@ std::vector<Status> PoseSearch::statuses() const {
 void PoseSearch::run(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
                      const Progress& progress, const std::function<void(std::span<const Alignment>)>& take) {
   std::int64_t done = 0;
-  with_blocks_that_fit([&] { run_batches(particles, terms, top, progress, take, done); });
+  budget_plan_.run(
+      context_, [this] { prepare(); }, [&] { run_batches(particles, terms, top, progress, take, done); });
 }
 
 void PoseSearch::run_batches(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
@@ -114,14 +98,14 @@ void PoseSearch::run_batches(const Stack& particles, std::span<const ParticleTer
                              const std::function<void(std::span<const Alignment>)>& take,
                              std::int64_t& done) {
   const SearchPlan& plan = *plan_;
-  const ParticleBlock::Sizes sizes{treatment_.shape, plan.bands.back().frequencies, references_.size(),
+  const ParticleBlock::Sizes sizes{preprocessor_.shape, plan.bands.back().frequencies, references_.size(),
                                    candidates_for(plan, references_.size(), top)};
   // The CPU needs enough particles in a step to make up for the grid's tables.
   const std::int64_t bytes = sizes.bytes() + 2 * spectrum_bytes(sizes.shape);
   // Not so many that one transform of them all keeps a thread deaf to an Interruption.
   const std::int64_t for_a_thread = std::clamp<std::int64_t>(192_MiB / bytes, 1, 32);
   const std::int64_t for_tables = std::min(for_a_thread * state_of(context_).executor.workers->threads(),
-                                           usable_budget(context_) / 8 / bytes);
+                                           items_within(context_, Share::batch, bytes));
   const std::int64_t limit = std::max(batch_limit(context_, bytes), for_tables);
   const std::int64_t start = done;
   std::vector<Alignment> ranking;
@@ -129,15 +113,16 @@ void PoseSearch::run_batches(const Stack& particles, std::span<const ParticleTer
     const std::int64_t first = start + batch.position;
     const std::int64_t count = batch.images.count;
     if (first + count <= done) return;  // a batch that failed after its results were given
-    const ParticleBlock block(context_, batch.images, terms.subspan(first, count), treatment_, plan, sizes);
+    const ParticleBlock block(context_, batch.images, terms.subspan(first, count), preprocessor_, plan,
+                              sizes);
     std::optional<FootprintRings> footprints;
-    if (!footprints_.empty()) footprints = FootprintRings::of_particles(context_, block, treatment_, plan);
+    if (!footprints_.empty()) footprints = FootprintRings::of_particles(context_, block, preprocessor_, plan);
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       if (footprints)
         footprints->find_angles(context_, footprints_[i], blocks_[i].first, plan.mirrors, block);
       search_grid(context_, plan, block, blocks_[i], footprints.has_value());
     }
-    Refined refined = refine(context_, plan, treatment_.mask, block, blocks_, top);
+    Refined refined = refine(context_, plan, preprocessor_.mask, block, blocks_, top);
     for (std::int64_t i = done - first; i < count; ++i, ++done) {
       rank(std::span(refined.candidates).subspan(i * sizes.candidates, sizes.candidates),
            refined.levels[i].status, terms[done].offset, top, ranking);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "align/footprint_angles.hpp"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 
@@ -15,7 +16,7 @@ namespace imgcache::detail {
 class PoseSearch {
  public:
   /// Throws InvalidArgument if no reference is usable. The options' preprocessing and progress are not used.
-  PoseSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+  PoseSearch(Context& context, const Preprocessor& preprocessor, NoiseModel noise, Stack references,
              const AlignOptions& options);
 
   /// Of each reference.
@@ -31,15 +32,13 @@ class PoseSearch {
   void run_batches(const Stack& particles, std::span<const ParticleTerms> terms, std::int64_t top,
                    const Progress& progress, const std::function<void(std::span<const Alignment>)>& take,
                    std::int64_t& done);
-  /// Calls `work`, and again if it finds no room after the budget has shrunk below that of the blocks.
-  void with_blocks_that_fit(const std::function<void()>& work);
 
   Context& context_;
-  Treatment treatment_;
+  Preprocessor preprocessor_;
   NoiseModel noise_;
   Stack references_;
   AlignOptions options_;
-  std::int64_t prepared_for_budget_ = 0;
+  BudgetPlan budget_plan_;
   std::vector<ReferenceBlock> blocks_;
   std::vector<FootprintRings> footprints_;  ///< one for each block, with that method
   std::optional<SearchPlan> plan_;          ///< there when the blocks are whole

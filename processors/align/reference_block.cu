@@ -1,11 +1,11 @@
 #include "align/reference_block.hpp"
 
-#include "common/batches.hpp"
 #include "common/operand.hpp"
 #include "core/interruption.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
 #include "fft/split.hpp"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -17,9 +17,10 @@ int quick_length(int least) {
   return length;
 }
 
-SpectrumTable table_geometry(const Treatment& treatment) {
-  const int padded = quick_length(2 * static_cast<int>(std::max(treatment.shape.nx, treatment.shape.ny)));
-  return {nullptr, nullptr, padded, static_cast<int>(treatment.highest_frequency() * padded) + 2};
+SpectrumTable table_geometry(const Preprocessor& preprocessor) {
+  const int padded =
+      quick_length(2 * static_cast<int>(std::max(preprocessor.shape.nx, preprocessor.shape.ny)));
+  return {nullptr, nullptr, padded, static_cast<int>(preprocessor.highest_frequency() * padded) + 2};
 }
 
 /// A spectrum's derivative is the spectrum of the image times its coordinate.
@@ -84,42 +85,42 @@ struct MeasureRing {
 
 }  // namespace
 
-std::int64_t ReferenceBlock::bytes_for_each(const Treatment& treatment) {
-  return bytes_of<Complex>(3 * table_geometry(treatment).size());
+std::int64_t ReferenceBlock::bytes_for_each(const Preprocessor& preprocessor) {
+  return bytes_of<Complex>(3 * table_geometry(preprocessor).size());
 }
 
 ReferenceBlock::ReferenceBlock(Context& context, const Stack& references, std::int64_t position,
-                               const Treatment& treatment)
+                               const Preprocessor& preprocessor)
     : first(position),
       count(references.size()),
-      geometry_(table_geometry(treatment)),
+      geometry_(table_geometry(preprocessor)),
       values_(arrays_.add<Complex>(count * geometry_.size())),
       slopes_(arrays_.add<Slope>(count * geometry_.size())),
-      rings_(arrays_.add<RingPower>(count * ring_count(treatment.shape))),
-      levels_(arrays_.add<Level>(count)) {
+      rings_(arrays_.add<RingPower>(count * ring_count(preprocessor.shape))),
+      levels_(arrays_.add<Levels>(count)) {
   arrays_.create(context);
   const std::int64_t limit = batch_limit(context, 7 * spectrum_bytes({geometry_.padded, geometry_.padded}));
   for_each_batch(context, references, nullptr, limit,
-                 [&](const Batch& batch) { fill(context, batch.images, batch.position, treatment); });
+                 [&](const Batch& batch) { fill(context, batch.images, batch.position, preprocessor); });
 
   Step step(context);
-  const auto claim = step.read(memory());
+  const auto block = step.read(memory());
   step.begin();
-  ring_powers = step.download(rings_.in(claim), count * ring_count(treatment.shape));
-  for (const Level& level : step.download(levels_.in(claim), count)) statuses.push_back(level.status);
+  ring_powers = step.download(rings_.in(block), count * ring_count(preprocessor.shape));
+  for (const Levels& level : step.download(levels_.in(block), count)) statuses.push_back(level.status);
 }
 
-SpectrumTable ReferenceBlock::table(const Step::Ref<const float>& claim) const {
-  return {values_.in(claim), slopes_.in(claim), geometry_.padded, geometry_.reach};
+SpectrumTable ReferenceBlock::table(const Step::Ref<const float>& block) const {
+  return {values_.in(block), slopes_.in(block), geometry_.padded, geometry_.reach};
 }
 
 void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at,
-                          const Treatment& treatment) {
+                          const Preprocessor& preprocessor) {
   const Shape padded{geometry_.padded, geometry_.padded};
   const std::int64_t pixels = images.count * padded.size();
   Step step(context);
   const Operand operand(step, images, false);
-  const auto claim = at == 0 ? step.overwrite(memory()) : step.modify(memory());
+  const auto block = at == 0 ? step.overwrite(memory()) : step.modify(memory());
   const auto masked = step.scratch<float>(3 * pixels);
   const auto spectra = step.scratch<Complex>(3 * images.count * spectrum_shape(padded).size());
   const ForwardFft forward(step, padded, 3 * images.count);
@@ -127,13 +128,13 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
 
   // The background becomes zero. A step at the mask's edge would move with the shift, and find noise.
   const Executor& executor = step.executor();
-  Level* const levels = levels_.in(claim) + at;
+  Levels* const levels = levels_.in(block) + at;
   const float to_unit_power =
-      1 / (treatment.mask.radius * std::sqrt(static_cast<float>(treatment.shape.size())));
-  find_levels(executor, operand.pixels(), images.count, treatment.mask, Zero::rim, levels);
-  isolate(executor, operand.pixels(), images.count, levels,
-          {.mask = treatment.mask, .shape = padded, .centre_first = true, .factor = to_unit_power},
-          masked.get());
+      1 / (preprocessor.mask.radius * std::sqrt(static_cast<float>(preprocessor.shape.size())));
+  find_levels(executor, operand.pixels(), images.count, preprocessor.mask, Zero::rim, levels);
+  write_masked(executor, operand.pixels(), images.count, levels,
+               {.mask = preprocessor.mask, .shape = padded, .centre_first = true, .factor = to_unit_power},
+               masked.get());
   for_each(
       executor, padded, images.count,
       TimesCoordinates{masked.get(), geometry_.padded, masked.get() + pixels, masked.get() + 2 * pixels});
@@ -141,16 +142,16 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
   forward(masked.get(), spectra.get());
   Interruption::check();
 
-  Complex* const values = values_.in(claim) + at * geometry_.size();
-  Slope* const slopes = slopes_.in(claim) + at * geometry_.size();
+  Complex* const values = values_.in(block) + at * geometry_.size();
+  Slope* const slopes = slopes_.in(block) + at * geometry_.size();
   for_each(executor, {geometry_.width(), geometry_.height()}, images.count,
            FillTable{spectra.get(), images.count, geometry_.padded, geometry_.reach, values, slopes});
-  const std::int64_t rings = ring_count(treatment.shape);
+  const std::int64_t rings = ring_count(preprocessor.shape);
   for_each_team<32>(executor, images.count * rings, 16 * rings,
                     MeasureRing{{values, slopes, geometry_.padded, geometry_.reach},
                                 static_cast<int>(rings),
-                                static_cast<float>(ring_width(treatment.shape) * geometry_.padded),
-                                rings_.in(claim) + at * rings});
+                                static_cast<float>(ring_width(preprocessor.shape) * geometry_.padded),
+                                rings_.in(block) + at * rings});
 }
 
 }  // namespace imgcache::detail

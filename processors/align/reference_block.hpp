@@ -4,8 +4,8 @@
 
 #include "align/spectrum_table.hpp"
 #include "common/arrays.hpp"
-#include "particles/levels.hpp"
-#include "particles/treatment.hpp"
+#include "particles/masked_images.hpp"
+#include "particles/preprocessor.hpp"
 
 namespace imgcache::detail {
 
@@ -20,14 +20,14 @@ class ReferenceBlock {
  public:
   /// `position` is that of the first among all references.
   ReferenceBlock(Context& context, const Stack& references, std::int64_t position,
-                 const Treatment& treatment);
+                 const Preprocessor& preprocessor);
 
-  static std::int64_t bytes_for_each(const Treatment& treatment);
+  static std::int64_t bytes_for_each(const Preprocessor& preprocessor);
 
   const Piece& memory() const { return arrays_.memory(); }
-  SpectrumTable table(const Step::Ref<const float>& claim) const;
+  SpectrumTable table(const Step::Ref<const float>& block) const;
   /// ring_count() for each reference.
-  const RingPower* rings(const Step::Ref<const float>& claim) const { return rings_.in(claim); }
+  const RingPower* rings(const Step::Ref<const float>& block) const { return rings_.in(block); }
 
   std::int64_t first;
   std::int64_t count;
@@ -35,14 +35,14 @@ class ReferenceBlock {
   std::vector<RingPower> ring_powers;  ///< the host's copy of rings()
 
  private:
-  void fill(Context& context, const Piece& images, std::int64_t at, const Treatment& treatment);
+  void fill(Context& context, const Piece& images, std::int64_t at, const Preprocessor& preprocessor);
 
   SpectrumTable geometry_;
   Arrays arrays_;
   Arrays::Array<Complex> values_;
   Arrays::Array<Slope> slopes_;
   Arrays::Array<RingPower> rings_;
-  Arrays::Array<Level> levels_;
+  Arrays::Array<Levels> levels_;
 };
 
 }  // namespace imgcache::detail

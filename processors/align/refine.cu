@@ -1,15 +1,15 @@
 #include "align/refine.hpp"
 
 #include "align/climb.cuh"
-#include "common/batches.hpp"
-#include "correlation/highest.cuh"
+#include "common/highest.cuh"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 namespace {
 
 /// Takes a particle's seeds from the best down, until they are too far behind its `top` best references.
 struct Shortlist {
-  const Level* levels;
+  const Levels* levels;
   const Candidate* seeds;
   int seed_count;
   int top;

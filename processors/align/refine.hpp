@@ -11,7 +11,7 @@ namespace imgcache::detail {
 std::int64_t candidates_for(const SearchPlan& plan, std::int64_t references, std::int64_t top);
 
 struct Refined {
-  std::vector<Level> levels;
+  std::vector<Levels> levels;
   /// Each particle's, in no order. Their values are normalised correlations.
   std::vector<Candidate> candidates;
 };

@@ -6,12 +6,12 @@
 #include <map>
 #include <numbers>
 
-#include "common/batches.hpp"
 #include "common/matrix_product.hpp"
 #include "common/operand.hpp"
 #include "core/magnification.hpp"
+#include "image/batches.hpp"
 #include "image/stack_state.hpp"
-#include "particles/levels.hpp"
+#include "particles/masked_images.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -46,7 +46,7 @@ Stack magnify(Context& context, const Stack& images, Shape shape, double magnifi
   return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
     const std::int64_t count = batch.images.count;
     const Operand operand(step, batch.images, false);
-    const auto levels = step.scratch<Level>(count);
+    const auto levels = step.scratch<Levels>(count);
     const auto levelled = step.scratch<float>(count * old.size());
     const auto wide = step.scratch<float>(count * old.ny * shape.nx);
     const auto x_weights = step.scratch<float>(std::ssize(along_x));
@@ -55,8 +55,8 @@ Stack magnify(Context& context, const Stack& images, Shape shape, double magnifi
     step.upload(x_weights.get(), along_x);
     step.upload(y_weights.get(), along_y);
     find_levels(step.executor(), operand.pixels(), count, circle, Zero::rim, levels.get());
-    isolate(step.executor(), operand.pixels(), count, levels.get(), {circle, old, Isolation::Keeps::all},
-            levelled.get());
+    write_masked(step.executor(), operand.pixels(), count, levels.get(), {circle, old, Masking::Keeps::all},
+                 levelled.get());
     const Matrices between{wide.get(), shape.nx, old.ny * shape.nx};
     multiply(step, {old.ny,
                     shape.nx,
@@ -87,7 +87,7 @@ struct Fit {
 };
 
 /// For references of one box and pixel size.
-Fit fit_of(Shape from, std::optional<double> theirs, const Treatment& particles) {
+Fit fit_of(Shape from, std::optional<double> theirs, const Preprocessor& particles) {
   const Shape to = particles.shape;
   const std::optional<double> ours = particles.pixel_size;
   const auto [magnification, by] = fit_references({from, theirs}, {to, ours}, particles.stored_pixel_size,
@@ -127,7 +127,7 @@ Stack rescale(Context& context, const Stack& images, Shape shape, std::span<cons
   return all;
 }
 
-std::vector<double> fitting_magnifications(const Stack& references, const Treatment& particles,
+std::vector<double> fitting_magnifications(const Stack& references, const Preprocessor& particles,
                                            std::vector<std::string>& notes) {
   std::vector<double> magnifications;
   std::map<std::string, std::int64_t> counts;

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "particles/treatment.hpp"
+#include "particles/preprocessor.hpp"
 
 namespace imgcache::detail {
 
-/// What brings each reference to the treatment's pixel size. Adds notes if they need any change.
-std::vector<double> fitting_magnifications(const Stack& references, const Treatment& particles,
+/// What brings each reference to the preprocessor's pixel size. Adds notes if they need any change.
+std::vector<double> fitting_magnifications(const Stack& references, const Preprocessor& particles,
                                            std::vector<std::string>& notes);
 
 /// The images, each magnified about its centre, in a box of `shape`; the same stack if that changes nothing.

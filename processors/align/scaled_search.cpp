@@ -18,10 +18,10 @@ std::int64_t step_of(const ParticleTerms& terms) {
 
 }  // namespace
 
-ScaledSearch::ScaledSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
-                           std::vector<double> magnifications, AlignOptions options)
+ScaledSearch::ScaledSearch(Context& context, const Preprocessor& preprocessor, NoiseModel noise,
+                           Stack references, std::vector<double> magnifications, AlignOptions options)
     : context_(context),
-      treatment_(treatment),
+      preprocessor_(preprocessor),
       noise_(std::move(noise)),
       references_(std::move(references)),
       magnifications_(std::move(magnifications)),
@@ -35,8 +35,8 @@ PoseSearch& ScaledSearch::search_for(std::int64_t step) {
   std::vector<double> magnifications = magnifications_;
   for (double& magnification : magnifications) magnification /= ratio;
   return searches_
-      .try_emplace(step, context_, treatment_.for_pixel_ratio(ratio), noise_,
-                   rescale(context_, references_, treatment_.shape, magnifications), options_)
+      .try_emplace(step, context_, preprocessor_.for_pixel_ratio(ratio), noise_,
+                   rescale(context_, references_, preprocessor_.shape, magnifications), options_)
       .first->second;
 }
 

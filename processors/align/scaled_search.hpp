@@ -10,8 +10,8 @@ namespace imgcache::detail {
 /// A PoseSearch for each pixel size among the particles. Poses are in each particle's own pixels.
 class ScaledSearch {
  public:
-  /// `magnifications` bring the references, of any box, to the treatment's pixel size: one for each.
-  ScaledSearch(Context& context, const Treatment& treatment, NoiseModel noise, Stack references,
+  /// `magnifications` bring the references, of any box, to the preprocessor's pixel size: one for each.
+  ScaledSearch(Context& context, const Preprocessor& preprocessor, NoiseModel noise, Stack references,
                std::vector<double> magnifications, AlignOptions options);
 
   /// These two are as PoseSearch's.
@@ -28,7 +28,7 @@ class ScaledSearch {
                                                  std::int64_t top, const Progress& progress);
 
   Context& context_;
-  Treatment treatment_;
+  Preprocessor preprocessor_;
   NoiseModel noise_;
   Stack references_;
   std::vector<double> magnifications_;

@@ -12,10 +12,12 @@ namespace imgcache {
 
 struct Averager::State {
   State(Context& context, const Stack& particles, std::int64_t count, const Preprocessing& preprocessing)
-      : classes(count), treatment("average", particles, preprocessing), sums(context, treatment, count) {}
+      : classes(count),
+        preprocessor("average", particles, preprocessing),
+        sums(context, preprocessor, count) {}
 
   std::int64_t classes;
-  detail::Treatment treatment;
+  detail::Preprocessor preprocessor;
   detail::ClassSums sums;
 };
 
@@ -30,7 +32,7 @@ Averager& Averager::operator=(Averager&&) noexcept = default;
 Averager::~Averager() = default;
 
 void Averager::add(const Stack& batch, std::span<const Alignment> alignments) {
-  state_->treatment.require_batch(batch);
+  state_->preprocessor.require_batch(batch);
   if (std::ssize(alignments) != batch.size()) {
     throw InvalidArgument(fmt::format("averaging {} particles needs an alignment for each, not {}",
                                       batch.size(), alignments.size()));
@@ -41,7 +43,7 @@ void Averager::add(const Stack& batch, std::span<const Alignment> alignments) {
       throw InvalidArgument(fmt::format("there is no class {} among {}", reference, state_->classes));
     if (!std::isfinite(pose.alpha + pose.tx + pose.ty)) throw InvalidArgument("averaging needs finite poses");
   }
-  state_->sums.add(batch, state_->treatment.terms(batch), alignments);
+  state_->sums.add(batch, state_->preprocessor.terms(batch), alignments);
 }
 
 Stack Averager::averages() const { return state_->sums.averages(); }

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "common/batches.hpp"
 #include "core/angles.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
+#include "image/batches.hpp"
 #include "image/stack_state.hpp"
 #include "particles/centred_images.hpp"
-#include "particles/levels.hpp"
+#include "particles/masked_images.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -138,11 +138,11 @@ struct Wiener {
 
 }  // namespace
 
-ClassSums::ClassSums(Context& context, const Treatment& treatment, std::int64_t classes, int parts)
+ClassSums::ClassSums(Context& context, const Preprocessor& preprocessor, std::int64_t classes, int parts)
     : context_(context),
-      treatment_(treatment),
+      preprocessor_(preprocessor),
       parts_(parts),
-      sum_size_(treatment.shape.size() + 1 + (weighted() ? spectrum_shape(treatment.shape).size() : 0)),
+      sum_size_(preprocessor.shape.size() + 1 + (weighted() ? spectrum_shape(preprocessor.shape).size() : 0)),
       sums_(Internals::make<Stack>(std::make_shared<StackState>(
           state_of(context).store, Shape{bytes_of<std::int64_t>(parts * sum_size_) / bytes_of<float>(1)},
           Domain::real, classes))),
@@ -152,7 +152,7 @@ void ClassSums::add(const Stack& particles, std::span<const ParticleTerms> terms
                     std::span<const Alignment> alignments) {
   // A batch that finds no room is tried again in halves, and must not add a particle twice.
   std::vector<bool> added(alignments.size());
-  const std::int64_t limit = batch_limit(context_, 3 * spectrum_bytes(treatment_.shape));
+  const std::int64_t limit = batch_limit(context_, 3 * spectrum_bytes(preprocessor_.shape));
   for_each_batch(context_, particles, nullptr, limit, [&](const Batch& batch) {
     const auto own = alignments.subspan(batch.position, batch.images.count);
     std::vector<Joining> joinings;
@@ -179,16 +179,16 @@ void ClassSums::add(const Stack& particles, std::span<const ParticleTerms> terms
 
 /// Its only array is the particles, normalised where they are known to be, and multiplied by their CTFs.
 Arrays ClassSums::prepare(const Piece& images, std::span<const ParticleTerms> terms) const {
-  const Shape shape = treatment_.shape;
+  const Shape shape = preprocessor_.shape;
   const std::int64_t count = images.count;
-  const std::vector<CtfTerms> ctfs = treatment_.ctfs(terms);
+  const std::vector<CtfTerms> ctfs = preprocessor_.ctfs(terms);
   Arrays arrays;
   const auto pixels = arrays.add<float>(count * shape.size());
   arrays.create(context_);
   Step step(context_);
   const CentredImages operand(step, images, terms);
-  const auto claim = step.overwrite(arrays.memory());
-  const auto levels = step.scratch<Level>(count);
+  const auto block = step.overwrite(arrays.memory());
+  const auto levels = step.scratch<Levels>(count);
   const auto ctf_table = step.scratch<CtfTerms>(std::ssize(ctfs));
   const auto spectra = step.scratch<Complex>(std::ssize(ctfs) * spectrum_shape(shape).size());
   std::optional<ForwardFft> forward;
@@ -200,17 +200,19 @@ Arrays ClassSums::prepare(const Piece& images, std::span<const ParticleTerms> te
   step.begin();
 
   const Executor& executor = step.executor();
-  find_levels(executor, operand.fetch(), count, treatment_.mask, Zero::rim, levels.get());
-  isolate(
-      executor, operand.stored(), count, levels.get(),
-      {.mask = treatment_.mask, .shape = shape, .keeps = Isolation::Keeps::all, .factor = treatment_.sign()},
-      pixels.in(claim));
+  find_levels(executor, operand.fetch(), count, preprocessor_.mask, Zero::rim, levels.get());
+  write_masked(executor, operand.stored(), count, levels.get(),
+               {.mask = preprocessor_.mask,
+                .shape = shape,
+                .keeps = Masking::Keeps::all,
+                .factor = preprocessor_.sign()},
+               pixels.in(block));
   if (!forward || !inverse) return arrays;
   step.upload(ctf_table.get(), ctfs);
-  (*forward)(pixels.in(claim), spectra.get());
+  (*forward)(pixels.in(block), spectra.get());
   for_each(executor, spectrum_shape(shape), count,
-           ApplyCtf{ctf_table.get(), treatment_.ctf_mode, to_int3(shape), spectra.get()});
-  (*inverse)(spectra.get(), pixels.in(claim));
+           ApplyCtf{ctf_table.get(), preprocessor_.ctf_mode, to_int3(shape), spectra.get()});
+  (*inverse)(spectra.get(), pixels.in(block));
   return arrays;
 }
 
@@ -236,16 +238,16 @@ void ClassSums::add_to(const Piece& classes, const Arrays& prepared, std::span<c
                        terms[image].ctf});
   }
 
-  const Shape shape = treatment_.shape;
+  const Shape shape = preprocessor_.shape;
   Step step(context_);
   const auto images = step.read(prepared.memory());
-  const auto claim = step.modify(classes);
+  const auto block = step.modify(classes);
   const auto member_table = step.scratch<Member>(std::ssize(members));
   const auto group_table = step.scratch<Group>(std::ssize(groups));
   step.begin();
   step.upload(member_table.get(), members);
   step.upload(group_table.get(), groups);
-  auto* const sums = reinterpret_cast<std::int64_t*>(claim.get());
+  auto* const sums = reinterpret_cast<std::int64_t*>(block.get());
   for_each(step.executor(), shape, std::ssize(groups),
            AddPixels{{images.get(), to_int3(shape)}, member_table.get(), group_table.get(), sums});
   if (weighted()) {
@@ -263,12 +265,12 @@ std::vector<std::int64_t> ClassSums::counts(std::optional<int> part) const {
 }
 
 Stack ClassSums::averages(std::optional<int> part) const {
-  const Shape shape = treatment_.shape;
+  const Shape shape = preprocessor_.shape;
   const Output output{.shape = shape, .scratch_bytes = 2 * spectrum_bytes(shape)};
   Stack result =
       map_stack(context_, sums_, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
         const std::int64_t count = batch.images.count;
-        const auto claim = step.read(batch.images);
+        const auto block = step.read(batch.images);
         const auto spectra = step.scratch<Complex>(weighted() ? count * spectrum_shape(shape).size() : 0);
         std::optional<ForwardFft> forward;
         std::optional<InverseFft> inverse;
@@ -279,7 +281,7 @@ Stack ClassSums::averages(std::optional<int> part) const {
         step.begin();
 
         const auto* const sums =
-            reinterpret_cast<const std::int64_t*>(claim.get()) + part.value_or(0) * sum_size_;
+            reinterpret_cast<const std::int64_t*>(block.get()) + part.value_or(0) * sum_size_;
         const auto from = [&](std::int64_t offset) {
           return Merged{sums + offset, sum_size_, parts_, part ? 1 : parts_};
         };
@@ -293,7 +295,7 @@ Stack ClassSums::averages(std::optional<int> part) const {
       });
   const std::vector<std::int64_t> totals = counts(part);
   for (std::int64_t image = 0; image < result.size(); ++image) {
-    Header header = treatment_.derived_header;
+    Header header = preprocessor_.derived_header;
     header.set("ptcl_repr", totals[image]);
     result.set_header(image, std::move(header));
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/arrays.hpp"
-#include "particles/treatment.hpp"
+#include "particles/preprocessor.hpp"
 
 namespace imgcache::detail {
 
@@ -15,7 +15,7 @@ namespace imgcache::detail {
 class ClassSums {
  public:
   /// Each class has `parts` sums, such as two half sets. Sum number class * parts + part is one of them.
-  ClassSums(Context& context, const Treatment& treatment, std::int64_t classes, int parts = 1);
+  ClassSums(Context& context, const Preprocessor& preprocessor, std::int64_t classes, int parts = 1);
 
   /// Each alignment's reference is the number of a sum.
   void add(const Stack& particles, std::span<const ParticleTerms> terms,
@@ -41,10 +41,10 @@ class ClassSums {
   /// `classes` starts at the class of the first that joins, and holds the sums of all.
   void add_to(const Piece& classes, const Arrays& prepared, std::span<const ParticleTerms> terms,
               std::span<const Alignment> alignments, std::span<const Joining> joinings) const;
-  bool weighted() const { return treatment_.ctf_mode == CtfMode::weight; }
+  bool weighted() const { return preprocessor_.ctf_mode == CtfMode::weight; }
 
   Context& context_;
-  Treatment treatment_;
+  Preprocessor preprocessor_;
   int parts_;
   std::int64_t sum_size_;  ///< of its pixels, its count, and any weights, in that order
   Stack sums_;             ///< an "image" for each class, so that they are cut to fit a budget that shrinks

@@ -5,29 +5,19 @@
 #include <span>
 #include <vector>
 
-#include "particles/treatment.hpp"
+#include "ops/ring_sums.hpp"
+#include "particles/preprocessor.hpp"
 
 // What classification measures in class averages, and does to them, on the device.
 
 namespace imgcache::detail {
 
-/// Sums round one ring of two masked images' spectra.
-struct RingAgreement {
-  float cross = 0;
-  float first = 0;  ///< the power of the first image
-  float second = 0;
-
-  constexpr RingAgreement operator+(const RingAgreement& other) const {
-    return {cross + other.cross, first + other.first, second + other.second};
-  }
-};
-
 /// ring_count() rings for each pair.
 std::vector<RingAgreement> compare_rings(Context& context, const Stack& first, const Stack& second,
                                          Mask mask);
 
-/// `gains` has ring_count() for each image.
-Stack filter_rings(Context& context, const Stack& images, const std::vector<float>& gains);
+/// `gains` has ring_count() for each image. Nothing passes beyond them.
+Stack filter_rings(Context& context, const Stack& images, std::vector<float> gains);
 
 /// Where each image's molecule is, from the centre pixel. It may be bright or dark.
 std::vector<Complex> centres_of_mass(Context& context, const Stack& images, Mask mask);

@@ -15,9 +15,9 @@
 #include "classify/half_sets.hpp"
 #include "classify/moves.hpp"
 #include "classify/rank_share.hpp"
-#include "common/pulse.hpp"
-#include "common/require.hpp"
+#include "common/periodic_check.hpp"
 #include "core/keyed_random.hpp"
+#include "image/require.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache {
@@ -49,15 +49,16 @@ class Classifier {
         own_(particles.slice(share_.first(), share_.last())),
         resumed_(share_.broadcast(hooks.resume ? hooks.resume->iteration : -1)),
         progress_(first_progress()),
-        pulse_(options.progress ? std::function<void()>([this] { options_.progress(progress_); }) : nullptr),
-        treatment_("classify", particles, options.preprocessing),
-        terms_(treatment_.terms(own_)),
+        reporting_(options.progress ? std::function<void()>([this] { options_.progress(progress_); })
+                                    : nullptr),
+        preprocessor_("classify", particles, options.preprocessing),
+        terms_(preprocessor_.terms(own_)),
         search_{.max_shift = options.max_shift, .mirror = options.mirror},
         alignments_(particles.size()) {}
 
   Classification run() {
     if (resumed_ < 0) found_classes();
-    noise_ = estimate_noise(context_, particles_, treatment_);
+    noise_ = estimate_noise(context_, particles_, preprocessor_);
     for (std::int64_t iteration = progress_.iteration; iteration < options_.iterations; ++iteration) {
       progress_.iteration = iteration;
       const Stack references = ranks_.rank() == 0 ? begin_iteration(iteration) : new_stack();
@@ -123,7 +124,7 @@ class Classifier {
   /// Each class begins as a few random particles, unturned, and centred as far as their offsets are known.
   void found_classes() {
     std::vector<Status> statuses(particles_.size());
-    std::ranges::copy(statuses_of(context_, own_, terms_, treatment_.mask),
+    std::ranges::copy(statuses_of(context_, own_, terms_, preprocessor_.mask),
                       statuses.begin() + share_.first());
     share_.all_gather(statuses);
     std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
@@ -138,7 +139,7 @@ class Classifier {
       founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
     for (std::int64_t position = share_.first(); const ParticleTerms& own : terms_)
       founders[position++].pose = {0, -1.0 * own.offset.x, -1.0 * own.offset.y};
-    sums_.emplace(context_, treatment_, classes_, 2);
+    sums_.emplace(context_, preprocessor_, classes_, 2);
     sums_->add(own_, terms_, std::span(founders).subspan(share_.first(), own_.size()));
     sums_->combine(ranks_);
   }
@@ -150,8 +151,9 @@ class Classifier {
   }
 
   void assign(const Stack& references, std::int64_t iteration) {
-    ScaledSearch search(context_, treatment_, noise_, references, std::vector<double>(classes_, 1), search_);
-    sums_.emplace(context_, treatment_, classes_, 2);
+    ScaledSearch search(context_, preprocessor_, noise_, references, std::vector<double>(classes_, 1),
+                        search_);
+    sums_.emplace(context_, preprocessor_, classes_, 2);
     std::int64_t done_before_batch = progress_.done;
     const Progress report = [&](std::int64_t done) {
       progress_.done = done_before_batch + done;
@@ -177,24 +179,25 @@ class Classifier {
 
   Stack new_stack() const {
     return Internals::make<Stack>(
-        std::make_shared<StackState>(state_of(context_).store, treatment_.shape, Domain::real, classes_));
+        std::make_shared<StackState>(state_of(context_).store, preprocessor_.shape, Domain::real, classes_));
   }
 
-  std::vector<Likeness> find_likest(const Stack& references) const {
-    PoseSearch search(context_, treatment_.for_averages(), noise_, references, search_);
-    std::vector<Likeness> likest;
-    search.run(
-        references, std::vector<ParticleTerms>(classes_), 2, {}, [&](std::span<const Alignment> ranking) {
-          const auto other = std::find_if(ranking.begin(), ranking.end(), [&](const Alignment& a) {
-            return a.reference != std::ssize(likest);
-          });
-          likest.push_back(other == ranking.end() ? Likeness() : Likeness{other->reference, other->score});
-        });
+  std::vector<NearestClass> find_likest(const Stack& references) const {
+    PoseSearch search(context_, preprocessor_.for_averages(), noise_, references, search_);
+    std::vector<NearestClass> likest;
+    search.run(references, std::vector<ParticleTerms>(classes_), 2, {},
+               [&](std::span<const Alignment> ranking) {
+                 const auto other = std::find_if(ranking.begin(), ranking.end(), [&](const Alignment& a) {
+                   return a.reference != std::ssize(likest);
+                 });
+                 likest.push_back(other == ranking.end() ? NearestClass()
+                                                         : NearestClass{other->reference, other->score});
+               });
     return likest;
   }
 
   Stack next_references(std::int64_t iteration) const {
-    const HalfSets halves(context_, *sums_, treatment_);
+    const HalfSets halves(context_, *sums_, preprocessor_);
     Stack averages = sums_->averages();
     std::vector<std::int64_t> sizes(classes_);
     for (std::int64_t c = 0; c < classes_; ++c) sizes[c] = halves.size(c);
@@ -210,7 +213,7 @@ class Classifier {
     // Halves need a few iterations to grow apart, and the last ones are left to settle.
     const bool merges = iteration > 0 && iteration % 3 == 0 && 6 * iteration <= 5 * options_.iterations;
     for (const auto [freed, split] :
-         choose_moves(sizes, merges ? find_likest(filtered()) : std::vector<Likeness>())) {
+         choose_moves(sizes, merges ? find_likest(filtered()) : std::vector<NearestClass>())) {
       averages.set(split, halves.averages[0][split]);
       averages.set(freed, halves.averages[1][split]);
       sizes[freed] = halves.sizes[1][split];
@@ -221,9 +224,9 @@ class Classifier {
 
   /// By whole pixels, which blurs nothing.
   Stack centred(const Stack& references) const {
-    const auto limit = static_cast<double>(shift_limit(search_, treatment_.shape));
+    const auto limit = static_cast<double>(shift_limit(search_, preprocessor_.shape));
     std::vector<Pose> poses;
-    for (const Complex centre : centres_of_mass(context_, references, treatment_.mask))
+    for (const Complex centre : centres_of_mass(context_, references, preprocessor_.mask))
       poses.push_back({0, std::clamp<double>(-std::round(centre.re), -limit, limit),
                        std::clamp<double>(-std::round(centre.im), -limit, limit)});
     return transform(context_, references, poses);
@@ -246,13 +249,13 @@ class Classifier {
       changed = true;
     }
     if (!changed) return;
-    sums_.emplace(context_, treatment_, classes_, 2);
+    sums_.emplace(context_, preprocessor_, classes_, 2);
     add(own_, share_.first(), options_.iterations);
     sums_->combine(ranks_);
   }
 
   Classification result() {
-    const HalfSets halves(context_, *sums_, treatment_);
+    const HalfSets halves(context_, *sums_, preprocessor_);
     const Stack averages = sums_->averages();
     std::vector<std::int64_t> order(classes_);
     std::iota(order.begin(), order.end(), 0);
@@ -266,7 +269,7 @@ class Classifier {
       places[c] = place;
       sorted.averages.set(place, averages[c]);
       std::optional<double> resolution = halves.resolution(c);
-      if (resolution) *resolution *= treatment_.pixel_size.value_or(1);
+      if (resolution) *resolution *= preprocessor_.pixel_size.value_or(1);
       sorted.classes.push_back({halves.size(c), resolution});
     }
     for (Alignment& alignment : sorted.poses) {
@@ -285,8 +288,8 @@ class Classifier {
   Stack own_;
   std::int64_t resumed_;  ///< the iteration, or -1
   ClassifyProgress progress_;
-  Pulse pulse_;
-  Treatment treatment_;
+  PeriodicCheck reporting_;
+  Preprocessor preprocessor_;
   std::vector<ParticleTerms> terms_;  ///< of the share
   AlignOptions search_;
   NoiseModel noise_;

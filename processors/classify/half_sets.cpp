@@ -4,16 +4,16 @@
 
 namespace imgcache::detail {
 
-HalfSets::HalfSets(Context& context, const ClassSums& sums, const Treatment& treatment)
+HalfSets::HalfSets(Context& context, const ClassSums& sums, const Preprocessor& preprocessor)
     : averages{sums.averages(0), sums.averages(1)},
       sizes{sums.counts(0), sums.counts(1)},
-      rings_(ring_count(treatment.shape)),
-      ring_width_(ring_width(treatment.shape)),
-      agreement_(compare_rings(context, averages[0], averages[1], treatment.mask)) {
-  pool(treatment);
+      rings_(ring_count(preprocessor.shape)),
+      ring_width_(ring_width(preprocessor.shape)),
+      agreement_(compare_rings(context, averages[0], averages[1], preprocessor.mask)) {
+  pool(preprocessor);
 }
 
-void HalfSets::pool(const Treatment& treatment) {
+void HalfSets::pool(const Preprocessor& preprocessor) {
   std::vector<double> signal(rings_);
   std::vector<double> noise(rings_);
   double particles = 0;
@@ -33,7 +33,7 @@ void HalfSets::pool(const Treatment& treatment) {
 
   // Some detail always passes, or classes that begin alike could never grow apart.
   constexpr double cycles_that_always_pass = 5;
-  const double always = cycles_that_always_pass / (2 * treatment.mask.radius * ring_width_);
+  const double always = cycles_that_always_pass / (2 * preprocessor.mask.radius * ring_width_);
   const double least = std::max(classes, 1.0) / std::max(particles, 1.0);
   constexpr double most = 1e6;
   snr_.assign(rings_, 0);

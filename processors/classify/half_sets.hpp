@@ -12,7 +12,7 @@ namespace imgcache::detail {
 /// The averages of two random halves of each class, and what their agreement tells of signal and noise.
 class HalfSets {
  public:
-  HalfSets(Context& context, const ClassSums& sums, const Treatment& treatment);
+  HalfSets(Context& context, const ClassSums& sums, const Preprocessor& preprocessor);
 
   /// The Wiener filter, ring by ring, for an average of so many particles. It is pooled over all classes, and
   /// ends where a usual class is mostly noise, so that noise is not aligned to and kept.
@@ -27,7 +27,7 @@ class HalfSets {
   std::array<std::vector<std::int64_t>, 2> sizes;
 
  private:
-  void pool(const Treatment& treatment);
+  void pool(const Preprocessor& preprocessor);
 
   std::int64_t rings_;
   double ring_width_;

@@ -18,7 +18,8 @@ std::vector<std::int64_t> ordered(std::size_t count, Key key) {
 
 }  // namespace
 
-std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest) {
+std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes,
+                                    std::span<const NearestClass> likest) {
   const std::vector<std::int64_t> largest = ordered(sizes.size(), [&](std::int64_t c) { return -sizes[c]; });
   const std::int64_t mean = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}) / std::ssize(sizes);
   std::vector<bool> taken(sizes.size());

@@ -14,13 +14,14 @@ struct ClassMove {
 };
 
 /// A class's likest other class, and their correlation.
-struct Likeness {
+struct NearestClass {
   std::int64_t other = -1;
   double correlation = 0;
 };
 
 /// Frees the classes that are all but empty, and then, if `likest` has one for each class, those that are
 /// nearly the same as another. Each splits one of the largest.
-std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes, std::span<const Likeness> likest);
+std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes,
+                                    std::span<const NearestClass> likest);
 
 }  // namespace imgcache::detail

@@ -11,10 +11,10 @@ class Arrays {
   class Array {
    public:
     Array() = default;
-    /// After Step::begin(), given the step's claim on memory().
-    T* in(const Step::Ref<float>& claim) const { return reinterpret_cast<T*>(claim.get() + offset_); }
-    const T* in(const Step::Ref<const float>& claim) const {
-      return reinterpret_cast<const T*>(claim.get() + offset_);
+    /// After Step::begin(), given the step's block on memory().
+    T* in(const Step::Ref<float>& block) const { return reinterpret_cast<T*>(block.get() + offset_); }
+    const T* in(const Step::Ref<const float>& block) const {
+      return reinterpret_cast<const T*>(block.get() + offset_);
     }
 
    private:

@@ -67,7 +67,7 @@ struct Blas {
   int forks = 0;  ///< that are under way
   int former_threads = 1;
   std::condition_variable_any changed;
-  Birthplace birthplace;
+  OwningProcess process;
 
   /// OpenBLAS keeps the buffers that are returned, and hands them to later callers.
   void set_buffers_aside(std::int64_t room) {
@@ -92,14 +92,14 @@ Blas* blas = nullptr;  // never destroyed, because a static cache may still work
 /// them.
 void end_turns_for_fork() {
   std::unique_lock lock(blas_mutex());
-  if (blas->birthplace.inherited()) return;
+  if (blas->process.inherited()) return;
   ++blas->forks;
   blas->changed.wait(lock, [] { return blas->callers == 0; });
 }
 
 void allow_turns_after_fork() {
   const std::lock_guard lock(blas_mutex());
-  if (blas->birthplace.inherited()) return;
+  if (blas->process.inherited()) return;
   --blas->forks;
   blas->changed.notify_all();
 }
@@ -109,7 +109,7 @@ void allow_turns_after_fork() {
 void prepare_blas() {
   const std::lock_guard lock(blas_mutex());
   // A child has none of the threads that were calling.
-  if (blas == nullptr || blas->birthplace.inherited()) blas = new Blas;
+  if (blas == nullptr || blas->process.inherited()) blas = new Blas;
   // Later than OpenBLAS's handler, and so called before it.
   [[maybe_unused]] static const int once =
       pthread_atfork(end_turns_for_fork, allow_turns_after_fork, nullptr);

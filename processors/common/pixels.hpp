@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
@@ -28,7 +29,17 @@ constexpr Int3 to_int3(Shape shape) {
   return {static_cast<int>(shape.nx), static_cast<int>(shape.ny), static_cast<int>(shape.nz)};
 }
 
+constexpr std::int64_t longest_side(Shape shape) { return std::max({shape.nx, shape.ny, shape.nz}); }
+
 constexpr Int3 centre_of(Shape shape) { return to_int3({shape.nx / 2, shape.ny / 2, shape.nz / 2}); }
+
+/// Of the axes that it has.
+constexpr std::int64_t shortest_side(Shape shape) {
+  std::int64_t least = longest_side(shape);
+  for (const std::int64_t side : {shape.nx, shape.ny, shape.nz})
+    least = side > 1 && side < least ? side : least;
+  return least;
+}
 
 /// Where the first pixel of a centred clip to `to` lies in an image of `from`.
 constexpr Int3 centred_corner(Shape from, Shape to) {

@@ -31,6 +31,11 @@ IMGCACHE_INLINE Complex unit_turn(float turns) {
 #endif
 }
 
+/// For many turns, whose fraction a float would round.
+IMGCACHE_INLINE Complex unit_turn(double turns) {
+  return unit_turn(static_cast<float>(turns - std::rint(turns)));
+}
+
 constexpr float squared(Complex value) { return value.re * value.re + value.im * value.im; }
 
 /// An index along a periodic axis as its distance from 0, from -length / 2 up.

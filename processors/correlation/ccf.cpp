@@ -3,16 +3,23 @@
 #include <imgcache/processors/fft.hpp>
 #include <optional>
 
-#include "common/batches.hpp"
-#include "common/require.hpp"
 #include "correlation/conditioned_maps.hpp"
 #include "correlation/correlator.hpp"
 #include "correlation/precision_guard.hpp"
 #include "fft/spectra.hpp"
+#include "image/batches.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {
 namespace {
+
+/// Whether one real reference would be extended.
+bool extends_reference(Context& context, const Stack& images) {
+  return choose_kernels(state_of(context).executor,
+                        {images.shape(), images.domain(), images.size(), 1, Domain::real})
+      .extends();
+}
 
 /// Without references, the autocorrelation.
 Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options,
@@ -20,7 +27,7 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
   const Shape shape = images.shape();
 
   const bool real_references = references != nullptr && references->domain() == Domain::real;
-  const bool extends = real_references && extended_problem(state_of(context).executor, shape, 1);
+  const bool extends = real_references && extends_reference(context, images);
   const std::int64_t buffers =
       (extends ? 5 : 2) + int{options.centred} + int{options.texture} + int{real_references};
 
@@ -33,8 +40,8 @@ Stack correlate(Context& context, const Stack& images, const Stack* references, 
         std::optional<LinearOperand> second;
         if (references != nullptr) second.emplace(step, batch.partners, options.texture);
 
-        const Correlator correlator(step, shape, images.domain(), count, batch.partners.count,
-                                    real_references ? Domain::real : Domain::fourier);
+        const Correlator correlator(step, {shape, images.domain(), count, batch.partners.count,
+                                           real_references ? Domain::real : Domain::fourier});
         const bool rolls = options.centred && !correlator.can_centre();
         const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
         step.begin();
@@ -60,9 +67,8 @@ Stack ccf(Context& context, const Stack& images, const Stack& references, const 
     fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
   }
   const detail::PrecisionGuard guard(context, "ccf", images, &fitted);
-  const bool extends = images.domain() == Domain::real &&
-                       detail::extended_problem(detail::state_of(context).executor, images.shape(), 1);
-  if (fitted.size() < images.size() && fitted.domain() == Domain::real && !extends) {
+  if (fitted.size() < images.size() && fitted.domain() == Domain::real &&
+      !detail::extends_reference(context, images)) {
     fitted = detail::forward(context, fitted, options.texture);  // once, not for each batch
   }
   return detail::correlate(context, images, &fitted, options, guard);

@@ -1,14 +1,15 @@
 #include <imgcache/core/error.hpp>
+#include <imgcache/image/select.hpp>
 #include <imgcache/processors/correlation.hpp>
 #include <string>
 
-#include "common/batches.hpp"
 #include "common/operand.hpp"
-#include "common/require.hpp"
 #include "correlation/conditioned_maps.hpp"
 #include "correlation/precision_guard.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
+#include "image/batches.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -70,7 +71,7 @@ Stack ccfx(Context& context, const Stack& images, const Stack& references, const
   using namespace detail;
   require_real("ccfx", images, 1, 2);
   require_real("ccfx", references, 1, 2);
-  require_same_shape("ccfx", images, references);
+  require_alike("ccfx", images, references);
   require_partners("ccfx", images, references);
   const std::int64_t ny = images.shape().ny;
   const std::int64_t y1 = options.y1.value_or(ny);
@@ -79,8 +80,12 @@ Stack ccfx(Context& context, const Stack& images, const Stack& references, const
                           " of images with " + std::to_string(ny));
   }
   if (options.normalise) {
-    return ccfx(context, normalised(context, images), normalised(context, references),
-                {options.y0, y1, options.sum});
+    const Stack partners = references.size() == 1 ? normalised(context, references) : references;
+    return map_batches(context, images, [&](const Stack& batch, std::int64_t position) {
+      const Stack own =
+          references.size() == 1 ? partners : normalised(context, partners_of(batch, position, partners));
+      return ccfx(context, normalised(context, batch), own, {options.y0, y1, options.sum});
+    });
   }
   const PrecisionGuard guard(context, "ccfx", images, &references);
   const Shape rows{images.shape().nx, y1 - options.y0};

@@ -1,10 +1,10 @@
 #include "correlation/conditioned_maps.hpp"
 
-#include "common/batches.hpp"
 #include "correlation/conditioning.hpp"
 #include "correlation/correlator.hpp"
 #include "correlation/precision_guard.hpp"
 #include "device/launch.cuh"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -73,7 +73,7 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
     if (paired) second.emplace(step, batch.partners, conditioning, Domain::fourier, options.texture);
     const auto second_room = step.scratch<float>(paired ? count * floats : 0);
     const auto ready = shared ? step.read(batch.partners) : Step::Ref<const float>();
-    const Correlator correlator(step, padded, domain, count, shared ? 1 : paired ? count : 0);
+    const Correlator correlator(step, {padded, domain, count, shared ? 1 : paired ? count : 0});
     step.begin();
 
     first.write(maps.get());

@@ -4,15 +4,12 @@
 
 #include "core/checks.hpp"
 #include "correlation/phases.hpp"
-#include "device/launch.cuh"
+#include "image/image_moments.cuh"
 
 namespace imgcache::detail {
 namespace {
 
-// Bounds on the relative root-mean-square error that float32 leaves, each a few times the usual one.
-constexpr double storage_error = 0x1p-23;
-constexpr double transform_error = 0x1p-19;
-/// Of a flat image that was transformed there and back.
+/// A bound on the relative error of a flat image that was transformed there and back.
 constexpr double ripple_error = 0x1p-20;
 
 /// The first even length from `least` on that transforms quickly.
@@ -40,100 +37,41 @@ Shape padded_shape(Shape box, bool whitens, std::optional<std::int64_t> max_shif
   return padded;
 }
 
-/// The part of each image that a centred clip keeps.
-struct Kept {
-  Kept(const Pixels& all, Shape box) : images(all) {
-    const Shape whole{all.shape.x, all.shape.y, all.shape.z};
-    const Shape part{std::min(whole.nx, box.nx), std::min(whole.ny, box.ny), std::min(whole.nz, box.nz)};
-    shape = to_int3(part);
-    in_image = centred_corner(whole, part);
-    in_box = centred_corner(box, part);
-  }
-
-  IMGCACHE_PORTABLE float operator()(std::int64_t image, int x, int y, int z) const {
-    return images(image, x + in_image.x, y + in_image.y, z + in_image.z);
-  }
-
-  IMGCACHE_PORTABLE bool on_edge(int x, int y, int z) const {
-    const auto ends = [](int at, int length) { return length > 1 && (at == 0 || at == length - 1); };
-    return ends(x, shape.x) || ends(y, shape.y) || ends(z, shape.z) || shape.size() == 1;
-  }
-
-  Pixels images;
+struct OnEdge {
   Int3 shape;
-  Int3 in_image;
-  Int3 in_box;
-};
 
-struct Totals {
-  double sum = 0;  ///< of the pixels that set the baseline
-  double count = 0;
-  double squares = 0;
-  float minimum = INFINITY;
-  float maximum = -INFINITY;
-
-  IMGCACHE_PORTABLE Totals operator+(const Totals& other) const {
-    return {sum + other.sum, count + other.count, squares + other.squares, std::min(minimum, other.minimum),
-            std::max(maximum, other.maximum)};
+  IMGCACHE_INLINE float operator()(const PixelPosition& at) const {
+    const auto ends = [](int index, int length) { return length > 1 && (index == 0 || index == length - 1); };
+    return ends(at.x, shape.x) || ends(at.y, shape.y) || ends(at.z, shape.z) ? 1.0F : 0.0F;
   }
 };
 
-/// Sums are doubles, so that neither a large mean nor an extreme scale costs digits.
-struct Measure {
-  Kept kept;
-  /// Whitening would make a step between the image and its padding as loud as the image, so there the
-  /// baseline is the mean of the edge.
-  bool by_edge;
-  double ripple;
+struct ToNorm {
+  const Moments* moments;
+  const Moments* baselines;
   double norm;
+  double ripple;
   Levels* levels;
-  Best* best;
 
-  template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
-    const Int3 n = kept.shape;
-    Totals totals;
-    share_sites(team, n.x, n.y, n.z, [&](int x, int y, int z, std::int64_t /*within*/) {
-      const float value = kept(image, x, y, z);
-      const double weight = !by_edge || kept.on_edge(x, y, z) ? 1 : 0;
-      totals = totals + Totals{weight * value, weight, double{value} * value, value, value};
-    });
-    totals = team.reduce(totals, Plus());
-    const double baseline = totals.sum / totals.count;
-
-    double power = 0;
-    share_sites(team, n.x, n.y, n.z, [&](int x, int y, int z, std::int64_t /*within*/) {
-      const double value = kept(image, x, y, z) - baseline;
-      power += value * value;
-    });
-    power = team.reduce(power, Plus());
-    if (team.rank() != 0) return;
-
-    const bool blank = totals.minimum == totals.maximum || power <= ripple * ripple * totals.squares;
-    const Status status = !std::isfinite(totals.squares) ? Status::not_finite
-                          : blank                        ? Status::blank
-                                                         : Status::ok;
-    levels[image] = {
-        status, baseline, norm / std::sqrt(power),
-        storage_error * storage_error * totals.squares / power + transform_error * transform_error};
-    if (best != nullptr) best[image] = {status, -1, {0, 0, 0, -INFINITY}};
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    levels[site.flat] = levels_of(moments[site.flat], baselines[site.flat].mean(), norm * norm, ripple);
   }
 };
 
 struct Embed {
-  Kept kept;
+  Pixels kept;
+  Int3 corner;
   const Levels* levels;  ///< null: the values stay
   float not_finite;
   float* to;
 
   IMGCACHE_PORTABLE float value(Site site) const {
-    const Int3 at{site.x - kept.in_box.x, site.y - kept.in_box.y, site.z - kept.in_box.z};
+    const Int3 at{site.x - corner.x, site.y - corner.y, site.z - corner.z};
     if (!kept.shape.contains(at.x, at.y, at.z)) return 0;
     const float pixel = kept(site.image, at.x, at.y, at.z);
     if (levels == nullptr) return pixel;
-    const Levels& own = levels[site.image];
-    if (own.status != Status::ok) return own.status == Status::blank ? 0 : not_finite;
-    return static_cast<float>((pixel - own.baseline) * own.factor);
+    return levels[site.image].status == Status::not_finite ? not_finite
+                                                           : levels[site.image].normalised(pixel);
   }
 
   IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = value(site); }
@@ -163,8 +101,16 @@ ConditionedOperand::ConditionedOperand(Step& step, const Piece& piece, const Con
     : step_(step),
       conditioning_(conditioning),
       shape_(piece.shape()),
+      kept_{std::min(shape_.nx, conditioning.box.nx), std::min(shape_.ny, conditioning.box.ny),
+            std::min(shape_.nz, conditioning.box.nz)},
       count_(piece.count),
+      copies_(kept_ != shape_ || (texture && piece.domain() == Domain::real)),
+      copy_(step.scratch<float>(copies_ ? count_ * kept_.size() : 0)),
+      moments_(step, kept_, count_),
       levels_(step.scratch<Levels>(count_)) {
+  // Whitening would make a step between the image and its padding as loud as the image, so there the baseline
+  // is the mean of the edge.
+  if (conditioning.whitens) edge_moments_.emplace(step, kept_, count_);
   if (piece.domain() == Domain::real) {
     real_.emplace(step, piece, texture);
   } else {
@@ -192,20 +138,35 @@ Pixels ConditionedOperand::real_pixels() const {
   return {restored_.get(), to_int3(shape_)};
 }
 
-void ConditionedOperand::write(float* to, Best* best, Complex* faded) const {
+const float* ConditionedOperand::kept_pixels() const {
+  const Pixels pixels = real_pixels();
+  if (!copies_) return pixels.data;
+  copy_region(step_.executor(), pixels, centred_corner(shape_, kept_), copy_.get(), kept_, count_);
+  return copy_.get();
+}
+
+void ConditionedOperand::write(float* to, Complex* faded) const {
   const Executor& executor = step_.executor();
   const Conditioning& how = conditioning_;
-  const Kept kept(real_pixels(), how.box);
+  const float* const kept = kept_pixels();
   Levels* const levels = how.normalises ? levels_.get() : nullptr;
   if (how.normalises) {
-    for_each_team<512>(executor, count_, 2 * kept.shape.size(),
-                       Measure{kept, how.whitens, fourier_ ? ripple_error : 0, how.norm, levels, best});
+    const Moments* moments = moments_.find(kept);
+    const Moments* baselines = edge_moments_ ? edge_moments_->find(kept, OnEdge{to_int3(kept_)}) : moments;
+    for_each(executor, {count_}, 1,
+             ToNorm{moments, baselines, how.norm, fourier_ ? ripple_error : 0, levels});
   }
-  for_each(executor, how.padded, count_, Embed{kept, levels, how.not_finite, forward_ ? padded_.get() : to});
+  float* const pixels = forward_ ? padded_.get() : to;
+  if (how.normalises && kept_ == how.padded) {
+    write_normalised(executor, kept, kept_, count_, levels, how.not_finite, pixels);
+  } else {
+    for_each(executor, how.padded, count_,
+             Embed{{kept, to_int3(kept_)}, centred_corner(how.box, kept_), levels, how.not_finite, pixels});
+  }
   if (!forward_) return;
   auto* const spectra = reinterpret_cast<Complex*>(to);
   (*forward_)(padded_.get(), spectra);
-  if (how.whitens) keep_phases(executor, spectra, how.padded, count_, how.norm, levels, best, faded);
+  if (how.whitens) keep_phases(executor, spectra, how.padded, count_, how.norm, levels, faded);
 }
 
 }  // namespace imgcache::detail

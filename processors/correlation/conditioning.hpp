@@ -5,8 +5,9 @@
 #include <optional>
 
 #include "common/operand.hpp"
-#include "correlation/search.hpp"
 #include "fft/plans.hpp"
+#include "image/image_moments.hpp"
+#include "ops/levels.hpp"
 
 // Normalised, phase and linear correlation are the plain one, of operands that are conditioned first.
 
@@ -28,14 +29,6 @@ struct Conditioning {
   float not_finite = 0;
 };
 
-/// What conditioning learns about an image.
-struct Levels {
-  Status status;
-  double baseline;
-  double factor;
-  double rounding;  ///< the share of the power that rounding errors may have made
-};
-
 /// A step's input, real or Fourier and of any shape, conditioned. A blank image becomes zeros.
 class ConditionedOperand {
  public:
@@ -45,19 +38,27 @@ class ConditionedOperand {
   /// The scratch for each of these images, at most.
   static std::int64_t bytes_per_image(const Stack& images, const Conditioning& conditioning);
 
-  /// Call once, after Step::begin(). Only a Fourier result is whitened. Starts each `best`, if there are any.
-  /// `faded` is for keep_phases().
-  void write(float* to, Best* best = nullptr, Complex* faded = nullptr) const;
+  /// Call once, after Step::begin(). Only a Fourier result is whitened. `faded` is for keep_phases().
+  void write(float* to, Complex* faded = nullptr) const;
+  /// After write(), if it normalises.
+  const Levels* levels() const { return levels_.get(); }
   /// After write() of a Fourier result: the pixels that were transformed.
   Pixels padded() const { return {padded_.get(), to_int3(conditioning_.padded)}; }
 
  private:
   Pixels real_pixels() const;
+  /// The part of each image that a centred clip keeps, in linear memory.
+  const float* kept_pixels() const;
 
   const Step& step_;
   Conditioning conditioning_;
   Shape shape_;
+  Shape kept_;
   std::int64_t count_;
+  bool copies_;
+  Step::Ref<float> copy_;
+  ImageMoments moments_;
+  std::optional<ImageMoments> edge_moments_;
   Step::Ref<Levels> levels_;
 
   std::optional<Operand> real_;

@@ -4,37 +4,32 @@
 
 namespace imgcache::detail {
 
-Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t count, std::int64_t references,
-                       Domain reference_domain)
+Correlator::Correlator(Step& step, const MapTask& task)
     : step_(step),
-      shape_(shape),
-      count_(count),
-      references_(references),
-      tuned_(domain == Domain::real ? tuned_problem(step.executor(), shape, count) : std::nullopt) {
-  const bool real_references = references > 0 && reference_domain == Domain::real;
-  real_partners_ = tuned_ && real_references && references == count;
-  if (domain == Domain::real && real_references && references == 1 && !tuned_) {
-    tuned_ = extended_problem(step.executor(), shape, count);
-    if (tuned_) shape = {tuned_->nx(), tuned_->ny()};
-    if (tuned_) extended_ = step.scratch<float>(shape.size());
-  }
+      shape_(task.shape),
+      count_(task.count),
+      references_(task.references),
+      choice_(choose_kernels(step.executor(), task)) {
+  const MapProblem& problem = choice_.problem;
+  const Shape shape = choice_.extends() ? Shape{problem.nx(), problem.ny()} : shape_;
+  if (choice_.extends()) extended_ = step.scratch<float>(shape.size());
   const std::int64_t bins = spectrum_shape(shape).size();
-  if (real_references && !real_partners_) {
-    reference_spectra_ = step.scratch<Complex>(references * bins);
-    forward_references_.emplace(step, shape, references);
+  const bool takes_spectra = references_ > 0 && !choice_.real_partners;
+  if (takes_spectra && task.reference_domain == Domain::real) {
+    reference_spectra_ = step.scratch<Complex>(references_ * bins);
+    forward_references_.emplace(step, shape, references_);
   }
-  if (tuned_) {
-    // A few images would leave most multiprocessors idle.
-    in_blocks_ = !real_partners_ && fits_one_block(step.executor(), *tuned_) &&
-                 2 * count > step.executor().device().multiprocessors;
-    if (!in_blocks_) spectra_ = step.scratch<Complex>(tile_scratch(step.executor(), *tuned_, real_partners_));
-    if (references > 0 && !real_partners_) factors_ = step.scratch<Complex>(references * bins);
+  if (choice_.is_tuned()) {
+    if (choice_.kind == KernelChoice::Kind::tiles)
+      spectra_ = step.scratch<Complex>(tile_scratch(step.executor(), problem, choice_.real_partners));
+    if (takes_spectra) factors_ = step.scratch<Complex>(references_ * bins);
     return;
   }
+  const std::int64_t count = task.count;
   spectra_ = step.scratch<Complex>(count * bins);
-  if (domain == Domain::real) forward_.emplace(step, shape, count);
+  if (task.domain == Domain::real) forward_.emplace(step, shape, count);
   inverse_.emplace(step, shape, count);
-  if (domain != Domain::real || shape.nx % 2 == 0) return;
+  if (task.domain != Domain::real || shape.nx % 2 == 0) return;
   const std::pair quicker{ForwardFft(step, shape, count, true), InverseFft(step, shape, count, true)};
   if (!quicker.first.mixes() && !quicker.second.mixes()) return;
   mixed_.emplace(quicker);
@@ -43,12 +38,13 @@ Correlator::Correlator(Step& step, Shape shape, Domain domain, std::int64_t coun
 
 bool Correlator::can_centre() const {
   const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
-  return (tuned_ && tuned_->crops) || !(odd(shape_.nx) || odd(shape_.ny) || odd(shape_.nz));
+  return choice_.extends() || !(odd(shape_.nx) || odd(shape_.ny) || odd(shape_.nz));
 }
 
 void Correlator::run(const float* images, const float* references, bool centred, float* maps) const {
-  if (tuned_ && tuned_->crops) {
-    extend_reference(step_.executor(), *tuned_, references, std::exchange(centred, false), extended_.get());
+  if (choice_.extends()) {
+    extend_reference(step_.executor(), choice_.problem, references, std::exchange(centred, false),
+                     extended_.get());
     references = extended_.get();
   }
   if (forward_references_) {
@@ -88,20 +84,20 @@ bool Correlator::try_mixed(const float* images, const Factor& factor, float* map
 }
 
 void Correlator::run_tuned(const float* images, const float* references, bool centred, float* maps) const {
-  MapProblem problem = tuned_.value_or(MapProblem());
+  MapProblem problem = choice_.problem;
   problem.images = images;
   problem.one_factor = references_ == 1;
   problem.centred = centred;
   problem.maps = maps;
 
-  if (real_partners_) {
+  if (choice_.real_partners) {
     problem.partners = references;
   } else if (references_ > 0) {
     arrange_factors(step_.executor(), problem, reinterpret_cast<const Complex*>(references), references_,
                     factors_.get());
     problem.factors = factors_.get();
   }
-  if (in_blocks_) return correlate_in_blocks(step_.executor(), problem);
+  if (choice_.kind == KernelChoice::Kind::blocks) return correlate_in_blocks(step_.executor(), problem);
   correlate_in_tiles(step_.executor(), problem, spectra_.get());
 }
 

@@ -2,18 +2,16 @@
 
 #include <optional>
 
+#include "correlation/kernel_choice.hpp"
 #include "correlation/products.hpp"
-#include "correlation/tuned_maps.hpp"
 #include "fft/plans.hpp"
 
 namespace imgcache::detail {
 
-/// A step's way from `count` images, real or Fourier, to their correlation maps. It chooses the kernels.
+/// A step's way from `count` images, real or Fourier, to their correlation maps.
 class Correlator {
  public:
-  /// `references` is 0 for the autocorrelation, or 1, or `count`.
-  Correlator(Step& step, Shape shape, Domain domain, std::int64_t count, std::int64_t references = 0,
-             Domain reference_domain = Domain::fourier);
+  Correlator(Step& step, const MapTask& task);
 
   /// After Step::begin(). `maps` may be `images`. `centred` needs can_centre().
   void run(const float* images, const float* references, bool centred, float* maps) const;
@@ -31,9 +29,7 @@ class Correlator {
   Shape shape_;
   std::int64_t count_;
   std::int64_t references_;
-  std::optional<MapProblem> tuned_;
-  bool real_partners_ = false;  ///< the tuned kernels transform the references too
-  bool in_blocks_ = false;
+  KernelChoice choice_;
   Step::Ref<float> extended_;
   Step::Ref<Complex> spectra_;
   Step::Ref<Complex> reference_spectra_;

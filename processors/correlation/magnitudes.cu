@@ -1,14 +1,14 @@
 #include "correlation/magnitudes.hpp"
 
-#include "correlation/highest.cuh"
-#include "correlation/pixel_sums.hpp"
+#include "common/highest.cuh"
+#include "core/moments.hpp"
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
 namespace {
 
-struct Gauge {
-  explicit Gauge(const Measured& images)
+struct MagnitudeFinder {
+  explicit MagnitudeFinder(const Measured& images)
       : data(images.data),
         size(images.shape.size()),
         stride(stored_shape(images.shape, images.domain).size()),
@@ -30,15 +30,10 @@ struct Gauge {
   template <class Team, class Index>
   IMGCACHE_INLINE Magnitude of_pixels(Team team, const float* pixels, std::int64_t count,
                                       const Index& index) const {
-    const double pivot = pixels[0];
-    PixelSums moments;
-    for (std::int64_t i = team.rank(); i < count; i += Team::size) {
-      const double value = pixels[index(i)] - pivot;
-      moments = moments + PixelSums{value, value * value};
-    }
+    Moments moments{pixels[0]};
+    for (std::int64_t i = team.rank(); i < count; i += Team::size) moments.add(pixels[index(i)]);
     moments = team.reduce(moments, Plus());
-    const double mean = moments.sum / static_cast<double>(count);
-    return from(pivot + mean, moments.squares / static_cast<double>(count) - mean * mean);
+    return from(moments.mean(), moments.variance());
   }
 
   template <class Team>
@@ -75,19 +70,19 @@ struct Gauge {
 };
 
 struct MeasureOne {
-  Gauge gauge;
+  MagnitudeFinder finder;
   Magnitude* to;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
-    const Magnitude magnitude = gauge(team, image);
+    const Magnitude magnitude = finder(team, image);
     if (team.rank() == 0) *to = magnitude;
   }
 };
 
 struct MeasurePairs {
-  Gauge images;
-  Gauge references;
+  MagnitudeFinder images;
+  MagnitudeFinder references;
   bool is_shared;
   Magnitude shared;
   MagnitudePair* pairs;
@@ -125,10 +120,10 @@ struct RemoveMean {
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t image) const {
     const Int3 n = images.shape;
-    double sum = 0;
+    Moments moments{images(image, 0, 0, 0)};
     share_sites(team, n.x, n.y, n.z,
-                [&](int x, int y, int z, std::int64_t /*within*/) { sum += images(image, x, y, z); });
-    const auto mean = static_cast<float>(team.reduce(sum, Plus()) / static_cast<double>(n.size()));
+                [&](int x, int y, int z, std::int64_t /*within*/) { moments.add(images(image, x, y, z)); });
+    const auto mean = static_cast<float>(team.reduce(moments, Plus()).mean());
     share_sites(team, n.x, n.y, n.z, [&](int x, int y, int z, std::int64_t within) {
       to[image * n.size() + within] = images(image, x, y, z) - mean;
     });
@@ -138,13 +133,13 @@ struct RemoveMean {
 }  // namespace
 
 void measure_magnitude(const Executor& executor, const Measured& images, Magnitude* to) {
-  for_each_team(executor, 1, images.shape.size(), MeasureOne{Gauge(images), to});
+  for_each_team(executor, 1, images.shape.size(), MeasureOne{MagnitudeFinder(images), to});
 }
 
 void find_lost_map(const Executor& executor, const Measured& images, const Measured& references,
                    std::optional<Magnitude> shared, MagnitudePair* pairs, MagnitudePair* lost) {
-  const MeasurePairs body{Gauge(images), Gauge(references), shared.has_value(), shared.value_or(Magnitude{}),
-                          pairs};
+  const MeasurePairs body{MagnitudeFinder(images), MagnitudeFinder(references), shared.has_value(),
+                          shared.value_or(Magnitude{}), pairs};
   for_each_team<128>(executor, images.count, 512, body);
   for_each_team<512>(executor, 1, images.count, KeepFirstLost{pairs, images.count, lost});
 }

@@ -9,6 +9,10 @@
 namespace imgcache::detail {
 namespace {
 
+// Bounds on the relative root-mean-square error that float32 leaves, each a few times the usual one.
+constexpr double storage_error = 0x1p-23;
+constexpr double transform_error = 0x1p-19;
+
 constexpr int floors = 16;
 constexpr float floor_ratio = 4;
 /// As a share of the average.
@@ -44,8 +48,7 @@ struct KeepPhases {
   Int3 shape;
   Int3 bins;
   double norm;
-  const Levels* levels;
-  Best* best;
+  Levels* levels;
   Complex* faded;
 
   template <class Team>
@@ -53,7 +56,9 @@ struct KeepPhases {
     if (levels[image].status != Status::ok) return;
     Complex* const spectrum = spectra + image * bins.size();
     // Powers are in units of the rounding errors' average, so that their bound is the number of frequencies.
-    const auto unit = static_cast<float>(norm * norm * levels[image].rounding);
+    const double rounding =
+        storage_error * storage_error * levels[image].offset_power + transform_error * transform_error;
+    const auto unit = static_cast<float>(norm * norm * rounding);
     const auto bound = static_cast<float>(shape.size());
     const auto each_bin = [&](auto visit) {
       share_sites(team, bins.x, bins.y, bins.z, [&](int x, int /*y*/, int /*z*/, std::int64_t within) {
@@ -72,11 +77,11 @@ struct KeepPhases {
     std::int64_t kept = 0;
     each_bin([&](Complex& /*bin*/, float power, int copies) { kept += power >= floor ? copies : 0; });
     kept = team.reduce(kept, Plus());
-    if (kept == 0 && best != nullptr && team.rank() == 0) best[image].status = Status::blank;
+    if (kept == 0 && team.rank() == 0) levels[image].status = Status::blank;
 
     const auto amplitude = static_cast<float>(
         norm * std::sqrt(bound / static_cast<double>(std::max<std::int64_t>(kept, 1)) / unit));
-    const auto per_faint = static_cast<float>(levels[image].rounding / faint_power);
+    const auto per_faint = static_cast<float>(rounding / faint_power);
     each_bin([&](Complex& bin, float power, int /*copies*/) {
       bin = power >= floor ? bin * (amplitude / std::sqrt(power)) : Complex{0, 0};
       if (faded != nullptr) faded[&bin - spectra] = bin * std::min(power * per_faint, 1.0F);
@@ -87,10 +92,10 @@ struct KeepPhases {
 }  // namespace
 
 void keep_phases(const Executor& executor, Complex* spectra, Shape shape, std::int64_t count, double norm,
-                 const Levels* levels, Best* best, Complex* faded) {
+                 Levels* levels, Complex* faded) {
   const Shape bins = spectrum_shape(shape);
   for_each_team<512>(executor, count, 3 * bins.size(),
-                     KeepPhases{spectra, to_int3(shape), to_int3(bins), norm, levels, best, faded});
+                     KeepPhases{spectra, to_int3(shape), to_int3(bins), norm, levels, faded});
 }
 
 }  // namespace imgcache::detail

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "common/batches.hpp"
 #include "correlation/magnitudes.hpp"
+#include "image/batches.hpp"
 
 namespace imgcache::detail {
 

@@ -32,15 +32,7 @@ struct MapProblem {
 void arrange_factors(const Executor& executor, const MapProblem& problem, const Complex* spectra,
                      std::int64_t count, Complex* to);
 
-/// The splits of a 2D shape, if this device's kernels take it.
-std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count);
-
-/// The first length within these bounds that they take.
-std::optional<std::int64_t> tuned_length(const Executor& executor, std::int64_t least, std::int64_t most);
-
-/// For images whose odd width cuFFT is slow at: a problem so large that no shifts overlap, whose cropped maps
-/// are the circular ones if the reference is repeated to fill it.
-std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape, std::int64_t count);
+/// Repeats the reference to fill a problem that crops.
 void extend_reference(const Executor& executor, const MapProblem& problem, const float* reference,
                       bool centred, float* to);
 

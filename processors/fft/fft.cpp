@@ -1,8 +1,8 @@
 #include <imgcache/processors/fft.hpp>
 
-#include "common/batches.hpp"
-#include "common/require.hpp"
 #include "fft/spectra.hpp"
+#include "image/batches.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {

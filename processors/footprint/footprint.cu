@@ -1,11 +1,11 @@
 #include <string>
 
-#include "common/batches.hpp"
-#include "common/require.hpp"
 #include "correlation/magnitudes.hpp"
 #include "footprint/footprinter.hpp"
 #include "footprint/lags.cuh"
 #include "footprint/unwrap.cuh"
+#include "image/batches.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -57,19 +57,6 @@ struct UnwrapWithin {
   }
 };
 
-/// The padded size if the tuned kernels take it, or else the first that they do in which no lags overlap.
-std::optional<MapProblem> choose_problem(const Executor& executor, const FootprintGeometry& geometry,
-                                         std::int64_t count) {
-  if (geometry.image.rank() != 2) return std::nullopt;
-  const auto choose = [&](std::int64_t padded, std::int64_t image) {
-    if (tuned_length(executor, padded, padded)) return padded;
-    return tuned_length(executor, std::max(padded, 2 * image - 1), 4 * padded / 3).value_or(padded);
-  };
-  return tuned_problem(
-      executor,
-      {choose(geometry.padded.nx, geometry.image.nx), choose(geometry.padded.ny, geometry.image.ny)}, count);
-}
-
 }  // namespace
 
 FootprintGeometry::FootprintGeometry(Shape its_image, const FootprintOptions& options)
@@ -92,20 +79,24 @@ Footprinter::Footprinter(Step& step, const FootprintGeometry& geometry, std::int
     : step_(step),
       geometry_(geometry),
       count_(count),
-      tuned_(texture ? std::nullopt : choose_problem(step.executor(), geometry, count)),
-      map_shape_(tuned_ ? Shape{tuned_->nx(), tuned_->ny()} : geometry.padded),
-      in_blocks_(tuned_ && fits_one_block(step.executor(), *tuned_) && geometry.rings_lie_within()),
-      maps_(step.scratch<float>(in_blocks_ ? 0 : count * map_shape_.size())),
-      spectra_(
-          step.scratch<Complex>(tuned_ && !in_blocks_ ? tile_scratch(step.executor(), *tuned_, false) : 0)),
+      choice_(texture ? KernelChoice()
+                      : choose_kernels(step.executor(), {.shape = geometry.padded,
+                                                         .count = count,
+                                                         .unpadded = geometry.image,
+                                                         .ends_in_block = geometry.rings_lie_within()})),
+      map_shape_(choice_.is_tuned() ? Shape{choice_.problem.nx(), choice_.problem.ny()} : geometry.padded),
+      maps_(step.scratch<float>(in_blocks() ? 0 : count * map_shape_.size())),
+      spectra_(step.scratch<Complex>(choice_.kind == KernelChoice::Kind::tiles
+                                         ? tile_scratch(step.executor(), choice_.problem, false)
+                                         : 0)),
       edge_means_(step.scratch<float>(count)),
       directions_(step.scratch<Complex>(geometry.result().nx)) {
-  if (!tuned_) correlator_.emplace(step, geometry.padded, Domain::real, count);
+  if (!choice_.is_tuned()) correlator_.emplace(step, MapTask{geometry.padded, Domain::real, count});
 }
 
 // An autocorrelation does not depend on where in the margin the image lies.
 MapProblem Footprinter::problem_for(const Pixels& images) const {
-  MapProblem problem = tuned_.value_or(MapProblem());
+  MapProblem problem = choice_.problem;
   problem.images = images.data;
   problem.image_shape = images.shape;
   problem.maps = maps_.get();
@@ -125,7 +116,7 @@ void Footprinter::run(const Pixels& images, float* to) const {
   const std::optional<PolarGrid>& grid = geometry_.grid;
   const bool within = geometry_.rings_lie_within();
   if (grid && within) fill_phases(executor, directions_.get(), grid->shape.nx, 1, 1, grid->steps_per_turn);
-  if (in_blocks_)
+  if (in_blocks())
     return footprints_in_blocks(executor, problem_for(images), geometry_, directions_.get(), to);
 
   correlate(images);

@@ -34,15 +34,15 @@ class Footprinter {
   void run(const Pixels& images, float* to) const;
 
  private:
+  bool in_blocks() const { return choice_.kind == KernelChoice::Kind::blocks; }
   void correlate(const Pixels& images) const;
   MapProblem problem_for(const Pixels& images) const;
 
   const Step& step_;
   const FootprintGeometry& geometry_;
   std::int64_t count_;
-  std::optional<MapProblem> tuned_;
+  KernelChoice choice_;
   Shape map_shape_;  ///< the padded one, or a larger one that the tuned kernels take
-  bool in_blocks_;
   Step::Ref<float> maps_;
   Step::Ref<Complex> spectra_;
   Step::Ref<float> edge_means_;

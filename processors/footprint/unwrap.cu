@@ -1,7 +1,7 @@
 #include "footprint/unwrap.cuh"
 
-#include "common/batches.hpp"
-#include "common/require.hpp"
+#include "image/batches.hpp"
+#include "image/require.hpp"
 
 namespace imgcache {
 

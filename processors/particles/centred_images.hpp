@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/operand.hpp"
-#include "particles/treatment.hpp"
+#include "particles/preprocessor.hpp"
 
 namespace imgcache::detail {
 

@@ -1,14 +1,16 @@
 #include "particles/noise.hpp"
 
 #include <algorithm>
+#include <imgcache/image/select.hpp>
+#include <imgcache/processors/fft.hpp>
 #include <numeric>
 
-#include "common/batches.hpp"
 #include "core/interruption.hpp"
-#include "fft/plans.hpp"
+#include "image/batches.hpp"
 #include "image/stack_state.hpp"
+#include "ops/ring_sums.hpp"
 #include "particles/centred_images.hpp"
-#include "particles/levels.hpp"
+#include "particles/masked_images.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -26,48 +28,36 @@ Stack take_sample(Context& context, const Stack& particles, const std::vector<st
 
 /// The mean power in each ring of the part of the images that `keeps` names, for each unit of its area.
 std::vector<double> ring_power(Context& context, const Stack& sample, std::span<const ParticleTerms> terms,
-                               const Mask& mask, Isolation::Keeps keeps) {
+                               const Mask& mask, Masking::Keeps keeps) {
   const Shape shape = sample.shape();
-  const Shape bins = spectrum_shape(shape);
-  std::vector<double> power(bins.size());
-  for_each_batch(context, sample, nullptr, batch_limit(context, 3 * spectrum_bytes(shape)),
-                 [&](const Batch& batch) {
-                   const std::int64_t count = batch.images.count;
-                   Step step(context);
-                   const CentredImages images(step, batch.images, terms.subspan(batch.position, count));
-                   const auto levels = step.scratch<Level>(count);
-                   const auto masked = step.scratch<float>(count * shape.size());
-                   const auto spectra = step.scratch<Complex>(count * bins.size());
-                   const ForwardFft forward(step, shape, count);
-                   step.begin();
-                   const Pixels pixels = images.fetch();
-                   find_levels(step.executor(), pixels, count, mask, Zero::rim, levels.get());
-                   isolate(step.executor(), pixels, count, levels.get(), {mask, shape, keeps}, masked.get());
-                   forward(masked.get(), spectra.get());
-                   const std::vector<Complex> values = step.download(spectra.get(), count * bins.size());
-                   for (std::int64_t image = 0; image < count; ++image) {
-                     for (std::int64_t bin = 0; bin < bins.size(); ++bin)
-                       power[bin] += squared(values[image * bins.size() + bin]);
-                   }
-                 });
+  const std::int64_t rings = ring_count(shape);
+  const auto measure = [&](const Stack& some, std::int64_t first) {
+    const Output output{.shape = shape, .scratch_bytes = bytes_of<float>(shape.size())};
+    const Stack masked =
+        map_stack(context, some, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+          const std::int64_t count = batch.images.count;
+          const CentredImages images(step, batch.images, terms.subspan(first + batch.position, count));
+          const auto levels = step.scratch<Levels>(count);
+          step.begin();
+          const Pixels pixels = images.fetch();
+          find_levels(step.executor(), pixels, count, mask, Zero::rim, levels.get());
+          write_masked(step.executor(), pixels, count, levels.get(), {mask, shape, keeps}, out.get());
+        });
+    return ring_means(context, fft(context, masked), rings);
+  };
+  const std::vector<float> powers = download_as<float>(context, map_batches(context, sample, measure));
 
   const Int3 n = to_int3(shape);
   double area = 0;
-  std::vector<double> sums(ring_count(shape));
-  std::vector<double> counts(sums.size());
   for (int y = 0; y < n.y; ++y) {
     for (int x = 0; x < n.x; ++x) {
       const double outside =
           1 - mask(static_cast<float>(signed_index(x, n.x)), static_cast<float>(signed_index(y, n.y)));
-      area += keeps == Isolation::Keeps::outside ? outside * outside : 1;
-      const double frequency = std::hypot(1.0 * x / n.x, 1.0 * signed_index(y, n.y) / n.y);
-      const auto ring = static_cast<std::size_t>(std::lround(frequency / ring_width(shape)));
-      if (x >= bins.nx || ring >= sums.size()) continue;
-      sums[ring] += power[y * bins.nx + x];
-      counts[ring] += 1;
+      area += keeps == Masking::Keeps::outside ? outside * outside : 1;
     }
   }
-  for (std::size_t ring = 0; ring < sums.size(); ++ring) sums[ring] /= std::max(counts[ring] * area, 1.0);
+  std::vector<double> sums(rings);
+  for (std::int64_t i = 0; i < std::ssize(powers); ++i) sums[i % rings] += powers[i] / std::max(area, 1.0);
   return sums;
 }
 
@@ -83,11 +73,11 @@ double mean_square(const CtfTerms& ctf, double frequency) {
 
 }  // namespace
 
-NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatment& treatment) {
-  const Shape shape = treatment.shape;
+NoiseModel estimate_noise(Context& context, const Stack& particles, const Preprocessor& preprocessor) {
+  const Shape shape = preprocessor.shape;
   const std::int64_t rings = ring_count(shape);
   NoiseModel model{std::vector<double>(rings, 1), std::vector<double>(rings, 1)};
-  if (treatment.ctf_mode == CtfMode::none || particles.empty()) return model;
+  if (preprocessor.ctf_mode == CtfMode::none || particles.empty()) return model;
 
   constexpr std::int64_t most = 256;
   std::vector<std::int64_t> positions(std::min(most, particles.size()));
@@ -97,7 +87,7 @@ NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatm
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
     positions[i] = i * particles.size() / std::ssize(positions);
     const CtfTerms ctf =
-        terms.emplace_back(treatment.terms(particles.slice(positions[i], positions[i] + 1))[0]).ctf;
+        terms.emplace_back(preprocessor.terms(particles.slice(positions[i], positions[i] + 1))[0]).ctf;
     for (std::int64_t ring = 0; ring < rings; ++ring) {
       const double square = mean_square(ctf, static_cast<double>(ring) * ring_width(shape));
       transfer[ring] += square / static_cast<double>(positions.size());
@@ -105,12 +95,13 @@ NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatm
                        static_cast<double>(positions.size());
     }
   }
-  if (treatment.ctf_mode == CtfMode::weight) model.transfer = transfer;
+  if (preprocessor.ctf_mode == CtfMode::weight) model.transfer = transfer;
 
   const Stack sample = take_sample(context, particles, positions);
   const std::vector<double> outside =
-      ring_power(context, sample, terms, treatment.mask, Isolation::Keeps::outside);
-  const std::vector<double> whole = ring_power(context, sample, terms, treatment.mask, Isolation::Keeps::all);
+      ring_power(context, sample, terms, preprocessor.mask, Masking::Keeps::outside);
+  const std::vector<double> whole =
+      ring_power(context, sample, terms, preprocessor.mask, Masking::Keeps::all);
 
   std::vector<double> noise(rings);
   for (std::int64_t ring = 0; ring < rings; ++ring) {

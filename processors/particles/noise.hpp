@@ -3,7 +3,7 @@
 #include <imgcache/image/context.hpp>
 #include <vector>
 
-#include "particles/treatment.hpp"
+#include "particles/preprocessor.hpp"
 
 namespace imgcache::detail {
 
@@ -14,6 +14,6 @@ struct NoiseModel {
 };
 
 /// From a fixed sample of the particles if their CTF is used, and otherwise all ones.
-NoiseModel estimate_noise(Context& context, const Stack& particles, const Treatment& treatment);
+NoiseModel estimate_noise(Context& context, const Stack& particles, const Preprocessor& preprocessor);
 
 }  // namespace imgcache::detail

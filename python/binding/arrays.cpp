@@ -3,20 +3,18 @@
 #include <complex>
 #include <cstring>
 
+#include <imgcache/image/select.hpp>
 #include "binding.hpp"
 #include "cache/store.hpp"
 #include "core/checks.hpp"
 #include "core/portable.hpp"
-#include "gather.hpp"
 #include "image/context_state.hpp"
-#include "image/grant.hpp"
+#include "image/guard_state.hpp"
 #include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 #include "join.hpp"
 
 namespace imgcache::python {
-
-std::optional<detail::Place> home_of(const detail::Piece& piece) { return piece.entry->home; }
 
 namespace {
 
@@ -147,14 +145,15 @@ class Lock {
     }
     const detail::ContextState& state = detail::state_of(context);
     const Place place = stream ? Place::gpu : nearest_on_host(*state.store, target);
-    detail::Wish wish{std::move(target), place, writes ? detail::Access::modify : detail::Access::read};
+    detail::AnyRequest request{std::move(target), place,
+                               writes ? detail::Access::modify : detail::Access::read};
     if (stream == legacy_default) {
       // The guard's end then marks the consumer's work, and nobody waits on the host.
       const Stream consumers = Stream::wrap(context.device(), nullptr);
-      detail::grant(*state.store, Internals::queue(consumers).get(), {&wish, 1}, {&grant_, 1});
+      detail::acquire_all(*state.store, Internals::queue(consumers).get(), {&request, 1}, {&fields_, 1});
       return;
     }
-    detail::grant(*state.store, state.executor.queue, {&wish, 1}, {&grant_, 1});
+    detail::acquire_all(*state.store, state.executor.queue, {&request, 1}, {&fields_, 1});
     if (!stream) return;
     // Any other stream may be destroyed before the tensor is, so nothing can be recorded on it then.
     waits_for_ = Internals::backend(context.device());
@@ -167,16 +166,16 @@ class Lock {
   ~Lock() {
     const WithoutGil released;
     if (waits_for_) detail::retry_in_destructor([&] { waits_for_->synchronize(); });
-    grant_.hold.reset();
+    fields_.state.reset();
   }
 
   /// `gpu` is the number of the GPU that holds the pixels, if one does.
   template <class... Traits>
   nb::ndarray<nb::array_api, Traits...> tensor(const std::vector<std::size_t>& shape,
                                                std::optional<int> gpu) {
-    const auto type = grant_.domain == Domain::real ? nb::dtype<float>() : nb::dtype<std::complex<float>>();
+    const auto type = fields_.domain == Domain::real ? nb::dtype<float>() : nb::dtype<std::complex<float>>();
     const int device = gpu ? nb::device::cuda::value : nb::device::cpu::value;
-    return {grant_.data, shape.size(), shape.data(), nb::find(this), nullptr, type, device, gpu.value_or(0)};
+    return {fields_.data, shape.size(), shape.data(), nb::find(this), nullptr, type, device, gpu.value_or(0)};
   }
 
  private:
@@ -184,17 +183,17 @@ class Lock {
   void copy_to_host(const Stack& images) {
     const std::int64_t stride = stored_shape(images.shape(), images.domain()).size();
     copy_ = std::make_unique<detail::HostMemory>(detail::bytes_of<float>(images.size() * stride));
-    grant_.data = copy_->data();
-    grant_.domain = images.domain();
+    fields_.data = copy_->data();
+    fields_.domain = images.domain();
     for (std::int64_t position = 0; position < images.size();) {
       const detail::Piece piece = detail::piece_of(images, position);
-      detail::read_piece(piece, grant_.data + position * stride);
+      detail::read_piece(piece, fields_.data + position * stride);
       position += piece.count;
       Interruption::check();
     }
   }
 
-  detail::Grant grant_;
+  detail::GuardData fields_;
   std::unique_ptr<detail::HostMemory> copy_;
   std::shared_ptr<detail::Backend> waits_for_;
 };

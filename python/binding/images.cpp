@@ -1,6 +1,6 @@
+#include <imgcache/image/select.hpp>
 #include "binding.hpp"
-#include "common/batches.hpp"
-#include "gather.hpp"
+#include "image/batches.hpp"
 #include "image/stack_state.hpp"
 #include "join.hpp"
 
@@ -35,7 +35,7 @@ Header to_header(const nb::dict& attributes) {
 void give_pixel_size(const Stack& images, double angstroms) {
   Header header;
   header.set_pixel_size(angstroms);
-  Internals::state(images)->inherit_headers([header](std::int64_t /*position*/) { return header; });
+  Internals::state(images)->inherit_headers(detail::HeaderSource(header));
 }
 
 nb::bytearray indices_at(const Stack& images, const Numbers<std::int64_t>& positions) {
@@ -108,7 +108,7 @@ void bind_images(nb::module_& module) {
   module.def("gather", [](Context& context, const Stack& images, const Numbers<std::int64_t>& positions) {
     const std::vector<std::int64_t> chosen(positions.data(), positions.data() + positions.size());
     const WithoutGil released;
-    return gather(context, images, chosen);
+    return select(context, images, chosen);
   });
 }
 

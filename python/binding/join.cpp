@@ -56,10 +56,7 @@ Stack concatenate(const std::vector<Stack>& parts) {
     }
     start += part.size();
   }
-  whole->inherit_headers([headers = std::move(headers)](std::int64_t position) {
-    const auto& [start, of_part] = *std::prev(headers.upper_bound(position));
-    return of_part(position - start);
-  });
+  whole->inherit_headers(detail::HeaderSource::joined(std::move(headers), whole->size));
   return Internals::make<Stack>(std::move(whole));
 }
 

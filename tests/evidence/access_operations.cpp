@@ -58,8 +58,8 @@ void acquire_two(Model& model, Rig& rig) {
   const Subject range = any_range(model, rig);
   Subject& written = model.dice.pick(rig.images);
   Lane& lane = any_lane(model, rig);
-  auto [in, out] = lane.context().acquire(Request<AnyGuard>{read_gpu(range.target).wish},
-                                          Request<AnyGuard>{modify_gpu(written.target).wish});
+  auto [in, out] = lane.context().acquire(Request<AnyGuard>{read_gpu(range.target).details},
+                                          Request<AnyGuard>{modify_gpu(written.target).details});
   in.place = out.place = Place::gpu;
   written.detach();
   rig.expect_free(range.reference, Access::read);

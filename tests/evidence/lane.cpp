@@ -10,23 +10,24 @@ namespace {
 /// The array behind a GPU's texture guard, in the form that a queue copies from.
 class GuardedArray : public detail::Array {
  public:
-  explicit GuardedArray(const detail::Grant& grant) : Array(grant.shape), grant_(grant) {}
-  unsigned long long texture(Filter /*filter*/) const override { return grant_.texture; }
-  cudaArray* native() const override { return grant_.array; }
+  explicit GuardedArray(const detail::GuardData& fields) : Array(fields.shape), fields_(fields) {}
+  unsigned long long texture(Filter /*filter*/) const override { return fields_.texture; }
+  cudaArray* native() const override { return fields_.array; }
 
  private:
-  const detail::Grant& grant_;
+  const detail::GuardData& fields_;
 };
 
 void read_from_device(detail::Queue& queue, const AnyGuard& guard, std::span<float> to) {
-  const detail::Grant& grant = guard.grant();
-  if (guard.place == Place::gpu) return queue.copy(to.data(), grant.data, std::ssize(std::as_bytes(to)));
-  if (grant.array == nullptr) {  // without CUDA, a texture is the address of its pixels
-    return queue.copy(to.data(), reinterpret_cast<const void*>(grant.texture), std::ssize(std::as_bytes(to)));
+  const detail::GuardData& fields = guard.fields();
+  if (guard.place == Place::gpu) return queue.copy(to.data(), fields.data, std::ssize(std::as_bytes(to)));
+  if (fields.array == nullptr) {  // without CUDA, a texture is the address of its pixels
+    return queue.copy(to.data(), reinterpret_cast<const void*>(fields.texture),
+                      std::ssize(std::as_bytes(to)));
   }
-  const GuardedArray array(grant);
-  queue.copy_box({.memory = to.data(), .extent = grant.shape}, {.array = &array, .extent = grant.shape},
-                 grant.shape);
+  const GuardedArray array(fields);
+  queue.copy_box({.memory = to.data(), .extent = fields.shape}, {.array = &array, .extent = fields.shape},
+                 fields.shape);
 }
 
 }  // namespace
@@ -46,8 +47,8 @@ AnyGuard Lane::acquire(const Target& target, Place place, Access access) {
 
 void Lane::write(const AnyGuard& guard, std::span<const float> pixels) {
   ASSERT_EQ(guard.size(), std::ssize(pixels));
-  if (guard.place == Place::gpu) return write(guard.grant().data, pixels);
-  std::ranges::copy(pixels, guard.grant().data);
+  if (guard.place == Place::gpu) return write(guard.fields().data, pixels);
+  std::ranges::copy(pixels, guard.fields().data);
 }
 
 void Lane::write(float* device_memory, std::span<const float> pixels) {
@@ -58,7 +59,7 @@ void Lane::write(float* device_memory, std::span<const float> pixels) {
 
 void Lane::expect(const AnyGuard& guard, std::span<const float> pixels) {
   const auto size = static_cast<std::size_t>(guard.size());
-  if (guard.place == Place::cpu) return expect_pixels({guard.grant().data, size}, pixels);
+  if (guard.place == Place::cpu) return expect_pixels({guard.fields().data, size}, pixels);
   const std::span<float> found = stage(size);
   read_from_device(queue_of(context_), guard, found);
   due_.push_back({found, {pixels.begin(), pixels.end()}});

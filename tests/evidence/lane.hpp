@@ -17,7 +17,7 @@ using Target = std::variant<Image, Stack>;
 /// A guard whose place and access are chosen at run time.
 class AnyGuard : public Guard {
  public:
-  using Guard::grant;
+  using Guard::fields;
   using Guard::Guard;
 
   Place place = Place::cpu;

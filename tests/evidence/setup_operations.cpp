@@ -87,7 +87,7 @@ void write_unseen(Model& model, Rig& rig) {
   if (view == rig.images.end()) return;
   Lane& lane = *model.dice.pick(rig.lanes);
   // A writer's guard is how a user waits for the cache's own work on the memory.
-  EXPECT_EQ(lane.acquire(view->target, view->users_place, Access::modify).grant().data, view->users_memory);
+  EXPECT_EQ(lane.acquire(view->target, view->users_place, Access::modify).fields().data, view->users_memory);
   const Pixels pixels = model.new_pixels(view->image().shape().size());
   if (view->users_place == Place::cpu) {
     expect_pixels({view->users_memory, pixels.size()}, view->reference.pixels());

@@ -11,7 +11,8 @@ namespace {
 using Moves = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
 /// As pairs of the freed and the split class.
-Moves moves_for(const std::vector<std::int64_t>& sizes, const std::vector<detail::Likeness>& likest = {}) {
+Moves moves_for(const std::vector<std::int64_t>& sizes,
+                const std::vector<detail::NearestClass>& likest = {}) {
   Moves moves;
   for (const auto [freed, split] : detail::choose_moves(sizes, likest)) moves.emplace_back(freed, split);
   return moves;
@@ -29,7 +30,7 @@ TEST(ClassMoves, SplitAClassOnceAndNeverOneParticle) {
 }
 
 TEST(ClassMoves, GiveUpTheSmallerOfTwoLikeClassesToSplitALargeOne) {
-  const std::vector<detail::Likeness> likest = {{2, 0.99}, {3, 0.5}, {0, 0.99}, {1, 0.5}};
+  const std::vector<detail::NearestClass> likest = {{2, 0.99}, {3, 0.5}, {0, 0.99}, {1, 0.5}};
   EXPECT_EQ(moves_for({60, 200, 40, 100}, likest), (Moves{{2, 1}}));
   EXPECT_EQ(moves_for({100, 100, 100, 100}, likest), Moves()) << "the merged class would be the largest";
 }

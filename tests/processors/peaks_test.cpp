@@ -176,15 +176,18 @@ TEST_P(Matching, TheScreenChangesNoResult) {
     for (int i = 0; i < 6; ++i) references[5 * i + 2] = with_noise(smooth, 0.002 * (1 + i * 5 % 6), i);
     inputs.insert(inputs.end(), {smooth, Pixels(shape, 3), oracle::rescaled(references[36], 1e6, 1e8)});
     references[0] = Pixels(shape);
-    const auto found = ccf_peaks(context(), stack(inputs), stack(references), {.max_shift = limit});
-    const auto expected =
-        ccf_peaks(context(), stack(inputs), stack(references), {.max_shift = limit, .exact = true});
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      EXPECT_EQ(found.at(i).reference, expected.at(i).reference) << i;
-      EXPECT_NEAR(found[i].score, expected[i].score, 1e-6);
-      expect_shift(found[i], expected[i].dx, expected[i].dy, 0);
+    for (MatchOptions options : {MatchOptions{limit}, {limit, false, true}, {limit, false, false, true}}) {
+      SCOPED_TRACE(options.phase ? "phase" : options.linear ? "linear" : "plain");
+      const auto found = ccf_peaks(context(), stack(inputs), stack(references), options);
+      options.exact = true;
+      const auto expected = ccf_peaks(context(), stack(inputs), stack(references), options);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        EXPECT_EQ(found.at(i).reference, expected.at(i).reference) << i;
+        EXPECT_NEAR(found[i].score, expected[i].score, 1e-6);
+        expect_shift(found[i], expected[i].dx, expected[i].dy, 0);
+      }
+      EXPECT_EQ(found.back().reference, 36);
     }
-    EXPECT_EQ(found.back().reference, 36);
   }
 }
 

@@ -86,6 +86,18 @@ const std::vector<Processor> processors = {
     {"footprint", [](In o) { return footprint(o.context, o.images); }},
     {"circular footprint", [](In o) { return footprint(o.context, o.images, {.circular = true}); }},
     {"transform", transformed},
+    {"minus", [](In o) { return minus(o.context, o.references[0], o.images); }},
+    {"normalise", [](In o) { return normalise(o.context, o.images, {.diameter = 16}); }},
+    {"mask", [](In o) { return mask(o.context, o.images); }},
+    {"filter",
+     [](In o) { return filter(o.context, o.images, {.lowpass = 4, .whiten = true, .pixel_size = 1}); }},
+    {"bin", [](In o) { return bin(o.context, o.images, 2); }},
+    {"shift",
+     [](In o) {
+       return shift(o.context, o.images, {1.5, -2});
+     }},
+    {"radial_profile", [](In o) { return radial_profile(o.context, o.images); }},
+    {"frc", [](In o) { return frc(o.context, o.images, o.references[0]); }},
     {"average", averaged},
     {"find_peak", [](In o) { return rows(find_peak(o.context, o.images, {.centred = true})); }},
     searches[0],

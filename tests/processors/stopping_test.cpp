@@ -2,13 +2,13 @@
 
 #include <stdexcept>
 
-#include "common/pulse.hpp"
+#include "common/periodic_check.hpp"
 #include "fixture.hpp"
 
 namespace imgcache::test {
 namespace {
 
-using detail::Pulse;
+using detail::PeriodicCheck;
 
 constexpr Shape box{24, 24};
 
@@ -37,7 +37,7 @@ TEST_P(Stopping, AnAlignerThatIsStoppedAtAnyBeatGoesOnWithTheSameResults) {
     std::vector<Alignment> found;
     int stops = 0;
     for (; found.empty(); ++stops) {
-      const Pulse pulse(
+      const PeriodicCheck reporting(
           [left = stops]() mutable {
             if (left-- == 0) throw std::range_error("stop");
           },
@@ -79,7 +79,7 @@ TEST_P(Stopping, SlicesOfLongKernelsGiveTheResultsOfWholeOnes) {
 TEST_P(Stopping, APulseMayUseTheLibrary) {
   const Stack images = stack(particles(box, 2, 2));
   int beats = 0;
-  const Pulse pulse(
+  const PeriodicCheck reporting(
       [&] {
         ++beats;
         clip(context(), images, {4, 4}).to_vector();

@@ -16,6 +16,8 @@
 #include <imgcache/image/context.hpp>
 #include <imgcache/image/copy.hpp>
 #include <imgcache/image/image.hpp>
+#include <imgcache/image/map_pixels.hpp>
+#include <imgcache/image/select.hpp>
 #include <imgcache/image/stack.hpp>
 #include <imgcache/io/files.hpp>
 #include <imgcache/tables/images.hpp>

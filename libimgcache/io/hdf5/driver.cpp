@@ -16,7 +16,7 @@ struct DriverFile : H5FD_t {
   Hdf5Storage* storage = nullptr;
   haddr_t allocated = 0;
   haddr_t written = 0;
-  Birthplace birthplace{};
+  OwningProcess process{};
 };
 
 DriverFile& own(H5FD_t* file) { return *static_cast<DriverFile*>(file); }
@@ -67,7 +67,7 @@ herr_t read_bytes(H5FD_t* file, H5FD_mem_t /*kind*/, hid_t /*transfer*/, haddr_t
 herr_t write_bytes(H5FD_t* file, H5FD_mem_t /*kind*/, hid_t /*transfer*/, haddr_t at, std::size_t size,
                    const void* from) {
   own(file).written = std::max<haddr_t>(own(file).written, at + size);
-  if (own(file).birthplace.inherited()) return 0;  // HDF5 flushes every file when a process exits
+  if (own(file).process.inherited()) return 0;  // HDF5 flushes every file when a process exits
   parser_observer.load()->hdf5_will_move(static_cast<double>(size));
   return attempt(file, [&](Hdf5Storage& storage) {
     storage.write_at(static_cast<std::int64_t>(at), {static_cast<const std::byte*>(from), size});
@@ -75,7 +75,7 @@ herr_t write_bytes(H5FD_t* file, H5FD_mem_t /*kind*/, hid_t /*transfer*/, haddr_
 }
 
 herr_t truncate_file(H5FD_t* file, hid_t /*transfer*/, hbool_t closing) {
-  if (!closing || own(file).birthplace.inherited()) return 0;
+  if (!closing || own(file).process.inherited()) return 0;
   own(file).written = own(file).allocated;
   return attempt(
       file, [&](Hdf5Storage& storage) { storage.resize(static_cast<std::int64_t>(own(file).allocated)); });

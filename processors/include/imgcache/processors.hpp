@@ -7,12 +7,20 @@
 
 #include <imgcache/imgcache.hpp>
 #include <imgcache/processors/align.hpp>
+#include <imgcache/processors/apply_ctf.hpp>
 #include <imgcache/processors/average.hpp>
 #include <imgcache/processors/classify.hpp>
 #include <imgcache/processors/clip.hpp>
 #include <imgcache/processors/correlation.hpp>
 #include <imgcache/processors/fft.hpp>
+#include <imgcache/processors/filter.hpp>
 #include <imgcache/processors/footprint.hpp>
+#include <imgcache/processors/mask.hpp>
+#include <imgcache/processors/mean.hpp>
+#include <imgcache/processors/normalise.hpp>
 #include <imgcache/processors/peaks.hpp>
+#include <imgcache/processors/resample.hpp>
+#include <imgcache/processors/rings.hpp>
+#include <imgcache/processors/shift.hpp>
 #include <imgcache/processors/sums.hpp>
 #include <imgcache/processors/transform.hpp>

@@ -39,10 +39,10 @@ class Context {
   /// has many readers or one writer) or CacheFull instead, so there is no deadlock.
   template <class... G>
   [[nodiscard]] auto acquire(Request<G>... requests) {
-    std::array<detail::Wish, sizeof...(G)> wishes{std::move(requests.wish)...};
-    std::array<detail::Grant, sizeof...(G)> grants;
-    grant(wishes, grants);
-    auto guards = std::apply([](auto&... each) { return std::tuple<G...>(G(std::move(each))...); }, grants);
+    std::array<detail::AnyRequest, sizeof...(G)> all{std::move(requests.details)...};
+    std::array<detail::GuardData, sizeof...(G)> results;
+    acquire_all(all, results);
+    auto guards = std::apply([](auto&... each) { return std::tuple<G...>(G(std::move(each))...); }, results);
     if constexpr (sizeof...(G) == 1) {
       return std::get<0>(std::move(guards));
     } else {
@@ -52,7 +52,7 @@ class Context {
 
  private:
   friend struct detail::Internals;
-  void grant(std::span<detail::Wish> wishes, std::span<detail::Grant> grants);
+  void acquire_all(std::span<detail::AnyRequest> requests, std::span<detail::GuardData> results);
   std::unique_ptr<detail::ContextState> state_;
 };
 

@@ -12,14 +12,14 @@
 namespace imgcache {
 
 namespace detail {
-struct Hold;
-struct HoldDeleter {
-  void operator()(Hold* hold) const noexcept;
+struct GuardState;
+struct GuardStateDeleter {
+  void operator()(GuardState* state) const noexcept;
 };
 
 /// What a guard is made from.
-struct Grant {
-  std::unique_ptr<Hold, HoldDeleter> hold;
+struct GuardData {
+  std::unique_ptr<GuardState, GuardStateDeleter> state;
   Shape shape;
   Domain domain = Domain::real;
   std::int64_t count = 0;
@@ -35,12 +35,12 @@ struct Grant {
 /// Pointers cannot be taken from a temporary guard, whose lock would be gone at once.
 class Guard {
  public:
-  explicit Guard(detail::Grant grant) : grant_(std::move(grant)) {}
+  explicit Guard(detail::GuardData fields) : fields_(std::move(fields)) {}
 
-  Shape shape() const { return grant_.shape; }
-  Domain domain() const { return grant_.domain; }
+  Shape shape() const { return fields_.shape; }
+  Domain domain() const { return fields_.domain; }
   /// The number of images.
-  std::int64_t count() const { return grant_.count; }
+  std::int64_t count() const { return fields_.count; }
   /// Floats from one image to the next.
   std::int64_t stride() const { return stored_shape(shape(), domain()).size(); }
   /// Floats in all.
@@ -49,13 +49,13 @@ class Guard {
   const std::vector<Header> headers() const;
 
   /// Ends the lock early.
-  void release() { grant_ = {}; }
+  void release() { fields_ = {}; }
 
  protected:
-  const detail::Grant& grant() const { return grant_; }
+  const detail::GuardData& fields() const { return fields_; }
 
  private:
-  detail::Grant grant_;
+  detail::GuardData fields_;
 };
 
 /// Pixels in host memory. T is float or const float.
@@ -64,10 +64,10 @@ class [[nodiscard]] CpuGuard : public Guard {
  public:
   using Guard::Guard;
 
-  T* data() const& { return grant().data; }
+  T* data() const& { return fields().data; }
   T* begin() const& { return data(); }
   T* end() const& { return data() + size(); }
-  T& operator[](std::int64_t index) const { return grant().data[index]; }
+  T& operator[](std::int64_t index) const { return fields().data[index]; }
   T& operator()(std::int64_t x, std::int64_t y, std::int64_t z = 0) const {
     return (*this)[(z * shape().ny + y) * stored_shape(shape(), domain()).nx + x];
   }
@@ -83,7 +83,7 @@ class [[nodiscard]] GpuGuard : public Guard {
  public:
   using Guard::Guard;
 
-  T* data() const& { return grant().data; }
+  T* data() const& { return fields().data; }
   T* data() const&& = delete;
 };
 
@@ -94,9 +94,9 @@ class [[nodiscard]] TextureGuard : public Guard {
   using Guard::Guard;
 
   /// A cudaTextureObject_t.
-  unsigned long long texture() const& { return grant().texture; }
+  unsigned long long texture() const& { return fields().texture; }
   /// The array behind it; null on devices other than CUDA.
-  const cudaArray* array() const& { return grant().array; }
+  const cudaArray* array() const& { return fields().array; }
 
   unsigned long long texture() const&& = delete;
   const cudaArray* array() const&& = delete;

@@ -11,7 +11,8 @@
 namespace imgcache {
 
 namespace detail {
-struct Wish {
+/// A Request of any type.
+struct AnyRequest {
   std::variant<Image, Stack> target;
   Place place = Place::gpu;
   Access access = Access::read;
@@ -34,7 +35,7 @@ struct Written {
 /// What Context::acquire() turns into a guard of type G.
 template <class G>
 struct [[nodiscard]] Request {
-  detail::Wish wish;
+  detail::AnyRequest details;
 };
 
 // `target` is an Image, or a Stack for one pointer over all of its images. A range that spans several of the

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <imgcache/image/image.hpp>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <vector>
@@ -53,6 +54,36 @@ class Stack {
   /// The images from `first` up to, not including, `last`.
   Stack slice(std::int64_t first, std::int64_t last) const;
 
+  /// A read-only view of the same pixels, whose headers `edit(header, position)` changes. It is called each
+  /// time that one is read, on any thread, for as long as the view or anything made from it lives.
+  Stack with_headers(std::function<void(Header&, std::int64_t)> edit) const;
+
+  /// Gives views, as operator[] does. They are const, as a write to one would not reach the stack.
+  class Iterator {
+   public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = Image;
+    using difference_type = std::int64_t;
+    using pointer = void;
+    using reference = const Image;
+
+    Iterator() = default;
+    const Image operator*() const { return (*stack_)[position_]; }
+    Iterator& operator++() { return ++position_, *this; }
+    Iterator operator++(int) { return {stack_, position_++}; }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    friend class Stack;
+    Iterator(const Stack* stack, std::int64_t position) : stack_(stack), position_(position) {}
+    const Stack* stack_ = nullptr;
+    std::int64_t position_ = 0;
+  };
+
+  /// An iterator needs this handle to stay alive.
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, size_}; }
+
   /// Calls `visit(batch, position of its first image)` for each chunk's worth of images in turn, while the
   /// next is read and uploaded. Results that are written batch by batch take no more memory for more images.
   void for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const;
@@ -73,5 +104,10 @@ class Stack {
   std::int64_t first_ = 0;
   std::int64_t size_ = 0;
 };
+
+namespace detail {
+/// The only image of a new result, as an image of its own.
+Image only_image(const Stack& result);
+}  // namespace detail
 
 }  // namespace imgcache

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+#include <memory>
+#include <span>
+
+#include "cache/entry.hpp"
+
+namespace imgcache::detail {
+
+/// A request for one entry. A read of Place::stored takes the pixels wherever they are, and copies nothing.
+struct EntryRequest {
+  std::shared_ptr<Entry> entry;
+  Place place = Place::gpu;
+  Access access = Access::read;
+  /// The host's copy is used in the queue's order, as the device's always are.
+  bool queued = false;
+  /// Page-locks the host's copy, where that is possible.
+  bool pins = false;
+
+  bool writes() const { return access != Access::read; }
+};
+
+enum class AcquireMode {
+  normal,
+  /// The holder will never wait for the cache, so anyone may wait for it.
+  brief,
+  /// Gives up rather than wait or spill.
+  prefetch,
+};
+
+/// What one acquisition asks for: all of it or nothing.
+struct Transaction {
+  std::span<const EntryRequest> requests;
+  /// The queue on which device memory will be used; null: the store's own.
+  Queue* queue = nullptr;
+  std::int64_t scratch_bytes = 0;
+  AcquireMode mode = AcquireMode::normal;
+  /// Takes the place of the device memory that the first request would allocate.
+  std::unique_ptr<DeviceMemory>* adopted = nullptr;
+};
+
+/// The number of guards that one thread holds, in any cache. Shared, as a guard may end on another thread.
+using GuardCount = std::shared_ptr<std::atomic<int>>;
+
+/// The lock on one entry, or on scratch memory. Ending it notes the fence of the work enqueued meanwhile.
+/// An overwrite that ends by an exception leaves the entry's other copies current.
+class EntryGuard {
+ public:
+  EntryGuard() = default;
+  EntryGuard(EntryGuard&& other) noexcept = default;
+  EntryGuard& operator=(EntryGuard&& other) noexcept;
+  ~EntryGuard() { end(); }
+
+  /// On the host or the device, as place() says.
+  float* data() const { return data_; }
+  Place place() const { return terms_.request.place; }
+  Entry& entry() const { return *terms_.request.entry; }
+  const Array& array() const { return *entry().copies.texture->array; }
+  /// Whether the guard is being ended by an exception.
+  bool failing() const;
+
+  void end() noexcept;
+
+ private:
+  friend class Store;
+  friend class Acquisition;
+
+  void order_after_fences() const;
+
+  struct Terms {
+    EntryRequest request;
+    std::unique_ptr<DeviceMemory> scratch;
+    std::shared_ptr<Queue> queue;
+    GuardCount holder;  ///< null for a brief guard
+    Places before;
+    int exceptions = 0;
+    bool used = false;  ///< the holder got it, and so may have enqueued work
+  };
+
+  std::shared_ptr<Store> store_;  ///< null once ended
+  Terms terms_;
+  float* data_ = nullptr;
+};
+
+/// One for each request, in their order, and then the scratch's if there is any.
+using EntryGuards = boost::container::small_vector<EntryGuard, 4>;
+
+}  // namespace imgcache::detail

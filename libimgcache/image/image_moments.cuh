@@ -1,0 +1,63 @@
+#pragma once
+
+#include "device/launch.cuh"
+#include "image/image_moments.hpp"
+
+namespace imgcache::detail {
+
+/// For for_each_team(). All segments of an image have its first pixel as their pivot.
+template <class Weight>
+struct SegmentMoments {
+  const float* images;
+  std::int64_t size;
+  int nx;
+  int ny;
+  int segments;
+  Weight weight;
+  Moments* to;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
+    const int index = static_cast<int>(item) / segments;
+    const float* const image = images + index * size;
+    const std::int64_t start = (item - index * segments) * ImageMoments::segment_pixels;
+    const auto count = static_cast<int>(std::min(std::int64_t{ImageMoments::segment_pixels}, size - start));
+    const PixelWalk walk(nx, ny, Team::size);
+    PixelPosition at = walk.start(start + team.rank());
+    Moments moments{image[0]};
+    // Several loads at once, to hide the memory's delay.
+    constexpr int run = 8;
+    for (int first = team.rank(); first < count; first += run * Team::size) {
+      float values[run];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i) values[i] = image[start + std::min(first + i * Team::size, count - 1)];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i, walk.advance(at)) {
+        if (first + i * Team::size < count) moments.add(values[i], weight(at));
+      }
+    }
+    moments = team.reduce(moments, Plus());
+    if (team.rank() == 0) to[item] = moments;
+  }
+};
+
+template <class Weight>
+const Moments* ImageMoments::find(const float* images, const Weight& weight) const {
+  const SegmentMoments<Weight> body{images,
+                                    shape_.size(),
+                                    static_cast<int>(shape_.nx),
+                                    static_cast<int>(shape_.ny),
+                                    static_cast<int>(segments_),
+                                    weight,
+                                    of_segments()};
+  const std::int64_t work = std::min(shape_.size(), segment_pixels);
+  // A team's last sum should be little beside each member's own.
+  if (work <= segment_pixels / 4) {
+    for_each_team<64>(step_.executor(), count_ * segments_, work, body);
+  } else {
+    for_each_team<256>(step_.executor(), count_ * segments_, work, body);
+  }
+  return add_segments();
+}
+
+}  // namespace imgcache::detail

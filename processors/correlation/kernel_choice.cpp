@@ -1,0 +1,72 @@
+#include "correlation/kernel_choice.hpp"
+
+#include <algorithm>
+
+namespace imgcache::detail {
+namespace {
+
+/// The splits of a 2D shape, if this device's kernels take it.
+std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count) {
+  if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
+  const int largest = executor.kind() == DeviceKind::cuda ? largest_radix : largest_simulated_radix;
+  const std::optional<Split> x = find_split(shape.nx, largest);
+  const std::optional<Split> y = find_split(shape.ny, largest);
+  if (!x || !y) return std::nullopt;
+  return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
+}
+
+/// The first length within these bounds that they take.
+std::optional<std::int64_t> tuned_length(const Executor& executor, std::int64_t least, std::int64_t most) {
+  for (std::int64_t length = least; length <= std::min<std::int64_t>(most, largest_radix * largest_radix);
+       ++length) {
+    if (tuned_problem(executor, {length, length}, 1)) return length;
+  }
+  return std::nullopt;
+}
+
+/// For images whose odd width cuFFT is slow at: a problem so large that no shifts overlap, whose cropped maps
+/// are the circular ones if the reference is repeated to fill it.
+std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape, std::int64_t count) {
+  if (shape.rank() != 2 || shape.nx % 2 == 0 || has_small_factors(shape.nx)) return std::nullopt;
+  const auto nx = tuned_length(executor, 2 * shape.nx, 9 * shape.nx / 4);
+  const auto ny = tuned_length(executor, 2 * shape.ny, 9 * shape.ny / 4);
+  std::optional<MapProblem> problem = nx && ny ? tuned_problem(executor, {*nx, *ny}, count) : std::nullopt;
+  if (problem) {
+    problem->image_shape = to_int3(shape);
+    problem->crops = true;
+  }
+  return problem;
+}
+
+/// The padded size if the tuned kernels take it, or else the first that they do in which no lags overlap.
+std::optional<MapProblem> padded_problem(const Executor& executor, Shape image, Shape padded,
+                                         std::int64_t count) {
+  if (image.rank() != 2) return std::nullopt;
+  const auto choose = [&](std::int64_t length, std::int64_t inner) {
+    if (tuned_length(executor, length, length)) return length;
+    return tuned_length(executor, std::max(length, 2 * inner - 1), 4 * length / 3).value_or(length);
+  };
+  return tuned_problem(executor, {choose(padded.nx, image.nx), choose(padded.ny, image.ny)}, count);
+}
+
+}  // namespace
+
+KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
+  if (task.domain != Domain::real) return {};
+  std::optional<MapProblem> problem = task.unpadded
+                                          ? padded_problem(executor, *task.unpadded, task.shape, task.count)
+                                          : tuned_problem(executor, task.shape, task.count);
+  const bool real_references = task.references > 0 && task.reference_domain == Domain::real;
+  const bool real_partners = problem && real_references && task.references == task.count;
+  if (!problem && real_references && task.references == 1)
+    problem = extended_problem(executor, task.shape, task.count);
+  if (!problem) return {};
+  // A few images would leave most multiprocessors idle.
+  const bool wants_blocks = task.unpadded
+                                ? task.ends_in_block
+                                : !real_partners && 2 * task.count > executor.device().multiprocessors;
+  const bool in_blocks = wants_blocks && fits_one_block(executor, *problem);
+  return {in_blocks ? KernelChoice::Kind::blocks : KernelChoice::Kind::tiles, *problem, real_partners};
+}
+
+}  // namespace imgcache::detail

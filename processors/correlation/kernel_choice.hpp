@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "correlation/tuned_maps.hpp"
+
+// The one place that chooses the kernels of correlation maps, and so of footprints and Fourier filters.
+
+namespace imgcache::detail {
+
+/// The maps of `count` images.
+struct MapTask {
+  Shape shape;
+  Domain domain = Domain::real;
+  std::int64_t count = 1;
+  /// 0 for the autocorrelation, or 1, or `count`.
+  std::int64_t references = 0;
+  Domain reference_domain = Domain::fourier;
+  /// For the autocorrelation of smaller images that are padded with zeros, and may be padded further.
+  std::optional<Shape> unpadded{};
+  /// With that: the caller has a kernel of its own for a map that is in shared memory.
+  bool ends_in_block = false;
+};
+
+struct KernelChoice {
+  enum class Kind {
+    library,  ///< cuFFT or FFTW, a product, and the inverse
+    blocks,   ///< whole_image.cuh
+    tiles,    ///< image_tiles.cu
+  };
+
+  Kind kind = Kind::library;
+  MapProblem problem{};        ///< the sizes, unless it is the library
+  bool real_partners = false;  ///< the tiles transform the references too
+
+  bool is_tuned() const { return kind != Kind::library; }
+  /// The one reference is needed as pixels, and is repeated to fill a larger map.
+  bool extends() const { return problem.crops; }
+};
+
+KernelChoice choose_kernels(const Executor& executor, const MapTask& task);
+
+}  // namespace imgcache::detail

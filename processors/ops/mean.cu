@@ -1,0 +1,254 @@
+#include <imgcache/core/error.hpp>
+#include <imgcache/processors/mean.hpp>
+#include <span>
+
+#include "common/arrays.hpp"
+#include "core/checks.hpp"
+#include "core/header_keys.hpp"
+#include "core/magnification.hpp"
+#include "core/moments.hpp"
+#include "device/launch.cuh"
+#include "image/batches.hpp"
+#include "image/image_state.hpp"
+#include "image/require.hpp"
+#include "image/stack_state.hpp"
+#include "ops/optics.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+constexpr int most_pieces = 8;
+
+/// Each pixel's Moments, in lanes that take the images in turn, so that small images too fill a GPU. Without
+/// squares there are no pivots either.
+struct PixelSums {
+  float* pivots;
+  double* sums;
+  double* squares;
+  std::int64_t size;
+  int lanes;
+
+  IMGCACHE_INLINE Moments load(std::int64_t pixel, std::int64_t lane) const {
+    Moments moments{.sum = sums[lane * size + pixel]};
+    if (squares == nullptr) return moments;
+    moments.pivot = pivots[pixel];
+    moments.squares = squares[lane * size + pixel];
+    return moments;
+  }
+};
+
+struct AddImages {
+  PixelSums to;
+  const float* pieces[most_pieces];
+  int counts[most_pieces];
+  int first_lane;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    Moments moments = to.load(site.within, site.image);
+    int next = wrap(static_cast<int>(site.image) - first_lane, to.lanes);
+    IMGCACHE_UNROLL
+    for (int piece = 0; piece < most_pieces; ++piece) {
+      // Several loads at once, to hide the memory's delay.
+      constexpr int run = 4;
+      const int count = counts[piece];
+      while (next < count) {
+        float values[run];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i)
+          values[i] = pieces[piece][std::min(next + i * to.lanes, count - 1) * to.size + site.within];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i) {
+          if (next < count) moments.add(values[i]), next += to.lanes;
+        }
+      }
+      next -= count;
+    }
+    to.sums[site.flat] = moments.sum;
+    if (to.squares != nullptr) to.squares[site.flat] = moments.squares;
+  }
+};
+
+enum class Total { sum, mean, variance };
+
+struct WriteTotal {
+  PixelSums from;
+  double count;
+  Total total;
+  float* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    Moments all = from.load(site.flat, 0);
+    for (int lane = 1; lane < from.lanes; ++lane) all = all + from.load(site.flat, lane);
+    all.weight = count;
+    to[site.flat] = static_cast<float>(total == Total::variance ? all.variance()
+                                       : total == Total::mean   ? all.mean()
+                                                                : all.pivot * count + all.sum);
+  }
+};
+
+}  // namespace
+
+struct AccumulatorState {
+  AccumulatorState(Context& its_context, bool squares_too) : context(its_context), has_squares(squares_too) {}
+
+  void start(const Stack& images) {
+    if (has_squares) require_real("variance", images);
+    shape = images.shape();
+    domain = images.domain();
+    header = basic_header(images.header(0));
+    size = stored_shape(shape, domain).size();
+    constexpr std::int64_t enough_threads = 1 << 19;
+    const std::int64_t wanted =
+        context.device().kind() == DeviceKind::cpu ? 1 : std::min<std::int64_t>(enough_threads / size, 256);
+    lanes = static_cast<int>(std::max<std::int64_t>(
+        std::min(wanted, items_within(context, Share::scratch, bytes_of<double>(2 * size))), 1));
+    arrays = {};
+    sums = arrays.add<double>(lanes * size);
+    squares = arrays.add<double>(has_squares ? lanes * size : 0);
+    pivots = arrays.add<float>(has_squares ? size : 0);
+    arrays.create(context);
+  }
+
+  PixelSums in(const Step::Ref<float>& block) const {
+    return {pivots.in(block), sums.in(block), has_squares ? squares.in(block) : nullptr, size, lanes};
+  }
+
+  void add(std::span<const Piece> pieces) {
+    Step step(context);
+    const auto block = step.modify(arrays.memory());
+    std::vector<Step::Ref<const float>> operands;
+    for (const Piece& piece : pieces) operands.push_back(step.read(piece));
+    step.begin();
+    AddImages body{in(block), {}, {}, static_cast<int>(count % lanes)};
+    if (count == 0 && has_squares)
+      step.executor().queue->copy(body.to.pivots, operands[0].get(), bytes_of<float>(size));
+    std::int64_t added = 0;
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      body.pieces[i] = operands[i].get();
+      body.counts[i] = static_cast<int>(pieces[i].count);
+      added += pieces[i].count;
+    }
+    for_each(step.executor(), stored_shape(shape, domain), lanes, body);
+    count += added;
+  }
+
+  /// A chunk holds few large images, so those that are on a GPU already share one pass over the sums.
+  std::vector<Piece> resident_run(const Stack& images, std::int64_t first) const {
+    std::vector<Piece> run;
+    if (context.device().kind() == DeviceKind::cpu) return run;
+    const std::int64_t end =
+        std::min(images.size(), first + items_within(context, Share::batch, bytes_of<float>(size)));
+    for (std::int64_t position = first; position < end && run.size() < most_pieces;
+         position += run.back().count) {
+      Piece piece = piece_of(images, position);
+      if (!currency_of(*piece.entry).gpu_rw) break;
+      run.push_back(std::move(piece));
+    }
+    return run;
+  }
+
+  void add_all(const Stack& images) {
+    std::int64_t position = 0;
+    for (std::vector<Piece> run; (run = resident_run(images, position)).size() > 1;) {
+      try {
+        add(run);
+      } catch (const CacheFull&) {
+        break;
+      }
+      for (const Piece& piece : run) position += piece.count;
+    }
+    // The CPU follows only a few streams of memory at once.
+    const std::int64_t limit = context.device().kind() == DeviceKind::cpu ? 8 : images.size();
+    for_each_batch(context, images.slice(position, images.size()), nullptr, limit, [&](const Batch& batch) {
+      add({&batch.images, 1});
+    });
+  }
+
+  Image result(Total total) {
+    if (count == 0) throw InvalidArgument("a sum, a mean or a variance needs at least one image");
+    const Piece piece = new_piece(state_of(context).store, shape, domain, 1);
+    Step step(context);
+    const auto block = step.modify(arrays.memory());
+    const auto out = step.overwrite(piece);
+    step.begin();
+    for_each(step.executor(), stored_shape(shape, domain), 1,
+             WriteTotal{in(block), static_cast<double>(count), total, out.get()});
+    Image image = make_image(piece);
+    image.header() = header;
+    image.header().set("ptcl_repr", count);
+    return image;
+  }
+
+  Context& context;
+  bool has_squares;
+  std::int64_t count = 0;
+  Shape shape;
+  Domain domain = Domain::real;
+  Header header;
+  std::int64_t size = 0;
+  int lanes = 1;
+  Arrays arrays;
+  Arrays::Array<double> sums;
+  Arrays::Array<double> squares;
+  Arrays::Array<float> pivots;
+};
+
+}  // namespace detail
+
+using detail::Total;
+
+Accumulator::Accumulator(Context& context, Keeps keeps)
+    : state_(std::make_unique<detail::AccumulatorState>(context, keeps != Keeps::sums)) {}
+Accumulator::Accumulator(Accumulator&&) noexcept = default;
+Accumulator& Accumulator::operator=(Accumulator&&) noexcept = default;
+Accumulator::~Accumulator() = default;
+
+void Accumulator::add(const Stack& images) {
+  using namespace detail;
+  if (images.empty()) return;
+  if (state_->count == 0) state_->start(images);
+  if (images.shape() != state_->shape || images.domain() != state_->domain) {
+    throw InvalidArgument("images of " + describe(images.shape(), images.domain()) +
+                          " cannot be added to those of " + describe(state_->shape, state_->domain));
+  }
+  state_->add_all(images);
+  const std::optional<double> size = state_->header.pixel_size();
+  const auto differs = [&](const Optics& own) {
+    return own.pixel_size && !about_equal(*own.pixel_size, *size);
+  };
+  if (size && find_optics(images, WithCtf::no, differs)) erase_pixel_size(state_->header);
+}
+
+std::int64_t Accumulator::count() const { return state_->count; }
+Image Accumulator::sum() const { return state_->result(Total::sum); }
+Image Accumulator::mean() const { return state_->result(Total::mean); }
+
+Image Accumulator::variance() const {
+  if (!state_->has_squares) throw InvalidArgument("this accumulator keeps no variance");
+  return state_->result(Total::variance);
+}
+
+namespace {
+
+Accumulator accumulated(Context& context, const Stack& images, Accumulator::Keeps keeps) {
+  Accumulator accumulator(context, keeps);
+  accumulator.add(images);
+  return accumulator;
+}
+
+}  // namespace
+
+Image sum(Context& context, const Stack& images) {
+  return accumulated(context, images, Accumulator::Keeps::sums).sum();
+}
+
+Image mean(Context& context, const Stack& images) {
+  return accumulated(context, images, Accumulator::Keeps::sums).mean();
+}
+
+Image variance(Context& context, const Stack& images) {
+  return accumulated(context, images, Accumulator::Keeps::sums_and_variance).variance();
+}
+
+}  // namespace imgcache

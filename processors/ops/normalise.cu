@@ -1,0 +1,92 @@
+#include <imgcache/core/error.hpp>
+#include <imgcache/processors/normalise.hpp>
+
+#include "common/pixels.hpp"
+#include "image/batches.hpp"
+#include "image/image_moments.cuh"
+#include "image/pixel_kernel.hpp"
+#include "image/require.hpp"
+#include "ops/levels.hpp"
+
+namespace imgcache {
+namespace detail {
+namespace {
+
+struct Background {
+  Int3 centre;
+  std::int64_t limit;  ///< the largest square of a distance within the circle
+
+  IMGCACHE_INLINE float operator()(const PixelPosition& at) const {
+    const auto square = [](std::int64_t distance) { return distance * distance; };
+    return square(at.x - centre.x) + square(at.y - centre.y) + square(at.z - centre.z) > limit ? 1.0F : 0.0F;
+  }
+};
+
+struct UnitVariance {
+  const Moments* moments;
+  Levels* levels;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const Moments& own = moments[site.flat];
+    Levels found = levels_of(own, own.mean(), own.weight);
+    if (found.status == Status::blank) found.status = Status::ok;  // there may be more than the background
+    levels[site.flat] = found;
+  }
+};
+
+struct Normalised {
+  const Levels* levels;
+  float not_finite;
+
+  IMGCACHE_INLINE float operator()(float pixel, const PixelPosition& at) const {
+    const Levels own = levels[at.image];
+    const float value = own.normalised(pixel);
+    return own.status == Status::not_finite ? not_finite : value;
+  }
+};
+
+std::optional<Background> background_of(Shape shape, std::optional<double> diameter) {
+  if (!diameter) return std::nullopt;
+  require_positive("normalise", "the diameter", diameter);
+  const Background background{centre_of(shape),
+                              static_cast<std::int64_t>(std::min(*diameter * *diameter / 4, 0x1p62))};
+  if (background({}) == 0)
+    throw InvalidArgument("normalise: the diameter leaves no background in images of " + to_string(shape));
+  return background;
+}
+
+}  // namespace
+
+void write_normalised(const Executor& executor, const float* images, Shape shape, std::int64_t count,
+                      const Levels* levels, float not_finite, float* to) {
+  run_kernel(executor, pixel_kernel<1>(Normalised{levels, not_finite}),
+             {.shape = shape, .count = count, .results = to, .images = images, .image_stride = shape.size()});
+}
+
+}  // namespace detail
+
+Stack normalise(Context& context, const Stack& images, const NormaliseOptions& options) {
+  using namespace detail;
+  require_real("normalise", images);
+  const Shape shape = images.shape();
+  const std::optional<Background> background = background_of(shape, options.diameter);
+  const Output output{.shape = shape,
+                      .keeps = Output::Keeps::header,
+                      .scratch_bytes = ImageMoments::bytes_for_each(shape) + bytes_of<Levels>(1)};
+  return map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
+    const std::int64_t count = batch.images.count;
+    const auto pixels = step.read(batch.images);
+    const ImageMoments moments(step, shape, count);
+    const auto levels = step.scratch<Levels>(count);
+    step.begin();
+    const Moments* found = background ? moments.find(pixels.get(), *background) : moments.find(pixels.get());
+    for_each(step.executor(), {count}, 1, UnitVariance{found, levels.get()});
+    write_normalised(step.executor(), pixels.get(), shape, count, levels.get(), NAN, out.get());
+  });
+}
+
+Image normalise(Context& context, const Image& image, const NormaliseOptions& options) {
+  return detail::only_image(normalise(context, Stack(image), options));
+}
+
+}  // namespace imgcache

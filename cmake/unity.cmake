@@ -5,6 +5,7 @@
 function(imgcache_declared_names result path)
   file(READ ${path} text)
   string(REGEX REPLACE "\n(namespace|using namespace) [^\n]*" "" text "${text}")
+  string(REGEX REPLACE "\n[A-Za-z]+Summary run[(][^\n]*" "" text "${text}")  # each job has an overload
   # Mark whatever can follow a name, and drop the rest of the line.
   string(REGEX REPLACE "( final| : | = | {|[[({;])[^\n]*" "@" text "${text}")
   string(REPLACE "]" "" text "${text}")

@@ -26,11 +26,7 @@ namespace imgcache {
 namespace jobs {
 namespace {
 
-ParticleOptions particle_options(const AlignJob& job) {
-  return {job.options.preprocessing, job.diameter_angstroms};
-}
-
-Settings settings_of(const AlignJob& job) {
+Settings align_settings(const AlignJob& job) {
   Settings settings;
   for (const std::string& path : job.particles) settings.add("PARTICLES", path);
   settings.add("REFERENCES", job.references);
@@ -42,7 +38,7 @@ Settings settings_of(const AlignJob& job) {
   settings.add("--top", std::to_string(job.top));
   if (!job.aligned.empty()) settings.add("--aligned", job.aligned);
   if (!job.averages.empty()) settings.add("--averages", job.averages);
-  particle_options(job).add_to(settings);
+  ParticleOptions(job).add_to(settings);
   return settings;
 }
 
@@ -105,7 +101,7 @@ struct AlignOutputs {
   static detail::ListContent content_of(const AlignJob& job, const Input& particles, const Input& references,
                                         bool reversed) {
     detail::ListContent content = list_content(particles.file);
-    content.overrides = particle_options(job).overrides();
+    content.overrides = ParticleOptions(job).overrides();
     content.references = &references.file.reader();
     content.references_reversed = reversed;
     return content;
@@ -154,14 +150,14 @@ void run_align(const AlignJob& job, Run& run) {
   if (job.top > 1 && format != PoseFormat::csv) {
     throw UsageError("--top needs CSV output: in STAR or LST, each row would count as another particle");
   }
-  particle_options(job).check_usage();
+  ParticleOptions(job).check_usage();
   const Input particles = run.open_images(job.particles);
   const Input references = run.open_references(job.references);
   require_planes(particles);
   require_planes(references);
 
   AlignOptions search = job.options;
-  search.preprocessing = particle_options(job).resolve(particles);
+  search.preprocessing = ParticleOptions(job).resolve(particles);
   if (format == PoseFormat::star && std::exchange(search.mirror, false)) {
     run.note(job.poses, "STAR cannot hold a mirror, so none is searched");
   }
@@ -175,7 +171,7 @@ void run_align(const AlignJob& job, Run& run) {
   std::optional<AlignOutputs> outputs;
   if (run.is_root()) outputs.emplace(job, run, particles, references, reversed.has_value());
   if (outputs && !job.report.empty()) outputs->report.emplace(run, job.report, particles, search);
-  SavedAlignments saved(run, job.poses, particles, settings_of(job));
+  SavedAlignments saved(run, job.poses, particles, align_settings(job));
 
   Timeline& timeline = run.timeline();
   timeline.enter("Preparing the references");
@@ -206,7 +202,7 @@ void run_align(const AlignJob& job, Run& run) {
     if (averager) averager->add(batch, best_of(result.rows.bytes));
     if (!job.aligned.empty())
       result.images = aligned_particles(run.context(), batch, best_of(result.rows.bytes),
-                                        particle_options(job).overrides());
+                                        ParticleOptions(job).overrides());
     timeline.enter(waiting);
   };
   pass.write = [&](const BatchResult& result) {

@@ -20,11 +20,7 @@ namespace {
 
 constexpr std::string_view class_columns = "class,size,resolution,unit";
 
-ParticleOptions particle_options(const ClassifyJob& job) {
-  return {job.options.preprocessing, job.diameter_angstroms};
-}
-
-Settings settings_of(const ClassifyJob& job) {
+Settings classify_settings(const ClassifyJob& job) {
   Settings settings;
   for (const std::string& path : job.particles) settings.add("PARTICLES", path);
   settings.add("--classes", std::to_string(job.classes));
@@ -33,7 +29,7 @@ Settings settings_of(const ClassifyJob& job) {
   settings.add("--seed", std::to_string(job.options.seed));
   settings.add_switch("--mirror", job.options.mirror);
   settings.add_number("--max-shift", job.options.max_shift);
-  particle_options(job).add_to(settings);
+  ParticleOptions(job).add_to(settings);
   return settings;
 }
 
@@ -62,7 +58,7 @@ class ClassifyOutputs {
         summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))),
         mirrors_(job.options.mirror) {
     detail::ListContent content = list_content(particles.file);
-    content.overrides = particle_options(job).overrides();
+    content.overrides = ParticleOptions(job).overrides();
     table_.emplace(run,
                    run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
                    content);
@@ -116,7 +112,7 @@ void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment
 void run_classify(const ClassifyJob& job, Run& run) {
   if (job.classes < 1) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
-  particle_options(job).check_usage();
+  ParticleOptions(job).check_usage();
   const Input particles = run.open_images(job.particles);
   require_planes(particles);
   const std::int64_t count = particles.images.size();
@@ -124,7 +120,7 @@ void run_classify(const ClassifyJob& job, Run& run) {
     throw FileError(particles.path,
                     fmt::format("{} cannot make {} classes", count_images(count), job.classes));
   ClassifyOptions search = job.options;
-  search.preprocessing = particle_options(job).resolve(particles);
+  search.preprocessing = ParticleOptions(job).resolve(particles);
   // The progress counts each particle once, over all iterations that are left.
   std::optional<std::int64_t> resumed_at;
   search.progress = [&](const ClassifyProgress& at) {
@@ -145,7 +141,7 @@ void run_classify(const ClassifyJob& job, Run& run) {
     if (!job.report.empty())
       report.emplace(run, job.report, particles,
                      AlignOptions{.max_shift = search.max_shift, .preprocessing = search.preprocessing});
-    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", settings_of(job))
+    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", classify_settings(job))
                        .resumed(particles.images.shape());
     hooks.before = [&](const detail::IterationStart& start) {
       run.timeline().enter("Saving progress");

@@ -15,7 +15,7 @@ namespace imgcache {
 namespace jobs {
 namespace {
 
-void check_usage(const CcfJob& job) {
+void check_ccf_usage(const CcfJob& job) {
   const bool maps = !job.maps.empty();
   const bool peaks = !job.peaks.empty();
   const bool matrix = !job.matrix.empty();
@@ -104,7 +104,7 @@ void correlate(const CcfJob& job, Run& run, const Input& images, const Input& re
 }
 
 void run_ccf(const CcfJob& job, Run& run) {
-  check_usage(job);
+  check_ccf_usage(job);
   const Input images = run.open_images(job.images);
   if (!job.references.empty()) return correlate(job, run, images, run.open_references(job.references));
   map_images(run, images, job.maps,

@@ -64,7 +64,7 @@ void check_classes(const SelectJob& job, const PoseTable& table) {
                               job.from.value_or(0), *present.begin(), *present.rbegin()));
 }
 
-void check_usage(const SelectJob& job) {
+void check_select_usage(const SelectJob& job) {
   const PoseFormat format = pose_format(job.output);
   if (format == PoseFormat::csv && !job.keep_poses) throw UsageError("--no-poses needs STAR or LST output");
   if (format == PoseFormat::csv && !job.references.empty())
@@ -185,7 +185,7 @@ void write_rows(const Chosen& chosen, PoseOutput output, Run& run) {
 
 void run_select(const SelectJob& job, Run& run) {
   require_input_names({job.poses});
-  check_usage(job);
+  check_select_usage(job);
   const PoseFormat format = pose_format(job.output);
   std::optional<detail::OpenFile> particles;
   if (!job.particles.empty()) particles = run.open_file(job.particles);

@@ -64,7 +64,7 @@ std::string own_table(const std::string& averages) {
   return table_name(file, dataset);
 }
 
-CountsTable read_table(const std::string& path) {
+CountsTable read_counts_table(const std::string& path) {
   const std::string_view name = path.ends_with(".counts.csv") ? "count" : "size";
   const detail::TextFile file{detail::InputFile(path)};
   detail::CsvReader rows(file, std::array{name});
@@ -114,7 +114,7 @@ std::vector<std::int64_t> read_untied_counts(const std::string& averages,
                                              const std::vector<std::string>& paths, std::int64_t images) {
   std::optional<CountsTable> found;
   for (const std::string& path : paths) {
-    CountsTable table = read_table(path);
+    CountsTable table = read_counts_table(path);
     if (!table.stack.empty()) continue;
     if (std::ssize(table.counts) != images)
       throw FileError(path, fmt::format("has {} rows for {} images", table.counts.size(), images));
@@ -150,7 +150,7 @@ void move_other_counts(Run& run, const std::string& averages) {
   const std::string table = usual_table(averages);
   std::optional<std::string> other;
   try {
-    other = stack_of(read_table(table));
+    other = stack_of(read_counts_table(table));
   } catch (const FileError&) {
     return;  // it serves no stack
   }
@@ -192,7 +192,7 @@ std::vector<std::int64_t> read_class_counts(const std::string& averages, std::in
   std::exception_ptr damage;
   for (const std::string& path : tables) {
     try {
-      auto counts = read_table(path).counts;
+      auto counts = read_counts_table(path).counts;
       if (mark && mark->counts == checksum_of(counts) && std::ssize(counts) == images) return counts;
     } catch (const FileError&) {
       damage = std::current_exception();

@@ -11,6 +11,10 @@ namespace imgcache::jobs {
 
 /// How align and classify take their particles.
 struct ParticleOptions {
+  template <class Job>
+  explicit ParticleOptions(const Job& job)
+      : given(job.options.preprocessing), diameter_angstroms(job.diameter_angstroms) {}
+
   Preprocessing given;
   std::optional<double> diameter_angstroms;
 

@@ -38,11 +38,31 @@ Moments moments_of_signal(const std::vector<float>& image, std::int64_t box) {
   return moments;
 }
 
+double signal_sigma(const jobs::Phantom& phantom, const SimulationOptions& options,
+                    detail::Workers& workers) {
+  std::vector<Moments> views(options.views);
+  workers.parallel_for(options.views, 1, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t view = begin; view < end; ++view) {
+      std::vector<float> image(options.box * options.box);
+      phantom.project(view, {}, 1, image.data());
+      views[view] = moments_of_signal(image, options.box);
+    }
+  });
+  Moments all;
+  for (const Moments& view : views)
+    all = {all.count + view.count, all.sum + view.sum, all.squares + view.squares};
+  const double mean = all.sum / all.count;
+  return std::sqrt(all.squares / all.count - mean * mean);
+}
+
 }  // namespace
 
 struct Simulation::State {
   State(const SimulationOptions& given, int threads)
-      : options(given), workers(threads), phantom(given.box, given.views), scale(1 / signal_sigma()) {}
+      : options(given),
+        workers(threads),
+        phantom(given.box, given.views),
+        scale(1 / signal_sigma(phantom, given, workers)) {}
 
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& visit) {
     workers.parallel_for(count, 1, [&](std::int64_t begin, std::int64_t end) {
@@ -58,20 +78,6 @@ struct Simulation::State {
     const jobs::Point offset{random.uniform(-limit, limit), random.uniform(-limit, limit)};
     const auto [cos, sin] = detail::cos_sin_degrees(alpha);
     return {reference, {alpha, -(cos * offset.x + sin * offset.y), sin * offset.x - cos * offset.y, mirror}};
-  }
-
-  double signal_sigma() {
-    std::vector<Moments> views(options.views);
-    for_each(options.views, [&](std::int64_t view) {
-      std::vector<float> image(options.box * options.box);
-      phantom.project(view, {}, 1, image.data());
-      views[view] = moments_of_signal(image, options.box);
-    });
-    Moments all;
-    for (const Moments& view : views)
-      all = {all.count + view.count, all.sum + view.sum, all.squares + view.squares};
-    const double mean = all.sum / all.count;
-    return std::sqrt(all.squares / all.count - mean * mean);
   }
 
   SimulationOptions options;

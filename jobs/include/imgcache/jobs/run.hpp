@@ -101,7 +101,7 @@ struct RunOptions {
   std::vector<std::string> command_line{};  ///< the words that started the job, for a report to show
 
   /// Called on the caller's thread of rank 0, at each change and several times a second in between. It may
-  /// throw to stop the job.
+  /// throw to stop the job, as the check of an Interruption may.
   std::function<void(const JobProgress&)> progress{};
   /// Called on any thread, one call at a time. It must not throw. The summary has the same messages.
   std::function<void(const JobMessage&)> log{};

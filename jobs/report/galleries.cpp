@@ -6,6 +6,7 @@
 #include <imgcache/processors/transform.hpp>
 #include <numeric>
 
+#include "core/moments.hpp"
 #include "pictures/plane.hpp"
 #include "report/html.hpp"
 
@@ -50,8 +51,9 @@ std::string figure(std::string_view images, std::int64_t number, std::string_vie
 std::vector<float> moved_pixels(Run& run, const Input& particles, const ResultStatistics::Particle& particle,
                                 bool invert) {
   std::vector<float> pixels = read_pixels(particles, particle.position);
-  const auto mean = static_cast<float>(std::accumulate(pixels.begin(), pixels.end(), 0.0) /
-                                       static_cast<double>(pixels.size()));
+  detail::Moments moments;
+  moments.add(pixels);
+  const auto mean = static_cast<float>(moments.mean());
   for (float& value : pixels) value = invert ? mean - value : value - mean;
   const Stack image(run.cache(), particles.images.shape(), pixels);
   return transform(run.context(), image, {&particle.found.pose, 1}).to_vector();

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "align/pose_search.hpp"
+#include "core/moments.hpp"
 #include "core/portable.hpp"
 #include "ops/optics.hpp"
 #include "report/html.hpp"
@@ -17,7 +17,11 @@ double percent(std::int64_t part, std::int64_t whole) {
   return whole > 0 ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-double sum_of(std::span<const float> scores) { return std::accumulate(scores.begin(), scores.end(), 0.0); }
+double mean_of(std::span<const float> scores) {
+  detail::Moments moments;
+  moments.add(scores);
+  return moments.mean();
+}
 
 std::string section(std::string_view id, std::string_view heading, std::string_view html) {
   return fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", id, heading, html);
@@ -39,8 +43,7 @@ std::string headlines(const ResultStatistics& results, const ReportedClasses& cl
   html += headline(classes.references != nullptr ? "References" : "Classes",
                    std::to_string(classes.averages.size()));
   if (results.scores.empty()) return html;
-  html += headline("Mean score", fmt::format("{:.3f}", sum_of(results.scores) /
-                                                           static_cast<double>(results.scores.size())));
+  html += headline("Mean score", fmt::format("{:.3f}", mean_of(results.scores)));
   if (results.mirrored == 0) return html;
   return html +
          headline("Mirrored", fmt::format("{:.0f}%", percent(results.mirrored, std::ssize(results.scores))));
@@ -100,13 +103,13 @@ std::string running_mean_charts(std::span<const float> scores) {
   const std::int64_t stretch = detail::divide_up(std::ssize(scores), 50);
   std::vector<ChartPoint> running;
   std::vector<ChartPoint> stretches;
-  double sum = 0;
+  detail::Moments so_far;
   for (std::int64_t first = 0; first < std::ssize(scores); first += stretch) {
     const auto part = scores.subspan(first, std::min(stretch, std::ssize(scores) - first));
     const auto done = static_cast<double>(first + std::ssize(part));
-    sum += sum_of(part);
-    running.push_back({done, sum / done});
-    stretches.push_back({done, sum_of(part) / static_cast<double>(part.size())});
+    so_far.add(part);
+    running.push_back({done, so_far.mean()});
+    stretches.push_back({done, mean_of(part)});
   }
   return paragraph(
              "Alignment is one pass, with no iterations. A step shows where the stack's particles change.") +

@@ -3,10 +3,12 @@
 #include <cmath>
 #include <functional>
 #include <imgcache/jobs/simulation.hpp>
+#include <numeric>
 #include <vector>
 
 #include "core/angles.hpp"
 #include "core/keyed_random.hpp"
+#include "core/moments.hpp"
 #include "core/workers.hpp"
 #include "simulation/phantom.hpp"
 
@@ -19,20 +21,13 @@ constexpr double default_max_shift = 0.075;
 
 constexpr double box_angstroms = 320;
 
-struct Moments {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-};
-
-Moments moments_of_signal(const std::vector<float>& image, std::int64_t box) {
+detail::Moments moments_of_signal(const std::vector<float>& image, std::int64_t box) {
   const std::int64_t centre = box / 2;
-  Moments moments;
+  detail::Moments moments;
   for (std::int64_t y = 0; y < box; ++y) {
     for (std::int64_t x = 0; x < box; ++x) {
-      if (std::hypot(x - centre, y - centre) >= signal_radius * static_cast<double>(box)) continue;
-      const double value = image[y * box + x];
-      moments = {moments.count + 1, moments.sum + value, moments.squares + value * value};
+      if (std::hypot(x - centre, y - centre) < signal_radius * static_cast<double>(box))
+        moments.add(image[y * box + x]);
     }
   }
   return moments;
@@ -40,7 +35,7 @@ Moments moments_of_signal(const std::vector<float>& image, std::int64_t box) {
 
 double signal_sigma(const jobs::Phantom& phantom, const SimulationOptions& options,
                     detail::Workers& workers) {
-  std::vector<Moments> views(options.views);
+  std::vector<detail::Moments> views(options.views);
   workers.parallel_for(options.views, 1, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t view = begin; view < end; ++view) {
       std::vector<float> image(options.box * options.box);
@@ -48,11 +43,7 @@ double signal_sigma(const jobs::Phantom& phantom, const SimulationOptions& optio
       views[view] = moments_of_signal(image, options.box);
     }
   });
-  Moments all;
-  for (const Moments& view : views)
-    all = {all.count + view.count, all.sum + view.sum, all.squares + view.squares};
-  const double mean = all.sum / all.count;
-  return std::sqrt(all.squares / all.count - mean * mean);
+  return std::sqrt(std::accumulate(views.begin(), views.end(), detail::Moments()).variance());
 }
 
 }  // namespace

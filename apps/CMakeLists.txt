@@ -1,10 +1,11 @@
 find_package(CLI11 2.1 REQUIRED)
 
 add_executable(imgcache_command
-  main.cpp bench.cpp correlation_commands.cpp file_commands.cpp particle_commands.cpp
-  bench/bench_files.cpp bench/cache_workloads.cpp bench/file_workloads.cpp bench/workloads.cpp
+  main.cpp bench.cpp correlation_commands.cpp file_commands.cpp particle_commands.cpp process_command.cpp
+  bench/bench_files.cpp bench/cache_workloads.cpp bench/file_workloads.cpp bench/operation_workloads.cpp
+  bench/workloads.cpp
   support/command_line.cpp support/common_flags.cpp support/completion.cpp support/flags.cpp
-  support/interrupt.cpp support/messages.cpp support/watchdog.cpp)
+  support/interrupt.cpp support/messages.cpp support/optics_flags.cpp support/watchdog.cpp)
 imgcache_options(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
 target_include_directories(imgcache_command PRIVATE .)

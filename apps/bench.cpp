@@ -14,9 +14,11 @@
 namespace imgcache::app {
 namespace {
 
+constexpr std::string_view all_operations = "operations";
+
 struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
-  std::vector<std::string> chosen;  ///< empty: all
+  std::vector<std::string> chosen;  ///< empty: all but the operations
   std::optional<std::int64_t> count;
   bool once = false;
 };
@@ -37,8 +39,28 @@ std::string parse_workload(const std::string& name) {
   for (const Workload& workload : workloads()) names.push_back(workload.name);
   for (const CacheWorkload& workload : cache_workloads()) names.push_back(workload.name);
   for (const FileWorkload& workload : file_workloads()) names.push_back(workload.name);
+  names.push_back(all_operations);
+  for (const OperationWorkload& workload : operation_workloads()) names.push_back(workload.name);
   if (std::find(names.begin(), names.end(), name) != names.end()) return name;
   throw InvalidArgument(fmt::format("'{}' is not one of {}", name, fmt::join(names, ", ")));
+}
+
+void print_rate(std::string_view workload, std::int64_t box, double rate, std::string_view unit) {
+  print(fmt::format(R"({{"peer": "imgcache", "workload": "{}", "box": {}, "rate": {:.4g}, "unit": "{}"}})",
+                    workload, box, rate, unit) +
+        "\n");
+}
+
+void bench_operations(const BenchOptions& options, std::int64_t count, Cache& cache, Context& context) {
+  const auto is_named = [&](std::string_view name) { return std::ranges::count(options.chosen, name) > 0; };
+  for (const std::int64_t box : options.boxes) {
+    std::optional<Stack> images;
+    for (const OperationWorkload& workload : operation_workloads()) {
+      if (!is_named(all_operations) && !is_named(workload.name)) continue;
+      if (!images) images = operation_input(cache, context, box, count);
+      print_rate(workload.name, box, measure_operation(workload, context, *images), "images/s");
+    }
+  }
 }
 
 void bench(const BenchOptions& options, int threads, Cache& cache, Context& context) {
@@ -51,11 +73,7 @@ void bench(const BenchOptions& options, int threads, Cache& cache, Context& cont
   };
   const auto measure = [&](const auto& all, auto& input, std::int64_t box) {
     for (const auto& workload : all) {
-      if (!is_chosen(workload)) continue;
-      print(
-          fmt::format(R"({{"peer": "imgcache", "workload": "{}", "box": {}, "rate": {:.4g}, "unit": "{}"}})",
-                      workload.name, box, workload.measure(input), workload.unit) +
-          "\n");
+      if (is_chosen(workload)) print_rate(workload.name, box, workload.measure(input), workload.unit);
     }
   };
   for (const std::int64_t box : options.boxes) {
@@ -64,6 +82,7 @@ void bench(const BenchOptions& options, int threads, Cache& cache, Context& cont
     data.once = options.once;
     measure(workloads(), data, box);
   }
+  bench_operations(options, setting.count, cache, context);
   measure(cache_workloads(), setting, 0);
   BenchFiles files(setting);
   measure(file_workloads(), files, 0);
@@ -81,7 +100,8 @@ Command bench_command() {
           "--box 128,256 --workload maps,peaks",
           {{"--box", "N,...", "Box sizes; default: 64,128,200,256",
             set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
-           {"--workload", "NAME,...", "Workloads; default: all", set_list(options->chosen, parse_workload)},
+           {"--workload", "NAME,...", "Workloads; default: all but those of `operations`",
+            set_list(options->chosen, parse_workload)},
            {"--count", "N", "Images for maps; the others take a share; default: 16384 on a GPU, else 64",
             set_integer(options->count, 1)},
            hidden(toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler",

@@ -21,6 +21,7 @@ Command map_command(Command command, std::string output_help, MapJob::Function f
 Command info_command();
 Command show_command();
 Command convert_command();
+Command process_command();
 Command ccf_command();
 Command ccfx_command();
 Command footprint_command();

@@ -6,29 +6,10 @@
 #include <utility>
 
 #include "commands.hpp"
+#include "support/optics_flags.hpp"
 
 namespace imgcache::app {
 namespace {
-
-constexpr double shortest_length = 1e-3;
-constexpr double longest_length = 1e9;
-
-/// Returns whether there was one.
-bool remove_angstrom_suffix(std::string_view& text) {
-  for (const std::string_view suffix : {"A", "a", "\xC3\x85", "\xE2\x84\xAB"}) {
-    if (text.size() <= suffix.size() || !text.ends_with(suffix)) continue;
-    text.remove_suffix(suffix.size());
-    return true;
-  }
-  return false;
-}
-
-Setter set_angstroms(std::optional<double>& length) {
-  return [&length](std::string_view text) {
-    remove_angstrom_suffix(text);
-    length = parse_number(text, shortest_length, longest_length);
-  };
-}
 
 CtfMode parse_ctf_mode(const std::string& name) {
   if (name == "auto") return CtfMode::automatic;
@@ -42,8 +23,8 @@ CtfMode parse_ctf_mode(const std::string& name) {
 void add_preprocessing_flags(std::vector<Flag>& flags, Preprocessing& given,
                              std::optional<double>& diameter_angstroms) {
   const auto set_diameter = [&given, &diameter_angstroms](std::string_view text) {
-    std::optional<double>& diameter = remove_angstrom_suffix(text) ? diameter_angstroms : given.diameter;
-    diameter = parse_number(text, 1, longest_length);
+    const Diameter diameter = parse_diameter(text);
+    (diameter.angstroms ? diameter_angstroms : given.diameter) = diameter.length;
   };
   flags.insert(
       flags.end(),
@@ -54,13 +35,11 @@ void add_preprocessing_flags(std::vector<Flag>& flags, Preprocessing& given,
        {"--bin", "N", "Compare in a box N times smaller; poses stay in the input's pixels",
         set_integer(given.bin, 1)},
        toggle("--invert", "Invert the particles' contrast", given.invert),
-       {"--pixel-size", "ANGSTROMS", "The particles' pixel size, if their files lack it or have it wrong",
-        set_angstroms(given.pixel_size)},
+       pixel_size_flag(given.pixel_size),
        offering("auto weight flip none",
                 {"--ctf", "MODE", "auto (default: weight if the particles have a CTF), weight, flip or none",
                  [&given](const std::string& name) { given.ctf = parse_ctf_mode(name); }}),
-       toggle("--phase-flipped", "The particles' phases are flipped already, although they do not say so",
-              given.phase_flipped)});
+       phase_flipped_flag(given.phase_flipped)});
 }
 
 AlignMethod parse_method(const std::string& name) {

@@ -1,17 +1,77 @@
+#include <cmath>
+#include <imgcache/image/arithmetic.hpp>
+#include <imgcache/image/select.hpp>
 #include <imgcache/jobs/custom.hpp>
+#include <imgcache/processors/mean.hpp>
 
 #include "ranks/shared_pass.hpp"
 #include "run/launch.hpp"
+#include "run/particle_options.hpp"
 
 namespace imgcache {
+namespace jobs {
+namespace {
+
+Stack map_batch(const MapJob& job, Run& run, const Stack& batch) {
+  if (!job.pixel_size && !job.phase_flipped) return job.function(run.context(), batch);
+  const detail::HeaderOverrides overrides{job.pixel_size, job.phase_flipped};
+  return job.function(run.context(),
+                      batch.with_headers([overrides](Header& header, std::int64_t /*position*/) {
+                        overrides.apply(header);
+                      }));
+}
+
+/// One bad image would otherwise leave nothing of the mean.
+Stack finite_results(Run& run, const Input& input, const Stack& results, std::int64_t position) {
+  std::vector<std::int64_t> finite;
+  for (std::int64_t i = 0; const Statistics& own : statistics(run.context(), results)) {
+    Status status = std::isfinite(own.mean) ? Status::ok : Status::not_finite;
+    if (status == Status::ok) finite.push_back(i);
+    if (status != Status::ok && position + i < input.images.size())
+      mark_unreadable(input, input.first + position + i, status);
+    run.count(status);
+    ++i;
+  }
+  return std::ssize(finite) == results.size() ? results : select(run.context(), results, finite);
+}
+
+/// Rank 0 adds all results in their order, so the number of devices does not change the mean.
+void write_mean(const MapJob& job, Run& run, const Input& input) {
+  StackWriter* writer = run.is_root() ? &run.outputs().stack(job.output) : nullptr;
+  Accumulator sums(run.context(), Accumulator::Keeps::sums);
+  run_pass(run, input,
+           {.compute = [&](const Stack& batch,
+                           BatchResult& result) { result.images = map_batch(job, run, batch); },
+            .write =
+                [&](const BatchResult& result) {
+                  sums.add(finite_results(run, input, result.images.value(), result.position));
+                }});
+  if (writer == nullptr) return;
+  if (sums.count() == 0)
+    throw FileError(input.path, "has no image whose pixels are all finite, so there is no mean");
+  run.tell_failures();
+  run.naming_inputs([&] {
+    const Stack average = sums.mean();
+    writer->append(job.after_mean ? job.after_mean(run.context(), average) : average);
+  });
+}
+
+void run_map(const MapJob& job, Run& run) {
+  const Input input = run.open_images(job.images);
+  if (job.mean) return write_mean(job, run, input);
+  map_images(run, input, job.output,
+             [&](const Stack& batch, std::int64_t /*position*/) { return map_batch(job, run, batch); });
+}
+
+}  // namespace
+}  // namespace jobs
 
 JobSummary run(const MapJob& job, const RunOptions& options) {
   if (!job.function) throw UsageError(job.name + " needs a function");
-  return jobs::launch({.name = job.name, .computes = true, .shares = true}, options, [&](jobs::Run& run) {
-    map_images(
-        run, run.open_images(job.images), job.output,
-        [&](const Stack& batch, std::int64_t /*position*/) { return job.function(run.context(), batch); });
-  });
+  if (job.pixel_size && !(*job.pixel_size > 0 && std::isfinite(*job.pixel_size)))
+    throw UsageError("--pixel-size must be positive");
+  return jobs::launch({.name = job.name, .computes = true, .shares = true}, options,
+                      std::bind_front(jobs::run_map, job));
 }
 
 JobSummary run(const CustomJob& job, const RunOptions& options) {

@@ -41,6 +41,20 @@ using Workload = Measurement<BenchData>;
 using CacheWorkload = Measurement<const BenchSetting>;
 using FileWorkload = Measurement<BenchFiles>;
 
+/// An everyday operation, which bench/operations.py compares with the copy rate or with PyTorch.
+struct OperationWorkload {
+  std::string_view name;
+  Stack (*run)(Context& context, const Stack& images);
+};
+
+std::span<const OperationWorkload> operation_workloads();
+
+/// Noise with CTFs, already on the device: `count` images of 128 pixels, or as many pixels in another box.
+Stack operation_input(Cache& cache, Context& context, std::int64_t box, std::int64_t count);
+
+/// Checks the result against the CPU's, and returns the images a second.
+double measure_operation(const OperationWorkload& workload, Context& context, const Stack& images);
+
 std::span<const Workload> workloads();
 std::span<const CacheWorkload> cache_workloads();
 std::span<const FileWorkload> file_workloads();

@@ -64,7 +64,7 @@ class Subcommand {
   void declare(const std::string& group, std::vector<Flag> flags) {
     for (Flag& flag : flags) {
       if (std::ranges::count(command_.unlisted, flag.names) > 0) flag.hidden = true;
-      declare(flag)->group(flag.hidden ? "" : group);
+      declare(flag)->trigger_on_parse(flag.in_order)->group(flag.hidden ? "" : group);
       flags_.push_back(std::move(flag));
     }
   }

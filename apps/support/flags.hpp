@@ -26,6 +26,7 @@ struct Flag {
   bool several = false;   ///< a positional argument that takes one word or more
   bool hidden = false;    ///< accepted, but not in the help
   std::string choices{};  ///< the usual values, parted by spaces, for completion
+  bool in_order = false;  ///< may be repeated, and is set when it is met
 
   bool is_positional() const { return !names.starts_with('-'); }
   std::string long_name() const { return names.substr(names.find(',') + 1); }

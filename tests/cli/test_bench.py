@@ -41,3 +41,9 @@ def test_runs_the_chosen_workloads():
     result = run("bench --box 16 --count 2 --workload maps,hit_few")
     assert [json.loads(line)["workload"] for line in result.stdout.splitlines()] == ["maps", "hit_few"]
     fail("bench --workload nap", "nap", "maps", status=2)
+
+
+def test_checks_and_times_the_operations(host_device):
+    result = run("bench --box 17 --count 1 --workload operations", device=host_device)
+    names = [json.loads(line)["workload"] for line in result.stdout.splitlines()]
+    assert {"normalise", "mask", "mean", "lowpass", "bin", "ctf_flip", "frc"} < set(names)

@@ -13,6 +13,7 @@ LINES = {
     "info": "info a.mrcs",
     "show": "show a.mrcs -o out.png",
     "convert": "convert a.mrcs out.h5",
+    "process": "process a.mrcs --normalise -o out.h5",
     "ccf": "ccf a.mrcs a.mrcs -o out.h5",
     "ccfx": "ccfx a.mrcs a.mrcs -o out.h5",
     "footprint": "footprint a.mrcs -o out.h5",

@@ -25,6 +25,16 @@ TEST_P(SoftMask, IsTheAlignersByDefault) {
   EXPECT_INVALID(mask(context(), image(Pixels({8, 8})), {.edge = -1}));
 }
 
+TEST_P(SoftMask, FollowsEachPixelSizeInAngstroms) {
+  const Shape shape{40, 40};
+  Stack images = with_pixel_size(stack({Pixels(shape, 1), Pixels(shape, 1)}), 2);
+  const MaskOptions options{.diameter = 60, .angstroms = true};
+  EXPECT_TRUE(agrees(mask(context(), images, options)[1], oracle::mask(shape, 30)));
+  images.set_header(1, with_pixel_size(stack({Pixels({2})}), 3).header(0));
+  EXPECT_TRUE(agrees(mask(context(), images, options), {oracle::mask(shape, 30), oracle::mask(shape, 20)}));
+  EXPECT_THAT([&] { mask(context(), image(Pixels(shape)), options); }, is_refused_with("pixel size"));
+}
+
 IMGCACHE_TEST_ON_EACH_DEVICE(SoftMask);
 
 }  // namespace

@@ -18,6 +18,14 @@ struct MapJob {
   /// once. A result should not depend on where the batches are cut.
   Function function{};
   std::string name = "map";  ///< the output's producer
+
+  /// Writes only the mean of the results, without those that are not finite, and `after_mean` of that if
+  /// given.
+  bool mean = false;
+  Function after_mean{};
+  /// These put the inputs' headers right first, as in Preprocessing.
+  std::optional<double> pixel_size{};
+  bool phase_flipped = false;
 };
 JobSummary run(const MapJob& job, const RunOptions& options = {});
 

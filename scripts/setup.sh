@@ -55,6 +55,18 @@ install_test_packages() {
   install_test_libraries chromium libegl-mesa0 libgl1-mesa-dri relion strace
 }
 
+# install_python_tools FOLDER [REQUIREMENT...]: a venv that sees the system's packages, with nanobind and those.
+install_python_tools() {
+  [[ -x $1/bin/pip ]] || /usr/bin/python3 -m venv --system-site-packages "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check nanobind==3.1.0 "${@:2}"
+}
+
+# configure_tests [CMAKE_OPTION...]: `build`, with all that the tests need.
+configure_tests() {
+  install_python_tools build/venv
+  configure build -DIMGCACHE_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python" "$@"
+}
+
 # configure FOLDER [CMAKE_OPTION...]: an existing folder keeps its generator and its options.
 configure() {
   local folder=$1 first_time=()

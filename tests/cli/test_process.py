@@ -31,18 +31,18 @@ def _stacks(_in_fresh_folder):
 
 def write_particles(path, stack, defoci, pixel_size):
     optics = {
-        "rlnOpticsGroup": [1],
-        "rlnImagePixelSize": [pixel_size],
-        "rlnVoltage": [300],
-        "rlnSphericalAberration": [2.7],
-        "rlnAmplitudeContrast": [0.1],
+        "OpticsGroup": [1],
+        "ImagePixelSize": [pixel_size],
+        "Voltage": [300],
+        "SphericalAberration": [2.7],
+        "AmplitudeContrast": [0.1],
     }
     particles = {
-        "rlnImageName": [f"{i + 1}@{stack}" for i in range(len(defoci))],
-        "rlnDefocusU": defoci,
-        "rlnDefocusV": defoci,
-        "rlnDefocusAngle": 0 * defoci,
-        "rlnOpticsGroup": [1] * len(defoci),
+        "ImageName": [f"{i + 1}@{stack}" for i in range(len(defoci))],
+        "DefocusU": defoci,
+        "DefocusV": defoci,
+        "DefocusAngle": 0 * defoci,
+        "OpticsGroup": [1] * len(defoci),
     }
     write_star(path, optics=optics, particles=particles)
 
@@ -167,7 +167,7 @@ def test_the_example_loop_finds_the_poses_without_downloading_particles():
     example = Path(os.environ["IMGCACHE_BIN"]).with_name("example_alignment_loop")
     if not example.exists():
         pytest.skip("the examples are not built")
-    run("simulate set --count 60 --box 64 --references 1 --snr 5")
+    run("simulate set --count 60 --box 64 --views 1 --snr 5")
     clean = read_images("set/particles.mrcs")
     size = json.loads(run("info set/particles.mrcs --json").stdout)["pixel_size"]
     defoci = np.linspace(10000, 25000, len(clean))
@@ -180,7 +180,7 @@ def test_the_example_loop_finds_the_poses_without_downloading_particles():
     assert int(result.stdout.split()[-2]) < 32 * 32 * 4
     run("align raw.star set/references.mrcs -o whole.star")
     found, expected = (read_star(name)["particles"] for name in ("loop.star", "whole.star"))
-    assert np.array_equal(found["rlnDefocusU"], expected["rlnDefocusU"])
-    assert np.median(angle_between(found["rlnAnglePsi"], expected["rlnAnglePsi"])) < 2
-    for origin in ("rlnOriginXAngst", "rlnOriginYAngst"):
+    assert np.array_equal(found["DefocusU"], expected["DefocusU"])
+    assert np.median(angle_between(found["AnglePsi"], expected["AnglePsi"])) < 2
+    for origin in ("OriginXAngst", "OriginYAngst"):
         assert np.median(np.abs(found[origin] - expected[origin])) < 0.4 * size

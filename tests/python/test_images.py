@@ -142,7 +142,10 @@ def test_copies_and_lists_keep_their_headers(cache, simulated):
         np.testing.assert_equal([dict(image.header) for image in copy], headers)
     assert list(Stack(stack).indices) == [4, 5, 6, 7, 8]
     for image in Stack(stack, pixel_size=3)[1], Image(stack[1], pixel_size=3):
-        assert (image.pixel_size, image.header["ctf"]) == (3, headers[1]["ctf"])
+        assert (image.pixel_size, image.header["ctf"]) == (
+            3,
+            headers[1]["ctf"].replace(" 2.7 10 ", " 2.7 3 "),
+        )
     references = simulated / "references.mrcs"
     listed = imgcache.align(list(stack), references)
     assert_array_equal(listed["score"], imgcache.align(stack, references)["score"])

@@ -2,7 +2,7 @@ find_package(Imath 3 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
 add_library(imgcache_formats STATIC
-  header_losses.cpp open_reader.cpp open_writer.cpp output_format.cpp pixel_statistics.cpp pixel_type.cpp
+  header_losses.cpp open_reader.cpp open_writer.cpp output_format.cpp pixel_type.cpp
   signature.cpp skipping.cpp
   file/file_copy.cpp file/file_name.cpp file/file_stamp.cpp file/gzip_content.cpp file/input_file.cpp
   file/output_file.cpp file/text_file.cpp file/update_lock.cpp
@@ -24,5 +24,3 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_definitions(imgcache_formats PRIVATE IMGCACHE_HAS_F16C)
   set_source_files_properties(pixel_type_f16c.cpp PROPERTIES COMPILE_OPTIONS -mf16c)
 endif()
-# Lets the sums vectorise. It brings in no OpenMP runtime.
-set_source_files_properties(pixel_statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

@@ -129,7 +129,13 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   } else if (const auto list = read_image_list(*file)) {
     return open_list_reader(list, options, outer);
   }
-  return open_mrc_reader(std::move(file), options, counted);  // last, because old files have no signature
+  try {
+    return open_mrc_reader(std::move(file), options, counted);  // last, because old files have no signature
+  } catch (const FileError& error) {
+    const std::string extension = lower_case_extension(name.file);
+    if (error.code() || (extension != ".star" && extension != ".lst")) throw;
+    throw FileError(name.file, save_as_utf8);
+  }
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ TEST_F(ListTest, TextAsPeopleSaveItGivesTheSameImages) {
   for (const std::string& clean : {star, lst}) {
     std::string utf16 = "\xFF\xFE";
     for (const char c : clean) utf16 += {c, '\0'};
-    EXPECT_THAT(open_failure(list(utf16, "wide.star")), HasSubstr("wide.star: is not UTF-8 text"));
+    EXPECT_THAT(open_failure(list(utf16, "wide.star")), HasSubstr("wide.star: is not a text file in UTF-8"));
     texts.insert(texts.end(), {"\xEF\xBB\xBF" + clean, "My particles\n\n" + clean,
                                clean.substr(0, clean.size() - 1), replaced(clean, "\n", "\r\n"),
                                replaced(clean, "\n", "\r"), replaced(clean, "\n", " \n\n# note\n  ")});

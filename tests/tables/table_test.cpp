@@ -268,7 +268,7 @@ TEST_F(TableTest, AnyTableIsReadAndWritten) {
   EXPECT_THAT(failure_of([] { read_table(save("bare.csv", "1,2\n3,4\n")); }),
               HasSubstr("bare.csv: line 1: has numbers"));
   EXPECT_THAT(failure_of([] { read_table(save("wide.csv", std::string("\xFF\xFEx\0\n\0", 6))); }),
-              HasSubstr("wide.csv: is not UTF-8"));
+              HasSubstr("wide.csv: is not a text file in UTF-8"));
   EXPECT_THAT(files(), Not(Contains("picks.lst")));
 }
 

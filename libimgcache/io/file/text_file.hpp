@@ -60,9 +60,9 @@ class TextFile {
   std::size_t first_row_ = 0;
 };
 
-/// Ends the message for a file that has zero bytes, where text is expected.
+/// The cause to give for a file that has zero bytes, where text is expected.
 constexpr const char* save_as_utf8 =
-    "is not UTF-8 text, as it has zero bytes; save UTF-16 or a spreadsheet as UTF-8 text";
+    "is not a text file in UTF-8, as it has zero bytes; save a table in UTF-16 or a spreadsheet as UTF-8";
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/moments.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/driver.hpp"
 #include "io/hdf5/target.hpp"
-#include "io/pixel_statistics.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
@@ -16,17 +16,17 @@ constexpr std::int64_t float_datatype = 7;
 
 /// As EMAN2 defines them: deviations are over n - 1.
 void set_statistics(Header& header, std::span<const float> pixels) {
-  PixelStatistics statistics;
+  Moments statistics;
   statistics.add(pixels);
   const auto count = static_cast<double>(pixels.size());
   const auto zeros = static_cast<double>(std::ranges::count(pixels, 0.0F));
   const double mean = statistics.mean();
-  const double deviations = statistics.squared_deviations();
+  const double deviations = statistics.squares_about(statistics.mean());
   const double mean_nonzero = mean * count / std::max(count - zeros, 1.0);
   const double deviations_nonzero = std::max(deviations - zeros * mean * mean_nonzero, 0.0);
 
-  header.set("minimum", double{statistics.minimum()});
-  header.set("maximum", double{statistics.maximum()});
+  header.set("minimum", double{statistics.minimum});
+  header.set("maximum", double{statistics.maximum});
   header.set("mean", mean);
   header.set("sigma", std::sqrt(deviations / std::max(count - 1, 1.0)));
   header.set("square_sum", deviations + count * mean * mean);

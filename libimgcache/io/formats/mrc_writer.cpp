@@ -3,10 +3,10 @@
 #include <cmath>
 #include <vector>
 
+#include "core/moments.hpp"
 #include "io/file/output_file.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/mrc_header.hpp"
-#include "io/pixel_statistics.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
@@ -70,14 +70,14 @@ class MrcWriter final : public Writer {
     const bool known = std::isfinite(statistics_.mean());
     const auto pixels = static_cast<double>(count_ * shape_.size());
     // The standard's marks for unknown values: dmax < dmin, dmean below both, and rms < 0.
-    header.dmin = known ? statistics_.minimum() : 0;
-    header.dmax = known ? statistics_.maximum() : -1;
+    header.dmin = known ? statistics_.minimum : 0;
+    header.dmax = known ? statistics_.maximum : -1;
     header.dmean = known ? static_cast<float>(statistics_.mean()) : -2;
     // Validators compute the deviation in the pixels' own precision, so it is stated only where that
     // suffices.
     constexpr double largest_sum = 1e37;
     constexpr double least_share_of_mean = 2e-6;
-    const double deviations = statistics_.squared_deviations();
+    const double deviations = statistics_.squares_about(statistics_.mean());
     const double rms = std::sqrt(deviations / pixels);
     const bool checkable = known && !float16_ && deviations < largest_sum &&
                            rms >= least_share_of_mean * std::abs(statistics_.mean());
@@ -115,7 +115,7 @@ class MrcWriter final : public Writer {
   std::int64_t count_ = 0;
   std::int64_t end_ = sizeof(MrcHeader);
   Header first_;
-  PixelStatistics statistics_;
+  Moments statistics_;
 };
 
 }  // namespace

@@ -3,10 +3,10 @@
 #include <imgcache/core/bytes.hpp>
 #include <vector>
 
+#include "core/moments.hpp"
 #include "io/file/output_file.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/spider_header.hpp"
-#include "io/pixel_statistics.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
@@ -81,15 +81,15 @@ class SpiderWriter final : public Writer {
       stored.*field = static_cast<float>(*value);
       stored.iangle = 1;
     }
-    PixelStatistics statistics;
+    Moments statistics;
     statistics.add(image);
     if (!std::isfinite(statistics.mean())) return stored;
     stored.imami = 1;
-    stored.fmax = statistics.maximum();
-    stored.fmin = statistics.minimum();
+    stored.fmax = statistics.maximum;
+    stored.fmin = statistics.minimum;
     stored.av = static_cast<float>(statistics.mean());
-    stored.sig = static_cast<float>(
-        std::sqrt(statistics.squared_deviations() / std::max(static_cast<double>(image.size()) - 1, 1.0)));
+    stored.sig = static_cast<float>(std::sqrt(statistics.squares_about(statistics.mean()) /
+                                              std::max(static_cast<double>(image.size()) - 1, 1.0)));
     return stored;
   }
 

@@ -44,10 +44,11 @@ void ImageList::add_image(std::string_view file, std::int32_t number) {
 }
 
 std::optional<ListFormat> list_format_of(const InputFile& file) {
-  const std::string beginning = TextFile::beginning_of(file).value_or("");
+  const auto beginning = TextFile::beginning_of(file);
+  if (!beginning) return std::nullopt;
   // A title or a row of CSV may begin with "data_" too, so a table must follow.
   bool in_block = false;
-  for (std::string_view rest = beginning; !rest.empty();) {
+  for (std::string_view rest = *beginning; !rest.empty();) {
     const std::string_view line = trimmed(rest.substr(0, rest.find('\n')));
     rest.remove_prefix(rest.find('\n') + 1);
     if (begins_lst(line)) return ListFormat::lst;

@@ -14,6 +14,7 @@ from support import (
     noise,
     read_images,
     read_star,
+    read_table,
     run,
     write_mrc,
     write_star,
@@ -181,6 +182,7 @@ def test_the_example_loop_finds_the_poses_without_downloading_particles():
     run("align raw.star set/references.mrcs -o whole.star")
     found, expected = (read_star(name)["particles"] for name in ("loop.star", "whole.star"))
     assert np.array_equal(found["DefocusU"], expected["DefocusU"])
-    assert np.median(angle_between(found["AnglePsi"], expected["AnglePsi"])) < 2
+    plain = np.asarray(read_table("set/truth.csv")["mirror"]) == 0  # the others have no right pose in STAR
+    assert np.median(angle_between(found["AnglePsi"], expected["AnglePsi"])[plain]) < 2
     for origin in ("OriginXAngst", "OriginYAngst"):
-        assert np.median(np.abs(found[origin] - expected[origin])) < 0.4 * size
+        assert np.median(np.abs(found[origin] - expected[origin])[plain]) < 0.4 * size

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._columns import Columns
-from ._errors import InvalidArgument, warn
+from ._errors import FileError, InvalidArgument, warn
 from ._images import Stack
-from ._origins import NO_FILES
+from ._origins import NO_FILES, Origin
 
 _READ = frozenset(
     "image file index tiff_rows checksum reference alpha tx ty dx dy mirror score status".split()
@@ -34,21 +34,29 @@ class Poses:
         self._table = (
             own if isinstance(own, _core.Table) else _copy(Columns(table), images, single or by_position)
         )
-        origin = images._origin or NO_FILES
-        # Files may be slow to open, or gone. They matter only for their names and for the order of TIFF rows.
         names_files = self._table.format() != 0 or self._table.contains("file")
-        if not (names_files or len(origin.paths) > 1 or any(order for _, order in origin.inputs)):
-            origin = NO_FILES
-        positions, rows, notes = self._table.match(
-            images.indices,
-            paths=origin.paths,
-            listed=origin.table,
-            is_part=images._is_part,
-            shape=images._native.shape(),
-            pixel_size=images._native.at(0).pixel_size() if names_files and len(images) > 0 else None,
-            by_position=by_position or single,  # an Image has no number, so it takes any one image's rows
-            **origin.options,
-        )
+
+        def match(origin: Origin) -> tuple[bytearray, bytearray, list[str]]:
+            return self._table.match(
+                images.indices,
+                paths=origin.paths,
+                listed=origin.table,
+                is_part=images._is_part,
+                shape=images._native.shape(),
+                pixel_size=images._native.at(0).pixel_size() if names_files and len(images) > 0 else None,
+                by_position=by_position or single,  # an Image has no number, so it takes any one image's rows
+                **origin.options,
+            )
+
+        # To a table that names no files, they matter only if there are several, or if any is TIFF.
+        origin = images._origin or NO_FILES
+        matters = names_files or len(origin.paths) > 1 or any(order for _, order in origin.inputs)
+        try:
+            positions, rows, notes = match(origin if matters else NO_FILES)
+        except FileError:
+            if names_files:
+                raise
+            positions, rows, notes = match(NO_FILES)  # a copy of the images may outlive their files
         warn(notes)
         self.positions, self.rows = np.frombuffer(positions, np.int64), unpack_poses(rows)
 

@@ -137,6 +137,15 @@ def test_no_table_is_applied_to_tiff_rows_in_the_other_order(cache, pixels):
     assert_array_equal(imgcache.transform(imgcache.open_stack("a.tif", tiff_rows="top"), older), expected)
 
 
+def test_a_copy_takes_poses_after_its_file_is_gone(pixels):
+    imgcache.write_stack(pixels, "a.tif")
+    copy = Stack(imgcache.open_stack("a.tif"))
+    Path("a.tif").unlink()
+    assert_array_equal(
+        imgcache.transform(copy, poses_for([4, 1])), imgcache.transform(pixels, poses_for([4, 1]))
+    )
+
+
 def test_a_sorted_and_filtered_table_gives_the_commands_images(command, simulated):
     particles = simulated / "particles.star"
     poses = pandas.DataFrame(imgcache.align(particles, simulated / "references.mrcs", top=2))

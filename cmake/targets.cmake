@@ -8,7 +8,8 @@ function(imgcache_options target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${IMGCACHE_WERROR})
   if(CMAKE_UNITY_BUILD)  # once the target has all its sources
     cmake_language(EVAL CODE "cmake_language(DEFER CALL imgcache_choose_units ${target})")
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>)  # of other files' names
+    # Each file then sees the local names of others, and is itself read as a header.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow -Wno-subobject-linkage>)
   endif()
 endfunction()
 

@@ -94,7 +94,7 @@ std::vector<double> pixel_sizes(std::string_view operation, const Stack& images)
     sizes.push_back(required_pixel_size(operation, optics, images, position));
     return vary;
   });
-  if (!sizes.empty() && std::ranges::count(sizes, sizes.front()) == std::ssize(sizes)) sizes.resize(1);
+  if (!sizes.empty() && std::ranges::count(sizes, sizes.front()) == std::ssize(sizes)) return {sizes.front()};
   return sizes;
 }
 

@@ -1,4 +1,7 @@
 find_package(GTest REQUIRED)
+if(IMGCACHE_PYTHON)  # what python/ has found is not set in this folder
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+endif()
 
 add_library(imgcache_test_support INTERFACE)
 target_include_directories(imgcache_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})

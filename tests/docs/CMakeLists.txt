@@ -10,20 +10,16 @@ function(read_example page)
   set(CODE "${CMAKE_MATCH_3}" PARENT_SCOPE)
 endfunction()
 
-read_example(README.md)
-file(CONFIGURE OUTPUT readme.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
-add_executable(readme_example ${CMAKE_CURRENT_BINARY_DIR}/readme.cpp)
-target_link_libraries(readme_example PRIVATE imgcache::processors)
-
-read_example(docs/batch.md)
-file(CONFIGURE OUTPUT batch.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
-add_executable(batch_example ${CMAKE_CURRENT_BINARY_DIR}/batch.cpp)
-target_link_libraries(batch_example PRIVATE imgcache::jobs)
-
-read_example(docs/tables.md)
-file(CONFIGURE OUTPUT tables.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
-add_executable(tables_example ${CMAKE_CURRENT_BINARY_DIR}/tables.cpp)
-target_link_libraries(tables_example PRIVATE imgcache::processors)
+# The pages whose example is a whole program, which test_docs.py runs. Each links the target that its #include needs.
+foreach(page README.md docs/batch.md docs/cpp.md docs/operations.md docs/tables.md)
+  cmake_path(GET page STEM name)
+  string(TOLOWER ${name} name)
+  read_example(${page})
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@INCLUDES@@CODE@" @ONLY)
+  add_executable(${name}_example ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  string(REGEX MATCH "processors|jobs" library "${INCLUDES}")
+  target_link_libraries(${name}_example PRIVATE imgcache::${library})
+endforeach()
 
 # The fragments are only compiled. Those of the table are each a cell that is a whole call.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/eman2.md)
@@ -42,7 +38,11 @@ if(IMGCACHE_HAS_CUDA)
   target_sources(docs_fragments PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
 endif()
 
-add_test(NAME docs COMMAND ${IMGCACHE_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(docs PROPERTIES
-  ENVIRONMENT "IMGCACHE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/imgcache;PYTHONDONTWRITEBYTECODE=1"
-  TIMEOUT 900 DISABLED $<NOT:$<BOOL:${IMGCACHE_TEST_PYTHON}>>)
+set(python ${IMGCACHE_TEST_PYTHON})
+set(environment IMGCACHE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/imgcache PYTHONDONTWRITEBYTECODE=1)
+if(IMGCACHE_PYTHON)  # the module loads only in the Python that it was built for
+  set(python ${Python_EXECUTABLE})
+  list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+add_test(NAME docs COMMAND ${python} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(docs PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 DISABLED $<NOT:$<BOOL:${python}>>)

@@ -1,4 +1,4 @@
-"""Runs the manual's commands and Python, and follows its links."""
+"""Runs the manual's commands, C++ and Python, follows its links, and checks its C++ reference."""
 
 import importlib.util
 import os
@@ -85,41 +85,54 @@ def test_other_scripts_parse(page, tmp_path):
 @pages_with(lambda page: blocks(page, "python"))
 def test_python_runs(page, folder):
     if not importlib.util.find_spec("imgcache"):
-        pytest.skip("the Python package is not installed; tests/package/wheel runs this")
+        pytest.skip("the Python package is neither installed nor built with IMGCACHE_PYTHON")
     absent = [name for name in ("torch", "cupy") if not importlib.util.find_spec(name)]
     runnable = [block for block in blocks(page, "python") if not any(name in block for name in absent)]
     assert runnable
     execute(folder, sys.executable, "-c", "\n".join(runnable))
 
 
-def test_the_program_of_the_readme_runs(folder):
-    program = BINARY.with_name("readme_example")
+def run_program(folder, name):
+    program = BINARY.with_name(f"{name}_example")
     if not program.exists():
         pytest.skip("it is built with the tests")
-    execute(folder, program)
-    assert '"count":1,"nx":32,"ny":32' in execute(folder, "imgcache", "info", "map.mrc", "--json")
+    return execute(folder, program)
 
 
-def test_the_program_of_jobs_runs(folder):
-    program = BINARY.with_name("batch_example")
-    if not program.exists():
-        pytest.skip("it is built with the tests")
-    assert "60 particles" in execute(folder, program)
-    assert '"count":60,"nx":16,"ny":16' in execute(folder, "imgcache", "info", "centres.mrcs", "--json")
+@pytest.mark.parametrize(
+    ("name", "printed", "output", "count", "box"),
+    [
+        ("readme", "", "map.mrc", 1, 32),
+        ("batch", "60 particles", "centres.mrcs", 60, 16),
+        ("cpp", "60 particles", "aligned.mrcs", 60, 32),
+        ("operations", "", "average.mrc", 1, 16),
+    ],
+)
+def test_programs_write_their_images(name, printed, output, count, box, folder):
+    assert printed in run_program(folder, name)
+    assert f'"count":{count},"nx":{box},"ny":{box}' in execute(folder, "imgcache", "info", output, "--json")
 
 
 def test_the_program_of_tables_runs(folder):
-    program = BINARY.with_name("tables_example")
-    if not program.exists():
-        pytest.skip("it is built with the tests")
-    execute(folder, program)
+    run_program(folder, "tables")
     assert "_rlnOriginXAngst" in (folder / "out.star").read_text()
 
 
 def test_each_cpp_block_is_compiled():
     """By CMakeLists.txt here, which takes the first of a page."""
-    counts = {page.name: len(blocks(page, "cpp")) for page in PAGES if blocks(page, "cpp")}
-    assert counts == {"README.md": 1, "batch.md": 1, "cache.md": 1, "opengl.md": 1, "tables.md": 1}
+    counts = {page.stem: len(blocks(page, "cpp")) for page in PAGES if blocks(page, "cpp")}
+    assert counts == dict.fromkeys(["README", "batch", "cache", "cpp", "opengl", "operations", "tables"], 1)
+
+
+def test_the_reference_names_exactly_the_public_headers():
+    public = {
+        str(header.relative_to(folder))
+        for folder in ROOT.glob("*/include/imgcache")
+        for header in folder.rglob("*.hpp")
+    }
+    named = re.findall(r"`(?:<imgcache/)?([\w/]+\.hpp)>?`", (ROOT / "docs/cpp.md").read_text())
+    assert "imgcache.hpp" in public
+    assert set(named) == public
 
 
 @pages_with(Path.exists)

@@ -37,6 +37,7 @@ dependencies:
   - nanobind
   - numpy
   - scikit-build-core
+  - tqdm
 
   # The tests
   - gmock

@@ -58,6 +58,7 @@ void write_mean(const MapJob& job, Run& run, const Input& input) {
 
 void run_map(const MapJob& job, Run& run) {
   const Input input = run.open_images(job.images);
+  if (job.prepare) job.prepare(run.cache(), run.context());
   if (job.mean) return write_mean(job, run, input);
   map_images(run, input, job.output,
              [&](const Stack& batch, std::int64_t /*position*/) { return map_batch(job, run, batch); });

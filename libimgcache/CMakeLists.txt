@@ -1,7 +1,7 @@
 add_library(imgcache_core STATIC
   core/bytes.cpp core/collectives.cpp core/forks.cpp core/header.cpp core/eman_ctf.cpp core/host_limits.cpp
   core/interruption.cpp core/leftovers.cpp core/moments.cpp core/pages.cpp core/pose.cpp core/printable.cpp core/shape.cpp
-  core/workers.cpp)
+  core/periodic_check.cpp core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
@@ -17,7 +17,7 @@ add_library(imgcache_cache STATIC
   cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/entry_guard.cpp
   cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
-  image/batches.cpp image/concatenate.cpp image/context.cpp image/copy.cpp image/header_source.cpp
+  image/batches.cpp image/concatenate.cpp image/context.cpp image/copy.cpp image/external.cpp image/header_source.cpp
   image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)
 imgcache_kernels(imgcache_cache image/arithmetic.cu image/select.cu image/statistics.cu)
@@ -30,7 +30,7 @@ if(IMGCACHE_HAS_CUDA)
     COMPILE_DEFINITIONS IMGCACHE_ARCHITECTURES="${IMGCACHE_ARCHITECTURES}")
 endif()
 
-add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp tables/table_stacks.cpp)
+add_library(imgcache STATIC io/open_stack.cpp io/stack_writer.cpp tables/stack_file.cpp tables/table_stacks.cpp)
 add_library(imgcache::imgcache ALIAS imgcache)
 imgcache_internal(imgcache)
 target_link_libraries(imgcache PUBLIC imgcache_cache PRIVATE imgcache_tables)

@@ -2,7 +2,7 @@ add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
-  common/blas.cpp common/late_library.cpp common/matrix_product.cpp common/periodic_check.cpp
+  common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp

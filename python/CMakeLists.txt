@@ -5,12 +5,12 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 # With nanobind's usual -Os, the linker could choose this module's slower copies of the library's inline functions.
 nanobind_add_module(imgcache_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  binding/arrays.cpp binding/cache.cpp binding/files.cpp binding/images.cpp binding/interpreter.cpp
-  binding/join.cpp binding/module.cpp binding/processors.cpp binding/tables.cpp)
-imgcache_internal(imgcache_python)
-target_include_directories(imgcache_python PRIVATE ${PROJECT_SOURCE_DIR}/processors)
+  binding/analysis.cpp binding/arithmetic.cpp binding/arrays.cpp binding/cache.cpp binding/files.cpp
+  binding/headers.cpp binding/images.cpp binding/interpreter.cpp binding/jobs.cpp binding/module.cpp
+  binding/operations.cpp binding/tables.cpp)
+imgcache_options(imgcache_python)
 target_compile_definitions(imgcache_python PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(imgcache_python PRIVATE imgcache::processors imgcache_tables)
+target_link_libraries(imgcache_python PRIVATE imgcache::jobs)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 target_link_options(imgcache_python PRIVATE LINKER:--version-script=${exports})
 if(NOT DEFINED CMAKE_UNITY_BUILD)  # so that nanobind's headers are read once

@@ -47,7 +47,7 @@ install_python_packages() { install_build_packages git python3-dev python3-venv 
 # install_test_libraries [PACKAGE...]: what the build needs to have all its parts and tests, and those.
 install_test_libraries() {
   install_python_packages libegl-dev libgl-dev libopengl-dev libopenmpi-dev openmpi-bin python3-h5py \
-    python3-mrcfile python3-numpy python3-pandas python3-pytest python3-scipy python3-tifffile "$@"
+    python3-mrcfile python3-numpy python3-pandas python3-pytest python3-scipy python3-tifffile python3-tqdm "$@"
 }
 
 # install_test_packages: those, and what the tests need only when they run.

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "cache/named_counters.hpp"
+#include <imgcache/cache/named_counters.hpp>
 #include "core/collectives.hpp"
 #include "core/packing.hpp"
 #include "tables/named_files.hpp"
@@ -217,7 +217,7 @@ std::string Run::stats_json() const {
                {"gpu_memory", cache_ ? Json(cache_->gpu_memory()) : Json()},
                {"slots", cache_ ? Json(cache_->slots()) : Json()},
                {"host_memory", cache_ ? Json(cache_->host_memory()) : Json()}});
-  for (const auto& [name, value] : detail::named_counters(summary_.counters)) object[name] = value;
+  for (const auto& [name, value] : named_counters(summary_.counters)) object[name] = value;
   return object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 

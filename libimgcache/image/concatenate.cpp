@@ -12,7 +12,7 @@ namespace detail {
 namespace {
 
 /// With the parts' headers, and as yet no pixels.
-Stack room_for(Context& context, const std::vector<Stack>& parts) {
+Stack room_for(const std::shared_ptr<Store>& store, const std::vector<Stack>& parts) {
   if (parts.empty()) throw InvalidArgument("concatenate needs at least one stack");
   std::map<std::int64_t, HeaderSource> headers;
   std::int64_t total = 0;
@@ -21,10 +21,34 @@ Stack room_for(Context& context, const std::vector<Stack>& parts) {
     headers[total] = headers_of(part);
     total += part.size();
   }
-  auto whole = std::make_shared<StackState>(state_of(context).store, parts.front().shape(),
-                                            parts.front().domain(), total);
+  auto whole = std::make_shared<StackState>(store, parts.front().shape(), parts.front().domain(), total);
   whole->inherit_headers(HeaderSource::joined(std::move(headers), total));
   return Internals::make<Stack>(std::move(whole));
+}
+
+/// In the parts' own chunks.
+Stack sharing_chunks(const std::shared_ptr<Store>& store, const std::vector<Stack>& parts) {
+  Stack whole = room_for(store, parts);
+  for (std::int64_t done = 0; const Stack& part : parts) {
+    for (std::int64_t position = 0; position < part.size();) {
+      const Piece piece = piece_of(part, position);
+      if (piece.entry->store != store) throw InvalidArgument("the images belong to different caches");
+      Internals::state(whole)->place(done, piece);
+      position += piece.count;
+      done += piece.count;
+    }
+  }
+  return whole;
+}
+
+void read_headers(const Stack& images) {
+  std::vector<Header> all;
+  for (std::int64_t position = 0; position < images.size(); ++position) {
+    all.push_back(images.header(position));
+    Interruption::check();
+  }
+  Internals::state(images)->inherit_headers(
+      HeaderSource([all = std::move(all)](std::int64_t position) { return all[position]; }));
 }
 
 void copy_across(const Piece& to, const Piece& from) {
@@ -40,9 +64,9 @@ void copy_across(const Piece& to, const Piece& from) {
 }  // namespace
 }  // namespace detail
 
-Stack concatenate(Context& context, const std::vector<Stack>& parts) {
+Stack concatenate(Context& context, const std::vector<Stack>& parts, HeaderReading headers) {
   using namespace detail;
-  Stack whole = room_for(context, parts);
+  Stack whole = room_for(state_of(context).store, parts);
   for (std::int64_t done = 0; const Stack& part : parts) {
     for (std::int64_t position = 0; position < part.size();) {
       Piece from = piece_of(part, position);
@@ -54,6 +78,14 @@ Stack concatenate(Context& context, const std::vector<Stack>& parts) {
       Interruption::check();
     }
   }
+  if (headers == HeaderReading::now) read_headers(whole);
+  return whole;
+}
+
+Stack concatenated_view(const std::vector<Stack>& parts) {
+  using namespace detail;
+  Stack whole = sharing_chunks(parts.empty() ? nullptr : Internals::state(parts.front())->store, parts);
+  Internals::state(whole)->writable = false;
   return whole;
 }
 
@@ -71,17 +103,13 @@ Stack map_batches(Context& context, const Stack& images,
     parts.push_back(is_new ? std::move(part) : concatenate(context, {part}));
   };
   images.empty() ? add(images, 0) : images.for_each_batch(add);
+  return sharing_chunks(state_of(context).store, parts);
+}
 
-  Stack whole = room_for(context, parts);
-  for (std::int64_t done = 0; const Stack& part : parts) {
-    for (std::int64_t position = 0; position < part.size();) {
-      const Piece piece = piece_of(part, position);
-      Internals::state(whole)->place(done, piece);
-      position += piece.count;
-      done += piece.count;
-    }
-  }
-  return whole;
+Image as_image(const Stack& one) {
+  if (one.size() != 1)
+    throw InvalidArgument("one image is needed, not a stack of " + std::to_string(one.size()));
+  return one.writable() && detail::piece_of(one, 0).whole() ? detail::only_image(one) : one[0];
 }
 
 }  // namespace imgcache

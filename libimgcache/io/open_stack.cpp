@@ -1,6 +1,7 @@
 #include "io/open_stack.hpp"
 
 #include <algorithm>
+#include <imgcache/io/stack_file.hpp>
 #include <mutex>
 #include <set>
 
@@ -207,7 +208,12 @@ Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
       std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source));
 }
 
+}  // namespace detail
+
+void log_warnings(Cache& cache) { detail::Internals::store(cache)->tell_warnings(); }
+
 void warn_of_losses(const Stack& images, const std::string& path) {
+  using namespace detail;
   const std::optional<OutputFormat> format = output_format_of(path);
   if (images.empty() || images.writable() || !format || format == OutputFormat::eman) return;
   const std::shared_ptr<Entry> first = piece_of(images, 0).entry;
@@ -221,8 +227,6 @@ void warn_of_losses(const Stack& images, const std::string& path) {
   if (const auto losses = describe_losses(file->reader(), metadata, *format, false))
     first->store->defer([line = path + ": " + *losses] { return std::vector{line}; });
 }
-
-}  // namespace detail
 
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options) {
   return detail::OpenFile(path, options).stack_that_warns(cache);

@@ -44,7 +44,4 @@ class OpenFile {
   std::shared_ptr<const Reader> reader_;
 };
 
-/// If these images are a file's, leaves a warning in their cache of what a copy at `path` would lack.
-void warn_of_losses(const Stack& images, const std::string& path);
-
 }  // namespace imgcache::detail

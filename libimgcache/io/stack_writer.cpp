@@ -9,11 +9,11 @@
 #include <set>
 #include <thread>
 
+#include <imgcache/io/stack_file.hpp>
 #include "cache/store.hpp"
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/format.hpp"
-#include "io/open_stack.hpp"
 
 namespace imgcache {
 
@@ -175,7 +175,7 @@ void StackWriter::commit() { worker_->commit(); }
 
 void write_stack(const Stack& images, const std::string& path, const WriteOptions& options) {
   StackWriter writer(path, options);
-  detail::warn_of_losses(images, path);
+  warn_of_losses(images, path);
   writer.append(images);
   writer.commit();
 }

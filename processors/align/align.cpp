@@ -5,10 +5,10 @@
 #include <imgcache/core/error.hpp>
 #include <imgcache/processors/align.hpp>
 
+#include <imgcache/core/periodic_check.hpp>
 #include "align/rescale.hpp"
 #include "align/scaled_search.hpp"
 #include "cache/store.hpp"
-#include "common/periodic_check.hpp"
 #include "core/internals.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
@@ -66,7 +66,7 @@ struct Aligner::State {
            const std::function<void(std::span<const Alignment>)>& take) {
     preprocessor.require_batch(batch);
     std::int64_t latest = 0;
-    const detail::PeriodicCheck reporting(repeating(progress, latest));
+    const PeriodicCheck reporting(repeating(progress, latest));
     const Progress report = [&](std::int64_t done) {
       latest = done;
       if (progress) progress(done);
@@ -84,7 +84,7 @@ struct Aligner::State {
 Aligner::Aligner(Context& context, const Stack& particles, const Stack& references,
                  const AlignOptions& options) {
   const std::int64_t none = 0;
-  const detail::PeriodicCheck reporting(repeating(options.progress, none));
+  const PeriodicCheck reporting(repeating(options.progress, none));
   state_ = std::make_unique<State>(context, particles, checked(references, options), options);
 }
 Aligner::Aligner(Aligner&&) noexcept = default;

@@ -11,11 +11,11 @@
 #include <numeric>
 #include <utility>
 
+#include <imgcache/core/periodic_check.hpp>
 #include "align/scaled_search.hpp"
 #include "classify/half_sets.hpp"
 #include "classify/moves.hpp"
 #include "classify/rank_share.hpp"
-#include "common/periodic_check.hpp"
 #include "core/keyed_random.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"

@@ -6,6 +6,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/context.hpp>
 #include <imgcache/io/file_info.hpp>
@@ -15,16 +16,28 @@
 
 // The private module imgcache._core. The package's Python gives it defaults, documents and NumPy's types.
 
+namespace imgcache {
+struct AlignOptions;
+struct ClassifyOptions;
+}  // namespace imgcache
+
 namespace imgcache::python {
 
 void bind_cache(nb::module_& module);
+void bind_headers(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_tables(nb::module_& module);
-void bind_processors(nb::module_& module);
+void bind_operations(nb::module_& module);
+void bind_arithmetic(nb::module_& module);
+void bind_analysis(nb::module_& module);
+void bind_jobs(nb::module_& module);
 
 OpenOptions read_open_options(const nb::kwargs& keywords);
+WriteOptions read_write_options(const nb::kwargs& keywords);
+AlignOptions read_align_options(const nb::kwargs& keywords);
+ClassifyOptions read_classify_options(const nb::kwargs& keywords);
 
 /// A shape or an offset: x, y and z.
 using Axes = std::array<std::int64_t, 3>;
@@ -51,6 +64,21 @@ void read(const nb::kwargs& keywords, const char* name, T& field) {
   } else if (!nb::try_cast(value, field)) {
     throw nb::type_error((std::string(name) + " cannot be " + nb::repr(value).c_str()).c_str());
   }
+}
+
+/// `names` are in the order of the enumeration.
+template <class Enum>
+void read_choice(const nb::kwargs& keywords, const char* name, const std::vector<std::string>& names,
+                 Enum& field) {
+  std::string given;
+  read(keywords, name, given);
+  const auto found = std::ranges::find(names, given);
+  if (found == names.end()) {
+    std::string choices;
+    for (const std::string& each : names) choices += (choices.empty() ? "" : ", ") + each;
+    throw InvalidArgument(std::string(name) + " cannot be '" + given + "'; there are: " + choices);
+  }
+  field = static_cast<Enum>(found - names.begin());
 }
 
 }  // namespace imgcache::python

@@ -1,10 +1,10 @@
+#include <imgcache/cache/named_counters.hpp>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/printable.hpp>
+#include <imgcache/image/external.hpp>
+#include <imgcache/io/stack_file.hpp>
 
 #include "binding.hpp"
-#include "cache/named_counters.hpp"
-#include "cache/store.hpp"
-#include "image/context_state.hpp"
 
 namespace imgcache::python {
 namespace {
@@ -29,19 +29,13 @@ void make_cache(Cache* cache, const nb::kwargs& keywords) {
 
 nb::dict counters_of(const Cache& cache) {
   nb::dict named;
-  for (const auto& [name, value] : detail::named_counters(cache.counters())) named[name] = value;
+  for (const auto& [name, value] : named_counters(cache.counters())) named[name] = value;
   return named;
 }
 
 std::vector<std::string> take_warnings(Cache& cache) {
-  detail::Internals::store(cache)->tell_warnings();
+  log_warnings(cache);
   return std::exchange(logged_lines(), {});
-}
-
-/// Copies between images run on the cache's own stream.
-void synchronize_streams(Context& context) {
-  context.synchronize();
-  detail::state_of(context).store->queue().synchronize();
 }
 
 }  // namespace
@@ -66,7 +60,7 @@ void bind_cache(nb::module_& module) {
       .def(nb::init<Cache&>())
       .def("stream",
            [](const Context& context) { return reinterpret_cast<std::uintptr_t>(context.stream().native()); })
-      .def("synchronize", synchronize_streams, Released());
+      .def("synchronize", finish_work, Released());
 
   module.def("printable", [](const std::string& text) { return printable(text); });
   module.def("parse_bytes", [](const std::string& text) { return parse_bytes(text); });

@@ -1,6 +1,6 @@
+#include <imgcache/io/stack_file.hpp>
+
 #include "binding.hpp"
-#include "io/open_stack.hpp"
-#include "tables/named_files.hpp"
 
 namespace imgcache::python {
 namespace {
@@ -13,29 +13,50 @@ std::optional<TiffRows> read_tiff_rows(const nb::kwargs& keywords) {
   throw InvalidArgument("tiff_rows cannot be '" + *name + "'; there are: top, bottom");
 }
 
-void open_files(detail::OpenFile* file, const std::vector<std::string>& paths, const nb::kwargs& keywords) {
+void open_files(StackFile* file, const std::vector<std::string>& paths, const nb::kwargs& keywords) {
   const OpenOptions options = read_open_options(keywords);
   const WithoutGil released;
-  new (file) detail::OpenFile(paths, options);
+  new (file) StackFile(paths, options);
 }
 
-nb::tuple info_of(const detail::OpenFile& file) {
-  const FileInfo& info = file.reader().info();
+nb::tuple info_of(const StackFile& file) {
+  const FileInfo& info = file.info();
   return nb::make_tuple(info.format, info.pixel_type, info.count, axes_of(info.shape), info.pixel_size,
                         info.notes);
 }
 
-nb::list inputs_of(const detail::OpenFile& file) {
+nb::list inputs_of(const StackFile& file) {
   nb::list inputs;
-  for (const detail::StackPart& part : parts_of(file.reader(), file.path()))
+  for (const StackFile::Part& part : file.parts())
     inputs.append(nb::make_tuple(part.first, part.tiff_rows ? to_string(*part.tiff_rows) : ""));
   return inputs;
 }
 
 /// Python calls `close()`, so that an unfinished file goes at once, and not when its traceback does.
 struct ClosableWriter {
+  std::string path;
   std::optional<StackWriter> writer;
+
+  StackWriter& open() {
+    if (!writer) throw InvalidArgument(path + ": the writer is closed");
+    return *writer;
+  }
 };
+
+/// It waits for the writing, as the images may be an array that its owner changes next.
+void append_images(ClosableWriter& self, const Stack& images, nb::handle progress) {
+  const WithoutGil released;
+  StackWriter& writer = self.open();
+  if (writer.size() == 0) warn_of_losses(images, self.path);
+  try {
+    released.for_each_batch(images, progress,
+                            [&](const Stack& batch, std::int64_t /*position*/) { writer.append(batch); });
+  } catch (const nb::python_error&) {
+    self.writer.reset();  // a file that lacks some of the images must not be committed
+    throw;
+  }
+  writer.flush();
+}
 
 }  // namespace
 
@@ -46,40 +67,37 @@ OpenOptions read_open_options(const nb::kwargs& keywords) {
   read(keywords, "signed_bytes", options.signed_bytes);
   read(keywords, "skip_bad", options.skip_bad);
   options.tiff_rows = read_tiff_rows(keywords);
+  if (keywords.contains("working_folder")) read(keywords, "working_folder", options.working_folder);
+  return options;
+}
+
+WriteOptions read_write_options(const nb::kwargs& keywords) {
+  WriteOptions options{.tiff_rows = read_tiff_rows(keywords)};
+  read(keywords, "float16", options.float16);
+  read(keywords, "in_place", options.in_place);
+  read(keywords, "force", options.force);
   return options;
 }
 
 void bind_files(nb::module_& module) {
-  nb::class_<detail::OpenFile>(module, "File")
+  nb::class_<StackFile>(module, "File")
       .def("__init__", open_files)
-      .def("skipped", [](const detail::OpenFile& file) { return file.reader().skipped_stacks(); })
+      .def("skipped", &StackFile::skipped)
       .def("inputs", inputs_of)
       .def("info", info_of)
-      .def("unreadable",
-           [](const detail::OpenFile& file, std::int64_t number) {
-             return file.reader().unreadable(detail::position_of_number(file.reader(), number).value());
-           })
-      .def(
-          "stack", [](const detail::OpenFile& file, Cache& cache) { return file.stack_that_warns(cache); },
-          Released());
-
-  module.def("warn_of_losses", detail::warn_of_losses, Released());
+      .def("unreadable", &StackFile::unreadable)
+      .def("stack", &StackFile::stack, Released());
 
   nb::class_<ClosableWriter>(module, "Writer")
       .def("__init__",
            [](ClosableWriter* self, const std::string& path, const nb::kwargs& keywords) {
-             WriteOptions options{.tiff_rows = read_tiff_rows(keywords)};
-             read(keywords, "float16", options.float16);
-             read(keywords, "in_place", options.in_place);
-             read(keywords, "force", options.force);
+             const WriteOptions options = read_write_options(keywords);
              const WithoutGil released;
-             new (self) ClosableWriter{StackWriter(path, options)};
+             new (self) ClosableWriter{path, StackWriter(path, options)};
            })
+      .def("append", append_images)
       .def(
-          "append", [](ClosableWriter& self, const Stack& images) { self.writer.value().append(images); },
-          Released())
-      .def(
-          "commit", [](ClosableWriter& self) { self.writer.value().commit(); }, Released())
+          "commit", [](ClosableWriter& self) { self.open().commit(); }, Released())
       .def(
           "close", [](ClosableWriter& self) { self.writer.reset(); }, Released());
 }

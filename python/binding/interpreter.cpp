@@ -4,7 +4,9 @@
 
 #include <cstdio>
 #include <imgcache/core/error.hpp>
+#include <imgcache/jobs/run.hpp>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace imgcache::python {
@@ -46,6 +48,7 @@ class Leftovers {
 
 const char* name_of(const Error& error) {
   if (dynamic_cast<const InvalidArgument*>(&error) != nullptr) return "InvalidArgument";
+  if (dynamic_cast<const UsageError*>(&error) != nullptr) return "InvalidArgument";
   if (dynamic_cast<const FileError*>(&error) != nullptr) return "FileError";
   if (dynamic_cast<const CacheFull*>(&error) != nullptr) return "CacheFull";
   if (dynamic_cast<const Busy*>(&error) != nullptr) return "Busy";
@@ -56,7 +59,19 @@ const char* name_of(const Error& error) {
   return "Error";
 }
 
+/// At once, as a warning would come only after the wait.
+void tell_of_wait(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }
+
 }  // namespace
+
+// Another thread may be slow to give the GIL up, so a short call does not take it to look for signals.
+WithoutGil::WithoutGil()
+    : thread_(PyEval_SaveThread()),
+      signals_(
+          [this, first = true]() mutable {
+            if (!std::exchange(first, false)) report({}, 0, 0);
+          },
+          std::chrono::milliseconds(100), tell_of_wait) {}
 
 WithoutGil::~WithoutGil() {
   or_sleep_at_exit([&] { PyEval_RestoreThread(thread_); });
@@ -79,14 +94,13 @@ void WithoutGil::report(nb::handle progress, std::int64_t done, std::int64_t tot
   if (failure) std::rethrow_exception(failure);
 }
 
-void WithoutGil::check_signals() const {
-  const auto now = std::chrono::steady_clock::now();
-  if (now - checked_ < std::chrono::milliseconds(100)) return;
-  checked_ = now;
-  report({}, 0, 0);
+void WithoutGil::for_each_batch(const Stack& images, nb::handle progress,
+                                const std::function<void(const Stack&, std::int64_t)>& visit) const {
+  images.for_each_batch([&](const Stack& batch, std::int64_t position) {
+    visit(batch, position);
+    report(progress, position + batch.size(), images.size());
+  });
 }
-
-void WithoutGil::tell(const std::string& line) { std::fprintf(stderr, "imgcache: %s\n", line.c_str()); }
 
 std::vector<std::string>& logged_lines() {
   thread_local std::vector<std::string> lines;

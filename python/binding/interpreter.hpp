@@ -2,14 +2,13 @@
 
 #include <nanobind/nanobind.h>
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <imgcache/core/periodic_check.hpp>
+#include <imgcache/image/stack.hpp>
 #include <memory>
 #include <string>
 #include <vector>
-
-#include "core/interruption.hpp"
 
 // How the library and the interpreter share a process: the GIL, signals, lifetimes, errors and text.
 
@@ -20,7 +19,7 @@ namespace nb = nanobind;
 /// Releases the GIL for its own lifetime. Ctrl-C ends a wait for an image meanwhile.
 class WithoutGil {
  public:
-  WithoutGil() : thread_(PyEval_SaveThread()), interruption_([this] { check_signals(); }, tell) {}
+  WithoutGil();
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
@@ -29,15 +28,13 @@ class WithoutGil {
   /// `progress` may be null.
   void report(nb::handle progress, std::int64_t done, std::int64_t total) const;
 
- private:
-  /// Takes the GIL only now and then, as another thread may be slow to give it up.
-  void check_signals() const;
-  /// At once, as a warning would come only after the wait.
-  static void tell(const std::string& line);
+  /// Stack::for_each_batch(), with a report after each batch.
+  void for_each_batch(const Stack& images, nb::handle progress,
+                      const std::function<void(const Stack&, std::int64_t)>& visit) const;
 
+ private:
   PyThreadState* thread_;
-  mutable std::chrono::steady_clock::time_point checked_ = std::chrono::steady_clock::now();
-  Interruption interruption_;
+  PeriodicCheck signals_;
 };
 
 using Released = nb::call_guard<WithoutGil>;

@@ -7,9 +7,13 @@ NB_MODULE(_core, module) {
   module.attr("version") = IMGCACHE_VERSION;
   translate_errors();
   bind_cache(module);
+  bind_headers(module);
   bind_images(module);
   bind_arrays(module);
   bind_files(module);
   bind_tables(module);
-  bind_processors(module);
+  bind_operations(module);
+  bind_arithmetic(module);
+  bind_analysis(module);
+  bind_jobs(module);
 }

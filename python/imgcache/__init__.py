@@ -1,18 +1,24 @@
-"""Keeps cryo-EM images on the GPU, and correlates, aligns and classifies them there.
+"""Keeps cryo-EM images on the GPU, and filters, correlates, aligns and classifies them there.
 
-    poses = imgcache.align("particles.star", "classes.mrcs")
+    small = imgcache.bin(imgcache.apply_ctf("particles.star", "flip"), 2)
+    poses = imgcache.align(small, "classes.mrcs")
 
 Functions take paths, an `Image`, a `Stack`, or arrays of NumPy, PyTorch or CuPy. Shapes and corners are in
-NumPy's order, with x last. Any thread may call anything.
+NumPy's order, with x last. Any thread may call anything. `imgcache.jobs` runs the command's subcommands.
 """
 
-from . import _libraries  # noqa: F401
+# ruff: noqa: F401 - __all__ is computed, and __init__.pyi lists it for type checkers
+
+from . import _libraries
 
 # isort: split
-from . import _core
+import builtins as _builtins
+
+from . import _core, _operations, jobs
 from ._alignment import Classification, align, average, classify
-from ._arithmetic import Statistics, add, fill, multiply, scale, statistics, subtract
+from ._arithmetic import add, divide, fill, insert_clip, multiply, scale, subtract
 from ._cache import Cache, default_cache, devices, set_default_cache
+from ._concatenate import concatenate, map_batches
 from ._errors import (
     Busy,
     CacheFull,
@@ -24,70 +30,36 @@ from ._errors import (
     InvalidArgument,
     OutOfMemory,
 )
-from ._images import Currency, Image, Stack
-from ._maps import ccf, ccfx, clip, column_sum, fft, footprint, ifft, insert_clip, transform, unwrap
-from ._measures import ScoreMatrix, ccf_matrix, ccf_peaks, edge_mean, find_peak
+from ._headers import Ctf
+from ._image import Currency, Image
+from ._measures import (
+    ScoreMatrix,
+    Statistics,
+    ccf_matrix,
+    ccf_peaks,
+    edge_mean,
+    find_peak,
+    mean,
+    resolution,
+    statistics,
+    sum,
+    variance,
+)
 from ._reading import FileInfo, info, open_stack
-from ._tables import Table, concatenate, join, list_images, read_table, write_table
-from ._writing import write_stack
+from ._stack import Stack
+from ._tables import Table, join, list_images, read_table, write_table
+from ._transform import transform
+from ._writing import StackWriter, write_stack
 
 __version__: str = _core.version
 
-__all__ = [
-    "Busy",
-    "Cache",
-    "CacheFull",
-    "Classification",
-    "Currency",
-    "DeviceError",
-    "DeviceLost",
-    "DeviceUnavailable",
-    "Error",
-    "FileError",
-    "FileInfo",
-    "Image",
-    "InvalidArgument",
-    "OutOfMemory",
-    "ScoreMatrix",
-    "Stack",
-    "Statistics",
-    "Table",
-    "add",
-    "align",
-    "average",
-    "ccf",
-    "ccf_matrix",
-    "ccf_peaks",
-    "ccfx",
-    "classify",
-    "clip",
-    "column_sum",
-    "concatenate",
-    "default_cache",
-    "devices",
-    "edge_mean",
-    "fft",
-    "fill",
-    "find_peak",
-    "footprint",
-    "ifft",
-    "info",
-    "insert_clip",
-    "join",
-    "list_images",
-    "multiply",
-    "open_stack",
-    "read_table",
-    "scale",
-    "set_default_cache",
-    "statistics",
-    "subtract",
-    "transform",
-    "unwrap",
-    "write_stack",
-    "write_table",
-]
+globals().update(_operations.functions())
+_public = sorted(_name for _name in globals() if not _name.startswith("_"))
 
 # Tracebacks and help() then show the names that are supported.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+for _name in _public:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__
+
+# `from imgcache import *` leaves bin, filter and sum as Python has them.
+__all__ = [_name for _name in _public if not hasattr(_builtins, _name)]

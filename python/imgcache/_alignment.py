@@ -1,17 +1,19 @@
 """Aligns, averages and classifies 2D particles. docs/alignment.md describes the methods."""
 
+from __future__ import annotations
+
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from . import _core
 from ._errors import warn
-from ._images import Stack
 from ._operands import Images, take
 from ._pixels import working_on
 from ._poses import Poses
 from ._progress import Progress, meter
 from ._results import Rows, pose_table, read_rows, to_rows
+from ._stack import Stack
 
 CtfMode = Literal["auto", "weight", "flip", "none"]
 

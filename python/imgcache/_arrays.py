@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._cache import Cache
@@ -56,11 +57,24 @@ class Borrowed(NamedTuple):
         return axes
 
 
-def borrow(array: Any, cache: Cache, *, convert: bool) -> Borrowed:
-    """With `convert`, an array on the host is copied if it is not laid out as images are."""
-    kind, number = (CPU, 0)
+def device_of(array: Any) -> tuple[int, int]:
+    """DLPack's kind of device, and its number."""
     if hasattr(array, "__dlpack_device__") and not isinstance(array, np.ndarray):
         kind, number = array.__dlpack_device__()
+        return kind, number
+    return CPU, 0
+
+
+def host_array(array: Any) -> NDArray[Any]:
+    if isinstance(array, list | tuple):  # NumPy 1 takes each Image of a list for a number
+        array = [np.array(member) if hasattr(member, "__array__") else member for member in array]
+    only_dlpack = hasattr(array, "__dlpack__") and not hasattr(array, "__array__")
+    return np.from_dlpack(array) if only_dlpack else np.asarray(array)
+
+
+def borrow(array: Any, cache: Cache, *, convert: bool) -> Borrowed:
+    """With `convert`, an array on the host is copied if it is not laid out as images are."""
+    kind, number = device_of(array)
     if kind == CUDA:
         if number != cache._gpu:
             raise InvalidArgument(f"the array is on cuda:{number}, but the cache is on {cache.device}")
@@ -69,10 +83,7 @@ def borrow(array: Any, cache: Cache, *, convert: bool) -> Borrowed:
             raise InvalidArgument("an array on the GPU must be float32 or complex64, and C-contiguous")
         return Borrowed(native, True, array)
 
-    if isinstance(array, list | tuple):  # NumPy 1 takes each Image of a list for a number
-        array = [np.array(member) if hasattr(member, "__array__") else member for member in array]
-    only_dlpack = hasattr(array, "__dlpack__") and not hasattr(array, "__array__")
-    given = np.from_dlpack(array) if only_dlpack else np.asarray(array)
+    given = host_array(array)
     if given.dtype.kind not in "biufc":
         raise TypeError(f"pixels must be an array of numbers, not {type(array).__name__} of {given.dtype}")
     dtype = np.complex64 if given.dtype.kind == "c" else np.float32

@@ -1,14 +1,23 @@
 """Caches, and the one that is used by default."""
 
+from __future__ import annotations
+
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal, Protocol, cast
 
 from . import _core
+from ._errors import InvalidArgument
 
 
-def _bytes(size: int | str) -> int:
+def _gpu_of(device: str) -> int | None:
+    kind, _, number = device.partition(":")
+    return int(number) if kind == "cuda" else None
+
+
+def to_bytes(size: int | str) -> int:
     return _core.parse_bytes(size) if isinstance(size, str) else size
 
 
@@ -21,7 +30,7 @@ class _Size(Protocol):
 
 def _size(get: Callable[[_core.Cache], int], put: Callable[[_core.Cache, int], None], doc: str) -> _Size:
     made = property(
-        lambda self: get(self._native), lambda self, size: put(self._native, _bytes(size)), doc=doc
+        lambda self: get(self._native), lambda self, size: put(self._native, to_bytes(size)), doc=doc
     )
     return cast(_Size, made)
 
@@ -50,18 +59,21 @@ class Cache:
         spill_dir: str | os.PathLike[str] | None = None,
         threads: int = 0,
     ) -> None:
-        self._native = _core.Cache(
+        self._handle = _core.Cache(
             device=device,
-            gpu_memory=None if gpu_memory is None else _bytes(gpu_memory),
+            gpu_memory=None if gpu_memory is None else to_bytes(gpu_memory),
             slots=slots,
             policy=policy,
-            host_memory=None if host_memory is None else _bytes(host_memory),
+            host_memory=None if host_memory is None else to_bytes(host_memory),
             spill_dir=os.fsdecode(spill_dir or ""),
             threads=threads,
         )
-        kind, _, number = self.device.partition(":")
-        self._gpu = int(number) if kind == "cuda" else None
+        self._gpu = _gpu_of(self.device)
         self._of_thread = threading.local()
+
+    @property
+    def _native(self) -> _core.Cache:
+        return self._handle
 
     @property
     def _context(self) -> _core.Context:
@@ -113,6 +125,35 @@ class Cache:
 
     def __repr__(self) -> str:
         return f"<imgcache.Cache on {self.device}, of {self.gpu_memory} bytes>"
+
+
+class JobCache(Cache):
+    """The cache of one of a job's devices, which ends with the job."""
+
+    def __init__(self, native: _core.Cache) -> None:
+        self._gpu, self._thread = _gpu_of(native.device()), threading.get_ident()
+        self._lent: tuple[_core.Cache, _core.Context] | None = None
+
+    @contextmanager
+    def lent(self, native: _core.Cache, context: _core.Context) -> Iterator[None]:
+        self._lent = native, context
+        try:
+            yield
+        finally:
+            self._lent = None
+
+    def _in_use(self) -> tuple[_core.Cache, _core.Context]:
+        if self._lent is None or threading.get_ident() != self._thread:
+            raise InvalidArgument("a job's images serve only within its function, on that function's thread")
+        return self._lent
+
+    @property
+    def _native(self) -> _core.Cache:
+        return self._in_use()[0]
+
+    @property
+    def _context(self) -> _core.Context:
+        return self._in_use()[1]
 
 
 _default: Cache | None = None

@@ -1,4 +1,6 @@
-"""The processors that give numbers."""
+"""The processors that give numbers, or one image for a whole stack."""
+
+from __future__ import annotations
 
 from typing import Any, NamedTuple
 
@@ -6,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._operands import Images, batches, take
+from ._image import Image
+from ._operands import Images, take
 from ._pixels import working_on
 from ._progress import Progress, meter
 from ._results import Rows, match_table, read_rows, to_rows
@@ -19,13 +22,60 @@ class ScoreMatrix(NamedTuple):
     matches: Rows
 
 
+class Statistics(NamedTuple):
+    """Numbers for one image, and arrays for several. All four are NaN where a pixel is not finite."""
+
+    minimum: Any
+    maximum: Any
+    mean: Any
+    sigma: Any
+
+
+def _accumulate(what: str, images: Images, progress: Progress) -> Image:
+    (stack,), _ = take(images)
+    with working_on(stack) as context, meter(what, progress) as report:
+        return Image._of(_core.accumulate(context, stack._native, report, what), stack.cache)
+
+
+def sum(images: Images, *, progress: Progress = None) -> Image:
+    """Each pixel over all images, added in double precision. "ptcl_repr" in the header counts the images."""
+    return _accumulate("sum", images, progress)
+
+
+def mean(images: Images, *, progress: Progress = None) -> Image:
+    """Each pixel's mean over all images, as sum() adds them."""
+    return _accumulate("mean", images, progress)
+
+
+def variance(images: Images, *, progress: Progress = None) -> Image:
+    """Each pixel's mean squared deviation from its mean over all images."""
+    return _accumulate("variance", images, progress)
+
+
+def statistics(image: Images, *, progress: Progress = None) -> Statistics:
+    """The range, the mean and the root of the mean squared deviation of a real image, or of each image."""
+    (stack,), _ = take(image)
+    with working_on(stack) as context, meter("statistics", progress) as report:
+        rows = np.frombuffer(_core.statistics(context, stack._native, report)).reshape(-1, 4)
+    return Statistics(*(rows[0].tolist() if len(stack) == 1 else rows.T))
+
+
+def resolution(curve: Images, threshold: float = 0.143) -> Any:
+    """Where a curve of frc() first falls below the threshold, or else its last ring, in angstroms or pixels.
+
+    A stack of curves gives an array.
+    """
+    (stack,), single = take(curve)
+    with working_on(stack):
+        found = [_core.resolution(stack._native.at(i), threshold) for i in range(len(stack))]
+    return found[0] if single else np.array(found)
+
+
 def edge_mean(images: Images, *, progress: Progress = None) -> Any:
     """The mean of the ends, sides or surface: a float for one image, and an array for a stack."""
     (stack,), single = take(images)
-    means = np.empty(len(stack), np.float32)
     with working_on(stack) as context, meter("edge_mean", progress) as report:
-        for batch in batches(stack, report):
-            means[batch] = _core.edge_mean(context, stack[batch]._native)
+        means = np.frombuffer(_core.edge_mean(context, stack._native, report)).astype(np.float32)
     return float(means[0]) if single else means
 
 
@@ -39,10 +89,8 @@ def find_peak(
         centred: The maps have the zero shift on their centre pixel.
     """
     (stack,), _ = take(maps)
-    rows = bytearray()
     with working_on(stack) as context, meter("find_peak", progress) as report:
-        for batch in batches(stack, report):
-            rows += _core.find_peak(context, stack[batch]._native, max_shift=max_shift, centred=centred)
+        rows = _core.find_peak(context, stack._native, report, max_shift=max_shift, centred=centred)
     return to_rows(read_rows(rows, "dx dy dz value"))
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from . import _core
 from ._columns import Columns
 from ._errors import FileError, InvalidArgument, warn
-from ._images import Stack
 from ._origins import NO_FILES, Origin
+from ._stack import Stack
 
 _READ = frozenset(
     "image file index tiff_rows checksum reference alpha tx ty dx dy mirror score status".split()

@@ -1,40 +1,40 @@
 """Shows how far a long call is."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
 
 Report = Callable[[int, int], object]
 Progress = Report | bool | None
 
-SECONDS_BETWEEN_LINES = 0.5
+SECONDS_BEFORE_A_BAR = 2  # unless one is asked for
 
 
 @contextmanager
 def meter(name: str, progress: Progress) -> Iterator[Report]:
-    """Gives a function of (done, total): the user's own, one that rewrites a line, or one that is silent."""
+    """Gives a function of (done, total): the user's own, one that moves a bar, or one that is silent."""
     if callable(progress):
         yield progress
         return
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    wanted = on_terminal if progress is None else progress
-    start = time.monotonic()
-    due = start if progress else start + 4 * SECONDS_BETWEEN_LINES
-    shown = False
+    wanted = (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress
+    due = time.monotonic() + (0 if progress else SECONDS_BEFORE_A_BAR)
+    bar: Any = None  # made only when it is due, as that takes longer than a short call
 
     def report(done: int, total: int) -> None:
-        nonlocal due, shown
-        now = time.monotonic()
-        if not wanted or done == 0 or (now < due and not (shown and done == total)):
-            return
-        due, shown = now + SECONDS_BETWEEN_LINES, True
-        rate = done / max(now - start, 1e-9)
-        line = f"{name}: {done:,} of {total:,}, {rate:,.0f} a second, {(total - done) / rate:,.0f} s left"
-        print(f"\r{line:<72}", end="", file=sys.stderr, flush=True)
+        nonlocal bar
+        if bar is not None:
+            bar.update(done - bar.n)
+        elif wanted and time.monotonic() >= due:
+            bar = tqdm(desc=name, initial=done, total=total, unit=" images")
 
     try:
         yield report
     finally:
-        if shown:
-            print(file=sys.stderr)
+        if bar is not None:
+            bar.close()

@@ -1,16 +1,19 @@
 """Opens files."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from . import _core
 from ._arrays import to_shape
 from ._cache import Cache, or_default
 from ._errors import warn
-from ._images import Stack
 from ._origins import Origin, Path, name_of
+from ._pickling import Recipe
+from ._stack import Stack
 from ._tables import Table
 
 Paths = Path | list[str] | tuple[Path, ...] | Sequence[os.PathLike[str]]
@@ -29,7 +32,7 @@ class FileInfo:
     notes: list[str]
 
 
-def _names(paths: Paths) -> list[str]:
+def names_of(paths: Paths) -> list[str]:
     return [name_of(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
 
 
@@ -44,7 +47,7 @@ def info(
 ) -> FileInfo:
     """Reads a file's header. The options are those of open_stack()."""
     file = _core.File(
-        _names(path),
+        names_of(path),
         volume=volume,
         stack=stack,
         signed_bytes=signed_bytes,
@@ -94,11 +97,15 @@ def open_stack(
         images._origin = Origin([], options, inputs, path._native, images.indices)
         warn(cache._native.take_warnings())
         return images
-    names = _names(path)
+    return open_files(names_of(path), cache, options | {"working_folder": os.getcwd()})  # noqa: PTH109
+
+
+def open_files(names: list[str], cache: Cache, options: dict[str, Any]) -> Stack:
     file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
-    absolute = [os.path.join(os.getcwd(), name) for name in names]  # noqa: PTH109, PTH118
+    absolute = [os.path.join(options["working_folder"], name) for name in names]  # noqa: PTH118
     images._origin = Origin(absolute, options, file.inputs())
-    images._skipping_file = file if skip_bad else None
+    images._recipe = Recipe(absolute, options, images.shape)
+    images._skipping_file = file if options["skip_bad"] else None
     warn(cache._native.take_warnings())
     return images

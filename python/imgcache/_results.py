@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import count_images, warn
-from ._images import Stack
+from ._stack import Stack
 
 Rows = NDArray[np.void]
 

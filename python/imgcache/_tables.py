@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from . import _core
 from ._columns import Columns, with_column
 from ._errors import InvalidArgument, warn
-from ._images import Stack
 from ._origins import Path, name_of
 from ._poses import Poses, unpack_poses
 from ._results import STATUSES, Rows, to_rows
+from ._stack import Stack
 from ._unseen import is_temporary
 
 TableFormat = Literal["csv", "star", "lst"]

@@ -1,11 +1,76 @@
 """Writes files."""
 
+from __future__ import annotations
+
+import threading
+from types import TracebackType
+
 from . import _core
-from ._operands import Images, batches, take
+from ._errors import count_images, warn
+from ._operands import Images, take
 from ._origins import Path, name_of
 from ._pixels import working_on
 from ._progress import Progress, meter
 from ._reading import TiffRows
+
+
+class StackWriter:
+    """Writes real images batch by batch. The file appears at commit(); until then an earlier one stays.
+
+    A `with` block commits at its end, unless an exception ends it. The arguments are those of write_stack().
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        float16: bool = False,
+        in_place: bool = False,
+        force: bool = False,
+        tiff_rows: TiffRows = None,
+    ) -> None:
+        self._closed, self._count, self._turn = True, 0, threading.RLock()
+        self._name = name_of(path)
+        self._native = _core.Writer(
+            self._name, float16=float16, in_place=in_place, force=force, tiff_rows=tiff_rows
+        )
+        self._closed = False
+
+    def append(self, images: Images, *, progress: Progress = None) -> None:
+        """Adds images of the shape of those before. They may be changed as soon as this returns."""
+        (stack,), _ = take(images)
+        with self._turn, working_on(stack), meter("write_stack", progress) as report:
+            self._native.append(stack._native, report)
+            self._count += len(stack)
+
+    def commit(self) -> None:
+        """Finishes the file, which needs at least one image, and gives it its name."""
+        with self._turn:
+            try:
+                self._native.commit()
+            finally:
+                self.discard()
+
+    def discard(self) -> None:
+        """Removes the unfinished file. After commit(), it does nothing."""
+        with self._turn:
+            self._closed = True
+            self._native.close()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __enter__(self) -> StackWriter:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        if kind is None and not self._closed:
+            self.commit()
+        self.discard()
+
+    def __del__(self) -> None:
+        if not getattr(self, "_closed", True) and self._count > 0:
+            warn([f"{self._name}: {count_images(self._count)} not written, as commit() was not called"])
 
 
 def write_stack(
@@ -29,12 +94,5 @@ def write_stack(
             EMAN HDF, SPIDER or TIFF that was read so, and otherwise "top".
     """
     (stack,), _ = take(images)
-    writer = _core.Writer(name_of(path), float16=float16, in_place=in_place, force=force, tiff_rows=tiff_rows)
-    try:
-        with working_on(stack), meter("write_stack", progress) as report:
-            _core.warn_of_losses(stack._native, name_of(path))
-            for batch in batches(stack, report):
-                writer.append(stack[batch]._native)
-            writer.commit()
-    finally:
-        writer.close()
+    with StackWriter(path, float16=float16, in_place=in_place, force=force, tiff_rows=tiff_rows) as writer:
+        writer.append(stack, progress=progress)

@@ -2,13 +2,11 @@
 
 #include <stdexcept>
 
-#include "common/periodic_check.hpp"
+#include <imgcache/core/periodic_check.hpp>
 #include "fixture.hpp"
 
 namespace imgcache::test {
 namespace {
-
-using detail::PeriodicCheck;
 
 constexpr Shape box{24, 24};
 

@@ -99,6 +99,15 @@ def test_pointers_are_the_same(library, pixels):
     assert counters["bytes_uploaded"] == counters["bytes_downloaded"] == 0
 
 
+def test_operators_take_tensors_where_they_are(library, pixels):
+    stack = Stack(library.upload(pixels), pixel_size=2)
+    stack += library.upload(pixels[0])
+    result = stack * library.upload(pixels)
+    assert_allclose(library.download(library.from_dlpack(result)), (pixels + pixels[0]) * pixels, atol=1e-5)
+    assert result[0].pixel_size == 2
+    assert imgcache.default_cache().counters()["bytes_downloaded"] == 0
+
+
 def test_views_share_writes_and_constructors_copy(library, pixels):
     tensor = library.upload(pixels)
     view, image, stack = Image.view(tensor[1]), Image(tensor[1]), Stack(tensor)

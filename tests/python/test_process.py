@@ -2,6 +2,7 @@
 
 import gc
 import importlib.util
+import re
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import imgcache
-from imgcache import Stack
+from imgcache import Stack, _libraries
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -26,6 +27,10 @@ LONG_CALLS = {
     "ccf_matrix": lambda stack, progress: imgcache.ccf_matrix(stack, stack[:2], progress=progress),
     "ccf_peaks": lambda stack, progress: imgcache.ccf_peaks(stack, stack[:2], progress=progress),
     "classify": lambda stack, progress: imgcache.classify(stack, 2, iterations=2, progress=progress),
+    "map_batches": lambda stack, progress: imgcache.map_batches(stack, imgcache.fft, progress=progress),
+    "mask": lambda stack, progress: imgcache.mask(stack, progress=progress),
+    "mean": lambda stack, progress: imgcache.mean(stack, progress=progress),
+    "statistics": lambda stack, progress: imgcache.statistics(stack, progress=progress),
     "write_stack": lambda stack, progress: imgcache.write_stack(stack, "out.mrcs", progress=progress),
 }
 
@@ -52,11 +57,11 @@ def test_progress_reaches_the_total_and_ctrl_c_stops(cache, pixels, name):
     assert reports[-1][0] == reports[-1][1] >= 10
 
 
-def test_a_line_shows_progress_only_on_request_or_on_a_terminal(pixels, capsys):
+def test_a_bar_shows_progress_only_on_request_or_on_a_terminal(pixels, capsys):
     imgcache.fft(pixels)
     assert capsys.readouterr().err == ""
     imgcache.fft(pixels, progress=True)
-    assert "fft: 10 of 10, " in capsys.readouterr().err
+    assert re.search(r"fft: 100%.* 10/10 ", capsys.readouterr().err)
 
 
 def test_another_thread_runs_during_a_call_and_can_interrupt_it(pixels):
@@ -167,7 +172,7 @@ def test_the_cuda_libraries_that_pip_installed_come_first(monkeypatch, tmp_path)
     monkeypatch.delitem(sys.modules, "nvidia", raising=False)
     loaded: list[str] = []
     monkeypatch.setattr("ctypes.CDLL", loaded.append)
-    imgcache._libraries.load_cuda_of_pip(13)
+    _libraries.load_cuda_of_pip(13)
     assert loaded == [str(path) for path in paths[:2]]
 
 

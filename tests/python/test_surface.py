@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+import stub
 
 import imgcache
 from imgcache import _core
@@ -37,21 +38,32 @@ def test_the_stub_is_in_step_with_the_module():
             assert ("**" in signature) == bool(node.args.kwarg), node.name
 
 
-def test_only_what_is_listed_is_public():
-    assert public(imgcache) == set(imgcache.__all__)
+def test_the_packages_stub_is_in_step():
+    assert (PACKAGE / "__init__.pyi").read_text() == stub.text(), "run tests/python/stub.py"
 
 
-@pytest.mark.parametrize("name", imgcache.__all__)
-def test_everything_has_a_docstring_and_types(name):
-    thing = getattr(imgcache, name)
+def test_a_star_import_gives_all_that_is_public_but_the_names_of_builtins():
+    names: dict[str, object] = {}
+    exec("from imgcache import *", names)
+    assert public(imgcache) - names.keys() == {"bin", "filter", "sum"}
+
+
+THINGS = {name: getattr(imgcache, name) for name in sorted(public(imgcache))}
+THINGS |= {f"jobs.{name}": getattr(imgcache.jobs, name) for name in imgcache.jobs.__all__}
+
+
+@pytest.mark.parametrize("name", THINGS)
+def test_everything_has_a_docstring_and_short_types(name):
+    thing = THINGS[name]
     parts = [thing]
-    if thing in (imgcache.Cache, imgcache.Image, imgcache.Stack):
+    if thing in (imgcache.Cache, imgcache.Image, imgcache.Stack, imgcache.StackWriter):
         parts += [getattr(thing, member) for member in public(thing)]
     for part in parts:
         assert part.__doc__, part
         if inspect.isroutine(part):
             signature = inspect.signature(part)
             assert signature.return_annotation is not signature.empty
+            assert not re.search(r"imgcache\.|numpy\.|collections\.|typing\.", str(signature))
             for each in signature.parameters.values():
                 assert each.name == "self" or each.annotation is not each.empty
             assert set(re.findall(r"^ +([a-z_0-9]+): ", part.__doc__, re.MULTILINE)) <= set(

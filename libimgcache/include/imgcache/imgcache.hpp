@@ -15,10 +15,12 @@
 #include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/context.hpp>
 #include <imgcache/image/copy.hpp>
+#include <imgcache/image/external.hpp>
 #include <imgcache/image/image.hpp>
 #include <imgcache/image/map_pixels.hpp>
 #include <imgcache/image/select.hpp>
 #include <imgcache/image/stack.hpp>
 #include <imgcache/io/files.hpp>
+#include <imgcache/io/stack_file.hpp>
 #include <imgcache/tables/images.hpp>
 #include <imgcache/tables/table.hpp>

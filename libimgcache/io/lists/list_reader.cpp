@@ -33,7 +33,8 @@ class ListReader final : public ListedReader {
     if (star_ != nullptr && star_->lists_tilts()) {
       throw FileError(path(), "is a RELION tomography set: each row names a stack of tilts, not one image");
     }
-    const ListedPaths paths = list_->paths();
+    ListedPaths paths = list_->paths();
+    paths.work_in(this->stacks().working_folder());
     add_files(paths);
     const std::optional<double> box = star_ != nullptr ? star_->box() : std::nullopt;
     check_files(list_->size(), box);

@@ -61,8 +61,19 @@ ListedPaths::ListedPaths(const std::string& list_path, std::string_view home, bo
       list_path.starts_with("/dev/fd/") || list_path == "/dev/stdout" || fs::is_other(list_path, ignored);
 }
 
+void ListedPaths::work_in(const std::string& folder) {
+  if (folder.empty()) return;
+  std::error_code ignored;
+  working_folder_ = fs::weakly_canonical(folder, ignored);
+  if (fs::equivalent(working_folder_, ".", ignored)) {
+    working_folder_.clear();  // so that messages keep the list's own names
+  } else {
+    in_working_folder_ = std::ranges::count(own_folders_, working_folder_) > 0;
+  }
+}
+
 std::optional<std::string> ListedPaths::find(std::string_view name) const {
-  auto here = find_in({}, name);
+  auto here = find_in(working_folder_, name);
   auto there = home_.empty() ? std::nullopt : find_in(home_, name);
   if (!there && here && in_working_folder_ && !is_ours_) return here;
   if (!there) there = find_from_list(name);
@@ -99,7 +110,7 @@ std::vector<std::string> ListedPaths::find_all(std::string_view name) const {
 std::optional<std::string> ListedPaths::note_hidden(const std::vector<std::string_view>& names) const {
   if (!home_.empty() || is_ours_) return std::nullopt;
   for (const std::string_view name : names) {
-    const auto here = find_in({}, name);
+    const auto here = find_in(working_folder_, name);
     const auto there = here ? find_from_list(name) : std::nullopt;
     if (!there || is_same_file(here, there)) continue;
     return in_working_folder_

@@ -18,6 +18,9 @@ class ListedPaths {
   /// if it needs one, so for it the working folder comes last.
   explicit ListedPaths(const std::string& list_path, std::string_view home = {}, bool is_ours = false);
 
+  /// For find() and note_hidden(), `folder` takes the place of the working one, unless it is empty.
+  void work_in(const std::string& folder);
+
   /// A path that holds in the working folder.
   std::optional<std::string> find(std::string_view name) const;
   /// What is found from the list's folder and those above it, wherever the list is read.
@@ -41,6 +44,7 @@ class ListedPaths {
  private:
   std::filesystem::path folder_;
   std::filesystem::path home_;
+  std::filesystem::path working_folder_;            ///< empty for that of the process
   std::vector<std::filesystem::path> own_folders_;  ///< the list's, and those above it
   bool is_ours_;
   bool in_working_folder_ = false;

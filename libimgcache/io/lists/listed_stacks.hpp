@@ -63,6 +63,7 @@ class ListedStacks {
   std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
 
   bool skips_bad() const { return options_.skip_bad; }
+  const std::string& working_folder() const { return options_.working_folder; }
   /// Whether a list included itself, or lists were nested too deeply.
   bool is_refused() const { return refused_; }
   /// Whether to go on. Lists without an end, and a lack of descriptors or memory, are not a stack's damage.

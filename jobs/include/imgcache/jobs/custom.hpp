@@ -26,6 +26,8 @@ struct MapJob {
   /// These put the inputs' headers right first, as in Preprocessing.
   std::optional<double> pixel_size{};
   bool phase_flipped = false;
+  /// Called once for each device, on the thread that will call `function`, as to load a mask into its cache.
+  std::function<void(Cache& cache, Context& context)> prepare{};
 };
 JobSummary run(const MapJob& job, const RunOptions& options = {});
 

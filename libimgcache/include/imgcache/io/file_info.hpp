@@ -32,6 +32,8 @@ struct OpenOptions {
   bool skip_bad = false;
   /// By default `top` for the files of ImageJ, OME and tifffile, and `bottom` for those of other programs.
   std::optional<TiffRows> tiff_rows{};
+  /// Stands for the working folder in finding the stacks that a STAR or LST file names.
+  std::string working_folder{};
 };
 
 struct WriteOptions {

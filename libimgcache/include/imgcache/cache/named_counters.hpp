@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-namespace imgcache::detail {
+namespace imgcache {
 
-/// Under the names that the command and Python show.
+/// Under the names that the command and Python show. Any thread may call it.
 inline std::vector<std::pair<const char*, std::int64_t>> named_counters(const Counters& counters) {
   return {{"hits", counters.hits},
           {"misses", counters.misses},
@@ -25,4 +25,4 @@ inline std::vector<std::pair<const char*, std::int64_t>> named_counters(const Co
           {"bytes_written_to_disk", counters.bytes_written_to_disk}};
 }
 
-}  // namespace imgcache::detail
+}  // namespace imgcache

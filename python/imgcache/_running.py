@@ -1,0 +1,139 @@
+"""What all jobs share: the common keywords, progress, warnings and the summary."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+from . import _core
+from ._cache import JobCache, to_bytes
+from ._errors import InvalidArgument, warn
+from ._operands import Images, call_on_batch
+from ._origins import Path, name_of
+from ._progress import Progress, meter
+from ._reading import Paths, TiffRows, names_of
+from ._stack import Stack
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that every job takes, which are the command's common flags.
+
+    slots, policy, host_memory, spill_dir and threads are as for a Cache. volume, stack, signed_bytes,
+    skip_bad and tiff_rows are as for open_stack(). float16, in_place and force are as for write_stack().
+
+    Attributes:
+        device: As for a Cache, or several that share the images: "cuda:0,1" or "cuda:all".
+        gpu_memory: The budget for each device, in bytes or as "8G".
+        images: Only those of these numbers, such as range(100, 200) or slice(100, None).
+        resume: align() and classify() go on from their checkpoint, if there is one.
+        stats: A file for the caches' counters, as JSON.
+        progress: As for imgcache.align().
+    """
+
+    device: str
+    gpu_memory: int | str | None
+    slots: int
+    policy: Literal["ring", "lru", "scan"] | None
+    host_memory: int | str | None
+    spill_dir: Path | None
+    threads: int
+    images: range | slice | None
+    volume: bool
+    stack: bool
+    signed_bytes: bool | None
+    skip_bad: bool
+    tiff_rows: TiffRows
+    float16: bool
+    in_place: bool
+    force: bool
+    resume: bool
+    stats: Path | None
+    progress: Progress
+
+
+_DEFAULTS = dict.fromkeys(RunOptions.__annotations__) | {"device": "auto", "slots": 65536, "threads": 0}
+_FILES = "output references poses particles aligned averages report peaks matrix spill_dir stats".split()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a job did.
+
+    Attributes:
+        images: How many it worked on or selected.
+        resumed: Of those, how many a checkpoint had results for.
+        failures: How many have no result, as "blank", "not_finite" and "unreadable".
+        counters: As Cache.counters(), summed over all devices.
+        phases: Where the seconds went.
+        messages: The lines that the command would show.
+    """
+
+    images: int
+    resumed: int
+    failures: dict[str, int]
+    counters: dict[str, int]
+    seconds: float
+    phases: dict[str, float]
+    messages: list[str]
+
+
+def ends_of(name: str, numbers: range | slice | None) -> tuple[int, int | None]:
+    if numbers is None:
+        return 0, None
+    if not isinstance(numbers, range | slice):
+        raise TypeError(f"{name} must be a range or a slice, not {numbers!r}")
+    if numbers.step not in (None, 1) or (numbers.start or 0) < 0 or (numbers.stop or 0) < 0:
+        raise InvalidArgument(f"{name} cannot be {numbers!r}, as it takes no step and no negative number")
+    return numbers.start or 0, numbers.stop
+
+
+def diameters(diameter: float | str | None) -> dict[str, float | None]:
+    """From pixels, or from angstroms as "180A"."""
+    try:
+        text = diameter if isinstance(diameter, str) else ""
+        if text.endswith(("A", "a", "\u00c5", "\u212b")):
+            return {"diameter": None, "diameter_angstroms": float(text[:-1])}
+        return {"diameter": None if diameter is None else float(diameter), "diameter_angstroms": None}
+    except ValueError:
+        raise InvalidArgument(
+            f"diameter cannot be {diameter!r}; give pixels, or angstroms as '180A'"
+        ) from None
+
+
+def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
+    for unknown in common.keys() - _DEFAULTS.keys():
+        raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
+    keywords: dict[str, Any] = {**_DEFAULTS, **common, **own, "inputs": names_of(inputs)}
+    keywords |= {key: name_of(keywords[key] or "") for key in _FILES if key in keywords}
+    keywords |= {key: to_bytes(keywords[key]) for key in ("gpu_memory", "host_memory") if keywords[key]}
+    keywords["first"], keywords["last"] = ends_of("images", keywords["images"])
+    keywords["policy"] = keywords["policy"] or ""
+    warnings = _core.JobWarnings()
+    with meter(name, keywords.pop("progress")) as report:
+
+        def watch(done: int, total: int) -> None:
+            warn(warnings.take())
+            if total > 0:
+                report(done, total)
+
+        try:
+            return Summary(*_core.run_job(name, watch, warnings, **keywords))
+        finally:
+            warn(warnings.take())
+
+
+class BatchCaller:
+    """Calls users' functions for the library, with a Cache for each device, which has a thread of its own."""
+
+    def __init__(self) -> None:
+        self._caches: dict[int, JobCache] = {}
+
+    def calling(self, function: Callable[[Stack], Images]) -> Callable[..., _core.Stack]:
+        def call(native: _core.Cache, context: _core.Context, images: _core.Stack) -> _core.Stack:
+            cache = self._caches.setdefault(threading.get_ident(), JobCache(native))
+            with cache.lent(native, context):
+                return call_on_batch(function, Stack._of(images, cache))
+
+        return call

@@ -1,0 +1,289 @@
+"""The command's subcommands as functions, from files to files.
+
+    imgcache.jobs.align("particles.star", "classes.mrcs", "poses.star", device="cuda:all", resume=True)
+
+Keywords have the names of the command's flags, and the outputs have the same bytes. Every job also takes
+those of RunOptions. It makes its own caches, gives its notes as warnings, and stops within a second at
+Ctrl-C. No output takes its name until all are complete.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal
+
+from ._alignment import CtfMode
+from ._errors import InvalidArgument
+from ._image import Image
+from ._operands import Images
+from ._origins import Path
+from ._reading import Paths
+from ._running import BatchCaller, RunOptions, Summary, diameters, ends_of, run
+from ._stack import Stack
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = [
+    "RunOptions",
+    "Summary",
+    "align",
+    "ccf",
+    "ccfx",
+    "classify",
+    "convert",
+    "footprint",
+    "process",
+    "select",
+    "show",
+    "simulate",
+    "transform",
+]
+
+RunOptions.__module__ = Summary.__module__ = __name__
+
+
+def align(
+    particles: Paths,
+    references: Path,
+    output: Path,
+    *,
+    method: Literal["exhaustive", "footprint"] = "exhaustive",
+    exact: bool = False,
+    max_shift: int | None = None,
+    mirror: bool = True,
+    top: int = 1,
+    aligned: Path | None = None,
+    averages: Path | None = None,
+    report: Path | None = None,
+    diameter: float | str | None = None,
+    lowpass: float | None = None,
+    highpass: float | None = None,
+    bin: int = 1,
+    invert: bool = False,
+    pixel_size: float | None = None,
+    ctf: CtfMode = "auto",
+    phase_flipped: bool = False,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Finds each particle's best reference and its pose. The other keywords are those of imgcache.align().
+
+    Args:
+        output: The table of poses: .csv, .json, .star or .lst. The checkpoint lies beside it.
+        aligned: Gets the particles, moved onto their references.
+        averages: Gets the average of each reference's particles.
+        report: Gets an HTML page with the averages, histograms and timings.
+        diameter: In pixels, or in angstroms as "180A".
+    """
+    return run(
+        "align", particles, common, references=references, output=output, method=method, exact=exact,
+        max_shift=max_shift, mirror=mirror, top=top, aligned=aligned, averages=averages, report=report,
+        lowpass=lowpass, highpass=highpass, bin=bin, invert=invert, pixel_size=pixel_size, ctf=ctf,
+        phase_flipped=phase_flipped, **diameters(diameter),
+    )  # fmt: skip
+
+
+def classify(
+    particles: Paths,
+    classes: int,
+    output: Path,
+    *,
+    iterations: int = 25,
+    seed: int = 1,
+    mirror: bool = False,
+    max_shift: int | None = None,
+    report: Path | None = None,
+    diameter: float | str | None = None,
+    lowpass: float | None = None,
+    highpass: float | None = None,
+    bin: int = 1,
+    invert: bool = False,
+    pixel_size: float | None = None,
+    ctf: CtfMode = "auto",
+    phase_flipped: bool = False,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Sorts particles into classes. The other keywords are those of imgcache.classify() and of align().
+
+    Args:
+        output: The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star.
+    """
+    return run(
+        "classify", particles, common, classes=classes, output=output, iterations=iterations, seed=seed,
+        mirror=mirror, max_shift=max_shift, report=report, lowpass=lowpass, highpass=highpass, bin=bin,
+        invert=invert, pixel_size=pixel_size, ctf=ctf, phase_flipped=phase_flipped, **diameters(diameter),
+    )  # fmt: skip
+
+
+def process(
+    inputs: Paths,
+    output: Path,
+    function: Callable[[Stack], Images] = lambda batch: batch,
+    *,
+    mean: bool = False,
+    after_mean: Callable[[Image], Images] | None = None,
+    pixel_size: float | None = None,
+    phase_flipped: bool = False,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Applies a function to each batch of images, and writes the results in order.
+
+    Args:
+        function: Gives real images, of one shape for all batches. With several devices it is called on their
+            threads at once. Its batch is in the job's own cache, where clone(batch.cache) brings an image.
+        mean: Writes only the mean of the results, without those that are not finite.
+        after_mean: Is applied to that mean.
+        pixel_size: The inputs', in angstroms, in place of their headers'.
+        phase_flipped: The inputs' phases are flipped already, although they do not say so.
+    """
+    if after_mean and not mean:
+        raise InvalidArgument("after_mean needs mean=True")
+    caller = BatchCaller()
+    return run(
+        "process", inputs, common, output=output, function=caller.calling(function), mean=mean,
+        after_mean=after_mean and caller.calling(lambda means: after_mean(means[0])), pixel_size=pixel_size,
+        phase_flipped=phase_flipped,
+    )  # fmt: skip
+
+
+def select(
+    poses: Path,
+    output: Path,
+    *,
+    classes: Iterable[int] | None = None,
+    from_: Literal[0, 1] | None = None,
+    min_score: float | None = None,
+    particles: Path | None = None,
+    by_position: bool = False,
+    references: Path | None = None,
+    keep_poses: bool = True,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Writes the rows of a table of poses that pass all of the tests given.
+
+    Args:
+        from_: Whether `classes` counts from 0, as pictures do, or from 1, as RELION does. STAR needs it.
+        particles: The images that the table is about.
+        by_position: Takes `particles` for the table's own, if they are as many.
+        references: Give STAR and LST their class numbers and directions.
+        keep_poses: False only names the particles, as --no-poses does.
+    """
+    ranges = [(operator.index(number),) * 2 for number in ([] if classes is None else classes)]
+    if classes is not None and not ranges:
+        raise InvalidArgument("classes is empty, so no row would be selected")
+    return run(
+        "select", [], common, poses=poses, output=output, classes=ranges, from_=from_, min_score=min_score,
+        particles=particles, by_position=by_position, references=references, keep_poses=keep_poses,
+    )  # fmt: skip
+
+
+def transform(
+    inputs: Paths, poses: Path, output: Path, *, by_position: bool = False, **common: Unpack[RunOptions]
+) -> Summary:
+    """Writes an image for each row of a table of poses or peaks, moved by that row.
+
+    Args:
+        by_position: Applies the table to any stack that has as many images.
+    """
+    return run("transform", inputs, common, poses=poses, output=output, by_position=by_position)
+
+
+def ccf(
+    inputs: Paths,
+    references: Path | None = None,
+    output: Path | None = None,
+    *,
+    peaks: Path | None = None,
+    matrix: Path | None = None,
+    centred: bool = False,
+    normalise: bool = False,
+    phase: bool = False,
+    linear: bool = False,
+    max_shift: int | None = None,
+    exact: bool = False,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Correlates images with references. The other keywords are those of imgcache.ccf() and ccf_peaks().
+
+    Args:
+        references: None gives the autocorrelation.
+        output: Gets a correlation map for each image.
+        peaks: Gets a table of each image's best reference, shift and score.
+        matrix: Gets every image's score against every reference, as a table or as images.
+    """
+    return run(
+        "ccf", inputs, common, references=references, output=output, peaks=peaks, matrix=matrix,
+        centred=centred, normalise=normalise, phase=phase, linear=linear, max_shift=max_shift, exact=exact,
+    )  # fmt: skip
+
+
+def ccfx(
+    inputs: Paths,
+    references: Path,
+    output: Path,
+    *,
+    rows: range | slice | None = None,
+    sum: bool = True,
+    normalise: bool = False,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Correlates each row with its reference's, as imgcache.ccfx() does.
+
+    Args:
+        rows: Only these, such as range(4, 20).
+    """
+    y0, y1 = ends_of("rows", rows)
+    return run(
+        "ccfx",
+        inputs,
+        common,
+        references=references,
+        output=output,
+        y0=y0,
+        y1=y1,
+        sum=sum,
+        normalise=normalise,
+    )
+
+
+def footprint(
+    inputs: Paths, output: Path, *, circular: bool = False, unwrap: bool = True, **common: Unpack[RunOptions]
+) -> Summary:
+    """Writes each image's rotational footprint, as imgcache.footprint() makes it."""
+    return run("footprint", inputs, common, output=output, circular=circular, unwrap=unwrap)
+
+
+def convert(inputs: Paths, output: Path, **common: Unpack[RunOptions]) -> Summary:
+    """Copies images to the format of the output's extension. A STAR or LST file gets a stack beside it."""
+    return run("convert", inputs, common, output=output)
+
+
+def show(inputs: Paths, output: Path, **common: Unpack[RunOptions]) -> Summary:
+    """Draws up to 256 images in a PNG file, each with its number."""
+    return run("show", inputs, common, output=output)
+
+
+def simulate(
+    output: Path,
+    *,
+    count: int = 1000,
+    box: int = 80,
+    views: int = 32,
+    snr: float = 1,
+    max_shift: float | None = None,
+    seed: int = 1,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Makes noisy particles with known poses.
+
+    Args:
+        output: The folder for particles.mrcs, references.mrcs and truth.csv.
+        views: Of the object. They are the references.
+        snr: The variance of the signal over that of the noise.
+        max_shift: The largest offset on each axis. Default: 0.075 of the box.
+    """
+    return run(
+        "simulate", [], common, output=output, count=count, box=box, views=views, snr=snr,
+        max_shift=max_shift, seed=seed,
+    )  # fmt: skip

@@ -90,8 +90,7 @@ double measure_operation(const OperationWorkload& workload, Context& context, co
     scale(on_host, last, static_cast<float>(distinct_images) / static_cast<float>(images.size()));
   const Statistics wanted = statistics(on_host, expected[expected.size() - 1]);
   const Statistics error = statistics(on_host, minus(on_host, last, expected[expected.size() - 1]));
-  // In the mean, as a frequency at a zero of the CTF may be flipped on one device alone.
-  check_result(std::hypot(error.mean, error.sigma) < 1e-3 * std::hypot(wanted.mean, wanted.sigma),
+  check_result(std::hypot(error.mean, error.sigma) < 1e-5 * std::hypot(wanted.mean, wanted.sigma),
                workload.name);
   return static_cast<double>(images.size()) / seconds;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <imgcache/core/header.hpp>
 #include <optional>
 
@@ -27,6 +28,13 @@ constexpr const char* ctf_key = "ctf";
 
 /// What programs write when they know no pixel size.
 constexpr double placeholder_pixel_size = 1;
+
+/// Along x (0), y or z; 0 if it is not known. EMAN2 leaves its placeholder on the axes that nobody has set.
+inline double pixel_size_along(const Header& header, int axis) {
+  const double x = header.pixel_size().value_or(0);
+  const double* own = axis == 0 || x == 0 ? nullptr : header.find<double>(axis == 1 ? "apix_y" : "apix_z");
+  return own != nullptr && *own > 0 && std::isfinite(*own) && *own != placeholder_pixel_size ? *own : x;
+}
 
 inline void erase_pixel_size(Header& header) {
   for (const char* key : {"apix_x", "apix_y", "apix_z"}) header.erase(key);

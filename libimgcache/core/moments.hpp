@@ -25,8 +25,7 @@ struct Moments {
     weight += its_weight;
     sum += weighted;
     squares += weighted * difference;
-    minimum = its_weight > 0 && pixel < minimum ? pixel : minimum;
-    maximum = its_weight > 0 && pixel > maximum ? pixel : maximum;
+    if (its_weight > 0) widen(pixel, pixel);
   }
 
   /// On the host, and several times as fast. The first pixel of all becomes the pivot unless `keeps_pivot`.
@@ -34,12 +33,19 @@ struct Moments {
 
   /// Both have the same pivot.
   IMGCACHE_INLINE Moments operator+(const Moments& other) const {
-    return {pivot,
-            other.minimum < minimum ? other.minimum : minimum,
-            other.maximum > maximum ? other.maximum : maximum,
-            weight + other.weight,
-            sum + other.sum,
-            squares + other.squares};
+    Moments both{pivot, minimum, maximum, weight + other.weight, sum + other.sum, squares + other.squares};
+    both.widen(other.minimum, other.maximum);
+    return both;
+  }
+
+  IMGCACHE_INLINE void widen(float low, float high) {
+#ifdef __CUDA_ARCH__  // one instruction each, where the CPU would call a function
+    minimum = fminf(low, minimum);
+    maximum = fmaxf(high, maximum);
+#else
+    minimum = low < minimum ? low : minimum;
+    maximum = high > maximum ? high : maximum;
+#endif
   }
 
   IMGCACHE_INLINE bool is_finite() const { return std::isfinite(sum); }

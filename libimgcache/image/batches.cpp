@@ -181,13 +181,16 @@ Stack stack_of_rows(Context& context, const std::vector<float>& values, std::int
 }
 
 void download_to(Context& context, const Stack& records, void* to) {
-  for_each_batch(context, records, nullptr, records.size(), [&](const Batch& batch) {
-    Step step(context);
-    const auto values = step.read(batch.images);
-    step.begin();
-    step.copy_and_wait(static_cast<float*>(to) + batch.position * records.shape().size(), values.get(),
-                       bytes_of<float>(batch.images.size()));
-  });
+  // On the cache's own stream, so that the first are copied while the last are computed.
+  Store& store = *state_of(context).store;
+  for (std::int64_t position = 0; position < records.size();) {
+    const Piece piece = fitting(piece_of(records, position, run_length(records, position)));
+    const EntryGuard guard = store.acquire({piece.entry, Place::gpu});
+    store.queue().copy(static_cast<float*>(to) + position * records.shape().size(),
+                       guard.data() + piece.offset(), bytes_of<float>(piece.size()));
+    store.queue().synchronize();
+    position += piece.count;
+  }
 }
 
 Image only_image(const Stack& result) { return make_image(piece_of(result, 0), false, headers_of(result)); }

@@ -25,15 +25,24 @@ struct SegmentMoments {
     const PixelWalk walk(nx, ny, Team::size);
     PixelPosition at = walk.start(start + team.rank());
     Moments moments{image[0]};
-    // Several loads at once, to hide the memory's delay.
-    constexpr int run = 8;
-    for (int first = team.rank(); first < count; first += run * Team::size) {
+    // Many loads at once, to hide the memory's delay.
+    constexpr int run = 16;
+    const float* next = image + start + team.rank();
+    int left = count - team.rank();
+    for (; left > (run - 1) * Team::size; left -= run * Team::size, next += run * Team::size) {
       float values[run];
       IMGCACHE_UNROLL
-      for (int i = 0; i < run; ++i) values[i] = image[start + std::min(first + i * Team::size, count - 1)];
+      for (int i = 0; i < run; ++i) values[i] = next[i * Team::size];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i, walk.advance(at)) moments.add(values[i], weight(at));
+    }
+    if (left > 0) {
+      float values[run];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < run; ++i) values[i] = i * Team::size < left ? next[i * Team::size] : 0;
       IMGCACHE_UNROLL
       for (int i = 0; i < run; ++i, walk.advance(at)) {
-        if (first + i * Team::size < count) moments.add(values[i], weight(at));
+        if (i * Team::size < left) moments.add(values[i], weight(at));
       }
     }
     moments = team.reduce(moments, Plus());
@@ -50,13 +59,8 @@ const Moments* ImageMoments::find(const float* images, const Weight& weight) con
                                     static_cast<int>(segments_),
                                     weight,
                                     of_segments()};
-  const std::int64_t work = std::min(shape_.size(), segment_pixels);
-  // A team's last sum should be little beside each member's own.
-  if (work <= segment_pixels / 4) {
-    for_each_team<64>(step_.executor(), count_ * segments_, work, body);
-  } else {
-    for_each_team<256>(step_.executor(), count_ * segments_, work, body);
-  }
+  // A small team, whose last sum is little beside each member's own.
+  for_each_team<64>(step_.executor(), count_ * segments_, std::min(shape_.size(), segment_pixels), body);
   return add_segments();
 }
 

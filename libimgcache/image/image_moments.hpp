@@ -21,7 +21,7 @@ class ImageMoments {
   template <class Weight>
   const Moments* find(const float* images, const Weight& weight) const;
 
-  static constexpr std::int64_t segment_pixels = 65536;
+  static constexpr std::int64_t segment_pixels = 16384;
 
  private:
   Moments* of_segments() const;

@@ -143,9 +143,13 @@ Header StackState::header(std::int64_t position) {
   return own ? *own : inherited_(position);
 }
 
-bool StackState::optics_vary() {
-  const std::lock_guard lock(mutex_);
-  return inherited_.optics_vary() || !headers_.empty();
+HeaderSource StackState::share_optics(std::int64_t first, std::int64_t count) {
+  if (!source_) return share_headers(first, count);
+  store->require_own();
+  const auto read = [file = source_](std::int64_t position) { return file->optics(position); };
+  return HeaderSource(read,
+                      inherited_.optics_vary() ? HeaderSource::Optics::vary : HeaderSource::Optics::same)
+      .from(first);
 }
 
 void StackState::set_header(std::int64_t position, Header header) {
@@ -183,9 +187,8 @@ HeaderSource headers_of(const Stack& stack) {
   return Internals::state(stack)->share_headers(Internals::first(stack), stack.size());
 }
 
-Header optics_of(const Stack& stack, std::int64_t position) {
-  Internals::state(stack)->store->require_own();
-  return Internals::state(stack)->optics(Internals::first(stack) + position);
+HeaderSource optics_of(const Stack& stack) {
+  return Internals::state(stack)->share_optics(Internals::first(stack), stack.size());
 }
 
 SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {

@@ -50,9 +50,9 @@ class StackState {
   }
 
   Header header(std::int64_t position);
-  Header optics(std::int64_t position) { return source_ ? source_->optics(position) : header(position); }
+  /// See optics_of().
+  HeaderSource share_optics(std::int64_t first, std::int64_t count);
   bool mixes_pixel_sizes() const { return source_ && source_->mixes_pixel_sizes(); }
-  bool optics_vary();
   void set_header(std::int64_t position, Header header);
   /// Gives the images the headers that they have until set_header().
   void inherit_headers(HeaderSource headers) { inherited_ = std::move(headers); }
@@ -94,9 +94,9 @@ Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = IN
 /// StackState::share_headers() for a slice.
 HeaderSource headers_of(const Stack& stack);
 
-/// Enough of an image's header for its pixel size, CTF and offset, which may be much quicker to read than all
-/// of it.
-Header optics_of(const Stack& stack, std::int64_t position);
+/// Enough of each header for its pixel size, CTF and offset, which may be much quicker to read than all of
+/// it.
+HeaderSource optics_of(const Stack& stack);
 
 /// A pass over a stack while it is at one chunk: that chunk is kept if possible, and the next is uploaded.
 class SweepAt {

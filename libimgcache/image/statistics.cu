@@ -62,7 +62,12 @@ Moments* ImageMoments::of_segments() const { return on_host_.empty() ? on_device
 const Moments* ImageMoments::add_segments() const {
   if (segments_ == 1) return of_segments();
   Moments* const sums = of_segments() + count_ * segments_;
-  for_each_team<32>(step_.executor(), count_, segments_, AddSegments{of_segments(), segments_, sums});
+  const AddSegments body{of_segments(), segments_, sums};
+  if (segments_ > 256) {
+    for_each_team<512>(step_.executor(), count_, segments_, body);
+  } else {
+    for_each_team<32>(step_.executor(), count_, segments_, body);
+  }
   return sums;
 }
 

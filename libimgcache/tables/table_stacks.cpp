@@ -27,8 +27,9 @@ Table Table::with_poses(std::span<const Alignment> poses, const Stack& images) c
   const TableImages own = as_argument(*this, [&] { return open_images(*this); });
   const bool same_box = images.shape() == own.reader->info().shape;
   std::vector scaled(poses.begin(), poses.end());
+  const auto optics = optics_of(images);
   for (std::int64_t row = 0; row < size(); ++row) {
-    const auto from = optics_of(images, row).pixel_size();
+    const auto from = optics(row).pixel_size();
     const auto to = own.reader->optics(own.positions[row]).pixel_size();
     if (same_box && (!from || !to || from == placeholder_pixel_size || to == placeholder_pixel_size))
       continue;

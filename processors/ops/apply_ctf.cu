@@ -19,19 +19,20 @@ struct CtfGain {
 };
 
 std::vector<CtfGain> ctf_gains(const Stack& batch, CtfOperation operation) {
-  std::vector<CtfGain> gains;
-  gains.reserve(batch.size());
-  for_each_optics(batch, WithCtf::yes, std::nullopt, [&](std::int64_t position, const Optics& optics) {
-    const auto refuse = [&](const char* cause) {
-      return InvalidArgument("apply_ctf: image " + std::to_string(batch.index(position)) + cause);
-    };
-    if (!optics.ctf) throw refuse(" has no CTF parameters");
-    auto ctf = ctf_polynomial<double>(*optics.ctf, required_pixel_size("apply_ctf", optics, batch, position));
-    if (!ctf.is_finite()) throw refuse(" has CTF parameters that are not those of a microscope");
-    const bool multiplies = operation == CtfOperation::multiply;
-    if (multiplies && ctf.correction == CtfCorrection::corrected) ctf.correction = CtfCorrection::none;
-    gains.push_back({ctf, multiplies ? CtfMode::weight : CtfMode::flip});
-  });
+  std::vector<CtfGain> gains(batch.size());
+  for_each_optics_at_once(
+      batch, WithCtf::yes, std::nullopt, [&](std::int64_t position, const Optics& optics) {
+        const auto refuse = [&](const char* cause) {
+          return InvalidArgument("apply_ctf: image " + std::to_string(batch.index(position)) + cause);
+        };
+        if (!optics.ctf) throw refuse(" has no CTF parameters");
+        auto ctf =
+            ctf_polynomial<double>(*optics.ctf, required_pixel_size("apply_ctf", optics, batch, position));
+        if (!ctf.is_finite()) throw refuse(" has CTF parameters that are not those of a microscope");
+        const bool multiplies = operation == CtfOperation::multiply;
+        if (multiplies && ctf.correction == CtfCorrection::corrected) ctf.correction = CtfCorrection::none;
+        gains[position] = {ctf, multiplies ? CtfMode::weight : CtfMode::flip};
+      });
   return gains;
 }
 

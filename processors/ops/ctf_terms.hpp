@@ -18,9 +18,9 @@ struct CtfPolynomial {
   Real constant;
   CtfCorrection correction;
 
-  IMGCACHE_INLINE float operator()(Real x, Real y) const {
+  IMGCACHE_INLINE Real phase(Real x, Real y) const {
     const Real square = x * x + y * y;
-    return unit_turn(xx * x * x + xy * x * y + yy * y * y + quartic * square * square + constant).im;
+    return xx * x * x + xy * x * y + yy * y * y + quartic * square * square + constant;
   }
 
   /// False for parameters that are not those of a microscope.
@@ -33,8 +33,12 @@ struct CtfPolynomial {
 
   /// `mode` is weight or flip.
   IMGCACHE_INLINE Weights weights(CtfMode mode, Real x, Real y) const {
-    const float value = (*this)(x, y);
-    if (mode == CtfMode::flip) return {correction == CtfCorrection::none && value < 0 ? -1.0F : 1.0F, 1.0F};
+    const Real turns = phase(x, y);
+    // The sign is taken from the phase, as the sine's rounding would flip a frequency near a zero now and
+    // then.
+    if (mode == CtfMode::flip)
+      return {correction == CtfCorrection::none && turns < std::rint(turns) ? -1.0F : 1.0F, 1.0F};
+    const float value = unit_turn(turns).im;
     return {correction == CtfCorrection::none            ? value
             : correction == CtfCorrection::phase_flipped ? std::abs(value)
                                                          : 1.0F,

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "common/arrays.hpp"
+#include "common/pixels.hpp"
 #include "core/checks.hpp"
 #include "core/header_keys.hpp"
 #include "core/magnification.hpp"
@@ -12,7 +13,6 @@
 #include "image/image_state.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
-#include "ops/optics.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -38,14 +38,28 @@ struct PixelSums {
   }
 };
 
+enum class Total { sum, mean, variance };
+
+IMGCACHE_INLINE float total_of(const Moments& all, Total total) {
+  return static_cast<float>(total == Total::variance ? all.variance()
+                            : total == Total::mean   ? all.mean()
+                                                     : all.pivot * all.weight + all.sum);
+}
+
 struct AddImages {
   PixelSums to;
-  const float* pieces[most_pieces];
-  int counts[most_pieces];
+  bool starts;  ///< there are no sums to read yet
   int first_lane;
+  const float* pieces[most_pieces] = {};
+  int counts[most_pieces] = {};
+  /// For a pass over all images in one lane, which then stores no sums.
+  float* result = nullptr;
+  Total total = Total::sum;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
-    Moments moments = to.load(site.within, site.image);
+    const bool has_pivot = to.squares != nullptr || total == Total::variance;
+    Moments moments =
+        starts ? Moments{has_pivot ? pieces[0][site.within] : 0} : to.load(site.within, site.image);
     int next = wrap(static_cast<int>(site.image) - first_lane, to.lanes);
     IMGCACHE_UNROLL
     for (int piece = 0; piece < most_pieces; ++piece) {
@@ -64,12 +78,16 @@ struct AddImages {
       }
       next -= count;
     }
+    if (result != nullptr) {
+      result[site.flat] = total_of(moments, total);
+      return;
+    }
     to.sums[site.flat] = moments.sum;
-    if (to.squares != nullptr) to.squares[site.flat] = moments.squares;
+    if (to.squares == nullptr) return;
+    to.squares[site.flat] = moments.squares;
+    if (starts && site.image == 0) to.pivots[site.within] = moments.pivot;
   }
 };
-
-enum class Total { sum, mean, variance };
 
 struct WriteTotal {
   PixelSums from;
@@ -79,11 +97,14 @@ struct WriteTotal {
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     Moments all = from.load(site.flat, 0);
-    for (int lane = 1; lane < from.lanes; ++lane) all = all + from.load(site.flat, lane);
+    constexpr int run = 8;  // of loads at once
+    for (int first = 1; first < from.lanes; first += run) {
+      IMGCACHE_UNROLL
+      for (int lane = first; lane < first + run; ++lane)
+        all = all + (lane < from.lanes ? from.load(site.flat, lane) : Moments());
+    }
     all.weight = count;
-    to[site.flat] = static_cast<float>(total == Total::variance ? all.variance()
-                                       : total == Total::mean   ? all.mean()
-                                                                : all.pivot * count + all.sum);
+    to[site.flat] = total_of(all, total);
   }
 };
 
@@ -114,15 +135,17 @@ struct AccumulatorState {
     return {pivots.in(block), sums.in(block), has_squares ? squares.in(block) : nullptr, size, lanes};
   }
 
-  void add(std::span<const Piece> pieces) {
+  /// With a `result`, these are all the images, and there is one lane.
+  void add(std::span<const Piece> pieces, const Piece* result = nullptr, Total total = Total::sum) {
     Step step(context);
-    const auto block = step.modify(arrays.memory());
+    const Piece& target = result != nullptr ? *result : arrays.memory();
+    const auto block = count == 0 ? step.overwrite(target) : step.modify(target);
     std::vector<Step::Ref<const float>> operands;
     for (const Piece& piece : pieces) operands.push_back(step.read(piece));
     step.begin();
-    AddImages body{in(block), {}, {}, static_cast<int>(count % lanes)};
-    if (count == 0 && has_squares)
-      step.executor().queue->copy(body.to.pivots, operands[0].get(), bytes_of<float>(size));
+    AddImages body{result != nullptr ? PixelSums{.size = size, .lanes = 1} : in(block), count == 0,
+                   static_cast<int>(count % lanes)};
+    if (result != nullptr) body.result = block.get(), body.total = total;
     std::int64_t added = 0;
     for (std::size_t i = 0; i < pieces.size(); ++i) {
       body.pieces[i] = operands[i].get();
@@ -146,6 +169,21 @@ struct AccumulatorState {
       run.push_back(std::move(piece));
     }
     return run;
+  }
+
+  /// Starts, or checks the shape. Optics groups are large, so a sample shows whether pixel sizes differ.
+  void admit(const Stack& images) {
+    if (count == 0) start(images);
+    if (images.shape() != shape || images.domain() != domain) {
+      throw InvalidArgument("images of " + describe(images.shape(), images.domain()) +
+                            " cannot be added to those of " + describe(shape, domain));
+    }
+    const HeaderSource headers = optics_of(images);
+    const std::int64_t samples = headers.optics_vary() ? std::min<std::int64_t>(images.size(), 32) : 1;
+    for (std::int64_t i = 0; i < samples && header.pixel_size(); ++i) {
+      const auto own = headers(i * (images.size() - 1) / std::max<std::int64_t>(samples - 1, 1)).pixel_size();
+      if (own && !about_equal(*own, header.pixel_size().value_or(0))) erase_pixel_size(header);
+    }
   }
 
   void add_all(const Stack& images) {
@@ -174,6 +212,29 @@ struct AccumulatorState {
     step.begin();
     for_each(step.executor(), stored_shape(shape, domain), 1,
              WriteTotal{in(block), static_cast<double>(count), total, out.get()});
+    return with_header(piece);
+  }
+
+  Image result_of(const Stack& images, Total total) {
+    if (images.empty()) return result(total);
+    admit(images);
+    // The sums of a few large images would take longer to store and to read than the images.
+    const std::vector<Piece> run = lanes == 1 ? resident_run(images, 0) : std::vector<Piece>();
+    std::int64_t resident = 0;
+    for (const Piece& piece : run) resident += piece.count;
+    if (resident == images.size()) {
+      try {
+        const Piece piece = new_piece(state_of(context).store, shape, domain, 1);
+        add(run, &piece, total);
+        return with_header(piece);
+      } catch (const CacheFull&) {  // NOLINT(bugprone-empty-catch): too few slots for all at once
+      }
+    }
+    add_all(images);
+    return result(total);
+  }
+
+  Image with_header(const Piece& piece) const {
     Image image = make_image(piece);
     image.header() = header;
     image.header().set("ptcl_repr", count);
@@ -205,19 +266,9 @@ Accumulator& Accumulator::operator=(Accumulator&&) noexcept = default;
 Accumulator::~Accumulator() = default;
 
 void Accumulator::add(const Stack& images) {
-  using namespace detail;
   if (images.empty()) return;
-  if (state_->count == 0) state_->start(images);
-  if (images.shape() != state_->shape || images.domain() != state_->domain) {
-    throw InvalidArgument("images of " + describe(images.shape(), images.domain()) +
-                          " cannot be added to those of " + describe(state_->shape, state_->domain));
-  }
+  state_->admit(images);
   state_->add_all(images);
-  const std::optional<double> size = state_->header.pixel_size();
-  const auto differs = [&](const Optics& own) {
-    return own.pixel_size && !about_equal(*own.pixel_size, *size);
-  };
-  if (size && find_optics(images, WithCtf::no, differs)) erase_pixel_size(state_->header);
 }
 
 std::int64_t Accumulator::count() const { return state_->count; }
@@ -229,26 +280,16 @@ Image Accumulator::variance() const {
   return state_->result(Total::variance);
 }
 
-namespace {
-
-Accumulator accumulated(Context& context, const Stack& images, Accumulator::Keeps keeps) {
-  Accumulator accumulator(context, keeps);
-  accumulator.add(images);
-  return accumulator;
-}
-
-}  // namespace
-
 Image sum(Context& context, const Stack& images) {
-  return accumulated(context, images, Accumulator::Keeps::sums).sum();
+  return detail::AccumulatorState(context, false).result_of(images, Total::sum);
 }
 
 Image mean(Context& context, const Stack& images) {
-  return accumulated(context, images, Accumulator::Keeps::sums).mean();
+  return detail::AccumulatorState(context, false).result_of(images, Total::mean);
 }
 
 Image variance(Context& context, const Stack& images) {
-  return accumulated(context, images, Accumulator::Keeps::sums_and_variance).variance();
+  return detail::AccumulatorState(context, true).result_of(images, Total::variance);
 }
 
 }  // namespace imgcache

@@ -12,12 +12,14 @@ namespace imgcache {
 namespace detail {
 namespace {
 
+/// `Square` holds the square of any distance in the image.
+template <class Square>
 struct Background {
   Int3 centre;
-  std::int64_t limit;  ///< the largest square of a distance within the circle
+  Square limit;  ///< the largest square of a distance within the circle
 
   IMGCACHE_INLINE float operator()(const PixelPosition& at) const {
-    const auto square = [](std::int64_t distance) { return distance * distance; };
+    const auto square = [](Square distance) { return distance * distance; };
     return square(at.x - centre.x) + square(at.y - centre.y) + square(at.z - centre.z) > limit ? 1.0F : 0.0F;
   }
 };
@@ -45,14 +47,22 @@ struct Normalised {
   }
 };
 
-std::optional<Background> background_of(Shape shape, std::optional<double> diameter) {
+std::optional<Background<std::int64_t>> background_of(Shape shape, std::optional<double> diameter) {
   if (!diameter) return std::nullopt;
   require_positive("normalise", "the diameter", diameter);
-  const Background background{centre_of(shape),
-                              static_cast<std::int64_t>(std::min(*diameter * *diameter / 4, 0x1p62))};
+  const Background<std::int64_t> background{
+      centre_of(shape), static_cast<std::int64_t>(std::min(*diameter * *diameter / 4, 0x1p62))};
   if (background({}) == 0)
     throw InvalidArgument("normalise: the diameter leaves no background in images of " + to_string(shape));
   return background;
+}
+
+const Moments* measure(const ImageMoments& moments, const float* images, Shape shape,
+                       const std::optional<Background<std::int64_t>>& background) {
+  if (!background) return moments.find(images);
+  constexpr std::int64_t longest_for_int = 32768;  // which a GPU multiplies much faster
+  if (longest_side(shape) > longest_for_int) return moments.find(images, *background);
+  return moments.find(images, Background<int>{background->centre, static_cast<int>(background->limit)});
 }
 
 }  // namespace
@@ -69,7 +79,7 @@ Stack normalise(Context& context, const Stack& images, const NormaliseOptions& o
   using namespace detail;
   require_real("normalise", images);
   const Shape shape = images.shape();
-  const std::optional<Background> background = background_of(shape, options.diameter);
+  const auto background = background_of(shape, options.diameter);
   const Output output{.shape = shape,
                       .keeps = Output::Keeps::header,
                       .scratch_bytes = ImageMoments::bytes_for_each(shape) + bytes_of<Levels>(1)};
@@ -79,7 +89,7 @@ Stack normalise(Context& context, const Stack& images, const NormaliseOptions& o
     const ImageMoments moments(step, shape, count);
     const auto levels = step.scratch<Levels>(count);
     step.begin();
-    const Moments* found = background ? moments.find(pixels.get(), *background) : moments.find(pixels.get());
+    const Moments* found = measure(moments, pixels.get(), shape, background);
     for_each(step.executor(), {count}, 1, UnitVariance{found, levels.get()});
     write_normalised(step.executor(), pixels.get(), shape, count, levels.get(), NAN, out.get());
   });

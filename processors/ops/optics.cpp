@@ -31,38 +31,38 @@ Int3 whole_offset(const Header& header, Shape shape, std::optional<double> pixel
   return within_box(header.find<std::vector<double>>(offset_key));
 }
 
-Optics read_one(const Stack& images, std::int64_t position, WithCtf with_ctf,
-                std::optional<double> pixel_size) {
-  const Header header = optics_of(images, position);
-  return {header.pixel_size(), with_ctf == WithCtf::yes ? header.ctf() : std::nullopt,
-          whole_offset(header, images.shape(), pixel_size)};
+bool has_square_pixels(const Header& header, Shape shape) {
+  const auto same = [x = pixel_size_along(header, 0), &header](int axis) {
+    return std::abs(pixel_size_along(header, axis) - x) <= 0.01 * x;
+  };
+  return (shape.ny == 1 || same(1)) && (shape.nz == 1 || same(2));
 }
 
-/// Goes on while `visit` returns true. Threads share the reading: a GPU aligns a particle in less time than
-/// one thread takes for its header.
+Optics parse(const Header& header, Shape shape, WithCtf with_ctf, std::optional<double> pixel_size) {
+  return {header.pixel_size(), with_ctf == WithCtf::yes ? header.ctf() : std::nullopt,
+          whole_offset(header, shape, pixel_size), has_square_pixels(header, shape)};
+}
+
+/// Goes on while `visit` returns true.
 template <class Visit>
 void visit_while(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size, Visit visit) {
   if (images.empty()) return;
-  const auto& state = Internals::state(images);
-  const Optics first = read_one(images, 0, with_ctf, pixel_size);
+  const HeaderSource headers = optics_of(images);
+  const Optics first = parse(headers(0), images.shape(), with_ctf, pixel_size);
   if (!visit(0, first)) return;
-  if (!state->optics_vary()) {
+  if (!headers.optics_vary()) {
     for (std::int64_t position = 1; position < images.size(); ++position) {
       if (!visit(position, first)) return;
     }
     return;
   }
-  constexpr std::int64_t most = 2048;
-  constexpr std::int64_t worth_a_thread = 32;
+  constexpr std::int64_t most = 4096;
   std::vector<Optics> block;
   for (std::int64_t start = 1; start < images.size(); start += most) {
     Interruption::check();
     block.resize(std::min(most, images.size() - start));
-    state->store->workers()->parallel_for(std::ssize(block), worth_a_thread,
-                                          [&](std::int64_t begin, std::int64_t end) {
-                                            for (std::int64_t i = begin; i < end; ++i)
-                                              block[i] = read_one(images, start + i, with_ctf, pixel_size);
-                                          });
+    for_each_optics_at_once(images.slice(start, start + std::ssize(block)), with_ctf, pixel_size,
+                            [&](std::int64_t position, const Optics& optics) { block[position] = optics; });
     for (std::int64_t position = start; const Optics& optics : block) {
       if (!visit(position++, optics)) return;
     }
@@ -70,6 +70,20 @@ void visit_while(const Stack& images, WithCtf with_ctf, std::optional<double> pi
 }
 
 }  // namespace
+
+void for_each_optics_at_once(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size,
+                             const std::function<void(std::int64_t, const Optics&)>& visit) {
+  const HeaderSource headers = optics_of(images);
+  const auto visit_range = [&, shape = images.shape()](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) visit(i, parse(headers(i), shape, with_ctf, pixel_size));
+  };
+  if (images.empty()) return;
+  visit_range(0, 1);  // so that a fault that all have is told of the first
+  constexpr std::int64_t worth_a_thread = 32;
+  Internals::state(images)->store->workers()->parallel_for(
+      images.size() - 1, worth_a_thread,
+      [&](std::int64_t begin, std::int64_t end) { visit_range(begin + 1, end + 1); });
+}
 
 void for_each_optics(const Stack& images, WithCtf with_ctf, std::optional<double> pixel_size,
                      const std::function<void(std::int64_t, const Optics&)>& visit) {
@@ -81,6 +95,10 @@ void for_each_optics(const Stack& images, WithCtf with_ctf, std::optional<double
 
 double required_pixel_size(std::string_view operation, const Optics& optics, const Stack& images,
                            std::int64_t position) {
+  if (!optics.square_pixels) {
+    throw InvalidArgument(fmt::format("{} needs square pixels, and those of image {} differ between the axes",
+                                      operation, images.index(position)));
+  }
   if (optics.pixel_size) return *optics.pixel_size;
   throw InvalidArgument(
       fmt::format("{} needs the pixel size, which the header of image {} does not give (--pixel-size)",
@@ -88,7 +106,7 @@ double required_pixel_size(std::string_view operation, const Optics& optics, con
 }
 
 std::vector<double> pixel_sizes(std::string_view operation, const Stack& images) {
-  const bool vary = Internals::state(images)->optics_vary();
+  const bool vary = optics_of(images).optics_vary();
   std::vector<double> sizes;
   visit_while(images, WithCtf::no, std::nullopt, [&](std::int64_t position, const Optics& optics) {
     sizes.push_back(required_pixel_size(operation, optics, images, position));
@@ -100,7 +118,7 @@ std::vector<double> pixel_sizes(std::string_view operation, const Stack& images)
 
 std::optional<Optics> find_optics(const Stack& images, WithCtf with_ctf,
                                   const std::function<bool(const Optics&)>& wanted) {
-  const bool vary = Internals::state(images)->optics_vary();
+  const bool vary = optics_of(images).optics_vary();
   std::optional<Optics> found;
   visit_while(images, with_ctf, std::nullopt, [&](std::int64_t /*position*/, const Optics& optics) {
     if (wanted(optics)) found = optics;

@@ -1,6 +1,6 @@
-// A thread takes one ring, and goes through the rows. In each it finds the run of columns that the ring has
-// there, and reads it on both sides of both axes. Neighbouring threads so read neighbouring pixels, and no
-// sum is shared, so the result does not depend on their order.
+// A thread takes one ring of a few images, and goes through the rows. In each it finds the run of columns
+// that the ring has there, and reads it on both sides of both axes. Neighbouring threads so read neighbouring
+// pixels, and no sum is shared, so the result does not depend on their order.
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/select.hpp>
@@ -20,8 +20,8 @@ namespace {
 
 constexpr const char* ring_width_key = "ring_width";
 
-/// The rows at one distance from the centre, by their first elements, and a column's distance from it. The
-/// centre, and the far side of an even axis, have no mirror image.
+/// The rows at one distance from the centre, by their offsets in an image, and a column's distance from it.
+/// The centre, and the far side of an even axis, have no mirror image.
 struct Mirrored {
   std::int64_t row;
   std::int64_t other_row;
@@ -63,9 +63,10 @@ struct MeanOfRing {
 struct PixelsOfRing : MeanOfRing {
   const float* centres;  ///< the centre column of the first row
 
-  IMGCACHE_INLINE Sums operator()(std::int64_t /*image*/, const Mirrored& at) const {
+  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
     const auto both_sides = [&](std::int64_t row) {
-      return centres[row - at.column] + (at.has_other_column ? centres[row + at.column] : 0.0F);
+      const float* const centre = centres + start + row;
+      return centre[-at.column] + (at.has_other_column ? centre[at.column] : 0.0F);
     };
     const float sum = both_sides(at.row) + (at.has_other_row ? both_sides(at.other_row) : 0.0F);
     return {sum, (at.has_other_column ? 2.0 : 1.0) * (at.has_other_row ? 2.0 : 1.0)};
@@ -80,13 +81,13 @@ struct ProductsOfRing {
 
   const Complex* spectra;
   const Complex* others;
-  std::int64_t rewind;  ///< for each image, if one other serves all
+  bool shared;  ///< one other serves all
 
-  IMGCACHE_INLINE Sums operator()(std::int64_t image, const Mirrored& at) const {
+  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
     const double copies = at.has_other_column ? 2 : 1;  // the other half of the spectrum counts too
     const auto of = [&](std::int64_t row) {
-      const Complex a = spectra[row + at.column];
-      const Complex b = others[row + at.column - image * rewind];
+      const Complex a = spectra[start + row + at.column];
+      const Complex b = others[(shared ? 0 : start) + row + at.column];
       return Sums{copies * dot_product(a, b), copies * dot_product(a, a), copies * dot_product(b, b)};
     };
     return of(at.row) + (at.has_other_row ? of(at.other_row) : Sums());
@@ -106,10 +107,10 @@ struct ProductsOfRing {
 struct PowerOfRing : MeanOfRing {
   const Complex* spectra;
 
-  IMGCACHE_INLINE Sums operator()(std::int64_t /*image*/, const Mirrored& at) const {
+  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
     const double copies = at.has_other_column ? 2 : 1;
-    const Complex a = spectra[at.row + at.column];
-    const Complex b = at.has_other_row ? spectra[at.other_row + at.column] : Complex{0, 0};
+    const Complex a = spectra[start + at.row + at.column];
+    const Complex b = at.has_other_row ? spectra[start + at.other_row + at.column] : Complex{0, 0};
     return {copies * (dot_product(a, a) + dot_product(b, b)), copies * (at.has_other_row ? 2 : 1)};
   }
 };
@@ -119,7 +120,7 @@ struct RingGeometry {
       : shape(to_int3(its_shape)),
         fourier(domain == Domain::fourier),
         groups(
-            static_cast<int>(std::clamp<std::int64_t>((its_shape.ny / 2 + 1) * its_shape.nz / 32, 1, 512))) {
+            static_cast<int>(std::clamp<std::int64_t>((its_shape.ny / 2 + 1) * its_shape.nz / 16, 1, 512))) {
     if (!fourier) return;
     const auto longest = static_cast<double>(longest_side(its_shape));
     step_x = longest / shape.x;
@@ -151,34 +152,62 @@ template <class Ring>
 struct SumRing {
   RingGeometry geometry;
   Ring term;
+  int rings;
+  int count;
   typename Ring::Sums* to;
 
-  IMGCACHE_PORTABLE void operator()(Site site) const {
+  static constexpr int team_size = 128;
+  static constexpr int images_at_once = 4;  ///< which share the search for columns
+
+  constexpr std::int64_t items() const { return divide_up(count, images_at_once) * geometry.groups * rings; }
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t index) const {
+    const std::int64_t end = std::min(items(), (index + 1) * team_size);
+    for (std::int64_t item = index * team_size + team.rank(); item < end; item += Team::size) {
+      const std::int64_t rest = item / rings;
+      sum<(Team::size > 1)>(static_cast<int>(item % rings), static_cast<int>(rest % geometry.groups),
+                            rest / geometry.groups * images_at_once);
+    }
+  }
+
+  template <bool on_gpu>
+  IMGCACHE_INLINE void sum(int ring, int group, std::int64_t first_image) const {
     const Int3 n = geometry.shape;
     const bool fourier = geometry.fourier;
     // A distance that is halfway between two rings belongs to the outer, however it was rounded.
     const auto bound = [](double radius) { return radius < 0 ? 0 : radius * radius * (1 - 1e-12); };
-    const double inner = bound(site.x - 0.5);
-    const double outer = bound(site.x + 0.5);
+    const double inner = bound(ring - 0.5);
+    const double outer = bound(ring + 0.5);
     const int distances = n.y / 2 + 1;
     const int width = fourier ? n.x / 2 + 1 : n.x;
-    typename Ring::Sums sums;
+    const std::int64_t image_size = std::int64_t{width} * n.y * n.z;
+    const std::int64_t last_image = count - 1;
+    typename Ring::Sums sums[images_at_once];
     const PixelWalk rows(distances, n.z, geometry.groups);  // x is the distance along y, and y the section
-    for (PixelPosition row = rows.start(site.y); row.z == 0; rows.advance(row)) {
+    for (PixelPosition row = rows.start(group); row.z == 0; rows.advance(row)) {
       const double y = row.x * geometry.step_y;
       const double z = (fourier ? signed_index(row.y, n.z) : row.y - n.z / 2) * geometry.step_z;
       const double height = y * y + z * z;
       if (height >= outer) continue;
-      const std::int64_t section = (site.image * n.z + row.y) * n.y;
+      const std::int64_t section = std::int64_t{row.y} * n.y;
       const int centre = fourier ? 0 : n.y / 2;
       Mirrored at{(section + wrap(centre - row.x, n.y)) * width, (section + centre + row.x) * width,
                   row.x > 0 && 2 * row.x < n.y, geometry.first_column(inner - height), false};
       for (const int end = geometry.first_column(outer - height); at.column < end; ++at.column) {
         at.has_other_column = at.column > 0 && 2 * at.column < n.x;
-        sums = sums + term(site.image, at);
+        IMGCACHE_UNROLL
+        for (int i = 0; i < images_at_once; ++i) {
+          // On a GPU, repeating the last image is quicker than a branch between the loads.
+          if (on_gpu || first_image + i < count)
+            sums[i] = sums[i] + term(std::min(first_image + i, last_image) * image_size, at);
+        }
       }
     }
-    to[site.flat] = sums;
+    IMGCACHE_UNROLL
+    for (int i = 0; i < images_at_once; ++i) {
+      if (first_image + i < count) to[((first_image + i) * geometry.groups + group) * rings + ring] = sums[i];
+    }
   }
 };
 
@@ -212,9 +241,10 @@ Stack sum_rings(Context& context, const Stack& images, const Stack* others, std:
     const auto second = others != nullptr ? step.read(batch.partners) : first;
     const auto parts = step.scratch<Sums>(count * rings * geometry.groups);
     step.begin();
-    for_each(step.executor(), {rings, geometry.groups}, count,
-             SumRing<Ring>{geometry, make_term(first.get(), second.get(), batch.partners.count == 1),
-                           parts.get()});
+    const SumRing<Ring> body{geometry, make_term(first.get(), second.get(), batch.partners.count == 1),
+                             static_cast<int>(rings), static_cast<int>(count), parts.get()};
+    constexpr int size = SumRing<Ring>::team_size;
+    for_each_team<size>(step.executor(), divide_up(body.items(), size), 64 * size, body);
     for_each(step.executor(), {rings}, count,
              WriteRing<Ring>{parts.get(), static_cast<int>(rings), geometry.groups, out.get()});
   });
@@ -225,8 +255,7 @@ Stack compare_spectra(Context& context, const Stack& spectra, const Stack& other
   using Ring = ProductsOfRing<correlates>;
   return sum_rings<Ring>(
       context, spectra, &others, rings, [&](const float* own, const float* other, bool shared) {
-        return Ring{reinterpret_cast<const Complex*>(own), reinterpret_cast<const Complex*>(other),
-                    shared ? spectrum_shape(spectra.shape()).size() : 0};
+        return Ring{reinterpret_cast<const Complex*>(own), reinterpret_cast<const Complex*>(other), shared};
       });
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/header_keys.hpp"
 #include "core/moments.hpp"
 #include "io/file/output_file.hpp"
 #include "io/format_list.hpp"
@@ -98,7 +99,7 @@ class MrcWriter final : public Writer {
     const std::array lengths = {shape_.nx, shape_.ny, shape_.nz};
     for (int axis = 0; axis < 3; ++axis) {
       header.n[axis] = header.m[axis] = static_cast<std::int32_t>(lengths[axis]);
-      header.cella[axis] = static_cast<float>(first_.pixel_size().value_or(0) * header.m[axis]);
+      header.cella[axis] = static_cast<float>(pixel_size_along(first_, axis) * header.m[axis]);
       if (const auto* origin = first_.find<double>(MrcHeader::origin_keys[axis]))
         header.origin[axis] = static_cast<float>(*origin);
     }

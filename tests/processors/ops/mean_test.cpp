@@ -32,6 +32,15 @@ TEST_P(OverAStack, SumMeanAndVarianceKeepTheirDigits) {
   }
 }
 
+TEST_P(OverAStack, AFewLargeImagesOnTheDeviceGiveTheSame) {
+  const Batch inputs = noises({800, 700}, 3, 1);
+  const Pixels expected = mean_power(inputs, Pixels(inputs[0].shape), 1);
+  const Stack images = plus(context(), stack(inputs), 0);
+  EXPECT_TRUE(agrees(mean(context(), images), expected, 1e-7));
+  EXPECT_TRUE(agrees(sum(context(), images), oracle::rescaled(expected, 3, 0), 1e-7));
+  EXPECT_TRUE(agrees(variance(context(), images), mean_power(inputs, expected, 2), 1e-7));
+}
+
 TEST_P(OverAStack, BatchesGiveTheSameBits) {
   const Stack images = normalise(context(), stack(noises({13, 9}, 700, 1)));
   Accumulator accumulator(context());

@@ -40,6 +40,14 @@ TEST_P(Resampling, BinsToAnExactPixelSize) {
   EXPECT_THAT([&] { bin(context(), image(a), 16); }, is_refused_with("too little"));
 }
 
+TEST_P(Resampling, StretchedPixelsAreNotTakenForSquare) {
+  const Image stretched = resample(context(), with_ctfs(stack({noise({24, 24}, 1)}))[0], {12, 8});
+  EXPECT_EQ(stretched.header().get<double>("apix_x"), 2 * micrograph_pixel);
+  EXPECT_EQ(stretched.header().get<double>("apix_y"), 3 * micrograph_pixel);
+  EXPECT_THAT([&] { filter(context(), stretched, {.lowpass = 30}); }, is_refused_with("square pixels"));
+  EXPECT_INVALID(apply_ctf(context(), stretched, CtfOperation::flip));
+}
+
 TEST_P(Resampling, KeepsTheHeaderTrue) {
   const Pose pose = pose_at(40, 4, -2);
   Image particle = with_ctfs(stack({blobs({64, 64}, 0, pose)}))[0];

@@ -6,7 +6,7 @@ add_library(imgcache_processors STATIC
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
-  ops/fourier_factors.cpp ops/moved_headers.cpp ops/optics.cpp ops/passband.cpp
+  ops/fourier_factors.cpp ops/mean.cpp ops/moved_headers.cpp ops/optics.cpp ops/passband.cpp
   particles/noise.cpp particles/preprocessor.cpp
   peaks/search.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
@@ -20,7 +20,7 @@ imgcache_kernels(imgcache_processors
   correlation/whole_image.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
-  ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/mean.cu ops/normalise.cu ops/resample.cu ops/rings.cu
+  ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/normalise.cu ops/pixel_sums.cu ops/resample.cu ops/rings.cu
   ops/shift.cu ops/sums.cu ops/transform.cu
   particles/centred_images.cu particles/masked_images.cu
   peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu

@@ -3,112 +3,17 @@
 #include <span>
 
 #include "common/arrays.hpp"
-#include "common/pixels.hpp"
 #include "core/checks.hpp"
 #include "core/header_keys.hpp"
 #include "core/magnification.hpp"
-#include "core/moments.hpp"
-#include "device/launch.cuh"
 #include "image/batches.hpp"
 #include "image/image_state.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
+#include "ops/pixel_sums.hpp"
 
 namespace imgcache {
 namespace detail {
-namespace {
-
-constexpr int most_pieces = 8;
-
-/// Each pixel's Moments, in lanes that take the images in turn, so that small images too fill a GPU. Without
-/// squares there are no pivots either.
-struct PixelSums {
-  float* pivots;
-  double* sums;
-  double* squares;
-  std::int64_t size;
-  int lanes;
-
-  IMGCACHE_INLINE Moments load(std::int64_t pixel, std::int64_t lane) const {
-    Moments moments{.sum = sums[lane * size + pixel]};
-    if (squares == nullptr) return moments;
-    moments.pivot = pivots[pixel];
-    moments.squares = squares[lane * size + pixel];
-    return moments;
-  }
-};
-
-enum class Total { sum, mean, variance };
-
-IMGCACHE_INLINE float total_of(const Moments& all, Total total) {
-  return static_cast<float>(total == Total::variance ? all.variance()
-                            : total == Total::mean   ? all.mean()
-                                                     : all.pivot * all.weight + all.sum);
-}
-
-struct AddImages {
-  PixelSums to;
-  bool starts;  ///< there are no sums to read yet
-  int first_lane;
-  const float* pieces[most_pieces] = {};
-  int counts[most_pieces] = {};
-  /// For a pass over all images in one lane, which then stores no sums.
-  float* result = nullptr;
-  Total total = Total::sum;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const bool has_pivot = to.squares != nullptr || total == Total::variance;
-    Moments moments =
-        starts ? Moments{has_pivot ? pieces[0][site.within] : 0} : to.load(site.within, site.image);
-    int next = wrap(static_cast<int>(site.image) - first_lane, to.lanes);
-    IMGCACHE_UNROLL
-    for (int piece = 0; piece < most_pieces; ++piece) {
-      // Several loads at once, to hide the memory's delay.
-      constexpr int run = 4;
-      const int count = counts[piece];
-      while (next < count) {
-        float values[run];
-        IMGCACHE_UNROLL
-        for (int i = 0; i < run; ++i)
-          values[i] = pieces[piece][std::min(next + i * to.lanes, count - 1) * to.size + site.within];
-        IMGCACHE_UNROLL
-        for (int i = 0; i < run; ++i) {
-          if (next < count) moments.add(values[i]), next += to.lanes;
-        }
-      }
-      next -= count;
-    }
-    if (result != nullptr) {
-      result[site.flat] = total_of(moments, total);
-      return;
-    }
-    to.sums[site.flat] = moments.sum;
-    if (to.squares == nullptr) return;
-    to.squares[site.flat] = moments.squares;
-    if (starts && site.image == 0) to.pivots[site.within] = moments.pivot;
-  }
-};
-
-struct WriteTotal {
-  PixelSums from;
-  double count;
-  Total total;
-  float* to;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    Moments all = from.load(site.flat, 0);
-    constexpr int run = 8;  // of loads at once
-    for (int first = 1; first < from.lanes; first += run) {
-      IMGCACHE_UNROLL
-      for (int lane = first; lane < first + run; ++lane)
-        all = all + (lane < from.lanes ? from.load(site.flat, lane) : Moments());
-    }
-    all.weight = count;
-    to[site.flat] = total_of(all, total);
-  }
-};
-
-}  // namespace
 
 struct AccumulatorState {
   AccumulatorState(Context& its_context, bool squares_too) : context(its_context), has_squares(squares_too) {}
@@ -143,16 +48,19 @@ struct AccumulatorState {
     std::vector<Step::Ref<const float>> operands;
     for (const Piece& piece : pieces) operands.push_back(step.read(piece));
     step.begin();
-    AddImages body{result != nullptr ? PixelSums{.size = size, .lanes = 1} : in(block), count == 0,
-                   static_cast<int>(count % lanes)};
-    if (result != nullptr) body.result = block.get(), body.total = total;
+    SumPass pass{result != nullptr ? PixelSums{.size = size, .lanes = 1} : in(block), count == 0,
+                 static_cast<int>(count % lanes)};
+    if (result != nullptr) {
+      pass.result = block.get();
+      pass.total = total;
+    }
     std::int64_t added = 0;
     for (std::size_t i = 0; i < pieces.size(); ++i) {
-      body.pieces[i] = operands[i].get();
-      body.counts[i] = static_cast<int>(pieces[i].count);
+      pass.pieces[i] = operands[i].get();
+      pass.counts[i] = static_cast<int>(pieces[i].count);
       added += pieces[i].count;
     }
-    for_each(step.executor(), stored_shape(shape, domain), lanes, body);
+    add_images(step.executor(), stored_shape(shape, domain), pass);
     count += added;
   }
 
@@ -162,7 +70,7 @@ struct AccumulatorState {
     if (context.device().kind() == DeviceKind::cpu) return run;
     const std::int64_t end =
         std::min(images.size(), first + items_within(context, Share::batch, bytes_of<float>(size)));
-    for (std::int64_t position = first; position < end && run.size() < most_pieces;
+    for (std::int64_t position = first; position < end && run.size() < SumPass::most_pieces;
          position += run.back().count) {
       Piece piece = piece_of(images, position);
       if (!currency_of(*piece.entry).gpu_rw) break;
@@ -210,8 +118,7 @@ struct AccumulatorState {
     const auto block = step.modify(arrays.memory());
     const auto out = step.overwrite(piece);
     step.begin();
-    for_each(step.executor(), stored_shape(shape, domain), 1,
-             WriteTotal{in(block), static_cast<double>(count), total, out.get()});
+    write_total(step.executor(), stored_shape(shape, domain), in(block), count, total, out.get());
     return with_header(piece);
   }
 

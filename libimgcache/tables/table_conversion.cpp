@@ -162,7 +162,8 @@ Table convert_to_list(const Table& table, TableFormat format) {
   const TableImages images =
       of_csv || format == TableFormat::star
           ? open_images(table)
-          : TableImages{try_to_open(parsed->list()), parsed->path(), {}, {}, count_up(table.size())};
+          : TableImages{
+                try_to_open(parsed->list()), parsed->path(), OpenOptions(), {}, count_up(table.size())};
   std::vector<std::int64_t> rows;
   std::vector<std::int64_t> positions;
   std::vector<Assignment> assignments;

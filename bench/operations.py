@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from measure import PROGRAMS, brief, measure, print_table
+from measure import PROGRAMS, measure, print_table
 from torch import Tensor
 from torch.fft import fftfreq, irfft2, rfft2, rfftfreq
 from torch_baseline import best_rate
@@ -88,8 +88,11 @@ def main() -> None:
     ours = measure(arguments.imgcache, "bench", "--device=cuda", f"--box={boxes}", "--workload=operations")
 
     source = torch.randn(1, PIXELS, device="cuda")
-    copy_rate = 8 * PIXELS * best_rate(torch.empty_like(source).copy_, source, [1])
-    print(f"{torch.cuda.get_device_name()} copies {brief(copy_rate / 1e9)} GB/s, read and written.\n")
+    target = torch.empty_like(source)
+    # A kernel copies faster than cudaMemcpy on some cards.
+    copies: list[Callable[[Tensor], Tensor]] = [target.copy_, lambda pixels: torch.neg(pixels, out=target)]
+    copy_rate = 8 * PIXELS * max(best_rate(copy, source, [1]) for copy in copies)
+    print(f"{torch.cuda.get_device_name()} copies {copy_rate / 1e9:.0f} GB/s, read and written.\n")
     shares = {
         name: [f"{ours[name, box] * passes * 4 * box * box / copy_rate:.0%}" for box in arguments.boxes]
         for name, passes in PASSES.items()

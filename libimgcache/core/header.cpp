@@ -8,9 +8,11 @@
 namespace imgcache {
 
 std::optional<double> Header::pixel_size() const {
+  const auto found = attributes_.find(std::string_view("apix_x"));
+  if (found == attributes_.end()) return std::nullopt;
   double size = 0;
-  if (const auto* real = find<double>("apix_x")) size = *real;
-  if (const auto* whole = find<std::int64_t>("apix_x")) size = static_cast<double>(*whole);
+  if (const auto* real = std::get_if<double>(&found->second)) size = *real;
+  if (const auto* whole = std::get_if<std::int64_t>(&found->second)) size = static_cast<double>(*whole);
   if (size > 0 && std::isfinite(size)) return size;
   return std::nullopt;
 }
@@ -20,10 +22,14 @@ void Header::set_pixel_size(double angstroms) {
 }
 
 const std::optional<Ctf> Header::ctf() const {
-  if (!contains(detail::ctf_key)) return std::nullopt;
-  const auto* value = find<Ctf>(detail::ctf_key);
+  const auto found = attributes_.find(std::string_view(detail::ctf_key));
+  if (found == attributes_.end()) return std::nullopt;
+  const auto* value = std::get_if<Ctf>(&found->second);
   std::optional<Ctf> ctf = value != nullptr ? *value : detail::read_eman_ctf(*this);
-  if (ctf) ctf->correction = std::max(ctf->correction, detail::flagged_correction(*this));
+  // EMAN2's flags would come next. Looking each up would take longer than a GPU takes for a small image.
+  const auto next = std::next(found);
+  if (ctf && next != attributes_.end() && next->first.starts_with(found->first))
+    ctf->correction = std::max(ctf->correction, detail::flagged_correction(*this));
   return ctf;
 }
 

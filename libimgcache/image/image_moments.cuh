@@ -6,14 +6,14 @@
 namespace imgcache::detail {
 
 /// For for_each_team(). All segments of an image have its first pixel as their pivot.
-template <class Weight>
+template <class Region>
 struct SegmentMoments {
   const float* images;
   std::int64_t size;
   int nx;
   int ny;
   int segments;
-  Weight weight;
+  Region includes;
   Moments* to;
 
   template <class Team>
@@ -25,6 +25,13 @@ struct SegmentMoments {
     const PixelWalk walk(nx, ny, Team::size);
     PixelPosition at = walk.start(start + team.rank());
     Moments moments{image[0]};
+    int included = 0;
+    const auto add = [&](float value) {
+      // Another counts as the pivot, which adds nothing. That is quicker than a weight.
+      const bool counts = includes(at);
+      moments.add(counts ? value : value * 0 + moments.pivot);
+      included += static_cast<int>(counts);
+    };
     // Many loads at once, to hide the memory's delay.
     constexpr int run = 16;
     const float* next = image + start + team.rank();
@@ -34,7 +41,7 @@ struct SegmentMoments {
       IMGCACHE_UNROLL
       for (int i = 0; i < run; ++i) values[i] = next[i * Team::size];
       IMGCACHE_UNROLL
-      for (int i = 0; i < run; ++i, walk.advance(at)) moments.add(values[i], weight(at));
+      for (int i = 0; i < run; ++i, walk.advance(at)) add(values[i]);
     }
     if (left > 0) {
       float values[run];
@@ -42,22 +49,23 @@ struct SegmentMoments {
       for (int i = 0; i < run; ++i) values[i] = i * Team::size < left ? next[i * Team::size] : 0;
       IMGCACHE_UNROLL
       for (int i = 0; i < run; ++i, walk.advance(at)) {
-        if (i * Team::size < left) moments.add(values[i], weight(at));
+        if (i * Team::size < left) add(values[i]);
       }
     }
+    moments.weight = included;
     moments = team.reduce(moments, Plus());
     if (team.rank() == 0) to[item] = moments;
   }
 };
 
-template <class Weight>
-const Moments* ImageMoments::find(const float* images, const Weight& weight) const {
-  const SegmentMoments<Weight> body{images,
+template <class Region>
+const Moments* ImageMoments::find(const float* images, const Region& includes) const {
+  const SegmentMoments<Region> body{images,
                                     shape_.size(),
                                     static_cast<int>(shape_.nx),
                                     static_cast<int>(shape_.ny),
                                     static_cast<int>(segments_),
-                                    weight,
+                                    includes,
                                     of_segments()};
   // A small team, whose last sum is little beside each member's own.
   for_each_team<64>(step_.executor(), count_ * segments_, std::min(shape_.size(), segment_pixels), body);

@@ -17,9 +17,10 @@ class ImageMoments {
 
   /// After Step::begin(). The result is in the step's scratch, until the next call.
   const Moments* find(const float* images) const;
-  /// With `weight(PixelPosition)` for each pixel. It is defined in image_moments.cuh.
-  template <class Weight>
-  const Moments* find(const float* images, const Weight& weight) const;
+  /// Of the pixels that `includes(PixelPosition)`, which the first must be among. One of the others that is
+  /// not finite still makes the mean so. It is defined in image_moments.cuh.
+  template <class Region>
+  const Moments* find(const float* images, const Region& includes) const;
 
   static constexpr std::int64_t segment_pixels = 16384;
 

@@ -10,8 +10,8 @@ namespace imgcache {
 namespace detail {
 namespace {
 
-struct Unweighted {
-  IMGCACHE_INLINE float operator()(const PixelPosition& /*at*/) const { return 1; }
+struct AllPixels {
+  IMGCACHE_INLINE bool operator()(const PixelPosition& /*at*/) const { return true; }
 };
 
 struct AddSegments {
@@ -72,7 +72,7 @@ const Moments* ImageMoments::add_segments() const {
 }
 
 const Moments* ImageMoments::find(const float* images) const {
-  if (step_.executor().kind() == DeviceKind::cuda) return find(images, Unweighted());
+  if (step_.executor().kind() == DeviceKind::cuda) return find(images, AllPixels());
   const auto add = [images, size = shape_.size(), segments = segments_, to = of_segments()](
                        std::int64_t first, std::int64_t last) {
     for (std::int64_t item = first; item < last; ++item) {

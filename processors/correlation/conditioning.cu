@@ -40,9 +40,9 @@ Shape padded_shape(Shape box, bool whitens, std::optional<std::int64_t> max_shif
 struct OnEdge {
   Int3 shape;
 
-  IMGCACHE_INLINE float operator()(const PixelPosition& at) const {
+  IMGCACHE_INLINE bool operator()(const PixelPosition& at) const {
     const auto ends = [](int index, int length) { return length > 1 && (index == 0 || index == length - 1); };
-    return ends(at.x, shape.x) || ends(at.y, shape.y) || ends(at.z, shape.z) ? 1.0F : 0.0F;
+    return ends(at.x, shape.x) || ends(at.y, shape.y) || ends(at.z, shape.z) || shape.size() == 1;
   }
 };
 

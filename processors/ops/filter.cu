@@ -72,10 +72,10 @@ Stack apply_with_curves(Context& context, const Stack& batch, std::vector<Radial
 
 Stack whiten(Context& context, const Stack& batch, const std::vector<RadialGain>& gains) {
   if (batch.domain() == Domain::fourier) return fft(context, whiten(context, ifft(context, batch), gains));
-  const Stack normalised = normalise(context, batch);
-  const Stack curves = map_pixels(context, radial_profile(context, fft(context, normalised)),
+  const Stack spectra = fft(context, normalise(context, batch));
+  const Stack curves = map_pixels(context, radial_profile(context, spectra),
                                   WhiteningGain{static_cast<float>(batch.shape().size())});
-  return apply_with_curves(context, normalised, gains, curves);
+  return ifft(context, apply_with_curves(context, spectra, gains, curves));
 }
 
 }  // namespace

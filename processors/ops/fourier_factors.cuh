@@ -21,6 +21,7 @@ struct WriteFactors {
   double step_y;
   double step_z;
   bool conjugates;
+  const Complex* spectra;  ///< if given, their products with the factors are written
   Complex* to;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
@@ -36,6 +37,7 @@ struct WriteFactors {
     const bool last_z = 2 * site.z == shape.z;
     if (last_x || last_y || last_z)
       factor = (factor + gain(last_x ? -x : x, last_y ? -y : y, last_z ? -z : z, curve)) * 0.5F;
+    if (spectra != nullptr) factor = factor * spectra[site.flat];
     to[site.flat] = conjugates ? conj(factor) : factor;
   }
 };
@@ -48,11 +50,13 @@ Stack apply_gains(Context& context, const Stack& images, const std::vector<Gain>
   const Shape shape = images.shape();
   const bool shared = gains.size() == 1 && (curves == nullptr || curves->size() == 1);
   const Stack served = shared && !images.empty() ? images.slice(0, 1) : images;
-  const Output output{.shape = shape, .domain = Domain::fourier, .scratch_bytes = sizeof(Gain)};
+  const bool multiplies = !shared && images.domain() == Domain::fourier;
+  const Output output{shape, Domain::fourier, Output::Keeps::header, sizeof(Gain)};
   const auto write = [&](Step& step, const Batch& batch, const auto& out) {
     const std::int64_t count = batch.images.count;
     const auto table = step.scratch<Gain>(gains.size() > 1 ? count : 0);
     const auto points = curves != nullptr ? step.read(batch.partners) : Step::Ref<const float>();
+    const auto spectra = multiplies ? step.read(batch.images) : Step::Ref<const float>();
     step.begin();
     if (gains.size() > 1) step.copy_and_wait(table.get(), &gains[batch.position], bytes_of<Gain>(count));
     const auto per = [](std::int64_t side) { return 1 / static_cast<double>(side); };
@@ -61,9 +65,11 @@ Stack apply_gains(Context& context, const Stack& images, const std::vector<Gain>
                                 curves != nullptr ? points.get() : nullptr,
                                 batch.partners.count > 1 ? curves->shape().nx : 0, to_int3(shape),
                                 per(shape.nx), per(shape.ny), per(shape.nz), images.domain() == Domain::real,
+                                multiplies ? reinterpret_cast<const Complex*>(spectra.get()) : nullptr,
                                 reinterpret_cast<Complex*>(out.get())});
   };
-  return apply_factors(context, images, map_stack(context, served, curves, output, write));
+  const Stack written = map_stack(context, served, curves, output, write);
+  return multiplies ? written : apply_factors(context, images, written);
 }
 
 }  // namespace imgcache::detail

@@ -24,7 +24,7 @@ struct AccumulatorState {
     domain = images.domain();
     header = basic_header(images.header(0));
     size = stored_shape(shape, domain).size();
-    constexpr std::int64_t enough_threads = 1 << 19;
+    constexpr std::int64_t enough_threads = 1 << 20;
     const std::int64_t wanted =
         context.device().kind() == DeviceKind::cpu ? 1 : std::min<std::int64_t>(enough_threads / size, 256);
     lanes = static_cast<int>(std::max<std::int64_t>(

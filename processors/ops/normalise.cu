@@ -18,9 +18,9 @@ struct Background {
   Int3 centre;
   Square limit;  ///< the largest square of a distance within the circle
 
-  IMGCACHE_INLINE float operator()(const PixelPosition& at) const {
+  IMGCACHE_INLINE bool operator()(const PixelPosition& at) const {
     const auto square = [](Square distance) { return distance * distance; };
-    return square(at.x - centre.x) + square(at.y - centre.y) + square(at.z - centre.z) > limit ? 1.0F : 0.0F;
+    return square(at.x - centre.x) + square(at.y - centre.y) + square(at.z - centre.z) > limit;
   }
 };
 
@@ -52,7 +52,7 @@ std::optional<Background<std::int64_t>> background_of(Shape shape, std::optional
   require_positive("normalise", "the diameter", diameter);
   const Background<std::int64_t> background{
       centre_of(shape), static_cast<std::int64_t>(std::min(*diameter * *diameter / 4, 0x1p62))};
-  if (background({}) == 0)
+  if (!background({}))
     throw InvalidArgument("normalise: the diameter leaves no background in images of " + to_string(shape));
   return background;
 }

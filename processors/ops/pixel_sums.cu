@@ -21,13 +21,14 @@ struct AddImages : SumPass {
     IMGCACHE_UNROLL
     for (int piece = 0; piece < most_pieces; ++piece) {
       // Several loads at once, to hide the memory's delay.
-      constexpr int run = 4;
+      constexpr int run = 8;
       const int count = counts[piece];
       while (next < count) {
+        const float* const pixel = pieces[piece] + next * to.size + site.within;
+        const std::int64_t step = to.lanes * to.size;
         float values[run];
         IMGCACHE_UNROLL
-        for (int i = 0; i < run; ++i)
-          values[i] = pieces[piece][std::min(next + i * to.lanes, count - 1) * to.size + site.within];
+        for (int i = 0; i < run; ++i) values[i] = next + i * to.lanes < count ? pixel[i * step] : 0;
         IMGCACHE_UNROLL
         for (int i = 0; i < run; ++i) {
           if (next < count) moments.add(values[i]), next += to.lanes;

@@ -1,6 +1,6 @@
-// A thread takes one ring of a few images, and goes through the rows. In each it finds the run of columns
-// that the ring has there, and reads it on both sides of both axes. Neighbouring threads so read neighbouring
-// pixels, and no sum is shared, so the result does not depend on their order.
+// Each image is first folded about its axes, in one pass of plain loads. Then a thread takes one ring, goes
+// through the folded rows, and finds in each the run of columns that the ring has there. No sum is shared, so
+// the result does not depend on the threads' order.
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/select.hpp>
@@ -20,8 +20,33 @@ namespace {
 
 constexpr const char* ring_width_key = "ring_width";
 
-/// The rows at one distance from the centre, by their offsets in an image, and a column's distance from it.
-/// The centre, and the far side of an even axis, have no mirror image.
+/// Four numbers that share the search for a ring's columns: those of four images, or the products of one
+/// pair.
+template <class Real>
+struct alignas(16) Four {
+  Real of[4];
+};
+
+struct RingSums {
+  double of[4] = {};
+  double pixels = 0;
+
+  template <class Values>
+  IMGCACHE_INLINE void add(const Values& values, double count) {
+    IMGCACHE_UNROLL
+    for (int i = 0; i < 4; ++i) of[i] += values.of[i];
+    pixels += count;
+  }
+  IMGCACHE_INLINE RingSums operator+(RingSums other) const {
+    other.add(*this, pixels);
+    return other;
+  }
+};
+
+/// Whether a distance along an axis lies on both sides of the centre.
+constexpr bool is_mirrored(int distance, int length) { return distance > 0 && 2 * distance < length; }
+
+/// What is folded onto one place: up to two rows, by their offsets in an image, and up to two columns.
 struct Mirrored {
   std::int64_t row;
   std::int64_t other_row;
@@ -30,103 +55,33 @@ struct Mirrored {
   bool has_other_column;
 };
 
-struct RingMean {
-  double sum = 0;
-  double count = 0;
-
-  IMGCACHE_INLINE RingMean operator+(const RingMean& other) const {
-    return {sum + other.sum, count + other.count};
-  }
-};
-
-struct RingProduct {
-  double cross = 0;
-  double first = 0;
-  double second = 0;
-
-  IMGCACHE_INLINE RingProduct operator+(const RingProduct& other) const {
-    return {cross + other.cross, first + other.first, second + other.second};
-  }
-};
-
-IMGCACHE_INLINE double dot_product(Complex a, Complex b) { return double{a.re} * b.re + double{a.im} * b.im; }
-
-struct MeanOfRing {
-  using Sums = RingMean;
-  static constexpr int floats = 1;
-
-  IMGCACHE_INLINE static void write(const Sums& sums, float* to) {
-    *to = sums.count > 0 ? static_cast<float>(sums.sum / sums.count) : 0.0F;
-  }
-};
-
-struct PixelsOfRing : MeanOfRing {
-  const float* centres;  ///< the centre column of the first row
-
-  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
-    const auto both_sides = [&](std::int64_t row) {
-      const float* const centre = centres + start + row;
-      return centre[-at.column] + (at.has_other_column ? centre[at.column] : 0.0F);
-    };
-    const float sum = both_sides(at.row) + (at.has_other_row ? both_sides(at.other_row) : 0.0F);
-    return {sum, (at.has_other_column ? 2.0 : 1.0) * (at.has_other_row ? 2.0 : 1.0)};
-  }
-};
-
-/// Either an agreement, or the correlation that follows from it.
-template <bool correlates>
-struct ProductsOfRing {
-  using Sums = RingProduct;
-  static constexpr int floats = correlates ? 1 : 3;
-
-  const Complex* spectra;
-  const Complex* others;
-  bool shared;  ///< one other serves all
-
-  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
-    const double copies = at.has_other_column ? 2 : 1;  // the other half of the spectrum counts too
-    const auto of = [&](std::int64_t row) {
-      const Complex a = spectra[start + row + at.column];
-      const Complex b = others[(shared ? 0 : start) + row + at.column];
-      return Sums{copies * dot_product(a, b), copies * dot_product(a, a), copies * dot_product(b, b)};
-    };
-    return of(at.row) + (at.has_other_row ? of(at.other_row) : Sums());
-  }
-
-  IMGCACHE_INLINE static void write(const Sums& sums, float* to) {
-    if constexpr (correlates) {
-      const double norm = std::sqrt(sums.first * sums.second);
-      *to = norm == 0 ? 0.0F : static_cast<float>(sums.cross / norm);
-    } else {
-      *reinterpret_cast<RingAgreement*>(to) = {static_cast<float>(sums.cross), static_cast<float>(sums.first),
-                                               static_cast<float>(sums.second)};
-    }
-  }
-};
-
-struct PowerOfRing : MeanOfRing {
-  const Complex* spectra;
-
-  IMGCACHE_INLINE Sums operator()(std::int64_t start, const Mirrored& at) const {
-    const double copies = at.has_other_column ? 2 : 1;
-    const Complex a = spectra[start + at.row + at.column];
-    const Complex b = at.has_other_row ? spectra[start + at.other_row + at.column] : Complex{0, 0};
-    return {copies * (dot_product(a, a) + dot_product(b, b)), copies * (at.has_other_row ? 2 : 1)};
-  }
-};
-
 struct RingGeometry {
-  RingGeometry(Shape its_shape, Domain domain)
+  RingGeometry(Shape its_shape, Domain domain, std::int64_t ring_count)
       : shape(to_int3(its_shape)),
+        folded{shape.x / 2 + 1, shape.y / 2 + 1, shape.z},
         fourier(domain == Domain::fourier),
-        groups(
-            static_cast<int>(std::clamp<std::int64_t>((its_shape.ny / 2 + 1) * its_shape.nz / 16, 1, 512))) {
+        rings(static_cast<int>(ring_count)),
+        groups(std::clamp(static_cast<int>(std::int64_t{folded.y} * folded.z / 8), 1,
+                          std::max(64, 65536 / rings))) {
     if (!fourier) return;
     const auto longest = static_cast<double>(longest_side(its_shape));
     step_x = longest / shape.x;
     step_y = longest / shape.y;
     step_z = longest / shape.z;
     per_step_x = static_cast<float>(1 / step_x);
+  }
+
+  /// The least square of a distance in a ring. One that is halfway belongs to the outer, however it was
+  /// rounded.
+  IMGCACHE_INLINE static double start_of(int ring) {
+    return ring == 0 ? 0 : (ring - 0.5) * (ring - 0.5) * (1 - 1e-12);
+  }
+
+  /// The square of a folded row's distance.
+  IMGCACHE_INLINE double height(int row, int section) const {
+    const double y = row * step_y;
+    const double z = (fourier ? signed_index(section, shape.z) : section - shape.z / 2) * step_z;
+    return y * y + z * z;
   }
 
   /// The first column whose distance along x has a square of at least `square`.
@@ -139,7 +94,9 @@ struct RingGeometry {
   }
 
   Int3 shape;
+  Int3 folded;
   bool fourier;
+  int rings;
   int groups;  ///< of rows, which threads share
   /// In rings.
   double step_x = 1;
@@ -148,115 +105,187 @@ struct RingGeometry {
   float per_step_x = 1;
 };
 
-template <class Ring>
-struct SumRing {
-  RingGeometry geometry;
-  Ring term;
-  int rings;
-  int count;
-  typename Ring::Sums* to;
+IMGCACHE_INLINE double dot_product(Complex a, Complex b) { return double{a.re} * b.re + double{a.im} * b.im; }
 
-  static constexpr int team_size = 128;
-  static constexpr int images_at_once = 4;  ///< which share the search for columns
+/// What a batch's terms are made from.
+struct RingOperands {
+  const float* images;
+  const float* others;
+  bool shared;  ///< one other serves all
+  std::int64_t count;
+  std::int64_t stride;  ///< in floats
+};
 
-  constexpr std::int64_t items() const { return divide_up(count, images_at_once) * geometry.groups * rings; }
+/// The mean of the pixels, or of a spectrum's power.
+template <bool fourier>
+struct MeansOfRings : RingOperands {
+  using Real = float;
+  static constexpr int images_in_four = 4;
+  static constexpr int floats = 1;
 
-  template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t index) const {
-    const std::int64_t end = std::min(items(), (index + 1) * team_size);
-    for (std::int64_t item = index * team_size + team.rank(); item < end; item += Team::size) {
-      const std::int64_t rest = item / rings;
-      sum<(Team::size > 1)>(static_cast<int>(item % rings), static_cast<int>(rest % geometry.groups),
-                            rest / geometry.groups * images_at_once);
+  IMGCACHE_INLINE Four<Real> fold(std::int64_t four, const Mirrored& at) const {
+    Four<Real> sums;
+    IMGCACHE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const float* const image = images + std::min(4 * four + i, count - 1) * stride;
+      const auto of_row = [&](std::int64_t row) {
+        if constexpr (fourier) {  // the other half of the spectrum counts too
+          return squared(reinterpret_cast<const Complex*>(image)[row + at.column]) *
+                 (at.has_other_column ? 2.0F : 1.0F);
+        } else {
+          return image[row - at.column] + (at.has_other_column ? image[row + at.column] : 0.0F);
+        }
+      };
+      sums.of[i] = of_row(at.row) + (at.has_other_row ? of_row(at.other_row) : 0.0F);
     }
+    return sums;
   }
 
-  template <bool on_gpu>
-  IMGCACHE_INLINE void sum(int ring, int group, std::int64_t first_image) const {
-    const Int3 n = geometry.shape;
-    const bool fourier = geometry.fourier;
-    // A distance that is halfway between two rings belongs to the outer, however it was rounded.
-    const auto bound = [](double radius) { return radius < 0 ? 0 : radius * radius * (1 - 1e-12); };
-    const double inner = bound(ring - 0.5);
-    const double outer = bound(ring + 0.5);
-    const int distances = n.y / 2 + 1;
-    const int width = fourier ? n.x / 2 + 1 : n.x;
-    const std::int64_t image_size = std::int64_t{width} * n.y * n.z;
-    const std::int64_t last_image = count - 1;
-    typename Ring::Sums sums[images_at_once];
-    const PixelWalk rows(distances, n.z, geometry.groups);  // x is the distance along y, and y the section
-    for (PixelPosition row = rows.start(group); row.z == 0; rows.advance(row)) {
-      const double y = row.x * geometry.step_y;
-      const double z = (fourier ? signed_index(row.y, n.z) : row.y - n.z / 2) * geometry.step_z;
-      const double height = y * y + z * z;
-      if (height >= outer) continue;
-      const std::int64_t section = std::int64_t{row.y} * n.y;
-      const int centre = fourier ? 0 : n.y / 2;
-      Mirrored at{(section + wrap(centre - row.x, n.y)) * width, (section + centre + row.x) * width,
-                  row.x > 0 && 2 * row.x < n.y, geometry.first_column(inner - height), false};
-      for (const int end = geometry.first_column(outer - height); at.column < end; ++at.column) {
-        at.has_other_column = at.column > 0 && 2 * at.column < n.x;
-        IMGCACHE_UNROLL
-        for (int i = 0; i < images_at_once; ++i) {
-          // On a GPU, repeating the last image is quicker than a branch between the loads.
-          if (on_gpu || first_image + i < count)
-            sums[i] = sums[i] + term(std::min(first_image + i, last_image) * image_size, at);
-        }
-      }
-    }
+  IMGCACHE_INLINE void write(const RingSums& sums, std::int64_t four, int ring, int rings, float* to) const {
     IMGCACHE_UNROLL
-    for (int i = 0; i < images_at_once; ++i) {
-      if (first_image + i < count) to[((first_image + i) * geometry.groups + group) * rings + ring] = sums[i];
+    for (int i = 0; i < 4; ++i) {
+      if (4 * four + i < count)
+        to[(4 * four + i) * rings + ring] =
+            sums.pixels > 0 ? static_cast<float>(sums.of[i] / sums.pixels) : 0.0F;
     }
   }
 };
 
-template <class Ring>
+/// Either a RingAgreement, or the correlation that follows from it.
+template <bool correlates>
+struct ProductsOfRings : RingOperands {
+  using Real = double;
+  static constexpr int images_in_four = 1;
+  static constexpr int floats = correlates ? 1 : 3;
+
+  IMGCACHE_INLINE Four<Real> fold(std::int64_t image, const Mirrored& at) const {
+    const auto read = [&](const float* spectrum, bool other_row) {
+      const auto* const bins = reinterpret_cast<const Complex*>(spectrum) + at.column;
+      return !other_row ? bins[at.row] : at.has_other_row ? bins[at.other_row] : Complex{0, 0};
+    };
+    const float* const first = images + image * stride;
+    const float* const second = others + (shared ? 0 : image * stride);
+    const Complex a[2] = {read(first, false), read(first, true)};
+    const Complex b[2] = {read(second, false), read(second, true)};
+    const auto product = [&](const Complex* p, const Complex* q) {
+      return (dot_product(p[0], q[0]) + dot_product(p[1], q[1])) * (at.has_other_column ? 2 : 1);
+    };
+    return {{product(a, b), product(a, a), product(b, b), 0}};
+  }
+
+  IMGCACHE_INLINE void write(const RingSums& sums, std::int64_t image, int ring, int rings, float* to) const {
+    float* const own = to + (image * rings + ring) * floats;
+    if constexpr (correlates) {
+      const double norm = std::sqrt(sums.of[1] * sums.of[2]);
+      *own = norm == 0 ? 0.0F : static_cast<float>(sums.of[0] / norm);
+    } else {
+      for (int i = 0; i < floats; ++i) own[i] = static_cast<float>(sums.of[i]);
+    }
+  }
+};
+
+template <class Terms>
+struct FoldImages {
+  RingGeometry geometry;
+  Terms terms;
+  Four<typename Terms::Real>* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const double x = site.x * geometry.step_x;
+    if (x * x + geometry.height(site.y, site.z) > RingGeometry::start_of(geometry.rings + 1))
+      return;  // in no ring
+    const Int3 n = geometry.shape;
+    const bool fourier = geometry.fourier;
+    const auto offset = [&](int y) {
+      return (std::int64_t{site.z} * n.y + y) * (fourier ? geometry.folded.x : n.x) + (fourier ? 0 : n.x / 2);
+    };
+    const int centre = fourier ? 0 : n.y / 2;
+    to[site.flat] = terms.fold(site.image, {offset(wrap(centre - site.y, n.y)), offset(centre + site.y),
+                                            is_mirrored(site.y, n.y), site.x, is_mirrored(site.x, n.x)});
+  }
+};
+
+/// A site is a ring, and a group of rows.
+template <class Real>
+struct SumRing {
+  RingGeometry geometry;
+  const Four<Real>* folded;
+  RingSums* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const double inner = RingGeometry::start_of(site.x);
+    const double outer = RingGeometry::start_of(site.x + 1);
+    const Int3 n = geometry.folded;
+    RingSums sums;
+    const PixelWalk rows(n.y, n.z, geometry.groups);  // its x is the row, and its y the section
+    for (PixelPosition row = rows.start(site.y); row.z == 0; rows.advance(row)) {
+      const double height = geometry.height(row.x, row.y);
+      if (height >= outer) continue;
+      const Four<Real>* const line = folded + ((site.image * n.z + row.y) * n.y + row.x) * n.x;
+      const int copies = is_mirrored(row.x, geometry.shape.y) ? 2 : 1;
+      constexpr int run = 2;  // of loads at once
+      const int end = geometry.first_column(outer - height);
+      for (int first = geometry.first_column(inner - height); first < end; first += run) {
+        Four<Real> values[run];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i) values[i] = line[std::min(first + i, end - 1)];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < run; ++i) {
+          if (first + i < end)
+            sums.add(values[i], is_mirrored(first + i, geometry.shape.x) ? 2 * copies : copies);
+        }
+      }
+    }
+    to[site.flat] = sums;
+  }
+};
+
+/// Adds up a ring's groups, by a team if they are many.
+template <class Terms>
 struct WriteRing {
-  const typename Ring::Sums* parts;
+  Terms terms;
+  const RingSums* parts;
   int rings;
   int groups;
   float* to;
 
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    typename Ring::Sums sums;
-    for (int group = 0; group < groups; ++group)
-      sums = sums + parts[(site.image * groups + group) * rings + site.x];
-    Ring::write(sums, to + site.flat * Ring::floats);
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
+    const std::int64_t four = item / rings;
+    const auto ring = static_cast<int>(item % rings);
+    RingSums sums;
+    for (int group = team.rank(); group < groups; group += Team::size)
+      sums = sums + parts[(four * groups + group) * rings + ring];
+    sums = team.reduce(sums, Plus());
+    if (team.rank() == 0) terms.write(sums, four, ring, rings, to);
   }
+  IMGCACHE_PORTABLE void operator()(Site site) const { (*this)(SoloTeam(), site.flat); }
 };
 
-/// `make_term(images, others, whether one other serves all)` gives a batch's Ring, which gives the terms of
-/// its sums.
-template <class Ring, class MakeTerm>
-Stack sum_rings(Context& context, const Stack& images, const Stack* others, std::int64_t rings,
-                const MakeTerm& make_term) {
-  using Sums = typename Ring::Sums;
-  const RingGeometry geometry(images.shape(), images.domain());
-  const Output output{.shape = {rings * Ring::floats},
-                      .scratch_bytes = bytes_of<Sums>(rings * geometry.groups)};
+template <class Terms>
+Stack sum_rings(Context& context, const Stack& images, const Stack* others, std::int64_t rings) {
+  using Real = typename Terms::Real;
+  const RingGeometry geometry(images.shape(), images.domain(), rings);
+  const Shape folded{geometry.folded.x, geometry.folded.y, geometry.folded.z};
+  const std::int64_t bytes =
+      bytes_of<Four<Real>>(folded.size()) + bytes_of<RingSums>(rings * geometry.groups);
+  const Output output{.shape = {rings * Terms::floats}, .scratch_bytes = bytes / Terms::images_in_four};
   return map_stack(context, images, others, output, [&](Step& step, const Batch& batch, const auto& out) {
-    const std::int64_t count = batch.images.count;
+    const std::int64_t fours = divide_up(batch.images.count, Terms::images_in_four);
     const auto first = step.read(batch.images);
     const auto second = others != nullptr ? step.read(batch.partners) : first;
-    const auto parts = step.scratch<Sums>(count * rings * geometry.groups);
+    const auto values = step.scratch<Four<Real>>(fours * folded.size());
+    const auto parts = step.scratch<RingSums>(fours * rings * geometry.groups);
     step.begin();
-    const SumRing<Ring> body{geometry, make_term(first.get(), second.get(), batch.partners.count == 1),
-                             static_cast<int>(rings), static_cast<int>(count), parts.get()};
-    constexpr int size = SumRing<Ring>::team_size;
-    for_each_team<size>(step.executor(), divide_up(body.items(), size), 64 * size, body);
-    for_each(step.executor(), {rings}, count,
-             WriteRing<Ring>{parts.get(), static_cast<int>(rings), geometry.groups, out.get()});
+    const Executor& executor = step.executor();
+    const Terms terms{{first.get(), second.get(), batch.partners.count == 1, batch.images.count,
+                       stored_shape(images.shape(), images.domain()).size()}};
+    for_each(executor, folded, fours, FoldImages<Terms>{geometry, terms, values.get()});
+    for_each(executor, {rings, geometry.groups}, fours, SumRing<Real>{geometry, values.get(), parts.get()});
+    const WriteRing<Terms> write{terms, parts.get(), geometry.rings, geometry.groups, out.get()};
+    if (geometry.groups > 32) return for_each_team<32>(executor, fours * rings, geometry.groups, write);
+    for_each(executor, {rings}, fours, write);
   });
-}
-
-template <bool correlates>
-Stack compare_spectra(Context& context, const Stack& spectra, const Stack& others, std::int64_t rings) {
-  using Ring = ProductsOfRing<correlates>;
-  return sum_rings<Ring>(
-      context, spectra, &others, rings, [&](const float* own, const float* other, bool shared) {
-        return Ring{reinterpret_cast<const Complex*>(own), reinterpret_cast<const Complex*>(other), shared};
-      });
 }
 
 /// For a curve along the frequency, which has no pixel size.
@@ -272,19 +301,12 @@ void give_ring_width(Stack& curves, const Stack& images) {
 }  // namespace
 
 Stack ring_means(Context& context, const Stack& images, std::int64_t rings) {
-  if (images.domain() == Domain::real) {
-    return sum_rings<PixelsOfRing>(context, images, nullptr, rings,
-                                   [&](const float* pixels, const float*, bool) {
-                                     return PixelsOfRing{{}, pixels + images.shape().nx / 2};
-                                   });
-  }
-  return sum_rings<PowerOfRing>(context, images, nullptr, rings, [](const float* floats, const float*, bool) {
-    return PowerOfRing{{}, reinterpret_cast<const Complex*>(floats)};
-  });
+  if (images.domain() == Domain::real) return sum_rings<MeansOfRings<false>>(context, images, nullptr, rings);
+  return sum_rings<MeansOfRings<true>>(context, images, nullptr, rings);
 }
 
 Stack ring_agreements(Context& context, const Stack& spectra, const Stack& others, std::int64_t rings) {
-  return compare_spectra<false>(context, spectra, others, rings);
+  return sum_rings<ProductsOfRings<false>>(context, spectra, &others, rings);
 }
 
 }  // namespace detail
@@ -305,8 +327,9 @@ Stack frc(Context& context, const Stack& images, const Stack& others) {
   const auto spectra = [&](const Stack& of) { return of.domain() == Domain::real ? fft(context, of) : of; };
   const Stack partners = others.size() == 1 ? spectra(others) : others;
   Stack curves = map_batches(context, images, [&](const Stack& batch, std::int64_t position) {
-    return compare_spectra<true>(context, spectra(batch), spectra(partners_of(batch, position, partners)),
-                                 longest_side(images.shape()) / 2 + 1);
+    const Stack second = spectra(partners_of(batch, position, partners));
+    return sum_rings<ProductsOfRings<true>>(context, spectra(batch), &second,
+                                            longest_side(images.shape()) / 2 + 1);
   });
   give_ring_width(curves, images);
   return curves;

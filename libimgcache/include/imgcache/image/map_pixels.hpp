@@ -73,8 +73,8 @@ namespace detail {
 inline namespace IMGCACHE_COMPILER {
 
 #ifdef __CUDACC__
-constexpr int tile_threads = 256;
-constexpr int thread_pixels = 4;
+constexpr int tile_threads = 128;
+constexpr int thread_pixels = 8;
 
 template <int Operands, class Functor>
 __global__ void __launch_bounds__(tile_threads)
@@ -83,16 +83,23 @@ __global__ void __launch_bounds__(tile_threads)
   const std::int64_t first =
       std::int64_t{blockIdx.x - image * tiles} * (tile_threads * thread_pixels) + threadIdx.x;
   PixelPosition at = walk.start(first, batch.position + image);
-  // All are read before any is written, so that the loads overlap.
-  float results[thread_pixels];
+  const auto map_first = [&](int count) {
+    // All are read before any is written, so that the loads overlap.
+    float results[thread_pixels];
 #pragma unroll
-  for (int i = 0; i < thread_pixels; ++i, walk.advance(at)) {
-    if (first + i * tile_threads < size)
-      results[i] = map_pixel<Operands>(functor, batch, first + i * tile_threads, at);
-  }
+    for (int i = 0; i < thread_pixels; ++i, walk.advance(at)) {
+      if (i < count) results[i] = map_pixel<Operands>(functor, batch, first + i * tile_threads, at);
+    }
 #pragma unroll
-  for (int i = 0; i < thread_pixels; ++i) {
-    if (first + i * tile_threads < size) batch.results[image * size + first + i * tile_threads] = results[i];
+    for (int i = 0; i < thread_pixels; ++i) {
+      if (i < count) batch.results[image * size + first + i * tile_threads] = results[i];
+    }
+  };
+  // Without the tests of a last tile, what the functor computes for each image is computed once.
+  if (first + (thread_pixels - 1) * tile_threads < size) {
+    map_first(thread_pixels);
+  } else if (first < size) {
+    map_first(static_cast<int>(size - first - 1) / tile_threads + 1);
   }
 }
 #endif

@@ -1,6 +1,6 @@
-// Each image is first folded about its axes, in one pass of plain loads. Then a thread takes one ring, goes
-// through the folded rows, and finds in each the run of columns that the ring has there. No sum is shared, so
-// the result does not depend on the threads' order.
+// A block takes a band of rings. It folds a tile of the images about their axes into shared memory, with
+// plain loads. Then a thread takes one ring, and finds in each row of the tile the run of columns that the
+// ring has there. No sum is shared, so the result does not depend on the threads' order.
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/select.hpp>
@@ -19,6 +19,9 @@ namespace detail {
 namespace {
 
 constexpr const char* ring_width_key = "ring_width";
+
+constexpr int tile_rows = 8;
+constexpr int tile_side = 128;  ///< its columns, and the rings of a band
 
 /// Four numbers that share the search for a ring's columns: those of four images, or the products of one
 /// pair.
@@ -61,8 +64,10 @@ struct RingGeometry {
         folded{shape.x / 2 + 1, shape.y / 2 + 1, shape.z},
         fourier(domain == Domain::fourier),
         rings(static_cast<int>(ring_count)),
-        groups(std::clamp(static_cast<int>(std::int64_t{folded.y} * folded.z / 8), 1,
-                          std::max(64, 65536 / rings))) {
+        bands(static_cast<int>(divide_up(rings, tile_side))),
+        band_rings(static_cast<int>(divide_up(rings, bands))),
+        strips(static_cast<int>(divide_up(folded.y, tile_rows))),
+        groups(std::clamp(strips * folded.z / 3, 1, std::max(64, 65536 / rings))) {
     if (!fourier) return;
     const auto longest = static_cast<double>(longest_side(its_shape));
     step_x = longest / shape.x;
@@ -97,7 +102,10 @@ struct RingGeometry {
   Int3 folded;
   bool fourier;
   int rings;
-  int groups;  ///< of rows, which threads share
+  int bands;
+  int band_rings;
+  int strips;  ///< of a tile's height, in a section
+  int groups;  ///< of strips, which blocks share
   /// In rings.
   double step_x = 1;
   double step_y = 1;
@@ -185,58 +193,86 @@ struct ProductsOfRings : RingOperands {
 };
 
 template <class Terms>
-struct FoldImages {
+struct SumBand {
+  struct Shared {
+    Four<typename Terms::Real> tile[tile_rows * tile_side];
+    RingSums sums[tile_side];
+  };
+
+  /// Part of a folded section.
+  struct Tile {
+    int section;
+    int first_row;
+    int rows;
+    int first_column;
+    int columns;
+  };
+
   RingGeometry geometry;
   Terms terms;
-  Four<typename Terms::Real>* to;
+  RingSums* to;
 
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const double x = site.x * geometry.step_x;
-    if (x * x + geometry.height(site.y, site.z) > RingGeometry::start_of(geometry.rings + 1))
-      return;  // in no ring
+  IMGCACHE_INLINE Mirrored mirrored(int section, int row, int column) const {
     const Int3 n = geometry.shape;
     const bool fourier = geometry.fourier;
     const auto offset = [&](int y) {
-      return (std::int64_t{site.z} * n.y + y) * (fourier ? geometry.folded.x : n.x) + (fourier ? 0 : n.x / 2);
+      return (std::int64_t{section} * n.y + y) * (fourier ? geometry.folded.x : n.x) +
+             (fourier ? 0 : n.x / 2);
     };
     const int centre = fourier ? 0 : n.y / 2;
-    to[site.flat] = terms.fold(site.image, {offset(wrap(centre - site.y, n.y)), offset(centre + site.y),
-                                            is_mirrored(site.y, n.y), site.x, is_mirrored(site.x, n.x)});
+    return {offset(wrap(centre - row, n.y)), offset(centre + row), is_mirrored(row, n.y), column,
+            is_mirrored(column, n.x)};
   }
-};
 
-/// A site is a ring, and a group of rows.
-template <class Real>
-struct SumRing {
-  RingGeometry geometry;
-  const Four<Real>* folded;
-  RingSums* to;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const double inner = RingGeometry::start_of(site.x);
-    const double outer = RingGeometry::start_of(site.x + 1);
-    const Int3 n = geometry.folded;
+  IMGCACHE_INLINE RingSums sum_ring(int ring, const Tile& tile, const Shared& shared) const {
+    const double inner = RingGeometry::start_of(ring);
+    const double outer = RingGeometry::start_of(ring + 1);
     RingSums sums;
-    const PixelWalk rows(n.y, n.z, geometry.groups);  // its x is the row, and its y the section
-    for (PixelPosition row = rows.start(site.y); row.z == 0; rows.advance(row)) {
-      const double height = geometry.height(row.x, row.y);
-      if (height >= outer) continue;
-      const Four<Real>* const line = folded + ((site.image * n.z + row.y) * n.y + row.x) * n.x;
-      const int copies = is_mirrored(row.x, geometry.shape.y) ? 2 : 1;
-      constexpr int run = 2;  // of loads at once
-      const int end = geometry.first_column(outer - height);
-      for (int first = geometry.first_column(inner - height); first < end; first += run) {
-        Four<Real> values[run];
-        IMGCACHE_UNROLL
-        for (int i = 0; i < run; ++i) values[i] = line[std::min(first + i, end - 1)];
-        IMGCACHE_UNROLL
-        for (int i = 0; i < run; ++i) {
-          if (first + i < end)
-            sums.add(values[i], is_mirrored(first + i, geometry.shape.x) ? 2 * copies : copies);
-        }
+    for (int row = 0; row < tile.rows; ++row) {
+      const double height = geometry.height(tile.first_row + row, tile.section);
+      if (height >= outer) break;
+      const double copies = is_mirrored(tile.first_row + row, geometry.shape.y) ? 2 : 1;
+      const int end = std::min(geometry.first_column(outer - height), tile.first_column + tile.columns);
+      for (int x = std::max(geometry.first_column(inner - height), tile.first_column); x < end; ++x) {
+        sums.add(shared.tile[row * tile.columns + x - tile.first_column],
+                 is_mirrored(x, geometry.shape.x) ? 2 * copies : copies);
       }
     }
-    to[site.flat] = sums;
+    return sums;
+  }
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, Four<float>* memory) const {
+    Shared& shared = *reinterpret_cast<Shared*>(memory);
+    const int first_ring = static_cast<int>(item % geometry.bands) * geometry.band_rings;
+    const int rings = std::min(geometry.band_rings, geometry.rings - first_ring);
+    const std::int64_t part = item / geometry.bands;
+    const std::int64_t four = part / geometry.groups;
+    const double inner = RingGeometry::start_of(first_ring);
+    const double outer = RingGeometry::start_of(first_ring + rings);
+    for (int i = team.rank(); i < rings; i += team.members()) shared.sums[i] = {};
+
+    const int strips = geometry.strips * geometry.folded.z;
+    for (auto strip = static_cast<int>(part % geometry.groups); strip < strips; strip += geometry.groups) {
+      Tile tile{strip / geometry.strips, strip % geometry.strips * tile_rows, 0, 0, 0};
+      tile.rows = std::min(int{tile_rows}, geometry.folded.y - tile.first_row);
+      tile.first_column =
+          geometry.first_column(inner - geometry.height(tile.first_row + tile.rows - 1, tile.section));
+      const int end = geometry.first_column(outer - geometry.height(tile.first_row, tile.section));
+      for (; tile.first_column < end; tile.first_column += tile_side) {
+        tile.columns = std::min(int{tile_side}, end - tile.first_column);
+        for (int i = team.rank(); i < tile.rows * tile.columns; i += team.members()) {
+          shared.tile[i] = terms.fold(four, mirrored(tile.section, tile.first_row + i / tile.columns,
+                                                     tile.first_column + i % tile.columns));
+        }
+        team.synchronize();
+        for (int i = team.rank(); i < rings; i += team.members())
+          shared.sums[i] = shared.sums[i] + sum_ring(first_ring + i, tile, shared);
+        team.synchronize();
+      }
+    }
+    for (int i = team.rank(); i < rings; i += team.members())
+      to[part * geometry.rings + first_ring + i] = shared.sums[i];
   }
 };
 
@@ -264,24 +300,21 @@ struct WriteRing {
 
 template <class Terms>
 Stack sum_rings(Context& context, const Stack& images, const Stack* others, std::int64_t rings) {
-  using Real = typename Terms::Real;
   const RingGeometry geometry(images.shape(), images.domain(), rings);
-  const Shape folded{geometry.folded.x, geometry.folded.y, geometry.folded.z};
-  const std::int64_t bytes =
-      bytes_of<Four<Real>>(folded.size()) + bytes_of<RingSums>(rings * geometry.groups);
+  const std::int64_t bytes = bytes_of<RingSums>(rings * geometry.groups);
   const Output output{.shape = {rings * Terms::floats}, .scratch_bytes = bytes / Terms::images_in_four};
   return map_stack(context, images, others, output, [&](Step& step, const Batch& batch, const auto& out) {
     const std::int64_t fours = divide_up(batch.images.count, Terms::images_in_four);
     const auto first = step.read(batch.images);
     const auto second = others != nullptr ? step.read(batch.partners) : first;
-    const auto values = step.scratch<Four<Real>>(fours * folded.size());
     const auto parts = step.scratch<RingSums>(fours * rings * geometry.groups);
     step.begin();
     const Executor& executor = step.executor();
     const Terms terms{{first.get(), second.get(), batch.partners.count == 1, batch.images.count,
                        stored_shape(images.shape(), images.domain()).size()}};
-    for_each(executor, folded, fours, FoldImages<Terms>{geometry, terms, values.get()});
-    for_each(executor, {rings, geometry.groups}, fours, SumRing<Real>{geometry, values.get(), parts.get()});
+    for_each_block<tile_side, 8, Four<float>>(executor, fours * geometry.groups * geometry.bands, tile_side,
+                                              sizeof(typename SumBand<Terms>::Shared) / sizeof(Four<float>),
+                                              SumBand<Terms>{geometry, terms, parts.get()});
     const WriteRing<Terms> write{terms, parts.get(), geometry.rings, geometry.groups, out.get()};
     if (geometry.groups > 32) return for_each_team<32>(executor, fours * rings, geometry.groups, write);
     for_each(executor, {rings}, fours, write);

@@ -5,7 +5,7 @@ namespace {
 
 class Rings : public Operation {};
 
-const std::vector<Shape> ring_shapes = joined({op_shapes, {{48, 32}, {30, 150}, {20, 22, 18}}});
+const std::vector<Shape> ring_shapes = joined({op_shapes, {{48, 32}, {30, 150}, {290, 271}, {20, 22, 18}}});
 
 TEST_P(Rings, TheProfileOfARealImageIsItsMeanByRadius) {
   for (const Shape shape : ring_shapes) {

@@ -119,9 +119,9 @@ def test_the_program_of_tables_runs(folder):
 
 
 def test_each_cpp_block_is_compiled():
-    """By CMakeLists.txt here, which takes the first of a page."""
-    counts = {page.stem: len(blocks(page, "cpp")) for page in PAGES if blocks(page, "cpp")}
-    assert counts == dict.fromkeys(["README", "batch", "cache", "cpp", "opengl", "operations", "tables"], 1)
+    """By CMakeLists.txt here, which names the pages."""
+    pages = {page.stem for page in PAGES if blocks(page, "cpp")}
+    assert pages == {"README", "batch", "cache", "contributing", "cpp", "opengl", "operations", "tables"}
 
 
 def test_the_reference_names_exactly_the_public_headers():

@@ -50,4 +50,13 @@ void Step::copy_and_wait(void* to, const void* from, std::int64_t bytes) const {
   executor_.queue->synchronize();
 }
 
+void Step::download_during(void* to, const void* from, std::int64_t bytes,
+                           const std::function<void()>& enqueue) const {
+  Queue& other = context_.store->queue();
+  other.wait(executor_.queue->fence());
+  enqueue();
+  other.copy(to, from, bytes);
+  other.synchronize();
+}
+
 }  // namespace imgcache::detail

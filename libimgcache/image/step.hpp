@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -83,6 +84,10 @@ class Step {
     copy_and_wait(values.data(), from, bytes_of<T>(count));
     return values;
   }
+
+  /// Downloads what the work so far gives, while the device goes on with what `enqueue` adds.
+  void download_during(void* to, const void* from, std::int64_t bytes,
+                       const std::function<void()>& enqueue) const;
 
   /// Rounds up to the alignment that CUDA's allocations have. Nothing is empty, so that each has an address.
   static constexpr std::int64_t aligned(std::int64_t bytes) {

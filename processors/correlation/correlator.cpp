@@ -65,11 +65,12 @@ bool Correlator::try_mixed(const float* images, const Factor& factor, float* map
   if (!mixed_) return false;
   mixed_->first(images, spectra_.get());
   multiply_spectra(step_.executor(), spectra_.get(), factor, spectra_.get(), shape_, count_, powers_.get());
-
-  // An image then gets from its neighbour at most 16 times its own rounding errors.
-  constexpr double widest_ratio = 16 * 16;
   const std::int64_t parts = measured_parts(shape_);
-  const std::vector<Powers> powers = step_.download(powers_.get(), count_ * parts);
+  std::vector<Powers> powers(count_ * parts);
+  // Nearly all batches pass the check, so the device does not wait for it.
+  step_.download_during(powers.data(), powers_.get(), bytes_of<Powers>(count_ * parts),
+                        [&] { mixed_->second(spectra_.get(), maps); });
+
   Powers least{HUGE_VAL, HUGE_VAL};
   Powers most{0, 0};
   for (auto first = powers.begin(); first != powers.end(); first += parts) {
@@ -78,9 +79,9 @@ bool Correlator::try_mixed(const float* images, const Factor& factor, float* map
     least = {std::min(least.before, own.before), std::min(least.after, own.after)};
     most = {std::max(most.before, own.before), std::max(most.after, own.after)};
   }
-  if (!(most.before < widest_ratio * least.before && most.after < widest_ratio * least.after)) return false;
-  mixed_->second(spectra_.get(), maps);
-  return true;
+  // An image then gets from its neighbour at most 16 times its own rounding errors.
+  constexpr double widest_ratio = 16 * 16;
+  return most.before < widest_ratio * least.before && most.after < widest_ratio * least.after;
 }
 
 void Correlator::run_tuned(const float* images, const float* references, bool centred, float* maps) const {

@@ -65,8 +65,9 @@ void gather_on_host(std::span<const Piece> sources, const Piece& target) {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack select(Context& context, const Stack& images, const std::vector<std::int64_t>& positions) {
-  using namespace detail;
   for (const std::int64_t position : positions) require_position(images, position);
   const auto& state = Internals::state(images);
   const auto& store = state_of(context).store;

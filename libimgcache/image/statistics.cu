@@ -88,8 +88,9 @@ const Moments* ImageMoments::find(const float* images) const {
 
 }  // namespace detail
 
+using namespace detail;
+
 Statistics statistics(Context& context, const Image& image) {
-  using namespace detail;
   require_real("statistics", image);
   const Piece piece = fitting(Internals::state(image)->piece());
   const Place place = preferred_place(*piece.entry);
@@ -102,7 +103,6 @@ Statistics statistics(Context& context, const Image& image) {
 }
 
 std::vector<Statistics> statistics(Context& context, const Stack& images) {
-  using namespace detail;
   require_real("statistics", images);
   // They stay on the device until all batches are enqueued.
   const Output output{.shape = {sizeof(Statistics) / sizeof(float)},

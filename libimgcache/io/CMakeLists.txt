@@ -1,4 +1,6 @@
-find_package(Imath 3 REQUIRED)
+# Not find_package(): on Debian it reports a faulty installation where the Python bindings are absent.
+find_path(IMATH_INCLUDE_DIR Imath/half.h REQUIRED)
+find_library(IMATH_LIBRARY Imath REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 
 add_library(imgcache_formats STATIC
@@ -17,8 +19,9 @@ add_library(imgcache_formats STATIC
   lists/listed_stacks.cpp lists/lst_json.cpp lists/lst_list.cpp lists/star_list.cpp lists/star_tables.cpp
   lists/views.cpp)
 target_link_libraries(imgcache_formats PUBLIC imgcache_core
-  PRIVATE HDF5::HDF5 Imath::Imath nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
+  PRIVATE HDF5::HDF5 ${IMATH_LIBRARY} nlohmann_json::nlohmann_json TIFF::TIFF ZLIB::ZLIB)
 imgcache_internal(imgcache_formats)
+target_include_directories(imgcache_formats SYSTEM PRIVATE ${IMATH_INCLUDE_DIR})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(imgcache_formats PRIVATE pixel_type_f16c.cpp)
   target_compile_definitions(imgcache_formats PRIVATE IMGCACHE_HAS_F16C)

@@ -67,8 +67,9 @@ struct RowProducts {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack ccfx(Context& context, const Stack& images, const Stack& references, const CcfxOptions& options) {
-  using namespace detail;
   require_real("ccfx", images, 1, 2);
   require_real("ccfx", references, 1, 2);
   require_alike("ccfx", images, references);

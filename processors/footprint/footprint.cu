@@ -139,8 +139,9 @@ void Footprinter::run(const Pixels& images, float* to) const {
 
 }  // namespace detail
 
+using namespace detail;
+
 Stack footprint(Context& context, const Stack& images, const FootprintOptions& options) {
-  using namespace detail;
   require_real("footprint", images, 2, 3);
   const FootprintGeometry geometry(images.shape(), options);
   const std::string kind = (options.circular ? "circular footprint " : "padded footprint ") +

@@ -5,8 +5,9 @@
 
 namespace imgcache {
 
+using namespace detail;
+
 Stack unwrap(Context& context, const Stack& images, const UnwrapOptions& options) {
-  using namespace detail;
   require_real("unwrap", images, 2, 2);
   const PolarGrid grid(images.shape(), options);
   return map_stack(context, images, nullptr, {grid.shape},

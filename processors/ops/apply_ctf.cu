@@ -45,8 +45,9 @@ CtfCorrection after(CtfOperation operation, CtfCorrection before) {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack apply_ctf(Context& context, const Stack& images, CtfOperation operation) {
-  using namespace detail;
   if (images.shape().rank() != 2)
     throw InvalidArgument("apply_ctf needs 2D images, not " + to_string(images.shape()));
   Stack result = map_batches(context, images, [&](const Stack& batch, std::int64_t /*position*/) {

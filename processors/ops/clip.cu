@@ -63,6 +63,8 @@ void insert(Context& context, const Piece& images, const Piece& patches, Offset 
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack clip(Context& context, const Stack& images, Shape shape) {
   detail::check_shape(shape);
   return detail::clip_at(context, images, shape, detail::centred_corner(images.shape(), shape));
@@ -81,7 +83,6 @@ Image clip(Context& context, const Image& image, Shape shape, Offset corner) {
 }
 
 void insert_clip(Context& context, Image& image, const Image& patch, Offset corner) {
-  using namespace detail;
   require_real("insert_clip", image);
   require_real("insert_clip", patch);
   const Piece target = Internals::state(image)->piece_for_writing();
@@ -90,7 +91,6 @@ void insert_clip(Context& context, Image& image, const Image& patch, Offset corn
 }
 
 void insert_clip(Context& context, Stack& images, const Stack& patches, Offset corner) {
-  using namespace detail;
   require_real("insert_clip", images);
   require_real("insert_clip", patches);
   require_partners("insert_clip", images, patches);

@@ -88,8 +88,9 @@ Stack filter_by_curves(Context& context, const Stack& images, const Stack& curve
 
 }  // namespace detail
 
+using namespace detail;
+
 Stack filter(Context& context, const Stack& images, const FilterOptions& options) {
-  using namespace detail;
   require_passband("filter", options.lowpass, options.highpass);
   require_positive("filter", "the pixel size", options.pixel_size);
   if (!std::isfinite(options.b_factor)) throw InvalidArgument("filter: the B factor must be finite");

@@ -24,8 +24,9 @@ struct Masked {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack mask(Context& context, const Stack& images, const MaskOptions& options) {
-  using namespace detail;
   require_real("mask", images);
   require_positive("mask", "the diameter", options.diameter);
   require_positive("mask", "the edge", options.edge);

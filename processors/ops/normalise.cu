@@ -75,8 +75,9 @@ void write_normalised(const Executor& executor, const float* images, Shape shape
 
 }  // namespace detail
 
+using namespace detail;
+
 Stack normalise(Context& context, const Stack& images, const NormaliseOptions& options) {
-  using namespace detail;
   require_real("normalise", images);
   const Shape shape = images.shape();
   const auto background = background_of(shape, options.diameter);

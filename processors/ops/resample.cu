@@ -83,8 +83,9 @@ void crop_or_pad(const Executor& executor, const Complex* spectra, Shape from, S
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack resample(Context& context, const Stack& images, Shape shape) {
-  using namespace detail;
   check_shape(shape);
   const Shape from = images.shape();
   if (shape.rank() != from.rank())

@@ -344,8 +344,9 @@ Stack ring_agreements(Context& context, const Stack& spectra, const Stack& other
 
 }  // namespace detail
 
+using namespace detail;
+
 Stack radial_profile(Context& context, const Stack& images) {
-  using namespace detail;
   if (images.domain() == Domain::real)
     return ring_means(context, images, shortest_side(images.shape()) / 2 + 1);
   Stack profiles = ring_means(context, images, longest_side(images.shape()) / 2 + 1);
@@ -354,7 +355,6 @@ Stack radial_profile(Context& context, const Stack& images) {
 }
 
 Stack frc(Context& context, const Stack& images, const Stack& others) {
-  using namespace detail;
   require_alike("frc", images, others);
   require_partners("frc", images, others);
   const auto spectra = [&](const Stack& of) { return of.domain() == Domain::real ? fft(context, of) : of; };

@@ -27,15 +27,15 @@ PhaseRamp ramp_for(const Shift& by, Shape shape) {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack shift(Context& context, const Stack& images, const Shift& by) {
-  using namespace detail;
   Stack moved = apply_gains(context, images, std::vector{ramp_for(by, images.shape())});
   derive_headers(moved, images, [by](Header header) { return shifted_header(std::move(header), by); });
   return moved;
 }
 
 Stack shift(Context& context, const Stack& images, std::span<const Shift> by) {
-  using namespace detail;
   if (std::ssize(by) != images.size()) {
     throw InvalidArgument("shift needs a shift for each of " + std::to_string(images.size()) +
                           " images, not " + std::to_string(by.size()));

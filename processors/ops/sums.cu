@@ -23,8 +23,9 @@ struct ColumnSum {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack column_sum(Context& context, const Stack& images, const ColumnSumOptions& options) {
-  using namespace detail;
   require_real("column_sum", images, 1, 2);
   const Shape row{images.shape().nx};
   return map_stack(context, images, nullptr, {row}, [&](Step& step, const Batch& batch, const auto& out) {
@@ -39,7 +40,6 @@ Image column_sum(Context& context, const Image& image, const ColumnSumOptions& o
 }
 
 std::vector<float> edge_mean(Context& context, const Stack& images) {
-  using namespace detail;
   require_real("edge_mean", images);
   std::vector<float> all;
   for_each_batch(context, images, nullptr, images.size(), [&](const Batch& batch) {

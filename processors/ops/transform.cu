@@ -46,8 +46,9 @@ struct Resample {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 Stack transform(Context& context, const Stack& images, std::span<const std::optional<Pose>> poses) {
-  using namespace detail;
   require_real("transform", images, 2, 2);
   if (static_cast<std::int64_t>(poses.size()) != images.size()) {
     throw InvalidArgument("transform of " + std::to_string(images.size()) +

@@ -83,8 +83,9 @@ struct ClimbMap {
 }  // namespace
 }  // namespace detail
 
+using namespace detail;
+
 std::vector<Peak> find_peak(Context& context, const Stack& maps, const PeakOptions& options) {
-  using namespace detail;
   require_real("find_peak", maps);
   require_shift_limit("find_peak", options.max_shift);
   const Shape shape = maps.shape();

@@ -27,10 +27,19 @@ Hdf5Turn& hdf5_turn() {
   return *turn;
 }
 
-/// Keeps the innermost entry, except that a missing filter says more than the search for its plugin.
-herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* cause) noexcept {
+/// Words the innermost entry, except that a missing filter says more than the search for its plugin. HDF5 has
+/// no code for that, nor for a file that is marked as being written, so those two are reworded by their text.
+herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* to) noexcept {
   const std::string_view text = entry->desc != nullptr ? entry->desc : "";
-  if (depth == 0 || text.starts_with("required filter")) *static_cast<std::string*>(cause) = text;
+  if (depth > 0 && !text.starts_with("required filter")) return 0;
+  std::string& cause = *static_cast<std::string*>(to);
+  if (entry->min_num == H5E_TRUNCATED) {
+    cause = "is truncated";
+  } else if (text.starts_with("file is already open for write")) {
+    cause = "is open for writing in another program, or was left so by one that crashed (see h5clear)";
+  } else {
+    cause = "HDF5 failed: " + std::string(text);
+  }
   return 0;
 }
 
@@ -68,13 +77,10 @@ Hdf5Lock::~Hdf5Lock() {
 }
 
 std::string hdf5_failure() {
-  std::string cause = "unknown error";
+  std::string cause = "HDF5 failed: unknown error";
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_cause, &cause);
-  if (cause.starts_with("truncated file")) return "is truncated";
-  if (cause.starts_with("file is already open for write"))
-    return "is open for writing in another program, or was left so by one that crashed (see h5clear)";
   std::ranges::replace(cause, '\n', ' ');
-  return "HDF5 failed: " + cause;
+  return cause;
 }
 
 void throw_hdf5_error() {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <functional>
@@ -121,13 +122,13 @@ void Hdf5Input::open() {
     access = fresh_view_->access_properties();
   }
   hid_t opened = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
-  if (const std::string cause = opened < 0 ? hdf5_failure() : ""; cause.find(" lock") != std::string::npos) {
-    if (cause.find(fmt::format("errno = {},", EWOULDBLOCK)) != std::string::npos)
+  if (opened < 0) {
+    const Descriptor probe(::open(path().c_str(), O_RDONLY | O_CLOEXEC));
+    if (::flock(probe.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
       throw Error("is open for writing in another program");
     checked(H5Pset_file_locking(access, false, true));  // cluster file systems often have no locks
     opened = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
-  } else if (opened < 0) {
-    throw Error(cause);
+    if (opened < 0) throw Error(hdf5_failure());
   }
   id_ = Hdf5Id(opened);
   checked(H5Pget_userblock(Hdf5Id(H5Fget_create_plist(id_)), &user_block_));

@@ -29,14 +29,19 @@ int main(int argc, char** argv) try {
     averager.add(particles, poses);
     references = averager.averages();
   }
+  write_table(table.with_poses(poses, particles), argv[2]);
 
-  // The averages of two halves of the first particle's class.
+  // The averages of two halves of the largest class.
+  std::vector<int> sizes(references.size());
+  for (const ic::Alignment& found : poses)
+    if (found.status == ic::Status::ok) ++sizes[found.reference];
+  const std::int64_t largest = std::ranges::max_element(sizes) - sizes.begin();
   std::vector<ic::Stack> halves;
   for (const std::int64_t half : {0, 1}) {
     std::vector<std::int64_t> members;
     std::vector<ic::Pose> moves;
     for (std::int64_t i = 0, seen = 0; i < particles.size(); ++i) {
-      if (poses[i].reference != poses[0].reference || seen++ % 2 != half) continue;
+      if (poses[i].reference != largest || seen++ % 2 != half) continue;
       members.push_back(i);
       moves.push_back(poses[i].pose);
     }
@@ -46,8 +51,6 @@ int main(int argc, char** argv) try {
   for (int ring = 0; const float value : curve.to_vector())
     std::printf("ring %3d  FRC %6.3f\n", ring++, value);
   std::printf("resolution: %.1f A\n", resolution(curve));
-
-  write_table(table.with_poses(poses, particles), argv[2]);
   std::printf("downloaded: %lld bytes\n", static_cast<long long>(cache.counters().bytes_downloaded));
 } catch (const ic::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -28,16 +28,17 @@ def main(particles_path: str, output_path: str, references_path: str | None = No
         poses = imgcache.align(particles, references, mirror=False)  # STAR cannot hold a mirror
         references = imgcache.average(particles, poses, len(references))
 
-    # The averages of two halves of the first particle's class.
-    members = np.flatnonzero(poses["reference"] == poses["reference"][0])
+    # The particles' pixel size scales the origins back to those of the table's own images.
+    imgcache.write_table(table.with_poses(poses, particles), output_path)
+
+    # The averages of two halves of the largest class.
+    classes = poses["reference"]
+    members = np.flatnonzero(classes == np.bincount(classes[classes >= 0]).argmax())
     halves = [imgcache.mean(imgcache.transform(particles[members[i::2]], poses)) for i in (0, 1)]
     curve = imgcache.frc(*halves)
     for ring, value in enumerate(np.asarray(curve)):
         print(f"ring {ring:3d}  FRC {value:6.3f}")
     print(f"resolution: {imgcache.resolution(curve):.1f} A")
-
-    # The particles' pixel size scales the origins back to those of the table's own images.
-    imgcache.write_table(table.with_poses(poses, particles), output_path)
     print(f"downloaded: {particles.cache.counters()['bytes_downloaded']} bytes")
 
 

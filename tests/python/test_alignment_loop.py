@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import definitions
+import mrcfile
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -68,3 +69,10 @@ def test_it_needs_no_references_and_is_short(truth):
     run("particles.star", "out.star")
     assert len(imgcache.read_table("out.star")) == COUNT
     assert len(EXAMPLE.read_text().splitlines()) < 60
+
+
+def test_a_blank_first_particle_does_not_stop_it(truth, capsys):
+    with mrcfile.open("particles.mrcs", "r+") as file:
+        file.data[0] = 0
+    run("particles.star", "out.star", "clean/references.mrcs")
+    assert re.search(r"resolution: [0-9.]+ A", capsys.readouterr().out)

@@ -79,8 +79,8 @@ class LeastRecentlyUsed : public EvictionPolicy {
 class ScanResistant : public EvictionPolicy {
  public:
   void admitted(Slot slot, std::uint64_t id) noexcept override {
-    if (slot >= std::ssize(tenants_)) tenants_.resize(slot + 1);
-    tenants_[slot].id = id;
+    if (slot >= std::ssize(slot_uses_)) slot_uses_.resize(slot + 1);
+    slot_uses_[slot].id = id;
     if (is_needed_again_at_once(id)) {
       newest_first_.put_last(slot);
     } else {
@@ -91,7 +91,7 @@ class ScanResistant : public EvictionPolicy {
 
   void used(Slot slot) noexcept override {
     ++uses_;
-    tenants_[slot].used_at = evictions_;
+    slot_uses_[slot].used_at = evictions_;
     by_use_.put_last(slot);
   }
 
@@ -105,8 +105,8 @@ class ScanResistant : public EvictionPolicy {
     if (!slot) return slot;
     // A sweep of up to five times the cache returns to each slot before this.
     const std::int64_t patience = 4 * by_use_.size() + 16;
-    if (evictions_ - tenants_[*slot].used_at <= patience) slot = newest_first_.first(evictable);
-    just_evicted_[evictions_ % just_evicted_.size()] = {tenants_[*slot].id, evictions_, uses_};
+    if (evictions_ - slot_uses_[*slot].used_at <= patience) slot = newest_first_.first(evictable);
+    just_evicted_[evictions_ % just_evicted_.size()] = {slot_uses_[*slot].id, evictions_, uses_};
     ++evictions_;
     return slot;
   }
@@ -120,7 +120,7 @@ class ScanResistant : public EvictionPolicy {
   }
 
  private:
-  struct Tenant {
+  struct SlotUse {
     std::uint64_t id = 0;
     std::int64_t used_at = 0;
   };
@@ -139,7 +139,7 @@ class ScanResistant : public EvictionPolicy {
     });
   }
 
-  std::vector<Tenant> tenants_;
+  std::vector<SlotUse> slot_uses_;
   Order by_use_;
   Order newest_first_;
   std::array<Eviction, 16> just_evicted_{};

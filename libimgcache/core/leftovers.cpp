@@ -34,14 +34,14 @@ Leftover::Leftover(std::string path) : path_(std::move(path)) { enlist(); }
 Leftover::Leftover(int descriptor, std::int64_t size) : descriptor_(descriptor), size_(size) { enlist(); }
 
 void Leftover::enlist() {
-  const Indivisible change;
+  const UninterruptedChange change;
   const std::lock_guard lock(leftovers().mutex);
   leftovers().all.push_front(*this);
   enlisted = &leftovers();
 }
 
 Leftover::~Leftover() {
-  const Indivisible change;
+  const UninterruptedChange change;
   const std::lock_guard lock(leftovers().mutex);
   leftovers().all.erase(leftovers().all.iterator_to(*this));
 }
@@ -54,7 +54,7 @@ void Leftover::undo() const {
   }
 }
 
-Indivisible::Indivisible() {
+UninterruptedChange::UninterruptedChange() {
   if (own_changes++ > 0) return;
   ++changing_threads;
   if (!process_ends) return;
@@ -62,7 +62,7 @@ Indivisible::Indivisible() {
   while (true) ::pause();
 }
 
-Indivisible::~Indivisible() {
+UninterruptedChange::~UninterruptedChange() {
   if (--own_changes == 0) --changing_threads;
 }
 

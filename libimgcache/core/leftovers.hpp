@@ -30,12 +30,12 @@ class Leftover : public boost::intrusive::list_base_hook<> {
 };
 
 /// A brief change that undo_leftovers() lets finish. Once that has been called, a new one never begins.
-class Indivisible {
+class UninterruptedChange {
  public:
-  Indivisible();
-  Indivisible(const Indivisible&) = delete;
-  Indivisible& operator=(const Indivisible&) = delete;
-  ~Indivisible();
+  UninterruptedChange();
+  UninterruptedChange(const UninterruptedChange&) = delete;
+  UninterruptedChange& operator=(const UninterruptedChange&) = delete;
+  ~UninterruptedChange();
 };
 
 /// Undoes the latest first. The process must then end. A signal handler may call it.

@@ -101,8 +101,8 @@ void for_each_batch(Context& context, const Stack& images, const Stack* partners
                          : paired            ? piece_of(*partners, start, run_length(*partners, start))
                                              : piece_of(*partners, 0);
     const std::int64_t run = paired ? std::min(own.count, others.count) : own.count;
-    const SweepAt sweep(images, start, start + run);
-    std::optional<SweepAt> partners_sweep;
+    const ChunkInUse sweep(images, start, start + run);
+    std::optional<ChunkInUse> partners_sweep;
     if (paired) partners_sweep.emplace(*partners, start, start + run);
     in_batches(context, run, limit, [&](std::int64_t first, std::int64_t count) {
       Batch batch{start + first, fitting({own.entry, own.first + first, count}), {}};

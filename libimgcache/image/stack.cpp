@@ -129,7 +129,7 @@ Stack Stack::with_headers(std::function<void(Header&, std::int64_t)> edit) const
 void Stack::for_each_batch(const std::function<void(const Stack&, std::int64_t)>& visit) const {
   for (std::int64_t position = 0; position < size_;) {
     const std::int64_t next = position + detail::run_length(*this, position);
-    const detail::SweepAt sweep(*this, position, next);
+    const detail::ChunkInUse sweep(*this, position, next);
     visit(slice(position, next), position);
     position = next;
   }

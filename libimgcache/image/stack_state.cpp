@@ -191,7 +191,7 @@ HeaderSource optics_of(const Stack& stack) {
   return Internals::state(stack)->share_optics(Internals::first(stack), stack.size());
 }
 
-SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
+ChunkInUse::ChunkInUse(const Stack& stack, std::int64_t position, std::int64_t next) {
   if (position == 0 && next == stack.size()) return;
   const auto following = next < stack.size() ? unverified_piece(stack, next).entry : nullptr;
   entry_ = unverified_piece(stack, position).entry;
@@ -200,7 +200,7 @@ SweepAt::SweepAt(const Stack& stack, std::int64_t position, std::int64_t next) {
   entry_->store->expect(following, bytes_of<float>(stack.size() * entry_->stride()));
 }
 
-SweepAt::~SweepAt() {
+ChunkInUse::~ChunkInUse() {
   if (entry_ && !entry_->store->inherited()) entry_->store->observe([&] { --entry_->sweeps; });
 }
 

@@ -99,13 +99,13 @@ HeaderSource headers_of(const Stack& stack);
 HeaderSource optics_of(const Stack& stack);
 
 /// A pass over a stack while it is at one chunk: that chunk is kept if possible, and the next is uploaded.
-class SweepAt {
+class ChunkInUse {
  public:
   /// `next` is where the pass will go on; it may be the end.
-  SweepAt(const Stack& stack, std::int64_t position, std::int64_t next);
-  SweepAt(const SweepAt&) = delete;
-  SweepAt& operator=(const SweepAt&) = delete;
-  ~SweepAt();
+  ChunkInUse(const Stack& stack, std::int64_t position, std::int64_t next);
+  ChunkInUse(const ChunkInUse&) = delete;
+  ChunkInUse& operator=(const ChunkInUse&) = delete;
+  ~ChunkInUse();
 
  private:
   std::shared_ptr<Entry> entry_;  ///< null in a pass of one chunk

@@ -34,19 +34,19 @@ GLenum sized(GLenum format) {
 }
 
 /// Makes a texture complete at level 0 while it lives, as copying demands, whatever its format and mipmaps.
-class Completed {
+class CompleteTextureScope {
  public:
-  explicit Completed(GlObject object) : name_(object.name) {
+  explicit CompleteTextureScope(GlObject object) : name_(object.name) {
     if (object.target == GL_RENDERBUFFER) return;
     for (Setting& each : settings_) {
       glGetTextureParameteriv(name_, each.parameter, &each.before);
       if (each.before != each.needed) glTextureParameteri(name_, each.parameter, each.needed);
     }
   }
-  Completed(const Completed&) = delete;
-  Completed& operator=(const Completed&) = delete;
+  CompleteTextureScope(const CompleteTextureScope&) = delete;
+  CompleteTextureScope& operator=(const CompleteTextureScope&) = delete;
 
-  ~Completed() {
+  ~CompleteTextureScope() {
     for (const Setting& each : settings_) {
       if (each.before != each.needed) glTextureParameteri(name_, each.parameter, each.before);
     }
@@ -158,7 +158,7 @@ class GlStandIn final : public StandIn {
 
   void copy(GlObject to, GlObject from) const {
     if (is_buffer()) return glCopyNamedBufferSubData(from.name, to.name, 0, 0, layout_.bytes());
-    const Completed completed(original_);
+    const CompleteTextureScope completed(original_);
     const Extent size(layout_.texels);
     if (sized(format_) != format_) return blit(to, from, size);
     glCopyImageSubData(from.name, from.target, 0, 0, 0, 0, to.name, to.target, 0, 0, 0, 0, size.width,

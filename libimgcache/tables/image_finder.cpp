@@ -46,7 +46,7 @@ class HeldFiles {
     return number;
   }
 
-  Found find(const ImageFinder::Wanted& wanted) const {
+  Found find(const ImageFinder::TableFile& wanted) const {
     const auto& [file, path] = wanted;
     const std::optional<std::size_t> named = path ? find_same(identify(path)) : find_absent(file.name);
     if (!file.checksum) return {named};
@@ -60,7 +60,7 @@ class HeldFiles {
 
  private:
   /// A checksum has only some images. Where the file that it was made of is still there, all can be compared.
-  bool is_lookalike(std::size_t number, const ImageFinder::Wanted& wanted) const {
+  bool is_lookalike(std::size_t number, const ImageFinder::TableFile& wanted) const {
     const std::optional<std::string>& held = paths_[number];
     return wanted.path && held && checksum_of(*wanted.path, options_) == wanted.file.checksum &&
            differ(*wanted.path, *held, options_);
@@ -95,8 +95,8 @@ class HeldFiles {
 
 }  // namespace
 
-ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, std::span<const Wanted> wanted,
-                         const OpenOptions& options)
+ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path,
+                         std::span<const TableFile> wanted, const OpenOptions& options)
     : stack_(stack) {
   OpenOptions as_listed = options;
   as_listed.volume = stack.info().shape.nz > 1;
@@ -126,11 +126,11 @@ ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path, std
   }
   std::ranges::stable_sort(entries_, {}, &Entry::image);
 
-  for (const Wanted& file : wanted) {
+  for (const TableFile& file : wanted) {
     const HeldFiles::Found input = given.find(file);
     const HeldFiles::Found member = input.number ? HeldFiles::Found() : listed.find(file);
-    Holding& holding =
-        files_.emplace_back(Holding{.listed = member.number, .changed = input.changed || member.changed});
+    FileInStack& holding =
+        files_.emplace_back(FileInStack{.listed = member.number, .changed = input.changed || member.changed});
     if (input.number) holding.inputs = inputs[*input.number];
   }
 }

@@ -17,12 +17,12 @@ namespace imgcache::detail {
 class ImageFinder {
  public:
   /// The files that a table names, and where their names lead.
-  struct Wanted {
+  struct TableFile {
     NamedFile file;
     std::optional<std::string> path;
   };
 
-  ImageFinder(const Reader& stack, const std::string& stack_path, std::span<const Wanted> wanted,
+  ImageFinder(const Reader& stack, const std::string& stack_path, std::span<const TableFile> wanted,
               const OpenOptions& options);
 
   /// Whether the stack has images of `wanted[file]`, or would have but for damage.
@@ -38,7 +38,7 @@ class ImageFinder {
 
  private:
   /// How the stack holds a wanted file.
-  struct Holding {
+  struct FileInStack {
     std::vector<std::size_t> inputs;    ///< that are this file
     std::optional<std::size_t> listed;  ///< its number in the entries
     bool changed = false;
@@ -53,8 +53,8 @@ class ImageFinder {
   std::optional<std::int64_t> position_in(std::size_t input, std::int64_t number) const;
 
   const Reader& stack_;
-  std::vector<Holding> files_;  ///< for each wanted file
-  std::vector<Entry> entries_;  ///< the rows of the stack's lists, by image
+  std::vector<FileInStack> files_;  ///< for each wanted file
+  std::vector<Entry> entries_;      ///< the rows of the stack's lists, by image
   std::map<std::pair<std::size_t, std::int64_t>, std::size_t> turns_;  ///< of images in a repeated input
 };
 

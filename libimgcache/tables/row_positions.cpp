@@ -22,9 +22,9 @@ const char* tiff_rows_option(const PoseTable& table) {
   return table.is_in_a_file() ? "--tiff-rows" : "the stack tiff_rows";
 }
 
-std::vector<ImageFinder::Wanted> files_of(const ImageList& list) {
+std::vector<ImageFinder::TableFile> files_of(const ImageList& list) {
   const ListedPaths paths = list.paths();
-  std::vector<ImageFinder::Wanted> wanted;
+  std::vector<ImageFinder::TableFile> wanted;
   for (const std::string_view name : list.files()) wanted.push_back({{std::string(name)}, paths.find(name)});
   return wanted;
 }
@@ -113,9 +113,9 @@ class RowFinder {
     ImageFinder finder;
   };
 
-  std::vector<ImageFinder::Wanted> wanted_files() const {
+  std::vector<ImageFinder::TableFile> wanted_files() const {
     if (table_.list()) return files_of(*table_.list());
-    std::vector<ImageFinder::Wanted> wanted;
+    std::vector<ImageFinder::TableFile> wanted;
     for (const NamedFile& file : table_.files()) {
       const std::vector<std::string> paths = paths_.find_all(file.name);
       wanted.push_back({file, paths.empty() ? std::nullopt : std::optional(paths[0])});

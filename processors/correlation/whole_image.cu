@@ -9,8 +9,8 @@ template <class Size>
 struct WriteMaps {
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
-                                  const Complex* sheet, const Complex* phases) const {
-    end_rows<Size>(team, problem, sheet, phases, [&](int row) { return MapRows(problem, image, row); });
+                                  const Complex* shared, const Complex* phases) const {
+    end_rows<Size>(team, problem, shared, phases, [&](int row) { return MapRows(problem, image, row); });
   }
 };
 
@@ -19,7 +19,8 @@ struct WriteMaps {
 bool fits_one_block(const Executor& executor, const MapProblem& problem) {
   constexpr std::int64_t for_reductions = 512;
   return std::max({problem.x.a, problem.x.b, problem.y.a, problem.y.b}) <= largest_block_radix &&
-         bytes_of<Complex>(Sheet::size(problem)) + for_reductions <= executor.device().block_shared_bytes;
+         bytes_of<Complex>(SharedImage::size(problem)) + for_reductions <=
+             executor.device().block_shared_bytes;
 }
 
 void correlate_in_blocks(const Executor& executor, const MapProblem& problem) {

@@ -11,7 +11,7 @@ namespace imgcache::detail {
 constexpr int largest_block_radix = 20;
 
 /// Shared memory: ny / 2 complex rows, then the phases along x and y.
-struct Sheet {
+struct SharedImage {
   /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
   static constexpr int pitch(const MapProblem& problem) { return problem.nx() + 3; }
   static constexpr int size(const MapProblem& problem) {
@@ -36,20 +36,20 @@ struct Box {
   }
 };
 
-/// Leaves the last round to `finish(team, problem, image, sheet, phases along x)`.
+/// Leaves the last round to `finish(team, problem, image, shared, phases along x)`.
 template <class Size, class Finish>
 struct WholeImage {
   MapProblem given;
   Finish finish;
 
   template <class Team>
-  IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* sheet) const {
+  IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* shared) const {
     const MapProblem problem = Size::known(given);
     const Split x = problem.x;
     const Split y = problem.y;
     const int rows = problem.ny() / 2;
-    const int pitch = Sheet::pitch(problem);
-    Complex* const x_phases = sheet + rows * pitch;
+    const int pitch = SharedImage::pitch(problem);
+    Complex* const x_phases = shared + rows * pitch;
     Complex* const y_phases = x_phases + problem.nx();
     const auto first_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
       with_radix<largest_block_radix>(split.a, typename Size::First(), body);
@@ -62,19 +62,19 @@ struct WholeImage {
     const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
       second_round(x, [&](auto b) IMGCACHE_FUSED {
         share_items(team, x.a, rows, [&](int k, int row) IMGCACHE_FUSED {
-          const Strided run{sheet + row * pitch + k * b, 1};
+          const Strided run{shared + row * pitch + k * b, 1};
           transform_run<decltype(sign)::value, decltype(b)::value>(run, run);
         });
       });
     };
     const auto in_rows = [&](int column) {
       const int own = x.position_of(column);
-      return ColumnPlaces{{sheet + own, pitch}, {sheet + x.opposite(own), pitch}};
+      return ColumnPlaces{{shared + own, pitch}, {shared + x.opposite(own), pitch}};
     };
     const auto at_work = [&](int column) {
       ColumnPlaces places = in_rows(column);
       if (places.own.first == places.opposite.first)
-        places.opposite.first = sheet + problem.nx() + (places.own.first == sheet ? 1 : 0);
+        places.opposite.first = shared + problem.nx() + (places.own.first == shared ? 1 : 0);
       return places;
     };
 
@@ -85,7 +85,7 @@ struct WholeImage {
       share_items(team, rows, x.b, [&](int row, int lane) IMGCACHE_FUSED {
         begin_row<decltype(a)::value>(problem.images + image * problem.image_shape.size(),
                                       problem.image_shape, row, rows, lane, x.b, x_phases,
-                                      sheet + row * pitch);
+                                      shared + row * pitch);
       });
     });
     along_rows(std::integral_constant<int, -1>());
@@ -107,17 +107,17 @@ struct WholeImage {
       });
     });
     along_rows(std::integral_constant<int, 1>());
-    finish(team, problem, image, sheet, x_phases);
+    finish(team, problem, image, shared, x_phases);
   }
 };
 
 /// The last round, for a `finish`. `store_for(row)` gives end_row() its store.
 template <class Size, class Team, class StoreFor>
-IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Complex* sheet,
+IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Complex* shared,
                               const Complex* phases, const StoreFor& store_for) {
   with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
     share_items(team, problem.ny() / 2, problem.x.b, [&](int row, int lane) IMGCACHE_FUSED {
-      end_row<decltype(a)::value>(sheet + row * Sheet::pitch(problem), lane, problem.x.b, phases,
+      end_row<decltype(a)::value>(shared + row * SharedImage::pitch(problem), lane, problem.x.b, phases,
                                   problem.centred, store_for(row));
     });
   });
@@ -126,11 +126,11 @@ IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Comple
 template <class Size, class Finish>
 void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish) {
   // As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
-  const std::int64_t bytes = bytes_of<Complex>(Sheet::size(problem));
+  const std::int64_t bytes = bytes_of<Complex>(SharedImage::size(problem));
   const auto blocks =
       static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
   const int threads = 32 / blocks * 32;
-  for_each_block<1024, 1, Complex>(executor, problem.count, threads, Sheet::size(problem),
+  for_each_block<1024, 1, Complex>(executor, problem.count, threads, SharedImage::size(problem),
                                    WholeImage<Size, Finish>{problem, finish});
 }
 

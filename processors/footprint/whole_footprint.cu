@@ -7,14 +7,14 @@
 namespace imgcache::detail {
 namespace {
 
-/// The rows of the upper half are the real parts of the sheet, and those of the lower half the imaginary.
-struct SheetPixels {
-  const float* sheet;
+/// The rows of the upper half are the real parts in shared memory, and those of the lower half the imaginary.
+struct SharedPixels {
+  const float* shared;
   Int3 shape;
   int pitch;
 
   IMGCACHE_INLINE float operator()(std::int64_t /*image*/, int x, int y, int /*z*/) const {
-    return sheet[2 * y < shape.y ? 2 * (y * pitch + x) : 2 * ((y - shape.y / 2) * pitch + x) + 1];
+    return shared[2 * y < shape.y ? 2 * (y * pitch + x) : 2 * ((y - shape.y / 2) * pitch + x) + 1];
   }
 };
 
@@ -26,16 +26,16 @@ struct UnwrapSheet {
   float* footprints;
 
   template <class Team>
-  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image, Complex* sheet,
+  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image, Complex* shared,
                                   const Complex* phases) const {
-    const int pitch = Sheet::pitch(problem);
-    end_rows<Box<0>>(team, problem, sheet, phases, [&](int row) {
-      return [to = sheet + row * pitch](int x, Complex value) { to[x] = value; };
+    const int pitch = SharedImage::pitch(problem);
+    end_rows<Box<0>>(team, problem, shared, phases, [&](int row) {
+      return [to = shared + row * pitch](int x, Complex value) { to[x] = value; };
     });
     team.synchronize();
 
-    const SheetPixels pixels{reinterpret_cast<const float*>(sheet), {problem.nx(), problem.ny(), 1}, pitch};
-    const Autocorrelation<SheetPixels> map{pixels, padded, problem.image_shape};
+    const SharedPixels pixels{reinterpret_cast<const float*>(shared), {problem.nx(), problem.ny(), 1}, pitch};
+    const Autocorrelation<SharedPixels> map{pixels, padded, problem.image_shape};
     float sum = 0;
     share_items(team, 2, padded.x, [&](int side, int x) { sum += map(0, x, side * (padded.y - 1), 0); });
     share_items(team, 2, padded.y, [&](int side, int y) { sum += map(0, side * (padded.x - 1), y, 0); });
@@ -51,7 +51,7 @@ struct UnwrapSheet {
     if (padded.x != problem.nx() || padded.y != problem.ny())
       return unwrap([&](int x, int y) { return map.at_lag(0, x, y, 0); });
     // Half a turn stays in the upper half.
-    unwrap([&](int x, int y) { return sheet[y * pitch + (x < 0 ? x + padded.x : x)].re; });
+    unwrap([&](int x, int y) { return shared[y * pitch + (x < 0 ? x + padded.x : x)].re; });
   }
 };
 

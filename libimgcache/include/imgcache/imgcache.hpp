@@ -4,6 +4,7 @@
 // Each header says what its calls throw, and which threads may make them.
 
 #include <imgcache/cache/cache.hpp>
+#include <imgcache/cache/named_counters.hpp>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 #include <imgcache/core/header.hpp>

@@ -42,7 +42,7 @@ void copy_bytes(const Descriptor& from, std::int64_t from_offset, const Descript
   const std::int64_t end = from_offset + bytes;
   while (from_offset < end) {
     Interruption::check();
-    const Indivisible change;
+    const UninterruptedChange change;
     const std::int64_t step = std::min<std::int64_t>(end - from_offset, 32_MiB);
     if (::copy_file_range(from.get(), &from_offset, to.get(), &to_offset, step, 0) <= 0) break;
     ::sync_file_range(to.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // leaves little for the final fsync
@@ -51,7 +51,7 @@ void copy_bytes(const Descriptor& from, std::int64_t from_offset, const Descript
   std::vector<std::byte> buffer;
   for (; from_offset < end; from_offset += std::ssize(buffer), to_offset += std::ssize(buffer)) {
     Interruption::check();
-    const Indivisible change;
+    const UninterruptedChange change;
     buffer.resize(std::min<std::int64_t>(end - from_offset, 4_MiB));
     if (from.read_at(from_offset, buffer, path) < buffer.size()) throw FileError(path, "is truncated");
     to.write_at(to_offset, buffer, path);

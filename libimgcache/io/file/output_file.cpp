@@ -116,7 +116,7 @@ struct OutputFile::State {
   }
 
   void take_name() {
-    const Indivisible change;
+    const UninterruptedChange change;
     if (hidden.empty()) {
       if (link_as(target)) return;
       // Only a rename replaces a file in one step.

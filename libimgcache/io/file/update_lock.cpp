@@ -156,7 +156,7 @@ UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& tar
 
 UpdateLock::~UpdateLock() {
   heartbeat_ = {};
-  const Indivisible change;
+  const UninterruptedChange change;
   leftover_.reset();
   if (names_file(name_, file_)) ::unlink(name_.c_str());
 }

@@ -89,7 +89,7 @@ class Addition {
       throw;
     }
     {
-      const Indivisible change;
+      const UninterruptedChange change;
       write_changes(file, 0);
     }
     record_addition(before_, FileState::of(file).value());

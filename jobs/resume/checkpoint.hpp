@@ -12,7 +12,7 @@
 
 namespace imgcache::jobs {
 
-/// A job's saved progress: records that survive a kill at any moment. docs/batch.md has the layout.
+/// A job's saved progress: records that survive a kill at any moment. tests/stored/README.md has the layout.
 /// A failure to save is told once and does not stop the job, which may well end without needing it.
 class Checkpoint {
  public:

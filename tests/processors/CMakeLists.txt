@@ -1,10 +1,9 @@
+file(GLOB operation_tests CONFIGURE_DEPENDS ops/*_test.cpp)
 imgcache_test(processors_test
   SOURCES align_test.cpp average_test.cpp classify_test.cpp correlation_test.cpp eman2_test.cpp
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp
           optics_test.cpp pressure_test.cpp stopping_test.cpp usage_test.cpp
-          precision_test.cpp shifts_test.cpp
-          ops/apply_ctf_test.cpp ops/arithmetic_test.cpp ops/filter_test.cpp ops/mask_test.cpp ops/mean_test.cpp
-          ops/normalise_test.cpp ops/resample_test.cpp ops/rings_test.cpp ops/select_test.cpp ops/shift_test.cpp
+          precision_test.cpp shifts_test.cpp ${operation_tests}
           fixture.cpp oracles.cpp processor_list.cpp samples.cpp
   LIBRARIES imgcache::processors HDF5::HDF5)
 

@@ -5,7 +5,6 @@ import runpy
 from pathlib import Path
 
 import definitions
-import mrcfile
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -72,7 +71,6 @@ def test_it_needs_no_references_and_is_short(truth):
 
 
 def test_a_blank_first_particle_does_not_stop_it(truth, capsys):
-    with mrcfile.open("particles.mrcs", "r+") as file:
-        file.data[0] = 0
+    np.memmap("particles.mrcs", np.float32, offset=1024, shape=BOX * BOX)[:] = 0
     run("particles.star", "out.star", "clean/references.mrcs")
     assert re.search(r"resolution: [0-9.]+ A", capsys.readouterr().out)

@@ -20,8 +20,8 @@ imgcache_kernels(imgcache_processors
   correlation/whole_image.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
-  ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/normalise.cu ops/pixel_sums.cu ops/resample.cu ops/rings.cu
-  ops/shift.cu ops/sums.cu ops/transform.cu
+  ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/normalise.cu ops/pivots.cu ops/pixel_sums.cu ops/resample.cu
+  ops/rings.cu ops/shift.cu ops/sums.cu ops/transform.cu
   particles/centred_images.cu particles/masked_images.cu
   peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu
   peaks/window_rows.cu)

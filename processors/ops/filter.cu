@@ -9,6 +9,7 @@
 #include "ops/fourier_factors.cuh"
 #include "ops/optics.hpp"
 #include "ops/passband.hpp"
+#include "ops/pivots.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -54,8 +55,16 @@ RadialGain with_curve(RadialGain gain, Shape shape, const Stack& curves) {
 /// One for all images, or one for each if their pixel sizes differ.
 std::vector<RadialGain> gains_for(const Stack& batch, const FilterOptions& options) {
   const auto gain = [&](double size) {
-    return RadialGain{Passband::of(options.lowpass, options.highpass, size),
-                      options.b_factor / (4 * size * size)};
+    const RadialGain radial{Passband::of(options.lowpass, options.highpass, size),
+                            options.b_factor / (4 * size * size)};
+    const double corner = std::sqrt(batch.shape().rank() / 4.0);
+    const double finest =
+        options.lowpass ? std::min(corner, radial.band.lowpass * (1 + Passband::fall)) : corner;
+    constexpr double largest_exponent = 70;  // which leaves float32 room for the spectrum's own values
+    if (-radial.decay * finest * finest > largest_exponent && !batch.empty())
+      throw InvalidArgument(
+          "filter: this B factor sharpens beyond what float32 holds; add a low-pass filter, or sharpen less");
+    return radial;
   };
   if (options.pixel_size || batch.empty() || !(options.lowpass || options.highpass || options.b_factor != 0))
     return {gain(options.pixel_size.value_or(1))};
@@ -100,11 +109,16 @@ Stack filter(Context& context, const Stack& images, const FilterOptions& options
 
   std::optional<Stack> curve;
   if (!options.curve.empty()) curve = stack_of_rows(context, options.curve, std::ssize(options.curve));
+  const bool removes_mean =
+      images.domain() == Domain::real && (options.highpass || (curve && options.curve[0] == 0));
   Stack filtered = map_batches(context, images, [&](const Stack& batch, std::int64_t /*position*/) {
     const std::vector<RadialGain> gains = gains_for(batch, options);
-    if (!curve) return options.whiten ? whiten(context, batch, gains) : apply_gains(context, batch, gains);
-    return apply_with_curves(context, options.whiten ? whiten(context, batch, {RadialGain()}) : batch, gains,
-                             *curve);
+    if (options.whiten && !curve) return whiten(context, batch, gains);
+    const Stack prepared = options.whiten ? whiten(context, batch, {RadialGain()})
+                           : removes_mean ? without_pivots(context, batch)
+                                          : batch;
+    return curve ? apply_with_curves(context, prepared, gains, *curve)
+                 : apply_gains(context, prepared, gains);
   });
   keep_headers(filtered, images);
   return filtered;

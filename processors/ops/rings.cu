@@ -4,7 +4,6 @@
 
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/select.hpp>
-#include <imgcache/processors/fft.hpp>
 #include <imgcache/processors/rings.hpp>
 
 #include "common/pixels.hpp"
@@ -12,6 +11,7 @@
 #include "device/launch.cuh"
 #include "image/batches.hpp"
 #include "image/require.hpp"
+#include "ops/pivots.hpp"
 #include "ops/ring_sums.hpp"
 
 namespace imgcache {
@@ -357,7 +357,9 @@ Stack radial_profile(Context& context, const Stack& images) {
 Stack frc(Context& context, const Stack& images, const Stack& others) {
   require_alike("frc", images, others);
   require_partners("frc", images, others);
-  const auto spectra = [&](const Stack& of) { return of.domain() == Domain::real ? fft(context, of) : of; };
+  const auto spectra = [&](const Stack& of) {
+    return of.domain() == Domain::real ? precise_spectra(context, of) : of;
+  };
   const Stack partners = others.size() == 1 ? spectra(others) : others;
   Stack curves = map_batches(context, images, [&](const Stack& batch, std::int64_t position) {
     const Stack second = spectra(partners_of(batch, position, partners));

@@ -29,6 +29,24 @@ TEST_P(FourierFilter, MultipliesAllItsGains) {
   }
 }
 
+TEST_P(FourierFilter, AHighPassOfRawCountsIsAsPrecise) {
+  for (const Shape shape : op_shapes) {
+    const Pixels noisy = noise(shape, 1);
+    const Pixels a = tabulate(shape, [&](Offset p) { return float(noisy.at(p) + 3000); });
+    EXPECT_TRUE(agrees(filter(context(), image(a), {.highpass = 12, .pixel_size = 1}),
+                       with_gain(a, [](const Vector3& k) { return 1 - passed(length(k), 12); }),
+                       op_tolerance));
+  }
+}
+
+TEST_P(FourierFilter, RefusesToSharpenBeyondFloat32) {
+  const Image a = image(noise({16, 16}, 1));
+  EXPECT_THAT([&] { filter(context(), a, {.b_factor = -1000, .pixel_size = 1}); },
+              is_refused_with("low-pass"));
+  const Image limited = filter(context(), a, {.lowpass = 8, .b_factor = -1000, .pixel_size = 1});
+  EXPECT_TRUE(std::isfinite(statistics(context(), limited).mean));
+}
+
 TEST_P(FourierFilter, WhitensEachImageByItself) {
   for (const Shape shape : op_shapes) {
     const auto expect = [&](const Pixels& a) {

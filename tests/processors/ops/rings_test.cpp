@@ -48,6 +48,17 @@ TEST_P(Rings, CorrelateWithOneOtherOrOneEach) {
   EXPECT_INVALID(frc(context(), image(Pixels({8, 8})), image(Pixels({8, 9}))));
 }
 
+TEST_P(Rings, CorrelateRawCountsAsPrecisely) {
+  for (const Shape shape : {Shape{48, 31}, Shape{45, 45}}) {
+    const Pixels noisy = noise(shape, 1), noisier = with_noise(noisy, 1, 9);
+    const Pixels a = tabulate(shape, [&](Offset p) { return float(noisy.at(p) + 1000); });
+    const Pixels b = tabulate(shape, [&](Offset p) { return float(noisier.at(p) - 3000); });
+    const Pixels cross = ring_products(a, b), first = ring_products(a, a), second = ring_products(b, b);
+    const auto expected = [&](Offset r) { return cross.at(r) / std::sqrt(first.at(r) * second.at(r)); };
+    EXPECT_TRUE(agrees(frc(context(), image(a), image(b)), tabulate(cross.shape, expected), op_tolerance));
+  }
+}
+
 TEST_P(Rings, TheResolutionIsWhereTheCurveFalls) {
   const Pixels a = noise({64, 64}, 1);
   // Opposite beyond ring 16.

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <imgcache/core/header.hpp>
 #include <optional>
+#include <string_view>
 
 // Attributes that readers, writers and processors share.
 
@@ -23,6 +25,16 @@ inline void erase_offset(Header& header) {
 
 /// True on an image from a format in which y runs upwards, so TIFF output gets its last row first.
 constexpr const char* bottom_up_key = "imgcache.bottom_up";
+
+/// A Transform: how EMAN2 turns and shifts a volume in order to project it onto the image.
+constexpr const char* projection_key = "xform.projection";
+
+/// Where the first pixel lies, in angstroms.
+constexpr std::array<const char*, 3> origin_keys = {"origin_x", "origin_y", "origin_z"};
+
+/// What EMAN HDF says of an image's values.
+inline constexpr auto statistics_keys = std::to_array<std::string_view>(
+    {"minimum", "maximum", "mean", "sigma", "square_sum", "mean_nonzero", "sigma_nonzero", "all_int"});
 
 constexpr const char* ctf_key = "ctf";
 

@@ -138,15 +138,22 @@ Stack map_stack(Context& context, const Stack& images, const Stack* partners, co
   return mapped;
 }
 
+static Header without_statistics(Header header) {
+  if (!header.contains("mean")) return header;
+  for (const std::string_view key : statistics_keys) header.erase(std::string(key));
+  return header;
+}
+
 void keep_headers(Stack& result, const Stack& images) {
-  Internals::state(result)->inherit_headers(headers_of(images));
+  if (!headers_of(images)) return Internals::state(result)->inherit_headers({});
+  derive_headers(result, images, [](Header header) { return header; });
 }
 
 void derive_headers(Stack& result, const Stack& images, std::function<Header(Header)> change) {
   Internals::state(result)->inherit_headers(
       headers_of(images).changed(images.size(), HeaderSource::Optics::same,
                                  [change = std::move(change)](const HeaderSource& headers, std::int64_t at) {
-                                   return change(headers(at));
+                                   return change(without_statistics(headers(at)));
                                  }));
 }
 
@@ -154,7 +161,7 @@ void derive_headers(Stack& result, const Stack& images, std::function<Header(Hea
   Internals::state(result)->inherit_headers(
       headers_of(images).changed(images.size(), HeaderSource::Optics::vary,
                                  [change = std::move(change)](const HeaderSource& headers, std::int64_t at) {
-                                   return change(headers(at), at);
+                                   return change(without_statistics(headers(at)), at);
                                  }));
 }
 

@@ -22,7 +22,15 @@ struct AccumulatorState {
     if (has_squares) require_real("variance", images);
     shape = images.shape();
     domain = images.domain();
-    header = basic_header(images.header(0));
+    const Header first = images.header(0);
+    header = basic_header(first);
+    if (first.pixel_size()) {
+      header.set("apix_y", pixel_size_along(first, 1));
+      header.set("apix_z", pixel_size_along(first, 2));
+    }
+    for (const char* key : origin_keys) {
+      if (const auto* origin = first.find<double>(key)) header.set(key, *origin);
+    }
     size = stored_shape(shape, domain).size();
     constexpr std::int64_t enough_threads = 1 << 20;
     const std::int64_t wanted =
@@ -92,6 +100,15 @@ struct AccumulatorState {
       const auto own = headers(i * (images.size() - 1) / std::max<std::int64_t>(samples - 1, 1)).pixel_size();
       if (own && !about_equal(*own, header.pixel_size().value_or(0))) erase_pixel_size(header);
     }
+    if (!header.contains(origin_keys[0])) return;
+    const Header last = images.header(images.size() - 1);
+    const auto agrees = [&](const char* key) {
+      const auto* own = header.find<double>(key);
+      const auto* other = last.find<double>(key);
+      return own == nullptr || (other != nullptr && *own == *other);
+    };
+    if (std::ranges::all_of(origin_keys, agrees)) return;
+    for (const char* key : origin_keys) header.erase(key);
   }
 
   void add_all(const Stack& images) {

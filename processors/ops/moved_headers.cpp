@@ -1,6 +1,6 @@
 #include "ops/moved_headers.hpp"
 
-#include <tuple>
+#include <array>
 
 #include "core/angles.hpp"
 #include "core/header_keys.hpp"
@@ -45,6 +45,38 @@ void move_centre(Header& header, double x, double y) {
     }
     header.set(pose_key, moved);
   }
+  if (const auto* projection = header.find<Transform>(projection_key)) {
+    Transform moved = *projection;
+    moved.matrix[3] -= static_cast<float>(x);
+    moved.matrix[7] -= static_cast<float>(y);
+    header.set(projection_key, moved);
+  }
+}
+
+/// The first pixel is now the one that was this many from it. A map that states no origin lies at 0.
+void move_origin(Header& header, Shape shape, const std::array<double, 3>& pixels) {
+  const bool is_map = shape.rank() == 3 && header.pixel_size() && pixels != std::array<double, 3>{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto* origin = header.find<double>(origin_keys[axis]);
+    const double size = header.pixel_size() ? pixel_size_along(header, axis) : 1;
+    if (origin != nullptr || is_map)
+      header.set(origin_keys[axis], (origin != nullptr ? *origin : 0) + pixels[axis] * size);
+  }
+}
+
+void set_lengths(Header& header, Shape shape) {
+  for (const auto& [key, length] : {std::pair{"nx", shape.nx}, {"ny", shape.ny}, {"nz", shape.nz}}) {
+    if (header.contains(key)) header.set(key, length);
+  }
+}
+
+/// EMAN2's string repeats the pixel size, so it is made anew when it is written.
+void parse_ctf_string(Header& header) {
+  if (header.find<std::string>(ctf_key) == nullptr) return;
+  try {
+    if (const auto ctf = header.ctf()) header.set_ctf(*ctf);
+  } catch (const InvalidArgument&) {  // NOLINT(bugprone-empty-catch): it is passed on as it is
+  }
 }
 
 }  // namespace
@@ -61,13 +93,8 @@ Header transformed_header(Header header, const std::optional<Pose>& pose) {
 }
 
 Header clipped_header(Header header, Shape from, Shape to, Int3 corner) {
-  for (const auto& [length_key, origin_key, length, first] : {std::tuple{"nx", "origin_x", to.nx, corner.x},
-                                                              {"ny", "origin_y", to.ny, corner.y},
-                                                              {"nz", "origin_z", to.nz, corner.z}}) {
-    if (header.contains(length_key)) header.set(length_key, length);
-    if (const auto* origin = header.find<double>(origin_key))
-      header.set(origin_key, *origin + first * header.pixel_size().value_or(1));
-  }
+  set_lengths(header, to);
+  move_origin(header, from, {1.0 * corner.x, 1.0 * corner.y, 1.0 * corner.z});
   const Int3 centred = centred_corner(from, to);
   move_centre(header, corner.x - centred.x, corner.y - centred.y);
   return header;
@@ -89,23 +116,25 @@ Header resampled_header(Header header, Shape from, Shape to) {
   };
   const double x = ratio(from.nx, to.nx);
   const double y = ratio(from.ny, to.ny);
-  const std::optional<double> size = header.pixel_size();
-  for (const auto& [length_key, origin_key, size_key, before, after] :
-       {std::tuple{"nx", "origin_x", "apix_x", from.nx, to.nx},
-        {"ny", "origin_y", "apix_y", from.ny, to.ny},
-        {"nz", "origin_z", "apix_z", from.nz, to.nz}}) {
-    if (header.contains(length_key)) header.set(length_key, after);
-    if (const auto* origin = header.find<double>(origin_key))
-      header.set(origin_key, *origin + first_pixel_shift(before, after) * size.value_or(1));
-    if (size) header.set(size_key, *size * (before > 1 ? ratio(before, after) : x));
+  set_lengths(header, to);
+  move_origin(header, from,
+              {first_pixel_shift(from.nx, to.nx), first_pixel_shift(from.ny, to.ny),
+               first_pixel_shift(from.nz, to.nz)});
+  if (const auto size = header.pixel_size()) {
+    header.set("apix_y", from.ny > 1 ? pixel_size_along(header, 1) * y : *size * x);
+    header.set("apix_z", from.nz > 1 ? pixel_size_along(header, 2) * ratio(from.nz, to.nz) : *size * x);
+    header.set("apix_x", *size * x);
+    parse_ctf_string(header);
   }
   change_offset(header, [&](double old_x, double old_y) { return std::vector{old_x / x, old_y / y}; });
   if (x != y) header.erase(angstrom_offset_key);
-  if (const auto* pose = header.find<Transform>(pose_key)) {
-    Transform scaled = *pose;
+  for (const char* key : {pose_key, projection_key}) {
+    const auto* transform = header.find<Transform>(key);
+    if (transform == nullptr) continue;
+    Transform scaled = *transform;
     for (const int row : {0, 4, 8}) scaled.matrix[row + 3] /= static_cast<float>(x);
     // A rotation does not survive a stretch.
-    std::abs(y / x - 1) < 0.01 ? header.set(pose_key, scaled) : header.erase(pose_key);
+    std::abs(y / x - 1) < 0.01 ? header.set(key, scaled) : header.erase(key);
   }
   return header;
 }

@@ -37,8 +37,6 @@ struct MrcHeader {
   static constexpr std::array<char, 4> map_tag = {'M', 'A', 'P', ' '};
   static constexpr std::size_t label_length = 80;
   static constexpr std::string_view own_label = "Written by imgcache";
-  /// EMAN2's keys for `origin`.
-  static constexpr std::array<const char*, 3> origin_keys = {"origin_x", "origin_y", "origin_z"};
   static constexpr std::uint8_t big_endian_stamp = 0x11;
   static constexpr std::uint8_t little_endian_stamp = 0x44;
   static constexpr std::int32_t version_2014 = 20140;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include "core/header_keys.hpp"
 #include "io/file/limits.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/mrc_header.hpp"
@@ -166,29 +167,48 @@ void join_sections_if_likelier(const MrcHeader& header, const std::string& path,
   if (volume) info.shape.nz = std::exchange(info.count, 1);
 }
 
-/// Before the `MAP ` tag, these words meant something else.
-void find_origin(const MrcHeader& stored, Header& header) {
-  const bool usable = stored.map == MrcHeader::map_tag &&
-                      std::ranges::all_of(stored.origin, [](float x) { return std::isfinite(x); });
-  if (!usable || stored.origin == std::array<float, 3>{}) return;
-  for (int axis = 0; axis < 3; ++axis) header.set(MrcHeader::origin_keys[axis], widen(stored.origin[axis]));
-}
-
-std::optional<double> pixel_size_along(const MrcHeader& header, int axis, std::int64_t length) {
+std::optional<double> sampling_along(const MrcHeader& header, int axis, std::int64_t length) {
   const float size = header.cella[axis] / static_cast<float>(header.m[axis] > 0 ? header.m[axis] : length);
   if (size > 0 && std::isfinite(size)) return widen(size);
   return std::nullopt;
 }
 
 void find_pixel_size(const MrcHeader& header, FileInfo& info) {
-  info.pixel_size = pixel_size_along(header, 0, info.shape.nx);
-  const auto along_y = pixel_size_along(header, 1, info.shape.ny);
-  if (!info.pixel_size && header.cella[0] != 0) {
+  info.pixel_size = sampling_along(header, 0, info.shape.nx);
+  if (!info.pixel_size && header.cella[0] != 0)
     info.notes.emplace_back("the header's pixel size is not a positive number, and is ignored");
-  } else if (info.pixel_size && along_y && std::abs(*along_y / *info.pixel_size - 1) > 1e-3) {
-    info.notes.push_back(fmt::format("pixels measure {:.4g} along x and {:.4g} along y; the first is used",
-                                     *info.pixel_size, *along_y));
+}
+
+/// Unless the header marks a volume, its cell along z is often a placeholder.
+void find_other_pixel_sizes(const MrcHeader& stored, MrcLayout& layout) {
+  FileInfo& info = layout.info;
+  for (const auto& [axis, key, length] :
+       {std::tuple{1, "apix_y", info.shape.ny}, {2, "apix_z", info.shape.nz}}) {
+    const auto size = sampling_along(stored, axis, length);
+    if (!info.pixel_size || !size || std::abs(*size / *info.pixel_size - 1) <= 1e-3) continue;
+    if (axis == 2 && (length == 1 || stored.ispg == 0)) continue;
+    layout.header.set(key, *size);
+    if (axis == 2) continue;
+    info.notes.push_back(fmt::format(
+        "pixels measure {:.4g} along x and {:.4g} along y; where one size is needed, the first is used",
+        *info.pixel_size, *size));
   }
+}
+
+/// A volume without an origin is placed by its start indices, as viewers place it.
+void find_origin(const MrcHeader& stored, MrcLayout& layout) {
+  // Before the `MAP ` tag, these words meant something else.
+  if (stored.map != MrcHeader::map_tag ||
+      !std::ranges::all_of(stored.origin, [](float x) { return std::isfinite(x); }))
+    return;
+  std::array<double, 3> origin{};
+  for (int axis = 0; axis < 3; ++axis) origin[axis] = widen(stored.origin[axis]);
+  if (origin == std::array<double, 3>{} && layout.info.shape.nz > 1) {
+    for (int i = 0; i < 3; ++i)
+      origin[layout.axes[i]] = stored.nstart[i] * pixel_size_along(layout.header, layout.axes[i]);
+  }
+  if (origin == std::array<double, 3>{}) return;
+  for (int axis = 0; axis < 3; ++axis) layout.header.set(origin_keys[axis], origin[axis]);
 }
 
 void find_axes(const MrcHeader& header, MrcLayout& layout) {
@@ -231,7 +251,8 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, boo
     join_sections_if_likelier(header, file.path(), info);
   find_pixel_size(header, info);
   layout.header = common_header(info);
-  find_origin(header, layout.header);
+  find_other_pixel_sizes(header, layout);
+  find_origin(header, layout);
   return layout;
 }
 

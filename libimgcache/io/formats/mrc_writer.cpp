@@ -100,7 +100,7 @@ class MrcWriter final : public Writer {
     for (int axis = 0; axis < 3; ++axis) {
       header.n[axis] = header.m[axis] = static_cast<std::int32_t>(lengths[axis]);
       header.cella[axis] = static_cast<float>(pixel_size_along(first_, axis) * header.m[axis]);
-      if (const auto* origin = first_.find<double>(MrcHeader::origin_keys[axis]))
+      if (const auto* origin = first_.find<double>(origin_keys[axis]))
         header.origin[axis] = static_cast<float>(*origin);
     }
     header.n[2] *= static_cast<std::int32_t>(count_);

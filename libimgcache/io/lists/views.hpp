@@ -3,12 +3,11 @@
 #include <imgcache/core/header.hpp>
 #include <optional>
 
+#include "core/header_keys.hpp"
+
 // The orientations of projections, as RELION and EMAN2 store them.
 
 namespace imgcache::detail {
-
-/// A Transform: how EMAN2 turns and shifts a volume in order to project it onto the image.
-constexpr const char* projection_key = "xform.projection";
 
 /// The direction of a projection, as RELION's first two angles, and the pose that maps an image onto it.
 struct View {

@@ -21,7 +21,7 @@ struct OperationFlag {
 
 /// Calls a processor with these options.
 template <class Options>
-Operation with(Stack (*processor)(Context&, const Stack&, Options), std::decay_t<Options> options) {
+Operation with(Stack (*processor)(Context&, const Stack&, Options), const std::decay_t<Options>& options) {
   return [=](Context& context, const Stack& images) { return processor(context, images, options); };
 }
 

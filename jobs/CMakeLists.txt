@@ -1,8 +1,8 @@
 add_library(imgcache_jobs STATIC
   align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
   transform.cpp
-  outputs/class_counts.cpp outputs/matrix_file.cpp outputs/outputs.cpp outputs/pose_output.cpp
-  outputs/result_tables.cpp
+  outputs/class_counts.cpp outputs/copy_output.cpp outputs/matrix_file.cpp outputs/outputs.cpp
+  outputs/pose_output.cpp outputs/result_tables.cpp
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
   ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
   report/charts.cpp report/galleries.cpp report/html.cpp report/report.cpp report/result_statistics.cpp

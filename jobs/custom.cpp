@@ -4,6 +4,8 @@
 #include <imgcache/jobs/custom.hpp>
 #include <imgcache/processors/mean.hpp>
 
+#include "image/stack_state.hpp"
+#include "outputs/copy_output.hpp"
 #include "ranks/shared_pass.hpp"
 #include "run/launch.hpp"
 #include "run/particle_options.hpp"
@@ -56,12 +58,34 @@ void write_mean(const MapJob& job, Run& run, const Input& input) {
   });
 }
 
+void write_each(const MapJob& job, Run& run, const Input& input) {
+  std::optional<CopyOutput> output;
+  if (run.is_root()) output.emplace(run, input, job.output);
+  std::map<std::int64_t, detail::HeaderSource> headers;
+  Shape shape;
+  bool one_for_each = true;
+  const auto write = [&](const BatchResult& result) {
+    const Stack& images = result.images.value();
+    CopyOutput& to = output.value();
+    one_for_each = one_for_each && images.size() == result.count;
+    if (!one_for_each && to.is_list())
+      throw FileError(job.output, "a list needs one result for each image; write a stack");
+    to.pixels().append(images);
+    headers.emplace(result.position, detail::headers_of(images));
+    shape = images.shape();
+  };
+  run_pass(run, input,
+           {.compute = [&](const Stack& batch,
+                           BatchResult& result) { result.images = map_batch(job, run, batch); },
+            .write = write});
+  if (output && one_for_each)
+    output->describe(detail::HeaderSource::joined(std::move(headers), input.images.size()), shape);
+}
+
 void run_map(const MapJob& job, Run& run) {
   const Input input = run.open_images(job.images);
   if (job.prepare) job.prepare(run.cache(), run.context());
-  if (job.mean) return write_mean(job, run, input);
-  map_images(run, input, job.output,
-             [&](const Stack& batch, std::int64_t /*position*/) { return map_batch(job, run, batch); });
+  job.mean ? write_mean(job, run, input) : write_each(job, run, input);
 }
 
 }  // namespace

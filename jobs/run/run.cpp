@@ -68,7 +68,8 @@ Input Run::open(const std::vector<std::string>& paths, const ImageRange& range) 
 }
 
 void Run::note(const std::string& path, const std::string& remark) {
-  first_messages_.push_back({JobMessage::Kind::note, fmt::format("{}: {}", path, remark)});
+  const JobMessage message{JobMessage::Kind::note, fmt::format("{}: {}", path, remark)};
+  started_ ? log_.add(message) : first_messages_.push_back(message);
 }
 
 void Run::warn_last(const std::string& path, const std::string& advice) {
@@ -128,6 +129,7 @@ void Run::start(std::optional<std::int64_t> images, std::int64_t done_before) {
   for (auto place = first_messages_.begin(); const std::string& line : devices)
     place = first_messages_.insert(place, {JobMessage::Kind::info, line}) + 1;
   for (const JobMessage& message : first_messages_) log_.add(message);
+  started_ = true;
   warn_of_skipped(skipped_stacks());
   summary_.images = images.value_or(0);
   summary_.resumed = done_before;

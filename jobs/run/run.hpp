@@ -46,7 +46,7 @@ class Run {
   /// A file whose pixels are not needed.
   detail::OpenFile open_file(const std::vector<std::string>& paths);
   detail::OpenFile open_file(const std::string& path) { return open_file(std::vector{path}); }
-  /// Keeps a line about a file for start() to tell.
+  /// Tells a line about a file, but not before start().
   void note(const std::string& path, const std::string& remark);
   /// Keeps a line about an output for the very end, where it is not missed.
   void warn_last(const std::string& path, const std::string& advice);
@@ -102,6 +102,7 @@ class Run {
   std::string input_names_;
   std::vector<std::pair<std::vector<std::string>, detail::OpenFile>> opened_;
   std::vector<JobMessage> first_messages_;
+  bool started_ = false;
   std::vector<std::string> last_warnings_;
   std::set<std::string> skipped_;
   Outputs outputs_;

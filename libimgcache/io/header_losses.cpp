@@ -17,10 +17,9 @@ namespace {
 /// EMAN2's keys for what follows from the pixels or from their file.
 bool only_describes_pixels(std::string_view key) {
   constexpr auto keys = std::to_array<std::string_view>(
-      {"nx", "ny", "nz", "datatype", "minimum", "maximum", "mean", "sigma", "square_sum", "mean_nonzero",
-       "sigma_nonzero", "all_int", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
-  return std::ranges::count(keys, key) > 0 || key.starts_with("stored_") || key.starts_with("is_complex") ||
-         key == bottom_up_key;
+      {"nx", "ny", "nz", "datatype", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
+  return std::ranges::count(keys, key) > 0 || std::ranges::count(statistics_keys, key) > 0 ||
+         key.starts_with("stored_") || key.starts_with("is_complex") || key == bottom_up_key;
 }
 
 bool is_pixel_size_or_ctf(std::string_view key) {
@@ -54,10 +53,11 @@ void add_other_columns(const ImageList* list, std::set<std::string>& labels) {
   std::ranges::for_each(star->optics_tables(), add);
 }
 
-std::set<std::string> other_columns(const Reader& reader) {
+std::set<std::string> other_columns(const Reader* reader) {
   std::set<std::string> labels;
-  const JoinedReader* joined = as_joined(&reader);
-  if (joined == nullptr) add_other_columns(reader.list().get(), labels);
+  if (reader == nullptr) return labels;
+  const JoinedReader* joined = as_joined(reader);
+  if (joined == nullptr) add_other_columns(reader->list().get(), labels);
   for (std::size_t part = 0; joined != nullptr && part < joined->parts(); ++part)
     add_other_columns(joined->part(part).list.get(), labels);
   return labels;
@@ -96,7 +96,7 @@ Metadata Metadata::of(std::int64_t count, const std::function<Header(std::int64_
   return metadata;
 }
 
-std::optional<std::string> describe_losses(const Reader& reader, const Metadata& metadata,
+std::optional<std::string> describe_losses(const Reader* reader, const Metadata& metadata,
                                            OutputFormat format, bool in_star) {
   std::vector<std::string> losses;
   const bool holds_all = format == OutputFormat::eman;

@@ -29,8 +29,8 @@ struct Metadata {
 };
 
 /// The note on what is dropped when the images go to `format`, if anything is. With `in_star`, a new STAR
-/// file names them.
-std::optional<std::string> describe_losses(const Reader& reader, const Metadata& metadata,
+/// file names them. `reader` is null for images that are from no file.
+std::optional<std::string> describe_losses(const Reader* reader, const Metadata& metadata,
                                            OutputFormat format, bool in_star);
 
 }  // namespace imgcache::detail

@@ -215,16 +215,21 @@ void log_warnings(Cache& cache) { detail::Internals::store(cache)->tell_warnings
 void warn_of_losses(const Stack& images, const std::string& path) {
   using namespace detail;
   const std::optional<OutputFormat> format = output_format_of(path);
-  if (images.empty() || images.writable() || !format || format == OutputFormat::eman) return;
+  if (images.empty() || !format || format == OutputFormat::eman) return;
   const std::shared_ptr<Entry> first = piece_of(images, 0).entry;
   const auto file =
-      std::dynamic_pointer_cast<const FileSource>(first->store->observe([&] { return first->source; }));
-  if (!file) return;
-  const Metadata metadata = Metadata::of(images.size(), [&](std::int64_t position) {
-    Interruption::check();
-    return images.header(position);
-  });
-  if (const auto losses = describe_losses(file->reader(), metadata, *format, false))
+      images.writable()
+          ? nullptr
+          : std::dynamic_pointer_cast<const FileSource>(first->store->observe([&] { return first->source; }));
+  // Of computed images only the optics count, and often those of one image are known to serve for all.
+  const HeaderSource headers = headers_of(images);
+  Metadata metadata =
+      Metadata::of(file || headers.optics_vary() ? images.size() : 1, [&](std::int64_t position) {
+        Interruption::check();
+        return headers(position);
+      });
+  if (!file) metadata = {.mixes_pixel_sizes = metadata.mixes_pixel_sizes, .has_ctfs = metadata.has_ctfs};
+  if (const auto losses = describe_losses(file ? &file->reader() : nullptr, metadata, *format, false))
     first->store->defer([line = path + ": " + *losses] { return std::vector{line}; });
 }
 

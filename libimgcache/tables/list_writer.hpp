@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,11 +39,15 @@ struct ListContent {
   bool references_reversed = false;  ///< the poses map onto them with their rows in the other order
   /// The file to which the particles are copied in the order of the rows, and which those then name.
   std::optional<std::string> new_stack{};
+  /// Of the copies, if they were processed.
+  std::optional<Shape> new_shape{};
+  std::function<Header(std::int64_t position)> new_header{};
   /// Which parts of the assignments are written.
   bool poses = true;
   bool classes = true;
   bool scores = true;
-  bool ctfs = true;  ///< of STAR that is made from headers
+  bool ctfs = true;         ///< of STAR that is made from headers
+  bool gains_ctfs = false;  ///< that STAR will get columns of CTFs later
   OldAssignments old = OldAssignments::kept;
   std::string producer{};  ///< for the mark of LST
 

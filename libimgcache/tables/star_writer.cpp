@@ -30,8 +30,9 @@ void add_labels(std::vector<std::string_view>& labels, const std::vector<StarFie
   for (const StarField field : fields) labels.push_back(label_of(field));
 }
 
-/// From any stack but one STAR file: tables of optics and particles, from its headers and from the other
-/// columns of any STAR files among the inputs. The rows wait in memory, because the optics groups come first.
+/// From any stack but one STAR file as it is: tables of optics and particles, from its headers and from the
+/// other columns of any STAR files among the inputs. The rows wait in memory, because the optics groups come
+/// first.
 class StarMaker final : public ListWriter {
  public:
   StarMaker(TextOutput& file, const ListContent& content)
@@ -42,12 +43,14 @@ class StarMaker final : public ListWriter {
         first_(header_of(0)),
         contrast_(usual_contrast()),
         // A 1 beside CTFs would pass for their pixel size.
-        has_pixel_size_(first_.pixel_size() || !contrast_),
+        has_pixel_size_(content.gains_ctfs && !contrast_
+                            ? first_.pixel_size().value_or(placeholder_pixel_size) != placeholder_pixel_size
+                            : first_.pixel_size() || !contrast_),
         columns_(content_, {has_pixel_size_, !has_pixel_size_}),
         old_origins_(fields_of_old_origins()),
         others_(stars_, taken_fields()) {
     if (columns_.note()) add_note(*columns_.note());
-    if (!first_.pixel_size()) {
+    if (!first_.pixel_size() || !has_pixel_size_) {
       add_note(has_pixel_size_ ? "the pixel size is not known, and is written as 1 angstrom"
                                : "the pixel size is not known, so add rlnImagePixelSize for RELION");
     }
@@ -138,7 +141,7 @@ class StarMaker final : public ListWriter {
   }
 
   Header header_of(std::int64_t position) const {
-    Header header = content_.reader->header(position);
+    Header header = content_.new_header ? content_.new_header(position) : content_.reader->header(position);
     content_.overrides.apply(header);
     return header;
   }
@@ -172,7 +175,7 @@ class StarMaker final : public ListWriter {
   }
 
   std::size_t group_of(double size, const std::optional<Ctf>& ctf, const StarOtherColumns::Cells& others) {
-    const Shape shape = content_.reader->info().shape;
+    const Shape shape = content_.new_shape.value_or(content_.reader->info().shape);
     const Ctf scope = ctf.value_or(Ctf());  // RELION needs a voltage and a Cs even without a CTF
     std::string cells = has_pixel_size_ ? star_cell(size) + ' ' : "";
     cells += fmt::format("{} {} {} {} {}", shape.nx, std::max(shape.rank(), 2), star_cell(scope.voltage),
@@ -236,7 +239,8 @@ class StarMaker final : public ListWriter {
 }  // namespace
 
 std::unique_ptr<ListWriter> open_star_writer(TextOutput& file, const ListContent& content) {
-  if (const auto* star = dynamic_cast<const StarList*>(content.list.get()))
+  if (const auto* star = dynamic_cast<const StarList*>(content.list.get());
+      star != nullptr && !content.new_shape)
     return open_star_rewriter(file, content, *star);
   return std::make_unique<StarMaker>(file, content);
 }

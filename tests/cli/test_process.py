@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import mrcfile
 import numpy as np
 import pytest
 from support import (
@@ -186,3 +187,53 @@ def test_the_example_loop_finds_the_poses_without_downloading_particles():
     assert np.median(angle_between(found["AnglePsi"], expected["AnglePsi"])[plain]) < 2
     for origin in ("OriginXAngst", "OriginYAngst"):
         assert np.median(np.abs(found[origin] - expected[origin])[plain]) < 0.4 * size
+
+
+@pytest.mark.parametrize("name", ["out.star", "out.lst"])
+def test_a_list_keeps_the_ctfs_and_the_poses_in_the_new_pixels(name):
+    tables = read_star("a.star")
+    more = {"AngleRot": 10.0, "AngleTilt": 20.0, "AnglePsi": 30.0, "OriginXAngst": 4.0, "OriginYAngst": -6.0}
+    tables["particles"] |= {label: value + np.arange(6) for label, value in more.items()}
+    tables["particles"]["MicrographName"] = [f"m{i}.mrc" for i in range(6)]
+    write_star("a.star", **tables)
+    result = run(f"process a.star -o {name} --images 2:6 --ctf flip --bin 2 --shift 1,0")
+    assert_close(output(name), output("a.star --images 2:6 --ctf flip --bin 2 --shift 1,0"))
+    if name == "out.lst":
+        assert "rlnMicrographName" in result.stderr
+        run("convert out.lst -o out.star")
+    found = read_star("out.star")
+    assert list(found["optics"]["ImagePixelSize"]) == [4]
+    assert list(found["optics"]["ImageSize"]) == [21]
+    assert list(found["optics"]["CtfDataArePhaseFlipped"]) == [1]
+    particles = found["particles"]
+    assert_close(particles["DefocusU"], DEFOCI[2:])
+    assert_close(particles["AnglePsi"], 32 + np.arange(4))
+    assert_close(particles["OriginXAngst"], 6 - 4 + np.arange(4))
+    assert_close(particles["OriginYAngst"], -4 + np.arange(4))
+    if name == "out.star":
+        assert_close(particles["AngleTilt"], 22 + np.arange(4))
+        assert list(particles["MicrographName"]) == ["m2.mrc", "m3.mrc", "m4.mrc", "m5.mrc"]
+
+
+def test_it_says_what_the_output_cannot_hold():
+    assert "dropped the CTFs" in run("process a.star -o out.mrcs --ctf flip").stderr
+    write_mrc("b.mrcs", A, pixel_size=3)
+    assert "pixel sizes that differ" in run("process a.mrcs b.mrcs -o out.mrcs --bin 2").stderr
+    assert "dropped" not in run("process a.mrcs -o out.mrcs --bin 2").stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "flags", "origin", "voxel"),
+    [
+        ((0, 0, 0), "--clip 10", (10, 15, 20), (2, 3, 4)),
+        ((-10, 1, 2), "--normalise", (-20, 3, 8), (2, 3, 4)),
+        ((-10, 1, 2), "--bin 2 --mean", (-20, 3, 8), (4, 6, 8)),
+    ],
+)
+def test_a_map_keeps_its_place_and_its_voxels(start, flags, origin, voxel):
+    with mrcfile.new("map.mrc", noise(20, 20, 20).astype(np.float32)) as file:
+        file.voxel_size = (2, 3, 4)
+        file.nstart = start
+    run(f"process map.mrc -o out.mrc {flags}")
+    with mrcfile.open("out.mrc") as file:
+        assert (file.header.origin.item(), file.voxel_size.item()) == (origin, voxel)

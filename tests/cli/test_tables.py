@@ -440,7 +440,7 @@ def test_tables_that_do_not_fit():
     fail("select particles.star --min-score 0 -o out.star", "particles.star", "no scores")
     fail("select given.csv -o given.csv", "is an input")
     fail("transform particles.star particles.star -o out.mrcs", "no poses")
-    fail("transform particles.star particles.mrcs -o out.mrcs", "particles.mrcs", "not UTF-8 text")
+    fail("transform particles.star particles.mrcs -o out.mrcs", "particles.mrcs", "not a text file")
     fail("transform particles.star given.csv -o stacks/b.mrcs", "is an input")
     fail("transform particles.star given.csv -o out.mrcs --images 3:5", "given.csv", "3:5")
     fail("ccf particles.star references.mrcs --peaks out.star", "CSV", status=2)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "run/run.hpp"
+
+namespace imgcache::jobs {
+
+/// The output of a job that writes one image for each of its input's: a stack, or a STAR or LST file with a
+/// stack beside it.
+class CopyOutput {
+ public:
+  using HeaderAt = std::function<Header(std::int64_t position)>;
+
+  /// Refuses what is in the way, and opens the stack.
+  CopyOutput(Run& run, const Input& input, std::string path);
+
+  StackWriter& pixels() const { return *pixels_; }
+  bool is_list() const { return stack_ != path_; }
+
+  /// Writes the list, if there is one, and notes what the output cannot hold. `header_at` counts the written
+  /// images. They have a `new_shape` if they are not plain copies.
+  void describe(const HeaderAt& header_at, std::optional<Shape> new_shape = std::nullopt);
+
+ private:
+  Run* run_;
+  const Input* input_;
+  std::string path_;
+  std::string stack_;
+  StackWriter* pixels_ = nullptr;
+};
+
+}  // namespace imgcache::jobs

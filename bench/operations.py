@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the everyday operations on this machine's GPU: against its copy rate or, with an FFT, PyTorch.
 
-PyTorch is given its filters, rings and CTF parameters on the GPU beforehand, and the better of two chunk sizes.
+PyTorch is given its filters, rings and CTF parameters on the GPU beforehand, and its better chunk size.
 """
 
 import argparse

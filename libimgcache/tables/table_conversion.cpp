@@ -63,7 +63,8 @@ Table write_list(const Table& source, TableFormat format, ListContent content,
     const Assignment& assignment = assignments[i];
     if (format == TableFormat::star && assignment.pose && assignment.pose->mirror && !assignment.view)
       refuse_table(source,
-                   "a pose is mirrored, which STAR cannot hold; align without mirrors, or write LST or CSV");
+                   "a pose is mirrored, which STAR cannot hold; align without mirrors, or convert the table "
+                   "to LST or CSV before it gets the poses");
     writer->add(positions[i], assignment);
   }
   writer->finish();
@@ -88,8 +89,9 @@ Table with_relative_names(const Table& table, const Table& source) {
   });
 }
 
-/// A table's columns, less those that say what the format `to` says in its own way.
-Table other_columns_of(const Table& table, TableFormat to) {
+/// A table's columns, less those that say what the format `to` says in its own way. STAR's optics stay unless
+/// they have become a CTF.
+Table other_columns_of(const Table& table, TableFormat to, bool made_ctfs = false) {
   Table others = flatten_optics(table);
   const auto erase = [&](const auto& names) {
     for (const auto& name : names) others.erase(name);
@@ -100,11 +102,20 @@ Table other_columns_of(const Table& table, TableFormat to) {
     erase(std::array{"reference", "alpha", "tx", "ty", "mirror", "score", "status"});
   } else if (table.format() == TableFormat::star) {
     others.erase(name_column(table).value());
-    for (const StarField field : star_pose_fields) others.erase(label_of(field));
+    for (const StarField field : star_pose_fields) {
+      const std::string_view label = label_of(field);
+      // Before any classification all classes are 0, which no other format has.
+      const bool unclassified = field == StarField::class_number && others.contains(label) &&
+                                std::ranges::count(others[label].numbers(), 0) == others.size();
+      if (!unclassified) others.erase(label);
+    }
     if (to != TableFormat::lst) return others;
     erase(direction_labels);
-    if (!others.contains(label_of(StarField::defocus_u))) return others;
-    for (const StarField field : fields_in_headers()) others.erase(label_of(field));
+    if (!made_ctfs) return others;
+    for (const StarField field : fields_in_headers()) {
+      if (field != StarField::detector_pixel_size && field != StarField::magnification)
+        others.erase(label_of(field));
+    }
   } else {
     erase(std::array{"file", "index", pose_key, lst_score_key,
                      others.contains(lst_other_class_key) ? lst_other_class_key : lst_class_key});
@@ -127,7 +138,9 @@ Table add_to_star(const Table& star, const Table& others) {
   Table result = made;
   for (const auto& [name, column] : state_of(others).columns) {
     const auto is_it = [&name = name](StarField field) { return equal_ignoring_case(label_of(field), name); };
-    if (std::ranges::any_of(star_pose_fields, is_it) || equal_ignoring_case(name, "rlnImageName")) {
+    const bool is_only_class = is_it(StarField::class_number) && !made.contains(name);
+    if ((std::ranges::any_of(star_pose_fields, is_it) && !is_only_class) ||
+        equal_ignoring_case(name, "rlnImageName")) {
       add_column_apart(result, name + "_old", column, "_old");
     } else {
       result.set(name, column);
@@ -145,6 +158,29 @@ Table add_to_star(const Table& star, const Table& others) {
     result.set(label, origins);
   }
   return regroups ? gather_optics(result, optics) : result;
+}
+
+/// Where the stacks' headers have no pixel size, that of the micrographs holds, as it did in the first STAR
+/// file.
+void state_pixel_size(Table& others, const Reader& stacks) {
+  using enum StarField;
+  if (others.contains(label_of(pixel_size))) return;
+  const bool headers_know =
+      stacks.optics(0).pixel_size().value_or(placeholder_pixel_size) != placeholder_pixel_size;
+  std::vector<StarRow> rows(others.size());
+  for (const StarField field :
+       {plain_pixel_size, micrograph_pixel_size, movie_pixel_size, detector_pixel_size, magnification}) {
+    if (!others.contains(label_of(field)) || (headers_know && field != plain_pixel_size)) continue;
+    const std::vector<double> values = others[label_of(field)].numbers();
+    for (std::size_t row = 0; row < rows.size(); ++row) rows[row][field] = values[row];
+  }
+  std::vector<double> sizes;
+  for (const StarRow& row : rows) {
+    const auto size = row.pixel_size();
+    if (!size) return;
+    sizes.push_back(rounded(*size, 6));
+  }
+  others.set(std::string(label_of(pixel_size)), sizes);
 }
 
 Table convert_to_list(const Table& table, TableFormat format) {
@@ -174,11 +210,20 @@ Table convert_to_list(const Table& table, TableFormat format) {
     assignments.push_back(row.assignment);
   }
 
-  const ListContent content{images.name, images.reader.get(),
-                            images.reader ? images.reader->list() : parsed->list()};
+  ListContent content{images.name, images.reader.get(),
+                      images.reader ? images.reader->list() : parsed->list()};
+  Table others = other_columns_of(table, format).select(rows);
+  if (format == TableFormat::star && !rows.empty()) {
+    state_pixel_size(others, *images.reader);
+    const std::string_view size = label_of(StarField::pixel_size);
+    if (others.contains(size) && others[size].number(0) > 0)
+      content.overrides.pixel_size = others[size].number(0);
+    content.gains_ctfs = !content.overrides.pixel_size && others.contains(label_of(StarField::defocus_u));
+  }
   Table list = with_relative_names(write_list(table, format, content, positions, assignments), table);
   note_left_out(list, table.size());
-  const Table others = other_columns_of(table, format).select(rows);
+  if (format == TableFormat::lst && list.contains(ctf_key))
+    others = other_columns_of(table, format, true).select(rows);
   if (format == TableFormat::star) return add_to_star(list, others);
   for (const auto& [name, column] : state_of(others).columns) {
     if (name == projection_key || name.starts_with(ctf_key) || name.starts_with("apix_")) list.erase(name);
@@ -253,6 +298,19 @@ Table convert_to_csv(const Table& table) {
   return with_relative_names(csv, table);
 }
 
+/// There is no row to translate, so it gets only the columns that name images, and the other ones.
+Table convert_empty(const Table& table, TableFormat format) {
+  Table empty = make_table({.format = format, .name = state_of(table).name});
+  for (const char* name : format == TableFormat::star ? std::vector{"rlnImageName"}
+                          : format == TableFormat::lst
+                              ? std::vector{"file", "index"}
+                              : std::vector{"image", "file", "index", "tiff_rows", "checksum"})
+    empty.set(name, repeat_cell("", 0));
+  const Table others = other_columns_of(table, format);
+  for (const auto& [name, column] : state_of(others).columns) add_column_apart(empty, name, column, "_old");
+  return empty;
+}
+
 Table with_list_poses(const Table& table, std::span<const Alignment> poses) {
   Table posed = table.filter([&](Table::Row row) { return poses[row.position].status == Status::ok; });
   std::vector<Assignment> assignments;
@@ -296,9 +354,9 @@ Table Table::convert(TableFormat format) const {
   if (!names_files(*this) &&
       (format == TableFormat::lst || (format == TableFormat::star && has_pose_columns(*this))))
     refuse_table(*this, "does not say which file each image is in, which STAR and LST need");
-  if (names_files(*this) && size() == 0) refuse_table(*this, "has no rows");
 
   Table converted = as_argument(*this, [&] {
+    if (names_files(*this) && size() == 0) return convert_empty(*this, format);
     if (names_files(*this))
       return format == TableFormat::csv ? convert_to_csv(*this) : convert_to_list(*this, format);
     const TableState flat = state_of(flatten_optics(*this));

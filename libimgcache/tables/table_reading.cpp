@@ -142,7 +142,7 @@ TableState read_lst_table(const LstList& list) {
     files.add(list.files()[list.image(row).file]);
     indices.push_back(list.image(row).number);
     try {
-      for (auto [key, json] : read_lst_attributes(list.comment(row))) {
+      for (const auto& [key, json] : read_lst_attributes(list.comment(row))) {
         const auto old_score =
             list.has_our_scores() && key == lst_score_key ? to_number<double>(json) : std::nullopt;
         ColumnState& cells = attributes[key == "file" || key == "index" ? "lst_" + key : key];

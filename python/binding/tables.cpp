@@ -60,7 +60,8 @@ nb::tuple match_table_rows(const Table& table, const Numbers<std::int64_t>& indi
     const WithoutGil released;
     matched = match_rows(table, source, by_position);
   }
-  return nb::make_tuple(to_buffer(matched.positions), pack_poses(matched.poses), matched.notes);
+  return nb::make_tuple(to_buffer(matched.positions), to_buffer(matched.rows), pack_poses(matched.poses),
+                        matched.notes);
 }
 
 }  // namespace

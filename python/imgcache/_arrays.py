@@ -19,6 +19,8 @@ CUDA = 2
 
 def to_axes(lengths: Sequence[int], missing: int = 1) -> list[int]:
     """From NumPy's order to x, y and z."""
+    if np.ndim(lengths) != 1:
+        raise InvalidArgument(f"a number is needed for each axis, such as (64, 64), not {lengths!r}")
     if not 1 <= len(lengths) <= 3:
         raise InvalidArgument(f"an image has 1 to 3 axes, so {tuple(lengths)} does not fit one")
     return [operator.index(length) for length in reversed(lengths)] + [missing] * (3 - len(lengths))

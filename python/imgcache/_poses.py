@@ -27,6 +27,7 @@ class Poses:
     Attributes:
         positions: Of the images that have a row, in the table's order.
         rows: For each of them, as from unpack_poses().
+        sources: For each of them, which of the table's rows that is.
     """
 
     def __init__(self, table: Any, images: Stack, *, single: bool, by_position: bool) -> None:
@@ -36,7 +37,7 @@ class Poses:
         )
         names_files = self._table.format() != 0 or self._table.contains("file")
 
-        def match(origin: Origin) -> tuple[bytearray, bytearray, list[str]]:
+        def match(origin: Origin) -> tuple[bytearray, bytearray, bytearray, list[str]]:
             return self._table.match(
                 images.indices,
                 paths=origin.paths,
@@ -52,13 +53,14 @@ class Poses:
         origin = images._origin or NO_FILES
         matters = names_files or len(origin.paths) > 1 or any(order for _, order in origin.inputs)
         try:
-            positions, rows, notes = match(origin if matters else NO_FILES)
+            positions, sources, rows, notes = match(origin if matters else NO_FILES)
         except FileError:
             if names_files:
                 raise
-            positions, rows, notes = match(NO_FILES)  # a copy of the images may outlive their files
+            positions, sources, rows, notes = match(NO_FILES)  # a copy of the images may outlive their files
         warn(notes)
         self.positions, self.rows = np.frombuffer(positions, np.int64), unpack_poses(rows)
+        self.sources = np.frombuffer(sources, np.int64)
 
     def matched(self) -> NDArray[np.float64]:
         """alpha, tx, ty and mirror for each of `positions`. They are NaN in a row without a result."""

@@ -197,7 +197,7 @@ class Stack(Operators):
         return view._numbered_from(self, indices, chosen=True)
 
     def __setitem__(self, which: int | np.integer[Any] | Selection, images: object) -> None:
-        """Copies pixels and headers. Several positions take one Image for all, or a Stack or an array."""
+        """Copies the pixels, and the header unless it is an array. Several positions may take one Image."""
         chosen = self._chosen(which)
         is_done = isinstance(chosen, range) and self._has_at(chosen, images)  # as in stack[2:5] *= 2
         if is_temporary(self, assigned=True):
@@ -213,10 +213,15 @@ class Stack(Operators):
             sources = Stack(images, cache=self.cache, nx=self.shape[-1])  # a copy, as they may be our own
         if len(sources) != len(chosen):
             raise InvalidArgument(f"{len(sources)} images do not fit {len(chosen)} positions")
+        parts = images if isinstance(images, list | tuple) else [images]
+        has_headers = any(isinstance(part, Image | Stack) for part in parts)
         self._will_write()
-        for position, source in zip(chosen, sources, strict=True):
+        for position, source in zip(map(int, chosen), sources, strict=True):
+            header = None if has_headers else self._native.header(position)
             with working_on(self, source):
-                self._native.set(int(position), source._native)
+                self._native.set(position, source._native)
+            if header is not None:
+                self._native.set_header(position, header)
 
     def __reduce__(self) -> Any:
         if self._recipe is None:

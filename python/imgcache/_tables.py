@@ -26,7 +26,8 @@ class Table:
     """Named columns of one length. read_table() reads one, and open_stack() gives the images it names.
 
     table["name"] is a read-only array, and table["name"] = values sets or adds a column. A mask, a list of
-    rows or a slice gives a table of those rows. pandas.DataFrame(dict(table)) copies the columns.
+    rows or a slice gives a table of those rows, and a list of names one of those columns.
+    pandas.DataFrame(dict(table)) copies the columns.
 
     Args:
         columns: A dictionary, a DataFrame or a structured array, such as align() gives.
@@ -42,6 +43,8 @@ class Table:
         else:
             given = Columns(columns)
             self._native = given.copy(given.length() or 1)
+            if "rlnImageName" in self and not any(name in self for name in ("file", "alpha", "dx")):
+                self._native = self._native.convert(_FORMATS.index("star"))
 
     @classmethod
     def _of(cls, native: _core.Table) -> Table:
@@ -81,17 +84,34 @@ class Table:
     @overload
     def __getitem__(self, which: str) -> NDArray[Any]: ...
     @overload
-    def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> Table: ...
+    def __getitem__(self, which: slice | Sequence[int] | list[str] | NDArray[Any]) -> Table: ...
     def __getitem__(self, which: Any) -> NDArray[Any] | Table:
         if isinstance(which, str):
             kind, values = self._native.column(which)
             column = np.array(values, str) if kind == "str" else np.frombuffer(values, kind)
             column.flags.writeable = False  # a write to it would not reach the table
             return column
+        if isinstance(which, list) and which and all(isinstance(name, str) for name in which):
+            return self._with_only(which)
         rows = np.arange(len(self))[which]
         if rows.ndim != 1:
             raise TypeError("a table takes a column's name, a mask, a list of rows or a slice")
         return Table._of(self._native.select(np.ascontiguousarray(rows)))
+
+    def _with_only(self, names: list[str]) -> Table:
+        for name in names:
+            self._native.column(name)  # refuses one that is absent
+        table = Table(self)
+        for name in self.columns:
+            if name.lower() not in map(str.lower, names):
+                del table[name]
+        return table
+
+    def __copy__(self) -> Table:
+        return Table(self)
+
+    def __deepcopy__(self, memo: object) -> Table:
+        return Table(self)
 
     def __setitem__(self, name: str, values: Any) -> None:
         if is_temporary(self, assigned=True):
@@ -134,17 +154,39 @@ class Table:
             }
         )
 
-    def with_poses(self, poses: Any, images: Stack) -> Table:
+    def with_poses(self, poses: Any, images: Stack, *, by_position: bool = False) -> Table:
         """A copy with new poses, classes and scores. STAR and LST leave out the rows without a result.
 
         Args:
             poses: What align() gave for `images`, or any table that transform() would take for them.
-            images: One for each row. They may be binned, as their pixel size scales the shifts.
+            images: Those of the rows, in any order. They may be binned, but not moved.
+            by_position: Row n goes with image n, as for an array or a processed copy of the files.
         """
         matched = Poses(poses, images, single=False, by_position=False)
         rows = np.tile([-1, 0, 0, 0, 0, np.nan, list(STATUSES).index("no_pose")], (len(images), 1))
         rows[matched.positions] = matched.rows
+        positions = None if by_position else self._positions_in(images)
+        if positions is not None and not np.array_equal(positions, np.arange(len(images))):
+            rows, images = rows[positions], images[positions]
         return Table._of(self._native.with_poses(rows, images._native))
+
+    def _positions_in(self, images: Stack) -> NDArray[np.int64] | None:
+        """Of each row's image, or None if the rows do not say which images they are about."""
+        if not any(name in self for name in ("rlnImageName", "rlnReferenceImage", "file", "image")):
+            return None
+        names = self
+        if self.format == "csv":  # only its names count, whatever poses it has
+            kept = [name for name in ("image", "file", "index", "tiff_rows", "checksum") if name in self]
+            names = self[kept]
+            for name in "alpha", "tx", "ty":
+                names._native = with_column(names._native, name, 0, len(self))
+        matched = Poses(names, images, single=False, by_position=False)
+        if not np.array_equal(np.sort(matched.sources), np.arange(len(self))):
+            raise InvalidArgument(
+                "the images are not those of the table's rows, one for each; open_stack(table) gives those, "
+                "and by_position=True takes these in order"
+            )
+        return matched.positions[np.argsort(matched.sources)]
 
 
 def read_table(path: Path) -> Table:

@@ -38,7 +38,7 @@ def commands(page):
 
 def pages_with(examples):
     return pytest.mark.parametrize(
-        "page", filter(examples, PAGES), ids=lambda page: str(page.relative_to(ROOT))
+        "page", list(filter(examples, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
     )
 
 
@@ -137,7 +137,7 @@ def test_the_reference_names_exactly_the_public_headers():
 
 @pages_with(Path.exists)
 def test_links_lead_somewhere(page):
-    text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    text = re.sub(r"```.*?```|`[^`\n]*`|\n     [^\n]*", "", page.read_text(), flags=re.DOTALL)
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / name if name else page
         assert target.exists(), name

@@ -79,3 +79,30 @@ def test_a_view_edits_a_files_headers_and_reads_no_pixels(small_cache, simulated
         file.with_headers(ctf=[CTF])
     with pytest.raises(imgcache.InvalidArgument, match="finite"):
         file.with_headers(ctf=Ctf(np.nan, 0))
+
+
+def test_assigning_an_array_changes_only_the_pixels(pixels):
+    stack = Stack(pixels[:3], pixel_size=2)
+    stack.set_ctf(0, CTF)
+    stack[0] = pixels[1]
+    stack[1:] = pixels[:2]
+    assert (stack.ctf(0), [image.pixel_size for image in stack]) == (CTF, [2, 2, 2])
+    stack[0] = Image(pixels[1])
+    assert stack.header(0) == {}
+
+
+def test_binning_leaves_nothing_stale_of_an_eman_file(pixels):
+    projection = np.array([[1, 0, 0, 4], [0, 1, 0, -2], [0, 0, 1, 0]], np.float32)
+    images = Stack(pixels[:1], pixel_size=2).with_headers({"xform.projection": projection}, ctf=CTF)
+    imgcache.write_stack(images, "a.hdf")
+    opened = imgcache.open_stack("a.hdf")
+    header = imgcache.shift(imgcache.bin(opened, 2), 1, 0).header(0)
+    assert ("sigma" in opened.header(0), "sigma" in header) == (True, False)
+    assert float(header["ctf"].split()[7]) == 4
+    assert_array_equal(header["xform.projection"][:2, 3], [3, -1])
+
+
+def test_writing_a_result_warns_of_its_ctfs(pixels):
+    result = imgcache.normalise(Stack(pixels, pixel_size=2).with_headers(ctf=CTF))
+    with pytest.warns(UserWarning, match="dropped the CTFs"):
+        imgcache.write_stack(result, "a.mrcs")

@@ -1,5 +1,6 @@
 """Tables with all their columns. tests/tables has the conversions, which C++ does."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_poses_of_binned_particles_go_back_into_their_star_file(star):
         {"image": [3, 0, 1], "reference": [2, 0, 1], "alpha": 0, "tx": [3, 0, 1], "ty": -0.5}
     )
     with pytest.warns(UserWarning, match="1 of 4 rows have no result"):
-        write_table(chosen.with_poses(poses, binned), "out.star")
+        write_table(chosen.with_poses(poses, binned, by_position=True), "out.star")
     out = read_table("out.star")
     assert out["rlnOriginXAngst"].tolist() == [0, 20, 60]
     assert out["rlnOriginYAngst"].tolist() == [-10] * 3
@@ -126,3 +127,62 @@ def test_join_and_concatenate(star, simulated):
     named = imgcache.join(joined, {"ice": [50, 10], "kind": ["thick", "thin"]}, "ice")
     both = imgcache.concatenate([named, Table(named[:1])])
     assert (both["kind"].tolist(), both.blocks) == (["thin", "thick", "thin"], ["optics"])
+
+
+def test_with_poses_finds_each_rows_image_in_any_order(star):
+    images = imgcache.open_stack(star)
+    poses = {"image": images.indices, "alpha": np.arange(40.0), "tx": 0, "ty": 0}
+    order = np.random.default_rng(1).permutation(40)
+    for table in star, star.convert("csv"), star.convert("lst"):
+        assert_allclose(table[order].with_poses(poses, images).poses()["alpha"], order, atol=1e-4)
+        assert_allclose(table.with_poses(poses, images[order]).poses()["alpha"], np.arange(40), atol=1e-4)
+        with pytest.raises(imgcache.InvalidArgument):
+            table[:20].with_poses(poses, images[20:])
+    copied = Stack(np.array(images), pixel_size=10)
+    with pytest.raises(imgcache.InvalidArgument, match="by_position"):
+        star.with_poses(poses, copied)
+    assert_allclose(
+        star.with_poses(poses, copied, by_position=True).poses()["alpha"], np.arange(40), atol=1e-4
+    )
+
+
+def old_star(**columns):
+    """As RELION 3.0 wrote it, of a stack without a pixel size."""
+    imgcache.write_stack(np.ones((2, 8, 8), np.float32), "bare.mrcs")
+    rows = {"rlnImageName": ["1@bare.mrcs", "2@bare.mrcs"], "rlnDefocusU": [9000, 9100], "rlnClassNumber": 0}
+    return Table(rows | {"rlnAnglePsi": 0, "rlnOriginX": [1, 2], "rlnOriginY": 0} | columns)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", ["csv", "lst"])
+def test_the_pixel_size_beside_ctfs_survives_another_format(format):
+    optics = {"rlnVoltage": 300, "rlnSphericalAberration": 2.7}
+    known = old_star(rlnDetectorPixelSize=5, rlnMagnification=40000, **optics).convert(format).convert("star")
+    assert imgcache.open_stack(known)[1].pixel_size == 1.25
+    assert known["rlnMagnification"].tolist() == [40000, 40000]
+    unknown = old_star(**optics).convert(format).convert("star")
+    assert imgcache.open_stack(unknown)[1].pixel_size is None
+    for table in known, unknown:
+        assert_allclose(table.poses()["tx"], [1, 2])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", ["csv", "lst"])
+def test_columns_that_cannot_be_translated_are_carried(format):
+    back = old_star().convert(format).convert("star")
+    assert (back["rlnDefocusU"].tolist(), back["rlnClassNumber"].tolist()) == ([9000, 9100], [0, 0])
+
+
+@pytest.mark.parametrize("name", ["e.csv", "e.lst", "e.json", "e.star"])
+def test_a_filter_that_keeps_nothing_can_be_written(star, name):
+    write_table(star[:0], name)
+    assert "mrcs" not in Path(name).read_text()
+    if name in ("e.csv", "e.star"):
+        assert (len(read_table(name)), "rlnDefocusU" in read_table(name)) == (0, True)
+
+
+def test_columns_are_chosen_by_a_list_and_a_copy_is_apart(star):
+    assert star[["rlnImageName", "rlndefocusu"]].columns == ["rlnImageName", "rlnDefocusU"]
+    other = copy.deepcopy(star)
+    del other["rlnDefocusU"]
+    assert "rlnDefocusU" in star

@@ -74,8 +74,8 @@ class Table {
   /// With these poses, classes and scores, one for each row, in those same pixels. STAR and LST leave out the
   /// rows without a result, and STAR cannot hold a mirror.
   [[nodiscard]] Table with_poses(std::span<const Alignment> poses) const;
-  /// The same for poses that were found on `images`, one for each row. They may be resampled copies of the
-  /// table's own: their pixel sizes scale the shifts.
+  /// The same for poses that were found on `images`, one for each row and in the rows' order. They may be
+  /// resampled copies of the table's own, as their pixel sizes scale the shifts, but not moved ones.
   [[nodiscard]] Table with_poses(std::span<const Alignment> poses, const Stack& images) const;
 
  private:

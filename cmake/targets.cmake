@@ -10,8 +10,10 @@ function(imgcache_options target)
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
   endif()
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${IMGCACHE_WERROR})
-  if(CMAKE_UNITY_BUILD)  # once the target has all its sources
+  if(CMAKE_UNITY_BUILD OR IMGCACHE_COMBINE_KERNELS)  # once the target has all its sources
     cmake_language(EVAL CODE "cmake_language(DEFER CALL imgcache_choose_units ${target})")
+  endif()
+  if(CMAKE_UNITY_BUILD)
     # Each file then sees the local names of others, and is itself read as a header.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow -Wno-subobject-linkage>)
   endif()

@@ -19,7 +19,7 @@ int main() try {
   imgcache::Image result(cache, {1});
   bool right = true;
   for (const auto& [shape, pixel] :
-       {std::pair{Shape{8}, 2.0F}, {Shape{8, 4}, 10.0F}, {Shape{8, 4, 3}, 42.0F}}) {
+       {std::pair{Shape{8}, 2.0F}, std::pair{Shape{8, 4}, 10.0F}, std::pair{Shape{8, 4, 3}, 42.0F}}) {
     std::vector<float> ramp(shape.size());
     std::iota(ramp.begin(), ramp.end(), 0.0F);
     const imgcache::Image image(cache, shape, ramp);

@@ -126,7 +126,8 @@ PixelKernel pixel_kernel(const Functor& functor) {
     std::int64_t size = batch.shape.size();
     auto tiles = static_cast<unsigned>((size - 1) / (tile_threads * thread_pixels) + 1);
     void* arguments[] = {&copy, &batch, &walk, &size, &tiles};
-    return static_cast<int>(cudaLaunchKernel(map_tile<Operands, Functor>,
+    const auto entry = &map_tile<Operands, Functor>;  // CUDA 12 takes it only as a plain address
+    return static_cast<int>(cudaLaunchKernel(reinterpret_cast<const void*>(entry),
                                              static_cast<unsigned>(tiles * batch.count), tile_threads,
                                              arguments, 0, stream));
   };

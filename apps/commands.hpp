@@ -15,9 +15,6 @@ Action running(std::shared_ptr<Job> job) {
   return [job = std::move(job)](const RunOptions& options) { run(*job, options); };
 }
 
-/// Completes a subcommand of the form `NAME STACK... -o OUT`, which applies `function` to each batch.
-Command map_command(Command command, std::string output_help, MapJob::Function function);
-
 Command info_command();
 Command show_command();
 Command convert_command();

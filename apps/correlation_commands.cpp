@@ -12,16 +12,6 @@ Flag texture_flag(bool& texture) {
 
 }  // namespace
 
-Command map_command(Command command, std::string output_help, MapJob::Function function) {
-  const auto job = std::make_shared<MapJob>(MapJob{.function = std::move(function), .name = command.name});
-  command.flags.insert(command.flags.begin(),
-                       {arguments("STACK", "The images; several files act as one stack", job->images),
-                        output_flag("OUT", std::move(output_help), job->output)});
-  command.action = running(job);
-  command.traits = {.reads = true, .writes = true, .computes = true, .shares = true};
-  return command;
-}
-
 Command ccf_command() {
   const auto job = std::make_shared<CcfJob>();
   const auto self = std::make_shared<bool>();
@@ -81,18 +71,19 @@ Command ccfx_command() {
 }
 
 Command footprint_command() {
-  const auto options = std::make_shared<FootprintOptions>();
-  return map_command(
-      {.name = "footprint",
-       .summary = "Make rotational footprints, which ignore shifts",
-       .example = "particles.hdf -o footprints.hdf",
-       .flags = {toggle("--circular", "Add no margin of zeros, as EMAN2's make_rotational_footprint",
-                        options->circular),
-                 toggle("--no-unwrap", "Write the autocorrelation map, not its polar form", options->unwrap,
-                        false),
-                 texture_flag(options->texture)}},
-      "Write a footprint for each image",
-      [options](Context& context, const Stack& batch) { return footprint(context, batch, *options); });
+  const auto job = std::make_shared<FootprintJob>();
+  return {.name = "footprint",
+          .summary = "Make rotational footprints, which ignore shifts",
+          .example = "particles.hdf -o footprints.hdf",
+          .flags = {arguments("STACK", "The images; several files act as one stack", job->images),
+                    output_flag("OUT", "Write a footprint for each image", job->output),
+                    toggle("--circular", "Add no margin of zeros, as EMAN2's make_rotational_footprint",
+                           job->options.circular),
+                    toggle("--no-unwrap", "Write the autocorrelation map, not its polar form",
+                           job->options.unwrap, false),
+                    texture_flag(job->options.texture)},
+          .action = running(job),
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
 }
 
 }  // namespace imgcache::app

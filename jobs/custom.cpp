@@ -71,7 +71,7 @@ void write_each(const MapJob& job, Run& run, const Input& input) {
     if (!one_for_each && to.is_list())
       throw FileError(job.output, "a list needs one result for each image; write a stack");
     to.pixels().append(images);
-    headers.emplace(result.position, detail::headers_of(images));
+    if (to.needs_headers()) headers.emplace(result.position, detail::headers_of(images));
     shape = images.shape();
   };
   run_pass(run, input,

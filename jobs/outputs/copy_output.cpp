@@ -94,6 +94,10 @@ CopyOutput::CopyOutput(Run& run, const Input& input, std::string path)
   if (is_list()) run.note(path_, "its pixels are in " + stack_);
 }
 
+bool CopyOutput::needs_headers() const {
+  return is_list() || detail::output_format_of(stack_) != detail::OutputFormat::eman;
+}
+
 void CopyOutput::describe(const HeaderAt& header_at, std::optional<Shape> new_shape) {
   const bool to_star = pose_format(path_) == PoseFormat::star;
   detail::ListContent content = list_content(input_->file);
@@ -102,16 +106,14 @@ void CopyOutput::describe(const HeaderAt& header_at, std::optional<Shape> new_sh
   content.new_stack = stack_;
   content.new_shape = new_shape;
   content.poses = content.classes = content.scores = false;
-  // One STAR file is copied whole. EMAN HDF holds every header, so they need not be read twice.
+  // One STAR file is copied whole.
   if (new_shape || !to_star || dynamic_cast<const detail::StarList*>(content.list.get()) == nullptr) {
     const detail::OutputFormat format = detail::output_format_of(stack_).value();
     const auto checked = [&](std::int64_t position) {
       run_->check();
       return header_at(position);
     };
-    const Metadata metadata = format == detail::OutputFormat::eman && !is_list()
-                                  ? Metadata()
-                                  : Metadata::of(input_->images.size(), checked);
+    const Metadata metadata = needs_headers() ? Metadata::of(input_->images.size(), checked) : Metadata();
     if (const auto losses = describe_losses(&input_->file.reader(), metadata, format, to_star))
       run_->note(path_, *losses);
     content.poses = to_star ? metadata.star_holds_poses() : metadata.has_poses;

@@ -19,6 +19,8 @@ class CopyOutput {
 
   StackWriter& pixels() const { return *pixels_; }
   bool is_list() const { return stack_ != path_; }
+  /// Whether describe() asks for any. EMAN HDF holds every header, so they need not be read twice.
+  bool needs_headers() const;
 
   /// Writes the list, if there is one, and notes what the output cannot hold. `header_at` counts the written
   /// images. They have a `new_shape` if they are not plain copies.

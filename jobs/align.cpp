@@ -225,7 +225,7 @@ void run_align(const AlignJob& job, Run& run) {
   if (averager) detail::combine(*averager, run.ranks());
   if (!outputs) return;
   for (const std::string& remark : std::span(aligner->notes()).subspan(early_notes))
-    run.log().note(fmt::format("{}: {}", job.references, remark));
+    run.note(job.references, remark);
   timeline.enter(writing_phase);
   const std::optional<Stack> averages = averager ? std::optional(averager->averages()) : std::nullopt;
   if (outputs->averages) outputs->averages->write(*averages);

@@ -1,7 +1,5 @@
 #include "outputs/pose_output.hpp"
 
-#include <fmt/core.h>
-
 #include "io/file/file_name.hpp"
 
 namespace imgcache::jobs {
@@ -62,8 +60,7 @@ void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment
 void PoseOutput::finish() {
   if (table_) return table_->finish();
   list_->finish();
-  if (left_out_ > 0)
-    run_->log().note(fmt::format("{}: {} without a result left out", path_, count_images(left_out_)));
+  if (left_out_ > 0) run_->note(path_, count_images(left_out_) + " without a result left out");
   if (const auto advice = list_->advice()) run_->warn_last(path_, *advice);
 }
 

@@ -27,7 +27,7 @@ class BlockSchedule {
     const std::int64_t limit = std::clamp<std::int64_t>(
         128_MiB / detail::bytes_of<float>(input.images.shape().size()), 1, std::min(most, most_images));
     const std::int64_t rounds = divide_up(total_, limit * ranks_);
-    block_ = std::stoll(detail::broadcast(ranks, std::to_string(divide_up(total_, rounds * ranks_))));
+    block_ = detail::broadcast(ranks, divide_up(total_, rounds * ranks_));
   }
 
   int owner(std::int64_t position) const { return static_cast<int>(position / block_ % ranks_); }

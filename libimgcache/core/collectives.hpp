@@ -10,6 +10,9 @@ namespace imgcache::detail {
 
 /// Every rank gets the message of rank 0.
 std::string broadcast(Communicator& ranks, std::string message);
+inline std::int64_t broadcast(Communicator& ranks, std::int64_t value) {
+  return std::stoll(broadcast(ranks, std::to_string(value)));
+}
 /// Rank 0 gets all messages, in the ranks' order, and the others none.
 std::vector<std::string> gather(Communicator& ranks, std::string message);
 /// Every rank gets all messages.

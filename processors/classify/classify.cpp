@@ -47,7 +47,7 @@ class Classifier {
         ranks_(ranks),
         share_(ranks, particles.size()),
         own_(particles.slice(share_.first(), share_.last())),
-        resumed_(share_.broadcast(hooks.resume ? hooks.resume->iteration : -1)),
+        resumed_(broadcast(ranks, hooks.resume ? hooks.resume->iteration : -1)),
         progress_(first_progress()),
         reporting_(options.progress ? std::function<void()>([this] { options_.progress(progress_); })
                                     : nullptr),

@@ -13,10 +13,6 @@ RankShare::RankShare(Communicator& ranks, std::int64_t particles)
       first_(divide_up(particles * ranks.rank(), ranks.size())),
       last_(divide_up(particles * (ranks.rank() + 1), ranks.size())) {}
 
-std::int64_t RankShare::broadcast(std::int64_t value) const {
-  return std::stoll(detail::broadcast(ranks_, std::to_string(value)));
-}
-
 void RankShare::broadcast(const Stack& images) const {
   if (ranks_.size() == 1) return;
   Packer pixels;

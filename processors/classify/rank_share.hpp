@@ -21,8 +21,6 @@ class RankShare {
   std::int64_t first() const { return first_; }
   std::int64_t last() const { return last_; }
 
-  /// The value of rank 0.
-  std::int64_t broadcast(std::int64_t value) const;
   /// Fills the images of the other ranks with those of rank 0.
   void broadcast(const Stack& images) const;
 

@@ -26,6 +26,7 @@ constexpr std::array star_pose_fields = {StarField::class_number,
                                          StarField::origin_x,
                                          StarField::origin_y,
                                          StarField::score};
+constexpr std::array csv_name_columns = {"image", "file", "index", "tiff_rows", "checksum"};
 constexpr std::array direction_labels = {"rlnAngleRot", "rlnAngleTilt"};
 
 void add_note(Table& table, std::string note) {
@@ -89,15 +90,14 @@ Table with_relative_names(const Table& table, const Table& source) {
   });
 }
 
-/// A table's columns, less those that say what the format `to` says in its own way. STAR's optics stay unless
-/// they have become a CTF.
-Table other_columns_of(const Table& table, TableFormat to, bool made_ctfs = false) {
+/// A table's columns, less those that say what the format `to` says in its own way.
+Table other_columns_of(const Table& table, TableFormat to) {
   Table others = flatten_optics(table);
   const auto erase = [&](const auto& names) {
     for (const auto& name : names) others.erase(name);
   };
   if (table.format() == TableFormat::csv) {
-    erase(std::array{"image", "file", "index", "tiff_rows", "checksum"});
+    erase(csv_name_columns);
     if (!has_pose_columns(table)) return others;
     erase(std::array{"reference", "alpha", "tx", "ty", "mirror", "score", "status"});
   } else if (table.format() == TableFormat::star) {
@@ -109,13 +109,7 @@ Table other_columns_of(const Table& table, TableFormat to, bool made_ctfs = fals
                                 std::ranges::count(others[label].numbers(), 0) == others.size();
       if (!unclassified) others.erase(label);
     }
-    if (to != TableFormat::lst) return others;
-    erase(direction_labels);
-    if (!made_ctfs) return others;
-    for (const StarField field : fields_in_headers()) {
-      if (field != StarField::detector_pixel_size && field != StarField::magnification)
-        others.erase(label_of(field));
-    }
+    if (to == TableFormat::lst) erase(direction_labels);
   } else {
     erase(std::array{"file", "index", pose_key, lst_score_key,
                      others.contains(lst_other_class_key) ? lst_other_class_key : lst_class_key});
@@ -222,9 +216,13 @@ Table convert_to_list(const Table& table, TableFormat format) {
   }
   Table list = with_relative_names(write_list(table, format, content, positions, assignments), table);
   note_left_out(list, table.size());
-  if (format == TableFormat::lst && list.contains(ctf_key))
-    others = other_columns_of(table, format, true).select(rows);
   if (format == TableFormat::star) return add_to_star(list, others);
+  if (table.format() == TableFormat::star && list.contains(ctf_key)) {  // the optics have become a CTF
+    for (const StarField field : fields_in_headers()) {
+      if (field != StarField::detector_pixel_size && field != StarField::magnification)
+        others.erase(label_of(field));
+    }
+  }
   for (const auto& [name, column] : state_of(others).columns) {
     if (name == projection_key || name.starts_with(ctf_key) || name.starts_with("apix_")) list.erase(name);
     add_column_apart(list, name, column, "_old");
@@ -304,7 +302,7 @@ Table convert_empty(const Table& table, TableFormat format) {
   for (const char* name : format == TableFormat::star ? std::vector{"rlnImageName"}
                           : format == TableFormat::lst
                               ? std::vector{"file", "index"}
-                              : std::vector{"image", "file", "index", "tiff_rows", "checksum"})
+                              : std::vector(csv_name_columns.begin(), csv_name_columns.end()))
     empty.set(name, repeat_cell("", 0));
   const Table others = other_columns_of(table, format);
   for (const auto& [name, column] : state_of(others).columns) add_column_apart(empty, name, column, "_old");

@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import borrow, to_axes
-from ._builders import cache_for, copy_of, copy_of_parts, keep_geometry, keep_headers, parts_of, view_of
+from ._builders import (
+    cache_for,
+    copy_of,
+    copy_of_parts,
+    keep_geometry,
+    keep_headers,
+    members_of,
+    parts_of,
+    view_of,
+)
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument, warn
 from ._headers import Ctf, ctf_of, edits_for_each, from_native, to_edits, to_header
@@ -213,8 +222,7 @@ class Stack(Operators):
             sources = Stack(images, cache=self.cache, nx=self.shape[-1])  # a copy, as they may be our own
         if len(sources) != len(chosen):
             raise InvalidArgument(f"{len(sources)} images do not fit {len(chosen)} positions")
-        parts = images if isinstance(images, list | tuple) else [images]
-        has_headers = any(isinstance(part, Image | Stack) for part in parts)
+        has_headers = any(isinstance(part, Image | Stack) for part in members_of(images))
         self._will_write()
         for position, source in zip(map(int, chosen), sources, strict=True):
             header = None if has_headers else self._native.header(position)

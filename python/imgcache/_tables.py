@@ -100,7 +100,8 @@ class Table:
 
     def _with_only(self, names: list[str]) -> Table:
         for name in names:
-            self._native.column(name)  # refuses one that is absent
+            if name not in self:
+                self._native.column(name)  # for the library's error
         table = Table(self)
         for name in self.columns:
             if name.lower() not in map(str.lower, names):

@@ -182,17 +182,18 @@ void find_pixel_size(const MrcHeader& header, FileInfo& info) {
 /// Unless the header marks a volume, its cell along z is often a placeholder.
 void find_other_pixel_sizes(const MrcHeader& stored, MrcLayout& layout) {
   FileInfo& info = layout.info;
-  for (const auto& [axis, key, length] :
-       {std::tuple{1, "apix_y", info.shape.ny}, {2, "apix_z", info.shape.nz}}) {
+  const auto differing = [&](int axis, std::int64_t length) {
     const auto size = sampling_along(stored, axis, length);
-    if (!info.pixel_size || !size || std::abs(*size / *info.pixel_size - 1) <= 1e-3) continue;
-    if (axis == 2 && (length == 1 || stored.ispg == 0)) continue;
-    layout.header.set(key, *size);
-    if (axis == 2) continue;
+    return info.pixel_size && size && std::abs(*size / *info.pixel_size - 1) > 1e-3 ? size : std::nullopt;
+  };
+  if (const auto y = differing(1, info.shape.ny)) {
+    layout.header.set("apix_y", *y);
     info.notes.push_back(fmt::format(
         "pixels measure {:.4g} along x and {:.4g} along y; where one size is needed, the first is used",
-        *info.pixel_size, *size));
+        info.pixel_size.value_or(0), *y));
   }
+  if (const auto z = differing(2, info.shape.nz); z && info.shape.nz > 1 && stored.ispg != 0)
+    layout.header.set("apix_z", *z);
 }
 
 /// A volume without an origin is placed by its start indices, as viewers place it.

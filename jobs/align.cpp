@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/align.hpp>

@@ -49,7 +49,8 @@ struct RingSums {
 /// Whether a distance along an axis lies on both sides of the centre.
 constexpr bool is_mirrored(int distance, int length) { return distance > 0 && 2 * distance < length; }
 
-/// What is folded onto one place: up to two rows, by their offsets in an image, and up to two columns.
+/// What is folded onto one place: up to two rows, by their offsets in an image, and up to two columns. Where
+/// there is no other, the first is loaded again, because a branch would make each load wait for the last.
 struct Mirrored {
   std::int64_t row;
   std::int64_t other_row;
@@ -132,19 +133,21 @@ struct MeansOfRings : RingOperands {
   static constexpr int floats = 1;
 
   IMGCACHE_INLINE Four<Real> fold(std::int64_t four, const Mirrored& at) const {
+    const float row_weight = at.has_other_row ? 1.0F : 0.5F;
+    const float column_weight = at.has_other_column ? 1.0F : 0.5F;
+    const int other_column = at.has_other_column ? at.column : -at.column;
     Four<Real> sums;
     IMGCACHE_UNROLL
     for (int i = 0; i < 4; ++i) {
       const float* const image = images + std::min(4 * four + i, count - 1) * stride;
       const auto of_row = [&](std::int64_t row) {
         if constexpr (fourier) {  // the other half of the spectrum counts too
-          return squared(reinterpret_cast<const Complex*>(image)[row + at.column]) *
-                 (at.has_other_column ? 2.0F : 1.0F);
+          return squared(reinterpret_cast<const Complex*>(image)[row + at.column]) * (2 * column_weight);
         } else {
-          return image[row - at.column] + (at.has_other_column ? image[row + at.column] : 0.0F);
+          return image[row - at.column] * column_weight + image[row + other_column] * column_weight;
         }
       };
-      sums.of[i] = of_row(at.row) + (at.has_other_row ? of_row(at.other_row) : 0.0F);
+      sums.of[i] = of_row(at.row) * row_weight + of_row(at.other_row) * row_weight;
     }
     return sums;
   }
@@ -167,16 +170,16 @@ struct ProductsOfRings : RingOperands {
   static constexpr int floats = correlates ? 1 : 3;
 
   IMGCACHE_INLINE Four<Real> fold(std::int64_t image, const Mirrored& at) const {
-    const auto read = [&](const float* spectrum, bool other_row) {
-      const auto* const bins = reinterpret_cast<const Complex*>(spectrum) + at.column;
-      return !other_row ? bins[at.row] : at.has_other_row ? bins[at.other_row] : Complex{0, 0};
+    const auto read = [&](const float* spectrum, std::int64_t row) {
+      return reinterpret_cast<const Complex*>(spectrum)[row + at.column];
     };
     const float* const first = images + image * stride;
     const float* const second = others + (shared ? 0 : image * stride);
-    const Complex a[2] = {read(first, false), read(first, true)};
-    const Complex b[2] = {read(second, false), read(second, true)};
+    const Complex a[2] = {read(first, at.row), read(first, at.other_row)};
+    const Complex b[2] = {read(second, at.row), read(second, at.other_row)};
+    const double weight = (at.has_other_column ? 2 : 1) * (at.has_other_row ? 1 : 0.5);
     const auto product = [&](const Complex* p, const Complex* q) {
-      return (dot_product(p[0], q[0]) + dot_product(p[1], q[1])) * (at.has_other_column ? 2 : 1);
+      return (dot_product(p[0], q[0]) + dot_product(p[1], q[1])) * weight;
     };
     return {{product(a, b), product(a, a), product(b, b), 0}};
   }
@@ -220,24 +223,30 @@ struct SumBand {
              (fourier ? 0 : n.x / 2);
     };
     const int centre = fourier ? 0 : n.y / 2;
-    return {offset(wrap(centre - row, n.y)), offset(centre + row), is_mirrored(row, n.y), column,
-            is_mirrored(column, n.x)};
+    const int own = wrap(centre - row, n.y);
+    const bool has_other = is_mirrored(row, n.y);
+    return {offset(own), offset(has_other ? centre + row : own), has_other, column, is_mirrored(column, n.x)};
   }
 
   IMGCACHE_INLINE RingSums sum_ring(int ring, const Tile& tile, const Shared& shared) const {
     const double inner = RingGeometry::start_of(ring);
     const double outer = RingGeometry::start_of(ring + 1);
-    RingSums sums;
+    Four<typename Terms::Real> values{};  // few enough for the terms' own precision
+    int pixels = 0;
     for (int row = 0; row < tile.rows; ++row) {
       const double height = geometry.height(tile.first_row + row, tile.section);
       if (height >= outer) break;
-      const double copies = is_mirrored(tile.first_row + row, geometry.shape.y) ? 2 : 1;
+      const int copies = is_mirrored(tile.first_row + row, geometry.shape.y) ? 2 : 1;
       const int end = std::min(geometry.first_column(outer - height), tile.first_column + tile.columns);
       for (int x = std::max(geometry.first_column(inner - height), tile.first_column); x < end; ++x) {
-        sums.add(shared.tile[row * tile.columns + x - tile.first_column],
-                 is_mirrored(x, geometry.shape.x) ? 2 * copies : copies);
+        const auto more = shared.tile[row * tile.columns + x - tile.first_column];
+        IMGCACHE_UNROLL
+        for (int i = 0; i < 4; ++i) values.of[i] += more.of[i];
+        pixels += is_mirrored(x, geometry.shape.x) ? 2 * copies : copies;
       }
     }
+    RingSums sums;
+    sums.add(values, pixels);
     return sums;
   }
 

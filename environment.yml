@@ -18,18 +18,24 @@ dependencies:
   - libcublas-dev
   - libcufft-dev
 
+  - bzip2
   - cli11
   - fftw
   - fmt
   - hdf5>=1.14.4
+  - hdf5plugin
   - imath
   - libboost-headers
+  - libdeflate
+  - liblzma-devel
   - libpng
   - libtiff>=4.5
   - nlohmann_json
   - openblas
   - openmpi
+  - pugixml
   - zlib
+  - zstd
 
   # The Python package
   - python>=3.10

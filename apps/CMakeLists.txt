@@ -1,15 +1,17 @@
 find_package(CLI11 2.1 REQUIRED)
+find_package(TIFF REQUIRED)
 
 add_executable(imgcache_command
   main.cpp bench.cpp correlation_commands.cpp file_commands.cpp particle_commands.cpp process_command.cpp
   bench/bench_files.cpp bench/cache_workloads.cpp bench/file_workloads.cpp bench/operation_workloads.cpp
-  bench/workloads.cpp
+  bench/raw_workloads.cpp bench/workloads.cpp
   support/command_line.cpp support/common_flags.cpp support/completion.cpp support/flags.cpp
   support/interrupt.cpp support/messages.cpp support/optics_flags.cpp support/watchdog.cpp)
 imgcache_options(imgcache_command)
 set_target_properties(imgcache_command PROPERTIES OUTPUT_NAME imgcache)
 target_include_directories(imgcache_command PRIVATE .)
-target_link_libraries(imgcache_command PRIVATE imgcache::jobs CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json)
+target_link_libraries(imgcache_command
+  PRIVATE imgcache::jobs CLI11::CLI11 HDF5::HDF5 nlohmann_json::nlohmann_json TIFF::TIFF)
 
 if(TARGET imgcache::mpi)
   # A library of its own, so that nothing else is compiled with MPI's flags.

@@ -39,6 +39,7 @@ std::string parse_workload(const std::string& name) {
   for (const Workload& workload : workloads()) names.push_back(workload.name);
   for (const CacheWorkload& workload : cache_workloads()) names.push_back(workload.name);
   for (const FileWorkload& workload : file_workloads()) names.push_back(workload.name);
+  for (const FileWorkload& workload : raw_workloads()) names.push_back(workload.name);
   names.push_back(all_operations);
   for (const OperationWorkload& workload : operation_workloads()) names.push_back(workload.name);
   if (std::find(names.begin(), names.end(), name) != names.end()) return name;
@@ -86,6 +87,7 @@ void bench(const BenchOptions& options, int threads, Cache& cache, Context& cont
   measure(cache_workloads(), setting, 0);
   BenchFiles files(setting);
   measure(file_workloads(), files, 0);
+  measure(raw_workloads(), files, 0);
 }
 
 }  // namespace

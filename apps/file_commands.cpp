@@ -12,9 +12,13 @@ namespace imgcache::app {
 namespace {
 
 std::string describe(const FileInfo& info) {
-  return fmt::format("format:      {}\nimages:      {}\nshape:       {}\npixel type:  {}\npixel size:  {}\n",
-                     info.format, info.count, to_string(info.shape), info.pixel_type,
-                     info.pixel_size ? fmt::format("{:g} angstroms", *info.pixel_size) : "unknown");
+  std::string axes;
+  for (const Axis& axis : info.axes)
+    axes += fmt::format("{}{} {}", axes.empty() ? "axes:        " : " x ", axis.length, axis.name);
+  return fmt::format(
+      "format:      {}\nimages:      {}\n{}shape:       {}\npixel type:  {}\npixel size:  {}\n", info.format,
+      info.count, axes.empty() ? "" : axes + "\n", to_string(info.shape), info.pixel_type,
+      info.pixel_size ? fmt::format("{:g} angstroms", *info.pixel_size) : "unknown");
 }
 
 std::string info_text(const InfoSummary& found) {
@@ -35,6 +39,7 @@ std::string info_json(const InfoSummary& found) {
             {"pixel_size", info->pixel_size ? Json(*info->pixel_size) : Json()},
             {"format", info->format},
             {"pixel_type", info->pixel_type}};
+    for (const Axis& axis : info->axes) json["axes"][std::string(1, axis.name)] = axis.length;
   }
   for (const auto& [name, shape, type, problem] : found.datasets) {
     json["datasets"].push_back(problem.empty() ? Json{{"name", name}, {"shape", shape}, {"type", type}}

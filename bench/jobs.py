@@ -25,7 +25,11 @@ FILE_WORKLOADS = {
     "eman_first": "eman_h5dread",
     "eman_later": "eman_h5dread",
     "deflated": "deflated_one_thread",
+    "file_uint8": "file_float32",
+    "tiff_lzw": "tiff_lzw_one_thread",
+    "tiff_deflated": "tiff_deflated_one_thread",
 }
+WITHOUT_PEER = ["second_pass", "uint8_upload", "uint8_resident", "shuffled", "shuffled_beyond_host"]
 
 
 def run(imgcache: Path, line: str, folder: Path) -> list[str]:
@@ -97,7 +101,7 @@ def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
 
 
 def time_files(imgcache: Path) -> None:
-    names = sorted({*FILE_WORKLOADS, *FILE_WORKLOADS.values(), "second_pass"})
+    names = sorted({*FILE_WORKLOADS, *FILE_WORKLOADS.values(), *WITHOUT_PEER})
     rates = {
         name: rate
         for (name, _), rate in measure(
@@ -117,7 +121,7 @@ def time_files(imgcache: Path) -> None:
             for name, peer in FILE_WORKLOADS.items()
         ),
     )
-    print(f"A second pass read and uploaded {rates['second_pass']:.0f} bytes.\n")
+    print_table(["workload", "result"], ([f"`{name}`", brief(rates[name])] for name in WITHOUT_PEER))
 
 
 def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:

@@ -60,16 +60,9 @@ def data_loader(path: Path, count: int, batch: int, workers: int, device: str) -
     return lambda: (images.to(device, non_blocking=True) for images in loader)
 
 
-def cached_stack(path: Path, batch: int) -> Epoch:
-    stack = imgcache.open_stack(path)
-    random = np.random.default_rng(1)
-
-    def epoch() -> Iterable[torch.Tensor]:
-        order = random.permutation(len(stack))
-        for first in range(0, len(order), batch):
-            yield torch.from_dlpack(stack[order[first : first + batch]])
-
-    return epoch
+def cached_stack(path: Path, batch: int, **budgets: int) -> Epoch:
+    stack = imgcache.open_stack(path, cache=imgcache.Cache(**budgets))
+    return lambda: (torch.from_dlpack(images) for images in stack.batches(batch, shuffle=True))
 
 
 def measure(name: str, epoch: Epoch, count: int, epochs: int, device: str) -> float:
@@ -112,6 +105,12 @@ def main() -> None:
             for n in options.workers
         )
         ours = measure("imgcache", cached_stack(path, batch), count, 9, device)
+        quarter = count * options.box**2
+        for name, budgets in {
+            "imgcache, 4 times the GPU's budget": {"gpu_memory": quarter},
+            "imgcache, 4 times both budgets": {"gpu_memory": quarter, "host_memory": quarter},
+        }.items():
+            measure(name, cached_stack(path, batch, **budgets), count, 9, device)
     settings = {"device": device, "count": count, "box": options.box, "batch": batch}
     print(json.dumps(settings | {"ratio": round(ours / theirs, 1)}))
 

@@ -15,6 +15,11 @@ install(TARGETS ${shared_libraries} EXPORT imgcache INCLUDES DESTINATION ${CMAKE
 install(DIRECTORY libimgcache/include/ processors/include/ jobs/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
+# HDF5's plugins from scripts/setup.sh. They are not ours to put into packages.
+install(CODE "if(NOT \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" MATCHES _CPack_Packages)
+  file(INSTALL \"${PROJECT_BINARY_DIR}/lib/imgcache\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}/lib\" TYPE DIRECTORY OPTIONAL)
+endif()")
+
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/imgcache)
 set(version_file ${PROJECT_BINARY_DIR}/imgcache-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)

@@ -20,6 +20,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 if(blas_file MATCHES "^lib(openblas|blas)\\.so\\.([0-9]+)$")  # it is loaded late, so that tool does not see it
   set(CPACK_DEBIAN_PACKAGE_DEPENDS lib${CMAKE_MATCH_1}${CMAKE_MATCH_2})
 endif()
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bitshuffle, hdf5-filter-plugin, hdf5-filter-plugin-blosc-serial")
 if(IMGCACHE_HAS_CUDA)
   # A toolkit from NVIDIA's installer belongs to no package, so depending on these would bar those who have one.
   set(toolkit ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})

@@ -9,6 +9,8 @@ function(imgcache_options target)
     # It warns falsely of adding a literal to a std::string.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
   endif()
+  # GCC warns falsely of moving Boost's small_vector.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overread>)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${IMGCACHE_WERROR})
   if(CMAKE_UNITY_BUILD OR IMGCACHE_COMBINE_KERNELS)  # once the target has all its sources
     cmake_language(EVAL CODE "cmake_language(DEFER CALL imgcache_choose_units ${target})")

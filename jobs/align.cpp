@@ -92,7 +92,7 @@ class AveragesOutput {
 struct AlignOutputs {
   AlignOutputs(const AlignJob& job, Run& run, const Input& particles, const Input& references, bool reversed)
       : first(particles.first), poses(run, job.poses, content_of(job, particles, references, reversed)) {
-    if (!job.aligned.empty()) aligned = &run.outputs().stack(job.aligned);
+    if (!job.aligned.empty()) aligned = &run.outputs().stack(job.aligned, particles.images.axes());
     if (!job.averages.empty()) averages.emplace(run, job.averages, references.images);
   }
 

@@ -64,7 +64,7 @@ class ClassifyOutputs {
                    content);
     const std::string path = folder / "particles.star";
     // One from an earlier run would pass for this one's.
-    if (particles.file.reader().info().format == "star" ||
+    if (particles.file.reader().info().format == "star" || particles.file.reader().info().format == "cs" ||
         is_signed_by(detail::read_signature(path), run.options().write.producer)) {
       star_.emplace(run, run.outputs().protect(path), content);
       if (job.options.mirror)

@@ -32,7 +32,7 @@ void check_ccf_usage(const CcfJob& job) {
 struct CcfOutputs {
   CcfOutputs(const CcfJob& job, Run& run, const Input& images, const Stack& references)
       : first(images.first) {
-    if (!job.maps.empty()) maps = &run.outputs().stack(job.maps);
+    if (!job.maps.empty()) maps = &run.outputs().stack(job.maps, images.images.axes());
     if (!job.peaks.empty()) peaks.emplace(run.outputs().text(job.peaks), images, references);
     if (!job.matrix.empty()) matrix.emplace(run, job.matrix, images, references);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <imgcache/jobs/files.hpp>
 
+#include "core/axes.hpp"
 #include "device/card_support.hpp"
 #include "io/file/file_name.hpp"
 #include "io/hdf5/catalogue.hpp"
@@ -25,6 +26,7 @@ FileInfo selected_info(const detail::OpenFile& file, const ImageRange& images) {
   const auto [first, last] = select_images(
       file.path(), images, info.count, [&](std::int64_t position) { return file.reader().index(position); });
   info.count = last - first;
+  info.axes = detail::axes_of_range(info.axes, first, info.count);
   return info;
 }
 

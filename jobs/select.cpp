@@ -206,7 +206,7 @@ void run_select(const SelectJob& job, Run& run) {
   detail::ListContent content = content_for(job, table, particles);
   std::optional<detail::OpenFile> references;
   if (!job.references.empty()) {
-    references = run.open_file(job.references);
+    references = run.open_reference_file(job.references);
     content.references = &references->reader();
   }
 

@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <imgcache/jobs/simulation.hpp>
 
-#include "io/pixel_type.hpp"
+#include "core/number_type.hpp"
+#include "io/format.hpp"
 #include "outputs/result_tables.hpp"
 #include "run/launch.hpp"
 
@@ -46,11 +47,10 @@ void run_simulate(const SimulateJob& job, Run& run) {
   const Simulation simulation(job.options, run.options().threads);
   const auto draw = [&](std::int64_t position, float* pixels) {
     simulation.draw_particles(chosen.first + position, 1, pixels);
-    if (!run.options().write.float16) return;
     const std::span image(pixels, simulation.shape().size());
-    std::vector<std::uint16_t> halves(image.size());
-    detail::encode_half(image, halves.data());
-    detail::decode({.bytes = 2}, std::as_bytes(std::span(halves)).data(), image);
+    const PixelType type = detail::output_type(run.options().write);
+    if (detail::first_beyond(type, image) == nullptr)
+      detail::round_to(type, image);  // else the writer refuses it
   };
   detail::ImageTable table(
       truths, truth_columns,

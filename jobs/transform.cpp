@@ -45,7 +45,7 @@ void run_transform(const TransformJob& job, Run& run) {
   }
 
   input.images = input.file.stack(run.cache(), std::move(positions));
-  StackWriter& writer = run.outputs().stack(job.output);
+  StackWriter& writer = run.outputs().stack(job.output, input.images.axes());
   run.start(input.images.size());
   run.naming_inputs([&] {
     input.images.for_each_batch([&](const Stack& batch, std::int64_t position) {

@@ -37,8 +37,27 @@ install_missing() {
 
 # install_build_packages [PACKAGE...]: what the build needs, and those.
 install_build_packages() {
-  install_packages cmake g++ make ninja-build libboost-dev libcli11-dev libfftw3-dev libfmt-dev libgmock-dev \
-    libgtest-dev libhdf5-dev libimath-dev libopenblas-dev libpng-dev libtiff-dev nlohmann-json3-dev zlib1g-dev "$@"
+  install_packages cmake g++ make ninja-build libboost-dev libbz2-dev libcli11-dev libdeflate-dev libfftw3-dev \
+    libfmt-dev libgmock-dev libgtest-dev libhdf5-dev libimath-dev liblzma-dev libopenblas-dev libpng-dev \
+    libpugixml-dev libtiff-dev libzstd-dev nlohmann-json3-dev zlib1g-dev "$@"
+}
+
+# install_filter_packages [PACKAGE...]: HDF5's plugins for LZF, bitshuffle, LZ4 and Blosc, and those.
+install_filter_packages() {
+  install_packages bitshuffle hdf5-filter-plugin hdf5-filter-plugin-blosc-serial "$@"
+}
+
+# install_filter_plugins FOLDER: those, and where a build finds them, the ones that Debian lacks, such as Zstandard.
+# Without them, only datasets that need them are refused.
+install_filter_plugins() {
+  local plugins=$1/lib/imgcache/plugins wheel=$1/hdf5plugin
+  install_filter_packages python3-pip || return 0
+  [[ ! -d $plugins ]] || return 0
+  /usr/bin/python3 -m pip install --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+    --root-user-action ignore --target "$wheel" 'hdf5plugin>=4' || return 0
+  mkdir -p "$plugins"
+  cp "$wheel"/hdf5plugin/plugins/libh5{zstd,blosc2,bshuf}.so "$plugins"
+  rm -r "$wheel"
 }
 
 # install_python_packages [PACKAGE...]: what pip needs to build the Python package, and those.
@@ -52,7 +71,7 @@ install_test_libraries() {
 
 # install_test_packages: those, and what the tests need only when they run.
 install_test_packages() {
-  install_test_libraries chromium libegl-mesa0 libgl1-mesa-dri relion strace
+  install_test_libraries chromium libegl-mesa0 libgl1-mesa-dri relion strace zstd
 }
 
 # install_python_tools FOLDER [REQUIREMENT...]: a venv that sees the system's packages, with nanobind and those.
@@ -64,6 +83,7 @@ install_python_tools() {
 # configure_tests [CMAKE_OPTION...]: `build`, with all that the tests need.
 configure_tests() {
   install_python_tools build/venv
+  install_filter_plugins build
   configure build -DIMGCACHE_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python" "$@"
 }
 

@@ -1,11 +1,14 @@
 #include "bench/bench_files.hpp"
 
 #include <fmt/core.h>
+#include <tiffio.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <memory>
+#include <random>
 
 #include "bench/hdf5_handle.hpp"
 #include "support/interrupt.hpp"
@@ -16,6 +19,16 @@ namespace {
 /// A prime, so that an image which lands in another batch's place is noticed.
 constexpr std::int64_t distinct_particles = 251;
 
+template <class T>
+bool repeats(const std::vector<T>& distinct, std::int64_t first, std::span<const T> pixels) {
+  constexpr std::int64_t size = BenchFiles::shape.size();
+  for (std::int64_t i = 0; i < std::ssize(pixels) / size; ++i) {
+    const T* expected = distinct.data() + (first + i) % distinct_particles * size;
+    if (!std::equal(expected, expected + size, pixels.data() + i * size)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string BenchFiles::file(const std::string& name, const std::function<void(const std::string&)>& write) {
@@ -25,20 +38,25 @@ std::string BenchFiles::file(const std::string& name, const std::function<void(c
     const std::int64_t count = std::min(distinct_particles, 2 * setting.count);
     particles_.resize(count * shape.size());
     Simulation({.box = shape.nx}, setting.threads).draw_particles(0, count, particles_.data());
+    std::mt19937 random(1);
+    for (const float pixel : particles_)
+      counts_.push_back(
+          static_cast<std::uint8_t>(std::poisson_distribution<int>(1 + std::tanh(pixel) / 4)(random)));
   }
   std::string path = folder_->file(name);
   if (!std::filesystem::exists(path)) write(path);
   return path;
 }
 
-std::string BenchFiles::stack(const std::string& name, std::int64_t count) {
+std::string BenchFiles::stack(const std::string& name, std::int64_t count, PixelType type) {
   return file(name, [&](const std::string& path) {
     Header header;
     header.set_pixel_size(1);
     Cache cache({.device = Device::cpu(), .threads = setting.threads});
-    Stack distinct(cache, shape, particles_);
+    Stack distinct = type == PixelType::uint8 ? Stack(cache, shape, std::as_bytes(std::span(counts_)), type)
+                                              : Stack(cache, shape, particles_);
     for (std::int64_t i = 0; i < distinct.size(); ++i) distinct.set_header(i, header);
-    StackWriter writer(path);
+    StackWriter writer(path, {.type = type});
     for (std::int64_t done = 0; done < count; done += distinct_particles) {
       throw_if_interrupted();
       writer.append(distinct.slice(0, std::min(distinct_particles, count - done)));
@@ -49,6 +67,7 @@ std::string BenchFiles::stack(const std::string& name, std::int64_t count) {
 
 std::string BenchFiles::mrc() { return stack("particles.mrcs", 2 * setting.count); }
 std::string BenchFiles::hdf5() { return stack("particles.h5", 2 * setting.count); }
+std::string BenchFiles::counts() { return stack("counts.mrcs", 2 * setting.count, PixelType::uint8); }
 std::string BenchFiles::eman() { return stack("particles.hdf", setting.count); }
 
 std::string BenchFiles::star() {
@@ -100,12 +119,38 @@ std::string BenchFiles::deflated() {
   });
 }
 
+std::string BenchFiles::movie(int compression) {
+  return file(fmt::format("movie{}.tif", compression), [&](const std::string& path) {
+    constexpr std::int64_t width = 4096;
+    const std::int64_t in_frame = std::min<std::int64_t>(setting.count, 1024);
+    const std::unique_ptr<TIFF, void (*)(TIFF*)> tiff(TIFFOpen(path.c_str(), "w8"), TIFFClose);
+    const auto require = [&](bool done) {
+      if (!done) throw FileError(path, "cannot write");
+    };
+    require(tiff != nullptr);
+    for (std::int64_t first = 0; first + in_frame <= 2 * setting.count; first += in_frame) {
+      throw_if_interrupted();
+      const std::initializer_list<std::pair<std::uint32_t, std::int64_t>> fields = {
+          {TIFFTAG_IMAGEWIDTH, width},        {TIFFTAG_IMAGELENGTH, in_frame * shape.size() / width},
+          {TIFFTAG_BITSPERSAMPLE, 8},         {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK},
+          {TIFFTAG_COMPRESSION, compression}, {TIFFTAG_ROWSPERSTRIP, shape.size() / width}};
+      for (const auto& [tag, value] : fields)
+        require(TIFFSetField(tiff.get(), tag, static_cast<int>(value)) != 0);
+      for (std::uint32_t strip = 0; strip < in_frame; ++strip) {
+        std::uint8_t* const image = &counts_[(first + strip) % distinct_particles * shape.size()];
+        require(TIFFWriteEncodedStrip(tiff.get(), strip, image, shape.size()) >= 0);
+      }
+      require(TIFFWriteDirectory(tiff.get()) != 0);
+    }
+  });
+}
+
 bool BenchFiles::holds(std::int64_t first, std::span<const float> pixels) const {
-  for (std::int64_t i = 0; i < std::ssize(pixels) / shape.size(); ++i) {
-    const float* expected = particles_.data() + (first + i) % distinct_particles * shape.size();
-    if (!std::equal(expected, expected + shape.size(), pixels.data() + i * shape.size())) return false;
-  }
-  return true;
+  return repeats(particles_, first, pixels);
+}
+
+bool BenchFiles::holds(std::int64_t first, std::span<const std::uint8_t> pixels) const {
+  return repeats(counts_, first, pixels);
 }
 
 }  // namespace imgcache::app

@@ -28,14 +28,6 @@ struct Pass {
   double gigabytes_a_second() const { return images_a_second() * image_pixels * sizeof(float) / 1e9; }
 };
 
-struct OwnCache {
-  explicit OwnCache(const BenchSetting& setting)
-      : cache({.device = setting.device, .threads = setting.threads}) {}
-
-  Cache cache;
-  Context context{cache};
-};
-
 /// Times `read`, which fills host memory that is already mapped with all of a file's images.
 Pass read_to_host(BenchFiles& files, const std::string& path, std::string_view workload,
                   const std::function<void(std::span<float>)>& read) {
@@ -62,8 +54,7 @@ Pass read_to_device(BenchFiles& files, const std::string& path, std::string_view
   };
   const auto sweep = [&] {
     if (!stack) stack = open_stack(own.cache, path);
-    stack->for_each_batch(
-        [&](const Stack& batch, std::int64_t /*first*/) { own.context.acquire(read_gpu(batch)).release(); });
+    own.sweep(*stack);
   };
   const double seconds = median_seconds(own.context, sweep, reset);
   const std::int64_t bytes = stack->size() * image_pixels * std::int64_t{sizeof(float)};

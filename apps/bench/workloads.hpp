@@ -58,6 +58,7 @@ double measure_operation(const OperationWorkload& workload, Context& context, co
 std::span<const Workload> workloads();
 std::span<const CacheWorkload> cache_workloads();
 std::span<const FileWorkload> file_workloads();
+std::span<const FileWorkload> raw_workloads();
 
 /// Throws unless `right`.
 void check_result(bool right, std::string_view workload);

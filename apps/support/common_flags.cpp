@@ -28,18 +28,40 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
     options.open.tiff_rows = options.write.tiff_rows = parse_tiff_rows(text);
     if (!options.open.tiff_rows) throw InvalidArgument("'" + text + "' is not top or bottom");
   };
+  const auto set_type = [&options, reads = traits.reads](const std::string& text) {
+    options.write.type = parse_pixel_type(text);
+    options.same_type = text == "same" && reads;
+    if (!options.write.type && !options.same_type)
+      throw InvalidArgument(fmt::format("'{}' is not uint8, int8, uint16, int16, float16{}", text,
+                                        reads ? ", float32 or same" : " or float32"));
+  };
+  const auto set_resident = [&options](const std::string& text) {
+    if (text != "float16" && text != "float32")
+      throw InvalidArgument("'" + text + "' is not float16 or float32");
+    options.open.resident = parse_pixel_type(text).value();
+  };
   std::vector<Flag> flags;
   if (traits.reads) {
-    flags = {
-        toggle("--volume", "Take each input file as one 3D image, not as a stack of sections",
-               options.open.volume),
-        toggle("--stack", "Take the sections of an MRC file as 2D images, even if it looks like a volume",
-               options.open.stack),
-        offering("signed unsigned",
-                 {"--bytes", "signed|unsigned",
-                  "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
-        toggle("--skip-bad", "Go on past damaged stacks and images, and mark their rows",
-               options.open.skip_bad)};
+    flags = {toggle("--volume", "Take each input file as one 3D image, not as a stack of sections",
+                    options.open.volume),
+             toggle("--stack", "Take the sections of a file as 2D images, even if it looks like a volume",
+                    options.open.stack),
+             {"--axes", "LETTERS",
+              "What each axis of a dataset or TIFF file is, the slowest first: x, y and z are an image's, "
+              "and any other "
+              "letter is the stack's, as in yxn or tcyx; default: as the file says",
+              [&options](const std::string& text) { options.open.axes = parse_axes(text); }},
+             offering("signed unsigned",
+                      {"--bytes", "signed|unsigned",
+                       "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
+             toggle("--skip-bad", "Go on past damaged stacks and images, and mark their rows",
+                    options.open.skip_bad)};
+  }
+  if (traits.reads && traits.computes) {
+    flags.push_back(offering(
+        "float16 float32",
+        {"--resident", "TYPE",
+         "With float16, the cache keeps float32 inputs in half precision; default: float32", set_resident}));
   }
   if (traits.reads || traits.writes) {
     flags.push_back(
@@ -49,7 +71,14 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
                                 set_rows}));
   }
   if (traits.writes) {
-    flags.push_back(toggle("--float16", "Write pixels in half precision", options.write.float16));
+    flags.push_back(offering(
+        traits.reads ? "uint8 int8 uint16 int16 float16 float32 same"
+                     : "uint8 int8 uint16 int16 float16 float32",
+        {"--type", "TYPE",
+         fmt::format("Round the output's pixels to uint8, int8, uint16, int16 or float16{}; default: float32",
+                     traits.reads ? ", or keep the input's type with same" : ""),
+         set_type}));
+    flags.push_back(toggle("--float16", "Short for --type float16", options.write.float16));
     flags.push_back(
         toggle("--in-place",
                "Add a dataset to an HDF5 file without copying the file first. A kill or a full disk may then "

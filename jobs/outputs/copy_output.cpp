@@ -90,7 +90,7 @@ CopyOutput::CopyOutput(Run& run, const Input& input, std::string path)
   if (is_list() && !run.options().write.force) refuse_to_replace_alone(run.outputs().protect(stack_), path_);
   if (detail::output_format_of(stack_) == detail::OutputFormat::tiff && !run.options().write.tiff_rows)
     require_one_row_order(input, stack_);
-  pixels_ = &run.outputs().stack(stack_);
+  pixels_ = &run.outputs().stack(stack_, input.images.axes());
   if (is_list()) run.note(path_, "its pixels are in " + stack_);
 }
 

@@ -38,7 +38,8 @@ bool has_columns(const detail::InputFile& file, std::string_view columns) {
   if (!start.starts_with(columns)) return false;
   for (std::string_view rest = std::string_view(start).substr(columns.size()); !rest.starts_with('\n');) {
     const std::string_view column = rest.substr(0, rest.find_first_of(",\n", 1));
-    if (std::ranges::count(origin_columns, column) == 0) return false;
+    const bool is_axis = column.size() == 2 && column[1] >= 'a' && column[1] < 'x';
+    if (!is_axis && std::ranges::count(origin_columns, column) == 0) return false;
     rest.remove_prefix(column.size());
   }
   return true;
@@ -100,12 +101,15 @@ void Outputs::refuse_foreign_file(const std::string& path) const {
     throw FileError(path, detail::describe_other_producer(mark, options_.producer));
 }
 
-StackWriter& Outputs::stack(const std::string& path) {
+StackWriter& Outputs::stack(const std::string& path, const std::vector<Axis>& axes) {
   const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
   reserve(adds && detail::split_file_name(path).dataset.empty() ? path + ':' + detail::default_dataset
                                                                 : path);
   // Adding to a file is the commit that needs most room, so it should fail before any other is done.
-  return stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
+  StackWriter& writer =
+      stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
+  writer.set_axes(axes);
+  return writer;
 }
 
 detail::OutputFile& Outputs::text(const std::string& path) {
@@ -145,6 +149,12 @@ void Outputs::commit() {
     writer.commit();
     if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {
       log_.warning(path + ": EMAN2 cannot read 2^20 images or more in one file; for it, use .mrcs");
+    }
+    if (options_.type == PixelType::uint8 && detail::output_format_of(path) == detail::OutputFormat::mrc) {
+      log_.add(
+          {JobMessage::Kind::note,
+           path + ": its bytes are marked as unsigned, as in IMOD; RELION and mrcfile take any over 127 for "
+                  "negative, and need --type uint16 for those"});
     }
   }
   for (detail::OutputFile& file : texts_) file.commit();

@@ -30,12 +30,15 @@ class Outputs {
   Outputs& operator=(const Outputs&) = delete;
   ~Outputs();
 
+  /// For stacks that are opened from now on.
+  void set_type(PixelType type) { options_.type = type; }
   /// Makes a folder, and those above it. Without a commit, those that are new and empty are removed again.
   void folder(const std::string& path);
   /// For a file that no output option names, before it is opened. Unless this subcommand wrote it, it is then
   /// replaced only with --force. A CSV is known by its `columns`. Returns the path.
   std::string protect(const std::string& path, std::string_view columns = {});
-  StackWriter& stack(const std::string& path);
+  /// `axes` are those of the input, if there is to be an image for each of its own.
+  StackWriter& stack(const std::string& path, const std::vector<Axis>& axes = {});
   detail::OutputFile& text(const std::string& path);
   /// As text(), but it may be STAR or LST too.
   detail::OutputFile& poses(const std::string& path);

@@ -127,7 +127,7 @@ void run_pass(Run& run, const Input& input, const SharedPass& pass) {
 
 void map_images(Run& run, const Input& input, const std::string& path,
                 const std::function<Stack(const Stack&, std::int64_t)>& make) {
-  StackWriter* writer = run.is_root() ? &run.outputs().stack(path) : nullptr;
+  StackWriter* writer = run.is_root() ? &run.outputs().stack(path, input.images.axes()) : nullptr;
   run_pass(run, input,
            {.compute = [&](const Stack& batch,
                            BatchResult& result) { result.images = make(batch, result.position); },

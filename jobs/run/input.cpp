@@ -13,6 +13,15 @@ void require_input_names(const std::vector<std::string>& paths) {
   if (paths.empty() || std::ranges::count(paths, "") > 0) throw UsageError("an input has no name");
 }
 
+PixelType type_to_keep(const detail::OpenFile& file) {
+  const std::string& stored = file.reader().info().pixel_type;
+  if (!stored.ends_with("int32") && !stored.ends_with("64")) return file.reader().type();
+  throw FileError(file.path(),
+                  fmt::format("has pixels of {}, which are read as float32, so --type same cannot keep "
+                              "them; name the type to write",
+                              stored));
+}
+
 void mark_unreadable(const Input& input, std::int64_t position, Status& status) {
   if (input.file.reader().unreadable(position)) status = Status::unreadable;
 }
@@ -47,17 +56,15 @@ Error shape_mismatch(const Input& images, const Input& references, const std::st
 void require_planes(const Input& images) {
   const Shape shape = images.images.shape();
   if (shape.nz == 1) return;
-  throw FileError(
-      images.path,
-      fmt::format("holds volumes of {}, but 2D images are needed (--stack takes an MRC file's sections)",
-                  to_string(shape)));
+  throw FileError(images.path,
+                  fmt::format("holds volumes of {}, but 2D images are needed (--stack takes their sections)",
+                              to_string(shape)));
 }
 
 void require_equal_planes(const Input& images, const Input& references) {
   const Shape shape = images.images.shape();
   if (shape != references.images.shape()) throw shape_mismatch(images, references, "have one shape");
-  if (shape.nz > 1)
-    throw shape_mismatch(images, references, "not be volumes (--stack takes an MRC file's sections)");
+  if (shape.nz > 1) throw shape_mismatch(images, references, "not be volumes (--stack takes their sections)");
 }
 
 PairedReferences::PairedReferences(const Input& images, const Input& references)

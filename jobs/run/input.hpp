@@ -25,6 +25,9 @@ struct Input {
 /// Throws UsageError if there is none, or if one is empty.
 void require_input_names(const std::vector<std::string>& paths);
 
+/// For --type same. Throws FileError if reading has lost some of the file's precision.
+PixelType type_to_keep(const detail::OpenFile& file);
+
 /// Sets `status` if the image at this position in the file was skipped. Call it once the image was read.
 void mark_unreadable(const Input& input, std::int64_t position, Status& status);
 

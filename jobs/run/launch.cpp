@@ -16,6 +16,9 @@ void check_run_options(const JobKind& kind, const RunOptions& options) {
   if (first < 0 || (last && *last <= first))
     throw UsageError(fmt::format("--images {} is empty or starts below 0", to_string(options.images)));
   if (options.open.volume && options.open.stack) throw UsageError("--volume and --stack exclude each other");
+  if (options.write.float16 &&
+      (options.same_type || options.write.type.value_or(PixelType::float16) != PixelType::float16))
+    throw UsageError("--float16 and --type contradict each other");
   if (options.threads < 0) throw UsageError("--threads must not be negative");
   if (options.communicator != nullptr && options.communicator->size() > 1 && !kind.shares)
     throw UsageError(fmt::format("{} cannot be shared among ranks", kind.name));

@@ -45,20 +45,29 @@ Cache& Run::cache() {
 
 Context& Run::context() { return context_ ? *context_ : context_.emplace(cache()); }
 
-Input Run::open_images(const std::vector<std::string>& paths) { return open(paths, options_.images); }
+Input Run::open_images(const std::vector<std::string>& paths) {
+  const detail::OpenFile file = open_file(paths);
+  if (options_.same_type) outputs_.set_type(type_to_keep(file));
+  return open(file, options_.images);
+}
 
-Input Run::open_references(const std::string& path) { return open({path}, {}); }
+Input Run::open_references(const std::string& path) { return open(open_reference_file(path), {}); }
 
-detail::OpenFile Run::open_file(const std::vector<std::string>& paths) {
+detail::OpenFile Run::open_reference_file(const std::string& path) {
+  OpenOptions options = options_.open;
+  options.axes_if_untold = true;
+  return open_with({path}, options);
+}
+
+detail::OpenFile Run::open_with(const std::vector<std::string>& paths, const OpenOptions& options) {
   require_input_names(paths);
-  detail::OpenFile file(paths, options_.open);
+  detail::OpenFile file(paths, options);
   for (const std::string& remark : file.reader().info().notes) note(file.path(), remark);
   opened_.emplace_back(paths, file);
   return file;
 }
 
-Input Run::open(const std::vector<std::string>& paths, const ImageRange& range) {
-  const detail::OpenFile file = open_file(paths);
+Input Run::open(const detail::OpenFile& file, const ImageRange& range) {
   const std::string& path = file.path();
   input_names_ += (input_names_.empty() ? "" : " with ") + path;
   const Stack whole = file.stack(cache());
@@ -83,7 +92,13 @@ Checkpoint& Run::open_checkpoint(const std::string& path, Settings settings) {
   if (const auto is_signed = options_.open.signed_bytes)
     settings.add("--bytes", *is_signed ? "signed" : "unsigned");
   settings.add_switch("--skip-bad", options_.open.skip_bad);
-  settings.add_switch("--float16", options_.write.float16);
+  if (!options_.open.axes.empty()) settings.add("--axes", parse_axes(options_.open.axes));
+  if (options_.open.resident != PixelType::float32)
+    settings.add("--resident", to_string(options_.open.resident));
+  const PixelType type = detail::output_type(options_.write);
+  settings.add_switch("--float16", type == PixelType::float16);
+  if (options_.same_type || (type != PixelType::float32 && type != PixelType::float16))
+    settings.add("--type", options_.same_type ? "same" : to_string(type));
   settings.add_switch("--in-place", options_.write.in_place);
   std::string orders;
   for (const auto& [paths, file] : opened_) {

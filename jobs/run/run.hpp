@@ -44,8 +44,11 @@ class Run {
   /// All of a file.
   Input open_references(const std::string& path);
   /// A file whose pixels are not needed.
-  detail::OpenFile open_file(const std::vector<std::string>& paths);
+  detail::OpenFile open_file(const std::vector<std::string>& paths) {
+    return open_with(paths, options_.open);
+  }
   detail::OpenFile open_file(const std::string& path) { return open_file(std::vector{path}); }
+  detail::OpenFile open_reference_file(const std::string& path);
   /// Tells a line about a file, but not before start().
   void note(const std::string& path, const std::string& remark);
   /// Keeps a line about an output for the very end, where it is not missed.
@@ -84,7 +87,8 @@ class Run {
   void finish();
 
  private:
-  Input open(const std::vector<std::string>& paths, const ImageRange& range);
+  detail::OpenFile open_with(const std::vector<std::string>& paths, const OpenOptions& options);
+  Input open(const detail::OpenFile& file, const ImageRange& range);
   std::vector<std::string> skipped_stacks() const;
   void warn_of_skipped(const std::vector<std::string>& lines);
   void enter(JobProgress::Stage stage);

@@ -124,12 +124,14 @@ void Acquisition::plan() {
     auto job = std::find_if(jobs_.begin(), jobs_.end(), [&](const Job& each) { return each.entry == entry; });
     if (job == jobs_.end()) job = jobs_.insert(job, Job{.entry = entry, .present = entry->current});
     if (request.place == Place::stored) continue;
-    for (const Move move : transition(job->present, request.place, request.access)) {
+    if (request.widens()) job->widens = request.place;
+    for (const Move move :
+         transition(job->present, request.place, job->widens ? Access::modify : request.access)) {
       job->moves.push_back(move);
       job->present = job->present.with(move.to);
       job->missed = job->missed || on_device(move.to);
       // What is uploaded again and again repays its pinning.
-      if (move == Move{Place::cpu, Place::gpu} && entry->pushed_out && entry->bytes >= 1_MiB)
+      if (move == Move{Place::cpu, Place::gpu} && entry->pushed_out && entry->bytes() >= 1_MiB)
         job->pins = true;
     }
     job->present = job->present.with(request.place);
@@ -139,9 +141,11 @@ void Acquisition::plan() {
   new_ = all_ = {.bytes = transaction_.scratch_bytes};
   for (const Job& job : jobs_) {
     const Entry& entry = *job.entry;
-    const Room more{(int{job.makes(Place::gpu)} + int{job.makes(Place::texture)}) * entry.bytes,
-                    int{entry.needs_slot(job.present) && entry.slot < 0},
-                    job.makes(Place::cpu) ? entry.bytes : 0};
+    const auto bytes_at = [&](Place place) {
+      return (job.makes(place) ? entry.bytes() : 0) + (job.widens == place ? entry.bytes_as_floats() : 0);
+    };
+    const Room more{bytes_at(Place::gpu) + bytes_at(Place::texture),
+                    int{entry.needs_slot(job.present) && entry.slot < 0}, bytes_at(Place::cpu)};
     new_ = {new_.bytes + more.bytes, new_.slots + more.slots, new_.host_bytes + more.host_bytes};
     all_ = {all_.bytes + more.bytes + entry.charged, all_.slots + more.slots + int{entry.slot >= 0},
             all_.host_bytes + more.host_bytes};
@@ -156,7 +160,7 @@ void Acquisition::note_use(const EntryRequest& request) {
                                   [&](const Job& job) { return job.entry == &entry && job.missed; });
   // A prefetch has counted the miss of the use that follows it.
   if (!missed && !entry.prefetched_at && entry.current.has(request.place)) {
-    ledger_.record(TraceEvent::Kind::hit, entry.id, entry.bytes);
+    ledger_.record(TraceEvent::Kind::hit, entry.id, entry.bytes());
   }
   entry.prefetched_at = prefetching() ? std::optional(ledger_.counters.evictions) : std::nullopt;
   entry.prefetch_wanted = false;

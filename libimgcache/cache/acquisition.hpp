@@ -23,9 +23,12 @@ class Acquisition {
     bool missed = false;
     bool pins = false;
     Copies fresh;
+    /// Where the copy is that floats then replace, along with all others.
+    std::optional<Place> widens;
+    Copies widened;
 
     bool makes(Place place) const { return present.has(place) && !entry->current.has(place); }
-    bool idle() const { return present == entry->current && !pins; }
+    bool idle() const { return present == entry->current && !pins && !widens; }
   };
 
   struct Room {
@@ -62,7 +65,9 @@ class Acquisition {
   void unreserve(std::int64_t kept_bytes);
   void execute(Job& job);
   void copy(Job& job, Move move);
+  void widen(Job& job, Place place);
   void commit(Job& job);
+  void commit_widening(Job& job, Place place);
 
   Store& store_;
   Ledger& ledger_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cache/acquisition.hpp"
+#include "cache/widen.hpp"
 
 namespace imgcache::detail {
 
@@ -36,7 +37,7 @@ void Acquisition::reserve() {
     store_.begin_transit(*job.entry);
     if (job.entry->needs_slot(job.present)) ledger_.seat(*job.entry);
     if (job.makes(Place::texture)) job.fresh.texture = ledger_.take_spare_array(job.entry->extent());
-    if (job.fresh.texture) reused += job.entry->bytes;
+    if (job.fresh.texture) reused += job.entry->bytes();
   }
   ++store_.passing_;  // the reservation itself, for a transaction of scratch alone
   ledger_.reserve(new_.bytes - reused, new_.host_bytes);
@@ -51,11 +52,11 @@ void Acquisition::unreserve(std::int64_t kept_bytes) {
 void Acquisition::execute(Job& job) {
   const Entry& entry = *job.entry;
   Copies& fresh = job.fresh;
-  if (job.makes(Place::cpu)) fresh.host = std::make_unique<HostMemory>(entry.bytes);
+  if (job.makes(Place::cpu)) fresh.host = std::make_unique<HostMemory>(entry.bytes());
   if (job.makes(Place::gpu)) {
     fresh.gpu = transaction_.adopted != nullptr
                     ? std::move(*transaction_.adopted)
-                    : std::make_unique<DeviceMemory>(queue_, entry.bytes, store_.queue_);
+                    : std::make_unique<DeviceMemory>(queue_, entry.bytes(), store_.queue_);
   }
   if (job.makes(Place::texture)) {
     if (!fresh.texture)
@@ -64,6 +65,28 @@ void Acquisition::execute(Job& job) {
   }
   if (job.pins) (fresh.host ? fresh.host : entry.copies.host)->pin(store_.backend());
   for (const Move move : job.moves) copy(job, move);
+  if (job.widens) widen(job, *job.widens);
+}
+
+void Acquisition::widen(Job& job, Place place) {
+  const Entry& entry = *job.entry;
+  const Copies& narrow = job.makes(place) ? job.fresh : entry.copies;
+  const auto convert = [&](Queue* queue, float* to) {
+    widen_images({queue, store_.workers()}, entry.encoding, narrow.memory(place), entry.stride(), entry.count,
+                 to);
+  };
+  if (place == Place::cpu) {
+    job.widened.host = std::make_unique<HostMemory>(entry.bytes_as_floats());
+    narrow.host->fences.synchronize(false);
+    return convert(nullptr, job.widened.host->data());
+  }
+  job.widened.gpu = std::make_unique<DeviceMemory>(queue_, entry.bytes_as_floats(), store_.queue_);
+  narrow.gpu->fences.order(queue_, false);
+  convert(&queue_, job.widened.gpu->data());
+  queue_.declare_use(narrow.gpu->data(), false);
+  const Fence fence = queue_.fence();
+  job.widened.gpu->fences.note(fence, true);
+  store_.observe([&] { narrow.gpu->fences.note(fence, false); });
 }
 
 void Acquisition::copy(Job& job, Move move) {
@@ -79,7 +102,8 @@ void Acquisition::copy(Job& job, Move move) {
     HostMemory& host = *job.fresh.host;
     if (entry.home) store_.backend().synchronize();  // its owner's work has no fence here
     if (move.from == Place::gpu && !entry.zeros()) return transfers.download(host, *copies(Place::gpu).gpu);
-    return transfers.load(entry.source.get(), entry.source_first, entry.count, entry.stride(), host.data());
+    return transfers.load(entry.source.get(), entry.source_first, entry.count, entry.image_bytes(),
+                          host.raw());
   }
 
   // Also after a failure, part of the copy may be in flight.
@@ -94,13 +118,13 @@ void Acquisition::copy(Job& job, Move move) {
     if (move.from == Place::cpu && !entry.copies.host->pinned()) fences(move.from).synchronize(false);
     if (reads_later) fences(move.from).order(queue_, false);
     if (move.from == Place::stored && entry.zeros()) {
-      queue_.clear(end(move.to).memory, entry.bytes);
+      queue_.clear(end(move.to).memory, entry.bytes());
     } else if (move.from == Place::stored) {
-      transfers.load_to_device(queue_, *entry.source, entry.source_first, entry.count, entry.stride(),
-                               end(move.to).memory);
+      transfers.load_to_device(queue_, *entry.source, entry.source_first, entry.count, entry.image_bytes(),
+                               copies(move.to).memory(move.to));
     } else if (move == Move{Place::cpu, Place::gpu}) {
       reads_later = transfers.uploads_directly(*entry.copies.host);
-      transfers.upload(queue_, end(move.to).memory, *entry.copies.host);
+      transfers.upload(queue_, copies(move.to).memory(move.to), *entry.copies.host);
     } else {
       queue_.copy_box(end(move.to), end(move.from), entry.extent());
     }
@@ -119,7 +143,7 @@ void Acquisition::commit(Job& job) {
   if (job.fresh.texture) entry.copies.texture = std::move(job.fresh.texture);
   ledger_.recharge(entry);
   if (job.missed) {
-    ledger_.record(TraceEvent::Kind::miss, entry.id, entry.bytes);
+    ledger_.record(TraceEvent::Kind::miss, entry.id, entry.bytes());
     if (store_.thrash_watch_.missed(std::exchange(entry.pushed_out, false), ledger_.counters.used_slots)) {
       store_.untold_warning_ = describe_thrashing(ledger_, store_.lacked_slots_);
     }
@@ -127,9 +151,24 @@ void Acquisition::commit(Job& job) {
   for (const Move move : job.moves) {
     entry.current = entry.current.with(move.to);
     const bool only_cleared = entry.zeros() && (move.from == Place::stored || move.to == Place::cpu);
-    if (!only_cleared) ledger_.record_copy(move.from, move.to, entry.id, entry.bytes);
+    if (!only_cleared) ledger_.record_copy(move.from, move.to, entry.id, entry.bytes());
   }
+  if (job.widens) commit_widening(job, *job.widens);
   store_.end_transit(entry);
+}
+
+void Acquisition::commit_widening(Job& job, Place place) {
+  Entry& entry = *job.entry;
+  entry.current = Places(place);
+  ledger_.settle(entry, trash_);
+  ledger_.note_use(entry, place, Access::modify);  // so that it is on no list that counts its bytes
+  if (place == Place::cpu) {
+    trash_.other.emplace_back(std::exchange(entry.copies.host, std::move(job.widened.host)));
+  } else {
+    trash_.device.push_back(std::exchange(entry.copies.gpu, std::move(job.widened.gpu)));
+  }
+  entry.encoding = Encoding();
+  ledger_.recharge(entry);
 }
 
 }  // namespace imgcache::detail

@@ -48,7 +48,8 @@ Acquisition::Turn Acquisition::make_room(Store::Lock& lock) {
   const auto has_bytes = [&] {
     std::int64_t spare = 0;
     for (const Job& job : jobs_) {
-      if (job.makes(Place::texture) && ledger_.has_spare_array(job.entry->extent())) spare = job.entry->bytes;
+      if (job.makes(Place::texture) && ledger_.has_spare_array(job.entry->extent()))
+        spare = job.entry->bytes();
     }
     return ledger_.has_bytes(new_.bytes - spare);
   };

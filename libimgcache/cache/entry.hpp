@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
@@ -11,6 +12,7 @@
 #include "cache/coherence.hpp"
 #include "cache/memory.hpp"
 #include "cache/source.hpp"
+#include "core/portable.hpp"
 
 namespace imgcache::detail {
 
@@ -27,6 +29,7 @@ struct Copies {
   Fences& fences(Place place) const {
     return place == Place::texture ? texture->fences : place == Place::gpu ? gpu->fences : host->fences;
   }
+  std::byte* memory(Place place) const { return place == Place::gpu ? gpu->raw() : host->raw(); }
   BoxEnd box_end(Place place, Shape extent) const {
     if (place == Place::texture) return {.array = texture->array.get(), .extent = extent};
     return {.memory = place == Place::gpu ? gpu->data() : host->data(), .extent = extent};
@@ -43,15 +46,23 @@ struct Derived : boost::intrusive::list_base_hook<> {
 /// The unit of caching: one image, one chunk of a stack, or a processor's intermediate data.
 /// Handles share it; the store only points at it while it is on the device.
 struct Entry {
-  /// Without a source, the pixels are zeros.
+  /// Zeros.
   Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_domain, std::int64_t images,
-        std::shared_ptr<const Source> origin = nullptr, std::int64_t first_in_origin = 0);
+        Encoding its_encoding = {});
+  /// In the encoding of the source, or zeros if that is null.
+  Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_domain, std::int64_t images,
+        std::shared_ptr<const Source> origin, std::int64_t first_in_origin);
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;
   ~Entry();
 
   /// Floats in one image.
   std::int64_t stride() const { return stored_shape(shape, domain).size(); }
+  bool is_narrow() const { return encoding.load().is_narrow(); }
+  std::int64_t image_bytes() const { return encoding.load().image_bytes(stride()); }
+  /// Of one copy.
+  std::int64_t bytes() const { return image_bytes() * count; }
+  std::int64_t bytes_as_floats() const { return bytes_of<float>(stride() * count); }
   /// All images as one box of floats, stacked along z: the extent of the texture.
   Shape extent() const {
     const Shape one = stored_shape(shape, domain);
@@ -71,7 +82,9 @@ struct Entry {
   const Shape shape;
   const Domain domain;
   const std::int64_t count;
-  const std::int64_t bytes;
+  /// Of all its copies and its source. The first write of floats makes it float32 for good, and only a lock
+  /// keeps that from happening. A narrow entry has no texture.
+  std::atomic<Encoding> encoding;
 
   /// Set, before the entry is shared, if that copy is a user's memory: it is then the only one between locks.
   std::optional<Place> home;
@@ -81,7 +94,7 @@ struct Entry {
   Places current{Place::stored};
   Copies copies;
   std::shared_ptr<const Source> source;
-  std::int64_t source_first;
+  std::int64_t source_first = 0;
   std::map<std::string, Derived> derived;
   std::uint64_t version = 0;
 
@@ -96,6 +109,7 @@ struct Entry {
 
   std::int64_t slot = -1;
   std::int64_t charged = 0;  ///< its share of the device's bytes
+  std::int64_t host_charged = 0;
   boost::intrusive::list_member_hook<> host_hook;
   boost::intrusive::list_member_hook<> unwanted_hook;
   boost::intrusive::list_member_hook<> result_hook;

@@ -44,7 +44,7 @@ void Store::write_back(const EntryGuard& guard) noexcept {
   float* const home = entry.home == Place::cpu ? entry.copies.host->data() : entry.copies.gpu->data();
   retry_in_destructor([&] {
     entry.copies.fences(*entry.home).order(queue, true);
-    queue.copy(home, guard.data(), entry.bytes);
+    queue.copy(home, guard.data(), entry.bytes());
     queue.synchronize();
   });
 }
@@ -76,7 +76,7 @@ void Store::release(EntryGuard& guard) noexcept {
     // A guard that its holder never got may not have been ordered after the earlier fences, so it keeps them.
     if (terms.queue) entry->copies.fences(place).note(std::move(fence), writes && terms.used);
     if (undone) entry->current = intact;
-    if (writes_back) ledger_.record_copy(place, *entry->home, entry->id, entry->bytes);
+    if (writes_back) ledger_.record_copy(place, *entry->home, entry->id, entry->bytes());
     if (writes) {
       entry->writer = false;
     } else {

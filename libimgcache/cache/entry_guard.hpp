@@ -10,6 +10,7 @@
 namespace imgcache::detail {
 
 /// A request for one entry. A read of Place::stored takes the pixels wherever they are, and copies nothing.
+/// A read gives them in the entry's encoding, and a write as floats.
 struct EntryRequest {
   std::shared_ptr<Entry> entry;
   Place place = Place::gpu;
@@ -18,8 +19,11 @@ struct EntryRequest {
   bool queued = false;
   /// Page-locks the host's copy, where that is possible.
   bool pins = false;
+  /// Writes in the entry's encoding too.
+  bool as_encoded = false;
 
   bool writes() const { return access != Access::read; }
+  bool widens() const { return writes() && !as_encoded && entry->is_narrow(); }
 };
 
 enum class AcquireMode {
@@ -55,6 +59,7 @@ class EntryGuard {
 
   /// On the host or the device, as place() says.
   float* data() const { return data_; }
+  std::byte* raw() const { return reinterpret_cast<std::byte*>(data_); }
   Place place() const { return terms_.request.place; }
   Entry& entry() const { return *terms_.request.entry; }
   const Array& array() const { return *entry().copies.texture->array; }

@@ -37,7 +37,7 @@ void Ledger::unlist(Entry& entry) {
   if (entry.unwanted_hook.is_linked()) unwanted_.erase(unwanted_.iterator_to(entry));
   if (!entry.result_hook.is_linked()) return;
   results_.erase(results_.iterator_to(entry));
-  result_bytes_ -= entry.bytes;
+  result_bytes_ -= entry.bytes();
 }
 
 void Ledger::vacate(Entry& entry, Trash& trash) {
@@ -54,11 +54,13 @@ void Ledger::vacate(Entry& entry, Trash& trash) {
 void Ledger::recharge(Entry& entry) {
   const Copies& copies = entry.copies;
   const std::int64_t charge =
-      (int{copies.gpu && entry.home != Place::gpu} + int{copies.texture != nullptr}) * entry.bytes;
+      (int{copies.gpu && entry.home != Place::gpu} + int{copies.texture != nullptr}) * entry.bytes();
   const bool on_host = copies.host && entry.home != Place::cpu;
   const bool was_on_host = entry.host_hook.is_linked();
-  reserve(charge - entry.charged, (int{on_host} - int{was_on_host}) * entry.bytes);
+  const std::int64_t host_charge = on_host ? entry.bytes() : 0;
+  reserve(charge - entry.charged, host_charge - entry.host_charged);
   entry.charged = charge;
+  entry.host_charged = host_charge;
   if (on_host && !was_on_host) on_host_.push_back(entry);
   if (was_on_host && !on_host) on_host_.erase(on_host_.iterator_to(entry));
 }
@@ -71,7 +73,7 @@ void Ledger::settle(Entry& entry, Trash& trash) {
   const bool spares_array = copies.texture && !entry.current.has(Place::texture);
   if (spares_array) spare_arrays_.push_back(std::move(copies.texture));
   recharge(entry);
-  if (spares_array) reserve(entry.bytes);
+  if (spares_array) reserve(entry.bytes());
   constexpr std::size_t most_spare_arrays = 32;
   if (spare_arrays_.size() > most_spare_arrays) drop_spare_array(trash);
   if (entry.slot >= 0 && !entry.needs_slot(entry.current)) vacate(entry, trash);
@@ -85,7 +87,7 @@ void Ledger::note_use(Entry& entry, Place place, Access access) {
     unlist(entry);
     if (access != Access::overwrite || !entry.zeros()) return;
     results_.push_back(entry);
-    result_bytes_ += entry.bytes;
+    result_bytes_ += entry.bytes();
   }
 }
 

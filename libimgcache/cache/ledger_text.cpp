@@ -10,8 +10,8 @@ std::string dump(const Ledger& ledger) {
   const Counters& counters = ledger.counters;
   std::string text = fmt::format("{} of {} slots, {} of {}\n", counters.used_slots, ledger.limits.slots,
                                  format_bytes(counters.used_bytes), format_bytes(ledger.limits.bytes));
-  constexpr std::string_view row = "{:>5}  {:<8} {:>6}  {:<12} {:>10}  {:<22} {}\n";
-  text += fmt::format(row, "slot", "id", "images", "shape", "bytes", "current", "locks");
+  constexpr std::string_view row = "{:>5}  {:<8} {:>6}  {:<12} {:<8} {:>10}  {:<22} {}\n";
+  text += fmt::format(row, "slot", "id", "images", "shape", "type", "bytes", "current", "locks");
   for (const Entry* entry : ledger.slots()) {
     if (entry == nullptr) continue;
     const auto flag = [&](Place place, const char* name) { return entry->current.has(place) ? name : ""; };
@@ -23,8 +23,9 @@ std::string dump(const Ledger& ledger) {
                                              : "0";
     if (entry->pending_copies > 0) locks += ", being copied";
     if (entry->kept_resident) locks += ", kept resident";
-    text += fmt::format(row, entry->slot, fmt::format("#{}", entry->id), entry->count,
-                        to_string(entry->shape), format_bytes(entry->charged), current, locks);
+    text +=
+        fmt::format(row, entry->slot, fmt::format("#{}", entry->id), entry->count, to_string(entry->shape),
+                    to_string(entry->encoding.load().type), format_bytes(entry->charged), current, locks);
   }
   return text;
 }

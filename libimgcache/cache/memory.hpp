@@ -39,6 +39,7 @@ class HostMemory {
   ~HostMemory();
 
   float* data() const { return data_; }
+  std::byte* raw() const { return reinterpret_cast<std::byte*>(data_); }
   std::int64_t bytes() const { return bytes_; }
   bool pinned() const { return borrowed_ ? backend_->is_locked(data_, bytes_) : pinned_.load(); }
   bool could_pin() const;
@@ -66,6 +67,7 @@ class DeviceMemory {
   ~DeviceMemory() { free_on(nullptr); }
 
   float* data() const { return data_; }
+  std::byte* raw() const { return reinterpret_cast<std::byte*>(data_); }
   std::int64_t bytes() const { return bytes_; }
   bool adopted() const { return !fallback_; }
   /// Frees now. The queue that is about to allocate can reuse the memory at once; null: the last user's.

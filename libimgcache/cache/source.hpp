@@ -2,13 +2,17 @@
 
 #include <cstdint>
 
+#include "core/encoding.hpp"
+
 namespace imgcache::detail {
 
 /// Somewhere that images can be read from again and again, by many threads at once.
 class Source {
  public:
   virtual ~Source() = default;
-  virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+  virtual Encoding encoding() const { return {}; }
+  /// Gives the images in that encoding.
+  virtual void read(std::int64_t first, std::int64_t count, std::byte* to) const = 0;
   /// The same data as images of one pixel, so that threads can share a large image. Null if there is no such.
   virtual const Source* by_pixel() const { return nullptr; }
   /// Throws if the images are no longer those that were opened. Called around each transfer's reads.

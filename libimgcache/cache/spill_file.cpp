@@ -9,8 +9,6 @@
 #include <imgcache/core/error.hpp>
 #include <system_error>
 
-#include "core/portable.hpp"
-
 namespace imgcache::detail {
 namespace {
 
@@ -72,28 +70,30 @@ void SpillFile::give_back(std::int64_t offset, std::int64_t bytes) noexcept {
   holes_.emplace(bytes, offset);
 }
 
-SpillFile::Extent::Extent(std::shared_ptr<SpillFile> file, std::int64_t count, std::int64_t stride)
+SpillFile::Extent::Extent(std::shared_ptr<SpillFile> file, std::int64_t count, std::int64_t image_pixels,
+                          Encoding encoding)
     : file_(std::move(file)),
-      image_bytes_(bytes_of<float>(stride)),
+      encoding_(encoding),
+      image_bytes_(encoding.image_bytes(image_pixels)),
       checksums_(count),
       offset_(file_->take(bytes())) {}
 
 SpillFile::Extent::~Extent() { file_->give_back(offset_, bytes()); }
 
-std::uint32_t SpillFile::Extent::checksum(const float* pixels, std::int64_t image) const {
+std::uint32_t SpillFile::Extent::checksum(const std::byte* pixels, std::int64_t image) const {
   return crc32_z(0, reinterpret_cast<const Bytef*>(pixels) + image * image_bytes_, image_bytes_);
 }
 
-void SpillFile::Extent::write(std::int64_t first, std::int64_t count, const float* pixels) {
+void SpillFile::Extent::write(std::int64_t first, std::int64_t count, const std::byte* pixels) {
   for (std::int64_t i = 0; i < count; ++i) checksums_[first + i] = checksum(pixels, i);
-  const int error = move_all(pwrite, file_->descriptor_, reinterpret_cast<const char*>(pixels),
-                             count * image_bytes_, offset_ + first * image_bytes_);
+  const int error =
+      move_all(pwrite, file_->descriptor_, pixels, count * image_bytes_, offset_ + first * image_bytes_);
   if (error != 0) file_->fail("cannot write the spill file", error);
 }
 
-void SpillFile::Extent::read(std::int64_t first, std::int64_t count, float* pixels) const {
-  const int error = move_all(pread, file_->descriptor_, reinterpret_cast<char*>(pixels), count * image_bytes_,
-                             offset_ + first * image_bytes_);
+void SpillFile::Extent::read(std::int64_t first, std::int64_t count, std::byte* pixels) const {
+  const int error =
+      move_all(pread, file_->descriptor_, pixels, count * image_bytes_, offset_ + first * image_bytes_);
   if (error != 0) file_->fail("cannot read the spill file", error);
   for (std::int64_t i = 0; i < count; ++i) {
     if (checksum(pixels, i) != checksums_[first + i]) {

@@ -18,19 +18,21 @@ class SpillFile : public std::enable_shared_from_this<SpillFile> {
   /// Room for some images, each with its checksum. The room is given back when this dies.
   class Extent : public Source {
    public:
-    Extent(std::shared_ptr<SpillFile> file, std::int64_t count, std::int64_t stride);
+    Extent(std::shared_ptr<SpillFile> file, std::int64_t count, std::int64_t image_pixels, Encoding encoding);
     Extent(const Extent&) = delete;
     Extent& operator=(const Extent&) = delete;
     ~Extent() override;
 
-    void write(std::int64_t first, std::int64_t count, const float* pixels);
-    void read(std::int64_t first, std::int64_t count, float* pixels) const override;
+    Encoding encoding() const override { return encoding_; }
+    void write(std::int64_t first, std::int64_t count, const std::byte* pixels);
+    void read(std::int64_t first, std::int64_t count, std::byte* pixels) const override;
 
    private:
     std::int64_t bytes() const { return image_bytes_ * std::ssize(checksums_); }
-    std::uint32_t checksum(const float* pixels, std::int64_t image) const;
+    std::uint32_t checksum(const std::byte* pixels, std::int64_t image) const;
 
     std::shared_ptr<SpillFile> file_;
+    Encoding encoding_;
     std::int64_t image_bytes_;
     std::vector<std::uint32_t> checksums_;
     std::int64_t offset_;

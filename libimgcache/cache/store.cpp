@@ -26,16 +26,22 @@ void log_to_standard_error(const std::string& line) {
 }  // namespace
 
 Entry::Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_domain, std::int64_t images,
-             std::shared_ptr<const Source> origin, std::int64_t first_in_origin)
+             Encoding its_encoding)
     : store(std::move(its_store)),
       id(store->new_id()),
       shape(image_shape),
       domain(image_domain),
       count(images),
-      bytes(bytes_of<float>(stride() * images)),
-      source(std::move(origin)),
-      source_first(first_in_origin) {
+      encoding(its_encoding) {
   store->require_own();
+}
+
+Entry::Entry(std::shared_ptr<Store> its_store, Shape image_shape, Domain image_domain, std::int64_t images,
+             std::shared_ptr<const Source> origin, std::int64_t first_in_origin)
+    : Entry(std::move(its_store), image_shape, image_domain, images,
+            origin ? origin->encoding() : Encoding()) {
+  source = std::move(origin);
+  source_first = first_in_origin;
 }
 
 Entry::~Entry() { store->retire(*this); }
@@ -68,14 +74,33 @@ EntryGuard Store::acquire(EntryRequest request, Queue* queue, AcquireMode mode) 
 void Store::read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count,
                      const Transfers::Sink& sink) {
   const Entry& entry = guard.entry();
-  if (guard.place() == Place::cpu) return sink(guard.data() + first * entry.stride(), 0, count);
-  if (guard.place() == Place::stored) {
-    return transfers_.load(entry.source.get(), entry.source_first + first, count, entry.stride(), sink);
-  }
+  const std::int64_t stride = entry.image_bytes();
+  if (guard.place() == Place::cpu) return sink(guard.raw() + first * stride, 0, count);
+  if (guard.place() == Place::stored)
+    return transfers_.load(entry.source.get(), entry.source_first + first, count, stride, sink);
   if (entry.home) backend().synchronize();
-  transfers_.download(*entry.copies.gpu, first, count, entry.stride(), sink);
+  transfers_.download(*entry.copies.gpu, first, count, stride, sink);
   const std::lock_guard lock(mutex_);
-  ledger_.record(TraceEvent::Kind::download, entry.id, bytes_of<float>(count * entry.stride()));
+  ledger_.record(TraceEvent::Kind::download, entry.id, count * stride);
+}
+
+void Store::read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, std::byte* to) {
+  const Entry& entry = guard.entry();
+  const std::int64_t stride = entry.image_bytes();
+  if (guard.place() == Place::stored)
+    return transfers_.load(entry.source.get(), entry.source_first + first, count, stride, to);
+  read_out(guard, first, count, [&](const std::byte* part, std::int64_t done, std::int64_t more) {
+    workers_->copy(to + done * stride, part, more * stride);
+  });
+}
+
+void Store::fill(const EntryGuard& guard, const Source& source) {
+  const Entry& entry = guard.entry();
+  if (guard.place() == Place::cpu)
+    return transfers_.load(&source, 0, entry.count, entry.image_bytes(), guard.raw());
+  transfers_.load_to_device(*guard.terms_.queue, source, 0, entry.count, entry.image_bytes(), guard.raw());
+  const std::lock_guard lock(mutex_);
+  ledger_.record(TraceEvent::Kind::upload, entry.id, entry.bytes());
 }
 
 void Store::begin_transit(Entry& entry) {
@@ -174,7 +199,7 @@ void Store::expect(const std::shared_ptr<Entry>& entry, std::int64_t stack_bytes
     ledger_.note_sweep(stack_bytes);
     // In a tighter cache, what comes next would push out what is needed now.
     constexpr std::int64_t room = 8;
-    return ledger_.limits.slots >= room && entry->bytes * room <= budget_ && !entry->zeros();
+    return ledger_.limits.slots >= room && entry->bytes_as_floats() * room <= budget_ && !entry->zeros();
   });
   if (worthwhile) hint(entry, Hint::prefetch);
 }

@@ -53,9 +53,12 @@ class Store : public std::enable_shared_from_this<Store> {
   EntryGuards acquire(const Transaction& transaction);
   EntryGuard acquire(EntryRequest request, Queue* queue = nullptr, AcquireMode mode = AcquireMode::normal);
 
-  /// Hands `count` of a locked entry's images to `sink` in host memory, piece by piece, leaving the entry as
-  /// it is. The guard is a read of Place::stored.
+  /// Hands `count` of a locked entry's images to `sink` in host memory and in its encoding, piece by piece,
+  /// leaving the entry as it is. The guard is a read of Place::stored.
   void read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, const Transfers::Sink& sink);
+  void read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, std::byte* to);
+  /// Gives an entry that is being overwritten the images of a source, which has its encoding.
+  void fill(const EntryGuard& guard, const Source& source);
 
   /// `id` is the target's, for the trace.
   void begin_copy(PendingCopy pending, std::uint64_t id);

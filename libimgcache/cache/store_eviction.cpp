@@ -31,25 +31,26 @@ void Store::write_to_disk(Lock& lock, Entry& entry) {
   std::shared_ptr<const Source> written;
   {
     const Unlocked unlocked(lock);
-    const auto extent = std::make_shared<SpillFile::Extent>(spill_file_, entry.count, entry.stride());
-    const auto write = [&](const float* pixels, std::int64_t first, std::int64_t count) {
-      workers_->parallel_for(count, 1_MiB * entry.count / entry.bytes,
-                             [&](std::int64_t begin, std::int64_t end) {
-                               extent->write(first + begin, end - begin, pixels + begin * entry.stride());
-                             });
+    const auto extent =
+        std::make_shared<SpillFile::Extent>(spill_file_, entry.count, entry.stride(), entry.encoding);
+    const auto write = [&](const std::byte* pixels, std::int64_t first, std::int64_t count) {
+      workers_->parallel_for(
+          count, 1_MiB * entry.count / entry.bytes(), [&](std::int64_t begin, std::int64_t end) {
+            extent->write(first + begin, end - begin, pixels + begin * entry.image_bytes());
+          });
     };
     if (from_host) {
       entry.copies.host->fences.synchronize(false);
-      write(entry.copies.host->data(), 0, entry.count);
+      write(entry.copies.host->raw(), 0, entry.count);
     } else {
-      transfers_.download(*entry.copies.gpu, 0, entry.count, entry.stride(), write);
+      transfers_.download(*entry.copies.gpu, 0, entry.count, entry.image_bytes(), write);
     }
     written = extent;
   }
   entry.source = std::move(written);
   entry.source_first = 0;
   entry.current = entry.current.with(Place::stored);
-  ledger_.record(TraceEvent::Kind::write_to_disk, entry.id, entry.bytes);
+  ledger_.record(TraceEvent::Kind::write_to_disk, entry.id, entry.bytes());
 }
 
 void Store::demote(Lock& lock, Entry& entry, Trash& trash) {
@@ -67,26 +68,26 @@ void Store::displace(Lock& lock, Entry& entry, Deferred& later) {
   if (entry.current.dirty()) {
     begin_transit(entry);
     const AtExit arrive([&] { end_transit(entry); });
-    while (entry.bytes <= ledger_.limits.host_bytes && !ledger_.has_host_bytes(entry.bytes)) {
+    while (entry.bytes() <= ledger_.limits.host_bytes && !ledger_.has_host_bytes(entry.bytes())) {
       Entry* const victim = ledger_.host_victim(&Entry::idle);
       if (victim == nullptr) break;
       demote(lock, *victim, later.trash);
     }
-    if (ledger_.has_host_bytes(entry.bytes)) {
-      ledger_.reserve(0, entry.bytes);
-      const AtExit unreserve([&] { ledger_.reserve(0, -entry.bytes); });
+    if (ledger_.has_host_bytes(entry.bytes())) {
+      ledger_.reserve(0, entry.bytes());
+      const AtExit unreserve([&] { ledger_.reserve(0, -entry.bytes()); });
       const Unlocked unlocked(lock);
       later.trash.free_on(nullptr);
-      auto host = std::make_unique<HostMemory>(entry.bytes);
+      auto host = std::make_unique<HostMemory>(entry.bytes());
       transfers_.download(*host, *entry.copies.gpu);
       entry.copies.host = std::move(host);
     } else {
       write_to_disk(lock, entry);
     }
     if (entry.copies.host) entry.current = entry.current.with(Place::cpu);
-    ledger_.record(TraceEvent::Kind::download, entry.id, entry.bytes);
-    ledger_.record(TraceEvent::Kind::spill, entry.id, entry.bytes);
-    later.spills.push_back({entry.id, entry.bytes});
+    ledger_.record(TraceEvent::Kind::download, entry.id, entry.bytes());
+    ledger_.record(TraceEvent::Kind::spill, entry.id, entry.bytes());
+    later.spills.push_back({entry.id, entry.bytes()});
   }
   ledger_.record(TraceEvent::Kind::evict, entry.id, entry.charged);
   entry.current = entry.current.off_device();

@@ -7,8 +7,6 @@
 #include <thread>
 #include <vector>
 
-#include "core/portable.hpp"
-
 namespace imgcache::detail {
 namespace {
 
@@ -23,13 +21,11 @@ constexpr std::size_t most_kept_buffers = 8;
 constexpr std::int64_t small_bytes = 256_KiB;
 
 std::int64_t items_per_buffer(std::int64_t stride) {
-  return std::max<std::int64_t>(buffer_bytes / bytes_of<float>(stride), 1);
+  return std::max<std::int64_t>(buffer_bytes / stride, 1);
 }
 
 /// What one thread fills at a time: enough to hide a system call, and little to wait for at the end.
-std::int64_t items_per_part(std::int64_t stride) {
-  return std::max<std::int64_t>(512_KiB / bytes_of<float>(stride), 1);
-}
+std::int64_t items_per_part(std::int64_t stride) { return std::max<std::int64_t>(512_KiB / stride, 1); }
 
 template <class Work>
 double seconds_of(Work work) {
@@ -64,7 +60,7 @@ class Transfers::Borrowed {
     memory_->fences = {};
   }
 
-  float* data() const { return memory_->data(); }
+  std::byte* data() const { return memory_->raw(); }
   void wait() const { memory_->fences.synchronize(true); }
   /// Call after enqueuing a copy that uses the buffer.
   void used_by(Queue& queue) {
@@ -99,7 +95,7 @@ class Transfers::Wave {
 
   std::int64_t end() const { return end_; }
 
-  void run(Queue& queue, float* to, const Fill& fill) {
+  void run(Queue& queue, std::byte* to, const Fill& fill) {
     const auto caller = std::this_thread::get_id();
     std::atomic<std::size_t> next = 0;
     const auto work = [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
@@ -133,10 +129,10 @@ class Transfers::Wave {
     std::int64_t count;
   };
 
-  void send_full(Queue& queue, float* to) {
+  void send_full(Queue& queue, std::byte* to) {
     for (; sent_ < buffers_ && loads_[sent_].missing == 0; ++sent_) {
       Load& load = loads_[sent_];
-      queue.copy(to + load.first * stride_, load.buffer->data(), bytes_of<float>(load.count * stride_));
+      queue.copy(to + load.first * stride_, load.buffer->data(), load.count * stride_);
       load.buffer->used_by(queue);
       load.buffer.reset();
     }
@@ -163,8 +159,8 @@ bool Transfers::uploads_directly(const HostMemory& from) const {
 }
 
 std::unique_ptr<Transfers::Borrowed> Transfers::borrow(std::int64_t stride, bool needed) {
-  if (const std::int64_t bytes = bytes_of<float>(stride); bytes > buffer_bytes)
-    return needed ? std::make_unique<Borrowed>(nullptr, std::make_unique<HostMemory>(bytes)) : nullptr;
+  if (stride > buffer_bytes)
+    return needed ? std::make_unique<Borrowed>(nullptr, std::make_unique<HostMemory>(stride)) : nullptr;
 
   std::unique_lock lock(mutex_);
   auto found =
@@ -181,13 +177,13 @@ std::unique_ptr<Transfers::Borrowed> Transfers::borrow(std::int64_t stride, bool
   return buffer;
 }
 
-void Transfers::fill_in_parts(float* to, std::int64_t count, std::int64_t stride, const Fill& fill) {
+void Transfers::fill_in_parts(std::byte* to, std::int64_t count, std::int64_t stride, const Fill& fill) {
   workers_->parallel_for(count, items_per_part(stride), [&](std::int64_t begin, std::int64_t end) {
     fill(to + begin * stride, begin, end - begin);
   });
 }
 
-double Transfers::stage_up(Queue& queue, float* to, std::int64_t count, std::int64_t stride,
+double Transfers::stage_up(Queue& queue, std::byte* to, std::int64_t count, std::int64_t stride,
                            const Fill& fill) {
   if (shares_host_memory_) return seconds_of([&] { fill_in_parts(to, count, stride, fill); });
   double seconds = 0;
@@ -199,52 +195,53 @@ double Transfers::stage_up(Queue& queue, float* to, std::int64_t count, std::int
   return seconds;
 }
 
-void Transfers::upload(Queue& queue, float* to, const HostMemory& from) {
-  if (uploads_directly(from)) return queue.copy(to, from.data(), from.bytes());
-  const auto fill = [&](float* buffer, std::int64_t first, std::int64_t count) {
-    std::copy_n(from.data() + first, count, buffer);
+void Transfers::upload(Queue& queue, std::byte* to, const HostMemory& from) {
+  if (uploads_directly(from)) return queue.copy(to, from.raw(), from.bytes());
+  const auto fill = [&](std::byte* buffer, std::int64_t first, std::int64_t count) {
+    std::copy_n(from.raw() + first, count, buffer);
   };
-  costs_.observe(Link::host, from.bytes(), stage_up(queue, to, from.bytes() / bytes_of<float>(1), 1, fill));
+  costs_.observe(Link::host, from.bytes(), stage_up(queue, to, from.bytes(), 1, fill));
 }
 
 void Transfers::read_source(const Source& source, std::int64_t first, std::int64_t count, std::int64_t stride,
                             const std::function<void(std::int64_t, std::int64_t, const Fill&)>& transfer) {
   const bool divides = items_per_part(stride) == 1 && source.by_pixel() != nullptr;
   const Source& items = divides ? *source.by_pixel() : source;
-  const std::int64_t per_image = divides ? stride : 1;
+  const std::int64_t per_image = divides ? stride / size_of(source.encoding().type) : 1;
   source.verify();
-  transfer(count * per_image, stride / per_image, [&](float* to, std::int64_t done, std::int64_t more) {
+  transfer(count * per_image, stride / per_image, [&](std::byte* to, std::int64_t done, std::int64_t more) {
     items.read(first * per_image + done, more, to);
   });
   source.verify();
-  if (source.is_file()) bytes_read_ += bytes_of<float>(count * stride);
+  if (source.is_file()) bytes_read_ += count * stride;
 }
 
 void Transfers::load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride,
-                     float* to) {
-  const auto transfer = [&](std::int64_t items, std::int64_t floats, const Fill& fill) {
-    fill_in_parts(to, items, floats, fill);
+                     std::byte* to) {
+  const auto transfer = [&](std::int64_t items, std::int64_t bytes, const Fill& fill) {
+    fill_in_parts(to, items, bytes, fill);
   };
   if (source != nullptr) return read_source(*source, first, count, stride, transfer);
-  transfer(count * stride, 1,
-           [](float* part, std::int64_t /*first*/, std::int64_t floats) { std::fill_n(part, floats, 0.0F); });
+  transfer(count * stride, 1, [](std::byte* part, std::int64_t /*first*/, std::int64_t bytes) {
+    std::fill_n(part, bytes, std::byte{0});
+  });
 }
 
 void Transfers::load_to_device(Queue& queue, const Source& source, std::int64_t first, std::int64_t count,
-                               std::int64_t stride, float* to) {
-  read_source(source, first, count, stride, [&](std::int64_t items, std::int64_t floats, const Fill& fill) {
-    stage_up(queue, to, items, floats, fill);
+                               std::int64_t stride, std::byte* to) {
+  read_source(source, first, count, stride, [&](std::int64_t items, std::int64_t bytes, const Fill& fill) {
+    stage_up(queue, to, items, bytes, fill);
   });
 }
 
 void Transfers::load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride,
                      const Sink& sink) {
   const std::int64_t step = std::min(items_per_buffer(stride), count);
-  const HostMemory buffer(bytes_of<float>(step * stride));
+  const HostMemory buffer(step * stride);
   for (std::int64_t done = 0; done < count; done += step) {
     const std::int64_t images = std::min(step, count - done);
-    load(source, first + done, images, stride, buffer.data());
-    sink(buffer.data(), done, images);
+    load(source, first + done, images, stride, buffer.raw());
+    sink(buffer.raw(), done, images);
   }
 }
 
@@ -253,13 +250,12 @@ void Transfers::download(HostMemory& to, const DeviceMemory& from) {
   from.fences.synchronize(false);
   const double seconds = seconds_of([&] {
     if (to.pinned() || to.bytes() <= small_bytes) {
-      downloads_->copy(to.data(), from.data(), to.bytes());
+      downloads_->copy(to.raw(), from.raw(), to.bytes());
       return downloads_->record()->synchronize();
     }
-    download(from, 0, to.bytes() / bytes_of<float>(1), 1,
-             [&](const float* pixels, std::int64_t first, std::int64_t count) {
-               workers_->copy(to.data() + first, pixels, bytes_of<float>(count));
-             });
+    download(from, 0, to.bytes(), 1, [&](const std::byte* pixels, std::int64_t first, std::int64_t count) {
+      workers_->copy(to.raw() + first, pixels, count);
+    });
   });
   costs_.observe(Link::download, to.bytes(), seconds);
 }
@@ -267,14 +263,13 @@ void Transfers::download(HostMemory& to, const DeviceMemory& from) {
 void Transfers::download(const DeviceMemory& from, std::int64_t first, std::int64_t count,
                          std::int64_t stride, const Sink& sink) {
   from.fences.synchronize(false);
-  const float* pixels = from.data() + first * stride;
+  const std::byte* pixels = from.raw() + first * stride;
   if (shares_host_memory_) return sink(pixels, 0, count);
 
   const std::int64_t step = items_per_buffer(stride);
   const auto start = [&](std::int64_t done) {
     auto buffer = borrow(stride);
-    downloads_->copy(buffer->data(), pixels + done * stride,
-                     bytes_of<float>(std::min(step, count - done) * stride));
+    downloads_->copy(buffer->data(), pixels + done * stride, std::min(step, count - done) * stride);
     buffer->used_by(*downloads_);
     return buffer;
   };

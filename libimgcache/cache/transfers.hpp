@@ -15,22 +15,23 @@ namespace imgcache::detail {
 
 /// Moves pixels between files, the host and the device. Pinning is slow, so large transfers pass through a
 /// small ring of pinned buffers, some being filled while others are copied. Safe to use from any thread.
-/// Callers order their queue after the memory's fences, and note the new ones.
+/// Callers order their queue after the memory's fences, and note the new ones. A `stride` is the bytes
+/// of one image.
 class Transfers {
  public:
   /// Receives `count` images, the first of which is `first` images into the transfer.
-  using Sink = std::function<void(const float* pixels, std::int64_t first, std::int64_t count)>;
+  using Sink = std::function<void(const std::byte* pixels, std::int64_t first, std::int64_t count)>;
 
   Transfers(Backend& backend, std::shared_ptr<Workers> workers, CostModel& costs);
 
   /// Whether upload() reads the host's memory in the queue's order, not before it returns.
   bool uploads_directly(const HostMemory& from) const;
-  void upload(Queue& queue, float* to, const HostMemory& from);
+  void upload(Queue& queue, std::byte* to, const HostMemory& from);
 
   /// Reads images from a source; a null one gives zeros.
-  void load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride, float* to);
+  void load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride, std::byte* to);
   void load_to_device(Queue& queue, const Source& source, std::int64_t first, std::int64_t count,
-                      std::int64_t stride, float* to);
+                      std::int64_t stride, std::byte* to);
 
   // These wait for the memory's writer, and return when they are done.
   void download(HostMemory& to, const DeviceMemory& from);
@@ -46,16 +47,16 @@ class Transfers {
   class Borrowed;
   class Wave;
   /// Provides `count` items from item `first` on. Many threads call it at once.
-  using Fill = std::function<void(float* to, std::int64_t first, std::int64_t count)>;
+  using Fill = std::function<void(std::byte* to, std::int64_t first, std::int64_t count)>;
 
   /// Null if it is not `needed` and would mean waiting, or pinning more than the ring holds.
   std::unique_ptr<Borrowed> borrow(std::int64_t stride, bool needed = true);
-  void fill_in_parts(float* to, std::int64_t count, std::int64_t stride, const Fill& fill);
-  /// Sends `count` items of `stride` floats, and returns the seconds that filling took.
-  double stage_up(Queue& queue, float* to, std::int64_t count, std::int64_t stride, const Fill& fill);
+  void fill_in_parts(std::byte* to, std::int64_t count, std::int64_t stride, const Fill& fill);
+  /// Sends `count` items of `stride` bytes, and returns the seconds that filling took.
+  double stage_up(Queue& queue, std::byte* to, std::int64_t count, std::int64_t stride, const Fill& fill);
   /// Gives `transfer` the images as items to fill, and checks the source before and after.
   void read_source(const Source& source, std::int64_t first, std::int64_t count, std::int64_t stride,
-                   const std::function<void(std::int64_t items, std::int64_t floats, const Fill&)>& transfer);
+                   const std::function<void(std::int64_t items, std::int64_t bytes, const Fill&)>& transfer);
 
   Backend& backend_;
   CostModel& costs_;

@@ -29,6 +29,19 @@ void wait_briefly_for(Condition condition) {
   while (!condition() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
+thread_local Workers* current_pool = nullptr;
+
+class WithinPool {
+ public:
+  explicit WithinPool(Workers* pool) : outer_(std::exchange(current_pool, pool)) {}
+  WithinPool(const WithinPool&) = delete;
+  WithinPool& operator=(const WithinPool&) = delete;
+  ~WithinPool() { current_pool = outer_; }
+
+ private:
+  Workers* outer_;
+};
+
 /// One parallel_for. The caller works too, so it ends even if the pool is busy; a late helper finds no part.
 class Loop {
  public:
@@ -79,10 +92,14 @@ struct Workers::Pool {
   ~Pool() { tasks.stop(); }
 
   /// As many as the limits of the process allow. Each maps a stack, and an arena of malloc's.
-  void start(std::int64_t count) {
+  void start(Workers* owner, std::int64_t count) {
     if (const auto room = address_space_left()) count = std::min(count, *room / 512_MiB);
     try {
-      while (std::ssize(threads) < count) threads.emplace_back([this] { tasks.run(); });
+      while (std::ssize(threads) < count)
+        threads.emplace_back([this, owner] {
+          current_pool = owner;
+          tasks.run();
+        });
     } catch (const std::system_error&) {
       return;  // the callers do the rest
     }
@@ -138,15 +155,20 @@ void Workers::parallel_for(std::int64_t count, std::int64_t grain, const Body& b
   constexpr std::int64_t parts_per_thread = 4;  // evens out threads that start late
   std::int64_t parts = std::min(count / std::max<std::int64_t>(grain, 1), threads_ * parts_per_thread);
   if (parts > threads_ && parts < count) parts -= parts % threads_;
+  const WithinPool within(this);
   if (threads_ == 1 || parts <= 1 || pool_->process.inherited()) {
     if (count > 0) body(0, count);
     return;
   }
-  std::call_once(pool_->started, [&] { pool_->start(threads_ - 1); });
+  std::call_once(pool_->started, [&] { pool_->start(this, threads_ - 1); });
   const auto loop = std::make_shared<Loop>(count, parts, body);
   pool_->offer(loop, std::min<std::int64_t>(std::ssize(pool_->threads), parts - 1));
   loop->work();
   loop->finish();
+}
+
+void Workers::share(std::int64_t count, std::int64_t grain, const Body& body) {
+  current_pool != nullptr ? current_pool->parallel_for(count, grain, body) : body(0, count);
 }
 
 void Workers::copy(void* to, const void* from, std::int64_t bytes) {

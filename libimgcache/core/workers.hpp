@@ -20,6 +20,10 @@ class Workers {
   /// Covers [0, count) with ranges of at least `grain`, and rethrows the first failure when all have ended.
   void parallel_for(std::int64_t count, std::int64_t grain, const Body& body);
 
+  /// parallel_for() on the pool whose loop this thread is working in, or else on this thread alone. It lets a
+  /// reader share one large image among the threads that have nothing to do.
+  static void share(std::int64_t count, std::int64_t grain, const Body& body);
+
   /// memcpy at the speed of several cores.
   void copy(void* to, const void* from, std::int64_t bytes);
 

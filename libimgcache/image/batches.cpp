@@ -145,11 +145,13 @@ static Header without_statistics(Header header) {
 }
 
 void keep_headers(Stack& result, const Stack& images) {
+  keep_axes(result, images);
   if (!headers_of(images)) return Internals::state(result)->inherit_headers({});
   derive_headers(result, images, [](Header header) { return header; });
 }
 
 void derive_headers(Stack& result, const Stack& images, std::function<Header(Header)> change) {
+  keep_axes(result, images);
   Internals::state(result)->inherit_headers(
       headers_of(images).changed(images.size(), HeaderSource::Optics::same,
                                  [change = std::move(change)](const HeaderSource& headers, std::int64_t at) {
@@ -158,6 +160,7 @@ void derive_headers(Stack& result, const Stack& images, std::function<Header(Hea
 }
 
 void derive_headers(Stack& result, const Stack& images, std::function<Header(Header, std::int64_t)> change) {
+  keep_axes(result, images);
   Internals::state(result)->inherit_headers(
       headers_of(images).changed(images.size(), HeaderSource::Optics::vary,
                                  [change = std::move(change)](const HeaderSource& headers, std::int64_t at) {

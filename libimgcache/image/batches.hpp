@@ -78,6 +78,8 @@ struct Output {
 Stack map_stack(Context& context, const Stack& images, const Stack* partners, const Output& output,
                 const std::function<void(Step&, const Batch&, const Step::Ref<float>&)>& body);
 
+// These give a new result the axes of `images` too.
+
 /// Gives a new result the headers of `images`, less what they say of the old values.
 void keep_headers(Stack& result, const Stack& images);
 /// Gives a new result `change(header)` for each header of `images`, when that is asked for.

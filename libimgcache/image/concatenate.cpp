@@ -16,14 +16,19 @@ Stack room_for(const std::shared_ptr<Store>& store, const std::vector<Stack>& pa
   if (parts.empty()) throw InvalidArgument("concatenate needs at least one stack");
   std::map<std::int64_t, HeaderSource> headers;
   std::int64_t total = 0;
+  Encoding encoding = encoding_of(parts.front());
   for (const Stack& part : parts) {
     require_alike("concatenate", parts.front(), part);
+    if (encoding.is_narrow() && encoding_of(part) != encoding) encoding = {};
     headers[total] = headers_of(part);
     total += part.size();
   }
-  auto whole = std::make_shared<StackState>(store, parts.front().shape(), parts.front().domain(), total);
+  auto whole =
+      std::make_shared<StackState>(store, parts.front().shape(), parts.front().domain(), total, encoding);
   whole->inherit_headers(HeaderSource::joined(std::move(headers), total));
-  return Internals::make<Stack>(std::move(whole));
+  auto result = Internals::make<Stack>(std::move(whole));
+  keep_axes(result, parts.front());
+  return result;
 }
 
 /// In the parts' own chunks.
@@ -103,7 +108,9 @@ Stack map_batches(Context& context, const Stack& images,
     parts.push_back(is_new ? std::move(part) : concatenate(context, {part}));
   };
   images.empty() ? add(images, 0) : images.for_each_batch(add);
-  return sharing_chunks(state_of(context).store, parts);
+  Stack whole = sharing_chunks(state_of(context).store, parts);
+  keep_axes(whole, images);
+  return whole;
 }
 
 Image as_image(const Stack& one) {

@@ -60,9 +60,9 @@ Move choose_route(const Entry& source, const Entry& target, const CopyOptions& o
       // One image is read where it is written.
       const bool allowed = &source == &target ? from == to : allows(source, options.from, from);
       if (!allowed || !allows(target, to_request, to)) continue;
-      const double seconds = source.store->costs().seconds(link_between(from, to), bytes) +
-                             seconds_to_reach(source, from) +
-                             (bytes < target.bytes && &source != &target ? seconds_to_reach(target, to) : 0);
+      const double seconds =
+          source.store->costs().seconds(link_between(from, to), bytes) + seconds_to_reach(source, from) +
+          (bytes < target.bytes_as_floats() && &source != &target ? seconds_to_reach(target, to) : 0);
       if (seconds >= least) continue;
       least = seconds;
       best = {from, to};
@@ -99,14 +99,16 @@ std::shared_ptr<Marker> start_copy(Context& context, const Image& source, Image&
   const std::int64_t bytes = bytes_of<float>(size.size());
   const Piece to = Internals::state(target)->piece_for_writing();
   Piece from = fitting(Internals::state(source)->piece());
+  if (from.entry != to.entry && from.entry->is_narrow()) from = clone_piece(from);
   const Move route = choose_route(*from.entry, *to.entry, options, bytes);
   if (route.from == Place::texture && options.from) from = Internals::state(source)->piece_for_texture();
 
   const bool crosses = on_device(route.from) != on_device(route.to);
   const bool same = from.entry == to.entry;
   const std::array requests = {
-      EntryRequest{to.entry, route.to, bytes == to.entry->bytes && !same ? Access::overwrite : Access::modify,
-                   true, crosses && route.to == Place::cpu},
+      EntryRequest{to.entry, route.to,
+                   bytes == to.entry->bytes_as_floats() && !same ? Access::overwrite : Access::modify, true,
+                   crosses && route.to == Place::cpu},
       EntryRequest{from.entry, route.from, Access::read, true, crosses && route.from == Place::cpu}};
   const EntryGuards guards = store.acquire({.requests = {requests.data(), same ? 1U : 2U}, .queue = &queue});
   const BoxEnd to_end = end_of(guards.front(), to, options.target_corner);

@@ -28,9 +28,9 @@ class ExternalSource : public StackSource {
  public:
   explicit ExternalSource(ExternalImages images) : images_(std::move(images)) {}
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
     const std::int64_t stride = floats_of_each(images_);
-    std::memcpy(pixels, images_.pixels + first * stride, bytes_of<float>(count * stride));
+    std::memcpy(to, images_.pixels + first * stride, bytes_of<float>(count * stride));
   }
   bool is_file() const override { return false; }
   Header header(std::int64_t /*position*/) const override { return images_.header; }
@@ -53,9 +53,9 @@ Stack view_in_chunks(const std::shared_ptr<Store>& store, const ExternalImages& 
     Entry& entry = *piece.entry;
     float* const pixels = images.pixels + first * stride;
     if (home == Place::gpu) {
-      entry.copies.gpu = std::make_unique<DeviceMemory>(pixels, entry.bytes, nullptr);
+      entry.copies.gpu = std::make_unique<DeviceMemory>(pixels, entry.bytes(), nullptr);
     } else {
-      entry.copies.host = std::make_unique<HostMemory>(pixels, entry.bytes, store->backend());
+      entry.copies.host = std::make_unique<HostMemory>(pixels, entry.bytes(), store->backend());
     }
     entry.home = home;
     entry.current = Places(home);
@@ -144,15 +144,17 @@ Export::Export(Context& context, std::variant<Image, Stack> target, const Export
   using namespace detail;
   constexpr std::intptr_t unordered = -1;
   constexpr std::intptr_t legacy_default = 1;
-  const auto [writes, stream] = options;
+  const auto [writes, stream, as_stored] = options;
+  if (writes && as_stored) throw InvalidArgument("pixels are written as floats, not as they are stored");
   const auto* images = std::get_if<Stack>(&target);
-  if (!stream && !writes && images != nullptr && !is_contiguous(*images)) {
+  if (!stream && !writes && !as_stored && images != nullptr && !is_contiguous(*images)) {
     state_->copy = copy_on_host(*images);
     return;
   }
   const ContextState& own = state_of(context);
   const Place place = stream ? Place::gpu : nearest_on_host(*own.store, target);
-  AnyRequest request{std::move(target), place, writes ? Access::modify : Access::read};
+  AnyRequest request{std::move(target), place, writes ? Access::modify : Access::read, Filter::point,
+                     as_stored};
   if (stream == legacy_default) {
     // The guard's end then marks the consumer's work, and nobody waits on the host.
     const Stream consumers = Stream::wrap(context.device(), nullptr);
@@ -171,6 +173,7 @@ Export::~Export() {
   if (state_->waits_for) detail::retry_in_destructor([&] { state_->waits_for->synchronize(); });
 }
 
-float* Export::data() const& { return state_->copy ? state_->copy->data() : state_->fields.data; }
+PixelType Export::type() const { return state_->fields.type; }
+void* Export::data() const& { return state_->copy ? state_->copy->data() : state_->fields.data; }
 
 }  // namespace imgcache

@@ -47,9 +47,9 @@ Image make_view(Cache& cache, Shape shape, Domain domain, Place home, float* pix
   const detail::Piece piece = new_image(Internals::store(cache), shape, domain);
   detail::Entry& entry = *piece.entry;
   if (home == Place::cpu) {
-    entry.copies.host = std::make_unique<detail::HostMemory>(pixels, entry.bytes, entry.store->backend());
+    entry.copies.host = std::make_unique<detail::HostMemory>(pixels, entry.bytes(), entry.store->backend());
   } else {
-    entry.copies.gpu = std::make_unique<detail::DeviceMemory>(pixels, entry.bytes, nullptr);
+    entry.copies.gpu = std::make_unique<detail::DeviceMemory>(pixels, entry.bytes(), nullptr);
   }
   entry.current = detail::Places(home);
   entry.home = home;
@@ -88,7 +88,7 @@ Image Image::adopt(Context& context, Shape shape, float* device_pixels, std::fun
   // The deleter is armed only when nothing can fail any more.
   const auto armed = std::make_shared<std::function<void(float*)>>();
   auto memory =
-      std::make_unique<detail::DeviceMemory>(device_pixels, piece.entry->bytes, [armed](float* data) {
+      std::make_unique<detail::DeviceMemory>(device_pixels, piece.entry->bytes(), [armed](float* data) {
         if (*armed) (*armed)(data);
       });
   const detail::EntryRequest request{piece.entry, Place::gpu, Access::overwrite};

@@ -48,7 +48,7 @@ Piece ImageState::piece_for_writing() {
 
 Piece ImageState::piece_for_texture() {
   auto lock = locked();
-  if (piece_.whole()) return piece_;
+  if (piece_.whole() && !piece_.entry->is_narrow()) return piece_;
   const std::uint64_t current = version();
   if (texture_copy_.entry && texture_version_ == current) return texture_copy_;
   const Piece viewed = piece_;

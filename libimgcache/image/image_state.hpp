@@ -20,7 +20,8 @@ class ImageState {
   Piece piece();
   /// Detaches a view.
   Piece piece_for_writing();
-  /// A texture holds a whole entry, so a view of a larger one has a copy, which is renewed with the chunk.
+  /// A texture holds a whole entry of floats, so a view of any other has a copy, which is renewed with the
+  /// chunk.
   Piece piece_for_texture();
   /// That copy; empty if there is none.
   Piece texture_copy();

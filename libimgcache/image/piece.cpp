@@ -1,8 +1,10 @@
 #include "image/piece.hpp"
 
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
 #include "cache/store.hpp"
+#include "cache/widen.hpp"
 #include "core/portable.hpp"
 #include "image/request_set.hpp"
 
@@ -41,14 +43,49 @@ void copy_between_gpus(const Piece& to, const Piece& from) {
   source_store.queue().wait(queue.fence());  // so that the source's fence covers the copy
 }
 
+/// False if the target turns out to be narrow and the source not, as a write may have widened that.
+bool try_copy(const Piece& to, const Piece& from, bool as_encoded) {
+  Store& store = *to.entry->store;
+  const Place place = preferred_place(*to.entry, preferred_place(*from.entry));
+  const bool shared = to.entry == from.entry;
+  RequestSet set;
+  // Pixels that may turn out not to be replaced must be kept.
+  const bool keeps = as_encoded && to.entry->is_narrow();
+  const std::size_t target = set.add(to, place, keeps ? Access::modify : Access::overwrite, as_encoded);
+  const std::size_t source =
+      set.add(from, place == Place::gpu || shared ? place : Place::stored, Access::read);
+  const EntryGuards guards = store.acquire({.requests = set.requests()});
+  const bool alike = to.encoding() == from.encoding();
+  if (!alike && to.encoding().is_narrow()) return false;
+  std::byte* const pixels = to.in(guards[target]);
+  if (place == Place::gpu && alike) {
+    store.queue().copy(pixels, from.in(guards[source]), from.count * from.entry->image_bytes());
+  } else if (place == Place::gpu) {
+    widen_images({&store.queue(), store.workers()}, from.encoding(), from.in(guards[source]),
+                 from.entry->stride(), from.count, reinterpret_cast<float*>(pixels));
+  } else {
+    alike ? store.read_out(guards[source], from.first, from.count, pixels)
+          : read_locked(guards[source], from, reinterpret_cast<float*>(pixels));
+    store.tell_warnings();
+  }
+  return true;
+}
+
+void widen_on_host(const Entry& entry, const std::byte* from, std::int64_t count, float* to) {
+  widen_images({nullptr, entry.store->workers()}, entry.encoding, from, entry.stride(), count, to);
+}
+
 }  // namespace
 
 Shape Piece::shape() const { return entry->shape; }
 Domain Piece::domain() const { return entry->domain; }
 bool Piece::whole() const { return count == entry->count; }
+Encoding Piece::encoding() const { return entry->encoding; }
+std::byte* Piece::in(const EntryGuard& guard) const { return guard.raw() + first * entry->image_bytes(); }
 
-Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count) {
-  return {make_uninherited<Entry>(store, shape, domain, count), 0, count};
+Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count,
+                Encoding encoding) {
+  return {make_uninherited<Entry>(store, shape, domain, count, encoding), 0, count};
 }
 
 Currency currency_of(const Entry& entry) {
@@ -74,13 +111,13 @@ double seconds_to_reach(const Entry& entry, Place place) {
   for (const Move move : transition(current, place, Access::read)) {
     // Zeros are written where they are needed, and a file is read on the host.
     const Place from = zeros ? move.to : move.from;
-    seconds += store.costs().seconds(link_between(from, move.to), entry.bytes);
+    seconds += store.costs().seconds(link_between(from, move.to), entry.bytes());
   }
   return seconds;
 }
 
 bool is_too_large(const Entry& entry) {
-  return entry.bytes > std::min(entry.store->budget() / 8, entry.store->host_budget() / 2);
+  return entry.bytes_as_floats() > std::min(entry.store->budget() / 8, entry.store->host_budget() / 2);
 }
 
 Piece fitting(const Piece& piece) {
@@ -97,23 +134,17 @@ Piece fitting(const Piece& piece) {
   return part;
 }
 
+Piece widened_if_large(const Piece& piece) {
+  const Entry& entry = *piece.entry;
+  if (!entry.is_narrow() || piece.count > 1 || !is_too_large(entry)) return piece;
+  Piece copy = new_piece(entry.store, entry.shape, entry.domain, 1);
+  copy_through_host(copy, piece);
+  return copy;
+}
+
 void copy_piece(const Piece& to, const Piece& from) {
-  Store& store = *to.entry->store;
-  const Place place = preferred_place(*to.entry, preferred_place(*from.entry));
-  const bool shared = to.entry == from.entry;
-  if (shared && to.first == from.first) return;
-  RequestSet set;
-  const std::size_t target = set.add(to, place, Access::overwrite);
-  const std::size_t source =
-      set.add(from, place == Place::gpu || shared ? place : Place::stored, Access::read);
-  const EntryGuards guards = store.acquire({.requests = set.requests()});
-  float* const pixels = guards[target].data() + to.offset();
-  if (place == Place::gpu) {
-    store.queue().copy(pixels, guards[source].data() + from.offset(), bytes_of<float>(from.size()));
-  } else {
-    read_locked(guards[source], from, pixels);
-    store.tell_warnings();
-  }
+  if (to.entry == from.entry && to.first == from.first) return;
+  if (!try_copy(to, from, to.encoding() == from.encoding())) try_copy(to, from, false);
 }
 
 Piece clone_piece(const Piece& from) {
@@ -132,7 +163,8 @@ Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store) {
   Piece copy = new_piece(store, from.shape(), from.domain(), from.count);
   const bool was_on_device = currency_of(*from.entry).gpu_rw;
   const auto is_cuda = [](const Store& of) { return of.device().kind() == DeviceKind::cuda; };
-  const bool direct = was_on_device && is_cuda(*store) && is_cuda(*from.entry->store);
+  const bool direct =
+      was_on_device && !from.entry->is_narrow() && is_cuda(*store) && is_cuda(*from.entry->store);
   if (!direct) copy_through_host(copy, from);
   try {
     if (direct) {
@@ -146,20 +178,44 @@ Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store) {
   return copy;
 }
 
-void write_piece(const Piece& to, const float* pixels, bool pins) {
+void write_piece(const Piece& to, const float* pixels) {
   Store& store = *to.entry->store;
   const EntryGuard guard =
-      store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify, false, pins});
+      store.acquire({to.entry, Place::cpu, to.whole() ? Access::overwrite : Access::modify});
   store.workers()->copy(guard.data() + to.offset(), pixels, bytes_of<float>(to.size()));
 }
 
+void write_encoded(const Piece& to, const std::byte* pixels, bool pins) {
+  Store& store = *to.entry->store;
+  const EntryGuard guard = store.acquire({to.entry, Place::cpu, Access::overwrite, false, pins, true});
+  store.workers()->copy(guard.raw(), pixels, to.entry->bytes());
+}
+
 void read_locked(const EntryGuard& guard, const Piece& from, float* pixels) {
-  Store& store = *from.entry->store;
-  const std::int64_t stride = from.entry->stride();
-  store.read_out(guard, from.first, from.count,
-                 [&](const float* part, std::int64_t first, std::int64_t count) {
-                   store.workers()->copy(pixels + first * stride, part, bytes_of<float>(count * stride));
-                 });
+  const Entry& entry = *from.entry;
+  if (!entry.is_narrow())
+    return entry.store->read_out(guard, from.first, from.count, reinterpret_cast<std::byte*>(pixels));
+  entry.store->read_out(guard, from.first, from.count,
+                        [&](const std::byte* part, std::int64_t first, std::int64_t count) {
+                          widen_on_host(entry, part, count, pixels + first * entry.stride());
+                        });
+}
+
+void visit_locked(const EntryGuard& guard, const Piece& from,
+                  const std::function<void(const float*, std::int64_t, std::int64_t)>& visit) {
+  const Entry& entry = *from.entry;
+  const std::int64_t step = std::clamp<std::int64_t>(16_MiB / bytes_of<float>(entry.stride()), 1, from.count);
+  std::optional<HostMemory> floats;
+  if (entry.is_narrow()) floats.emplace(bytes_of<float>(step * entry.stride()));
+  const auto pass_on = [&](const std::byte* part, std::int64_t first, std::int64_t count) {
+    if (!floats) return visit(reinterpret_cast<const float*>(part), first, count);
+    for (std::int64_t done = 0; done < count; done += step) {
+      const std::int64_t more = std::min(step, count - done);
+      widen_on_host(entry, part + done * entry.image_bytes(), more, floats->data());
+      visit(floats->data(), first + done, more);
+    }
+  };
+  entry.store->read_out(guard, from.first, from.count, pass_on);
 }
 
 void read_piece(const Piece& from, float* pixels) {

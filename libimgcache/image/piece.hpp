@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <imgcache/cache/access.hpp>
 #include <imgcache/cache/reports.hpp>
 #include <imgcache/core/shape.hpp>
 #include <memory>
 #include <optional>
+
+#include "core/encoding.hpp"
 
 namespace imgcache::detail {
 
@@ -22,13 +25,18 @@ struct Piece {
   Shape shape() const;
   Domain domain() const;
   bool whole() const;
+  /// A narrow one may turn to float32 at any time, unless the entry is locked.
+  Encoding encoding() const;
+  /// Where its images are in a locked entry's memory.
+  std::byte* in(const EntryGuard& guard) const;
   /// In floats.
   std::int64_t offset() const { return first * stored_shape(shape(), domain()).size(); }
   std::int64_t size() const { return count * stored_shape(shape(), domain()).size(); }
 };
 
 /// Zeros that take no memory yet.
-Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count);
+Piece new_piece(const std::shared_ptr<Store>& store, Shape shape, Domain domain, std::int64_t count,
+                Encoding encoding = {});
 
 Currency currency_of(const Entry& entry);
 /// Where the memory is, if it is a user's.
@@ -46,17 +54,28 @@ bool is_too_large(const Entry& entry);
 /// For reading: the piece, or a copy of it alone if its chunk is too large.
 Piece fitting(const Piece& piece);
 
-/// Copies pixels between pieces of equal size, where the target is or else where the source is.
+/// For reading, where the device has no room for a narrow image beside its floats: the piece, or for such an
+/// image a copy that was widened on the host.
+Piece widened_if_large(const Piece& piece);
+
+/// Copies pixels between pieces of equal size, where the target is or else where the source is. The target
+/// stays narrow if the source is encoded as it is.
 void copy_piece(const Piece& to, const Piece& from);
-/// A copy in an entry of its own.
+/// A copy as floats, in an entry of its own.
 Piece clone_piece(const Piece& from);
 /// The same in another cache.
 Piece clone_piece(const Piece& from, const std::shared_ptr<Store>& store);
 
 /// Copies from and to a caller's host memory.
-void write_piece(const Piece& to, const float* pixels, bool pins = false);
+void write_piece(const Piece& to, const float* pixels);
 void read_piece(const Piece& from, float* pixels);
-/// `guard` is a read of Place::stored.
+/// The pixels are in the encoding of the piece, which must be a whole and new one.
+void write_encoded(const Piece& to, const std::byte* pixels, bool pins);
+
+// `guard` is a read of Place::stored.
 void read_locked(const EntryGuard& guard, const Piece& from, float* pixels);
+/// Calls `visit(pixels, first, count)` for some of the images at a time.
+void visit_locked(const EntryGuard& guard, const Piece& from,
+                  const std::function<void(const float*, std::int64_t, std::int64_t)>& visit);
 
 }  // namespace imgcache::detail

@@ -13,13 +13,13 @@ namespace imgcache::detail {
 class RequestSet {
  public:
   /// Returns the position of the piece's guard.
-  std::size_t add(const Piece& piece, Place place, Access access) {
+  std::size_t add(const Piece& piece, Place place, Access access, bool as_encoded = false) {
     if (access == Access::overwrite && !piece.whole()) access = Access::modify;
     const auto same = std::find_if(requests_.begin(), requests_.end(), [&](const EntryRequest& request) {
       return request.entry == piece.entry && request.place == place;
     });
     if (same == requests_.end()) {
-      requests_.push_back({piece.entry, place, access});
+      requests_.push_back({.entry = piece.entry, .place = place, .access = access, .as_encoded = as_encoded});
       return requests_.size() - 1;
     }
     if (same->access != access) same->access = Access::modify;

@@ -2,9 +2,11 @@
 
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
+#include <imgcache/image/select.hpp>
 #include <imgcache/image/stack.hpp>
 
 #include "cache/store.hpp"
+#include "core/axes.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
 #include "image/image_state.hpp"
@@ -18,16 +20,6 @@ using detail::Internals;
 using detail::Piece;
 using detail::StackState;
 
-std::int64_t whole_images(Shape shape, Domain domain, std::int64_t floats) {
-  detail::check_shape(shape);
-  const std::int64_t stride = stored_shape(shape, domain).size();
-  if (floats % stride != 0) {
-    throw InvalidArgument(
-        fmt::format("{} floats are no whole number of images of {}", floats, to_string(shape)));
-  }
-  return floats / stride;
-}
-
 template <class Visit>
 void for_each_chunk(const Stack& stack, Visit visit) {
   for (std::int64_t position = 0; position < stack.size();) {
@@ -35,6 +27,24 @@ void for_each_chunk(const Stack& stack, Visit visit) {
     visit(piece, position);
     position += piece.count;
   }
+}
+
+Stack copy_of(Cache& cache, Shape shape, Domain domain, std::span<const std::byte> pixels, PixelType type) {
+  detail::check_shape(shape);
+  const std::int64_t stride = stored_shape(shape, domain).size() * size_of(type);
+  if (std::ssize(pixels) % stride != 0) {
+    throw InvalidArgument(fmt::format("{} numbers of {} are no whole number of images of {}",
+                                      pixels.size() / size_of(type), to_string(type), to_string(shape)));
+  }
+  const auto& store = Internals::store(cache);
+  auto stack = Internals::make<Stack>(std::make_shared<StackState>(
+      store, shape, domain, std::ssize(pixels) / stride, detail::Encoding{type}));
+  // A stack that the device cannot hold will be uploaded again and again.
+  const bool streams = std::ssize(pixels) > store->budget();
+  for_each_chunk(stack, [&](const Piece& piece, std::int64_t position) {
+    detail::write_encoded(piece, &pixels[position * stride], streams && piece.entry->bytes() >= 1_MiB);
+  });
+  return stack;
 }
 
 }  // namespace
@@ -45,14 +55,10 @@ Stack::Stack(Cache& cache, Shape shape, std::int64_t count, Domain domain)
     : Stack(std::make_shared<StackState>(Internals::store(cache), shape, domain, count)) {}
 
 Stack::Stack(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain)
-    : Stack(cache, shape, whole_images(shape, domain, std::ssize(pixels)), domain) {
-  // A stack that the device cannot hold will be uploaded again and again.
-  const bool streams = static_cast<std::int64_t>(pixels.size_bytes()) > state_->store->budget();
-  for_each_chunk(*this, [&](const Piece& piece, std::int64_t position) {
-    detail::write_piece(piece, pixels.data() + position * piece.entry->stride(),
-                        streams && piece.entry->bytes >= 1_MiB);
-  });
-}
+    : Stack(copy_of(cache, shape, domain, std::as_bytes(pixels), PixelType::float32)) {}
+
+Stack::Stack(Cache& cache, Shape shape, std::span<const std::byte> pixels, PixelType type)
+    : Stack(copy_of(cache, shape, Domain::real, pixels, type)) {}
 
 Stack::Stack(const Image& image) : size_(1) {
   const auto& viewed = Internals::state(image);
@@ -66,6 +72,23 @@ Stack::Stack(const Image& image) : size_(1) {
 Shape Stack::shape() const { return state_->shape; }
 Domain Stack::domain() const { return state_->domain; }
 bool Stack::writable() const { return state_->writable; }
+
+PixelType Stack::stored_type() const { return detail::encoding_of(*this).plain_type(); }
+
+std::vector<Axis> Stack::axes() const {
+  std::vector<Axis> own = detail::axes_of_range(state_->axes, first_, size_);
+  return own.empty() ? std::vector{Axis{.length = size_}} : own;
+}
+
+Stack Stack::with_axes(std::vector<Axis> axes) const {
+  detail::check_axes(axes);
+  if (const std::int64_t count = detail::images_along(axes); count != size_)
+    throw InvalidArgument(fmt::format("axes for {} images do not fit a stack of {}", count, size_));
+  Stack view =
+      size_ == state_->size ? with_headers([](Header&, std::int64_t) {}) : concatenated_view({*this});
+  view.state_->axes = std::move(axes);
+  return view;
+}
 
 Image Stack::operator[](std::int64_t position) const {
   detail::require_position(*this, position);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cache/store.hpp"
+#include "core/axes.hpp"
 #include "core/checks.hpp"
 #include "core/internals.hpp"
 #include "core/portable.hpp"
@@ -18,9 +19,10 @@ class FormerChunk : public Source {
  public:
   explicit FormerChunk(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  Encoding encoding() const override { return entry_->encoding; }
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
     const EntryGuard guard = entry_->store->acquire({entry_, Place::stored}, nullptr, AcquireMode::brief);
-    read_locked(guard, {entry_, first, count}, pixels);
+    entry_->store->read_out(guard, first, count, to);
   }
   bool is_file() const override { return false; }
 
@@ -46,17 +48,24 @@ std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
 }
 
 StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain,
-                       std::int64_t count, std::shared_ptr<const StackSource> source)
+                       std::int64_t count, Encoding encoding)
     : store(std::move(owner)),
       shape(image_shape),
       domain(image_domain),
       size(count),
-      writable(!source),
-      source_(std::move(source)) {
+      writable(true),
+      encoding_(encoding) {
   store->require_own();
   check_shape(shape, count);
   chunk_images_ = chunk_images(*store, shape, domain);
-  if (!source_) return;
+}
+
+StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain,
+                       std::int64_t count, std::shared_ptr<const StackSource> source)
+    : StackState(std::move(owner), image_shape, image_domain, count) {
+  if (!source) return;
+  source_ = std::move(source);
+  writable = false;
   inherited_ = HeaderSource([file = source_](std::int64_t position) { return file->header(position); },
                             source_->optics_vary() ? HeaderSource::Optics::vary : HeaderSource::Optics::same);
 }
@@ -67,6 +76,7 @@ StackState::StackState(std::shared_ptr<StackState> viewed)
       domain(viewed->domain),
       size(viewed->size),
       writable(false),
+      axes(viewed->axes),
       viewed_(viewed->viewed_ ? viewed->viewed_ : std::move(viewed)) {}
 
 Piece StackState::piece(std::int64_t position, std::int64_t most) {
@@ -80,10 +90,10 @@ Piece StackState::piece(std::int64_t position, std::int64_t most) {
     if (chunks_.size() >= drop_at_) drop_empty_chunks();
     const std::int64_t first = position - position % chunk_images_;
     const std::int64_t count = std::min(chunk_images_, size - first);
-    chunk = chunks_
-                .emplace(first, Piece{make_uninherited<Entry>(store, shape, domain, count, source_, first), 0,
-                                      count})
-                .first;
+    Piece made = source_
+                     ? Piece{make_uninherited<Entry>(store, shape, domain, count, source_, first), 0, count}
+                     : new_piece(store, shape, domain, count, encoding_);
+    chunk = chunks_.emplace(first, std::move(made)).first;
   }
   // Only while nobody else holds the chunk, so that no view and no write is left with the old one.
   const auto& entry = chunk->second.entry;
@@ -183,6 +193,24 @@ Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {
   return unverified_piece(stack, position, most);
 }
 
+Encoding encoding_of(const Stack& stack) {
+  if (const StackSource* source = Internals::state(stack)->source()) return source->encoding();
+  Encoding common;
+  for (std::int64_t position = 0; position < stack.size();) {
+    const Piece piece = unverified_piece(stack, position);
+    if (position == 0) common = piece.encoding();
+    if (!common.is_narrow() || piece.encoding() != common) return {};
+    position += piece.count;
+  }
+  return common;
+}
+
+void keep_axes(Stack& result, const Stack& images) {
+  const StackState& source = *Internals::state(images);
+  if (!source.axes.empty() && Internals::state(result)->size == images.size())
+    Internals::state(result)->axes = axes_of_range(source.axes, Internals::first(images), images.size());
+}
+
 HeaderSource headers_of(const Stack& stack) {
   return Internals::state(stack)->share_headers(Internals::first(stack), stack.size());
 }
@@ -197,7 +225,7 @@ ChunkInUse::ChunkInUse(const Stack& stack, std::int64_t position, std::int64_t n
   entry_ = unverified_piece(stack, position).entry;
   entry_->store->observe([&] { ++entry_->sweeps; });
   if (!following || following == entry_) return;
-  entry_->store->expect(following, bytes_of<float>(stack.size() * entry_->stride()));
+  entry_->store->expect(following, stack.size() * entry_->image_bytes());
 }
 
 ChunkInUse::~ChunkInUse() {

@@ -22,14 +22,19 @@ class StackSource : public Source {
   virtual bool mixes_pixel_sizes() const { return false; }
   /// False if the optics of any one image are known to be those of all.
   virtual bool optics_vary() const { return true; }
+  /// Groups of this many images are stored together, so that reading one costs as much as reading all.
+  virtual std::int64_t images_stored_together() const { return 1; }
 };
 
 /// What the handles and slices of one Stack share. Chunks are made when first needed.
 class StackState {
  public:
-  /// Without a source, it is writable and holds zeros.
+  /// Writable zeros.
   StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t count,
-             std::shared_ptr<const StackSource> source = nullptr);
+             Encoding encoding = {});
+  /// Read-only, unless the source is null.
+  StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain, std::int64_t count,
+             std::shared_ptr<const StackSource> source);
   /// A read-only view of another's pixels, with no headers yet.
   explicit StackState(std::shared_ptr<StackState> viewed);
 
@@ -38,6 +43,11 @@ class StackState {
   const Domain domain;
   const std::int64_t size;
   bool writable;
+  /// Of all its images; none for a plain stack. Set before the state is shared.
+  std::vector<Axis> axes;
+
+  /// Null unless it is read from one.
+  const StackSource* source() const { return pixels().source_.get(); }
 
   /// The images from `position` to the end of their chunk, but at most `most`.
   Piece piece(std::int64_t position, std::int64_t most);
@@ -76,6 +86,7 @@ class StackState {
 
   std::shared_ptr<const StackSource> source_;
   std::shared_ptr<StackState> viewed_;
+  Encoding encoding_;  ///< of new chunks without a source
   std::int64_t chunk_images_ = 0;
   std::mutex mutex_;
   std::map<std::int64_t, Piece> chunks_;  ///< by first position
@@ -90,6 +101,12 @@ std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
 
 /// StackState::piece() for a slice, whose end it respects, after verify().
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);
+
+/// That of all of its chunks, or float32 if they differ.
+Encoding encoding_of(const Stack& stack);
+
+/// Gives a new result the axes of `images`, if it has an image for each.
+void keep_axes(Stack& result, const Stack& images);
 
 /// StackState::share_headers() for a slice.
 HeaderSource headers_of(const Stack& stack);

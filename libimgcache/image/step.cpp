@@ -1,13 +1,29 @@
 #include "image/step.hpp"
 
+#include <imgcache/core/error.hpp>
+
 #include "cache/store.hpp"
+#include "cache/widen.hpp"
 #include "image/request_set.hpp"
 
 namespace imgcache::detail {
 
 struct Step::Locks {
-  RequestSet set;
+  struct Operand {
+    Piece piece;
+    Place place;
+    Access access;
+    bool as_encoded;
+    std::size_t request = 0;
+    std::optional<std::int64_t> widened_at{};  ///< in the scratch, or in `on_host`
+    std::byte* memory = nullptr;
+  };
+
+  const EntryGuard& guard(std::size_t operand) const { return guards[operands[operand].request]; }
+
+  boost::container::small_vector<Operand, 4> operands;
   EntryGuards guards;
+  std::optional<HostMemory> on_host;
 };
 
 Step::Step(Context& context, Place place)
@@ -20,29 +36,66 @@ Step::Step(Context& context, Place place)
 
 Step::~Step() = default;
 
-std::size_t Step::add_request(const Piece& piece, Place place, Access access) {
-  return locks_->set.add(piece, place, access);
+std::size_t Step::add(const Piece& piece, Place place, Access access, bool as_encoded) {
+  locks_->operands.push_back({piece, place, access, as_encoded});
+  return locks_->operands.size() - 1;
+}
+
+void Step::acquire() {
+  RequestSet set;
+  std::int64_t bytes = scratch_bytes_ + work_bytes_;
+  for (Locks::Operand& operand : locks_->operands) {
+    operand.request = set.add(operand.piece, operand.place, operand.access, operand.as_encoded);
+    const bool widened =
+        operand.access == Access::read && !operand.as_encoded && operand.piece.entry->is_narrow();
+    operand.widened_at = widened ? std::optional(bytes) : std::nullopt;
+    if (widened) bytes += aligned(bytes_of<float>(operand.piece.size()));
+  }
+  if (place_ == Place::cpu && bytes > 0) locks_->on_host.emplace(bytes);
+  locks_->guards =
+      context_.store->acquire({set.requests(), executor_.queue, place_ == Place::cpu ? 0 : bytes});
 }
 
 void Step::begin() {
-  locks_->guards =
-      context_.store->acquire({locks_->set.requests(), executor_.queue, scratch_bytes_ + work_bytes_});
+  try {
+    acquire();
+  } catch (const CacheFull&) {
+    bool changed = false;
+    for (Locks::Operand& operand : locks_->operands) {
+      if (!operand.widened_at || place_ == Place::cpu) continue;
+      operand.piece = widened_if_large(operand.piece);
+      changed = changed || !operand.piece.entry->is_narrow();
+    }
+    if (!changed) throw;
+    acquire();
+  }
+  for (Locks::Operand& operand : locks_->operands) {
+    if (operand.place == Place::texture) continue;
+    const Piece& piece = operand.piece;
+    operand.memory = piece.in(locks_->guards[operand.request]);
+    if (!operand.widened_at || !piece.entry->is_narrow()) continue;
+    std::byte* const floats =
+        (locks_->on_host ? locks_->on_host->raw() : locks_->guards.back().raw()) + *operand.widened_at;
+    widen_images(executor_, piece.encoding(), operand.memory, piece.entry->stride(), piece.count,
+                 reinterpret_cast<float*>(floats));
+    operand.memory = floats;
+  }
 }
 
-void* Step::address(std::size_t request, std::int64_t offset) const {
-  const EntryGuard& guard = request == in_scratch ? locks_->guards.back() : locks_->guards[request];
-  return reinterpret_cast<char*>(guard.data()) + (offset == after_scratch ? scratch_bytes_ : offset);
+void* Step::address(std::size_t operand, std::int64_t offset) const {
+  if (operand != in_scratch) return locks_->operands[operand].memory;
+  return locks_->guards.back().raw() + (offset == after_scratch ? scratch_bytes_ : offset);
 }
 
-const Array& Step::array(std::size_t request) const { return locks_->guards[request].array(); }
+const Array& Step::array(std::size_t operand) const { return locks_->guard(operand).array(); }
 
 bool Step::recall(const Ref<const float>& operand, const std::string& key, float* to) const {
-  return context_.store->recall(locks_->guards[operand.request_], key, to);
+  return context_.store->recall(locks_->guard(operand.operand_), key, to);
 }
 
 void Step::remember(const Ref<const float>& operand, const std::string& key, const float* result,
                     std::int64_t size) const {
-  context_.store->remember(locks_->guards[operand.request_], key, result, bytes_of<float>(size));
+  context_.store->remember(locks_->guard(operand.operand_), key, result, bytes_of<float>(size));
 }
 
 void Step::copy_and_wait(void* to, const void* from, std::int64_t bytes) const {

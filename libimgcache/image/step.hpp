@@ -22,17 +22,17 @@ class Step {
   class Ref {
    public:
     Ref() = default;
-    T* get() const { return static_cast<T*>(step_->address(request_, offset_)); }
+    T* get() const { return static_cast<T*>(step_->address(operand_, offset_)); }
     /// For the result of read_texture(), which has no address.
-    const Array& array() const { return step_->array(request_); }
+    const Array& array() const { return step_->array(operand_); }
 
    private:
     friend class Step;
-    Ref(const Step* step, std::size_t request, std::int64_t offset)
-        : step_(step), request_(request), offset_(offset) {}
+    Ref(const Step* step, std::size_t operand, std::int64_t offset = 0)
+        : step_(step), operand_(operand), offset_(offset) {}
     const Step* step_ = nullptr;
-    std::size_t request_ = 0;
-    std::int64_t offset_ = 0;
+    std::size_t operand_ = 0;
+    std::int64_t offset_ = 0;  ///< in the scratch
   };
 
   /// With Place::cpu, operands are the host's copies, kernels run at once, and there is no scratch.
@@ -41,11 +41,17 @@ class Step {
   Step& operator=(const Step&) = delete;
   ~Step();
 
-  Ref<const float> read(const Piece& piece) { return request<const float>(piece, place_, Access::read); }
-  Ref<float> modify(const Piece& piece) { return request<float>(piece, place_, Access::modify); }
-  Ref<float> overwrite(const Piece& piece) { return request<float>(piece, place_, Access::overwrite); }
+  /// A narrow piece is widened into scratch.
+  Ref<const float> read(const Piece& piece) { return {this, add(piece, place_, Access::read)}; }
+  Ref<float> modify(const Piece& piece) { return {this, add(piece, place_, Access::modify)}; }
+  Ref<float> overwrite(const Piece& piece) { return {this, add(piece, place_, Access::overwrite)}; }
+  /// The piece must not be narrow.
   Ref<const float> read_texture(const Piece& piece) {
-    return request<const float>(piece, Place::texture, Access::read);
+    return {this, add(piece, Place::texture, Access::read)};
+  }
+  /// In the encoding that the piece has once the step has begun.
+  Ref<std::byte> encoded(const Piece& piece, Access access) {
+    return {this, add(piece, place_, access, true)};
   }
 
   template <class T>
@@ -98,13 +104,10 @@ class Step {
   static constexpr std::size_t in_scratch = SIZE_MAX;
   static constexpr std::int64_t after_scratch = -1;
 
-  template <class T>
-  Ref<T> request(const Piece& piece, Place place, Access access) {
-    return {this, add_request(piece, place, access), bytes_of<float>(piece.offset())};
-  }
-  std::size_t add_request(const Piece& piece, Place place, Access access);
-  void* address(std::size_t request, std::int64_t offset) const;
-  const Array& array(std::size_t request) const;
+  std::size_t add(const Piece& piece, Place place, Access access, bool as_encoded = false);
+  void acquire();
+  void* address(std::size_t operand, std::int64_t offset) const;
+  const Array& array(std::size_t operand) const;
 
   /// Hidden, because nvcc is slow to read the cache's headers.
   struct Locks;

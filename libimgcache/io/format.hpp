@@ -9,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "io/pixel_type.hpp"
+#include "core/number_type.hpp"
+#include "io/file/input_file.hpp"
 
 // The one interface to every file format. It knows nothing of the cache. All failures are FileErrors.
 
@@ -21,7 +22,7 @@ class ImageList;
 struct PlainPixels {
   const InputFile* file = nullptr;
   std::int64_t offset = 0;
-  PixelType type;
+  NumberType type;
 };
 
 /// Images are addressed by position, 0 to count - 1. Every member may be called from many threads at once.
@@ -30,8 +31,12 @@ class Reader {
   virtual ~Reader() = default;
 
   virtual const FileInfo& info() const = 0;
-  /// Decodes `count` images, one after another, into `pixels`.
-  virtual void read(std::int64_t first, std::int64_t count, float* pixels) const = 0;
+  /// The narrow type that holds the pixels of all images, or else float32.
+  virtual PixelType type() const { return PixelType::float32; }
+  /// Decodes `count` images, one after another, as float32 or, unless damage is skipped, in type().
+  virtual void read(std::int64_t first, std::int64_t count, PixelPointer to) const = 0;
+  /// See StackSource.
+  virtual std::int64_t images_stored_together() const { return 1; }
   /// Nothing if they are stored in any other way.
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
   virtual Header header(std::int64_t position) const = 0;
@@ -60,12 +65,21 @@ class Writer {
  public:
   virtual ~Writer() = default;
 
+  /// Before the first image. A format that can keeps them, if they fit the count at the end.
+  virtual void set_axes(const std::vector<Axis>& /*axes*/) {}
   /// Adds one image for each header. Every call has the same shape.
   virtual void append(Shape shape, const float* pixels, std::span<const Header> headers) = 0;
   /// Whether headers after the first are stored. If not, callers may pass empty ones to save reading them.
   virtual bool keeps_headers() const = 0;
   virtual void commit() = 0;
 };
+
+/// Reads and decodes consecutive pixels.
+void read_pixels(const InputFile& file, std::int64_t offset, NumberType type, PixelPointer to,
+                 std::int64_t count);
+
+/// The one that the options ask for. Throws InvalidArgument if they ask for two.
+PixelType output_type(const WriteOptions& options);
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options = {});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -22,13 +23,15 @@ bool is_spider(const InputFile& file);
 bool is_tiff(const InputFile& file);
 
 std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
-/// Without a `dataset`, the file must have just one that could be meant.
-std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset);
+/// `part` is as in FileName. Without a dataset, the file must have just one that could be meant.
+std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& part,
+                                         const OpenOptions& options);
 /// If a list has `counted` images in the file, it is never taken for one volume.
-std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, const OpenOptions& options,
-                                        bool counted);
+std::unique_ptr<Reader> open_mrc_reader(std::unique_ptr<InputFile> file, std::string_view slice,
+                                        const OpenOptions& options, bool counted);
 std::unique_ptr<Reader> open_spider_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
-std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, const OpenOptions& options);
+std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, std::string_view slice,
+                                         const OpenOptions& options);
 /// `outer` is null unless another list names this one.
 std::unique_ptr<Reader> open_list_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options,
                                          ListedStacks* outer);
@@ -42,6 +45,13 @@ std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOption
 std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_spider_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_tiff_writer(const std::string& path, const WriteOptions& options);
+
+/// For a file that is in none of our formats: throws if it is in another that is known.
+void name_foreign_format(const InputFile& file);
+
+/// Calls `write` with some of the pixels at a time, as numbers of a type that holds them.
+void for_each_encoded(std::span<const float> pixels, PixelType type,
+                      const std::function<void(std::span<const std::byte>)>& write);
 
 /// Where plain HDF5 output goes if no dataset is named.
 constexpr const char* default_dataset = "/images";

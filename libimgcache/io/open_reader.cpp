@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/checks.hpp"
+#include "io/array/array_part.hpp"
 #include "io/file/limits.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5/input.hpp"
@@ -23,6 +24,7 @@ class CheckedReader final : public Reader {
       parts_ = info_.count;
       info_.shape.nz = parts_;
       info_.count = 1;
+      info_.axes.clear();
     }
     check_limits();
     try {
@@ -34,9 +36,14 @@ class CheckedReader final : public Reader {
 
   const FileInfo& info() const override { return info_; }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  void read(std::int64_t first, std::int64_t count, PixelPointer to) const override {
     check_range(first, count);
-    if (count > 0) format_->read(first * parts_, count * parts_, pixels);
+    if (count > 0) format_->read(first * parts_, count * parts_, to);
+  }
+
+  PixelType type() const override { return format_->type(); }
+  std::int64_t images_stored_together() const override {
+    return parts_ > 1 ? 1 : format_->images_stored_together();
   }
 
   Header header(std::int64_t position) const override {
@@ -97,12 +104,15 @@ class CheckedReader final : public Reader {
 };
 
 /// Text and HDF5 start with eight bytes that are not zero, as no MRC file does.
-void refuse_other_gzipped_formats(const InputFile& file) {
+void refuse_other_compressed_formats(const InputFile& file, std::string_view compression) {
   std::array<std::byte, 8> start{};
   if (!file.holds(start.size())) return;
   file.read_at(0, start);
-  if (std::ranges::count(start, std::byte{0}) == 0)
-    throw FileError(file.path(), "is gzipped, which only MRC, SPIDER and TIFF files may be; gunzip it");
+  if (std::ranges::count(start, std::byte{0}) > 0) return;
+  const std::string tool = compression == "gzip" ? "gunzip" : fmt::format("{} -d", compression);
+  throw FileError(
+      file.path(),
+      fmt::format("is compressed, which only MRC, SPIDER and TIFF files may be; unpack it with {}", tool));
 }
 
 std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions& options, bool counted,
@@ -110,35 +120,58 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   if (options.volume && options.stack)
     throw InvalidArgument("the options volume and stack exclude each other");
   auto file = std::make_unique<InputFile>(name.file);
-  const bool gzipped = file->look_inside_gzip();
-  if (!gzipped && is_hdf5(*file)) {
+  const char* const compression = file->look_inside();
+  const std::string_view slice = slice_in(name.dataset);
+  const auto refuse_array_options = [&] {
+    if (!options.axes.empty() && !options.axes_if_untold)
+      throw FileError(name.file, "takes no --axes, as only HDF5 datasets, TIFF and MRC do");
+    if (slice.empty()) return;
+    throw FileError(name.file,
+                    "takes no slice, as only HDF5 datasets, TIFF and MRC do; --images takes a range");
+  };
+  if (compression == nullptr && is_hdf5(*file)) {
     auto input = std::make_unique<Hdf5Input>(std::move(file));
-    if (name.dataset.empty() && is_eman(*input)) return open_eman_reader(std::move(input));
-    return open_hdf5_reader(std::move(input), name.dataset);
+    if (name.dataset != slice || !is_eman(*input))
+      return open_hdf5_reader(std::move(input), name.dataset, options);
+    refuse_array_options();
+    return open_eman_reader(std::move(input));
   }
-  if (!name.dataset.empty()) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
+  if (name.dataset != slice) throw FileError(name.file, "is not an HDF5 file, so it has no datasets");
   if (is_tiff(*file)) {
     // A broken file's count is unknown, so among others its rows would shift the numbers of all that follow.
     OpenOptions own = options;
     own.skip_bad = options.skip_bad && outer == nullptr;
-    return open_tiff_reader(std::move(file), own);
+    return open_tiff_reader(std::move(file), slice, own);
   }
-  if (is_spider(*file)) return open_spider_reader(std::move(file), options);
-  if (gzipped) {
-    refuse_other_gzipped_formats(*file);
+  if (is_spider(*file)) {
+    refuse_array_options();
+    return open_spider_reader(std::move(file), options);
+  }
+  if (compression != nullptr) {
+    refuse_other_compressed_formats(*file, compression);
   } else if (const auto list = read_image_list(*file)) {
+    refuse_array_options();
     return open_list_reader(list, options, outer);
   }
   try {
-    return open_mrc_reader(std::move(file), options, counted);  // last, because old files have no signature
+    return open_mrc_reader(std::move(file), slice, options,
+                           counted);  // last, because old files have no signature
   } catch (const FileError& error) {
+    if (error.code()) throw;
+    name_foreign_format(InputFile(name.file));
     const std::string extension = lower_case_extension(name.file);
-    if (error.code() || (extension != ".star" && extension != ".lst")) throw;
+    if (extension != ".star" && extension != ".lst") throw;
     throw FileError(name.file, save_as_utf8);
   }
 }
 
 }  // namespace
+
+void read_pixels(const InputFile& file, std::int64_t offset, NumberType type, PixelPointer to,
+                 std::int64_t count) {
+  read_part(type, std::bind_front(&InputFile::read_at, &file), offset, {count},
+            ArrayPart::whole({count}, to));
+}
 
 std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& options) {
   const std::shared_ptr<Reader> reader = std::make_shared<CheckedReader>(

@@ -1,6 +1,7 @@
 #include "io/open_stack.hpp"
 
 #include <algorithm>
+#include <imgcache/core/bytes.hpp>
 #include <imgcache/io/stack_file.hpp>
 #include <mutex>
 #include <set>
@@ -68,28 +69,42 @@ class PixelSource : public Source {
  public:
   explicit PixelSource(PlainPixels stored) : stored_(stored) {}
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
     read_pixels(*stored_.file, stored_.offset + first * stored_.type.bytes, stored_.type,
-                {pixels, pixels + count});
+                {to, stored_.type.kept()}, count);
   }
 
  private:
   PlainPixels stored_;
 };
 
+/// A damaged image reads as NaN, which only floats hold.
+Encoding encoding_for(const Reader& reader, const OpenOptions& options) {
+  if (options.resident != PixelType::float32 && options.resident != PixelType::float16)
+    throw InvalidArgument("pixels can be kept resident as float32 or float16");
+  const PixelType type = reader.type();
+  if (type != PixelType::float32) return {options.skip_bad ? PixelType::float32 : type};
+  return options.resident == PixelType::float16 ? Encoding::scaled_halves() : Encoding();
+}
+
 class FileSource : public StackSource {
  public:
-  FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader,
+  FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader, Encoding encoding,
              std::shared_ptr<SkipWatch> watch)
       : stamp_(std::move(stamp)),
         reader_(std::move(reader)),
+        encoding_(encoding),
         watch_(std::move(watch)),
         is_list_(reader_->list() != nullptr) {
-    if (const auto plain = reader_->plain_pixels()) by_pixel_.emplace(*plain);
+    if (const auto plain = reader_->plain_pixels(); plain && encoding == Encoding{plain->type.kept()})
+      by_pixel_.emplace(*plain);
   }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    reader_->read(first, count, pixels);
+  Encoding encoding() const override { return encoding_; }
+  std::int64_t images_stored_together() const override { return reader_->images_stored_together(); }
+
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
+    encoding_.scaled ? read_scaled(first, count, to) : reader_->read(first, count, {to, encoding_.type});
     if (watch_) watch_->look(first, count);
   }
 
@@ -120,8 +135,19 @@ class FileSource : public StackSource {
   }
 
  private:
+  void read_scaled(std::int64_t first, std::int64_t count, std::byte* to) const {
+    const std::int64_t size = reader_->info().shape.size();
+    const std::int64_t step = std::clamp<std::int64_t>(128_KiB / size, 1, count);
+    const auto floats = std::make_unique_for_overwrite<float[]>(step * size);
+    for (std::int64_t image = 0; image < count; ++image, to += encoding_.image_bytes(size)) {
+      if (image % step == 0) reader_->read(first + image, std::min(step, count - image), floats.get());
+      scale_to_halves(&floats[image % step * size], size, to);
+    }
+  }
+
   std::shared_ptr<const FileStamp> stamp_;
   std::shared_ptr<const Reader> reader_;
+  Encoding encoding_;
   std::shared_ptr<SkipWatch> watch_;  ///< may be null
   bool is_list_;
   std::optional<PixelSource> by_pixel_;
@@ -131,6 +157,9 @@ class Selection final : public Reader {
  public:
   Selection(std::shared_ptr<const Reader> whole, std::vector<std::int64_t> positions)
       : whole_(std::move(whole)), positions_(std::move(positions)), info_(whole_->info()) {
+    if (std::ssize(positions_) != info_.count ||
+        std::ranges::adjacent_find(positions_, std::greater_equal()) != positions_.end())
+      info_.axes.clear();
     info_.count = std::ssize(positions_);
   }
 
@@ -141,7 +170,9 @@ class Selection final : public Reader {
   bool mixes_pixel_sizes() const override { return whole_->mixes_pixel_sizes(); }
   bool optics_vary() const override { return whole_->optics_vary(); }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  PixelType type() const override { return whole_->type(); }
+
+  void read(std::int64_t first, std::int64_t count, PixelPointer pixels) const override {
     for (std::int64_t done = 0, run = 0; done < count; done += run) {
       const std::int64_t start = positions_[first + done];
       for (run = 1; done + run < count && positions_[first + done + run] == start + run;) ++run;
@@ -203,9 +234,12 @@ Stack OpenFile::stack(Cache& cache, std::vector<std::int64_t> positions) const {
 Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
                          std::shared_ptr<SkipWatch> watch) const {
   const FileInfo& info = reader->info();
-  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader), std::move(watch));
-  return Internals::make<Stack>(
-      std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source));
+  const Encoding encoding = encoding_for(*reader, options_);
+  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader), encoding, std::move(watch));
+  auto state =
+      std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source);
+  state->axes = info.axes;
+  return Internals::make<Stack>(std::move(state));
 }
 
 }  // namespace detail

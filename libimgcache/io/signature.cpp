@@ -11,9 +11,9 @@
 #include "io/formats/eman_conventions.hpp"
 #include "io/formats/mrc_header.hpp"
 #include "io/formats/spider_header.hpp"
-#include "io/formats/tiff_input.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/input.hpp"
+#include "io/tiff/input.hpp"
 
 namespace imgcache::detail {
 namespace {

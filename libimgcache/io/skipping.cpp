@@ -64,7 +64,11 @@ class SkippingReader final : public Reader {
   bool mixes_pixel_sizes() const override { return file_->mixes_pixel_sizes(); }
   std::vector<std::string> linked_files() const override { return file_->linked_files(); }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  PixelType type() const override { return file_->type(); }
+  std::int64_t images_stored_together() const override { return file_->images_stored_together(); }
+
+  void read(std::int64_t first, std::int64_t count, PixelPointer to) const override {
+    float* pixels = to.floats();
     const bool whole = !failure_of([&] { file_->read(first, count, pixels); });
     const std::int64_t size = info().shape.size();
     // One by one, so that which images are lost does not depend on which were read together.

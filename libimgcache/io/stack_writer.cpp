@@ -11,6 +11,7 @@
 
 #include <imgcache/io/stack_file.hpp>
 #include "cache/store.hpp"
+#include "core/axes.hpp"
 #include "core/internals.hpp"
 #include "image/stack_state.hpp"
 #include "io/format.hpp"
@@ -32,6 +33,13 @@ class StackWriter::Worker {
     thread_.join();
   }
 
+  void set_axes(const std::vector<Axis>& axes) {
+    if (size_ > 0) throw InvalidArgument(path_ + ": the axes must be set before the first image");
+    detail::check_axes(axes);
+    file_->set_axes(axes);
+    has_axes_ = true;
+  }
+
   void append(const Stack& images) {
     process.require_own("a writer");
     if (images.domain() != Domain::real) throw InvalidArgument(path_ + ": only real images can be written");
@@ -39,6 +47,7 @@ class StackWriter::Worker {
       throw InvalidArgument(fmt::format("{}: images of {} cannot follow those of {}", path_,
                                         to_string(images.shape()), to_string(*shape_)));
     }
+    if (!has_axes_ && !images.empty()) set_axes(images.axes());
     shape_ = images.shape();
     const auto& state = detail::Internals::state(images);
     try {
@@ -128,21 +137,20 @@ class StackWriter::Worker {
 
   void write(const Job& job) {
     const detail::Entry& entry = *job.piece.entry;
-    entry.store->read_out(job.guard, job.piece.first, job.piece.count,
-                          [&](const float* pixels, std::int64_t first, std::int64_t count) {
-                            std::vector<Header> headers(count);
-                            const std::int64_t stored =
-                                file_->keeps_headers() ? count : static_cast<int>(!begun_);
-                            for (std::int64_t i = 0; i < stored; ++i) headers[i] = job.headers(first + i);
-                            file_->append(entry.shape, pixels, headers);
-                            begun_ = true;
-                          });
+    visit_locked(job.guard, job.piece, [&](const float* pixels, std::int64_t first, std::int64_t count) {
+      std::vector<Header> headers(count);
+      const std::int64_t stored = file_->keeps_headers() ? count : static_cast<int>(!begun_);
+      for (std::int64_t i = 0; i < stored; ++i) headers[i] = job.headers(first + i);
+      file_->append(entry.shape, pixels, headers);
+      begun_ = true;
+    });
   }
 
   std::string path_;
   std::unique_ptr<detail::Writer> file_;
   std::optional<Shape> shape_;
   std::int64_t size_ = 0;
+  bool has_axes_ = false;
   bool begun_ = false;
   std::set<std::shared_ptr<detail::Store>> stores_;  ///< where reading may have left warnings
 
@@ -168,6 +176,7 @@ StackWriter::~StackWriter() {
   if (worker_ && worker_->process.inherited()) detail::abandon(std::move(worker_));
 }
 
+void StackWriter::set_axes(const std::vector<Axis>& axes) { worker_->set_axes(axes); }
 void StackWriter::append(const Stack& images) { worker_->append(images); }
 std::int64_t StackWriter::size() const { return worker_->size(); }
 void StackWriter::flush() { worker_->flush(); }

@@ -22,10 +22,12 @@ void refuse_other_table_formats(const std::string& path) {
                     fmt::format("tables are not written as {}; name it .csv, .tsv or .json", extension));
 }
 
-ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files)
+ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files,
+                       std::vector<Axis> axes)
     : file_(&file),
       json_(lower_case_extension(file.path()) == ".json"),
-      separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ',') {
+      separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ','),
+      axes_(axes.size() > 1 ? std::move(axes) : std::vector<Axis>()) {
   std::istringstream names{std::string(columns)};
   for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
   refuse_other_table_formats(file.path());
@@ -41,12 +43,13 @@ ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::ve
   std::string header = "image";
   for (const std::string& column : columns_) header += separator_ + column;
   if (!files.empty()) header += fmt::format("{0}file{0}index{0}tiff_rows{0}checksum", separator_);
+  for (const Axis& axis : axes_) header += {separator_, axis.name};
   file.append(header + '\n');
 }
 
 ImageTable::ImageTable(OutputFile& file, std::string_view columns, const Reader& stack,
                        const std::string& stack_path, const OpenOptions& options)
-    : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options)) {
+    : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options), stack.info().axes) {
   stack_ = &stack;
 }
 
@@ -74,6 +77,8 @@ void ImageTable::add(std::int64_t image, const Cells& cells, std::size_t file, s
   for (std::size_t i = 0; i < cells.size(); ++i) row += spell(columns_[i], cells[i], columns_[i] == "status");
   if (!files_.empty())
     row += files_[file].first + spell("index", std::to_string(index)) + files_[file].second;
+  const std::vector<std::int64_t> places = coordinates(axes_, image);
+  for (std::size_t i = 0; i < axes_.size(); ++i) row += spell({&axes_[i].name, 1}, std::to_string(places[i]));
   file_->append(row + (json_ ? '}' : '\n'));
   empty_ = false;
 }

@@ -13,14 +13,15 @@ namespace imgcache::detail {
 void refuse_other_table_formats(const std::string& path);
 
 /// Writes a table with a row for each image: JSON for .json, with tabs for .tsv, and otherwise CSV. The
-/// image's number comes first, and the columns that name its file last.
+/// image's number comes first. The columns that name its file come last, but for those of several axes.
 class ImageTable {
  public:
   /// Numbers as text, or empty where there is none. Only the column status holds words.
   using Cells = std::vector<std::string>;
 
   /// `columns` are parted by commas. Without `files`, the table names none.
-  ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files);
+  ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files,
+             std::vector<Axis> axes = {});
   /// About the images of this stack, which must outlive it.
   ImageTable(OutputFile& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
              const OpenOptions& options);
@@ -41,6 +42,7 @@ class ImageTable {
   bool json_;
   char separator_;
   Cells columns_;
+  std::vector<Axis> axes_;
   const Reader* stack_ = nullptr;
   std::vector<std::pair<std::string, std::string>> files_;  ///< what stands before and after the index
   bool empty_ = true;

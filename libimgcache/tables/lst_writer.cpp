@@ -35,6 +35,9 @@ class LstWriter final : public ListWriter {
         names_(content, file.path()),
         references_(content_),
         keeps_class_(has_other_class()) {
+    if (!content.new_stack && std::ranges::any_of(names_.lists(), &ImageList::inverts_any))
+      throw FileError(content.path,
+                      "has particles that are read inverted, which LST cannot say; convert them first");
     if (const auto& missing = names_.missing(); !missing.empty()) {
       add_note(fmt::format("{} of {} stacks, such as {}, cannot be found, so their paths stay as {} has them",
                            missing.size(), names_.files().size(), missing[0], content.path));

@@ -36,6 +36,9 @@ class StarRewriter final : public ListWriter {
         fixed_.emplace_back(place_of(field, star.table(), labels), value);
     }
     if (content.old == OldAssignments::dropped) find_old_assignments();
+    if (star.inverts_any() && content.new_stack)
+      fixed_.emplace_back(place_of(StarField::inverted, star.table(), labels), "0");
+    if (star.inverts_any() && !content.new_stack) add_note(only_we_invert);
     cells_.resize(labels.size());
     pixel_size_of(0);  // fails before the work if there is none
     if (columns_.note()) add_note(*columns_.note());

@@ -50,6 +50,7 @@ class StarMaker final : public ListWriter {
         old_origins_(fields_of_old_origins()),
         others_(stars_, taken_fields()) {
     if (columns_.note()) add_note(*columns_.note());
+    if (inverts_) add_note(only_we_invert);
     if (!first_.pixel_size() || !has_pixel_size_) {
       add_note(has_pixel_size_ ? "the pixel size is not known, and is written as 1 angstrom"
                                : "the pixel size is not known, so add rlnImagePixelSize for RELION");
@@ -83,6 +84,7 @@ class StarMaker final : public ListWriter {
       const double pixels = offset != nullptr && offset->size() == 2 ? -(*offset)[axis] : 0;
       row += ' ' + star_cell(has_pixel_size_ ? pixels * size : pixels);
     }
+    if (inverts_) row += star != nullptr && star->is_inverted(list_row) ? " 1" : " 0";
     rows_.push_back(row + others.row + '\n');
   }
 
@@ -94,6 +96,7 @@ class StarMaker final : public ListWriter {
     if (contrast_) add_labels(labels, {defocus_u, defocus_v, defocus_angle, phase_shift});
     add_labels(labels, columns_.fields());
     add_labels(labels, old_origins_);
+    if (inverts_) add_labels(labels, {inverted});
     labels.insert(labels.end(), others_.row_labels().begin(), others_.row_labels().end());
     file_.append("\n# version 30001\n\ndata_particles\n\n" + star_loop_header(labels));
     for (; !rows_.empty(); rows_.pop_front()) file_.append(rows_.front());
@@ -226,6 +229,7 @@ class StarMaker final : public ListWriter {
   ListContent content_;
   ParticleNames names_;
   std::vector<const StarList*> stars_;
+  bool inverts_ = !content_.new_stack && std::ranges::any_of(stars_, &StarList::inverts_any);
   Header first_;
   std::optional<double> contrast_;
   bool has_pixel_size_;

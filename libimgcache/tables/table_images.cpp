@@ -66,7 +66,7 @@ class NoFile final : public Reader {
   explicit NoFile(Shape shape) : info_{.count = std::numeric_limits<std::int64_t>::max(), .shape = shape} {}
 
   const FileInfo& info() const override { return info_; }
-  void read(std::int64_t /*first*/, std::int64_t /*count*/, float* /*pixels*/) const override {
+  void read(std::int64_t /*first*/, std::int64_t /*count*/, PixelPointer /*to*/) const override {
     throw Error("these images are in no file");
   }
   Header header(std::int64_t /*position*/) const override { return {}; }

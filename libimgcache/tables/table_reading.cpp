@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "io/lists/cryosparc.hpp"
 #include "io/lists/lst_json.hpp"
 #include "io/lists/lst_list.hpp"
+#include "io/lists/record_array.hpp"
 #include "io/lists/star_list.hpp"
 #include "tables/csv.hpp"
 #include "tables/pose_table.hpp"
@@ -210,6 +212,13 @@ Table parse_table(TextFile text, TableFormat format, const std::string& name) {
 Table read_table(const std::string& path) {
   using namespace detail;
   const InputFile file(path);
+  if (is_npy(file)) {
+    auto [star, conversion] = read_cryosparc(file);
+    const auto& notes = conversion.notes;
+    return changed(parse_table(std::move(star), TableFormat::star, path), [&](TableState& state) {
+      for (const std::string& note : notes) state.notes.push_back(fmt::format("{}: {}", path, note));
+    });
+  }
   TextFile text(file);
   const bool is_json = is_json_table(text.text());
   const auto list = is_json || !known_header(text).empty() ? std::nullopt : list_format_of(file);

@@ -43,10 +43,11 @@ Shape shape_of(const Pixels& pixels) { return {pixels.shape.x, pixels.shape.y, p
 }  // namespace
 
 Operand::Operand(Step& step, const Piece& piece, bool texture)
-    : memory_(texture ? step.read_texture(piece) : step.read(piece)),
-      shape_(to_int3(stored_shape(piece.shape(), piece.domain()))),
+    : shape_(to_int3(stored_shape(piece.shape(), piece.domain()))),
       first_(piece.first),
-      texture_(texture) {}
+      texture_(texture && !piece.encoding().is_narrow()) {
+  memory_ = texture_ ? step.read_texture(piece) : step.read(piece);
+}
 
 Pixels Operand::pixels() const {
   if (!texture_) return {memory_.get(), shape_};

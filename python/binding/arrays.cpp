@@ -48,13 +48,21 @@ Stack import_array(const Array& array, Cache& cache, Axes axes, const nb::kwargs
   return import_stack(cache, images, mode);
 }
 
+nb::dlpack::dtype dtype_of(PixelType type) {
+  using enum nb::dlpack::dtype_code;
+  constexpr std::array codes = {Float, Float, UInt, Int, UInt, Int};  // in the order of PixelType
+  return {static_cast<std::uint8_t>(codes.at(static_cast<std::size_t>(type))),
+          static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
 /// What an exported tensor owns.
 class Lock {
  public:
-  Lock(Context& context, std::variant<Image, Stack> target, bool writes, std::optional<std::intptr_t> stream)
+  Lock(Context& context, std::variant<Image, Stack> target, bool writes, std::optional<std::intptr_t> stream,
+       bool as_stored)
       : domain_(std::visit([](const auto& pixels) { return pixels.domain(); }, target)) {
     const WithoutGil released;
-    export_ = std::make_unique<Export>(context, std::move(target), ExportOptions{writes, stream});
+    export_ = std::make_unique<Export>(context, std::move(target), ExportOptions{writes, stream, as_stored});
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
@@ -68,7 +76,7 @@ class Lock {
   template <class... Traits>
   nb::ndarray<nb::array_api, Traits...> tensor(const std::vector<std::size_t>& shape,
                                                std::optional<int> gpu) {
-    const auto type = domain_ == Domain::real ? nb::dtype<float>() : nb::dtype<std::complex<float>>();
+    const auto type = domain_ == Domain::real ? dtype_of(export_->type()) : nb::dtype<std::complex<float>>();
     const int device = gpu ? nb::device::cuda::value : nb::device::cpu::value;
     return {export_->data(), shape.size(), shape.data(), nb::find(this),
             nullptr,         type,         device,       gpu.value_or(0)};
@@ -95,8 +103,9 @@ void bind_arrays(nb::module_& module) {
       .def("import_stack", import_array);
 
   nb::class_<Lock>(module, "Lock")
-      .def(nb::init<Context&, std::variant<Image, Stack>, bool, std::optional<std::intptr_t>>(),
-           nb::arg("context"), nb::arg("target"), nb::arg("writes"), nb::arg("stream").none())
+      .def(nb::init<Context&, std::variant<Image, Stack>, bool, std::optional<std::intptr_t>, bool>(),
+           nb::arg("context"), nb::arg("target"), nb::arg("writes"), nb::arg("stream").none(),
+           nb::arg("as_stored"))
       .def("tensor", &Lock::tensor<>, nb::arg("shape"), nb::arg("gpu").none())
       .def("read_only_tensor", &Lock::tensor<nb::ro>, nb::arg("shape"), nb::arg("gpu").none());
 }

@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -45,6 +46,14 @@ using Axes = std::array<std::int64_t, 3>;
 inline Shape shape_of(Axes axes) { return {axes[0], axes[1], axes[2]}; }
 inline Axes axes_of(Shape shape) { return {shape.nx, shape.ny, shape.nz}; }
 inline Domain domain_of(bool fourier) { return fourier ? Domain::fourier : Domain::real; }
+
+/// Each a letter and a length.
+using StackAxes = std::vector<std::pair<char, std::int64_t>>;
+
+std::vector<Axis> to_axes(const StackAxes& given);
+nb::dict lengths_by_name(const std::vector<Axis>& axes);
+/// From a name such as "uint8".
+PixelType pixel_type_named(const std::string& name);
 
 template <class T>
 using Numbers = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;

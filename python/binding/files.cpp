@@ -22,7 +22,7 @@ void open_files(StackFile* file, const std::vector<std::string>& paths, const nb
 nb::tuple info_of(const StackFile& file) {
   const FileInfo& info = file.info();
   return nb::make_tuple(info.format, info.pixel_type, info.count, axes_of(info.shape), info.pixel_size,
-                        info.notes);
+                        info.notes, lengths_by_name(info.axes));
 }
 
 nb::list inputs_of(const StackFile& file) {
@@ -36,6 +36,7 @@ nb::list inputs_of(const StackFile& file) {
 struct ClosableWriter {
   std::string path;
   std::optional<StackWriter> writer;
+  bool has_axes = false;
 
   StackWriter& open() {
     if (!writer) throw InvalidArgument(path + ": the writer is closed");
@@ -48,6 +49,7 @@ void append_images(ClosableWriter& self, const Stack& images, nb::handle progres
   const WithoutGil released;
   StackWriter& writer = self.open();
   if (writer.size() == 0) warn_of_losses(images, self.path);
+  if (writer.size() == 0 && !self.has_axes && !images.empty()) writer.set_axes(images.axes());
   try {
     released.for_each_batch(images, progress,
                             [&](const Stack& batch, std::int64_t /*position*/) { writer.append(batch); });
@@ -67,6 +69,9 @@ OpenOptions read_open_options(const nb::kwargs& keywords) {
   read(keywords, "signed_bytes", options.signed_bytes);
   read(keywords, "skip_bad", options.skip_bad);
   options.tiff_rows = read_tiff_rows(keywords);
+  if (keywords.contains("axes") && !keywords["axes"].is_none()) read(keywords, "axes", options.axes);
+  if (keywords.contains("resident") && !keywords["resident"].is_none())
+    read_choice(keywords, "resident", {"float32", "float16"}, options.resident);
   if (keywords.contains("working_folder")) read(keywords, "working_folder", options.working_folder);
   return options;
 }
@@ -74,6 +79,9 @@ OpenOptions read_open_options(const nb::kwargs& keywords) {
 WriteOptions read_write_options(const nb::kwargs& keywords) {
   WriteOptions options{.tiff_rows = read_tiff_rows(keywords)};
   read(keywords, "float16", options.float16);
+  std::optional<std::string> type;
+  read(keywords, "type", type);
+  if (type) options.type = pixel_type_named(*type);
   read(keywords, "in_place", options.in_place);
   read(keywords, "force", options.force);
   return options;
@@ -94,6 +102,11 @@ void bind_files(nb::module_& module) {
              const WriteOptions options = read_write_options(keywords);
              const WithoutGil released;
              new (self) ClosableWriter{path, StackWriter(path, options)};
+           })
+      .def("set_axes",
+           [](ClosableWriter& self, const StackAxes& axes) {
+             self.open().set_axes(to_axes(axes));
+             self.has_axes = true;
            })
       .def("append", append_images)
       .def(

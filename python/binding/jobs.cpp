@@ -31,6 +31,7 @@ class JobWarnings {
 
 RunOptions read_run_options(const nb::kwargs& keywords) {
   RunOptions options{.open = read_open_options(keywords), .write = read_write_options(keywords)};
+  read(keywords, "same_type", options.same_type);
   read(keywords, "device", options.device);
   read(keywords, "gpu_memory", options.gpu_memory);
   read(keywords, "slots", options.slots);

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,15 @@ def to_axes(lengths: Sequence[int], missing: int = 1) -> list[int]:
 def to_shape(axes: Sequence[int]) -> tuple[int, ...]:
     nx, ny, nz = axes
     return (nz, ny, nx) if nz > 1 else (ny, nx) if ny > 1 else (nx,)
+
+
+def to_pairs(axes: Mapping[str, int]) -> list[tuple[str, int]]:
+    """Of a stack's axes."""
+    if not isinstance(axes, Mapping) or not all(
+        isinstance(name, str) and len(name.encode()) == 1 for name in axes
+    ):
+        raise InvalidArgument(f"axes are letters with lengths, such as {{'t': 5, 'c': 2}}, not {axes!r}")
+    return [(name, operator.index(length)) for name, length in axes.items()]
 
 
 def request_capsule(array: Any, cache: Cache) -> object:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from . import _core
-from ._arrays import Borrowed, borrow, to_shape
+from ._arrays import Borrowed, borrow, to_axes, to_shape
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument
 from ._headers import check_pixel_size, pixel_size_attributes
@@ -92,6 +92,18 @@ def view_of(array: Borrowed, cache: Cache, axes: list[int], pixel_size: float | 
     if array.lender is not None and not array.native.aligned():
         raise InvalidArgument("a view needs GPU memory that is aligned to 8 bytes")
     return _imported(array, cache, axes, "view" if array.writable else "read_only_view", pixel_size)
+
+
+def narrow_copy_of(pixels: object, cache: Cache, pixel_size: float | None) -> _core.Stack | None:
+    """None unless it is a stack, as NumPy's array, of a type that the cache keeps."""
+    narrow = "uint8", "int8", "uint16", "int16", "float16"
+    if not isinstance(pixels, np.ndarray) or pixels.dtype.name not in narrow:
+        return None
+    if not 2 <= pixels.ndim <= 4 or pixels.size == 0:
+        return None
+    check_pixel_size(pixel_size)
+    native = np.ascontiguousarray(pixels, pixels.dtype.name).view(np.uint8)
+    return _core.narrow_stack(cache._native, to_axes(pixels.shape[1:]), native, pixels.dtype.name, pixel_size)
 
 
 def copy_of(array: Borrowed, cache: Cache, axes: list[int], pixel_size: float | None = None) -> _core.Stack:

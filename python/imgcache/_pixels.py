@@ -90,6 +90,15 @@ class Pixels:
         return np.dtype(np.complex64 if self._native.fourier() else np.float32)
 
     @property
+    def stored_dtype(self) -> np.dtype[Any]:
+        """That of stored(): the narrow type in which the cache keeps all of its pixels, or else `dtype`."""
+        return self.dtype if self._native.fourier() else np.dtype(self._native.stored_type())
+
+    def stored(self) -> Stored:
+        """For from_dlpack() or numpy.asarray(): the pixels to read, as `stored_dtype`."""
+        return Stored(self)
+
+    @property
     def domain(self) -> Literal["real", "fourier"]:
         """As an array, a Fourier image is complex64, with nx // 2 + 1 columns."""
         return "fourier" if self._native.fourier() else "real"
@@ -159,6 +168,7 @@ class Pixels:
         max_version: tuple[int, int] | None,
         dl_device: tuple[int, int] | None,
         copy: bool | None,
+        as_stored: bool = False,
     ) -> object:
         own = self.__dlpack_device__()
         wanted = own if dl_device is None else tuple(dl_device)
@@ -170,14 +180,16 @@ class Pixels:
         # Some libraries for the GPU may refuse the flag for reading, and older DLPack does not have it.
         read_only = not writes and not on_gpu and max_version is not None and max_version[0] >= 1
         stream = (stream or LEGACY_DEFAULT_STREAM) if on_gpu else None
-        tensor = self._export(writes=writes, stream=stream, read_only=read_only)
+        tensor = self._export(writes=writes, stream=stream, read_only=read_only, as_stored=as_stored)
         return tensor.__dlpack__(max_version=None if max_version is None else tuple(max_version))
 
-    def _export(self, *, writes: bool, stream: int | None, read_only: bool = False) -> Any:
+    def _export(
+        self, *, writes: bool, stream: int | None, read_only: bool = False, as_stored: bool = False
+    ) -> Any:
         if writes:
             self._will_write()
         with working_on(self) as context:
-            lock = _core.Lock(context, self._native, writes, stream)
+            lock = _core.Lock(context, self._native, writes, stream, as_stored)
         shape = list(self._array_shape())
         gpu = None if stream is None else self.cache._gpu
         return lock.read_only_tensor(shape, gpu) if read_only else lock.tensor(shape, gpu)
@@ -206,8 +218,10 @@ class Pixels:
         raise NotImplementedError
 
 
-class Writing:
-    """Pixels that from_dlpack() may write."""
+class Lent:
+    """Pixels for from_dlpack(), in another way than their own."""
+
+    _writes: bool
 
     def __init__(self, pixels: Pixels) -> None:
         self._pixels = pixels
@@ -223,8 +237,27 @@ class Writing:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        if copy:
+        if copy and self._writes:
             raise BufferError("what is written to a copy would not reach the image")
-        capsule = self._pixels._capsule(True, stream, max_version, dl_device, copy)
-        self._pixels._note_write()
+        if copy:
+            raise BufferError("the stored pixels are only lent; copy the tensor")
+        capsule = self._pixels._capsule(self._writes, stream, max_version, dl_device, copy, not self._writes)
+        if self._writes:
+            self._pixels._note_write()
         return capsule
+
+
+class Writing(Lent):
+    """Pixels that from_dlpack() may write."""
+
+    _writes = True
+
+
+class Stored(Lent):
+    """Pixels to read, in the type in which the cache keeps them."""
+
+    _writes = False
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        pixels = np.asarray(self._pixels._export(writes=False, stream=None, read_only=True, as_stored=True))
+        return np.array(pixels, dtype) if copy else np.asarray(pixels, dtype)

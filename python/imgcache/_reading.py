@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from . import _core
@@ -18,11 +18,15 @@ from ._tables import Table
 
 Paths = Path | list[str] | tuple[Path, ...] | Sequence[os.PathLike[str]]
 TiffRows = Literal["top", "bottom"] | None
+Resident = Literal["float32", "float16"] | None
 
 
 @dataclass(frozen=True)
 class FileInfo:
-    """What a file's header says. `shape` is one image's, and `notes` tell what had to be assumed."""
+    """What a file's header says. `shape` is one image's, and `notes` tell what had to be assumed.
+
+    `axes` is as for a Stack, but empty for a plain one.
+    """
 
     format: str
     pixel_type: str
@@ -30,6 +34,7 @@ class FileInfo:
     shape: tuple[int, ...]
     pixel_size: float | None
     notes: list[str]
+    axes: dict[str, int] = field(default_factory=dict)
 
 
 def names_of(paths: Paths) -> list[str]:
@@ -44,6 +49,7 @@ def info(
     signed_bytes: bool | None = None,
     skip_bad: bool = False,
     tiff_rows: TiffRows = None,
+    axes: str | None = None,
 ) -> FileInfo:
     """Reads a file's header. The options are those of open_stack()."""
     file = _core.File(
@@ -53,10 +59,11 @@ def info(
         signed_bytes=signed_bytes,
         skip_bad=skip_bad,
         tiff_rows=tiff_rows,
+        axes=axes,
     )
-    format_name, pixel_type, count, axes, pixel_size, notes = file.info()
+    format_name, pixel_type, count, lengths, pixel_size, notes, stack_axes = file.info()
     warn(file.skipped())
-    return FileInfo(format_name, pixel_type, count, to_shape(axes), pixel_size, notes)
+    return FileInfo(format_name, pixel_type, count, to_shape(lengths), pixel_size, notes, stack_axes)
 
 
 def open_stack(
@@ -68,19 +75,25 @@ def open_stack(
     signed_bytes: bool | None = None,
     skip_bad: bool = False,
     tiff_rows: TiffRows = None,
+    axes: str | None = None,
+    resident: Resident = None,
 ) -> Stack:
     """A read-only stack whose pixels are read when they are needed. What had to be assumed is a warning.
 
     Args:
-        path: MRC, EMAN HDF, HDF5 (also as "file.h5:/dataset"), SPIDER, TIFF, STAR or LST. A list acts as one.
+        path: MRC, EMAN HDF, HDF5 (also as "file.h5:/dataset"), SPIDER, TIFF, STAR, .cs or LST. A list acts as
+            one. The name of a dataset, or of a TIFF or MRC file, may end in a slice, as "cells.tif[::2, 1]".
             A Table gives the image of each of its rows.
         cache: Default: default_cache().
         volume: Takes the whole file as one 3D image.
-        stack: Takes the sections of an MRC file as 2D images, even if it looks like a volume.
+        stack: Takes the sections of a file as 2D images, even if it looks like a volume.
         signed_bytes: How MRC files of mode 0 are read. Default: as the header suggests.
         skip_bad: Damaged images read as NaN, with a warning, and have the status "unreadable" in tables.
         tiff_rows: Which row of a TIFF page is y = 0. Default: "top" for the files of ImageJ, OME and
             tifffile, and otherwise "bottom", as in RELION.
+        axes: A letter for each axis of a dataset or TIFF file: x, y and z for an image's, and any other for
+            the stack's, as in "yxn" or "tcyx". Default: as the file says.
+        resident: With "float16", the cache keeps float32 pixels in half precision, each image scaled to fit.
     """
     cache = or_default(cache)
     options: dict[str, object] = {
@@ -89,6 +102,8 @@ def open_stack(
         "signed_bytes": signed_bytes,
         "skip_bad": skip_bad,
         "tiff_rows": tiff_rows,
+        "axes": axes,
+        "resident": resident,
     }
     if isinstance(path, Table):
         images = Stack._of(path._native.open(cache._native, **options), cache)

@@ -32,7 +32,8 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
     best = columns["reference"].astype(np.int64)
     if references is not None:
         best[~failed] = references._indices_at(best[~failed])
-    columns["image"] = images._indices_at(columns["image"].astype(np.int64))
+    positions = columns["image"].astype(np.int64)
+    columns["image"] = images._indices_at(positions)
     columns["reference"] = best
     columns["status"] = STATUSES[columns["status"].astype(np.int64)]
     if images._skipping_file is not None:
@@ -52,6 +53,9 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
             column[failed] = np.nan
     if images._origin and (tiff_rows := images._origin.tiff_rows(columns["image"])) is not None:
         columns["tiff_rows"] = tiff_rows
+    if len(axes := images.axes) > 1:
+        places = np.frombuffer(images._native.coordinates(positions), np.int64).reshape(-1, len(axes))
+        columns |= dict(zip(axes, places.T, strict=True))
     return to_rows(columns)
 
 

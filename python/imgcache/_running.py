@@ -7,21 +7,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from numpy.typing import DTypeLike
+
 from . import _core
 from ._cache import JobCache, to_bytes
 from ._errors import InvalidArgument, warn
 from ._operands import Images, call_on_batch
 from ._origins import Path, name_of
 from ._progress import Progress, meter
-from ._reading import Paths, TiffRows, names_of
+from ._reading import Paths, Resident, TiffRows, names_of
 from ._stack import Stack
+from ._writing import name_of_type
 
 
 class RunOptions(TypedDict, total=False):
     """The keywords that every job takes, which are the command's common flags.
 
     slots, policy, host_memory, spill_dir and threads are as for a Cache. volume, stack, signed_bytes,
-    skip_bad and tiff_rows are as for open_stack(). float16, in_place and force are as for write_stack().
+    skip_bad, tiff_rows, axes and resident are as for open_stack(). type, float16, in_place and force are as
+    for write_stack().
 
     Attributes:
         device: As for a Cache, or several that share the images: "cuda:0,1" or "cuda:all".
@@ -45,6 +49,9 @@ class RunOptions(TypedDict, total=False):
     signed_bytes: bool | None
     skip_bad: bool
     tiff_rows: TiffRows
+    axes: str | None
+    resident: Resident
+    type: DTypeLike | None
     float16: bool
     in_place: bool
     force: bool
@@ -109,6 +116,8 @@ def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
     keywords |= {key: name_of(keywords[key] or "") for key in _FILES if key in keywords}
     keywords |= {key: to_bytes(keywords[key]) for key in ("gpu_memory", "host_memory") if keywords[key]}
     keywords["first"], keywords["last"] = ends_of("images", keywords["images"])
+    keywords["same_type"] = name_of_type(keywords["type"]) == "same"
+    keywords["type"] = None if keywords["same_type"] else name_of_type(keywords["type"])
     keywords["policy"] = keywords["policy"] or ""
     warnings = _core.JobWarnings()
     with meter(name, keywords.pop("progress")) as report:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+import secrets
+import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex, overload
@@ -11,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import borrow, to_axes
+from ._arrays import borrow, to_axes, to_pairs
 from ._builders import (
     cache_for,
     copy_of,
@@ -19,6 +21,7 @@ from ._builders import (
     keep_geometry,
     keep_headers,
     members_of,
+    narrow_copy_of,
     parts_of,
     view_of,
 )
@@ -78,6 +81,8 @@ class Stack(Operators):
         parts = parts_of(pixels, cache)
         if parts and nx in (None, parts[0].native.shape()[0]):
             copy = copy_of_parts(parts, cache, pixel_size)
+        elif nx is None and (narrow := narrow_copy_of(pixels, cache, pixel_size)) is not None:
+            copy = narrow
         else:
             array = borrow(Stack(pixels) if parts else pixels, cache, convert=True)
             copy = copy_of(array, cache, array.axes(stack=True, nx=nx), pixel_size)
@@ -142,6 +147,49 @@ class Stack(Operators):
     def indices(self) -> NDArray[np.int64]:
         """Each image's number in its file, or in the stack that it comes from. Tables use these."""
         return self._indices_at(np.arange(len(self)))
+
+    @property
+    def axes(self) -> dict[str, int]:
+        """How the images are arranged, the slowest axis first: {"t": 5, "c": 2}, or plainly {"n": 10}."""
+        return self._native.axes()
+
+    def with_axes(self, axes: Mapping[str, int]) -> Stack:
+        """A read-only view with other axes, whose lengths multiply to the number of images."""
+        view = self._view(self._native.with_axes(to_pairs(axes)), slice(None))
+        view._recipe = None
+        return view._numbered_from(self, self._indices)
+
+    def batches(
+        self,
+        size: int = 256,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        buffer: int | None = None,
+    ) -> Batches:
+        """One epoch: each image once, in stacks on the device whose `indices` tell which they are.
+
+        Args:
+            shuffle: A stack that the device cannot hold is then read once, in long runs in random order, into
+                a buffer from which the batches are drawn.
+            seed: Makes the order repeatable. Default: another one for each call.
+            drop_last: Leaves out a last batch that is not full.
+            buffer: How many images are shuffled together. Default: all if the device can hold them, and
+                otherwise a quarter of its budget.
+        """
+        seed = secrets.randbits(64) if seed is None else operator.index(seed) % 2**64
+        with working_on(self) as context:
+            epoch = _core.Epoch(
+                context,
+                self._native,
+                size=size,
+                shuffle=shuffle,
+                seed=seed,
+                drop_last=drop_last,
+                buffer=buffer,
+            )
+        return Batches(self, epoch)
 
     def header(self, position: int) -> dict[str, Any]:
         """A copy of one image's attributes, under EMAN2's names. set_header() stores a changed one."""
@@ -329,7 +377,10 @@ class Stack(Operators):
 
     def _gather(self, positions: NDArray[np.int64]) -> Stack:
         with working_on(self) as context:
-            stack = Stack._of(_core.select(context, self._native, positions), self.cache)
+            return self._gathered(_core.select(context, self._native, positions), positions)
+
+    def _gathered(self, native: _core.Stack, positions: NDArray[np.int64]) -> Stack:
+        stack = Stack._of(native, self.cache)
         stack._taken_out, stack._recipe = True, self._recipe and self._recipe.then(positions)
         return stack._numbered_from(self, self._indices_at(positions), chosen=True)
 
@@ -343,3 +394,20 @@ class Stack(Operators):
 
     def _copy(self) -> Stack:
         return self._gather(np.arange(len(self)))
+
+
+class Batches(Iterator[Stack]):
+    """What Stack.batches() gives. Its length is the number of batches."""
+
+    def __init__(self, images: Stack, epoch: _core.Epoch) -> None:
+        self._images, self._epoch, self._turn = images, epoch, threading.Lock()
+
+    def __len__(self) -> int:
+        return self._epoch.size()
+
+    def __next__(self) -> Stack:
+        with self._turn, working_on(self._images) as context:
+            batch = self._epoch.next(context)
+        if batch is None:
+            raise StopIteration
+        return self._images._gathered(batch[0], np.frombuffer(batch[1], np.int64))

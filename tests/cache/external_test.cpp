@@ -27,7 +27,7 @@ TEST_P(ExternalTest, EachModeSharesWhatItSays) {
   memory[0] = 7;
   {
     const Export written(context(), view.slice(2, 3), {.writes = true});
-    written.data()[0] = 9;
+    static_cast<float*>(written.data())[0] = 9;
   }
   finish_work(context());
   EXPECT_EQ(memory[2 * tile.size()], 9);
@@ -54,7 +54,8 @@ TEST_P(ExternalTest, AnExportLocksOneChunkAndCopiesSeveral) {
   }
   image.modify_cpu()[0] = 5;
   EXPECT_EQ(both.to_vector()[0], 5);
-  EXPECT_EQ(std::vector(copied.data(), copied.data() + 512), ramp(0, 512));
+  EXPECT_EQ(std::vector(static_cast<float*>(copied.data()), static_cast<float*>(copied.data()) + 512),
+            ramp(0, 512));
   EXPECT_THROW(as_image(both), InvalidArgument);
 }
 

@@ -219,7 +219,7 @@ def test_external_raw_storage():
 
 
 @pytest.mark.parametrize(
-    ("compression", "words"), [("lzf", "lzf (number 32000)"), (32015, "zstd (number 32015)")]
+    ("compression", "words"), [("lzf", "lzf (number 32000)"), (32013, "zfp (number 32013)")]
 )
 def test_a_missing_filter_is_named(compression, words):
     with h5py.File("a.h5", "w") as file:

@@ -261,7 +261,7 @@ def test_a_long_loop_of_tiff_pages():
 
 def test_tiff_files_that_are_refused(tifffile, write_tiff):
     tifffile.imwrite("colour.tif", np.zeros((4, 5, 3), "u1"), photometric="rgb")
-    refuse_cheaply("colour.tif", "grey")
+    refuse_cheaply("colour.tif", "colour, with 3 samples")
     write_tiff("shapes.tif", IMAGES[0])
     write_tiff("shapes.tif", IMAGES[0, :9], append=True)
     refuse_cheaply("shapes.tif", "page 1", "50x9")

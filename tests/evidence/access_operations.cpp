@@ -75,6 +75,18 @@ void read_back(Model& model, Rig& rig) {
   rig.expect_free(subject.reference, Access::read);
 }
 
+void read_as_stored(Model& model, Rig& rig) {
+  const Subject range = any_range(model, rig);
+  Context& context = any_lane(model, rig).context();
+  if (model.dice.one_in(2)) context.acquire(read_gpu_stored(range.target)).release();
+  const StoredGuard stored = context.acquire(read_cpu_stored(range.target));
+  rig.expect_free(range.reference, Access::read);
+  Pixels pixels(stored.size());
+  detail::decode(detail::number_type(stored.type()), static_cast<const std::byte*>(stored.data()),
+                 pixels.data(), stored.size());
+  expect_pixels(pixels, range.reference.pixels());
+}
+
 void add_images(Model& model, Rig& rig) {
   Subject& sum = model.dice.pick(rig.images);
   Subject& term = model.dice.pick(rig.images);
@@ -190,6 +202,7 @@ std::span<const Operation> access_operations() {
       {"release a guard", 70, release},
       {"acquire two", 30, acquire_two},
       {"read back", 50, read_back},
+      {"read as stored", 20, read_as_stored},
       {"add", 50, add_images},
       {"copy", 100, copy_region},
       {"wait", 20, wait},

@@ -4,10 +4,10 @@
 #include <imgcache/cache/policy.hpp>
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/stack.hpp>
-#include <numeric>
 #include <set>
 
 #include "core/internals.hpp"
+#include "core/number_type.hpp"
 #include "image/stack_state.hpp"
 
 // What a user plugs into a cache, in forms that can fail on request.
@@ -40,14 +40,28 @@ inline void cross(Tripwire& wire) {
   if (wire.trips()) throw Tripped();
 }
 
-/// Stands for a file whose floats count up from 0.
+/// Stands for a file whose pixels count up from 0. Narrow ones start again before any such type would
+/// overflow.
 class RampFile : public detail::StackSource {
  public:
-  RampFile(Shape shape, Tripwire& wire) : stride_(shape.size()), wire_(wire) {}
+  RampFile(Shape shape, Tripwire& wire, detail::Encoding encoding = {})
+      : stride_(shape.size()), wire_(wire), encoding_(encoding) {}
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  std::vector<float> pixels(std::int64_t first, std::int64_t count) const {
+    std::vector<float> all(count * stride_);
+    for (std::int64_t number = first * stride_; float& pixel : all)
+      pixel = static_cast<float>(encoding_.is_narrow() ? number++ % 127 : number++);
+    return all;
+  }
+
+  detail::Encoding encoding() const override { return encoding_; }
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
     cross(wire_);
-    std::iota(pixels, pixels + count * stride_, static_cast<float>(first * stride_));
+    for (std::int64_t image = first; image < first + count; ++image, to += encoding_.image_bytes(stride_)) {
+      std::vector<float> floats = pixels(image, 1);
+      encoding_.scaled ? detail::scale_to_halves(floats.data(), stride_, to)
+                       : detail::encode(floats, {to, encoding_.type});
+    }
   }
   Header header(std::int64_t /*position*/) const override { return {}; }
   std::int64_t index(std::int64_t position) const override { return position; }
@@ -55,6 +69,7 @@ class RampFile : public detail::StackSource {
  private:
   std::int64_t stride_;
   Tripwire& wire_;
+  detail::Encoding encoding_;
 };
 
 inline Stack open_ramp_file(Cache& cache, Shape shape, std::int64_t count, Tripwire& wire) {

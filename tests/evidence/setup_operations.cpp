@@ -100,10 +100,9 @@ void write_unseen(Model& model, Rig& rig) {
 }
 
 /// Under a budget this small the cache would make each image a chunk, so the chunks are laid out here.
-void make_stack(Model& model, Rig& rig) {
+void lay_out_stack(Model& model, Rig& rig, const std::shared_ptr<RampFile>& file) {
   const Shape shape = model.setting.shape;
   const std::int64_t count = model.dice.between(1, 9);
-  const auto file = model.dice.one_in(3) ? std::make_shared<RampFile>(shape, model.wires.file_read) : nullptr;
   const auto& store = detail::Internals::store(*rig.cache);
   const auto state = std::make_shared<detail::StackState>(store, shape, Domain::real, count, file);
   for (std::int64_t first = 0, size = 0; first < count; first += size) {
@@ -111,9 +110,36 @@ void make_stack(Model& model, Rig& rig) {
     state->place(first,
                  {std::make_shared<detail::Entry>(store, shape, Domain::real, size, file, first), 0, size});
   }
-  Pixels pixels(count * shape.size());
-  if (file) std::iota(pixels.begin(), pixels.end(), 0.0F);
-  model.dice.pick(rig.stacks) = {detail::Internals::make<Stack>(state), Reference(pixels)};
+  const Reference reference(file ? file->pixels(0, count) : Pixels(count * shape.size()));
+  model.dice.pick(rig.stacks) = {detail::Internals::make<Stack>(state), reference};
+}
+
+void make_stack(Model& model, Rig& rig) {
+  lay_out_stack(model, rig,
+                model.dice.one_in(3) ? std::make_shared<RampFile>(model.setting.shape, model.wires.file_read)
+                                     : nullptr);
+}
+
+PixelType any_narrow_type(Model& model) {
+  using enum PixelType;
+  return model.dice.one_of({uint8, int8, uint16, int16, float16});
+}
+
+void open_narrow_file(Model& model, Rig& rig) {
+  const auto encoding =
+      model.dice.one_in(4) ? detail::Encoding::scaled_halves() : detail::Encoding{any_narrow_type(model)};
+  lay_out_stack(model, rig, std::make_shared<RampFile>(model.setting.shape, model.wires.file_read, encoding));
+}
+
+/// No file holds it, so it spills, and a write widens it.
+void make_narrow_stack(Model& model, Rig& rig) {
+  const Shape shape = model.setting.shape;
+  const PixelType type = any_narrow_type(model);
+  const Pixels pixels =
+      RampFile(shape, model.wires.file_read, {type}).pixels(model.dice.below(100), model.dice.between(1, 9));
+  std::vector<std::byte> stored(pixels.size() * size_of(type));
+  detail::encode(pixels, {stored.data(), type});
+  model.dice.pick(rig.stacks) = {Stack(*rig.cache, shape, stored, type), Reference(pixels)};
 }
 
 void replace_lane(Model& model, Rig& rig) {
@@ -162,6 +188,8 @@ std::span<const Operation> setup_operations() {
       {"view a user's memory", 15, view_users_memory},
       {"write unseen", 15, write_unseen},
       {"make a stack", 8, make_stack},
+      {"open a narrow file", 4, open_narrow_file},
+      {"make a narrow stack", 4, make_narrow_stack},
       {"replace a stream", 1, replace_lane},
       {"resize", 15, resize},
       {"squeeze the device", 5, squeeze},

@@ -6,7 +6,7 @@ if(NOT IMGCACHE_FUZZ)
   return()
 endif()
 
-foreach(name mrc spider star lst csv ctf)
+foreach(name mrc spider star lst cs csv ctf slice tiff_description)
   add_executable(fuzz_${name})
   target_link_libraries(fuzz_${name} PRIVATE imgcache_fuzz_targets)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer LINKER:--defsym=LLVMFuzzerTestOneInput=fuzz_${name})

@@ -1,6 +1,8 @@
 """Writes the fuzzers' first inputs into FOLDER/TARGET. Lists name the files that targets.cpp makes."""
 
+import bz2
 import gzip
+import lzma
 import struct
 import sys
 from collections.abc import Iterator
@@ -91,6 +93,16 @@ def spider(order: str, nz: int, count: int) -> bytes:
     return header({24: 2, 26: count}) + b"".join(header({27: n + 1}) + pixels for n in range(count))
 
 
+def cryosparc(pose: str, angles: int) -> bytes:
+    columns = [("uid", "<u8"), ("blob/path", "|S8"), ("blob/idx", "<u4"), ("blob/shape", "<u4", (2,))]
+    columns += [(name, "<f4") for name in "blob/psize_A blob/sign ctf/accel_kv ctf/cs_mm ctf/df1_A".split()]
+    columns += [(f"{pose}/shift", "<f4", (2,)), (f"{pose}/pose", "<f4", (angles,))]
+    header = f"{{'descr': {columns}, 'fortran_order': False, 'shape': (2,), }}\n".encode()
+    numbers = [1.5, 1, 300, 2.7, 9000, 1, -2, *[0.5] * angles]
+    rows = (struct.pack(f"<Q8s3I{len(numbers)}f", n, b">a.mrcs", n, 2, 2, *numbers) for n in range(2))
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + b"".join(rows)
+
+
 def as_saved(*texts: str) -> Iterator[bytes]:
     for text in texts:
         yield text.encode()
@@ -105,6 +117,8 @@ def seeds() -> dict[str, list[bytes]]:
             mrc("<", 2, axes=(3, 1, 2), group=1),
             mrc(">", 1, group=401, extended=40),
             gzip.compress(mrc("<", 2), mtime=0),
+            bz2.compress(mrc("<", 1)),
+            lzma.compress(mrc("<", 0)),
         ],
         "spider": [spider(order, nz, count) for order in "<>" for nz in (1, 2) for count in (0, 2)],
         "star": [
@@ -112,6 +126,16 @@ def seeds() -> dict[str, list[bytes]]:
             *(f"{OLD_STAR}1@{name} 5 25000 0\n".encode() for name in BAD_STACKS),
         ],
         "lst": [*as_saved(LST, OLD_LST, PYTHON_LST), *(f"{LST}0\t{name}\n".encode() for name in BAD_STACKS)],
+        "cs": [cryosparc("alignments2D", 1), cryosparc("alignments3D", 3)],
+        "slice": [b"::2, 0, ..., -3:", b"4:0:-1, :, 1:None:3,", b"-1"],
+        "tiff_description": [
+            b"ImageJ=1.53\nimages=6\nchannels=2\nframes=3\nunit=\\u00B5m\nspacing=2.5\n",
+            b'{"shape": [2, 3, 4, 5], "axes": "TZYX", "truncated": true}',
+            b'<OME UUID="a"><Image><Pixels DimensionOrder="XYCZT" SizeC="2" SizeZ="1" SizeT="3" '
+            b'PhysicalSizeX="2" PhysicalSizeXUnit="nm"><TiffData IFD="0" FirstT="1" PlaneCount="4"/>'
+            b'<TiffData IFD="4" PlaneCount="2"><UUID>a</UUID></TiffData></Pixels></Image></OME>',
+            b"Pixel spacing = 1.5\nimgcache: pages in each volume=3",
+        ],
         "csv": [
             *as_saved(CSV, JOINED_CSV, CSV.replace(",", ";").replace(".", ","), CSV.replace(",", "\t")),
             *as_saved(PEAKS, JSON),

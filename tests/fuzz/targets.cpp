@@ -10,8 +10,10 @@
 #include <fstream>
 #include <imgcache/tables/table.hpp>
 
+#include "io/array/slice.hpp"
 #include "io/format_list.hpp"
 #include "io/lists/joined_reader.hpp"
+#include "io/tiff/description.hpp"
 #include "tables/csv.hpp"
 #include "tables/list_writer.hpp"
 #include "tables/row_positions.hpp"
@@ -177,6 +179,29 @@ void read_ctf(std::string_view text) {
   }
 }
 
+void take_slice(std::string_view text) {
+  const Lengths lengths = {5, 1, 7, 4};
+  const std::vector<SliceRange> ranges = apply_slice(fmt::format("[{}]", text), lengths);
+  require(ranges.size() == lengths.size());
+  for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
+    const auto [first, count, step, dropped] = ranges[axis];
+    const std::int64_t last = first + (count - 1) * step;
+    require(count > 0 && std::min(first, last) >= 0 && std::max(first, last) < lengths[axis]);
+  }
+}
+
+void read_tiff_description(std::string_view text) {
+  constexpr std::int64_t pages = 6;
+  for (const Lengths& page : {Lengths{4, 5}, Lengths{3, 4, 5}}) {
+    const TiffDescription found = parse_tiff_description(text, pages, page);
+    if (found.page_count() != pages) continue;
+    require(found.labels.axes.size() == found.lengths.size());
+    require(found.pages.empty() || std::ssize(found.pages) == pages);
+    require(
+        std::ranges::all_of(found.pages, [](std::int64_t number) { return number >= 0 && number < pages; }));
+  }
+}
+
 }  // namespace
 
 // Each executable takes one of these as LLVMFuzzerTestOneInput. Formats are told by their content, so the
@@ -191,6 +216,7 @@ int fuzz_spider(const std::uint8_t* data, std::size_t size) {
 }
 int fuzz_star(const std::uint8_t* data, std::size_t size) { return fuzz_table(as_text(data, size)); }
 int fuzz_lst(const std::uint8_t* data, std::size_t size) { return fuzz_table(as_text(data, size)); }
+int fuzz_cs(const std::uint8_t* data, std::size_t size) { return fuzz_table(as_text(data, size)); }
 
 int fuzz_csv(const std::uint8_t* data, std::size_t size) {
   allowing_errors([&] { read_poses(folder().write("input", as_text(data, size))); });
@@ -199,6 +225,16 @@ int fuzz_csv(const std::uint8_t* data, std::size_t size) {
 
 int fuzz_ctf(const std::uint8_t* data, std::size_t size) {
   allowing_errors([&] { read_ctf(as_text(data, size)); });
+  return 0;
+}
+
+int fuzz_slice(const std::uint8_t* data, std::size_t size) {
+  allowing_errors([&] { take_slice(as_text(data, size)); });
+  return 0;
+}
+
+int fuzz_tiff_description(const std::uint8_t* data, std::size_t size) {
+  read_tiff_description(as_text(data, size));
   return 0;
 }
 }

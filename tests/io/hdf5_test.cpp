@@ -137,7 +137,7 @@ TEST_F(Hdf5, ListsTheDatasetsWhenTheNameIsMissingOrWrong) {
   for (const char* name : {"", ":/c", ":/group"})
     EXPECT_THAT(open_failure(path + name),
                 HasSubstr("/a (2, 3, 4) float32, /group/b (3, 4) float32, /labels (2) float32"));
-  EXPECT_THAT(open_failure(path + ":/scalar"), HasSubstr("1 to 4 dimensions"));
+  EXPECT_THAT(open_failure(path + ":/scalar"), HasSubstr("not an array"));
   EXPECT_EQ(extent_of(path + ":/group/b"), "1 of 4x3");
   EXPECT_EQ(extent_of(path + ":labels"), "1 of 2");
 }

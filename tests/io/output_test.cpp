@@ -174,7 +174,7 @@ TEST_F(Files, SayWhyTheyCannotBeRead) {
   EXPECT_EQ(open_failure(save(path, "")), path + ": is empty");
   for (const char filler : {'x', '\0'}) {
     EXPECT_EQ(open_failure(save(path, std::string(5000, filler))),
-              path + ": is not an MRC, HDF5, SPIDER, TIFF, STAR or LST file");
+              path + ": is not an MRC, HDF5, SPIDER, TIFF, STAR, .cs or LST file");
   }
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   EXPECT_EQ(open_failure(folder / "pipe"), folder / "pipe: is not a regular file");

@@ -43,6 +43,24 @@ TEST_P(EveryProcessor, GivesSlicesAtOddPositionsTheResultsOfTheWhole) {
   }
 }
 
+TEST_P(EveryProcessor, GivesNarrowPixelsTheResultsOfFloats) {
+  const auto both_ways = [&](const Batch& images) {
+    std::vector<float> floats = stack(images).to_vector();
+    for (float& pixel : floats) pixel = std::round(100 * pixel);
+    const std::vector<std::int16_t> whole(floats.begin(), floats.end());
+    return std::pair(Stack(cache(), odd, std::as_bytes(std::span(whole)), PixelType::int16),
+                     Stack(cache(), odd, floats));
+  };
+  const auto [narrow, wide] = both_ways(few_);
+  const auto [narrow_references, wide_references] = both_ways(references_);
+  for (const Processor& processor : processors) {
+    EXPECT_TRUE(agrees(processor(context(), narrow.slice(1, 5), narrow_references),
+                       processor(context(), wide.slice(1, 5), wide_references), 0))
+        << processor.name;
+  }
+  EXPECT_EQ(narrow.stored_type(), PixelType::int16);
+}
+
 TEST_P(EveryProcessor, GivesNothingForAnEmptyStack) {
   for (const Processor& processor : processors) {
     for (const Stack& none : {Stack(cache(), odd, 0), stack(few_).slice(2, 2)}) {

@@ -16,6 +16,7 @@
 #include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/context.hpp>
 #include <imgcache/image/copy.hpp>
+#include <imgcache/image/epoch.hpp>
 #include <imgcache/image/external.hpp>
 #include <imgcache/image/image.hpp>
 #include <imgcache/image/map_pixels.hpp>

@@ -19,12 +19,23 @@ FileName split_file_name(const std::string& path) {
       return {file, colon + 1 < path.size() ? path.substr(colon + 1) : "/"};
     }
   }
+  const std::string slice(slice_in(path));
+  const std::string file = path.substr(0, path.size() - slice.size());
+  const bool has_only_numbers = slice.find_first_not_of("[]0123456789:,.+- ") == std::string::npos;
+  if (!file.empty() && (has_only_numbers || std::filesystem::is_regular_file(file, ignored)))
+    return {file, slice};
   return {path, ""};
+}
+
+std::string_view slice_in(std::string_view dataset) {
+  const auto start = dataset.rfind('[');
+  return dataset.ends_with(']') && start != std::string_view::npos ? dataset.substr(start) : "";
 }
 
 std::string name_without_folder(const std::string& path) {
   const auto [file, dataset] = split_file_name(path);
-  return std::filesystem::path(file).filename().string() + (dataset.empty() ? "" : ":" + dataset);
+  return std::filesystem::path(file).filename().string() + (dataset == slice_in(dataset) ? "" : ":") +
+         dataset;
 }
 
 std::vector<std::string> split_object_name(const std::string& name) {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "core/forks.hpp"
-#include "io/file/gzip_content.hpp"
+#include "io/file/compressed_content.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -40,28 +40,30 @@ InputFile::InputFile(std::string path)
 
 InputFile::~InputFile() = default;
 
-bool InputFile::look_inside_gzip() {
-  std::string magic(3, '\0');
-  descriptor_.read_at(0, std::as_writable_bytes(std::span(magic)), path_);
-  if (magic == "\x1f\x8b\x08") gzip_ = std::make_unique<GzipContent>(descriptor_, size_, path_);
-  return gzip_ != nullptr;
+const char* InputFile::look_inside() {
+  const Compression* compression = Compression::at(descriptor_, 0, path_);
+  if (compression == nullptr) return nullptr;
+  content_ = std::make_unique<CompressedContent>(*compression, descriptor_, size_, path_);
+  return compression->name;
 }
 
-std::int64_t InputFile::size() const { return gzip_ ? gzip_->size() : size_; }
+std::int64_t InputFile::size() const { return content_ ? content_->size() : size_; }
 
 bool InputFile::holds(double bytes) const {
   constexpr double most_exact = 0x1p53;
   if (!(bytes <= most_exact)) return false;
-  return gzip_ ? gzip_->holds(static_cast<std::int64_t>(bytes)) : static_cast<std::int64_t>(bytes) <= size_;
+  return content_ ? content_->holds(static_cast<std::int64_t>(bytes))
+                  : static_cast<std::int64_t>(bytes) <= size_;
 }
 
 std::string InputFile::truncation(const std::string& claimant, double bytes) const {
   return fmt::format("is truncated: its {} needs {:.0f} bytes, but it {}", claimant, bytes,
-                     gzip_ ? "inflates to fewer" : fmt::format("has {}", size_));
+                     content_ ? "unpacks to fewer" : fmt::format("has {}", size_));
 }
 
 void InputFile::read_at(std::int64_t offset, std::span<std::byte> bytes) const {
-  const std::size_t got = gzip_ ? gzip_->read_at(offset, bytes) : descriptor_.read_at(offset, bytes, path_);
+  const std::size_t got =
+      content_ ? content_->read_at(offset, bytes) : descriptor_.read_at(offset, bytes, path_);
   if (got < bytes.size()) throw FileError(path_, "is truncated");
 }
 

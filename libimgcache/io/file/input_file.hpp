@@ -11,7 +11,7 @@
 
 namespace imgcache::detail {
 
-class GzipContent;
+class CompressedContent;
 
 /// The same under all of a file's names.
 using FileIdentity = std::pair<dev_t, ino_t>;
@@ -38,11 +38,12 @@ class InputFile {
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
 
-  /// If the file is gzipped, all that follows is from now on about what it holds. Returns whether it is.
-  bool look_inside_gzip();
+  /// If the file is compressed, all that follows is from now on about what it holds. Returns the name of its
+  /// compression, or null.
+  const char* look_inside();
 
   const std::string& path() const { return path_; }
-  /// Inflates all of a gzipped file, which holds() avoids.
+  /// Unpacks all of a compressed file, which holds() may avoid.
   std::int64_t size() const;
   /// Whether there are at least so many bytes. A double, because a damaged header's claim can overflow 64
   /// bits.
@@ -59,7 +60,7 @@ class InputFile {
   FileIdentity identity_;
   std::optional<FileInUse> in_use_;
   std::int64_t size_ = 0;
-  std::unique_ptr<GzipContent> gzip_;
+  std::unique_ptr<CompressedContent> content_;
 };
 
 }  // namespace imgcache::detail

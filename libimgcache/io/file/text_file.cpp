@@ -67,7 +67,8 @@ std::string TextFile::describe_place(const char* place) const {
   const char* first = text_.data() + first_row_;
   if (place < first) return "";
   const auto before = std::count(first, place, '\n');
-  return identity_ ? fmt::format("line {}: ", before + 1) : fmt::format("row {}: ", before);
+  return identity_ && first_row_ == 0 ? fmt::format("line {}: ", before + 1)
+                                      : fmt::format("row {}: ", before);
 }
 
 void TextFile::fail(const char* place, const std::string& cause) const {

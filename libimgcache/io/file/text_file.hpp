@@ -23,6 +23,13 @@ class TextFile {
   /// on.
   TextFile(std::string name, std::string text, std::size_t first_row)
       : path_(std::move(name)), text_(std::move(text)), first_row_(first_row) {}
+  /// The same, for text that stands for a file in another format.
+  TextFile(const InputFile& file, std::string text, std::size_t first_row)
+      : path_(file.path()),
+        identity_(file.identity()),
+        in_use_(file.identity()),
+        text_(std::move(text)),
+        first_row_(first_row) {}
   TextFile(TextFile&&) noexcept = default;
 
   /// The start of a file, in the same form; nothing if it is not text.

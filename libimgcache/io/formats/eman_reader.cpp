@@ -3,12 +3,14 @@
 #include <atomic>
 #include <charconv>
 #include <cmath>
+#include <mutex>
 
 #include "core/eman_ctf.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/links.hpp"
+#include "io/hdf5/pixels.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -42,8 +44,9 @@ struct Quantisation {
   float minimum = 0;
   float maximum = 1;
 
-  void undo(std::span<float> pixels) const {
-    for (float& pixel : pixels) pixel = pixel / top_level * (maximum - minimum) + minimum;
+  void undo(PixelPointer pixels, std::int64_t count) const {
+    for (float& pixel : std::span(pixels.floats(), count))
+      pixel = pixel / top_level * (maximum - minimum) + minimum;
   }
 };
 
@@ -61,6 +64,8 @@ struct StoredImage {
   Hdf5Pixels pixels;
   Shape shape;
   std::optional<Quantisation> quantisation;
+
+  PixelType type() const { return quantisation ? PixelType::float32 : pixels.kept_type(); }
 };
 
 /// Where an image's pixels lie, so that reading them needs neither HDF5 nor its lock.
@@ -72,9 +77,9 @@ struct ImagePlace {
 };
 
 /// How the pixels at an ImagePlace are stored, unless as plain floats.
-struct Encoding {
+struct ImageCoding {
   ChunkRuns chunks;  ///< none unless they are deflated
-  PixelType type;
+  NumberType type;
   std::optional<Quantisation> quantisation;
 };
 
@@ -93,6 +98,7 @@ class EmanReader final : public Reader {
     const StoredImage first = open_image(0);
     first.pixels.check_stored_share();
     worth_locating_ = first.pixels.offset() || !first.pixels.chunk_runs().runs.empty();
+    type_ = first.type();
     const Header first_header = header(0);
     info_ = {"eman-hdf", to_string(first.pixels.type()), std::ssize(numbers_), first.shape,
              first_header.pixel_size()};
@@ -119,11 +125,21 @@ class EmanReader final : public Reader {
 
   std::vector<std::string> linked_files() const override { return linked_files_; }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    const std::int64_t size = info_.shape.size();
+  /// Each image has a type of its own, so all are opened if the first is narrow.
+  PixelType type() const override {
+    std::call_once(type_is_checked_, [&] {
+      for (std::int64_t position = 1; position < info_.count && type_ != PixelType::float32; ++position) {
+        const Hdf5Lock lock(input_->path());
+        if (!locate_one(position, type_)) type_ = PixelType::float32;
+      }
+    });
+    return type_;
+  }
+
+  void read(std::int64_t first, std::int64_t count, PixelPointer to) const override {
     for (std::int64_t i = 0; i < count; ++i) {
       if (worth_locating_ && !is_located(first + i)) locate(first + i, count - i);
-      read_image(first + i, {pixels + i * size, pixels + (i + 1) * size});
+      read_image(first + i, to + i * info_.shape.size());
     }
   }
 
@@ -204,7 +220,7 @@ class EmanReader final : public Reader {
     }
     lengths.resize(3, 1);
     image.shape = {lengths[0], lengths[1], lengths[2]};
-    if (image.pixels.type().kind != PixelType::Kind::floating) {
+    if (image.pixels.type().kind != NumberType::Kind::floating) {
       image.quantisation = read_quantisation(open_group(position));
     }
     return image;
@@ -230,22 +246,28 @@ class EmanReader final : public Reader {
     constexpr std::int64_t ahead = 128;
     const std::int64_t end = std::min(first + (count < shortest_run ? count : ahead), info_.count);
     const Hdf5Lock lock(input_->path());
-    for (std::int64_t position = first; position < end && !is_located(position); ++position) {
-      try {
-        locations_[position] = location_of(position);
-      } catch (const Error&) {
-        // Whoever reads this image meets the error again.
-        locations_[position] = ImagePlace{0, ImagePlace::Kind::through_library};
-      }
+    for (std::int64_t position = first; position < end && !is_located(position); ++position)
+      locate_one(position, PixelType::float32);
+  }
+
+  /// False if it can be opened, and is kept in another type than this. Needs the lock.
+  bool locate_one(std::int64_t position, PixelType type) const {
+    try {
+      const StoredImage image = open_matching_image(position);
+      if (!is_located(position)) locations_[position] = location_of(position, image);
+      return image.type() == type;
+    } catch (const Error&) {
+      // Whoever reads this image meets the error again.
+      locations_[position] = ImagePlace{0, ImagePlace::Kind::through_library};
+      return true;
     }
   }
 
-  ImagePlace location_of(std::int64_t position) const {
-    const StoredImage image = open_matching_image(position);
-    const PixelType type = image.pixels.type();
+  ImagePlace location_of(std::int64_t position, const StoredImage& image) const {
+    const NumberType type = image.pixels.type();
     const auto offset = image.pixels.offset();
     const auto start = static_cast<std::uint64_t>(offset.value_or(0));
-    if (offset && type.is_native_float()) return ImagePlace{start, ImagePlace::Kind::floats};
+    if (offset && type == NumberType()) return ImagePlace{start, ImagePlace::Kind::floats};
     ChunkRuns chunks = image.pixels.chunk_runs();
     if (!offset && chunks.runs.empty()) return ImagePlace{0, ImagePlace::Kind::through_library};
     if (encodings_.empty()) encodings_.resize(info_.count);
@@ -253,27 +275,29 @@ class EmanReader final : public Reader {
     return ImagePlace{start, ImagePlace::Kind::encoded};
   }
 
-  void read_image(std::int64_t position, std::span<float> pixels) const {
+  void read_image(std::int64_t position, PixelPointer to) const {
     const ImagePlace location = locations_[position];
     const auto offset = static_cast<std::int64_t>(location.offset);
     if (location.kind == ImagePlace::Kind::floats)
-      return read_pixels(input_->file(), offset, PixelType(), pixels);
-    if (location.kind == ImagePlace::Kind::encoded && read_encoded(position, offset, pixels)) return;
+      return read_pixels(input_->file(), offset, NumberType(), to, info_.shape.size());
+    if (location.kind == ImagePlace::Kind::encoded && read_encoded(position, offset, to)) return;
 
     const StoredImage image = with_hdf5(input_->path(), [&] { return open_matching_image(position); });
-    image.pixels.read(0, pixels);
-    if (image.quantisation) image.quantisation->undo(pixels);
+    if (to.type != PixelType::float32 && to.type != image.type())
+      throw FileError(input_->path(), "has changed since it was opened");
+    image.pixels.read(ArrayPart::whole(image.pixels.lengths(), to));
+    if (image.quantisation) image.quantisation->undo(to, info_.shape.size());
   }
 
   /// False for damaged chunks, of which the slower way can tell more.
-  bool read_encoded(std::int64_t position, std::int64_t offset, std::span<float> pixels) const {
+  bool read_encoded(std::int64_t position, std::int64_t offset, PixelPointer to) const {
     const auto& [chunks, type, quantisation] = encodings_[position];
     if (chunks.runs.empty()) {
-      read_pixels(input_->file(), offset, type, pixels);
-    } else if (!read_chunks(input_->file(), chunks, type, pixels)) {
+      read_pixels(input_->file(), offset, type, to, info_.shape.size());
+    } else if (!read_chunks(input_->file(), chunks, type, to, info_.shape.size())) {
       return false;
     }
-    if (quantisation) quantisation->undo(pixels);
+    if (quantisation) quantisation->undo(to, info_.shape.size());
     return true;
   }
 
@@ -286,7 +310,9 @@ class EmanReader final : public Reader {
   bool worth_locating_ = false;  ///< going by the first image
   // Written under HDF5's lock, once for each image: first its encoding, if it needs one, then its location.
   mutable std::vector<std::atomic<ImagePlace>> locations_;
-  mutable std::vector<Encoding> encodings_;
+  mutable std::vector<ImageCoding> encodings_;
+  mutable std::once_flag type_is_checked_;
+  mutable PixelType type_ = PixelType::float32;
   FileInfo info_;
 };
 

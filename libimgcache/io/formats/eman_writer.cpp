@@ -6,13 +6,15 @@
 #include "io/formats/eman_conventions.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/driver.hpp"
+#include "io/hdf5/pixels.hpp"
 #include "io/hdf5/target.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
 namespace {
 
-constexpr std::int64_t float_datatype = 7;
+/// EMAN2's numbers, in the order of PixelType. It has no float16.
+constexpr std::array<std::int64_t, 6> datatypes = {7, 0, 2, 1, 4, 3};
 
 /// As EMAN2 defines them: deviations are over n - 1.
 void set_statistics(Header& header, std::span<const float> pixels) {
@@ -39,7 +41,7 @@ void set_statistics(Header& header, std::span<const float> pixels) {
 }
 
 /// The header with all that describes the stored pixels brought up to date.
-Header describe(Header header, Shape shape, std::span<const float> pixels) {
+Header describe(Header header, Shape shape, std::span<const float> pixels, PixelType type) {
   for (const char* stale :
        {"stored_renderbits", "stored_rendermin", "stored_rendermax", "stored_truncated", bottom_up_key}) {
     header.erase(stale);
@@ -47,7 +49,7 @@ Header describe(Header header, Shape shape, std::span<const float> pixels) {
   header.set("nx", shape.nx);
   header.set("ny", shape.ny);
   header.set("nz", shape.nz);
-  header.set("datatype", float_datatype);
+  header.set("datatype", datatypes.at(static_cast<std::size_t>(type)));
   set_statistics(header, pixels);
   return header;
 }
@@ -74,7 +76,7 @@ class EmanWriter final : public Writer {
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     for (const Header& given : headers) {
-      const Header header = describe(eman_attributes(given), shape, {pixels, pixels + shape.size()});
+      const Header header = describe(eman_attributes(given), shape, {pixels, pixels + shape.size()}, type_);
       output_.run([&] { write_image(shape, pixels, header); });
       pixels += shape.size();
       ++count_;
@@ -111,12 +113,13 @@ class EmanWriter final : public Writer {
     }
     std::vector<hsize_t> lengths = {static_cast<hsize_t>(shape.ny), static_cast<hsize_t>(shape.nx)};
     if (shape.nz > 1) lengths.insert(lengths.begin(), shape.nz);
-    const Hdf5Id dataset(H5Dcreate2(group, eman::pixels_dataset, H5T_NATIVE_FLOAT, make_space(lengths),
+    const Hdf5Id dataset(H5Dcreate2(group, eman::pixels_dataset, hdf5_type(type_), make_space(lengths),
                                     H5P_DEFAULT, dataset_creation_, H5P_DEFAULT));
     checked(H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, pixels));
   }
 
   WriteOptions options_;
+  PixelType type_ = output_type(options_);
   OutputFile file_;
   Hdf5Output output_;
   Hdf5Id dataset_creation_;
@@ -128,7 +131,8 @@ class EmanWriter final : public Writer {
 }  // namespace
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options) {
-  if (options.float16) throw FileError(path, "EMAN HDF has no float16 pixels; use .h5 or .mrcs");
+  if (output_type(options) == PixelType::float16)
+    throw FileError(path, "EMAN HDF has no float16 pixels; use .h5 or .mrcs");
   return std::make_unique<EmanWriter>(path, options);
 }
 

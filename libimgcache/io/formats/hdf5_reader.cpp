@@ -2,12 +2,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "io/format_list.hpp"
+#include "io/formats/imaris_array.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/catalogue.hpp"
-#include "io/hdf5/links.hpp"
+#include "io/hdf5/conventions.hpp"
+#include "io/hdf5/pixels.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
@@ -33,7 +34,7 @@ std::string only_dataset(const Hdf5Input& input, std::vector<std::string>& notes
   const auto datasets = list_datasets(input);
   const auto found = std::ranges::find(datasets, true, &DatasetEntry::could_be_meant);
   if (found == datasets.end())
-    throw Error("has no numeric dataset of 1 to 4 dimensions; it has " + list_in_line(datasets));
+    throw Error("has no numeric dataset with an axis; it has " + list_in_line(datasets));
   if (std::ranges::count(datasets, true, &DatasetEntry::could_be_meant) > 1) {
     if (default_is_meant(input, datasets)) return default_dataset;
     throw Error(fmt::format("has several datasets: {}; name one, as in {}:{}", list_in_line(datasets),
@@ -48,81 +49,98 @@ std::string only_dataset(const Hdf5Input& input, std::vector<std::string>& notes
   return found->name;
 }
 
-class Hdf5Reader final : public Reader {
+class Hdf5Array final : public ArraySource {
  public:
-  /// Needs the lock.
-  Hdf5Reader(std::unique_ptr<Hdf5Input> input, const std::string& named) : input_(std::move(input)) {
-    const std::string name = named.empty() ? only_dataset(*input_, info_.notes) : named;
-    try {
-      open(name, !named.empty());
-    } catch (const Error& error) {
-      throw Hdf5Error(fmt::format("{}: {}", name, error.what()), Hdf5Error::code_of(error));
-    }
-    if (!pixels_)
-      throw Error(fmt::format("has no dataset {}; it has {}", name, list_in_line(list_datasets(*input_))));
-  }
+  /// `links` has led to the dataset. Needs the lock.
+  Hdf5Array(std::shared_ptr<const Hdf5Input> input, Hdf5Links links, Hdf5Object dataset, bool named)
+      : input_(std::move(input)),
+        links_(std::move(links)),
+        holder_(dataset.file),
+        in_use_(holder_->path(), dataset.identity(), named),
+        pixels_(*holder_, std::move(dataset.id), links_),
+        linked_files_(links_.files()) {}
 
-  bool optics_vary() const override { return false; }
-  const FileInfo& info() const override { return info_; }
-  Header header(std::int64_t /*position*/) const override { return common_header(info_); }
+  const Hdf5Pixels& pixels() const { return pixels_; }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
-    pixels_->read(first * info_.shape.size(), {pixels, pixels + count * info_.shape.size()});
-  }
-
-  std::optional<PlainPixels> plain_pixels() const override {
-    if (!pixels_->offset()) return std::nullopt;
-    return PlainPixels{&holder_->file(), *pixels_->offset(), pixels_->type()};
-  }
-
+  Lengths lengths() const override { return pixels_.lengths(); }
+  PixelType type() const override { return pixels_.kept_type(); }
+  Lengths block() const override { return pixels_.block(); }
+  void read(const ArrayPart& part) const override { pixels_.read(part); }
   std::vector<std::string> linked_files() const override { return linked_files_; }
 
- private:
-  /// Leaves `pixels_` empty if there is no such dataset.
-  void open(const std::string& name, bool named) {
-    Hdf5Object dataset = links_.follow(input_, name);
-    if (!dataset.id.is_valid() || !dataset.is_dataset()) return;
-    const Hdf5Id type(H5Dget_type(dataset.id));
-    const std::vector<hsize_t> stored = lengths_of(Hdf5Id(H5Dget_space(dataset.id)));
-    if (!holds_numbers(type) || stored.empty() || stored.size() > highest_dataset_rank) {
-      throw Error(fmt::format("is ({}) {}, not a dataset of real numbers in 1 to 4 dimensions",
-                              fmt::join(stored, ", "), name_of_type(type)));
-    }
-    holder_ = dataset.file;
-    in_use_.emplace(holder_->path(), dataset.identity(), named);
-    pixels_.emplace(*holder_, std::move(dataset.id), links_);
-    if (std::ranges::count(stored, 0) > 0) throw Error("is empty");
-    if (const double share = pixels_->check_stored_share(); share < 1 - 1e-9) {
-      info_.notes.push_back(fmt::format("{:.3g}% of {} was never written, and reads as its fill value",
-                                        100 * (1 - share), name));
-    }
-    linked_files_ = links_.files();
-
-    std::vector<std::int64_t> lengths(stored.begin(), stored.end());
-    if (lengths.size() == 3) lengths.insert(lengths.begin() + 1, 1);
-    lengths.insert(lengths.begin(), highest_dataset_rank - lengths.size(), 1);
-    info_.format = "hdf5";
-    info_.pixel_type = name_of_type(type);
-    info_.count = lengths[0];
-    info_.shape = {lengths[3], lengths[2], lengths[1]};
-    const double pixel_size = read_number(pixels_->id(), pixel_size_attribute).value_or(0);
-    if (pixel_size > 0 && std::isfinite(pixel_size)) info_.pixel_size = pixel_size;
+  std::optional<PlainPixels> plain_pixels() const override {
+    if (!pixels_.offset()) return std::nullopt;
+    return PlainPixels{&holder_->file(), *pixels_.offset(), pixels_.type()};
   }
 
+ private:
   std::shared_ptr<const Hdf5Input> input_;
   Hdf5Links links_;
   std::shared_ptr<const Hdf5Input> holder_;  ///< of the dataset, which a link may lead to
-  std::optional<DatasetInUse> in_use_;
-  std::optional<Hdf5Pixels> pixels_;
+  DatasetInUse in_use_;
+  Hdf5Pixels pixels_;
   std::vector<std::string> linked_files_;
-  FileInfo info_;
 };
+
+/// Nothing if there is no such dataset.
+std::optional<ArrayFile> open_dataset(const std::shared_ptr<const Hdf5Input>& input, const std::string& name,
+                                      bool named) {
+  Hdf5Links links;
+  Hdf5Object dataset = links.follow(input, name);
+  if (!dataset.id.is_valid() || !dataset.is_dataset()) return std::nullopt;
+  const Hdf5Id type(H5Dget_type(dataset.id));
+  const std::vector<hsize_t> lengths = lengths_of(Hdf5Id(H5Dget_space(dataset.id)));
+  if (!holds_numbers(type) || lengths.empty())
+    throw Error(fmt::format("is ({}) {}, not an array of real numbers", fmt::join(lengths, ", "),
+                            name_of_type(type)));
+
+  std::optional<ArrayFile> file = open_imaris_array(input, name, !named && name == first_imaris_dataset);
+  if (!file) {
+    std::vector<std::string> above = split_object_name(name);
+    above.pop_back();
+    const Hdf5Object group = links.follow(input, fmt::format("/{}", fmt::join(above, "/")));
+    file = {.path = input->path(), .labels = labels_of(group.id, name, dataset.id)};
+    auto array = std::make_unique<Hdf5Array>(input, std::move(links), std::move(dataset), named);
+    if (std::ranges::count(lengths, 0) > 0)
+      throw Error("is empty");  // only now, as a missing source says more
+    if (const double share = array->pixels().check_stored_share(); share < 1 - 1e-9) {
+      file->info.notes.push_back(fmt::format("{:.3g}% of {} was never written, and reads as its fill value",
+                                             100 * (1 - share), name));
+    }
+    file->source = std::move(array);
+  }
+  file->info.format = "hdf5";
+  file->info.pixel_type = name_of_type(type);
+  return file;
+}
+
+std::unique_ptr<Reader> open_part(const std::shared_ptr<const Hdf5Input>& input, const std::string& part,
+                                  const OpenOptions& options) {
+  std::string_view slice = slice_in(part);
+  if (slice != part && H5Lexists(input->id(), part.c_str(), H5P_DEFAULT) > 0) slice = "";
+  const bool named = slice != part;
+  std::vector<std::string> notes;
+  const std::string name = named ? part.substr(0, part.size() - slice.size()) : only_dataset(*input, notes);
+  std::optional<ArrayFile> file;
+  try {
+    file = open_dataset(input, name, named);
+  } catch (const Error& error) {
+    throw Hdf5Error(fmt::format("{}: {}", name, error.what()), Hdf5Error::code_of(error));
+  }
+  if (!file)
+    throw Error(fmt::format("has no dataset {}; it has {}", name, list_in_line(list_datasets(*input))));
+  if (named) file->path += ":" + name;
+  file->info.notes.insert(file->info.notes.begin(), notes.begin(), notes.end());
+  return open_array_reader(std::move(*file), slice, options);
+}
 
 }  // namespace
 
-std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& dataset) {
-  const std::string path = input->path();
-  return with_hdf5(path, [&] { return std::make_unique<Hdf5Reader>(std::move(input), dataset); });
+std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& part,
+                                         const OpenOptions& options) {
+  parse_axes(options.axes);  // not the file's fault
+  const std::shared_ptr<const Hdf5Input> shared = std::move(input);
+  return with_hdf5(shared->path(), [&] { return open_part(shared, part, options); });
 }
 
 }  // namespace imgcache::detail

@@ -1,20 +1,14 @@
+#include "core/axes.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5/addition.hpp"
 #include "io/hdf5/attributes.hpp"
+#include "io/hdf5/conventions.hpp"
 #include "io/hdf5/driver.hpp"
+#include "io/hdf5/pixels.hpp"
 #include "io/signature.hpp"
 
 namespace imgcache::detail {
 namespace {
-
-/// IEEE half precision, as h5py describes it.
-Hdf5Id half_precision_type() {
-  Hdf5Id type(H5Tcopy(H5T_NATIVE_FLOAT));
-  checked(H5Tset_fields(type, 15, 10, 5, 0, 10));
-  checked(H5Tset_size(type, 2));
-  checked(H5Tset_ebias(type, 15));
-  return type;
-}
 
 /// A contiguous dataset is the quickest to read, but HDF5 must know its length beforehand. So the pixels are
 /// written directly to where a dataset of one image would start, and HDF5 describes them at the end.
@@ -30,14 +24,20 @@ class Hdf5Writer final : public Writer {
     replaces_ = check_addition(target_, file_, staged(1));
   }
 
+  void set_axes(const std::vector<Axis>& axes) override { axes_ = axes; }
+
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (count_ == 0) {
       shape_ = shape;
-      pixel_size_ = headers[0].pixel_size();
+      first_ = headers[0];
       mark_ = signature_text(target_.options.producer, headers[0]);
       data_offset_ = write_structure(1);
     }
-    write_pixels(data_offset_ + bytes_of_images(count_), {pixels, headers.size() * shape.size()});
+    std::int64_t offset = data_offset_ + bytes_of_images(count_);
+    for_each_encoded({pixels, headers.size() * shape.size()}, type_, [&](std::span<const std::byte> stored) {
+      file_.write_at(offset, stored);
+      offset += std::ssize(stored);
+    });
     count_ += std::ssize(headers);
   }
 
@@ -49,44 +49,43 @@ class Hdf5Writer final : public Writer {
   }
 
  private:
-  bool float16() const { return target_.options.float16; }
-  std::int64_t bytes_of_images(std::int64_t count) const {
-    return count * shape_.size() * (float16() ? 2 : 4);
-  }
+  std::int64_t bytes_of_images(std::int64_t count) const { return count * shape_.size() * size_of(type_); }
 
   StagedDataset staged(std::int64_t count) const {
     return {[this, count](hid_t group) { return create_dataset(group, count); }, data_offset_,
             bytes_of_images(count)};
   }
 
-  void write_pixels(std::int64_t offset, std::span<const float> pixels) {
-    if (!float16()) return file_.write_at(offset, std::as_bytes(pixels));
-    constexpr std::size_t piece_pixels = std::size_t{1} << 17;
-    std::vector<std::uint16_t> halves;
-    for (; !pixels.empty(); pixels = pixels.subspan(halves.size()), offset += 2 * std::ssize(halves)) {
-      halves.resize(std::min(pixels.size(), piece_pixels));
-      encode_half(pixels.first(halves.size()), halves.data());
-      file_.write_at(offset, std::as_bytes(std::span(halves)));
-    }
-  }
-
   /// It has no name yet.
   Hdf5Id create_dataset(hid_t group, std::int64_t count) const {
+    std::vector<Axis> axes = images_along(axes_) == count ? axes_ : std::vector<Axis>{{.length = count}};
+    if (shape_.nz > 1) axes.push_back({'z', shape_.nz});
+    axes.insert(axes.end(), {{'y', shape_.ny}, {'x', shape_.nx}});
     std::vector<hsize_t> lengths;
-    for (const std::int64_t length : {count, shape_.nz, shape_.ny, shape_.nx}) lengths.push_back(length);
-    if (shape_.nz == 1) lengths.erase(lengths.begin() + 1);
+    std::string letters;
+    for (const Axis& axis : axes) {
+      lengths.push_back(axis.length);
+      letters += axis.name;
+    }
     const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
     checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
     checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    const Hdf5Id type = float16() ? half_precision_type() : Hdf5Id(H5Tcopy(H5T_NATIVE_FLOAT));
-    Hdf5Id dataset(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
-    if (pixel_size_) {
-      const Hdf5Id attribute(H5Acreate2(dataset, pixel_size_attribute, H5T_NATIVE_DOUBLE, make_space({}),
-                                        H5P_DEFAULT, H5P_DEFAULT));
-      checked(H5Awrite(attribute, H5T_NATIVE_DOUBLE, &*pixel_size_));
-    }
+    Hdf5Id dataset(H5Dcreate_anon(group, hdf5_type(type_), make_space(lengths), creation, H5P_DEFAULT));
+    write_pixel_size(dataset);
+    write_dimension_labels(dataset, letters);
     write_attribute(dataset, signature_attribute, mark_);
     return dataset;
+  }
+
+  void write_pixel_size(hid_t dataset) const {
+    const std::optional<double> size = first_.pixel_size();
+    if (!size) return;
+    const Hdf5Id attribute(H5Acreate2(dataset, pixel_size_attribute, H5T_NATIVE_DOUBLE, make_space({}),
+                                      H5P_DEFAULT, H5P_DEFAULT));
+    checked(H5Awrite(attribute, H5T_NATIVE_DOUBLE, &*size));
+    std::vector<double> microns;
+    for (const int axis : {2, 1, 0}) microns.push_back(pixel_size_along(first_, axis) * 1e-4);
+    write_attribute(dataset, element_size_attribute, microns);
   }
 
   /// Writes all of a file of `count` images but their pixels, and returns where those start.
@@ -106,9 +105,11 @@ class Hdf5Writer final : public Writer {
 
   DatasetTarget target_;
   OutputFile file_;
+  PixelType type_ = output_type(target_.options);
   std::string mark_;
   Shape shape_;
-  std::optional<double> pixel_size_;
+  Header first_;
+  std::vector<Axis> axes_;
   std::int64_t count_ = 0;
   std::int64_t data_offset_ = 0;
   bool replaces_ = false;

@@ -39,6 +39,7 @@ struct MrcHeader {
   static constexpr std::string_view own_label = "Written by imgcache";
   static constexpr std::uint8_t big_endian_stamp = 0x11;
   static constexpr std::uint8_t little_endian_stamp = 0x44;
+  static constexpr std::int32_t imod_mark = 1146047817;
   static constexpr std::int32_t version_2014 = 20140;
   static constexpr std::int32_t first_volume_stack_ispg = 401;
   static constexpr std::int32_t last_volume_stack_ispg = 630;

@@ -13,26 +13,26 @@
 namespace imgcache::detail {
 namespace {
 
-using Kind = PixelType::Kind;
+using Kind = NumberType::Kind;
 
 constexpr int byte_mode = 0;
 constexpr int four_bit_mode = 101;
-constexpr const char* unknown_content = "is not an MRC, HDF5, SPIDER, TIFF, STAR or LST file";
+constexpr const char* unknown_content = "is not an MRC, HDF5, SPIDER, TIFF, STAR, .cs or LST file";
 
-std::optional<PixelType> type_of_mode(int mode) {
+std::optional<NumberType> type_of_mode(int mode) {
   switch (mode) {
     case byte_mode:
-      return PixelType{Kind::signed_integer, 1};
+      return NumberType{Kind::signed_integer, 1};
     case 1:
-      return PixelType{Kind::signed_integer, 2};
+      return NumberType{Kind::signed_integer, 2};
     case 2:
-      return PixelType{Kind::floating, 4};
+      return NumberType{Kind::floating, 4};
     case 6:
-      return PixelType{Kind::unsigned_integer, 2};
+      return NumberType{Kind::unsigned_integer, 2};
     case 12:
-      return PixelType{Kind::floating, 2};
+      return NumberType{Kind::floating, 2};
     case four_bit_mode:
-      return PixelType{Kind::unsigned_integer, 1};
+      return NumberType{Kind::unsigned_integer, 1};
     default:
       return std::nullopt;
   }
@@ -110,6 +110,10 @@ Reading read_header(const InputFile& file, bool skip_bad) {
   return salvage(file, readings, skip_bad);
 }
 
+bool is_ours(const MrcHeader& header) {
+  return std::string_view(header.labels.data(), header.labels.size()).starts_with(MrcHeader::own_label);
+}
+
 /// The likelier of two readings.
 struct Guess {
   bool yes;
@@ -117,8 +121,7 @@ struct Guess {
 };
 
 Guess are_bytes_signed(const MrcHeader& header) {
-  constexpr std::int32_t imod_stamp = 1146047817;
-  if (header.imod_stamp == imod_stamp) return {(header.imod_flags & 1) != 0, "IMOD's flag says so"};
+  if (header.imod_stamp == MrcHeader::imod_mark) return {(header.imod_flags & 1) != 0, "IMOD's flag says so"};
   const bool has_range = header.dmin <= header.dmax;
   if (has_range && header.dmin < 0) return {true, "the header's minimum is negative"};
   if (has_range && header.dmax > INT8_MAX) return {false, "the header's maximum is above 127"};
@@ -128,7 +131,7 @@ Guess are_bytes_signed(const MrcHeader& header) {
 
 Kind kind_of_bytes(const MrcHeader& header, const OpenOptions& options, std::vector<std::string>& notes) {
   const auto [is_signed, reason] = are_bytes_signed(header);
-  if (!options.signed_bytes) {
+  if (!options.signed_bytes && !(is_ours(header) && header.imod_stamp == MrcHeader::imod_mark)) {
     notes.push_back(fmt::format("its bytes are read as {}, since {}; --bytes {} overrides that",
                                 is_signed ? "signed" : "unsigned", reason,
                                 is_signed ? "unsigned" : "signed"));
@@ -138,15 +141,15 @@ Kind kind_of_bytes(const MrcHeader& header, const OpenOptions& options, std::vec
 
 /// Programs mark stacks as volumes and the reverse, so the name and the shape count for more than `ispg`.
 Guess are_sections_a_volume(const MrcHeader& header, std::string path) {
-  if (lower_case_extension(path) == ".gz") path.resize(path.rfind('.'));
+  constexpr std::array compressed = {".gz", ".bz2", ".xz", ".zst"};
+  if (std::ranges::count(compressed, lower_case_extension(path)) > 0) path.resize(path.rfind('.'));
   const std::string extension = lower_case_extension(path);
   const bool marked = header.ispg > 0;
   const bool marked_as_stack = !marked && header.m[2] == 1;
   const bool square = header.n[0] == header.n[1];
   const bool cube = square && header.n[0] == header.n[2];
   if (extension == ".mrcs") return {false, nullptr};
-  if (std::string_view(header.labels.data(), header.labels.size()).starts_with(MrcHeader::own_label))
-    return {marked, nullptr};
+  if (is_ours(header)) return {marked, nullptr};
   if (extension == ".st" || extension == ".ali")
     return {false, marked ? "its name marks a tilt series" : nullptr};
   if (extension == ".map" || extension == ".ccp4" || extension == ".rec") return {true, "its name marks one"};
@@ -173,52 +176,44 @@ std::optional<double> sampling_along(const MrcHeader& header, int axis, std::int
   return std::nullopt;
 }
 
-void find_pixel_size(const MrcHeader& header, FileInfo& info) {
-  info.pixel_size = sampling_along(header, 0, info.shape.nx);
-  if (!info.pixel_size && header.cella[0] != 0)
-    info.notes.emplace_back("the header's pixel size is not a positive number, and is ignored");
+/// Unless the header marks a volume, its cell along z is often a placeholder.
+void find_pixel_size(const MrcHeader& header, MrcLayout& layout) {
+  const Shape shape = layout.info.shape;
+  layout.labels.pixel_size = {sampling_along(header, 0, shape.nx), sampling_along(header, 1, shape.ny),
+                              header.ispg != 0 ? sampling_along(header, 2, shape.nz) : std::nullopt};
+  if (!layout.labels.pixel_size[0] && header.cella[0] != 0)
+    layout.info.notes.emplace_back("the header's pixel size is not a positive number, and is ignored");
 }
 
-/// Unless the header marks a volume, its cell along z is often a placeholder.
-void find_other_pixel_sizes(const MrcHeader& stored, MrcLayout& layout) {
-  FileInfo& info = layout.info;
-  const auto differing = [&](int axis, std::int64_t length) {
-    const auto size = sampling_along(stored, axis, length);
-    return info.pixel_size && size && std::abs(*size / *info.pixel_size - 1) > 1e-3 ? size : std::nullopt;
-  };
-  if (const auto y = differing(1, info.shape.ny)) {
-    layout.header.set("apix_y", *y);
-    info.notes.push_back(fmt::format(
-        "pixels measure {:.4g} along x and {:.4g} along y; where one size is needed, the first is used",
-        info.pixel_size.value_or(0), *y));
-  }
-  if (const auto z = differing(2, info.shape.nz); z && info.shape.nz > 1 && stored.ispg != 0)
-    layout.header.set("apix_z", *z);
-}
+/// The image's axis (x = 0) along which the columns, the rows and the sections run.
+using MrcAxes = std::array<int, 3>;
 
 /// A volume without an origin is placed by its start indices, as viewers place it.
-void find_origin(const MrcHeader& stored, MrcLayout& layout) {
+void find_origin(const MrcHeader& stored, MrcAxes axes, MrcLayout& layout) {
   // Before the `MAP ` tag, these words meant something else.
   if (stored.map != MrcHeader::map_tag ||
       !std::ranges::all_of(stored.origin, [](float x) { return std::isfinite(x); }))
     return;
   std::array<double, 3> origin{};
   for (int axis = 0; axis < 3; ++axis) origin[axis] = widen(stored.origin[axis]);
-  if (origin == std::array<double, 3>{} && layout.info.shape.nz > 1) {
+  if (const auto& sizes = layout.labels.pixel_size;
+      origin == std::array<double, 3>{} && layout.info.shape.nz > 1) {
     for (int i = 0; i < 3; ++i)
-      origin[layout.axes[i]] = stored.nstart[i] * pixel_size_along(layout.header, layout.axes[i]);
+      origin[axes[i]] = stored.nstart[i] * sizes[axes[i]].value_or(sizes[0].value_or(0));
   }
   if (origin == std::array<double, 3>{}) return;
   for (int axis = 0; axis < 3; ++axis) layout.header.set(origin_keys[axis], origin[axis]);
 }
 
-void find_axes(const MrcHeader& header, MrcLayout& layout) {
+MrcAxes find_axes(const MrcHeader& header, MrcLayout& layout) {
   constexpr std::array<std::int32_t, 3> usual = {1, 2, 3};
-  if (header.axes == usual || !std::ranges::is_permutation(header.axes, usual)) return;
-  for (int i = 0; i < 3; ++i) layout.axes[i] = header.axes[i] - 1;
+  layout.labels.reversed_rows = header.axes == std::array<std::int32_t, 3>{1, -2, 3};  // IMOD's mark
+  if (header.axes == usual || !std::ranges::is_permutation(header.axes, usual)) return {0, 1, 2};
+  const MrcAxes axes = {header.axes[0] - 1, header.axes[1] - 1, header.axes[2] - 1};
   layout.info.notes.push_back(
-      fmt::format("the axes are stored in the order {}, {}, {} and are read as x, y, z",
-                  "xyz"[layout.axes[0]], "xyz"[layout.axes[1]], "xyz"[layout.axes[2]]));
+      fmt::format("the axes are stored in the order {}, {}, {} and are read as x, y, z", "xyz"[axes[0]],
+                  "xyz"[axes[1]], "xyz"[axes[2]]));
+  return axes;
 }
 
 }  // namespace
@@ -241,19 +236,25 @@ MrcLayout read_mrc_layout(const InputFile& file, const OpenOptions& options, boo
       header.ispg >= MrcHeader::first_volume_stack_ispg && header.ispg <= MrcHeader::last_volume_stack_ispg;
   const bool volumes =
       marked_as_volumes && !options.stack && header.m[2] > 1 && header.n[2] % header.m[2] == 0;
-  layout.block = {header.n[0], header.n[1], volumes ? header.m[2] : header.n[2]};
-  find_axes(header, layout);
+  const std::array<std::int64_t, 3> stored = {header.n[0], header.n[1], volumes ? header.m[2] : header.n[2]};
+  const MrcAxes axes = find_axes(header, layout);
   std::array<std::int64_t, 3> lengths{};
-  for (int i = 0; i < 3; ++i) lengths[layout.axes[i]] = layout.block[i];
-  info.shape = {lengths[0], lengths[1], volumes ? lengths[2] : 1};
-  info.count = volumes ? header.n[2] / header.m[2] : lengths[2];
-
-  if (!volumes && !options.volume && !options.stack && !counted && info.count > 1)
+  for (int i = 0; i < 3; ++i) lengths[axes[i]] = stored[i];
+  const bool joined = volumes || options.volume;
+  info.shape = {lengths[0], lengths[1], joined ? lengths[2] : 1};
+  info.count = joined ? header.n[2] / stored[2] : lengths[2];
+  if (!joined && !options.stack && !counted && info.count > 1)
     join_sections_if_likelier(header, file.path(), info);
-  find_pixel_size(header, info);
-  layout.header = common_header(info);
-  find_other_pixel_sizes(header, layout);
-  find_origin(header, layout);
+
+  const auto add_axis = [&](std::int64_t length, char letter) {
+    layout.lengths.push_back(length);
+    layout.labels.axes += letter;
+  };
+  if (volumes) add_axis(info.count, 'n');
+  for (int i = stored[2] == 1 && axes[2] == 2 ? 1 : 2; i >= 0; --i)
+    add_axis(stored[i], axes[i] == 2 && info.shape.nz == 1 && !volumes ? 'n' : "xyz"[axes[i]]);
+  find_pixel_size(header, layout);
+  find_origin(header, axes, layout);
   return layout;
 }
 

@@ -5,8 +5,8 @@
 #include <imgcache/core/header.hpp>
 #include <imgcache/io/file_info.hpp>
 
+#include "io/array/labels.hpp"
 #include "io/file/input_file.hpp"
-#include "io/pixel_type.hpp"
 #include "io/truncated_stack.hpp"
 
 namespace imgcache::detail {
@@ -14,15 +14,14 @@ namespace imgcache::detail {
 /// What an MRC header means, once its writer's habits are allowed for.
 struct MrcLayout {
   FileInfo info;
-  Header header;  ///< of every image
-  PixelType type;
+  Header header;  ///< the origin
+  NumberType type;
   bool four_bit = false;
   std::int64_t data_offset = 0;
   std::int64_t row_bytes = 0;
-  /// Columns, rows and sections of a block, which is one volume of a stack of volumes, or else the file.
-  std::array<std::int64_t, 3> block{};
-  /// The image's axis (x = 0) along which the columns, the rows and the sections run.
-  std::array<int, 3> axes = {0, 1, 2};
+  /// Volumes if there are several, sections unless there is just one, rows and columns.
+  Lengths lengths;
+  ArrayLabels labels;
   MissingEnd end;  ///< its parts are the stored sections
 };
 

@@ -16,7 +16,7 @@ namespace {
 class MrcWriter final : public Writer {
  public:
   MrcWriter(const std::string& path, const WriteOptions& options)
-      : file_(path, OutputFile::Access::random), float16_(options.float16), producer_(options.producer) {}
+      : file_(path, OutputFile::Access::random), type_(output_type(options)), producer_(options.producer) {}
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (count_ == 0) {
@@ -27,7 +27,11 @@ class MrcWriter final : public Writer {
       throw FileError(file_.path(), "an MRC file cannot hold 2^31 sections or more");
     }
     const std::span values(pixels, headers.size() * shape.size());
-    float16_ ? add_halves(values) : add(std::as_bytes(values), values);
+    for_each_encoded(values, type_, [&](std::span<const std::byte> stored) {
+      file_.write_at(end_, stored);
+      end_ += std::ssize(stored);
+    });
+    statistics_.add(values);
     count_ += std::ssize(headers);
   }
 
@@ -40,25 +44,14 @@ class MrcWriter final : public Writer {
   }
 
  private:
-  void add(std::span<const std::byte> stored, std::span<const float> values) {
-    file_.write_at(end_, stored);
-    end_ += std::ssize(stored);
-    statistics_.add(values);
-  }
-
-  /// The statistics are those of the rounded values.
-  void add_halves(std::span<const float> values) {
-    constexpr std::size_t piece_pixels = std::size_t{1} << 17;
-    std::vector<std::uint16_t> halves;
-    std::vector<float> rounded;
-    for (; !values.empty(); values = values.subspan(halves.size())) {
-      halves.resize(std::min(values.size(), piece_pixels));
-      rounded.resize(halves.size());
-      encode_half(values.first(halves.size()), halves.data());
-      const auto stored = std::as_bytes(std::span(halves));
-      decode({.bytes = 2}, stored.data(), rounded);
-      add(stored, rounded);
-    }
+  /// The standard's bytes are signed. IMOD marks those that are not, and then claims no version of it.
+  void set_mode(MrcHeader& header) const {
+    constexpr std::array modes = {2, 12, 0, 0, 6, 1};  // in the order of PixelType
+    header.mode = modes.at(static_cast<std::size_t>(type_));
+    if (size_of(type_) > 1) return;
+    header.imod_stamp = MrcHeader::imod_mark;
+    header.imod_flags = type_ == PixelType::int8 ? 1 : 0;
+    if (statistics_.maximum > INT8_MAX) header.nversion = 0;
   }
 
   std::int32_t space_group() const {
@@ -80,7 +73,7 @@ class MrcWriter final : public Writer {
     constexpr double least_share_of_mean = 2e-6;
     const double deviations = statistics_.squares_about(statistics_.mean());
     const double rms = std::sqrt(deviations / pixels);
-    const bool checkable = known && !float16_ && deviations < largest_sum &&
+    const bool checkable = known && type_ != PixelType::float16 && deviations < largest_sum &&
                            rms >= least_share_of_mean * std::abs(statistics_.mean());
     header.rms = checkable ? static_cast<float>(rms) : -1;
   }
@@ -88,8 +81,7 @@ class MrcWriter final : public Writer {
   MrcHeader make_header() const {
     constexpr std::uint8_t stamp = std::endian::native == std::endian::big ? MrcHeader::big_endian_stamp
                                                                            : MrcHeader::little_endian_stamp;
-    MrcHeader header{.mode = float16_ ? 12 : 2,
-                     .cellb = {90, 90, 90},
+    MrcHeader header{.cellb = {90, 90, 90},
                      .axes = {1, 2, 3},
                      .ispg = space_group(),
                      .nversion = MrcHeader::version_2014,
@@ -104,13 +96,14 @@ class MrcWriter final : public Writer {
         header.origin[axis] = static_cast<float>(*origin);
     }
     header.n[2] *= static_cast<std::int32_t>(count_);
+    set_mode(header);
     set_statistics(header);
     std::ranges::copy(signature_text(producer_, first_), header.labels.begin());
     return header;
   }
 
   OutputFile file_;
-  bool float16_;
+  PixelType type_;
   std::string producer_;
   Shape shape_;
   std::int64_t count_ = 0;

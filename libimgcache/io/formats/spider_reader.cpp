@@ -12,7 +12,7 @@ namespace {
 
 SpiderHeader read_spider_header(const InputFile& file, std::int64_t offset, bool swapped) {
   std::array<float, sizeof(SpiderHeader) / sizeof(float)> words{};
-  read_pixels(file, offset, {.swapped = swapped}, words);
+  read_pixels(file, offset, {.swapped = swapped}, words.data(), words.size());
   return std::bit_cast<SpiderHeader>(words);
 }
 
@@ -72,13 +72,13 @@ class SpiderReader final : public Reader {
     return header;
   }
 
-  void read(std::int64_t first, std::int64_t count, float* pixels) const override {
+  void read(std::int64_t first, std::int64_t count, PixelPointer to) const override {
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::span image(pixels + i * info_.shape.size(), info_.shape.size());
+      const std::span image(to.floats() + i * info_.shape.size(), info_.shape.size());
       if (is_numbered_ && stored_header(first + i).imgnum == 0) {
         std::ranges::fill(image, 0.0F);  // a deleted image's pixels stay in the file
       } else {
-        read_pixels(*file_, header_offset(first + i) + header_bytes_, type_, image);
+        read_pixels(*file_, header_offset(first + i) + header_bytes_, type_, image.data(), std::ssize(image));
       }
     }
   }
@@ -138,7 +138,7 @@ class SpiderReader final : public Reader {
   }
 
   std::unique_ptr<InputFile> file_;
-  PixelType type_;
+  NumberType type_;
   FileInfo info_{.format = "spider", .pixel_type = "float32"};
   MissingEnd end_;
   bool is_stack_ = false;

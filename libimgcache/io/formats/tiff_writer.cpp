@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <tiff.h>
 
 #include <cmath>
@@ -8,8 +7,8 @@
 
 #include "io/file/output_file.hpp"
 #include "io/format_list.hpp"
-#include "io/formats/tiff_layout.hpp"
 #include "io/signature.hpp"
+#include "io/tiff/heading.hpp"
 
 // libtiff must be told before the first page whether a file is BigTIFF, which some viewers cannot open, and
 // we know the size only after the last. So the pixels are written first, and their plain directories at the
@@ -74,13 +73,15 @@ class TiffWriter final : public Writer {
   TiffWriter(const std::string& path, const WriteOptions& options)
       : file_(path, OutputFile::Access::random),
         producer_(options.producer),
-        pixel_bytes_(options.float16 ? 2 : 4),
+        type_(output_type(options)),
         rows_(options.tiff_rows) {}
+
+  void set_axes(const std::vector<Axis>& axes) override { axes_ = axes; }
 
   void append(Shape shape, const float* pixels, std::span<const Header> headers) override {
     if (pages_ == 0) {
       shape_ = shape;
-      pixel_size_ = headers[0].pixel_size();
+      first_ = headers[0];
       mark_ = signature_text(producer_, headers[0]);
       if (!rows_) rows_ = headers[0].contains(bottom_up_key) ? TiffRows::bottom : TiffRows::top;
     }
@@ -97,6 +98,10 @@ class TiffWriter final : public Writer {
   bool keeps_headers() const override { return false; }
 
   void commit() override {
+    if (end() % 2 != 0) add(std::array<std::byte, 1>{});  // a directory starts on a word
+    flush();
+    heading_ = describe_tiff(axes_, pages_ / shape_.nz, shape_, first_, type_, rows_.value());
+    if (heading_.interleaved_channels > 1) interleave(heading_.interleaved_channels);
     constexpr std::int64_t most_directory_bytes = 512;
     const bool big = end() + pages_ * most_directory_bytes > std::numeric_limits<std::uint32_t>::max();
     big ? write_structure<std::uint64_t>() : write_structure<std::uint32_t>();
@@ -120,10 +125,29 @@ class TiffWriter final : public Writer {
   }
 
   void add_row(std::span<const float> row) {
-    if (pixel_bytes_ == sizeof(float)) return add(std::as_bytes(row));
-    halves_.resize(row.size());
-    encode_half(row, halves_.data());
-    add(std::as_bytes(std::span(halves_)));
+    if (type_ == PixelType::float32) return add(std::as_bytes(row));
+    encoded_.resize(row.size() * size_of(type_));
+    encode(row, {encoded_.data(), type_});
+    add(encoded_);
+  }
+
+  std::int64_t page_bytes() const { return shape_.nx * shape_.ny * size_of(type_); }
+
+  /// Moves the pages so that each section has all its channels together. ImageJ reads them in no other order.
+  void interleave(std::int64_t channels) {
+    const std::int64_t together = channels * shape_.nz;
+    std::vector<bool> moved(pages_);
+    std::vector<std::byte> carried(page_bytes());
+    std::vector<std::byte> displaced(page_bytes());
+    for (std::int64_t start = 0; start < pages_; ++start) {
+      if (!moved[start]) file_.read_at(pixels_offset + start * page_bytes(), carried);
+      for (std::int64_t page = start; !moved[page]; carried.swap(displaced)) {
+        moved[page] = true;
+        page = page - page % together + page % shape_.nz * channels + page % together / shape_.nz;
+        file_.read_at(pixels_offset + page * page_bytes(), displaced);
+        file_.write_at(pixels_offset + page * page_bytes(), carried);
+      }
+    }
   }
 
   template <class Word>
@@ -141,65 +165,57 @@ class TiffWriter final : public Writer {
     flush();
   }
 
-  /// Pixels in a centimetre, as a fraction; nothing if that is unknown or cannot be stored.
-  std::optional<std::string> resolution() const {
+  /// Pixels in the heading's unit, as a fraction; nothing if that is unknown or cannot be stored.
+  std::optional<std::string> resolution(int axis) const {
     constexpr double most = std::numeric_limits<std::uint32_t>::max();
-    if (!pixel_size_) return std::nullopt;
-    const double pixels = angstroms_per_centimetre / *pixel_size_;
-    if (pixels > most || pixels < 1) return std::nullopt;
-    const double denominator = std::floor(most / pixels);
+    const double pixels = heading_.unit / pixel_size_along(first_, axis);
+    if (!(pixels <= most && pixels >= 1e-3)) return std::nullopt;
+    const double denominator = std::floor(most / std::max(pixels, 1.0));
     return native_bytes(static_cast<std::uint32_t>(std::round(pixels * denominator))) +
            native_bytes(static_cast<std::uint32_t>(denominator));
   }
 
-  /// The first page's. With the top row first it is tifffile's, which tells readers that order and the axes.
-  std::string description() const {
-    const std::string volume = shape_.nz > 1 ? fmt::format("{}{}", tiff_volume_mark, shape_.nz) : "";
-    if (rows_ == TiffRows::bottom) return volume;
-    std::string text(tiff_array_mark);
-    for (const std::int64_t length : {pages_ / shape_.nz, shape_.nz}) {
-      if (length > 1) text += fmt::format("{}, ", length);
-    }
-    text += fmt::format("{}, {}]", shape_.ny, shape_.nx);
-    return text + (volume.empty() ? "}" : fmt::format(R"(, "volumes": "{}"}})", volume));
-  }
-
   template <class Word>
   TiffDirectory<Word> directory_of(std::int64_t page) const {
-    const std::int64_t page_bytes = shape_.nx * shape_.ny * pixel_bytes_;
     TiffDirectory<Word> directory;
     directory.add_long(TIFFTAG_IMAGEWIDTH, shape_.nx);
     directory.add_long(TIFFTAG_IMAGELENGTH, shape_.ny);
-    directory.add_short(TIFFTAG_BITSPERSAMPLE, 8 * pixel_bytes_);
+    directory.add_short(TIFFTAG_BITSPERSAMPLE, 8 * size_of(type_));
     directory.add_short(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     directory.add_short(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    if (const std::string text = page == 0 ? description() : ""; !text.empty())
-      directory.add(TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, text + '\0');
-    directory.add_word(TIFFTAG_STRIPOFFSETS, pixels_offset + page * page_bytes);
+    if (page == 0 && !heading_.description.empty())
+      directory.add(TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, heading_.description + '\0');
+    directory.add_word(TIFFTAG_STRIPOFFSETS, pixels_offset + page * page_bytes());
     directory.add_short(TIFFTAG_SAMPLESPERPIXEL, 1);
     directory.add_long(TIFFTAG_ROWSPERSTRIP, shape_.ny);
-    directory.add_word(TIFFTAG_STRIPBYTECOUNTS, page_bytes);
-    if (const auto fraction = resolution()) {
+    directory.add_word(TIFFTAG_STRIPBYTECOUNTS, page_bytes());
+    if (const auto fraction = resolution(0)) {
       directory.add(TIFFTAG_XRESOLUTION, TIFF_RATIONAL, *fraction);
-      directory.add(TIFFTAG_YRESOLUTION, TIFF_RATIONAL, *fraction);
-      directory.add_short(TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
+      directory.add(TIFFTAG_YRESOLUTION, TIFF_RATIONAL, resolution(1).value_or(*fraction));
+      directory.add_short(TIFFTAG_RESOLUTIONUNIT,
+                          heading_.unit == angstroms_per_centimetre ? RESUNIT_CENTIMETER : RESUNIT_NONE);
     }
     if (page == 0) directory.add(TIFFTAG_SOFTWARE, TIFF_ASCII, mark_ + '\0');
-    directory.add_short(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
+    const NumberType::Kind kind = number_type(type_).kind;
+    directory.add_short(TIFFTAG_SAMPLEFORMAT, kind == NumberType::Kind::floating         ? SAMPLEFORMAT_IEEEFP
+                                              : kind == NumberType::Kind::signed_integer ? SAMPLEFORMAT_INT
+                                                                                         : SAMPLEFORMAT_UINT);
     return directory;
   }
 
   OutputFile file_;
   std::string producer_;
   std::string mark_;
-  int pixel_bytes_;
+  PixelType type_;
   std::optional<TiffRows> rows_;
   Shape shape_;
-  std::optional<double> pixel_size_;
+  Header first_;
+  std::vector<Axis> axes_;
+  TiffHeading heading_;
   std::int64_t pages_ = 0;
   std::int64_t written_ = pixels_offset;
   std::vector<std::byte> buffer_;
-  std::vector<std::uint16_t> halves_;
+  std::vector<std::byte> encoded_;
 };
 
 }  // namespace

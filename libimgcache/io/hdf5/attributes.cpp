@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "core/number_type.hpp"
 #include "io/file/limits.hpp"
-#include "io/pixel_type.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -191,6 +191,31 @@ std::optional<double> read_number(hid_t object, const std::string& name) {
   if (const auto* real = std::get_if<double>(&*value)) return *real;
   if (const auto* whole = std::get_if<std::int64_t>(&*value)) return static_cast<double>(*whole);
   return std::nullopt;
+}
+
+std::vector<std::string> read_texts(hid_t object, const std::string& name) {
+  const Attribute value = read_attribute(object, name).value_or(false);
+  if (const auto* text = std::get_if<std::string>(&value)) return {*text};
+  const auto* texts = std::get_if<std::vector<std::string>>(&value);
+  return texts != nullptr ? *texts : std::vector<std::string>();
+}
+
+std::string read_text(hid_t object, const std::string& name) {
+  std::string text;
+  for (const std::string& part : read_texts(object, name)) text += part;
+  return text;
+}
+
+void write_dimension_labels(hid_t dataset, std::string_view letters) {
+  std::vector<std::array<char, 2>> texts(letters.size());
+  std::vector<const char*> labels;
+  for (std::size_t axis = 0; axis < letters.size(); ++axis)
+    labels.push_back(&(texts[axis][0] = letters[axis]));
+  const Hdf5Id type(H5Tcopy(H5T_C_S1));
+  checked(H5Tset_size(type, H5T_VARIABLE));
+  const Hdf5Id attribute(
+      H5Acreate2(dataset, dimension_labels, type, make_space({labels.size()}), H5P_DEFAULT, H5P_DEFAULT));
+  checked(H5Awrite(attribute, type, labels.data()));
 }
 
 bool eman_can_read(const Attribute& value) {

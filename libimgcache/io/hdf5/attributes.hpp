@@ -19,6 +19,15 @@ std::optional<Attribute> read_attribute(hid_t object, const std::string& name);
 /// Nothing unless the attribute is one number.
 std::optional<double> read_number(hid_t object, const std::string& name);
 
+/// None unless the attribute is text, or a list of texts.
+std::vector<std::string> read_texts(hid_t object, const std::string& name);
+/// Those, joined: Imaris stores each character apart.
+std::string read_text(hid_t object, const std::string& name);
+
+/// The names of a dataset's axes, as HDF5's dimension scales keep them.
+constexpr const char* dimension_labels = "DIMENSION_LABELS";
+void write_dimension_labels(hid_t dataset, std::string_view letters);
+
 std::optional<Signature> signature_of_object(hid_t object);
 
 /// Whether write_attribute() stores the value in a form that EMAN2 reads.

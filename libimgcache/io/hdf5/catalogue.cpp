@@ -9,7 +9,8 @@
 #include <string_view>
 
 #include "io/format_list.hpp"
-#include "io/hdf5/links.hpp"
+#include "io/hdf5/conventions.hpp"
+#include "io/hdf5/pixels.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -29,11 +30,12 @@ herr_t collect_link(hid_t /*group*/, const char* name, const H5L_info_t* link, v
 }
 
 /// Datasets of a lower grade could be meant only where there is none of a higher one.
-enum class Grade { unfit, row, mask, images };
+enum class Grade { unfit, row, thin, mask, images, signal, default_signal };
 
-Grade grade_of(hid_t type, std::size_t rank) {
-  if (rank == 0 || rank > highest_dataset_rank || !holds_numbers(type)) return Grade::unfit;
-  if (rank == 1) return Grade::row;
+Grade grade_of(hid_t type, const std::vector<hsize_t>& lengths) {
+  if (lengths.empty() || !holds_numbers(type)) return Grade::unfit;
+  if (lengths.size() == 1) return Grade::row;
+  if (std::ranges::count(lengths, 1) + 1 >= std::ssize(lengths)) return Grade::thin;
   return H5Tget_class(type) == H5T_INTEGER || H5Tget_class(type) == H5T_FLOAT ? Grade::images : Grade::mask;
 }
 
@@ -41,6 +43,7 @@ Grade grade_of(hid_t type, std::size_t rank) {
 class Survey {
  public:
   explicit Survey(const Hdf5Input& input) : file_(borrow(input)) {
+    find_default();
     add("", links_.follow(file_, "/"));
     for (; !pending_.empty(); pending_.pop_front()) {
       const std::string& name = pending_.front();
@@ -62,9 +65,23 @@ class Survey {
   }
 
  private:
+  void find_default() {
+    try {
+      const Hdf5Object signal = default_signal(file_, links_);
+      if (signal.id.is_valid()) default_ = signal.identity();
+    } catch (const Error&) {
+      // The survey lists the broken link.
+    }
+  }
+
+  void note_signal(const std::string& name, hid_t group) {
+    if (const std::string signal = signal_of(group); !signal.empty()) signals_.insert(name + "/" + signal);
+  }
+
   void add(const std::string& name, const Hdf5Object& object) {
     if (object.is_dataset()) add_dataset(name, object);
     if (!object.is_group() || !seen_.insert(object.identity()).second) return;
+    note_signal(name, object.id);
     std::vector<FoundLink> members;
     if (checked(H5Lvisit(object.id, H5_INDEX_NAME, H5_ITER_INC, collect_link, &members)) > 0)
       throw Error(fmt::format("has groups more than {} deep, so the dataset must be named", deepest_group));
@@ -76,6 +93,7 @@ class Survey {
         continue;
       }
       const Hdf5Object member{object.file, Hdf5Id(id)};
+      if (member.is_group()) note_signal(path, member.id);
       member.is_dataset() ? add_dataset(path, member) : void(seen_.insert(member.identity()));
     }
   }
@@ -84,14 +102,23 @@ class Survey {
     const Hdf5Id type(H5Dget_type(dataset.id));
     const std::vector<hsize_t> lengths = lengths_of(Hdf5Id(H5Dget_space(dataset.id)));
     const bool is_new = seen_.insert(dataset.identity()).second;
-    found_.emplace_back(DatasetEntry{name, {lengths.begin(), lengths.end()}, name_of_type(type)},
-                        is_new ? grade_of(type, lengths.size()) : Grade::unfit);
+    Grade grade = is_matlab_detail(name, dataset.id) ? Grade::unfit : grade_of(type, lengths);
+    const bool is_signal = signals_.contains(name) || is_velox_image(name) || name == first_imaris_dataset;
+    if (grade >= Grade::mask && is_signal && seen_signals_.insert(dataset.identity()).second) {
+      grade = dataset.identity() == default_ ? Grade::default_signal : Grade::signal;
+    } else if (!is_new) {
+      grade = Grade::unfit;
+    }
+    found_.emplace_back(DatasetEntry{name, {lengths.begin(), lengths.end()}, name_of_type(type)}, grade);
   }
 
   std::shared_ptr<const Hdf5Input> file_;
   Hdf5Links links_;
   std::deque<std::string> pending_;
   std::set<ObjectIdentity> seen_;
+  std::set<std::string> signals_;
+  std::set<ObjectIdentity> seen_signals_;
+  std::optional<ObjectIdentity> default_;
   std::vector<std::pair<DatasetEntry, Grade>> found_;
 };
 

@@ -4,21 +4,21 @@
 #include <cstdint>
 #include <vector>
 
-#include "io/pixel_type.hpp"
+#include "core/number_type.hpp"
+#include "io/file/input_file.hpp"
 
 // HDF5's shuffle and deflate filters, undone without HDF5 and so by many threads at once.
 
 namespace imgcache::detail {
 
 /// No stream inflates to more than this many times its size.
-constexpr std::size_t best_deflation = 1032;
+constexpr std::int64_t best_deflation = 1032;
 
-/// What was done to one chunk's pixels, in this order.
-struct ChunkCoding {
-  PixelType type;
-  bool shuffled = false;
-  bool deflated = false;
-};
+/// Inflates the stream at the start of `stored`, and takes it off. False unless it just fills `bytes`.
+[[nodiscard]] bool inflate_next(std::span<const std::byte>& stored, std::span<std::byte> bytes);
+
+/// A shuffled chunk holds the first byte of every pixel, then the second, and so on.
+void unshuffle(int pixel_bytes, std::span<const std::byte> planes, std::byte* pixels);
 
 /// Where a dataset lies whose chunks are all deflated, and hold its pixels in order. A deflated stream marks
 /// its own end, so chunks that touch in the file make one run.
@@ -33,11 +33,8 @@ struct ChunkRuns {
   bool shuffled = false;
 };
 
-/// Reads the whole dataset. False if the runs hold anything else than its chunks.
-[[nodiscard]] bool read_chunks(const InputFile& file, const ChunkRuns& chunks, PixelType type,
-                               std::span<float> pixels);
-
-/// Replaces a chunk's stored bytes by those of its `count` pixels, for decode(). False if they are damaged.
-[[nodiscard]] bool unpack_chunk(ChunkCoding coding, std::size_t count, std::vector<std::byte>& bytes);
+/// Reads the whole dataset, of `count` pixels. False if the runs hold anything else than its chunks.
+[[nodiscard]] bool read_chunks(const InputFile& file, const ChunkRuns& chunks, NumberType type,
+                               PixelPointer to, std::int64_t count);
 
 }  // namespace imgcache::detail

@@ -57,10 +57,11 @@ herr_t set_allocated(H5FD_t* file, H5FD_mem_t /*kind*/, haddr_t end) {
   return 0;
 }
 
-herr_t read_bytes(H5FD_t* file, H5FD_mem_t /*kind*/, hid_t /*transfer*/, haddr_t at, std::size_t size,
-                  void* to) {
+herr_t read_bytes(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t at, std::size_t size, void* to) {
   return attempt(file, [&](Hdf5Storage& storage) {
-    storage.read_at(static_cast<std::int64_t>(at), {static_cast<std::byte*>(to), size});
+    const auto offset = static_cast<std::int64_t>(at);
+    const std::span bytes(static_cast<std::byte*>(to), size);
+    kind == H5FD_MEM_DRAW ? storage.read_raw_data(offset, bytes) : storage.read_at(offset, bytes);
   });
 }
 

@@ -22,6 +22,8 @@ class Hdf5Storage {
   virtual std::int64_t initial_size() const = 0;
   /// Bytes that were never written read as zeros.
   virtual void read_at(std::int64_t offset, std::span<std::byte> bytes) const = 0;
+  /// For what is not metadata.
+  virtual void read_raw_data(std::int64_t offset, std::span<std::byte> bytes) { read_at(offset, bytes); }
   virtual void write_at(std::int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void resize(std::int64_t bytes) = 0;
 
@@ -40,6 +42,7 @@ class Hdf5Storage {
   }
 
   void keep_failure(const std::exception_ptr& failure) { failure_ = failure_ ? failure_ : failure; }
+  bool has_failed() const { return failure_ != nullptr; }
 
  private:
   std::string path_;

@@ -16,12 +16,16 @@ using Corner = std::vector<hsize_t>;
 
 std::int64_t selected_pixels(hid_t selection) { return checked(H5Sget_select_npoints(selection)); }
 
-/// Its first pixel, if a selection is consecutive whole steps of the slowest axis.
-std::optional<std::int64_t> start_of_run(hid_t selection) {
+/// Nothing unless the selection is a box without gaps.
+std::optional<ArrayPart> box_of(hid_t selection) {
   const auto [first, last] = bounds_of(selection);
-  const hsize_t step = step_of(lengths_of(selection));
-  if (std::cmp_not_equal(selected_pixels(selection), (last[0] - first[0] + 1) * step)) return std::nullopt;
-  return first[0] * step;
+  Lengths counts;
+  for (std::size_t axis = 0; axis < first.size(); ++axis)
+    counts.push_back(static_cast<std::int64_t>(last[axis] - first[axis] + 1));
+  ArrayPart box = ArrayPart::whole(counts, nullptr);
+  for (std::size_t axis = 0; axis < first.size(); ++axis)
+    box.ranges[axis].start = static_cast<std::int64_t>(first[axis]);
+  return box.size() == selected_pixels(selection) ? std::optional(box) : std::nullopt;
 }
 
 void scatter(std::span<const float> values, hid_t place, float* pixels) {
@@ -115,6 +119,8 @@ struct VirtualDataset::Node {
   double mapped_share = 0;
   float fill = 0;
 
+  PixelType type = PixelType::float32;
+  Lengths block{};
   std::shared_ptr<const OpenSource> open{};
 };
 
@@ -130,6 +136,21 @@ VirtualDataset::VirtualDataset(const Hdf5Object& dataset, Hdf5Links& links)
 VirtualDataset::~VirtualDataset() = default;
 
 double VirtualDataset::mapped_share() const { return root_->mapped_share; }
+
+bool VirtualDataset::has_only(PixelType type) const {
+  return std::ranges::all_of(nodes_, [&](const auto& each) {
+    return each.second.get() == root_ || (!each.second->is_virtual && each.second->type == type);
+  });
+}
+
+Lengths VirtualDataset::block() const {
+  const Node* source = root_;
+  while (!source->mappings.empty()) source = source->mappings[0].source;
+  if (source->block.empty()) return {};
+  Lengths block(root_->lengths.size(), 1);
+  std::copy_n(source->block.rbegin(), std::min(block.size(), source->block.size()), block.rbegin());
+  return block;
+}
 
 VirtualDataset::Node& VirtualDataset::add_node(const Hdf5Object& dataset, int depth) {
   std::unique_ptr<Node>& slot = nodes_[dataset.identity()];
@@ -151,6 +172,8 @@ VirtualDataset::Node& VirtualDataset::add_node(const Hdf5Object& dataset, int de
   } else {
     keep_open(node, dataset);
     node.mapped_share = node.open->pixels.stored_share();
+    node.type = node.open->pixels.kept_type();
+    node.block = node.open->pixels.block();
   }
   node.is_checked = true;
   return node;
@@ -248,27 +271,33 @@ void VirtualDataset::plan(Node& node, Hdf5Id wanted, Hdf5Id place, float* pixels
   }
 }
 
-void VirtualDataset::read(std::int64_t first, std::span<float> pixels) {
+void VirtualDataset::read(const ArrayPart& part) {
+  fill_part(NumberType(), part, [&](std::byte* to) {
+    read_floats(part, {reinterpret_cast<float*>(to), static_cast<std::size_t>(part.size())});
+  });
+}
+
+void VirtualDataset::read_floats(const ArrayPart& part, std::span<float> pixels) {
   std::vector<Transfer> transfers;
   with_hdf5(root_->path, [&] {
-    plan(*root_, select_steps(root_->lengths, first, pixels.size()), make_space({pixels.size()}),
-         pixels.data(), transfers);
+    plan(*root_, select_part(make_space(root_->lengths), part), make_space({pixels.size()}), pixels.data(),
+         transfers);
   });
   for (const Transfer& transfer : transfers) {
     const auto source = open(*transfer.source);
     const std::string& path = transfer.source->path;
-    const auto [from, to, count] = with_hdf5(path, [&] {
-      return std::tuple(start_of_run(transfer.wanted), start_of_run(transfer.place),
-                        selected_pixels(transfer.place));
+    auto [from, to, count] = with_hdf5(path, [&] {
+      return std::tuple(box_of(transfer.wanted), box_of(transfer.place), selected_pixels(transfer.place));
     });
     std::vector<float> apart(to ? 0 : count);
-    const std::span<float> part = to ? pixels.subspan(*to, count) : apart;
+    const std::span<float> run = to ? pixels.subspan(to->ranges[0].start, count) : apart;
     if (from) {
-      source->pixels.read(*from, part);  // as fast as from the source itself, and without the lock
+      from->to = run.data();
+      source->pixels.read(*from);  // as fast as from the source itself, and without the lock
     } else {
-      with_hdf5(path, [&] { source->pixels.read_selection(transfer.wanted, part); });
+      with_hdf5(path, [&] { source->pixels.read_selection(transfer.wanted, run); });
     }
-    if (!to) with_hdf5(path, [&] { scatter(part, transfer.place, pixels.data()); });
+    if (!to) with_hdf5(path, [&] { scatter(run, transfer.place, pixels.data()); });
   }
 }
 

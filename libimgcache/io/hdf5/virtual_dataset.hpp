@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/hdf5/links.hpp"
+#include "io/hdf5/pixels.hpp"
 
 namespace imgcache::detail {
 
@@ -23,8 +24,13 @@ class VirtualDataset {
   /// The share of the pixels that have a source.
   double mapped_share() const;
 
-  /// Fills `pixels` from pixel `first` on, in whole steps of the slowest axis. Call it without the lock.
-  void read(std::int64_t first, std::span<float> pixels);
+  /// Whether all sources are kept in this type.
+  bool has_only(PixelType type) const;
+  /// That of the first source, along the last axes.
+  Lengths block() const;
+
+  /// Call it without the lock.
+  void read(const ArrayPart& part);
 
  private:
   struct Node;
@@ -37,6 +43,7 @@ class VirtualDataset {
   std::shared_ptr<const OpenSource> open(Node& node);
   void keep_open(Node& node, const Hdf5Object& dataset);
   void plan(Node& node, Hdf5Id wanted, Hdf5Id place, float* pixels, std::vector<Transfer>& transfers);
+  void read_floats(const ArrayPart& part, std::span<float> pixels);
 
   Hdf5Links& links_;
   std::map<ObjectIdentity, std::unique_ptr<Node>> nodes_;

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "io/file/file_name.hpp"
+#include "io/lists/cryosparc.hpp"
 #include "io/lists/lst_list.hpp"
+#include "io/lists/record_array.hpp"
 #include "io/lists/star_list.hpp"
 #include "io/signature.hpp"
 
@@ -64,6 +66,10 @@ std::optional<ListFormat> list_format_of(const InputFile& file) {
 }
 
 std::shared_ptr<const ImageList> read_image_list(const InputFile& file) {
+  if (is_npy(file)) {
+    auto [text, conversion] = read_cryosparc(file);
+    return std::make_shared<StarList>(std::move(text), std::move(conversion));
+  }
   const auto format = list_format_of(file);
   if (format == ListFormat::star) return std::make_shared<StarList>(TextFile(file));
   return format ? std::make_shared<LstList>(TextFile(file)) : nullptr;

@@ -42,6 +42,13 @@ std::optional<std::string_view> find_remark(const TextFile& list, std::string_vi
 /// Finds the files that a list names.
 ListedPaths paths_of_list(const TextFile& list);
 
+/// Of a list that was made from a file in another format.
+struct Conversion {
+  std::string format;     ///< empty if it was not
+  std::string companion;  ///< a second file that went into it, if any
+  std::vector<std::string> notes{};
+};
+
 /// A text file whose rows name images in other files: STAR or LST. It opens none of those.
 /// Every member may be called from many threads at once.
 class ImageList {
@@ -57,6 +64,11 @@ class ImageList {
   /// `pixel_size` holds where the row has none.
   virtual Assignment assignment(std::int64_t row, std::optional<double> pixel_size) const = 0;
 
+  /// Whether the image's pixels are to be negated.
+  virtual bool is_inverted(std::int64_t /*row*/) const { return false; }
+  virtual bool inverts_any() const { return false; }
+
+  const Conversion& conversion() const { return conversion_; }
   const TextFile& text() const { return text_; }
   std::int64_t size() const { return std::ssize(images_); }
   ListedImage image(std::int64_t row) const { return images_[row]; }
@@ -74,7 +86,8 @@ class ImageList {
   [[noreturn]] void fail(std::int64_t row, const std::string& cause) const { text_.fail(place(row), cause); }
 
  protected:
-  explicit ImageList(TextFile text) : text_(std::move(text)) {}
+  explicit ImageList(TextFile text, Conversion conversion = {})
+      : text_(std::move(text)), conversion_(std::move(conversion)), notes_(conversion_.notes) {}
 
   virtual const char* place(std::int64_t row) const = 0;
   /// `file` points into the text.
@@ -84,6 +97,7 @@ class ImageList {
 
  private:
   TextFile text_;
+  Conversion conversion_;
   std::vector<ListedImage> images_;
   std::vector<std::string_view> files_;
   std::unordered_map<std::string_view, std::int32_t> positions_of_files_;
@@ -96,7 +110,7 @@ enum class ListFormat { star, lst };
 /// By its beginning, or else by its extension.
 std::optional<ListFormat> list_format_of(const InputFile& file);
 
-/// Null if the file is neither STAR nor LST.
+/// Null if the file is neither STAR nor LST, nor cryoSPARC's.
 std::shared_ptr<const ImageList> read_image_list(const InputFile& file);
 
 }  // namespace imgcache::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/file/limits.hpp"
+#include "io/lists/image_list.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -47,7 +48,38 @@ JoinedReader::JoinedReader(const std::vector<std::string>& paths, const OpenOpti
         fmt::format("{} has CTF parameters, but {} has none", first_by_ctf[true], first_by_ctf[false]));
   }
   check_files(rows);
-  complete_info(format, std::move(notes));
+  refuse_companions();
+  complete_info(format, std::move(notes), joined_axes());
+}
+
+/// Their particles would count twice.
+void JoinedReader::refuse_companions() const {
+  for (const File& file : files()) {
+    if (file.damage || !file.member->list) continue;
+    const std::string& companion = file.member->list->list()->conversion().companion;
+    const auto is_it = [&](const File& other) { return is_same_file(companion, other.name); };
+    if (companion.empty() || std::ranges::none_of(files(), is_it)) continue;
+    throw FileError(file.name,
+                    fmt::format("is read together with {} in any case, so name only one of them", companion));
+  }
+}
+
+/// Series go on from file to file. Anything else, such as channels, is repeated for each.
+std::vector<Axis> JoinedReader::joined_axes() const {
+  if (files()[0].damage || files()[0].member->info.axes.empty()) return {};
+  std::vector<Axis> axes = files()[0].member->info.axes;
+  const bool goes_on = axes[0].name == 't' || axes[0].name == 'n';
+  std::int64_t length = 0;
+  for (const File& file : files()) {
+    std::vector<Axis> own = file.damage ? std::vector<Axis>() : file.member->info.axes;
+    if (own.empty() || own[0].name != axes[0].name) return {};
+    length += goes_on ? std::exchange(own[0], axes[0]).length : 1;
+    if (own != axes) return {};
+  }
+  if (!goes_on && std::ranges::count(axes, 'n', &Axis::name) > 0) return {};
+  if (!goes_on) axes.emplace(axes.begin());
+  axes[0] = {axes[0].name, length};
+  return axes;
 }
 
 JoinedReader::Part JoinedReader::part(std::size_t number) const {

@@ -35,6 +35,8 @@ class JoinedReader final : public ListedReader {
   bool optics_vary() const override;
 
  private:
+  void refuse_companions() const;
+  std::vector<Axis> joined_axes() const;
   std::size_t file_of(std::int64_t row) const override;
   std::optional<std::int64_t> position_in_file(std::int64_t row) const override;
   std::string whole_name() const override { return "the inputs"; }

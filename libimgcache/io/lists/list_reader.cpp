@@ -47,7 +47,20 @@ class ListReader final : public ListedReader {
                                   to_string(info().shape)));
     }
     if (star_ != nullptr) note_unknown_pixel_size(notes);
-    complete_info(list_->format(), std::move(notes));
+    const Conversion& conversion = list_->conversion();
+    if (!conversion.companion.empty()) this->stacks().link(conversion.companion);
+    complete_info(conversion.format.empty() ? list_->format() : conversion.format, std::move(notes));
+  }
+
+  PixelType type() const override { return list_->inverts_any() ? PixelType::float32 : ListedReader::type(); }
+
+  void read(std::int64_t first, std::int64_t count, PixelPointer pixels) const override {
+    ListedReader::read(first, count, pixels);
+    const std::int64_t size = info().shape.size();
+    for (std::int64_t row = 0; row < count; ++row) {
+      if (!list_->is_inverted(first + row)) continue;
+      for (float& pixel : std::span(pixels.floats() + row * size, size)) pixel = -pixel;
+    }
   }
 
   std::shared_ptr<const ImageList> list() const override { return list_; }

@@ -87,7 +87,8 @@ void ListedReader::skip_other_shapes(std::optional<double> stated_nx) {
   }
 }
 
-void ListedReader::complete_info(std::string format, std::vector<std::string> notes) {
+void ListedReader::complete_info(std::string format, std::vector<std::string> notes, std::vector<Axis> axes) {
+  info_.axes = std::move(axes);
   info_.format = std::move(format);
   info_.notes = std::move(notes);
   assume_missing_pixel_sizes();
@@ -193,7 +194,16 @@ Header ListedReader::header_of(std::int64_t row, HeaderOf inherited) const {
   return header;
 }
 
-void ListedReader::read(std::int64_t first, std::int64_t count, float* pixels) const {
+PixelType ListedReader::type() const {
+  std::optional<PixelType> type;
+  for (const File& file : files_) {
+    if (!file.damage)
+      type = type.value_or(file.member->type) == file.member->type ? file.member->type : PixelType::float32;
+  }
+  return type.value_or(PixelType::float32);
+}
+
+void ListedReader::read(std::int64_t first, std::int64_t count, PixelPointer pixels) const {
   // File by file, so that a shuffled list opens each just once.
   std::vector<std::int64_t> rows(count);
   std::iota(rows.begin(), rows.end(), first);
@@ -208,11 +218,12 @@ void ListedReader::read(std::int64_t first, std::int64_t count, float* pixels) c
   const std::int64_t size = info_.shape.size();
   for (std::int64_t row = first; row < first + count; ++row) {
     if (unreadable(row))
-      std::fill_n(pixels + (row - first) * size, size, std::numeric_limits<float>::quiet_NaN());
+      std::fill_n(pixels.floats() + (row - first) * size, size, std::numeric_limits<float>::quiet_NaN());
   }
 }
 
-void ListedReader::read_file(std::span<const std::int64_t> rows, std::int64_t first, float* pixels) const {
+void ListedReader::read_file(std::span<const std::int64_t> rows, std::int64_t first,
+                             PixelPointer pixels) const {
   const auto read_runs = [&](std::span<const std::int64_t> some) {
     return attempt(some[0], [&](const Reader& reader) {
       for (std::int64_t run = 0; !some.empty(); some = some.subspan(run)) {

@@ -13,7 +13,8 @@ namespace imgcache::detail {
 class ListedReader : public Reader {
  public:
   const FileInfo& info() const final { return info_; }
-  void read(std::int64_t first, std::int64_t count, float* pixels) const final;
+  PixelType type() const override;
+  void read(std::int64_t first, std::int64_t count, PixelPointer pixels) const override;
   Header header(std::int64_t row) const final { return header_of(row, &Reader::header); }
   Header optics(std::int64_t row) const final { return header_of(row, &Reader::optics); }
   bool mixes_pixel_sizes() const override { return files_mix_; }
@@ -62,7 +63,7 @@ class ListedReader : public Reader {
   /// Fails for the first file that is damaged or of another shape, unless those are skipped. Then the shape
   /// is that of most rows, among those `stated_nx` wide if there are any.
   void check_files(std::int64_t rows, std::optional<double> stated_nx = std::nullopt);
-  void complete_info(std::string format, std::vector<std::string> notes);
+  void complete_info(std::string format, std::vector<std::string> notes, std::vector<Axis> axes = {});
 
  private:
   using HeaderOf = Header (Reader::*)(std::int64_t) const;
@@ -73,7 +74,7 @@ class ListedReader : public Reader {
   void gather_notes();
 
   Header header_of(std::int64_t row, HeaderOf inherited) const;
-  void read_file(std::span<const std::int64_t> rows, std::int64_t first, float* pixels) const;
+  void read_file(std::span<const std::int64_t> rows, std::int64_t first, PixelPointer pixels) const;
   /// Returns the failure of `work` if it is to be skipped, and throws it otherwise.
   template <class Work>
   std::optional<std::string> attempt(std::int64_t row, Work work) const;

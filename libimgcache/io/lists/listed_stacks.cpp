@@ -62,7 +62,7 @@ ListedStacks::Member& ListedStacks::add(const std::string& path, Sections sectio
       Member{std::filesystem::absolute(path), *state, FileInUse(state->identity), sections, naming});
   Member& member = place->second;
   if (is_new) {
-    files_.insert(std::filesystem::absolute(name.file));
+    link(name.file);
     open(member, path);
   }
   check_depth(member.depth);  // a known list may have been met higher up
@@ -86,6 +86,7 @@ void ListedStacks::open(Member& member, const std::string& path) {
   if (!opened) return;
 
   member.info = opened->info();
+  member.type = opened->type();
   member.mixes_pixel_sizes = opened->mixes_pixel_sizes();
   member.optics_vary = opened->optics_vary();
   if (const std::int64_t count = member.info.count; count > 0 && opened->index(count - 1) != count - 1) {
@@ -99,7 +100,7 @@ void ListedStacks::open(Member& member, const std::string& path) {
   // The end of a truncated file.
   for (std::int64_t position = member.info.count; position-- > 0 && opened->unreadable(position);)
     mark_damaged(member, position, opened->damage(position).value_or(""));
-  for (const std::string& linked : opened->linked_files()) files_.insert(std::filesystem::absolute(linked));
+  for (const std::string& linked : opened->linked_files()) link(linked);
   keep_open(member, std::move(opened));
 }
 
@@ -107,7 +108,10 @@ std::shared_ptr<const Reader> ListedStacks::open_file(const Member& member, cons
   OpenOptions options = options_;
   options.volume = member.sections == Sections::volume;
   if (options.volume) options.stack = false;
-  if (member.naming == Naming::by_list) options.tiff_rows = TiffRows::bottom;
+  if (member.naming == Naming::by_list) {
+    options.tiff_rows = TiffRows::bottom;
+    options.axes_if_untold = true;
+  }
   return open_listed_reader(path, options, member.sections == Sections::stack, *this);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <filesystem>
 #include <list>
 #include <map>
 #include <memory>
@@ -37,6 +38,7 @@ class ListedStacks {
     Naming naming = Naming::by_user;
     std::optional<FileError> failure;  ///< why it could not be opened; then at most its count is known
     FileInfo info;
+    PixelType type = PixelType::float32;
     bool mixes_pixel_sizes = false;
     bool optics_vary = true;
     int depth = 0;                         ///< of lists: 0 for a stack, 1 for a list of stacks
@@ -59,6 +61,8 @@ class ListedStacks {
   /// Reads a file's header, unless it is known. Only while the lists are being opened.
   Member& add(const std::string& path, Sections sections, Naming naming);
 
+  /// A file that goes into a list, but holds no images.
+  void link(const std::string& path) { files_.insert(std::filesystem::absolute(path)); }
   /// Every file that was added, and those that they link to.
   std::vector<std::string> files() const { return {files_.begin(), files_.end()}; }
 

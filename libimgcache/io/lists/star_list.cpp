@@ -38,6 +38,7 @@ constexpr std::array<std::string_view, field_count> field_labels = {"rlnOpticsGr
                                                                     "rlnCtfDataArePhaseFlipped",
                                                                     "rlnCtfDataAreCtfPremultiplied",
                                                                     "rlnCtfDataAreCtfCorrected",
+                                                                    "imgcacheReadInverted",
                                                                     "rlnClassNumber",
                                                                     "rlnAngleRot",
                                                                     "rlnAngleTilt",
@@ -69,7 +70,7 @@ double read_value(const TextFile& file, StarField field, std::string_view value)
     file.fail(value.data(),
               fmt::format("{} is {}, which is not {}", label_of(field), excerpt(value), wanted));
   };
-  if (field == Field::phase_flipped || field == Field::premultiplied || field == Field::corrected) {
+  if (field >= Field::phase_flipped && field <= Field::inverted) {
     const auto flag = to_flag(unquoted(value));
     if (!flag) refuse("0 or 1");
     return *flag ? 1 : 0;
@@ -98,13 +99,28 @@ std::string_view label_of(StarField field) { return field_labels[static_cast<std
 
 std::vector<StarField> fields_in_headers() {
   using enum StarField;
-  return {optics_group,        pixel_size,    plain_pixel_size,
-          detector_pixel_size, magnification, box,
-          dimensionality,      voltage,       spherical_aberration,
-          amplitude_contrast,  defocus_u,     defocus_v,
-          defocus_angle,       phase_shift,   phase_flipped,
-          premultiplied,       corrected,     origin_x_angstroms,
-          origin_y_angstroms,  origin_x,      origin_y};
+  return {optics_group,
+          pixel_size,
+          plain_pixel_size,
+          detector_pixel_size,
+          magnification,
+          box,
+          dimensionality,
+          voltage,
+          spherical_aberration,
+          amplitude_contrast,
+          defocus_u,
+          defocus_v,
+          defocus_angle,
+          phase_shift,
+          phase_flipped,
+          premultiplied,
+          corrected,
+          origin_x_angstroms,
+          origin_y_angstroms,
+          origin_x,
+          origin_y,
+          inverted};
 }
 
 std::optional<double> StarRow::stated_pixel_size() const {
@@ -174,7 +190,7 @@ std::optional<Pose> StarRow::pose(std::optional<double> fallback) const {
   return Pose{wrap_degrees(-psi), cos * x + sin * y, cos * y - sin * x};
 }
 
-StarList::StarList(TextFile file) : ImageList(std::move(file)) {
+StarList::StarList(TextFile file, Conversion conversion) : ImageList(std::move(file), std::move(conversion)) {
   std::vector<StarTable> tables = read_star_tables(text());
   for (const StarTable& table : tables) {
     const auto value_of = [&](std::string_view label) {
@@ -213,11 +229,18 @@ void StarList::choose_table(std::vector<StarTable>& tables) {
     other_tables_ = std::move(tables);
     return;
   }
-  const auto is_of_tomograms = [](const StarTable& table) {
-    return std::ranges::any_of(table.labels,
-                               [](auto label) { return starts_ignoring_case(label, "rlnTomo"); });
+  const auto has_labels_of = [&](std::string_view prefix) {
+    return std::ranges::any_of(tables, [&](const StarTable& table) {
+      return std::ranges::any_of(table.labels,
+                                 [&](auto label) { return starts_ignoring_case(label, prefix); });
+    });
   };
-  if (std::ranges::any_of(tables, is_of_tomograms))
+  if (has_labels_of("cisTEM")) {
+    throw FileError(text().path(),
+                    "is in cisTEM's STAR format, which names no images and is not read; cisTEM's "
+                    "export of a refinement package to RELION converts it");
+  }
+  if (has_labels_of("rlnTomo"))
     throw FileError(text().path(), "is part of a RELION tomography set, and names no particles' images");
   throw FileError(text().path(),
                   "names no images: no table has the column rlnImageName or rlnReferenceImage");
@@ -300,6 +323,10 @@ void StarList::check_rows() {
     const StarRow numbers = read_row(row, &name);
     add_named_image(name);
     if (row == 0) note_gaps(numbers);
+    if (numbers[Field::inverted] == 1) {
+      inverted_.resize(table_.rows.size());
+      inverted_[row] = true;
+    }
 
     if (const auto ctf = numbers.ctf()) {
       if (ctf->voltage <= 0) fail(row, fmt::format("rlnVoltage is {}, but must be positive", ctf->voltage));

@@ -29,6 +29,7 @@ enum class StarField : std::uint8_t {
   phase_flipped,
   premultiplied,
   corrected,
+  inverted,  ///< ours, for cryoSPARC's sign
   class_number,
   rot,
   tilt,
@@ -44,7 +45,7 @@ enum class StarField : std::uint8_t {
 /// The remark that lists the references' class numbers, where they are not 1, 2, 3 and so on.
 constexpr std::string_view class_numbers_remark = "class numbers";
 
-/// Those of the optics, the CTF and the origin, which a header holds in its own form.
+/// Those of the optics, the CTF, the origin and the sign, which an image that was read holds in its own form.
 std::vector<StarField> fields_in_headers();
 
 /// Such as "rlnDefocusU".
@@ -77,12 +78,14 @@ class StarRow {
 /// from the text when they are needed.
 class StarList final : public ImageList {
  public:
-  explicit StarList(TextFile file);
+  explicit StarList(TextFile file, Conversion conversion = {});
 
   const char* format() const override { return "star"; }
   bool inherits_headers() const override { return false; }
   void describe(std::int64_t row, Header& header) const override;
   Assignment assignment(std::int64_t row, std::optional<double> fallback) const override;
+  bool is_inverted(std::int64_t row) const override { return inverts_any() && inverted_[row]; }
+  bool inverts_any() const override { return !inverted_.empty(); }
 
   const StarTable& table() const { return table_; }
   const std::vector<StarTable>& optics_tables() const { return optics_tables_; }
@@ -129,6 +132,7 @@ class StarList final : public ImageList {
   std::vector<StarTable> optics_tables_;
   std::vector<StarTable> other_tables_;
   bool lists_tilts_ = false;
+  std::vector<bool> inverted_;                       ///< empty if no row is
   std::map<std::int64_t, std::int64_t> references_;  ///< by class number, where a remark gives them
   std::map<double, OpticsGroup> optics_;
   std::optional<double> model_pixel_size_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace imgcache::detail {
 namespace {
@@ -141,6 +142,31 @@ void StarTable::refuse_row(std::int64_t row, std::size_t count) const {
   file->fail(rows[row],
              fmt::format("has {} value{}, but its table has {} columns{}", count, count == 1 ? "" : "s",
                          labels.size(), count > labels.size() ? "; a value with spaces needs quotes" : ""));
+}
+
+std::string star_value(std::string_view text, const std::string& path) {
+  const auto starts_with = [&](std::string_view word) { return starts_ignoring_case(text, word); };
+  constexpr std::array reserved = {"\"", "'", "_", ";", "$", "data_", "loop_", "stop_", "save_", "global_"};
+  if (text.find_first_of("\r\n") != std::string_view::npos)
+    throw FileError(path, "STAR cannot hold a value with a line's end");
+  if (!text.empty() && text.find_first_of(" \t#") == std::string_view::npos &&
+      std::ranges::none_of(reserved, starts_with))
+    return std::string(text);
+  // Some readers end a value at any quote of its kind, and the others only at one before a space.
+  for (const std::string_view ending : {"\"", "'", "\" ", "' "}) {
+    if (text.find(ending) == std::string_view::npos) return fmt::format("{0}{1}{0}", ending[0], text);
+  }
+  throw FileError(path, "STAR cannot hold a value with both kinds of quotes before spaces");
+}
+
+std::string star_image_name(const std::string& file, std::int64_t number) {
+  return star_value(fmt::format("{:06}@{}", number + 1, file), file);
+}
+
+std::string star_loop_header(const std::vector<std::string_view>& labels) {
+  std::string text = "loop_\n";
+  for (std::size_t i = 0; i < labels.size(); ++i) text += fmt::format("_{} #{}\n", labels[i], i + 1);
+  return text;
 }
 
 bool begins_star_block(std::string_view line) {

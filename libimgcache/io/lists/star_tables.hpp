@@ -48,6 +48,15 @@ struct StarTable {
   [[noreturn]] void refuse_row(std::int64_t row, std::size_t count) const;
 };
 
+/// In quotes, if STAR would take the text for a label, a keyword, a comment or several values. An error names
+/// `path`.
+std::string star_value(std::string_view text, const std::string& path);
+
+/// "000001@file" for the number 0.
+std::string star_image_name(const std::string& file, std::int64_t number);
+
+std::string star_loop_header(const std::vector<std::string_view>& labels);
+
 /// Whether a line is the "data_NAME" that begins a block.
 bool begins_star_block(std::string_view line);
 

@@ -96,8 +96,9 @@ struct RunOptions {
   /// `force` also replaces other producers' files in an output folder or beside an output. The job sets
   /// `producer` to its own name.
   WriteOptions write{};
-  bool resume = false;  ///< align and classify go on from their checkpoint, if there is one
-  std::string stats{};  ///< a file for the caches' counters, as JSON
+  bool same_type = false;  ///< gives `write` the pixel type of the main input
+  bool resume = false;     ///< align and classify go on from their checkpoint, if there is one
+  std::string stats{};     ///< a file for the caches' counters, as JSON
   std::vector<std::string> command_line{};  ///< the words that started the job, for a report to show
 
   /// Called on the caller's thread of rank 0, at each change and several times a second in between. It may

@@ -32,7 +32,7 @@ struct Counters {
   std::int64_t host_bytes = 0;    ///< of images in host memory
   std::int64_t peak_host_bytes = 0;
   std::int64_t bytes_written_to_disk = 0;
-  std::int64_t bytes_read = 0;  ///< of pixels, as float32, from their files and the spill file
+  std::int64_t bytes_read = 0;  ///< of pixels, as the cache keeps them, from their files and the spill file
 };
 
 /// What on_spill is told.

@@ -44,6 +44,7 @@ struct ExportOptions {
   /// Nothing for pixels on the host. For the GPU, the consumer's stream, numbered as in DLPack: a
   /// cudaStream_t, 1 for the legacy default stream, or -1 if the consumer orders its work itself.
   std::optional<std::intptr_t> stream{};
+  bool as_stored = false;  ///< as read_gpu_stored() gives them; not for writing
 };
 
 /// A guard for an array of another library. It may outlive the context, the cache and the consumer's stream,
@@ -56,8 +57,10 @@ class [[nodiscard]] Export {
   Export& operator=(const Export&) = delete;
   ~Export();
 
-  float* data() const&;
-  float* data() const&& = delete;
+  /// float32, unless they were asked for as stored.
+  PixelType type() const;
+  void* data() const&;
+  void* data() const&& = delete;
 
  private:
   struct State;

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <imgcache/core/header.hpp>
+#include <imgcache/core/pixel_type.hpp>
 #include <imgcache/core/shape.hpp>
 #include <imgcache/device/filter.hpp>
 #include <memory>
 #include <vector>
 
-// A guard is for one thread at a time. Its accessors check no index, and only headers() can throw.
+// A guard is for one thread at a time. Its accessors check no index, and only headers() and as() can throw.
 
 namespace imgcache {
 
@@ -23,7 +24,8 @@ struct GuardData {
   Shape shape;
   Domain domain = Domain::real;
   std::int64_t count = 0;
-  float* data = nullptr;
+  PixelType type = PixelType::float32;
+  float* data = nullptr;  ///< of that type
   cudaArray* array = nullptr;
   unsigned long long texture = 0;
 };
@@ -41,9 +43,9 @@ class Guard {
   Domain domain() const { return fields_.domain; }
   /// The number of images.
   std::int64_t count() const { return fields_.count; }
-  /// Floats from one image to the next.
+  /// Numbers from one image to the next.
   std::int64_t stride() const { return stored_shape(shape(), domain()).size(); }
-  /// Floats in all.
+  /// Numbers in all.
   std::int64_t size() const { return count() * stride(); }
   /// Copies, one for each image.
   const std::vector<Header> headers() const;
@@ -85,6 +87,26 @@ class [[nodiscard]] GpuGuard : public Guard {
 
   T* data() const& { return fields().data; }
   T* data() const&& = delete;
+};
+
+/// Pixels to read in the type in which they are kept, on the host or on the device.
+class [[nodiscard]] StoredGuard : public Guard {
+ public:
+  using Guard::Guard;
+
+  PixelType type() const { return fields().type; }
+  const void* data() const& { return fields().data; }
+  /// Throws InvalidArgument unless T is their type.
+  template <class T>
+  const T* as() const& {
+    if (pixel_type_of<T>() == type()) return static_cast<const T*>(data());
+    throw InvalidArgument(std::string("the pixels are ") + to_string(type()) + ", not " +
+                          to_string(pixel_type_of<T>()));
+  }
+
+  const void* data() const&& = delete;
+  template <class T>
+  const T* as() const&& = delete;
 };
 
 /// An image as a texture of floats with the image's rank. Coordinates are in pixels, with the first pixel's

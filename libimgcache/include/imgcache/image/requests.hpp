@@ -17,6 +17,7 @@ struct AnyRequest {
   Place place = Place::gpu;
   Access access = Access::read;
   Filter filter = Filter::point;
+  bool as_stored = false;
 };
 
 /// An Image or a Stack to write. Not a temporary Image, such as `stack[i]`, whose pixels nobody could see.
@@ -39,7 +40,8 @@ struct [[nodiscard]] Request {
 };
 
 // `target` is an Image, or a Stack for one pointer over all of its images. A range that spans several of the
-// stack's chunks is gathered, so it needs room twice; the batches of Stack::for_each_batch() never do.
+// stack's chunks is gathered, so it needs room twice; the batches of Stack::for_each_batch() never do. Narrow
+// pixels that are read are widened into room of the guard's own, and a write widens their chunk for good.
 
 inline Request<GpuGuard<const float>> read_gpu(std::variant<Image, Stack> target) {
   return {{std::move(target), detail::Place::gpu, detail::Access::read}};
@@ -64,6 +66,15 @@ inline Request<CpuGuard<float>> modify_cpu(detail::Written target) {
 
 inline Request<CpuGuard<float>> overwrite_cpu(detail::Written target) {
   return {{std::move(target.target), detail::Place::cpu, detail::Access::overwrite}};
+}
+
+/// In Stack::stored_type(), so nothing is widened.
+inline Request<StoredGuard> read_gpu_stored(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::gpu, detail::Access::read, Filter::point, true}};
+}
+
+inline Request<StoredGuard> read_cpu_stored(std::variant<Image, Stack> target) {
+  return {{std::move(target), detail::Place::cpu, detail::Access::read, Filter::point, true}};
 }
 
 inline Request<TextureGuard> read_texture(Image image, Filter filter = Filter::point) {

@@ -11,7 +11,8 @@
 namespace imgcache {
 
 /// The images at these positions, in that order, and as often as they are named. Of a stack that the device
-/// cannot hold, only those are read. Throws InvalidArgument for a position out of range.
+/// cannot hold, only those are read. Narrow pixels stay narrow. Throws InvalidArgument for a position out of
+/// range.
 Stack select(Context& context, const Stack& images, const std::vector<std::int64_t>& positions);
 
 enum class HeaderReading {

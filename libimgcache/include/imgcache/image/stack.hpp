@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <imgcache/core/axes.hpp>
+#include <imgcache/core/pixel_type.hpp>
 #include <imgcache/image/image.hpp>
 #include <iterator>
 #include <memory>
@@ -24,6 +26,8 @@ class Stack {
   Stack(Cache& cache, Shape shape, std::int64_t count, Domain domain = Domain::real);
   /// A copy of `pixels`, on the host: a whole number of images, one after another.
   Stack(Cache& cache, Shape shape, std::span<const float> pixels, Domain domain = Domain::real);
+  /// The same for pixels of any type, in which they are kept until they are written.
+  Stack(Cache& cache, Shape shape, std::span<const std::byte> pixels, PixelType type);
   /// A read-only stack of one, which shares the image's pixels.
   Stack(const Image& image);  // NOLINT(google-explicit-constructor)
 
@@ -39,6 +43,15 @@ class Stack {
   Shape shape() const;
   Domain domain() const;
   bool writable() const;
+  /// The narrow type in which all of its pixels are kept, or else float32.
+  PixelType stored_type() const;
+
+  /// How its images are arranged, the slowest axis first. A plain stack has the one axis n. Results and
+  /// slices keep the axes as far as they hold.
+  std::vector<Axis> axes() const;
+  /// A read-only view with other axes. Throws InvalidArgument unless they fit its size and have distinct
+  /// names.
+  Stack with_axes(std::vector<Axis> axes) const;
 
   /// A view of one image. Its pixels follow the stack until its own first write, which detaches it.
   Image operator[](std::int64_t position) const;

@@ -8,13 +8,15 @@
 #include <string>
 #include <vector>
 
-// EMAN HDF, plain HDF5 (also as "file.h5:/dataset"), MRC, SPIDER and TIFF. RELION's STAR files and EMAN's
-// lists are read as stacks of the images that they name. Everything here throws FileError, which names the
-// file and the cause. Any thread may open files; a StackWriter is for one at a time.
+// EMAN HDF, plain HDF5 (also as "file.h5:/dataset"), MRC, SPIDER and TIFF. RELION's STAR files, cryoSPARC's
+// .cs files and EMAN's lists are read as stacks of the images that they name. Everything here throws
+// FileError, which names the file and the cause. Any thread may open files; a StackWriter is for one at a
+// time.
 
 namespace imgcache {
 
-/// A lazy view of a file: only the header is read now, or a list and the headers of its stacks.
+/// A lazy view of a file: only the header is read now, or a list and the headers of its stacks. The name of
+/// a dataset, or of a TIFF or MRC file, may end in one of NumPy's slices, as in "cells.tif[::2, 1]".
 /// The cache's `log` gets what had to be assumed, and what `skip_bad` skips, now or when reading shows it.
 Stack open_stack(Cache& cache, const std::string& path, const OpenOptions& options = {});
 
@@ -33,6 +35,9 @@ class StackWriter {
   StackWriter& operator=(StackWriter&&) noexcept;
   ~StackWriter();
 
+  /// Those of all images to come, which plain HDF5 and TIFF keep if the count fits them in the end. By
+  /// default, those of the first stack that is added. Throws InvalidArgument once an image was added.
+  void set_axes(const std::vector<Axis>& axes);
   /// Adds real images of the shape of those before, or throws InvalidArgument. They may be changed or dropped
   /// as soon as this returns.
   void append(const Stack& images);

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "io/pixel_type.hpp"
+#include "core/number_type.hpp"
 
 namespace imgcache::detail {
 
@@ -16,6 +16,11 @@ void decode_halves_with_f16c(const std::byte* stored, float* pixels, std::size_t
     std::memcpy(&bits, stored + i * sizeof(bits), sizeof(bits));
     pixels[i] = imath_half_to_float(bits);
   }
+}
+
+void encode_halves_with_f16c(const float* pixels, std::uint16_t* halves, std::size_t count) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) halves[i] = imath_float_to_half(pixels[i]);
 }
 
 }  // namespace imgcache::detail

@@ -33,6 +33,12 @@ class TiffInput {
     return value;
   }
 
+  /// Empty if it is absent.
+  std::string_view text(std::uint32_t tag) const {
+    const char* value = field<const char*>(tag);
+    return value != nullptr ? value : "";
+  }
+
   /// Throws what went wrong in libtiff's last call; `what` is such as "page 3".
   [[noreturn]] void fail(const std::string& what) const;
 

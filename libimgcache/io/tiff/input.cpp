@@ -1,4 +1,4 @@
-#include "io/formats/tiff_input.hpp"
+#include "io/tiff/input.hpp"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,7 @@
-#include "io/file/gzip_content.hpp"
+#include "io/file/compressed_content.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -12,66 +11,13 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr std::size_t gzip_piece_bytes = 256_KiB;
-
-/// Inflates a file from its start, member after member.
-class GzipStream {
- public:
-  GzipStream(const Descriptor& file, const std::string& path) : file_(file), path_(path) {
-    constexpr int gzip_wrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
-  }
-  GzipStream(const GzipStream&) = delete;
-  GzipStream& operator=(const GzipStream&) = delete;
-  ~GzipStream() { inflateEnd(&stream_); }
-
-  /// Fills `bytes` unless the last member ends first, and returns how many there were.
-  std::size_t read(std::span<std::byte> bytes) {
-    stream_.next_out = reinterpret_cast<Bytef*>(bytes.data());
-    stream_.avail_out = static_cast<uInt>(bytes.size());
-    while (stream_.avail_out > 0 && !ended_) {
-      if (stream_.avail_in == 0) refill();
-      const int status = inflate(&stream_, Z_NO_FLUSH);
-      if (status == Z_STREAM_END) {
-        next_member();
-      } else if (status == Z_BUF_ERROR) {
-        throw FileError(path_, "is truncated: its gzip stream ends early");
-      } else if (status != Z_OK) {
-        throw FileError(path_, fmt::format("has a damaged gzip stream: {}",
-                                           stream_.msg != nullptr ? stream_.msg : zError(status)));
-      }
-    }
-    return bytes.size() - stream_.avail_out;
-  }
-
- private:
-  void refill() {
-    stream_.avail_in = static_cast<uInt>(file_.read_at(offset_, input_, path_));
-    stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
-    offset_ += stream_.avail_in;
-  }
-
-  /// As gzip does, passes over whatever else follows a member, such as a tape's padding.
-  void next_member() {
-    std::array<std::byte, 2> magic{};
-    file_.read_at(offset_ - stream_.avail_in, magic, path_);
-    ended_ = magic != std::array{std::byte{0x1f}, std::byte{0x8b}};
-    inflateReset(&stream_);
-  }
-
-  const Descriptor& file_;
-  const std::string& path_;
-  z_stream stream_{};
-  std::vector<std::byte> input_ = std::vector<std::byte>(gzip_piece_bytes);
-  std::int64_t offset_ = 0;
-  bool ended_ = false;
-};
+constexpr std::size_t unpacked_piece_bytes = 256_KiB;
 
 Descriptor open_nameless(const std::string& folder) {
   Descriptor file(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
   if (file) return file;
   // Network file systems have no unnamed files, but an open file outlives its name there too.
-  std::string name = folder + "/.imgcache-gzip-XXXXXX";
+  std::string name = folder + "/.imgcache-unpacked-XXXXXX";
   file = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
   if (file) ::unlink(name.c_str());
   return file;
@@ -90,15 +36,22 @@ bool write_whole(const Descriptor& file, std::int64_t offset, std::span<const st
 
 }  // namespace
 
-GzipContent::GzipContent(const Descriptor& file, std::int64_t file_bytes, std::string path)
-    : file_(file), file_bytes_(file_bytes), path_(std::move(path)), beginning_(beginning_bytes + 1) {
+CompressedContent::CompressedContent(const Compression& compression, const Descriptor& file,
+                                     std::int64_t file_bytes, std::string path)
+    : compression_(compression),
+      file_(file),
+      file_bytes_(file_bytes),
+      path_(std::move(path)),
+      beginning_(beginning_bytes + 1) {
   // The one byte more tells whether this is all.
-  bytes_held_ = static_cast<std::int64_t>(GzipStream(file_, path_).read(beginning_));
+  bytes_held_ = static_cast<std::int64_t>(Decompressor(compression_, file_, path_).read(beginning_));
   if (bytes_held_ <= beginning_bytes) size_ = bytes_held_;
   beginning_.resize(std::min(bytes_held_, beginning_bytes));
 }
 
-bool GzipContent::holds(std::int64_t bytes) const {
+bool CompressedContent::holds(std::int64_t bytes) const {
+  if (bytes <= std::ssize(beginning_)) return true;
+  if (!compression_.is_gzip()) return bytes <= size();
   constexpr std::int64_t best_deflate_ratio = 1032;
   const std::lock_guard lock(mutex_);
   if (size_) return bytes <= *size_;
@@ -106,8 +59,8 @@ bool GzipContent::holds(std::int64_t bytes) const {
   if (bytes / best_deflate_ratio > file_bytes_) return false;
   if (trailer_states(bytes)) return true;
 
-  GzipStream stream(file_, path_);
-  std::vector<std::byte> piece(gzip_piece_bytes);
+  Decompressor stream(compression_, file_, path_);
+  std::vector<std::byte> piece(unpacked_piece_bytes);
   for (bytes_held_ = 0; bytes_held_ < bytes && !size_;) {
     const std::size_t got = stream.read(piece);
     bytes_held_ += static_cast<std::int64_t>(got);
@@ -117,7 +70,7 @@ bool GzipContent::holds(std::int64_t bytes) const {
 }
 
 /// A file ends with the size of its last member, modulo 2^32.
-bool GzipContent::trailer_states(std::int64_t bytes) const {
+bool CompressedContent::trailer_states(std::int64_t bytes) const {
   std::array<std::byte, 4> trailer{};
   file_.read_at(file_bytes_ - std::ssize(trailer), trailer, path_);
   std::uint32_t stated = 0;
@@ -126,7 +79,7 @@ bool GzipContent::trailer_states(std::int64_t bytes) const {
   return stated == static_cast<std::uint32_t>(bytes);
 }
 
-std::size_t GzipContent::read_at(std::int64_t offset, std::span<std::byte> bytes) const {
+std::size_t CompressedContent::read_at(std::int64_t offset, std::span<std::byte> bytes) const {
   if (std::ssize(bytes) <= std::ssize(beginning_) - offset) {
     std::copy_n(beginning_.begin() + offset, bytes.size(), bytes.begin());
     return bytes.size();
@@ -134,12 +87,12 @@ std::size_t GzipContent::read_at(std::int64_t offset, std::span<std::byte> bytes
   return inflated().read_at(offset, bytes, path_);
 }
 
-std::int64_t GzipContent::size() const {
+std::int64_t CompressedContent::size() const {
   inflated();
   return *size_;
 }
 
-const Descriptor& GzipContent::inflated() const {
+const Descriptor& CompressedContent::inflated() const {
   const std::lock_guard lock(mutex_);
   try {
     if (!inflated_ && !failure_) inflated_ = inflate_to_file();
@@ -150,17 +103,17 @@ const Descriptor& GzipContent::inflated() const {
   return inflated_;
 }
 
-Descriptor GzipContent::inflate_to_file() const {
+Descriptor CompressedContent::inflate_to_file() const {
   // Not /tmp, which is often memory.
   const char* chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-  const std::string failure = fmt::format("cannot be inflated into {} (TMPDIR chooses the folder)", folder);
+  const std::string failure = fmt::format("cannot be unpacked into {} (TMPDIR chooses the folder)", folder);
   Descriptor inflated = open_nameless(folder);
   if (!inflated) throw_errno(path_, failure.c_str());
 
-  GzipStream stream(file_, path_);
-  std::vector<std::byte> piece(gzip_piece_bytes);
-  const std::vector<std::byte> zeros(gzip_piece_bytes);
+  Decompressor stream(compression_, file_, path_);
+  std::vector<std::byte> piece(unpacked_piece_bytes);
+  const std::vector<std::byte> zeros(unpacked_piece_bytes);
   std::int64_t size = 0;
   while (const std::size_t got = stream.read(piece)) {
     const bool is_hole = std::equal(piece.data(), piece.data() + got, zeros.data());

@@ -1,0 +1,106 @@
+#include "io/array/array_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <imgcache/core/bytes.hpp>
+
+#include "core/workers.hpp"
+#include "io/array/slabs.hpp"
+#include "io/format_list.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+class ArrayReader final : public Reader {
+ public:
+  ArrayReader(ArrayFile file, std::string_view slice, const OpenOptions& options)
+      : source_(std::move(file.source)),
+        view_(source_->lengths(), file.labels, slice, options),
+        block_(source_->block().empty() ? view_.close_together() : source_->block()),
+        slabs_(*source_, view_, block_),
+        info_(std::move(file.info)) {
+    info_.count = view_.count();
+    info_.shape = view_.shape();
+    info_.axes = view_.axes();
+    info_.pixel_size = view_.pixel_size()[0];
+    std::ranges::copy(view_.notes(), std::back_inserter(info_.notes));
+    header_ = common_header(info_);
+    add_other_pixel_sizes();
+    for (const auto& [key, value] : slice.empty() ? file.header : Header()) header_.set(key, value);
+    shares_blocks_ = slabs_.around(0).count > 1 || (info_.count > 1 && slabs_.around(1).count > 1);
+  }
+
+  const FileInfo& info() const override { return info_; }
+  PixelType type() const override { return source_->type(); }
+  bool optics_vary() const override { return false; }
+  Header header(std::int64_t /*position*/) const override { return header_; }
+  std::vector<std::string> linked_files() const override { return source_->linked_files(); }
+  std::int64_t images_stored_together() const override { return slabs_.around(0).count; }
+
+  std::optional<PlainPixels> plain_pixels() const override {
+    return view_.is_all_in_order() ? source_->plain_pixels() : std::nullopt;
+  }
+
+  std::optional<std::string> damage(std::int64_t position) const override {
+    return source_->damage(view_.parts_of({position, 1}, {nullptr, PixelType::uint8})[0]);
+  }
+
+  void read(std::int64_t first, std::int64_t count, PixelPointer to) const override {
+    if (!shares_blocks_) return read_directly({first, count}, to);
+    for (ImageRun run{first, 0}; run.end() < first + count; to = to + run.count * info_.shape.size()) {
+      const ImageRun slab = slabs_.around(run.end());
+      run = {run.end(), std::min(slab.end(), first + count) - run.end()};
+      run.count == slab.count ? read_directly(run, to) : slabs_.read(run, to);
+    }
+  }
+
+ private:
+  void add_other_pixel_sizes() {
+    const auto [x, y, z] = view_.pixel_size();
+    const auto differs = [&](std::optional<double> size) {
+      return info_.pixel_size && size && std::abs(*size / *info_.pixel_size - 1) > 1e-3;
+    };
+    if (z && differs(z) && info_.shape.nz > 1) header_.set("apix_z", *z);
+    if (!x || !y || !differs(y)) return;
+    header_.set("apix_y", *y);
+    info_.notes.push_back(fmt::format(
+        "pixels measure {:.4g} along x and {:.4g} along y; where one size is needed, the first is used", *x,
+        *y));
+  }
+
+  void read_directly(ImageRun images, PixelPointer to) const {
+    if (images.count * info_.shape.size() * size_of(to.type) <= 1_MiB) {
+      for (const ArrayPart& part : view_.parts_of(images, to)) source_->read(part);
+      return;
+    }
+    const std::vector<ArrayPart> tasks = tasks_of(view_, block_, images, to);
+    Workers::share(std::ssize(tasks), 1, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t task = begin; task < end; ++task) source_->read(tasks[task]);
+    });
+  }
+
+  std::unique_ptr<const ArraySource> source_;
+  ArrayView view_;
+  Lengths block_;
+  Slabs slabs_;
+  bool shares_blocks_ = false;
+  FileInfo info_;
+  Header header_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_array_reader(ArrayFile file, std::string_view slice,
+                                          const OpenOptions& options) {
+  parse_axes(options.axes);
+  const std::string path = file.path;
+  try {
+    return std::make_unique<ArrayReader>(std::move(file), slice, options);
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    throw FileError(path, error.what());
+  }
+}
+
+}  // namespace imgcache::detail

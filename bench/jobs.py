@@ -25,6 +25,7 @@ FILE_WORKLOADS = {
     "eman_first": "eman_h5dread",
     "eman_later": "eman_h5dread",
     "deflated": "deflated_one_thread",
+    "deflated_later": "deflated",
     "file_uint8": "file_float32",
     "tiff_lzw": "tiff_lzw_one_thread",
     "tiff_deflated": "tiff_deflated_one_thread",

@@ -5,34 +5,25 @@ Usage: train_loop.py PARTICLES [EPOCHS]
 """
 
 import sys
-from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import nn
 
 import imgcache
 
 
-def shuffled_batches(stack: imgcache.Stack, size: int, random: np.random.Generator) -> Iterator[torch.Tensor]:
-    order = random.permutation(len(stack))
-    for first in range(0, len(order), size):
-        # One kernel gathers the batch on the device, and PyTorch takes that memory as it is.
-        yield torch.from_dlpack(stack[order[first : first + size]])
-
-
 def main(path: str, epochs: str = "5") -> None:
     particles = imgcache.open_stack(path)
     torch.manual_seed(1)
-    random = np.random.default_rng(1)
     model = nn.Sequential(nn.Conv2d(1, 16, 5, padding=2), nn.ReLU(), nn.Conv2d(16, 1, 5, padding=2))
     model.to(particles.cache.device)
     optimiser = torch.optim.Adam(model.parameters(), lr=3e-3)
 
     for epoch in range(int(epochs)):
         losses = []
-        for batch in shuffled_batches(particles, 128, random):
-            images = nn.functional.instance_norm(batch[:, None])
+        for batch in particles.batches(128, shuffle=True, seed=epoch):
+            # One kernel has gathered the batch on the device, and PyTorch takes that memory as it is.
+            images = nn.functional.instance_norm(torch.from_dlpack(batch)[:, None])
             loss = nn.functional.mse_loss(model(images + torch.randn_like(images)), images)
             optimiser.zero_grad()
             loss.backward()

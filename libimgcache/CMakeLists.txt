@@ -32,9 +32,9 @@ add_library(imgcache_cache STATIC
   image/fetch.cpp image/header_source.cpp
   image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)
-imgcache_kernels(imgcache_cache cache/widen.cu image/arithmetic.cu image/select.cu image/statistics.cu)
+imgcache_kernels(imgcache_cache cache/inflation.cu cache/widen.cu image/arithmetic.cu image/select.cu image/statistics.cu)
 imgcache_internal(imgcache_cache)
-target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ZLIB::ZLIB)
+target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_cache PRIVATE device/cuda_backend.cpp device/cuda_calls.cpp)
   target_link_libraries(imgcache_cache PRIVATE CUDA::cudart_static)

@@ -141,6 +141,11 @@ double deflated(BenchFiles& files) {
   return read_to_device(files, files.deflated(), "deflated").gigabytes_a_second();
 }
 
+/// With nvCOMP, the GPU inflates these.
+double deflated_later(BenchFiles& files) {
+  return read_to_device(files, files.deflated(), "deflated_later", Opening::once).gigabytes_a_second();
+}
+
 /// The bytes that a second alignment of a file reads and uploads.
 double second_pass(BenchFiles& files) {
   OwnCache own(files.setting);
@@ -168,6 +173,7 @@ std::span<const FileWorkload> file_workloads() {
                                      FileWorkload{"eman_later", "images/s", eman_later},
                                      FileWorkload{"deflated_one_thread", "GB/s", deflated_one_thread},
                                      FileWorkload{"deflated", "GB/s", deflated},
+                                     FileWorkload{"deflated_later", "GB/s", deflated_later},
                                      FileWorkload{"second_pass", "bytes", second_pass}};
   return all;
 }

@@ -150,6 +150,22 @@ void Acquisition::plan() {
     all_ = {all_.bytes + more.bytes + entry.charged, all_.slots + more.slots + int{entry.slot >= 0},
             all_.host_bytes + more.host_bytes};
   }
+  plan_inflations();
+}
+
+/// They take turns with one scratch, and only where that is far from making the request too large.
+void Acquisition::plan_inflations() {
+  std::int64_t scratch = 0;
+  for (Job& job : jobs_) {
+    const Entry& entry = *job.entry;
+    if (!entry.source || std::ranges::count(job.moves, Move{Place::stored, Place::gpu}) == 0) continue;
+    job.inflation = Inflation::plan(store_.device().kind(), *entry.source, entry.source_first, entry.count);
+    if (job.inflation && all_.bytes + job.inflation->scratch_bytes() > store_.budget() / 4)
+      job.inflation.reset();
+    if (job.inflation) scratch = std::max(scratch, job.inflation->scratch_bytes());
+  }
+  new_.bytes += scratch;
+  all_.bytes += scratch;
 }
 
 void Acquisition::note_use(const EntryRequest& request) {

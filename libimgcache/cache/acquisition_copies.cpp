@@ -120,8 +120,11 @@ void Acquisition::copy(Job& job, Move move) {
     if (move.from == Place::stored && entry.zeros()) {
       queue_.clear(end(move.to).memory, entry.bytes());
     } else if (move.from == Place::stored) {
-      transfers.load_to_device(queue_, *entry.source, entry.source_first, entry.count, entry.image_bytes(),
-                               copies(move.to).memory(move.to));
+      std::byte* const to = copies(move.to).memory(move.to);
+      if (!job.inflation ||
+          !transfers.inflate_on_device(queue_, *entry.source, *job.inflation, to, entry.bytes()))
+        transfers.load_to_device(queue_, *entry.source, entry.source_first, entry.count, entry.image_bytes(),
+                                 to);
     } else if (move == Move{Place::cpu, Place::gpu}) {
       reads_later = transfers.uploads_directly(*entry.copies.host);
       transfers.upload(queue_, copies(move.to).memory(move.to), *entry.copies.host);

@@ -234,6 +234,22 @@ void Transfers::load_to_device(Queue& queue, const Source& source, std::int64_t 
   });
 }
 
+bool Transfers::inflate_on_device(Queue& queue, const Source& source, const Inflation& inflation,
+                                  std::byte* to, std::int64_t bytes) {
+  const auto free = [&](void* memory) { retry_in_destructor([&] { queue.free(memory); }); };
+  const std::unique_ptr<std::byte, decltype(free)> scratch(
+      static_cast<std::byte*>(queue.allocate(inflation.scratch_bytes())), free);
+  source.verify();
+  stage_up(queue, scratch.get(), inflation.slots(), inflation.slot_bytes(),
+           [&](std::byte* slots, std::int64_t first, std::int64_t count) {
+             for (std::int64_t i = 0; i < count; ++i)
+               inflation.fill_slot(first + i, slots + i * inflation.slot_bytes());
+           });
+  if (!inflation.run({&queue, workers_}, scratch.get(), to, bytes)) return false;
+  bytes_read_ += bytes;
+  return true;
+}
+
 void Transfers::load(const Source* source, std::int64_t first, std::int64_t count, std::int64_t stride,
                      const Sink& sink) {
   const std::int64_t step = std::min(items_per_buffer(stride), count);

@@ -99,7 +99,7 @@ class Epoch::State {
         divide_up(images_.size(), divide_up(images_.size(), std::max<std::int64_t>(most, 1)));
     buffer_ = divide_up(even, options_.batch_size) * options_.batch_size;
     run_ = run_length_for(images_, buffer_, image_bytes);
-    least_load_ = std::max(run_, std::min<std::int64_t>(32_MiB / image_bytes, buffer_ / 8));
+    least_load_ = std::max(run_, std::min<std::int64_t>(64_MiB / image_bytes, buffer_ / 4));
     runs_.emplace(images_, run_, options.seed);
     filling_.positions = runs_->take(buffer_);
   }

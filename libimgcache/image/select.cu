@@ -119,7 +119,7 @@ Stack select(Context& context, const Stack& images, const std::vector<std::int64
   const Encoding encoding = encoding_of(images);
   const std::int64_t image_bytes = encoding.image_bytes(stored_shape(state->shape, state->domain).size());
   const bool result_fits = total <= items_within(context, Share::nearly_all, image_bytes);
-  const std::int64_t chunk = chunk_images(*store, state->shape, state->domain);
+  const std::int64_t chunk = selected_chunk_images(*store, state->shape, state->domain);
   for (std::int64_t first = 0; first < total; first += chunk) {
     const std::int64_t count = std::min(chunk, total - first);
     std::vector<Piece> sources;

@@ -38,13 +38,26 @@ Piece unverified_piece(const Stack& stack, std::int64_t position, std::int64_t m
 
 }  // namespace
 
-std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
+namespace {
+
+std::int64_t images_in_chunk_of(std::int64_t bytes, const Store& store, Shape shape, Domain domain) {
   constexpr std::int64_t deepest_texture = 8192;  // half of the limit: results may be a little larger
   // A chunk is a GPU's batch, and the end of each kernel leaves it partly idle.
   const std::int64_t scale = store.device().kind() == DeviceKind::cuda ? 4 : 1;
-  const std::int64_t by_bytes = std::min({scale * 64_MiB, store.budget() / 80, store.host_budget() / 16}) /
-                                bytes_of<float>(stored_shape(shape, domain).size());
+  const std::int64_t by_bytes =
+      std::min(scale * 64_MiB, bytes) / bytes_of<float>(stored_shape(shape, domain).size());
   return std::clamp<std::int64_t>(std::min(by_bytes, deepest_texture / shape.nz), 1, scale * 2048);
+}
+
+}  // namespace
+
+std::int64_t chunk_images(const Store& store, Shape shape, Domain domain) {
+  return images_in_chunk_of(std::min(store.budget() / 80, store.host_budget() / 16), store, shape, domain);
+}
+
+std::int64_t selected_chunk_images(const Store& store, Shape shape, Domain domain) {
+  const std::int64_t bytes = std::min({64_MiB, store.budget() / 16, store.host_budget() / 8});
+  return std::max(images_in_chunk_of(bytes, store, shape, domain), chunk_images(store, shape, domain));
 }
 
 StackState::StackState(std::shared_ptr<Store> owner, Shape image_shape, Domain image_domain,

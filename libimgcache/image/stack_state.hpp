@@ -98,6 +98,8 @@ class StackState {
 /// How many images of this size make a chunk. It is small beside the budget, so that eviction is
 /// fine-grained.
 std::int64_t chunk_images(const Store& store, Shape shape, Domain domain);
+/// Those of a selection may be larger, as it is read together and then used together.
+std::int64_t selected_chunk_images(const Store& store, Shape shape, Domain domain);
 
 /// StackState::piece() for a slice, whose end it respects, after verify().
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most = INT64_MAX);

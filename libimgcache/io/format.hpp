@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/deflated_streams.hpp"
 #include "core/number_type.hpp"
 #include "io/file/input_file.hpp"
 
@@ -39,6 +40,10 @@ class Reader {
   virtual std::int64_t images_stored_together() const { return 1; }
   /// Nothing if they are stored in any other way.
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
+  /// The same images in type(), if they are stored so.
+  virtual std::optional<DeflatedStreams> deflated(std::int64_t /*first*/, std::int64_t /*count*/) const {
+    return std::nullopt;
+  }
   virtual Header header(std::int64_t position) const = 0;
   /// At least those attributes of header() that pixel_size() and ctf() read.
   virtual Header optics(std::int64_t position) const { return header(position); }

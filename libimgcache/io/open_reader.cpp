@@ -66,6 +66,10 @@ class CheckedReader final : public Reader {
     return parts_ > 1 ? 0 : format_->index(position);
   }
 
+  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
+    return format_->deflated(first * parts_, count * parts_);
+  }
+
   std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
   std::shared_ptr<const ImageList> list() const override { return format_->list(); }
   std::vector<std::string> linked_files() const override { return format_->linked_files(); }

@@ -108,6 +108,10 @@ class FileSource : public StackSource {
     if (watch_) watch_->look(first, count);
   }
 
+  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
+    return encoding_ == Encoding{reader_->type()} ? reader_->deflated(first, count) : std::nullopt;
+  }
+
   const Reader& reader() const { return *reader_; }
   const Source* by_pixel() const override { return by_pixel_ ? &*by_pixel_ : nullptr; }
 

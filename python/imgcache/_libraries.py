@@ -13,9 +13,9 @@ import numpy  # noqa: F401 - under conda, this loads conda's libstdc++
 
 def load_cuda_of_pip(major: int) -> None:
     nvidia = importlib.util.find_spec("nvidia")
-    for name in f"libcublasLt.so.{major}", f"libcufft.so.{major - 1}":
+    for name in f"libcublasLt.so.{major}", f"libcufft.so.{major - 1}", "libnvcomp.so.6":
         for folder in (nvidia and nvidia.submodule_search_locations) or []:
-            for library in Path(folder).glob(f"*/lib/{name}"):
+            for library in Path(folder).glob(f"*/lib*/{name}"):
                 with suppress(OSError):
                     ctypes.CDLL(str(library))
 

@@ -27,8 +27,8 @@ class StackWriter:
     """Writes real images batch by batch. The file appears at commit(); until then an earlier one stays.
 
     A `with` block commits at its end, unless an exception ends it. The arguments are those of write_stack(),
-    but `type` cannot be "same". `axes` are those of all images to come, as in Stack.axes; by default, they are
-    those of the first stack.
+    but `type` cannot be "same". `axes` are those of all images to come, as in Stack.axes. By default, they
+    are those of the first stack.
     """
 
     def __init__(

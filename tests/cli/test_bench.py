@@ -8,7 +8,7 @@ from support import fail, run
 FILE_WORKLOADS = [
     *("file_pread", "file_mrc", "file_hdf5", "file_star"),
     *("eman_h5dread", "eman_first", "eman_later"),
-    *("deflated_one_thread", "deflated", "second_pass"),
+    *("deflated_one_thread", "deflated", "deflated_later", "second_pass"),
     *("file_float32", "file_uint8", "uint8_upload", "uint8_resident"),
     *("tiff_lzw_one_thread", "tiff_lzw", "tiff_deflated_one_thread", "tiff_deflated"),
     *("shuffled", "shuffled_beyond_host"),

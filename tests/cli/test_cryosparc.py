@@ -26,14 +26,14 @@ CTF = {
 }
 
 
-def write_cs(path, columns, rows=slice(None)):
+def write_cs(path, columns, rows=(0, 1, 2)):
     columns = {"uid": np.array([2**63 + 5, 2**63 + 6, 7], "u8")} | columns
     table = np.zeros(3, [(name, column.dtype, column.shape[1:]) for name, column in columns.items()])
     for name, column in columns.items():
         table[name] = column
     Path(path).parent.mkdir(exist_ok=True)
     with Path(path).open("wb") as file:
-        np.save(file, table[rows])
+        np.save(file, table[list(rows)])
 
 
 @pytest.fixture(autouse=True)

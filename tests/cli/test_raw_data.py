@@ -1,6 +1,7 @@
 """Narrow pixels, and files as detectors and archives store them."""
 
 import bz2
+import itertools
 import lzma
 import subprocess
 from pathlib import Path
@@ -30,7 +31,7 @@ def write_hdf5(path, array, **storage):
 def test_convert_keeps_every_bit(dtype, host_device):
     write_hdf5("0.h5", every_value(dtype))
     names = ["0.h5", "1.mrcs", "2.tif", *([] if dtype == "float16" else ["3.hdf"]), "4.star", "5.h5"]
-    for source, target in zip(names, names[1:], strict=False):
+    for source, target in itertools.pairwise(names):
         run(f"convert {source} -o {target} --type same --gpu-memory 8K --host-memory 16K", device=host_device)
     found = read_images("5.h5")
     assert found.dtype == dtype

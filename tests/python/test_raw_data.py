@@ -79,3 +79,23 @@ def test_an_epoch_gives_each_image_once_and_reads_it_once(cache, dtype):
     assert abs(np.corrcoef(order, range(1000))[0, 1]) < 0.3
     assert order == epoch(shuffle=True, seed=1) != epoch(shuffle=True)
     assert len(epoch(shuffle=True, drop_last=True)) == 16 * len(stack.batches(16, drop_last=True)) == 992
+
+
+@pytest.mark.parametrize(
+    ("dtype", "storage"),
+    [
+        ("u1", {"chunks": (1, 5, 7), "compression": 9}),
+        ("f4", {"chunks": (3, 5, 7), "compression": 1, "shuffle": True}),
+        ("i2", {"chunks": (1, 5, 7), "compression": 4, "shuffle": True}),
+        ("u2", {"chunks": (2, 5, 7), "compression": "gzip", "compression_opts": 0}),
+    ],
+)
+def test_deflated_images_are_the_same_when_they_are_read_again(cache, dtype, storage):
+    """Where nvCOMP is installed, a GPU inflates them then."""
+    counts = np.random.default_rng(1).poisson(3, (10001, 5, 7)).astype(dtype)
+    with pytest.importorskip("h5py").File("a.h5", "w") as file:
+        file.create_dataset("counts", data=counts, **storage)
+    stack = imgcache.open_stack("a.h5")
+    for _ in range(2):
+        np.testing.assert_array_equal(stack * 2, 2.0 * counts)
+        cache.flush()

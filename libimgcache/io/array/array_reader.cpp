@@ -41,6 +41,11 @@ class ArrayReader final : public Reader {
     return view_.is_all_in_order() ? source_->plain_pixels() : std::nullopt;
   }
 
+  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
+    const std::int64_t size = info_.shape.size();
+    return view_.is_all_in_order() ? source_->deflated(first * size, count * size) : std::nullopt;
+  }
+
   std::optional<std::string> damage(std::int64_t position) const override {
     return source_->damage(view_.parts_of({position, 1}, {nullptr, PixelType::uint8})[0]);
   }

@@ -21,7 +21,10 @@ class ArraySource {
   virtual Lengths block() const { return {}; }
   virtual void read(const ArrayPart& part) const = 0;
 
-  // See Reader.
+  // See Reader. Here, `first` and `count` are of pixels.
+  virtual std::optional<DeflatedStreams> deflated(std::int64_t /*first*/, std::int64_t /*count*/) const {
+    return std::nullopt;
+  }
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
   virtual std::optional<std::string> damage(const ArrayPart& /*part*/) const { return std::nullopt; }
   virtual std::vector<std::string> linked_files() const { return {}; }

@@ -68,6 +68,10 @@ class Hdf5Array final : public ArraySource {
   void read(const ArrayPart& part) const override { pixels_.read(part); }
   std::vector<std::string> linked_files() const override { return linked_files_; }
 
+  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
+    return pixels_.chunked() != nullptr ? pixels_.chunked()->streams(first, count) : std::nullopt;
+  }
+
   std::optional<PlainPixels> plain_pixels() const override {
     if (!pixels_.offset()) return std::nullopt;
     return PlainPixels{&holder_->file(), *pixels_.offset(), pixels_.type()};

@@ -7,8 +7,9 @@ namespace imgcache::detail {
 
 struct ChunkPlace {
   std::int64_t offset = 0;
-  std::uint32_t bytes = 0;            ///< 0 if it was never written, or cannot be found
-  std::uint32_t skipped_filters = 0;  ///< a bit for each that was left out of it
+  std::uint32_t bytes = 0;                   ///< 0 if it was never written, or cannot be found
+  std::uint32_t skipped_filters = 0;         ///< a bit for each that was left out of it
+  std::optional<std::uint32_t> sound_crc{};  ///< of its stored bytes, once they have been inflated
 };
 
 /// Says where chunks lie, so that many threads can read them without the lock. HDF5's own call for that walks

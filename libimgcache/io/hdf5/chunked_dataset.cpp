@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <libdeflate.h>
 
 #include <imgcache/core/bytes.hpp>
 #include <numeric>
@@ -72,9 +73,7 @@ std::int64_t ChunkedDataset::chunks_along(std::size_t axis) const {
 ChunkRuns ChunkedDataset::chunk_runs() const {
   // HDF5 walks through the chunks to find each one, but so few cost less than opening the dataset again.
   constexpr std::int64_t most_chunks = 128;
-  if (!deflated_ || !std::equal(chunk_.begin() + 1, chunk_.end(), lengths_.begin() + 1) ||
-      chunks_along(0) > most_chunks)
-    return {};
+  if (!is_deflated_in_order() || chunks_along(0) > most_chunks) return {};
   ChunkRuns found{.chunk_pixels = static_cast<std::uint32_t>(chunk_bytes_ / type_.bytes),
                   .shuffled = shuffled_};
   for (std::vector<hsize_t> corner(chunk_.size()); std::cmp_less(corner[0], lengths_[0]);
@@ -99,31 +98,75 @@ void ChunkedDataset::read(const ArrayPart& part,
                           const std::function<void(const ArrayPart&)>& otherwise) const {
   Scratch scratch;
   for_each_block(part, chunk_, [&](const Lengths& corner, const ArrayPart& within) {
-    const ChunkPlace place = place_of(corner);
+    const std::int64_t number = number_of(corner);
+    ChunkPlace place = place_of(number);
     if (place.bytes == 0) return otherwise(within);
-    if (read_chunk(place, within.from(corner), scratch)) return;
+    if (read_chunk(place, within.from(corner), scratch)) {
+      const std::lock_guard lock(mutex_);
+      if (ChunkPlace* known = known_place(number)) *known = place;
+      return;
+    }
     const std::string name = with_hdf5(input_.path(), [&] { return name_of_object(dataset_); });
     throw FileError(input_.path(), fmt::format("the {}chunk at ({}) of {} is damaged",
                                                deflated_ ? "deflated " : "", fmt::join(corner, ", "), name));
   });
 }
 
-ChunkPlace ChunkedDataset::place_of(const Lengths& corner) const {
+bool ChunkedDataset::is_deflated_in_order() const {
+  return deflated_ && std::equal(chunk_.begin() + 1, chunk_.end(), lengths_.begin() + 1);
+}
+
+std::optional<DeflatedStreams> ChunkedDataset::streams(std::int64_t first, std::int64_t count) const {
+  if (!is_deflated_in_order() || type_ != number_type(type_.kept())) return std::nullopt;
+  DeflatedStreams found{.inflated_bytes = chunk_bytes_,
+                        .planes = shuffled_ ? type_.bytes : 1,
+                        .skipped_bytes = first * type_.bytes % chunk_bytes_};
+  std::vector<ChunkPlace> places;
+  const std::lock_guard lock(mutex_);
+  for (std::int64_t number = first * type_.bytes / chunk_bytes_;
+       number * chunk_bytes_ < (first + count) * type_.bytes; ++number) {
+    const ChunkPlace* place = known_place(number);
+    if (place == nullptr || !place->sound_crc) return std::nullopt;
+    places.push_back(*place);
+    found.longest = std::max<std::int64_t>(found.longest, place->bytes);
+  }
+  found.count = std::ssize(places);
+  found.read = [this, places = std::move(places)](std::int64_t number, std::byte* to) {
+    const ChunkPlace& place = places[number];
+    input_.file().read_at(place.offset, {to, place.bytes});
+    if (libdeflate_crc32(0, to, place.bytes) != place.sound_crc)
+      throw FileError(input_.path(), "has changed since it was opened");
+    return std::int64_t{place.bytes};
+  };
+  return found;
+}
+
+std::int64_t ChunkedDataset::number_of(const Lengths& corner) const {
   std::int64_t number = 0;
   for (std::size_t axis = 0; axis < corner.size(); ++axis)
     number = number * chunks_along(axis) + corner[axis] / chunk_[axis];
-  const std::int64_t within = number % std::ssize(Places());
-  const auto known = [&]() -> std::optional<ChunkPlace> {
+  return number;
+}
+
+ChunkPlace* ChunkedDataset::known_place(std::int64_t number) const {
+  const std::int64_t within = number % std::int64_t{std::tuple_size_v<Places>};
+  const auto found = places_.find(number - within);
+  return found != places_.end() ? &found->second[within] : nullptr;
+}
+
+ChunkPlace ChunkedDataset::place_of(std::int64_t number) const {
+  const std::int64_t within = number % std::int64_t{std::tuple_size_v<Places>};
+  const auto known = [&] {
     const std::lock_guard lock(mutex_);
-    const auto found = places_.find(number - within);
-    return found != places_.end() ? std::optional(found->second[within]) : std::nullopt;
+    const ChunkPlace* place = known_place(number);
+    return place != nullptr ? std::optional(*place) : std::nullopt;
   };
   if (const auto place = known()) return *place;
   return with_hdf5(input_.path(), [&] {
     if (const auto place = known()) return *place;
     const Places places = find_places(number - within);
     const std::lock_guard lock(mutex_);
-    if (places_.size() * sizeof(Places) >= 16_MiB) places_.clear();
+    if (places_.size() * sizeof(Places) >= 256_MiB) places_.clear();
     places_.emplace(number - within, places);
     return places[within];
   });
@@ -144,7 +187,7 @@ ChunkedDataset::Places ChunkedDataset::find_places(std::int64_t first) const {
   return places;
 }
 
-bool ChunkedDataset::read_chunk(ChunkPlace place, const ArrayPart& within, Scratch& scratch) const {
+bool ChunkedDataset::read_chunk(ChunkPlace& place, const ArrayPart& within, Scratch& scratch) const {
   const bool shuffled = shuffled_ && (place.skipped_filters & 1U) == 0 && type_.bytes > 1;
   const bool deflated = deflated_ && (place.skipped_filters & (shuffled_ ? 2U : 1U)) == 0;
   // Deflating adds little at worst.
@@ -166,7 +209,10 @@ bool ChunkedDataset::read_chunk(ChunkPlace place, const ArrayPart& within, Scrat
   input_.file().read_at(place.offset, bytes);
   if (deflated) {
     std::span<const std::byte> stored = std::exchange(bytes, room(!shuffled));
+    const bool suits_gpu = place.skipped_filters == 0 && is_deflated_in_order();
+    const std::uint32_t crc = suits_gpu ? libdeflate_crc32(0, stored.data(), stored.size()) : 0;
     if (!inflate_next(stored, bytes)) return false;
+    if (suits_gpu && stored.empty()) place.sound_crc = crc;
   }
   if (shuffled) {
     const std::span<const std::byte> planes = std::exchange(bytes, room(true));

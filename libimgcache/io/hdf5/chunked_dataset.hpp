@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/deflated_streams.hpp"
 #include "io/array/array_part.hpp"
 #include "io/hdf5/chunk_finder.hpp"
 #include "io/hdf5/deflated_chunk.hpp"
@@ -25,6 +26,10 @@ class ChunkedDataset {
   /// No runs unless they can describe the dataset, and it has few chunks. Needs the lock.
   ChunkRuns chunk_runs() const;
 
+  /// For these pixels, counted in the dataset's order. Nothing unless read() has inflated all of their
+  /// chunks.
+  std::optional<DeflatedStreams> streams(std::int64_t first, std::int64_t count) const;
+
   /// Leaves to `otherwise` what lies in chunks that it cannot find. Call it without the lock.
   void read(const ArrayPart& part, const std::function<void(const ArrayPart&)>& otherwise) const;
 
@@ -36,10 +41,16 @@ class ChunkedDataset {
   ChunkedDataset(const Hdf5Input& input, hid_t dataset, Lengths lengths, Lengths chunk, NumberType type);
 
   std::int64_t chunks_along(std::size_t axis) const;
-  ChunkPlace place_of(const Lengths& corner) const;
+  /// Whether each chunk is deflated, and holds consecutive pixels.
+  bool is_deflated_in_order() const;
+  std::int64_t number_of(const Lengths& corner) const;
+  /// Null if it has not been found. Needs the mutex.
+  ChunkPlace* known_place(std::int64_t number) const;
+  ChunkPlace place_of(std::int64_t number) const;
   Places find_places(std::int64_t first) const;
-  /// `within` counts from the chunk's corner. False if the chunk is damaged.
-  bool read_chunk(ChunkPlace place, const ArrayPart& within, Scratch& scratch) const;
+  /// `within` counts from the chunk's corner. False if the chunk is damaged; otherwise it may give `place`
+  /// its CRC.
+  bool read_chunk(ChunkPlace& place, const ArrayPart& within, Scratch& scratch) const;
 
   const Hdf5Input& input_;
   hid_t dataset_;

@@ -60,8 +60,10 @@ def data_loader(path: Path, count: int, batch: int, workers: int, device: str) -
     return lambda: (images.to(device, non_blocking=True) for images in loader)
 
 
-def cached_stack(path: Path, batch: int, **budgets: int) -> Epoch:
-    stack = imgcache.open_stack(path, cache=imgcache.Cache(**budgets))
+def cached_stack(
+    path: Path, batch: int, gpu_memory: int | None = None, host_memory: int | None = None
+) -> Epoch:
+    stack = imgcache.open_stack(path, cache=imgcache.Cache(gpu_memory=gpu_memory, host_memory=host_memory))
     return lambda: (torch.from_dlpack(images) for images in stack.batches(batch, shuffle=True))
 
 

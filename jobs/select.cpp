@@ -148,23 +148,35 @@ std::optional<detail::OpenFile> open_listed_images(const PoseTable& table, PoseF
 /// A position, a row of the table, and its assignment there.
 using Chosen = std::vector<std::tuple<std::int64_t, const PoseRow*, Assignment>>;
 
+/// The columns of these axes are written anew.
+void note_other_columns(const PoseTable& table, const std::vector<Axis>& axes, Run& run) {
+  std::vector<std::string_view> lost = table.other_columns();
+  for (const Axis& axis : axes) std::erase(lost, std::string_view(&axis.name, axes.size() > 1 ? 1 : 0));
+  if (lost.empty()) return;
+  run.note(table.path(),
+           fmt::format("{} of its columns, from {}, are not written", lost.size(), detail::excerpt(lost[0])));
+}
+
 /// CSV with no stack at hand: its rows name the table's own files, or else the rows of its list.
 void copy_rows(const PoseTable& table, const Chosen& chosen, const std::string& path, Run& run) {
   const detail::ListedPaths from(table.path());
   const detail::ListedPaths to(path);
   std::vector files =
       table.list() ? std::vector{detail::NamedFile{to.table_name(table.path())}} : table.files();
+  std::vector<Axis> axes;
   for (detail::NamedFile& file : files) {
     const auto found = table.list() ? std::nullopt : find_file(file, from, run.options().open);
     if (found && !detail::is_same_file(to.find_from_list(file.name), found->path))
       file.name = to.table_name(found->path);
+    if (found && files.size() == 1) axes = found->reader->info().axes;
     if (found && found->reader->info().tiff_rows && !file.tiff_rows)
       file.tiff_rows = run.options().open.tiff_rows;
   }
   if (files.empty() &&
       std::ranges::any_of(table.rows(), [](const PoseRow& row) { return row.tiff_rows.has_value(); }))
     throw FileError(table.path(), "is about a TIFF file that it does not name; give --particles STACK");
-  detail::ImageTable output(run.outputs().poses(path), assignment_columns, files);
+  note_other_columns(table, axes, run);
+  detail::ImageTable output(run.outputs().poses(path), assignment_columns, files, axes);
   run.start();
   for (const auto& [position, row, assignment] : chosen) {
     output.add(row->image, assignment_cells(assignment), table.list() ? 0 : row->file,
@@ -192,10 +204,6 @@ void run_select(const SelectJob& job, Run& run) {
   const PoseTable table(job.poses, particles ? particles->reader().info().pixel_size : std::nullopt);
   check_table(job, table);
   for (const std::string& remark : table.notes()) run.note(job.poses, remark);
-  if (!table.other_columns().empty()) {
-    run.note(job.poses, fmt::format("{} of its columns, from {}, are not written",
-                                    table.other_columns().size(), detail::excerpt(table.other_columns()[0])));
-  }
   if (!particles && !table.list() && format != PoseFormat::csv) particles = open_named_files(table, run);
   std::optional<detail::RowPositions> found;
   if (particles)
@@ -232,6 +240,9 @@ void run_select(const SelectJob& job, Run& run) {
     chosen.emplace_back(position, &row, found ? found->assignment(table, i) : row.assignment);
   }
 
+  if (format != PoseFormat::csv || particles)
+    note_other_columns(
+        table, format == PoseFormat::csv ? particles->reader().info().axes : std::vector<Axis>(), run);
   if (format == PoseFormat::csv && !particles) {
     copy_rows(table, chosen, job.output, run);
   } else {

@@ -36,6 +36,11 @@ PoseOutput::PoseOutput(Run& run, const std::string& path, detail::ListContent co
     table_.emplace(file, assignment_columns, *content.reader, content.path, run.options().open);
     return;
   }
+  if (!run.options().open.axes.empty() && !content.new_stack && !content.list) {
+    throw FileError(path,
+                    "STAR and LST cannot hold --axes, so they would name other pixels; write CSV, or convert "
+                    "the input first");
+  }
   content.producer = run.options().write.producer;
   list_ = format == PoseFormat::star ? open_star_writer(file, content) : open_lst_writer(file, content);
   for (const std::string& remark : list_->notes()) run.note(path, remark);

@@ -140,6 +140,7 @@ class Epoch::State {
     filling_.parts.push_back(
         select(context, images_, {positions.begin() + filling_.loaded, positions.begin() + end}));
     filling_.loaded = end;
+    filling_.parts.back().hint(Hint::keep_resident);  // or what an earlier pass has left would push it out
   }
 
   void start_drawing() {

@@ -126,8 +126,8 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   auto file = std::make_unique<InputFile>(name.file);
   const char* const compression = file->look_inside();
   const std::string_view slice = slice_in(name.dataset);
-  const auto refuse_array_options = [&] {
-    if (!options.axes.empty() && !options.axes_if_untold)
+  const auto refuse_array_options = [&](bool passes_axes_on = false) {
+    if (!options.axes.empty() && !options.axes_if_untold && !passes_axes_on)
       throw FileError(name.file, "takes no --axes, as only HDF5 datasets, TIFF and MRC do");
     if (slice.empty()) return;
     throw FileError(name.file,
@@ -154,7 +154,7 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
   if (compression != nullptr) {
     refuse_other_compressed_formats(*file, compression);
   } else if (const auto list = read_image_list(*file)) {
-    refuse_array_options();
+    refuse_array_options(true);
     return open_list_reader(list, options, outer);
   }
   try {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <imgcache/core/bytes.hpp>
 #include <optional>
 
@@ -59,9 +60,11 @@ class CheckedWriter final : public Writer {
       const std::int64_t count = std::min(step, std::ssize(headers) - first);
       const std::span given(pixels + first * shape.size(), count * shape.size());
       if (const float* beyond = first_beyond(type_, given)) {
-        throw FileError(path_, fmt::format("image {} has the value {}, but {} holds {}",
-                                           count_ + (beyond - pixels) / shape.size(), *beyond,
-                                           to_string(type_), range_of(type_)));
+        throw FileError(
+            path_,
+            fmt::format("image {} has the value {}, but {} holds {}{}",
+                        count_ + (beyond - pixels) / shape.size(), *beyond, to_string(type_), range_of(type_),
+                        std::isnan(*beyond) ? "; only floats hold NaN, which a skipped image is too" : ""));
       }
       rounded_.assign(given.begin(), given.end());
       round_to(type_, rounded_);

@@ -77,7 +77,7 @@ void ImageTable::add(std::int64_t image, const Cells& cells, std::size_t file, s
   for (std::size_t i = 0; i < cells.size(); ++i) row += spell(columns_[i], cells[i], columns_[i] == "status");
   if (!files_.empty())
     row += files_[file].first + spell("index", std::to_string(index)) + files_[file].second;
-  const std::vector<std::int64_t> places = coordinates(axes_, image);
+  const std::vector<std::int64_t> places = coordinates(axes_, files_.size() == 1 ? index : image);
   for (std::size_t i = 0; i < axes_.size(); ++i) row += spell({&axes_[i].name, 1}, std::to_string(places[i]));
   file_->append(row + (json_ ? '}' : '\n'));
   empty_ = false;

@@ -161,7 +161,8 @@ class RowFinder {
     // The same name may mean two files.
     const std::string name = named == stack_path_ && found && !changed ? *found : excerpt(named);
     table_.fail(row, fmt::format("{}; {} applies the table to any stack of its count",
-                                 changed ? name + " has other images than when this row was written"
+                                 changed ? name + " has other images than when this row was written, or is "
+                                                  "read with another slice or other axes"
                                          : fmt::format("this image of {} is not among those of {}", name,
                                                        stack_path_),
                                  by_position_option(table_)));

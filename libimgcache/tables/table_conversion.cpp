@@ -285,6 +285,8 @@ Table convert_to_csv(const Table& table) {
   csv.set("index", indices);
   csv.set("tiff_rows", orders);
   csv.set("checksum", repeat_cell("", table.size()));
+  if (parsed->list() && parsed->list()->inverts_any())
+    add_note(csv, "CSV names the stacks' own images, so its dark particles are no longer read inverted");
   Table others = other_columns_of(table, TableFormat::csv);
   if (has_results) {
     csv = with_csv_poses(csv, poses);

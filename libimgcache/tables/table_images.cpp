@@ -356,6 +356,12 @@ Table list_images(const std::vector<std::string>& paths, const OpenOptions& opti
                    {"index", indices},
                    {"tiff_rows", make_column(std::move(orders), Column::Type::text)},
                    {"checksum", infer_column(std::move(checksums))}};
+  const std::vector<Axis>& axes = reader.info().axes;
+  for (std::size_t axis = 0; axes.size() > 1 && axis < axes.size(); ++axis) {
+    std::vector<std::int64_t> places = count_up(state.size);
+    for (std::int64_t& place : places) place = coordinates(axes, place)[axis];
+    state.columns.emplace_back(std::string(1, axes[axis].name), places);
+  }
   return make_table(std::move(state));
 }
 

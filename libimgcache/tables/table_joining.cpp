@@ -39,7 +39,9 @@ class ImageKeys {
     for (const NamedFile& named : parsed->files()) {
       const auto path = ListedPaths(parsed->path()).find(named.name);
       if (path && named.checksum && checksum_of(*path, {}).value_or(*named.checksum) != named.checksum)
-        refuse_table(table, excerpt(named.name) + " has other images than when its rows were written");
+        refuse_table(table,
+                     excerpt(named.name) +
+                         " has other images than when its rows were written, or was read with other axes");
       files.push_back(&file_at(path.value_or(named.name), 0));
     }
     std::vector<std::string> keys;

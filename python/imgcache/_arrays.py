@@ -16,6 +16,8 @@ from ._errors import InvalidArgument
 CPU = 1
 CUDA = 2
 
+NARROW_TYPES = "uint8", "int8", "uint16", "int16", "float16"
+
 
 def to_axes(lengths: Sequence[int], missing: int = 1) -> list[int]:
     """From NumPy's order to x, y and z."""

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from . import _core
-from ._arrays import Borrowed, borrow, to_axes, to_shape
+from ._arrays import NARROW_TYPES, Borrowed, borrow, to_axes, to_shape
 from ._cache import Cache, or_default
 from ._errors import InvalidArgument
 from ._headers import check_pixel_size, pixel_size_attributes
@@ -96,8 +96,7 @@ def view_of(array: Borrowed, cache: Cache, axes: list[int], pixel_size: float | 
 
 def narrow_copy_of(pixels: object, cache: Cache, pixel_size: float | None) -> _core.Stack | None:
     """None unless it is a stack, as NumPy's array, of a type that the cache keeps."""
-    narrow = "uint8", "int8", "uint16", "int16", "float16"
-    if not isinstance(pixels, np.ndarray) or pixels.dtype.name not in narrow:
+    if not isinstance(pixels, np.ndarray) or pixels.dtype.name not in NARROW_TYPES:
         return None
     if not 2 <= pixels.ndim <= 4 or pixels.size == 0:
         return None

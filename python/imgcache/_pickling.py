@@ -14,7 +14,8 @@ from ._errors import from_library
 if TYPE_CHECKING:
     from ._stack import Stack
 
-Step = slice | NDArray[np.int64] | list[dict[str, Any]]  # a slice, a selection, or edits of the headers
+# A slice, a selection, edits of the headers, or other axes.
+Step = slice | NDArray[np.int64] | list[dict[str, Any]] | dict[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,5 +38,8 @@ class Recipe:
             cause = f"holds {stack.shape}, but held {self.shape} when its stack was pickled"
             raise from_library("FileError", f"{self.paths[0]}: {cause}", 0, self.paths[0])
         for step in self.steps:
-            stack = stack._with_edits(step) if isinstance(step, list) else stack[step]
+            if isinstance(step, dict):
+                stack = stack.with_axes(step)
+            else:
+                stack = stack._with_edits(step) if isinstance(step, list) else stack[step]
         return stack

@@ -31,7 +31,7 @@ from ._headers import Ctf, ctf_of, edits_for_each, from_native, to_edits, to_hea
 from ._image import Image
 from ._operators import Operators
 from ._origins import Origin
-from ._pickling import Recipe
+from ._pickling import Recipe, Step
 from ._pixels import Part, working_on
 from ._unseen import STORE_IT, Loop, is_temporary
 
@@ -155,8 +155,7 @@ class Stack(Operators):
 
     def with_axes(self, axes: Mapping[str, int]) -> Stack:
         """A read-only view with other axes, whose lengths multiply to the number of images."""
-        view = self._view(self._native.with_axes(to_pairs(axes)), slice(None))
-        view._recipe = None
+        view = self._view(self._native.with_axes(to_pairs(axes)), dict(axes))
         return view._numbered_from(self, self._indices)
 
     def batches(
@@ -308,7 +307,7 @@ class Stack(Operators):
         array = np.asarray(which)
         return self._position(which) if array.ndim == 0 else self._positions(array)
 
-    def _view(self, native: _core.Stack, step: slice | list[dict[str, Any]]) -> Stack:
+    def _view(self, native: _core.Stack, step: Step) -> Stack:
         view = Stack._of(native, self.cache, self._lender)
         view._borrowed, view._taken_out, view._offset = self._borrowed, self._taken_out, self._offset
         view._recipe, view._sharers = self._recipe and self._recipe.then(step), self._sharers

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import to_pairs
+from ._arrays import NARROW_TYPES, to_pairs
 from ._errors import count_images, warn
 from ._operands import Images, take
 from ._origins import Path, name_of
@@ -118,7 +118,8 @@ def write_stack(
     """
     (stack,), _ = take(images)
     if name_of_type(type) == "same":
-        type = stack.stored_dtype
+        is_narrow = isinstance(images, np.ndarray) and images.dtype.name in NARROW_TYPES
+        type = np.asarray(images).dtype if is_narrow else stack.stored_dtype
     with StackWriter(
         path, float16=float16, in_place=in_place, force=force, tiff_rows=tiff_rows, type=type
     ) as writer:

@@ -1,6 +1,7 @@
 """Arrays of any axes: slices, labels, scales, and what outputs keep of them."""
 
 import json
+from collections.abc import Callable
 
 import h5py
 import numpy as np
@@ -43,7 +44,7 @@ def write_tiff(path, array, **storage):
     tifffile.imwrite(path, array, photometric="minisblack", **storage)
 
 
-STORES = {
+STORES: dict[str, Callable[..., None]] = {
     "plain.h5": write_hdf5,
     "swapped.h5": lambda path, array: write_hdf5(path, array.astype(">u2")),
     "chunked.h5": lambda path, array: write_hdf5(path, array, chunks=(2, 2, 8, 10)),
@@ -120,6 +121,19 @@ def test_unit_axes():
         np.testing.assert_array_equal(read("a.h5")[0], FRAMES)
     write_hdf5("a.h5", FRAMES[:, :1])
     assert [info("a.h5")[key] for key in ("count", "ny", "nx")] == [5, 1, 24]
+
+
+def test_a_narrow_range_does_not_change_the_axes():
+    write_hdf5("a.h5", noise(30, 20, 24))
+    assert [info("a.h5[:, :, 3:6]")[key] for key in ("count", "ny", "nx")] == [30, 20, 3]
+
+
+def test_a_list_cannot_name_images_by_other_axes():
+    write_hdf5("a.h5", noise(16, 16, 16))
+    write_mrc("reference.mrc", noise(1, 16, 16))
+    fail("align a.h5 reference.mrc --axes yxn -o a.lst", "a.lst", "--axes")
+    run("convert a.h5 --axes yxn -o a.star")
+    np.testing.assert_array_equal(read("a.star")[0], noise(16, 16, 16).transpose(2, 0, 1))
 
 
 def test_dimension_labels():
@@ -249,6 +263,8 @@ def test_results_have_the_axes(device):
     assert info("maps.h5")["axes"] == {"t": 2, "c": 3}
     table = read_table("peaks.csv")
     assert (list(table["t"]), list(table["c"])) == ([1, 1, 1, 3, 3, 3], [0, 1, 2] * 2)
+    assert "columns" not in run("select peaks.csv -o chosen.csv").stderr
+    assert list(read_table("chosen.csv")["t"]) == list(table["t"])
     run("transform a.h5:/data[1::2] peaks.csv -o moved.h5", device=device)
     assert info("moved.h5")["axes"] == {"t": 2, "c": 3}
     run("process a.h5 a.h5 -o twice.h5 --normalise", device=device)

@@ -1,8 +1,10 @@
 """Narrow pixels, and files as detectors and archives store them."""
 
 import bz2
+import importlib.util
 import itertools
 import lzma
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -106,7 +108,9 @@ def test_compressed_files(suffix, compress):
     ],
 )
 def test_filter_plugins(name, number, options):
-    if (plugins := BINARY.parent.parent / "lib/imgcache/plugins").is_dir():
+    if importlib.util.find_spec("hdf5plugin"):
+        importlib.import_module("hdf5plugin")
+    elif (plugins := BINARY.parent.parent / "lib/imgcache/plugins").is_dir():
         h5py.h5pl.append(bytes(plugins))
     if not h5py.h5z.filter_avail(number):
         pytest.skip(f"there is no plugin for {name}")
@@ -116,6 +120,16 @@ def test_filter_plugins(name, number, options):
     assert Path("a.h5").stat().st_size < pixels.nbytes
     run("convert a.h5 -o b.h5 --type same")
     np.testing.assert_array_equal(read_images("b.h5"), pixels)
+
+
+def test_bitshuffle_with_zstandard_is_read_or_refused(tmp_path):
+    """A copy of the command finds only the system's plugins, whose bitshuffle may lack Zstandard."""
+    pixels = np.random.default_rng(1).poisson(1, (4, 64, 64)).astype("u1")
+    write_hdf5("a.h5", pixels, **pytest.importorskip("hdf5plugin").Bitshuffle(cname="zstd"))
+    (tmp_path / "bin").mkdir()
+    for program in BINARY, shutil.copy(BINARY, tmp_path / "bin"):
+        result = subprocess.run([program, "convert", "a.h5", "-o", "b.h5"], capture_output=True, text=True)
+        assert "plugin" in result.stderr if result.returncode else np.array_equal(read_images("b.h5"), pixels)
 
 
 def test_four_bits_at_a_cameras_size():

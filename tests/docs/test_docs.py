@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -54,6 +56,9 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     execute(folder, "bash", "-ec", INPUTS)
     shutil.copytree(ROOT / "data", folder / "data")
+    with h5py.File(folder / "run.h5", "w") as file:
+        file["data"] = np.random.default_rng(1).poisson(9, (4, 3, 360, 360)).astype("u2")
+    execute(folder, "imgcache", "convert", "run.h5", "--axes", "tcyx", "-o", "cells.tif")
     return folder
 
 

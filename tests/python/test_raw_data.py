@@ -1,5 +1,7 @@
 """Narrow pixels, axes and batches."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -19,6 +21,8 @@ def test_a_narrow_array_stays_narrow_until_it_is_written(cache, pixels, dtype):
     imgcache.write_stack(stack, "a.h5", type="same")
     assert imgcache.info("a.h5").pixel_type == counts.dtype.name
     assert imgcache.info("a.h5").pixel_size == 2
+    imgcache.write_stack(counts[0], "a.tif", type="same")
+    assert imgcache.info("a.tif").pixel_type == counts.dtype.name
     stack += 0.25
     assert stack.stored_dtype == np.float32
     np.testing.assert_array_equal(stack, counts.astype("f4") + 0.25)
@@ -37,7 +41,7 @@ def test_resident_float16(cache, pixels):
     imgcache.write_stack(1e9 * pixels, "a.mrcs")
     np.testing.assert_allclose(imgcache.open_stack("a.mrcs", resident="float16"), 1e9 * pixels, 2**-11, 1e2)
     with pytest.raises(imgcache.InvalidArgument, match="resident"):
-        imgcache.open_stack("a.mrcs", resident="uint8")
+        imgcache.open_stack("a.mrcs", resident="uint8")  # type: ignore[arg-type]
 
 
 def test_axes_reach_results_and_files(cache, pixels):
@@ -49,6 +53,8 @@ def test_axes_reach_results_and_files(cache, pixels):
     assert imgcache.info("a.tif").axes == {"t": 5, "c": 2}
     assert imgcache.open_stack("a.tif[::2, 1]").axes == {"t": 3}
     assert imgcache.open_stack("a.tif", axes="tzyx").shape == (5, 2, 24, 32)
+    assert imgcache.list_images(imgcache.open_stack("a.tif[3:]"))["t"].tolist() == [3, 3, 4, 4]
+    assert pickle.loads(pickle.dumps(imgcache.open_stack("a.tif").with_axes({"i": 10}))).axes == {"i": 10}
     with imgcache.StackWriter("b.h5", axes={"i": 2, "j": 5}) as writer:
         for image in pixels:
             writer.append(image)

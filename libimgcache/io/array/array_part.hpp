@@ -15,7 +15,7 @@ namespace imgcache::detail {
 using Lengths = boost::container::small_vector<std::int64_t, 6>;
 
 /// Evenly spaced pixels of an array, and where each of them goes.
-struct ArrayPart {
+struct ArrayPart {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
   struct Range {
     std::int64_t start = 0;
     std::int64_t count = 1;

@@ -33,7 +33,7 @@ ArrayView::ArrayView(const Lengths& lengths, const ArrayLabels& labels, std::str
       *size *= static_cast<double>(std::abs(along->step));
   }
   find_strides();
-  if (options.axes.empty()) note_channels();
+  if (options.axes.empty()) note_channels(!slice.empty());
   const auto all = parts_of({0, count_}, {nullptr, PixelType::uint8});
   all_in_order_ = all[0].counts() == lengths && all[0].is_dense();
 }
@@ -53,9 +53,9 @@ void ArrayView::give_letters(std::string_view letters) {
 }
 
 void ArrayView::name_axes(const Lengths& lengths, const ArrayLabels& labels, const OpenOptions& options) {
-  Lengths left;
-  for (const Dimension& each : dimensions_) {
-    if (!each.dropped) left.push_back(each.count);
+  Lengths left;  // as in the file, so that a narrow range does not change what an axis is taken for
+  for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
+    if (!dimensions_[axis].dropped) left.push_back(lengths[axis]);
   }
   if (left.empty()) throw Error("the slice leaves a single pixel, and no axis");
   const std::string given = parse_axes(options.axes);
@@ -128,14 +128,16 @@ void ArrayView::find_strides() {
   }
 }
 
-void ArrayView::note_channels() {
+void ArrayView::note_channels(bool is_sliced) {
   const Dimension* channels = find('c');
   if (channels == nullptr || channels->count == 1) return;
   std::string before;
   for (const Dimension* each = dimensions_.data(); each != channels; ++each) before += ":, ";
   notes_.push_back(fmt::format(
-      "its {} channels are all in the stack, {}; the slice [{}0] after its name takes one", channels->count,
-      channels->count < count_ && channels->images == 1 ? "in turn" : "one after another", before));
+      "its {} channels are all in the stack, {}; {} takes one", channels->count,
+      channels->count < count_ && channels->images == 1 ? "in turn" : "one after another",
+      is_sliced ? fmt::format("an index in place {} of the slice", channels - dimensions_.data() + 1)
+                : fmt::format("the slice [{}0] after its name", before)));
 }
 
 std::vector<Axis> ArrayView::axes() const {

@@ -52,7 +52,7 @@ class ArrayView {
   void give_letters(std::string_view letters);
   void apply_sections(const OpenOptions& options);
   void find_strides();
-  void note_channels();
+  void note_channels(bool is_sliced);
   Dimension* find(char letter);
 
   std::vector<Dimension> dimensions_;  ///< the array's own

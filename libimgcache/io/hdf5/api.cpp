@@ -28,7 +28,7 @@ Hdf5Turn& hdf5_turn() {
 }
 
 /// Words the innermost entry, except that a missing filter says more than the search for its plugin. HDF5 has
-/// no code for that, nor for a file that is marked as being written, so those two are reworded by their text.
+/// no code for that, nor for a file that is too new or is being written, so those are reworded by their text.
 herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* to) noexcept {
   const std::string_view text = entry->desc != nullptr ? entry->desc : "";
   if (depth > 0 && !text.starts_with("required filter")) return 0;
@@ -37,6 +37,9 @@ herr_t keep_cause(unsigned depth, const H5E_error2_t* entry, void* to) noexcept 
     cause = "is truncated";
   } else if (text.starts_with("file is already open for write")) {
     cause = "is open for writing in another program, or was left so by one that crashed (see h5clear)";
+  } else if (text.starts_with("bad version number for layout")) {
+    cause = "is damaged, or needs a later HDF5 than the " H5_PACKAGE_VERSION
+            " of this build; build with conda's, or write it without libver='latest'";
   } else {
     cause = "HDF5 failed: " + std::string(text);
   }

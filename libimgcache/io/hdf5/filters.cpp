@@ -2,11 +2,13 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <limits>
+#include <memory>
 #include <string_view>
 
 #include "io/hdf5/deflated_chunk.hpp"
@@ -43,16 +45,40 @@ void add_plugin_folders() {
   }
 }
 
+/// One that is too old, or was built without it, takes such chunks for uncompressed and gives noise.
+bool bitshuffle_has_zstd() {
+  std::vector<std::string> loaded;
+  const auto collect = [](dl_phdr_info* library, std::size_t /*size*/, void* names) noexcept {
+    static_cast<std::vector<std::string>*>(names)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  ::dl_iterate_phdr(collect, &loaded);
+  std::erase_if(loaded, [](const std::string& name) { return name.find("bshuf") == std::string::npos; });
+  return !loaded.empty() && std::ranges::all_of(loaded, [](const std::string& name) {
+    const std::unique_ptr<void, int (*)(void*)> plugin(::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD),
+                                                       ::dlclose);
+    return plugin && ::dlsym(plugin.get(), "bshuf_decompress_zstd") != nullptr;
+  });
+}
+
 }  // namespace
 
 void require_filters(hid_t creation) {
   for (int place = 0; place < H5Pget_nfilters(creation); ++place) {
     std::array<char, 80> name{};
-    std::size_t parameters = 0;
-    const H5Z_filter_t filter = checked(H5Pget_filter2(creation, place, nullptr, &parameters, nullptr,
+    std::array<unsigned, 5> values{};
+    std::size_t count = values.size();
+    const H5Z_filter_t filter = checked(H5Pget_filter2(creation, place, nullptr, &count, values.data(),
                                                        name.size() - 1, name.data(), nullptr));
     add_plugin_folders();
-    if (H5Zfilter_avail(filter) > 0) continue;
+    if (H5Zfilter_avail(filter) > 0) {
+      constexpr H5Z_filter_t bitshuffle = 32008;
+      constexpr unsigned with_zstd = 3;
+      if (filter != bitshuffle || values.back() != with_zstd || bitshuffle_has_zstd()) continue;
+      throw Error(
+          "needs bitshuffle with Zstandard, which its plugin here lacks; set HDF5_PLUGIN_PATH to the plugins "
+          "of the Python package hdf5plugin");
+    }
     const std::string_view given = name.data();
     throw Error(
         fmt::format("needs the HDF5 filter {} (number {}); install its plugin, or set HDF5_PLUGIN_PATH",

@@ -27,8 +27,8 @@ std::optional<T> positive_number(std::string_view text) {
   return number > 0 && std::isfinite(static_cast<double>(number)) ? std::optional(number) : std::nullopt;
 }
 
-double product(Lengths::const_iterator first, Lengths::const_iterator end) {
-  return std::accumulate(first, end, 1.0, std::multiplies());
+double product(const Lengths& lengths, std::ptrdiff_t first = 0) {
+  return std::accumulate(lengths.begin() + first, lengths.end(), 1.0, std::multiplies());
 }
 
 bool is_ome(std::string_view text) {
@@ -67,8 +67,7 @@ void parse_tifffile(std::string_view text, const Lengths& page, TiffDescription&
     shape.push_back(length.get<std::int64_t>());
   }
   std::ptrdiff_t outer = std::ssize(shape) - std::ssize(page);
-  while (outer >= 0 && product(shape.begin() + outer, shape.end()) != product(page.begin(), page.end()))
-    --outer;
+  while (outer >= 0 && product(shape, outer) != product(page)) --outer;
   if (outer < 0) return;
   found.lengths.assign(shape.begin(), shape.begin() + outer);
   found.may_list_one_page = all.value("truncated", nlohmann::json()) == true;
@@ -92,7 +91,7 @@ void parse_tifffile(std::string_view text, const Lengths& page, TiffDescription&
 }  // namespace
 
 std::int64_t TiffDescription::page_count() const {
-  return static_cast<std::int64_t>(std::min(product(lengths.begin(), lengths.end()), 1e18));
+  return static_cast<std::int64_t>(std::min(product(lengths), 1e18));
 }
 
 TiffDescription parse_tiff_description(std::string_view text, std::int64_t pages, const Lengths& page) {

@@ -18,6 +18,7 @@
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -142,7 +143,10 @@ Stack aligned_particles(Context& context, const Stack& particles, const std::vec
   return moved;
 }
 
-void run_align(const AlignJob& job, Run& run) {
+void run_align(AlignJob job, Run& run) {
+  job.particles = match_inputs(run, job.particles,
+                               {job.poses, checkpoint_beside(job.poses), job.aligned, job.averages,
+                                usual_counts_table(job.averages), job.report});
   const PoseFormat format = pose_format(job.poses);
   if (job.top < 1) throw UsageError("--top must be 1 or more");
   if (job.top > 1 && format != PoseFormat::csv) {

@@ -12,6 +12,7 @@
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -109,7 +110,16 @@ void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment
   }
 }
 
-void run_classify(const ClassifyJob& job, Run& run) {
+std::vector<std::string> outputs_of(const ClassifyJob& job) {
+  std::vector<std::string> paths = {job.report};
+  for (const char* name :
+       {"classes.mrcs", "classes.csv", "poses.csv", "particles.star", "classify.checkpoint"})
+    paths.push_back(std::filesystem::path(job.folder) / name);
+  return paths;
+}
+
+void run_classify(ClassifyJob job, Run& run) {
+  job.particles = match_inputs(run, job.particles, outputs_of(job));
   if (job.classes < 1) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
   ParticleOptions(job).check_usage();

@@ -6,6 +6,7 @@
 #include "io/output_format.hpp"
 #include "outputs/copy_output.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -21,7 +22,8 @@ void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
   }
 }
 
-void run_convert(const ConvertJob& job, Run& run) {
+void run_convert(ConvertJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.output});
   const Input input = run.open_images(job.images);
   const Stack& images = input.images;
   if (job.protect_output) run.outputs().protect(job.output);

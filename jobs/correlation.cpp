@@ -10,6 +10,7 @@
 #include "outputs/result_tables.hpp"
 #include "ranks/shared_pass.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -33,7 +34,7 @@ struct CcfOutputs {
   CcfOutputs(const CcfJob& job, Run& run, const Input& images, const Stack& references)
       : first(images.first) {
     if (!job.maps.empty()) maps = &run.outputs().stack(job.maps, images.images.axes());
-    if (!job.peaks.empty()) peaks.emplace(run.outputs().text(job.peaks), images, references);
+    if (!job.peaks.empty()) peaks.emplace(run.outputs().table(job.peaks), images, references);
     if (!job.matrix.empty()) matrix.emplace(run, job.matrix, images, references);
   }
 
@@ -103,7 +104,8 @@ void correlate(const CcfJob& job, Run& run, const Input& images, const Input& re
   if (outputs) outputs->finish(run);
 }
 
-void run_ccf(const CcfJob& job, Run& run) {
+void run_ccf(CcfJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.maps, job.peaks, job.matrix});
   check_ccf_usage(job);
   const Input images = run.open_images(job.images);
   if (!job.references.empty()) return correlate(job, run, images, run.open_references(job.references));
@@ -111,7 +113,8 @@ void run_ccf(const CcfJob& job, Run& run) {
              [&](const Stack& batch, std::int64_t) { return ccf(run.context(), batch, job.options); });
 }
 
-void run_ccfx(const CcfxJob& job, Run& run) {
+void run_ccfx(CcfxJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.output});
   const Input images = run.open_images(job.images);
   const Input references = run.open_references(job.references);
   require_equal_planes(images, references);

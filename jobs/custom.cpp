@@ -8,6 +8,7 @@
 #include "outputs/copy_output.hpp"
 #include "ranks/shared_pass.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -82,7 +83,8 @@ void write_each(const MapJob& job, Run& run, const Input& input) {
     output->describe(detail::HeaderSource::joined(std::move(headers), input.images.size()), shape);
 }
 
-void run_map(const MapJob& job, Run& run) {
+void run_map(MapJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.output});
   const Input input = run.open_images(job.images);
   if (job.prepare) job.prepare(run.cache(), run.context());
   job.mean ? write_mean(job, run, input) : write_each(job, run, input);

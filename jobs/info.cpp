@@ -10,6 +10,7 @@
 #include "io/file/file_name.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -30,7 +31,8 @@ FileInfo selected_info(const detail::OpenFile& file, const ImageRange& images) {
   return info;
 }
 
-void run_info(const InfoJob& job, Run& run, InfoSummary& found) {
+void run_info(InfoJob job, Run& run, InfoSummary& found) {
+  job.images = match_inputs(run, job.images);
   require_input_names(job.images);
   const auto datasets = datasets_of(job.images);
   std::optional<detail::InputFile> listed_file;  // while a file is open, the counters cannot replace it

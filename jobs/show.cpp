@@ -8,6 +8,7 @@
 #include "pictures/contact_sheet.hpp"
 #include "pictures/plane.hpp"
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -91,7 +92,8 @@ std::vector<std::string> sheet_title(const detail::OpenFile& file, std::int64_t 
   return {name + ": " + facts};
 }
 
-void run_show(const ShowJob& job, Run& run) {
+void run_show(ShowJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.output});
   const detail::OpenFile file = run.open_file(job.images);
   const detail::Reader& reader = file.reader();
   const Shape shape = reader.info().shape;

@@ -5,13 +5,15 @@
 #include <imgcache/processors/transform.hpp>
 
 #include "run/launch.hpp"
+#include "run/matching.hpp"
 #include "tables/row_positions.hpp"
 
 namespace imgcache {
 namespace jobs {
 namespace {
 
-void run_transform(const TransformJob& job, Run& run) {
+void run_transform(TransformJob job, Run& run) {
+  job.images = match_inputs(run, job.images, {job.output});
   require_input_names({job.poses});
   Input input = run.open_images(job.images);
   require_planes(input);

@@ -48,15 +48,8 @@ std::vector<std::int64_t> counts_of(const Stack& averages) {
   return counts;
 }
 
-std::string table_name(fs::path start, const std::string& dataset) {
-  for (const std::string& part : detail::split_object_name(dataset)) start += "." + part;
-  return start.string() + ".counts.csv";
-}
-
-/// Stacks that differ only in their extension share it.
-std::string usual_table(const std::string& averages) {
-  const auto [file, dataset] = detail::split_file_name(averages);
-  return table_name(fs::path(file).replace_extension(), dataset);
+std::string table_name(const fs::path& start, const std::string& dataset) {
+  return detail::flat_name({start, dataset}) + ".counts.csv";
 }
 
 std::string own_table(const std::string& averages) {
@@ -79,9 +72,9 @@ CountsTable read_counts_table(const std::string& path) {
 /// Those that are there, the most specific first.
 std::vector<std::string> tables_for(const std::string& averages) {
   const auto [file, dataset] = detail::split_file_name(averages);
-  std::vector tables = {own_table(averages), usual_table(averages)};
+  std::vector tables = {own_table(averages), usual_counts_table(averages)};
   const bool is_default = detail::split_object_name(dataset) == std::vector<std::string>{"images"};
-  if (is_default) tables.insert(tables.end(), {own_table(file), usual_table(file)});
+  if (is_default) tables.insert(tables.end(), {own_table(file), usual_counts_table(file)});
   if (fs::path(averages).filename() == "classes.mrcs")
     tables.push_back(fs::path(averages).replace_extension(".csv"));
   std::erase_if(tables, std::not_fn(is_present));
@@ -103,7 +96,7 @@ std::vector<std::string> unmarked_stacks_of(const std::string& table) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder / ".", ignored)) {
     const std::string name = entry.path().filename();
-    if (usual_table(name) == fs::path(table).filename() && may_be_of_first_release(folder / name))
+    if (usual_counts_table(name) == fs::path(table).filename() && may_be_of_first_release(folder / name))
       stacks.push_back(folder / name);
   }
   return stacks;
@@ -136,7 +129,7 @@ std::optional<std::string> stack_of(const CountsTable& table) {
   const std::string stack = fs::path(table.path).parent_path() / table.stack;
   const auto mark = detail::read_signature(stack);
   const bool is_tied = mark && mark->counts == checksum_of(table.counts);
-  return is_tied && usual_table(name_without_folder(stack)) == fs::path(table.path).filename()
+  return is_tied && usual_counts_table(name_without_folder(stack)) == fs::path(table.path).filename()
              ? std::optional(stack)
              : std::nullopt;
 }
@@ -147,7 +140,7 @@ detail::OutputFile& open_table(Run& run, const std::string& path) {
 
 /// Saves the counts of another stack from the table that `averages` will take over.
 void move_other_counts(Run& run, const std::string& averages) {
-  const std::string table = usual_table(averages);
+  const std::string table = usual_counts_table(averages);
   std::optional<std::string> other;
   try {
     other = stack_of(read_counts_table(table));
@@ -163,6 +156,11 @@ void move_other_counts(Run& run, const std::string& averages) {
 
 }  // namespace
 
+std::string usual_counts_table(const std::string& averages) {
+  const auto [file, dataset] = detail::split_file_name(averages);
+  return table_name(fs::path(file).replace_extension(), dataset);
+}
+
 void tie_to_counts(Stack averages) {
   Header first = averages.header(0);
   first.set(detail::counts_checksum_key, checksum_of(counts_of(averages)));
@@ -170,8 +168,8 @@ void tie_to_counts(Stack averages) {
 }
 
 CountsOutput::CountsOutput(Run& run, const std::string& averages) : averages_(averages) {
-  tables_.push_back(&open_table(run, usual_table(averages)));
-  run.note(averages, "cannot hold the averages' counts, so they go to " + usual_table(averages));
+  tables_.push_back(&open_table(run, usual_counts_table(averages)));
+  run.note(averages, "cannot hold the averages' counts, so they go to " + usual_counts_table(averages));
   move_other_counts(run, averages);
   if (is_present(own_table(averages))) tables_.push_back(&open_table(run, own_table(averages)));
 }

@@ -14,6 +14,9 @@ namespace imgcache::jobs {
 
 class Run;
 
+/// Stacks that differ only in their extension share it.
+std::string usual_counts_table(const std::string& averages);
+
 /// Makes a writer put the checksum of the averages' counts into the file's mark.
 void tie_to_counts(Stack averages);
 

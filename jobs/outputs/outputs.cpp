@@ -56,6 +56,7 @@ std::int64_t images_per_step(Shape shape) {
 Outputs::~Outputs() {
   stacks_.clear();  // with their temporary files
   texts_.clear();
+  datasets_.clear();
   for (const std::string& path : new_folders_) {
     if (!NameLock::any_in(path)) rmdir(path.c_str());  // another job's files there have no names yet
   }
@@ -119,7 +120,14 @@ detail::OutputFile& Outputs::text(const std::string& path) {
   return file;
 }
 
-detail::OutputFile& Outputs::poses(const std::string& path) {
+detail::TextOutput& Outputs::table(const std::string& path) {
+  if (detail::output_format_of(path) != detail::OutputFormat::hdf5) return text(path);
+  reserve(path);
+  return datasets_.emplace_back(path, options_);
+}
+
+detail::TextOutput& Outputs::poses(const std::string& path) {
+  if (detail::output_format_of(path) == detail::OutputFormat::hdf5) return table(path);
   reserve(path);
   detail::OutputFile& file = texts_.emplace_back(path);
   refuse_extensions(path, "CSV, STAR or LST");
@@ -145,6 +153,7 @@ void Outputs::commit() {
   for (detail::OutputFile& file : texts_) file.flush();
   for (const auto& [path, columns] : protected_)
     refuse_foreign_file(path);  // it may have come during the work
+  for (detail::Hdf5TableOutput& table : datasets_) table.commit();
   for (auto& [path, writer] : stacks_) {
     writer.commit();
     if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {

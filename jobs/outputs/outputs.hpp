@@ -13,6 +13,7 @@
 #include "core/leftovers.hpp"
 #include "io/file/output_file.hpp"
 #include "run/messages.hpp"
+#include "tables/hdf5_table.hpp"
 
 namespace imgcache::jobs {
 
@@ -40,8 +41,10 @@ class Outputs {
   /// `axes` are those of the input, if there is to be an image for each of its own.
   StackWriter& stack(const std::string& path, const std::vector<Axis>& axes = {});
   detail::OutputFile& text(const std::string& path);
-  /// As text(), but it may be STAR or LST too.
-  detail::OutputFile& poses(const std::string& path);
+  /// As text(), but it may be a dataset too, which is given as CSV.
+  detail::TextOutput& table(const std::string& path);
+  /// As table(), but it may be STAR or LST too.
+  detail::TextOutput& poses(const std::string& path);
   /// A picture or a page. Its name must have this extension, or none, as /dev/stdout.
   detail::OutputFile& document(const std::string& path, const std::string& extension);
 
@@ -64,6 +67,7 @@ class Outputs {
       reserved_;                                           ///< files, and the paths of datasets in them
   std::list<std::pair<std::string, StackWriter>> stacks_;  ///< with their paths
   std::list<detail::OutputFile> texts_;
+  std::list<detail::Hdf5TableOutput> datasets_;
 };
 
 }  // namespace imgcache::jobs

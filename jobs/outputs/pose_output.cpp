@@ -1,7 +1,5 @@
 #include "outputs/pose_output.hpp"
 
-#include "io/file/file_name.hpp"
-
 namespace imgcache::jobs {
 namespace {
 
@@ -12,7 +10,7 @@ Cells cells_without_result(std::string_view status) {
 }  // namespace
 
 PoseFormat pose_format(const std::string& path) {
-  const std::string extension = detail::lower_case_extension(path);
+  const std::string extension = detail::table_extension(path);
   return extension == ".star" ? PoseFormat::star : extension == ".lst" ? PoseFormat::lst : PoseFormat::csv;
 }
 
@@ -30,7 +28,7 @@ Cells assignment_cells(const detail::Assignment& assignment) {
 
 PoseOutput::PoseOutput(Run& run, const std::string& path, detail::ListContent content)
     : run_(&run), path_(path), references_(content.references) {
-  detail::OutputFile& file = run.outputs().poses(path);
+  detail::TextOutput& file = run.outputs().poses(path);
   const PoseFormat format = pose_format(path);
   if (format == PoseFormat::csv) {
     table_.emplace(file, assignment_columns, *content.reader, content.path, run.options().open);

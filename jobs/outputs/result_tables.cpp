@@ -28,7 +28,7 @@ Cells pose_cells(std::int64_t reference, const Pose& pose) {
 
 std::string score_cell(double score) { return cell(score, score_digits); }
 
-PeaksTable::PeaksTable(detail::OutputFile& file, const Input& images, Stack references)
+PeaksTable::PeaksTable(detail::TextOutput& file, const Input& images, Stack references)
     : references_(std::move(references)),
       table_(file,
              holds_volumes(references_) ? "reference,dx,dy,score,status,dz" : "reference,dx,dy,score,status",

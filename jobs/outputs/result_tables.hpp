@@ -20,7 +20,7 @@ std::string score_cell(double score);
 /// The table of `ccf --peaks`. References go by their numbers in their file, and volumes gain a column, dz.
 class PeaksTable {
  public:
-  PeaksTable(detail::OutputFile& file, const Input& images, Stack references);
+  PeaksTable(detail::TextOutput& file, const Input& images, Stack references);
 
   /// `first_position` is in the images' file.
   void append(std::int64_t first_position, std::span<const Match> matches);

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "core/collectives.hpp"
+#include "io/file/file_name.hpp"
 #include "io/lists/star_list.hpp"
+#include "io/output_format.hpp"
 #include "ops/optics.hpp"
 
 namespace imgcache::jobs {
@@ -107,11 +109,16 @@ Ranking take_ranking(detail::Unpacker& unpacker) {
   return ranking;
 }
 
+std::string checkpoint_beside(const std::string& output) {
+  const bool is_dataset = detail::output_format_of(output) == detail::OutputFormat::hdf5;
+  return (is_dataset ? detail::flat_name(detail::split_file_name(output)) : output) + ".checkpoint";
+}
+
 SavedAlignments::SavedAlignments(Run& run, const std::string& output, const Input& input, Settings settings)
     : particles_(input.images.size()) {
   const std::int64_t particles = particles_;
   if (run.is_root() && !is_stream(output)) {
-    checkpoint_ = &run.open_checkpoint(output + ".checkpoint", std::move(settings));
+    checkpoint_ = &run.open_checkpoint(checkpoint_beside(output), std::move(settings));
     const std::vector<std::string> records = run.resumed_records();
     if (checkpoint_->loaded_version() == 1) {
       if (is_read_as_in_version_1(input)) {

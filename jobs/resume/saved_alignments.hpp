@@ -10,6 +10,8 @@
 
 namespace imgcache::jobs {
 
+std::string checkpoint_beside(const std::string& output);
+
 /// A particle's best references, best first, or one entry with a failure.
 using Ranking = std::vector<Alignment>;
 

@@ -9,7 +9,8 @@ find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_library(imgcache_formats STATIC
-  foreign_formats.cpp header_losses.cpp open_reader.cpp open_writer.cpp output_format.cpp signature.cpp skipping.cpp
+  foreign_formats.cpp header_losses.cpp open_reader.cpp open_writer.cpp output_format.cpp patterns.cpp signature.cpp
+  skipping.cpp
   array/array_part.cpp array/array_reader.cpp array/array_view.cpp array/labels.cpp array/slabs.cpp array/slice.cpp
   file/compressed_content.cpp file/decompressor.cpp file/file_copy.cpp file/file_name.cpp file/file_stamp.cpp
   file/input_file.cpp file/output_file.cpp file/text_file.cpp file/update_lock.cpp

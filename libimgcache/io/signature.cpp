@@ -80,7 +80,7 @@ std::string describe_other_producer(const std::optional<Signature>& signature, c
 }
 
 const char* name_of_force(const std::string& producer) {
-  return producer == WriteOptions().producer ? "the option force" : "--force";
+  return producer.starts_with("write_") ? "the option force" : "--force";
 }
 
 namespace {

@@ -12,21 +12,25 @@
 
 namespace imgcache::detail {
 
+std::string table_extension(const std::string& path) {
+  return lower_case_extension(split_file_name(path).file);
+}
+
 void refuse_other_table_formats(const std::string& path) {
   constexpr std::array others = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy",  ".npz",
                                  ".cs",   ".mat", ".pkl", ".xml",     ".html",    ".yaml", ".png",
                                  ".pdf",  ".gz",  ".bz2", ".xz",      ".zst",     ".zip"};
-  const std::string extension = lower_case_extension(path);
+  const std::string extension = table_extension(path);
   if (std::ranges::count(others, extension) > 0)
-    throw FileError(path,
-                    fmt::format("tables are not written as {}; name it .csv, .tsv or .json", extension));
+    throw FileError(path, fmt::format("tables are not written as {}; name it .csv, .tsv, .json or .h5:/table",
+                                      extension));
 }
 
-ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files,
+ImageTable::ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
                        std::vector<Axis> axes)
     : file_(&file),
-      json_(lower_case_extension(file.path()) == ".json"),
-      separator_(lower_case_extension(file.path()) == ".tsv" ? '\t' : ','),
+      json_(table_extension(file.path()) == ".json"),
+      separator_(table_extension(file.path()) == ".tsv" ? '\t' : ','),
       axes_(axes.size() > 1 ? std::move(axes) : std::vector<Axis>()) {
   std::istringstream names{std::string(columns)};
   for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
@@ -47,7 +51,7 @@ ImageTable::ImageTable(OutputFile& file, std::string_view columns, const std::ve
   file.append(header + '\n');
 }
 
-ImageTable::ImageTable(OutputFile& file, std::string_view columns, const Reader& stack,
+ImageTable::ImageTable(TextOutput& file, std::string_view columns, const Reader& stack,
                        const std::string& stack_path, const OpenOptions& options)
     : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options), stack.info().axes) {
   stack_ = &stack;

@@ -9,6 +9,9 @@
 
 namespace imgcache::detail {
 
+/// That of the file, for a dataset too.
+std::string table_extension(const std::string& path);
+
 /// Throws for such a name as "a.xlsx", under which CSV would mislead whatever opens it.
 void refuse_other_table_formats(const std::string& path);
 
@@ -20,10 +23,10 @@ class ImageTable {
   using Cells = std::vector<std::string>;
 
   /// `columns` are parted by commas. Without `files`, the table names none.
-  ImageTable(OutputFile& file, std::string_view columns, const std::vector<NamedFile>& files,
+  ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
              std::vector<Axis> axes = {});
   /// About the images of this stack, which must outlive it.
-  ImageTable(OutputFile& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
+  ImageTable(TextOutput& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
              const OpenOptions& options);
 
   /// The row of the image at this position in the stack.
@@ -38,7 +41,7 @@ class ImageTable {
   /// As the format spells it, with what comes before it.
   std::string spell(std::string_view column, const std::string& cell, bool is_text = false) const;
 
-  OutputFile* file_;
+  TextOutput* file_;
   bool json_;
   char separator_;
   Cells columns_;

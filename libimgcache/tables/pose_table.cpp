@@ -11,6 +11,7 @@
 #include "core/angles.hpp"
 #include "io/lists/star_list.hpp"
 #include "tables/csv.hpp"
+#include "tables/hdf5_table.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -94,18 +95,14 @@ std::shared_ptr<const Reader> stacks_for_origins(const std::shared_ptr<const Ima
 }  // namespace
 
 PoseTable::PoseTable(const std::string& path, std::optional<double> pixel_size) {
-  const InputFile file(path);
-  const std::string beginning = TextFile::beginning_of(file).value_or("");
-  const bool is_json = is_json_table(beginning);
-  if (!is_json && !CsvReader::has_header(beginning, pose_columns) &&
-      !CsvReader::has_header(beginning, peak_columns))
-    list_ = read_image_list(file);
+  if (auto text = read_hdf5_table(path)) {
+    text_ = std::make_shared<TextFile>(std::move(*text));
+  } else {
+    open_text(InputFile(path));
+  }
   if (list_) {
     read_list(pixel_size);
   } else {
-    const auto text = std::make_shared<TextFile>(file);
-    if (is_json) text->replace_text(json_table_as_csv(*text));
-    text_ = text;
     read_csv();
     keep_best_rows();
   }
@@ -118,6 +115,18 @@ PoseTable::PoseTable(std::shared_ptr<const ImageList> list, std::optional<double
 }
 
 PoseTable::PoseTable(TextFile csv) : text_(std::make_shared<TextFile>(std::move(csv))) { read_csv(); }
+
+void PoseTable::open_text(const InputFile& file) {
+  const std::string beginning = TextFile::beginning_of(file).value_or("");
+  const bool is_json = is_json_table(beginning);
+  if (!is_json && !CsvReader::has_header(beginning, pose_columns) &&
+      !CsvReader::has_header(beginning, peak_columns))
+    list_ = read_image_list(file);
+  if (list_) return;
+  const auto text = std::make_shared<TextFile>(file);
+  if (is_json) text->replace_text(json_table_as_csv(*text));
+  text_ = text;
+}
 
 void PoseTable::read_list(std::optional<double> pixel_size) {
   text_ = {list_, &list_->text()};

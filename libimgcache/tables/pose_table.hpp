@@ -61,6 +61,7 @@ class PoseTable {
   [[noreturn]] void fail(const PoseRow& row, const std::string& cause) const;
 
  private:
+  void open_text(const InputFile& file);
   void read_list(std::optional<double> pixel_size);
   void read_csv();
 

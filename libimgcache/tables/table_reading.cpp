@@ -10,6 +10,7 @@
 #include "io/lists/record_array.hpp"
 #include "io/lists/star_list.hpp"
 #include "tables/csv.hpp"
+#include "tables/hdf5_table.hpp"
 #include "tables/pose_table.hpp"
 #include "tables/table_state.hpp"
 
@@ -50,35 +51,6 @@ Column with_decimal_points(const Column& column) {
   std::ranges::replace(cells.characters, ',', '.');
   const Column numbers = infer_column(std::move(cells));
   return holds_numbers(numbers) ? numbers : column;
-}
-
-TableState read_csv_table(const TextFile& text) {
-  const std::span<const std::string_view> known = known_header(text);
-  CsvReader csv(text, known);
-  const std::vector<std::string_view>& names = csv.columns();
-  std::vector<bool> of_pose;
-  for (const std::string_view name : names) {
-    if (!name.empty()) csv.column(name);  // refuses one that stands twice
-    of_pose.push_back(!known.empty() && is_one_of(name, {"image", "reference", "index", "alpha", "tx", "ty",
-                                                         "dx", "dy", "dz", "mirror", "score"}));
-  }
-
-  TableState table{TableFormat::csv};
-  std::vector<ColumnState> columns(names.size());
-  for (; csv.next_row(); ++table.size) {
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      columns[i].add(of_pose[i] ? pose_cell(csv, i) : without_formula_guard(csv.text(i)));
-    table.is_concatenated = csv.joins() > 0;
-  }
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (names[i].empty() && columns[i].characters.empty()) continue;
-    const bool is_text = is_one_of(names[i], {"file", "status", "tiff_rows"});
-    Column column = is_text ? make_column(std::move(columns[i]), Column::Type::text)
-                            : infer_column(std::move(columns[i]));
-    if (!is_text && !holds_numbers(column) && csv.separator() == ';') column = with_decimal_points(column);
-    table.columns.emplace_back(names[i].empty() ? fmt::format("column{}", i + 1) : csv.name(i), column);
-  }
-  return table;
 }
 
 TableState read_star_block(const StarTable& block) {
@@ -199,6 +171,35 @@ Table with_paths(TableState state, const ListedPaths& paths, const std::string& 
 
 }  // namespace
 
+TableState read_csv_table(const TextFile& text) {
+  const std::span<const std::string_view> known = known_header(text);
+  CsvReader csv(text, known);
+  const std::vector<std::string_view>& names = csv.columns();
+  std::vector<bool> of_pose;
+  for (const std::string_view name : names) {
+    if (!name.empty()) csv.column(name);  // refuses one that stands twice
+    of_pose.push_back(!known.empty() && is_one_of(name, {"image", "reference", "index", "alpha", "tx", "ty",
+                                                         "dx", "dy", "dz", "mirror", "score"}));
+  }
+
+  TableState table{TableFormat::csv};
+  std::vector<ColumnState> columns(names.size());
+  for (; csv.next_row(); ++table.size) {
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      columns[i].add(of_pose[i] ? pose_cell(csv, i) : without_formula_guard(csv.text(i)));
+    table.is_concatenated = csv.joins() > 0;
+  }
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (names[i].empty() && columns[i].characters.empty()) continue;
+    const bool is_text = is_one_of(names[i], {"file", "status", "tiff_rows"});
+    Column column = is_text ? make_column(std::move(columns[i]), Column::Type::text)
+                            : infer_column(std::move(columns[i]));
+    if (!is_text && !holds_numbers(column) && csv.separator() == ';') column = with_decimal_points(column);
+    table.columns.emplace_back(names[i].empty() ? fmt::format("column{}", i + 1) : csv.name(i), column);
+  }
+  return table;
+}
+
 Table parse_table(TextFile text, TableFormat format, const std::string& name) {
   if (format == TableFormat::csv) return with_paths(read_csv_table(text), ListedPaths(text.path()), name);
   const ListedPaths paths = paths_of_list(text);
@@ -211,6 +212,7 @@ Table parse_table(TextFile text, TableFormat format, const std::string& name) {
 
 Table read_table(const std::string& path) {
   using namespace detail;
+  if (auto text = read_hdf5_table(path)) return parse_table(std::move(*text), TableFormat::csv, path);
   const InputFile file(path);
   if (is_npy(file)) {
     auto [star, conversion] = read_cryosparc(file);

@@ -13,6 +13,7 @@ namespace imgcache::detail {
 
 class ImageList;
 class TextFile;
+class TextOutput;
 
 /// Cells as they are spelt, one after another.
 struct ColumnState {
@@ -66,6 +67,9 @@ inline const TableState& state_of(const Table& table) { return *Internals::state
 inline Table make_table(TableState state) {
   return Internals::make<Table>(std::make_shared<const TableState>(std::move(state)));
 }
+
+TableState read_csv_table(const TextFile& text);
+void write_csv(const Table& table, char separator, TextOutput& output);
 
 /// A copy that `change(state)` has changed.
 template <class Change>

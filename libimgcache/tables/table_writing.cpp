@@ -5,8 +5,10 @@
 
 #include "io/file/file_name.hpp"
 #include "io/lists/lst_list.hpp"
+#include "io/output_format.hpp"
 #include "io/signature.hpp"
 #include "tables/csv.hpp"
+#include "tables/hdf5_table.hpp"
 #include "tables/image_table.hpp"
 #include "tables/star_columns.hpp"
 #include "tables/table_state.hpp"
@@ -16,29 +18,6 @@ namespace detail {
 namespace {
 
 constexpr const char* table_producer = "write_table";
-
-void write_csv(const Table& table, char separator, TextOutput& output) {
-  const auto& columns = state_of(table).columns;
-  std::string line;
-  for (const auto& [name, column] : columns) line += csv_text_cell(name) + separator;
-  line.back() = '\n';
-  output.append(line);
-  for (std::int64_t row = 0; row < table.size(); ++row) {
-    line.clear();
-    for (const auto& [name, column] : columns) {
-      const std::string_view cell = column.text(row);
-      if (holds_numbers(column) || cell.empty()) {
-        line += cell;
-      } else {
-        line += equal_ignoring_case(name, "file") ? csv_path_cell(std::string(cell)) : csv_text_cell(cell);
-      }
-      line += separator;
-    }
-    if (line.size() == columns.size()) line.insert(0, "NA");  // an empty row would be passed over
-    line.back() = '\n';
-    output.append(line);
-  }
-}
 
 std::string json_string(std::string_view text) {
   return text.empty() ? "\"\"" : cell_as_json(std::vector{std::string(text)}, 0);
@@ -151,7 +130,45 @@ Table named_for(const Table& table, const ListedPaths& output, std::string& rema
   return renamed;
 }
 
+void write_text(const Table& table, const std::string& remarks, const std::string& path) {
+  OutputFile file(path);
+  if (table.format() == TableFormat::star) {
+    file.append(signature_comment(table_producer));
+    write_star(table, remarks, false, file);
+  } else if (table.format() == TableFormat::lst) {
+    write_lst(table, signature_text(table_producer) + remarks, file);
+  } else if (table_extension(path) == ".json") {
+    write_json(table, file);
+  } else {
+    write_csv(table, table_extension(path) == ".tsv" ? '\t' : ',', file);
+  }
+  file.commit();
+}
+
 }  // namespace
+
+void write_csv(const Table& table, char separator, TextOutput& output) {
+  const auto& columns = state_of(table).columns;
+  std::string line;
+  for (const auto& [name, column] : columns) line += csv_text_cell(name) + separator;
+  line.back() = '\n';
+  output.append(line);
+  for (std::int64_t row = 0; row < table.size(); ++row) {
+    line.clear();
+    for (const auto& [name, column] : columns) {
+      const std::string_view cell = column.text(row);
+      if (holds_numbers(column) || cell.empty()) {
+        line += cell;
+      } else {
+        line += equal_ignoring_case(name, "file") ? csv_path_cell(std::string(cell)) : csv_text_cell(cell);
+      }
+      line += separator;
+    }
+    if (line.size() == columns.size()) line.insert(0, "NA");  // an empty row would be passed over
+    line.back() = '\n';
+    output.append(line);
+  }
+}
 
 std::string from_working_folder(const std::string& path) {
   return std::filesystem::absolute(path).lexically_proximate(std::filesystem::current_path());
@@ -176,9 +193,10 @@ std::shared_ptr<const ImageList> list_of(const Table& table) {
 
 }  // namespace detail
 
-std::vector<std::string> write_table(const Table& table, const std::string& path) {
+std::vector<std::string> write_table(const Table& table, const std::string& path,
+                                     const WriteOptions& options) {
   using namespace detail;
-  const std::string extension = lower_case_extension(path);
+  const std::string extension = table_extension(path);
   const TableFormat format = extension == ".star"  ? TableFormat::star
                              : extension == ".lst" ? TableFormat::lst
                                                    : TableFormat::csv;
@@ -186,20 +204,14 @@ std::vector<std::string> write_table(const Table& table, const std::string& path
   if (table.columns().empty()) refuse_table(table, "has no columns");
   const Table converted = table.convert(format);
 
-  OutputFile file(path);
   std::string remarks;
   const Table named = named_for(converted, ListedPaths(path), remarks);
-  if (format == TableFormat::star) {
-    file.append(signature_comment(table_producer));
-    write_star(named, remarks, false, file);
-  } else if (format == TableFormat::lst) {
-    write_lst(named, signature_text(table_producer) + remarks, file);
-  } else if (extension == ".json") {
-    write_json(named, file);
+  if (output_format_of(path) == OutputFormat::hdf5) {
+    Hdf5TableOutput(path, {.in_place = options.in_place, .force = options.force, .producer = table_producer})
+        .commit(named);
   } else {
-    write_csv(named, extension == ".tsv" ? '\t' : ',', file);
+    write_text(named, remarks, path);
   }
-  file.commit();
 
   std::vector<std::string> notes = converted.notes();
   for (std::string& note : notes) note.insert(0, path + ": ");

@@ -118,7 +118,12 @@ void bind_tables(nb::module_& module) {
       });
 
   module.def("read_table", read_table, Released());
-  module.def("write_table", write_table, Released());
+  module.def(
+      "write_table",
+      [](const Table& table, const std::string& path, bool force, bool in_place) {
+        return write_table(table, path, {.in_place = in_place, .force = force});
+      },
+      Released());
   module.def("join_tables", imgcache::join, Released());
   module.def(
       "concatenate_tables", [](const std::vector<Table>& tables) { return imgcache::concatenate(tables); },

@@ -191,13 +191,16 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    """Reads CSV, TSV, JSON, STAR or LST, with all its columns."""
+    """Reads CSV, TSV, JSON, STAR, LST or "file.h5:/table", with all its columns."""
     return Table._of(_core.read_table(name_of(path)))
 
 
-def write_table(table: Any, path: Path) -> None:
-    """Writes a Table, or what Table() takes, as the extension says: .star, .lst, .json, .tsv or else CSV."""
-    warn(_core.write_table(Table(table)._native, name_of(path)))
+def write_table(table: Any, path: Path, *, force: bool = False, in_place: bool = False) -> None:
+    """Writes a Table, or what Table() takes, as the extension says: .star, .lst, .json, .tsv or else CSV.
+
+    "file.h5:/table" adds a compound dataset, for which `force` and `in_place` are as in write_stack().
+    """
+    warn(_core.write_table(Table(table)._native, name_of(path), force, in_place))
 
 
 def list_images(images: Stack) -> Table:

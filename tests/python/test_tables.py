@@ -186,3 +186,22 @@ def test_columns_are_chosen_by_a_list_and_a_copy_is_apart(star):
     other = copy.deepcopy(star)
     del other["rlnDefocusU"]
     assert "rlnDefocusU" in star
+
+
+def test_a_table_in_hdf5(tmp_path):
+    path = f"{tmp_path}/a.h5:/group/table"
+    table = imgcache.Table({"id": [2**62 + 1, -1], "size": [0.1, np.nan], "é {}": ['=1, "x"\n', "007"]})
+    for _ in range(2):
+        imgcache.write_table(table, path)
+    found = imgcache.read_table(path)
+    assert found.columns == table.columns
+    for name in table.columns:
+        np.testing.assert_array_equal(found[name], table[name])
+
+    imgcache.write_stack(np.zeros((1, 2, 2), np.float32), f"{tmp_path}/a.h5:/images")
+    with pytest.raises(imgcache.FileError, match="the option force"):
+        imgcache.write_table(table, f"{tmp_path}/a.h5:/images")
+    imgcache.write_table(table, f"{tmp_path}/a.h5:/images", force=True)
+    with pytest.raises(imgcache.FileError, match="limit is 900"):
+        imgcache.write_table({f"c{i}": [1.5] for i in range(901)}, path)
+    imgcache.write_table({f"c{i}": [1.5] for i in range(900)}, path)

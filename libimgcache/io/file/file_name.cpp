@@ -47,6 +47,12 @@ std::vector<std::string> split_object_name(const std::string& name) {
   return parts;
 }
 
+std::string flat_name(const FileName& name) {
+  std::string flat = name.file;
+  for (const std::string& part : split_object_name(name.dataset)) flat += "." + part;
+  return flat;
+}
+
 std::string lower_case_extension(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

@@ -25,6 +25,9 @@ std::string name_without_folder(const std::string& path);
 /// {"group", "images"} for "/group//images".
 std::vector<std::string> split_object_name(const std::string& name);
 
+/// "a.h5.group.images" for the dataset "/group/images" of "a.h5": the start of a name for a file beside it.
+std::string flat_name(const FileName& name);
+
 /// ".mrcs" for "Stack.MRCS".
 std::string lower_case_extension(const std::string& path);
 

@@ -18,5 +18,8 @@ constexpr std::int64_t line_bytes = std::int64_t{1} << 24;
 constexpr int list_depth = 16;
 /// HDF5 links that lead to links.
 constexpr int link_depth = 16;
+/// HDF5 groups within groups, where all are searched: the search recurses, and each name holds those above
+/// it.
+constexpr int group_depth = 256;
 
 }  // namespace imgcache::detail::limits

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <imgcache/core/bytes.hpp>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,6 +44,12 @@ class TextFile {
   /// From now on, the file stands for this text, whose lines end in "\n".
   void replace_text(std::string text) { text_ = std::move(text); }
 
+  /// From now on, it stands for a part of its file, such as a dataset, which `in_use` protects.
+  void stand_for_part(std::string name, std::shared_ptr<const void> in_use) {
+    path_ = std::move(name);
+    part_in_use_ = std::move(in_use);
+  }
+
   /// The line that starts at `start`, without its end.
   std::string_view line_at(const char* start) const;
 
@@ -63,6 +70,7 @@ class TextFile {
   std::string path_;
   std::optional<FileIdentity> identity_;
   std::optional<FileInUse> in_use_;
+  std::shared_ptr<const void> part_in_use_;
   std::string text_;
   std::size_t first_row_ = 0;
 };

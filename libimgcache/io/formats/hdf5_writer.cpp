@@ -3,7 +3,6 @@
 #include "io/hdf5/addition.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/conventions.hpp"
-#include "io/hdf5/driver.hpp"
 #include "io/hdf5/pixels.hpp"
 #include "io/signature.hpp"
 
@@ -67,10 +66,7 @@ class Hdf5Writer final : public Writer {
       lengths.push_back(axis.length);
       letters += axis.name;
     }
-    const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
-    checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
-    checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    Hdf5Id dataset(H5Dcreate_anon(group, hdf5_type(type_), make_space(lengths), creation, H5P_DEFAULT));
+    Hdf5Id dataset = create_contiguous(group, hdf5_type(type_), lengths);
     write_pixel_size(dataset);
     write_dimension_labels(dataset, letters);
     write_attribute(dataset, signature_attribute, mark_);
@@ -90,17 +86,7 @@ class Hdf5Writer final : public Writer {
 
   /// Writes all of a file of `count` images but their pixels, and returns where those start.
   std::int64_t write_structure(std::int64_t count) {
-    haddr_t offset = 0;
-    Hdf5Output output(file_, H5F_LIBVER_EARLIEST);
-    output.run([&] {
-      const std::string& name = target_.name.dataset;
-      const Hdf5Id group = make_parent_groups(output.id(), name);
-      const Hdf5Id dataset = create_dataset(group, count);
-      checked(H5Olink(dataset, group, split_object_name(name).back().c_str(), H5P_DEFAULT, H5P_DEFAULT));
-      offset = H5Dget_offset(dataset);
-    });
-    output.close();
-    return static_cast<std::int64_t>(offset);
+    return detail::write_structure(target_, file_, staged(count).create);
   }
 
   DatasetTarget target_;

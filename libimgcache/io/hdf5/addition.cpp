@@ -23,6 +23,24 @@ H5L_type_t link_type(hid_t group, const std::string& name) {
   return link.type;
 }
 
+/// Opens or creates the groups above the dataset `name`, and returns the innermost.
+Hdf5Id make_parent_groups(hid_t file, const std::string& name) {
+  std::vector<std::string> parts = split_object_name(name);
+  if (parts.empty()) throw Error("the dataset's name is missing after the colon");
+  parts.pop_back();
+  Hdf5Id group(H5Gopen2(file, "/", H5P_DEFAULT));
+  for (const std::string& part : parts) {
+    // Our driver opens no other file, so an external link fails here.
+    const hid_t found = checked(H5Lexists(group, part.c_str(), H5P_DEFAULT)) > 0
+                            ? H5Gopen2(group, part.c_str(), H5P_DEFAULT)
+                            : H5Gcreate2(group, part.c_str(), H5P_DEFAULT,
+                                         timeless_properties(H5P_GROUP_CREATE), H5P_DEFAULT);
+    if (found < 0) throw Error("cannot add " + name + ", because " + part + " is not a group of this file");
+    group = Hdf5Id(found);
+  }
+  return group;
+}
+
 /// An empty file, as from mktemp, has nothing to keep.
 bool has_contents(const DatasetTarget& target, const std::string& path) {
   const auto state = FileState::of(path);
@@ -113,7 +131,7 @@ class Addition {
     const Hdf5Id dataset = dataset_.create(group);
     if (replaces_ && in_place) checked(H5Ldelete(group, name.c_str(), H5P_DEFAULT));
     checked(H5Olink(dataset, group, name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
-    offset_ = checked(static_cast<std::int64_t>(H5Dget_offset(dataset)));
+    if (dataset_.bytes > 0) offset_ = checked(static_cast<std::int64_t>(H5Dget_offset(dataset)));
   }
 
   void refuse_to_replace(hid_t group, const std::string& name) const {
@@ -165,21 +183,26 @@ class Addition {
 
 }  // namespace
 
-Hdf5Id make_parent_groups(hid_t file, const std::string& name) {
-  std::vector<std::string> parts = split_object_name(name);
-  if (parts.empty()) throw Error("the dataset's name is missing after the colon");
-  parts.pop_back();
-  Hdf5Id group(H5Gopen2(file, "/", H5P_DEFAULT));
-  for (const std::string& part : parts) {
-    // Our driver opens no other file, so an external link fails here.
-    const hid_t found = checked(H5Lexists(group, part.c_str(), H5P_DEFAULT)) > 0
-                            ? H5Gopen2(group, part.c_str(), H5P_DEFAULT)
-                            : H5Gcreate2(group, part.c_str(), H5P_DEFAULT,
-                                         timeless_properties(H5P_GROUP_CREATE), H5P_DEFAULT);
-    if (found < 0) throw Error("cannot add " + name + ", because " + part + " is not a group of this file");
-    group = Hdf5Id(found);
-  }
-  return group;
+Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& lengths) {
+  const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
+  checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
+  checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+  return Hdf5Id(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
+}
+
+std::int64_t write_structure(const DatasetTarget& target, OutputFile& staged,
+                             const std::function<Hdf5Id(hid_t group)>& create) {
+  haddr_t offset = 0;
+  Hdf5Output output(staged, H5F_LIBVER_EARLIEST);
+  output.run([&] {
+    const std::string& name = target.name.dataset;
+    const Hdf5Id group = make_parent_groups(output.id(), name);
+    const Hdf5Id dataset = create(group);
+    checked(H5Olink(dataset, group, split_object_name(name).back().c_str(), H5P_DEFAULT, H5P_DEFAULT));
+    offset = H5Dget_offset(dataset);
+  });
+  output.close();
+  return static_cast<std::int64_t>(offset);
 }
 
 bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset) {

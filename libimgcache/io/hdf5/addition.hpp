@@ -25,8 +25,12 @@ struct StagedDataset {
   std::int64_t bytes = 0;
 };
 
-/// Opens or creates the groups above the dataset `name`, and returns the innermost. Needs the lock.
-Hdf5Id make_parent_groups(hid_t file, const std::string& name);
+/// A dataset without a name, whose room is set aside but not written. Needs the lock.
+Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& lengths);
+
+/// Writes all of a file of just this dataset but its values, and returns where those start.
+std::int64_t write_structure(const DatasetTarget& target, OutputFile& staged,
+                             const std::function<Hdf5Id(hid_t group)>& create);
 
 /// Throws if add_dataset() would refuse now. Returns whether there is a dataset of that name.
 bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset);

@@ -8,15 +8,13 @@
 #include <set>
 #include <string_view>
 
+#include "io/file/limits.hpp"
 #include "io/format_list.hpp"
 #include "io/hdf5/conventions.hpp"
 #include "io/hdf5/pixels.hpp"
 
 namespace imgcache::detail {
 namespace {
-
-/// HDF5 recurses into groups, and each name holds those above it.
-constexpr int deepest_group = 256;
 
 struct FoundLink {
   std::string name;
@@ -26,7 +24,7 @@ struct FoundLink {
 /// Stops the visit, with a positive result, below the deepest group.
 herr_t collect_link(hid_t /*group*/, const char* name, const H5L_info_t* link, void* found) noexcept {
   static_cast<std::vector<FoundLink>*>(found)->push_back({name, link->type == H5L_TYPE_HARD});
-  return std::ranges::count(std::string_view(name), '/') > deepest_group ? 1 : 0;
+  return std::ranges::count(std::string_view(name), '/') > limits::group_depth ? 1 : 0;
 }
 
 /// Datasets of a lower grade could be meant only where there is none of a higher one.
@@ -84,7 +82,8 @@ class Survey {
     note_signal(name, object.id);
     std::vector<FoundLink> members;
     if (checked(H5Lvisit(object.id, H5_INDEX_NAME, H5_ITER_INC, collect_link, &members)) > 0)
-      throw Error(fmt::format("has groups more than {} deep, so the dataset must be named", deepest_group));
+      throw Error(
+          fmt::format("has groups more than {} deep, so the dataset must be named", limits::group_depth));
     for (const FoundLink& link : members) {
       const std::string path = name + "/" + link.name;
       const hid_t id = link.hard ? H5Oopen(object.id, link.name.c_str(), H5P_DEFAULT) : H5I_INVALID_HID;

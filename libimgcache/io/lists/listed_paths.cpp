@@ -45,7 +45,7 @@ bool is_same_file(const std::optional<std::string>& a, const std::optional<std::
 ListedPaths::ListedPaths(const std::string& list_path, std::string_view home, bool is_ours)
     : is_ours_(is_ours) {
   std::error_code ignored;
-  const fs::path as_named = fs::absolute(list_path, ignored);
+  const fs::path as_named = fs::absolute(split_file_name(list_path).file, ignored);
   const fs::path target = fs::weakly_canonical(as_named, ignored);
   folder_ = target.parent_path();
   if (!home.empty()) home_ = (folder_ / home).lexically_normal();

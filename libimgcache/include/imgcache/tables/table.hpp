@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <imgcache/core/alignment.hpp>
+#include <imgcache/io/file_info.hpp>
 #include <imgcache/tables/column.hpp>
 #include <memory>
 #include <span>
@@ -85,12 +86,14 @@ class Table {
   std::shared_ptr<const detail::TableState> state_;
 };
 
-/// CSV, TSV, JSON, STAR or LST, by its content.
+/// CSV, TSV, JSON, STAR or LST, by its content, or a compound dataset, as "file.h5:/table".
 Table read_table(const std::string& path);
 
-/// Converts the table to the format of the extension: .star, .lst, .json, .tsv, or else CSV. The file appears
-/// only when it is complete. Returns what the user should know about it, a line each.
-std::vector<std::string> write_table(const Table& table, const std::string& path);
+/// Converts the table to the format of the extension: .star, .lst, .json, .tsv, "file.h5:/table", or else
+/// CSV. It appears only when it is complete. Of the options, `force` and `in_place` count, for HDF5. Returns
+/// what the user should know about it, a line each.
+std::vector<std::string> write_table(const Table& table, const std::string& path,
+                                     const WriteOptions& options = {});
 
 /// Each row of `left`, in order, with the columns of each row of `right` that agrees in the `keys`. Without
 /// keys, rows agree if they name the same image, in any format. A column that both have with different values

@@ -85,7 +85,7 @@ Command info_command() {
           .flags = {arguments("FILE", "A file of images, or several that act as one stack", job->images),
                     toggle("--json", "Print one JSON object", *json)},
           .action = action,
-          .traits = {.reads = true}};
+          .traits = {.reads = true, .takes_each = false}};
 }
 
 Command show_command() {

@@ -178,7 +178,7 @@ Command select_command() {
                        "Only name the particles, without the classes, poses and scores of POSES",
                        job->keep_poses, false)},
       .action = running(job),
-      .traits = {.reads = true},
+      .traits = {.reads = true, .takes_each = false},
       .unlisted = {"--volume"}};
 }
 

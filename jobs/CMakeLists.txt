@@ -8,8 +8,8 @@ add_library(imgcache_jobs STATIC
   report/charts.cpp report/galleries.cpp report/html.cpp report/report.cpp report/result_statistics.cpp
   resume/checkpoint.cpp resume/job_identity.cpp resume/name_lock.cpp resume/saved_alignments.cpp
   resume/saved_iteration.cpp
-  run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/run.cpp
-  run/watchdog.cpp
+  run/each.cpp run/each_plan.cpp run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp
+  run/particle_options.cpp run/run.cpp run/watchdog.cpp
   simulation/phantom.cpp simulation/simulation.cpp)
 add_library(imgcache::jobs ALIAS imgcache_jobs)
 imgcache_internal(imgcache_jobs)

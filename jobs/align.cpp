@@ -17,8 +17,7 @@
 #include "ranks/shared_pass.hpp"
 #include "report/report.hpp"
 #include "resume/saved_alignments.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -143,10 +142,11 @@ Stack aligned_particles(Context& context, const Stack& particles, const std::vec
   return moved;
 }
 
-void run_align(AlignJob job, Run& run) {
-  job.particles = match_inputs(run, job.particles,
-                               {job.poses, checkpoint_beside(job.poses), job.aligned, job.averages,
-                                usual_counts_table(job.averages), job.report});
+std::vector<std::string> files_beside(const AlignJob& job) {
+  return {checkpoint_beside(job.poses), job.averages.empty() ? "" : usual_counts_table(job.averages)};
+}
+
+void run_align(const AlignJob& job, Run& run) {
   const PoseFormat format = pose_format(job.poses);
   if (job.top < 1) throw UsageError("--top must be 1 or more");
   if (job.top > 1 && format != PoseFormat::csv) {
@@ -240,8 +240,11 @@ void run_align(AlignJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const AlignJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "align", .computes = true, .shares = true}, options,
-                      std::bind_front(jobs::run_align, job));
+  return jobs::launch_on_files(
+      {.name = "align", .computes = true, .shares = true}, options, job, jobs::run_align,
+      {&AlignJob::particles,
+       {&AlignJob::poses, &AlignJob::aligned, &AlignJob::averages, &AlignJob::report},
+       jobs::files_beside});
 }
 
 }  // namespace imgcache

@@ -11,8 +11,7 @@
 #include "outputs/pose_output.hpp"
 #include "report/report.hpp"
 #include "resume/saved_iteration.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -110,16 +109,15 @@ void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment
   }
 }
 
-std::vector<std::string> outputs_of(const ClassifyJob& job) {
-  std::vector<std::string> paths = {job.report};
+std::vector<std::string> files_in_folder(const ClassifyJob& job) {
+  std::vector<std::string> paths;
   for (const char* name :
        {"classes.mrcs", "classes.csv", "poses.csv", "particles.star", "classify.checkpoint"})
     paths.push_back(std::filesystem::path(job.folder) / name);
   return paths;
 }
 
-void run_classify(ClassifyJob job, Run& run) {
-  job.particles = match_inputs(run, job.particles, outputs_of(job));
+void run_classify(const ClassifyJob& job, Run& run) {
   if (job.classes < 1) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
   ParticleOptions(job).check_usage();
@@ -194,8 +192,9 @@ void run_classify(ClassifyJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const ClassifyJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "classify", .computes = true, .shares = true}, options,
-                      std::bind_front(jobs::run_classify, job));
+  return jobs::launch_on_files(
+      {.name = "classify", .computes = true, .shares = true}, options, job, jobs::run_classify,
+      {&ClassifyJob::particles, {&ClassifyJob::folder, &ClassifyJob::report}, jobs::files_in_folder});
 }
 
 }  // namespace imgcache

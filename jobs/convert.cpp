@@ -5,8 +5,7 @@
 
 #include "io/output_format.hpp"
 #include "outputs/copy_output.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -22,8 +21,7 @@ void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
   }
 }
 
-void run_convert(ConvertJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.output});
+void run_convert(const ConvertJob& job, Run& run) {
   const Input input = run.open_images(job.images);
   const Stack& images = input.images;
   if (job.protect_output) run.outputs().protect(job.output);
@@ -42,7 +40,8 @@ void run_convert(ConvertJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const ConvertJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "convert"}, options, std::bind_front(jobs::run_convert, job));
+  return jobs::launch_on_files({.name = "convert", .imports = true}, options, job, jobs::run_convert,
+                               {&ConvertJob::images, {&ConvertJob::output}, jobs::stack_beside<ConvertJob>});
 }
 
 std::string image_extensions() { return detail::list_output_extensions(); }

@@ -9,8 +9,7 @@
 #include "outputs/matrix_file.hpp"
 #include "outputs/result_tables.hpp"
 #include "ranks/shared_pass.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -104,8 +103,7 @@ void correlate(const CcfJob& job, Run& run, const Input& images, const Input& re
   if (outputs) outputs->finish(run);
 }
 
-void run_ccf(CcfJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.maps, job.peaks, job.matrix});
+void run_ccf(const CcfJob& job, Run& run) {
   check_ccf_usage(job);
   const Input images = run.open_images(job.images);
   if (!job.references.empty()) return correlate(job, run, images, run.open_references(job.references));
@@ -113,8 +111,7 @@ void run_ccf(CcfJob job, Run& run) {
              [&](const Stack& batch, std::int64_t) { return ccf(run.context(), batch, job.options); });
 }
 
-void run_ccfx(CcfxJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.output});
+void run_ccfx(const CcfxJob& job, Run& run) {
   const Input images = run.open_images(job.images);
   const Input references = run.open_references(job.references);
   require_equal_planes(images, references);
@@ -136,13 +133,13 @@ void run_ccfx(CcfxJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const CcfJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "ccf", .computes = true, .shares = true}, options,
-                      std::bind_front(jobs::run_ccf, job));
+  return jobs::launch_on_files({.name = "ccf", .computes = true, .shares = true}, options, job, jobs::run_ccf,
+                               {&CcfJob::images, {&CcfJob::maps, &CcfJob::peaks, &CcfJob::matrix}});
 }
 
 JobSummary run(const CcfxJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "ccfx", .computes = true, .shares = true}, options,
-                      std::bind_front(jobs::run_ccfx, job));
+  return jobs::launch_on_files({.name = "ccfx", .computes = true, .shares = true}, options, job,
+                               jobs::run_ccfx, {&CcfxJob::images, {&CcfxJob::output}});
 }
 
 JobSummary run(const FootprintJob& job, const RunOptions& options) {

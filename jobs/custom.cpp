@@ -7,8 +7,7 @@
 #include "image/stack_state.hpp"
 #include "outputs/copy_output.hpp"
 #include "ranks/shared_pass.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -83,8 +82,7 @@ void write_each(const MapJob& job, Run& run, const Input& input) {
     output->describe(detail::HeaderSource::joined(std::move(headers), input.images.size()), shape);
 }
 
-void run_map(MapJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.output});
+void run_map(const MapJob& job, Run& run) {
   const Input input = run.open_images(job.images);
   if (job.prepare) job.prepare(run.cache(), run.context());
   job.mean ? write_mean(job, run, input) : write_each(job, run, input);
@@ -97,8 +95,9 @@ JobSummary run(const MapJob& job, const RunOptions& options) {
   if (!job.function) throw UsageError(job.name + " needs a function");
   if (job.pixel_size && !(*job.pixel_size > 0 && std::isfinite(*job.pixel_size)))
     throw UsageError("--pixel-size must be positive");
-  return jobs::launch({.name = job.name, .computes = true, .shares = true}, options,
-                      std::bind_front(jobs::run_map, job));
+  return jobs::launch_on_files({.name = job.name, .computes = true, .shares = true}, options, job,
+                               jobs::run_map,
+                               {&MapJob::images, {&MapJob::output}, jobs::stack_beside<MapJob>});
 }
 
 JobSummary run(const CustomJob& job, const RunOptions& options) {

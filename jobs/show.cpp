@@ -7,8 +7,7 @@
 #include "outputs/class_counts.hpp"
 #include "pictures/contact_sheet.hpp"
 #include "pictures/plane.hpp"
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -92,8 +91,7 @@ std::vector<std::string> sheet_title(const detail::OpenFile& file, std::int64_t 
   return {name + ": " + facts};
 }
 
-void run_show(ShowJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.output});
+void run_show(const ShowJob& job, Run& run) {
   const detail::OpenFile file = run.open_file(job.images);
   const detail::Reader& reader = file.reader();
   const Shape shape = reader.info().shape;
@@ -131,7 +129,8 @@ void run_show(ShowJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const ShowJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "show"}, options, std::bind_front(jobs::run_show, job));
+  return jobs::launch_on_files({.name = "show"}, options, job, jobs::run_show,
+                               {&ShowJob::images, {&ShowJob::output}});
 }
 
 }  // namespace imgcache

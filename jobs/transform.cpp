@@ -4,16 +4,14 @@
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/transform.hpp>
 
-#include "run/launch.hpp"
-#include "run/matching.hpp"
+#include "run/each.hpp"
 #include "tables/row_positions.hpp"
 
 namespace imgcache {
 namespace jobs {
 namespace {
 
-void run_transform(TransformJob job, Run& run) {
-  job.images = match_inputs(run, job.images, {job.output});
+void run_transform(const TransformJob& job, Run& run) {
   require_input_names({job.poses});
   Input input = run.open_images(job.images);
   require_planes(input);
@@ -62,8 +60,8 @@ void run_transform(TransformJob job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const TransformJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "transform", .computes = true}, options,
-                      std::bind_front(jobs::run_transform, job));
+  return jobs::launch_on_files({.name = "transform", .computes = true}, options, job, jobs::run_transform,
+                               {&TransformJob::images, {&TransformJob::output}});
 }
 
 }  // namespace imgcache

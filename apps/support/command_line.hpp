@@ -15,6 +15,7 @@ struct Traits {
   bool computes = false;  ///< on the device
   bool shares = false;    ///< its work among devices and ranks
   bool resumes = false;
+  bool takes_each = reads;
 };
 
 using Action = std::function<void(const RunOptions&)>;

@@ -135,6 +135,15 @@ std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
     flags.push_back(toggle("--resume",
                            "Go on from the progress that this same command saved, if there is any",
                            options.run.resume));
+  if (traits.takes_each) {
+    flags.push_back(toggle("--each",
+                           "Run for each input apart, with {file}, {dir}, {stem}, {group} or {name} in the "
+                           "outputs' names",
+                           options.run.each));
+    flags.push_back(
+        toggle("--dry-run", "With --each, only list the inputs and their outputs", options.run.dry_run));
+    flags.push_back(toggle("--json", "With --each, print a line of JSON for each input", options.json));
+  }
   flags.insert(flags.begin(),
                {"--images", "A:B", "Only the images numbered from A up to, not including, B",
                 [&options](const std::string& text) { options.run.images = parse_range(text); }});

@@ -13,6 +13,7 @@ struct CommonOptions {
   RunOptions run;
   bool mpi = false;
   bool quiet = false;
+  bool json = false;
 };
 
 /// How images are read and written.

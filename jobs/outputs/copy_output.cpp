@@ -16,14 +16,6 @@ namespace {
 
 using detail::Metadata;
 
-/// Where the pixels go: to the output, or beside it if it is a list, in the format of the list's program.
-std::string stack_path(const std::string& output) {
-  const PoseFormat format = pose_format(output);
-  if (format == PoseFormat::csv) return output;
-  return std::filesystem::path(output).replace_extension().string() +
-         (format == PoseFormat::star ? "_images.mrcs" : "_images.hdf");
-}
-
 /// A list that was renamed still needs its stack, so that is replaced only together with a list of its name.
 void refuse_to_replace_alone(const std::string& stack, const std::string& list) {
   std::error_code ignored;
@@ -84,6 +76,13 @@ void write_list(const Input& input, detail::ListContent content, const CopyOutpu
 }
 
 }  // namespace
+
+std::string stack_path(const std::string& output) {
+  const PoseFormat format = pose_format(output);
+  if (format == PoseFormat::csv) return output;
+  return std::filesystem::path(output).replace_extension().string() +
+         (format == PoseFormat::star ? "_images.mrcs" : "_images.hdf");
+}
 
 CopyOutput::CopyOutput(Run& run, const Input& input, std::string path)
     : run_(&run), input_(&input), path_(std::move(path)), stack_(stack_path(path_)) {

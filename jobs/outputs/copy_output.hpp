@@ -8,6 +8,16 @@
 
 namespace imgcache::jobs {
 
+/// Where the pixels go: to the output, or beside it if it is a list, in the format of the list's program.
+std::string stack_path(const std::string& output);
+
+/// That path, if the job's `output` is a list.
+template <class Job>
+std::vector<std::string> stack_beside(const Job& job) {
+  const std::string stack = stack_path(job.output);
+  return stack == job.output ? std::vector<std::string>() : std::vector{stack};
+}
+
 /// The output of a job that writes one image for each of its input's: a stack, or a STAR or LST file with a
 /// stack beside it.
 class CopyOutput {

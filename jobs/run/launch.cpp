@@ -19,6 +19,8 @@ void check_run_options(const JobKind& kind, const RunOptions& options) {
   if (options.write.float16 &&
       (options.same_type || options.write.type.value_or(PixelType::float16) != PixelType::float16))
     throw UsageError("--float16 and --type contradict each other");
+  if (options.each) throw UsageError(fmt::format("{} does not take --each", kind.name));
+  if (options.dry_run) throw UsageError("--dry-run needs --each");
   if (options.threads < 0) throw UsageError("--threads must not be negative");
   if (options.communicator != nullptr && options.communicator->size() > 1 && !kind.shares)
     throw UsageError(fmt::format("{} cannot be shared among ranks", kind.name));

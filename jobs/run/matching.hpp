@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,9 +8,34 @@
 
 namespace imgcache::jobs {
 
-/// The names, with each pattern's matches in its place, but for what the same subcommand left under the names
-/// of this job's `outputs`. All ranks get the same. A pattern without a match is a FileError.
+/// Where a file or a dataset is, whatever its spelling: the file's real path, then the groups and the name.
+/// An HDF5 file's name alone stands for its default dataset.
+using Place = std::vector<std::string>;
+Place place_of(const std::string& path);
+
+/// The names of a job's outputs, for what an earlier run of its subcommand has left under them.
+class OwnOutputs {
+ public:
+  OwnOutputs(const std::vector<std::string>& paths, std::string producer);
+
+  /// Images that something else wrote stay an input, and so are not overwritten.
+  bool include(const std::string& match) const;
+
+ private:
+  bool include_dataset(const std::string& path) const;
+
+  std::set<Place> places_;
+  std::string producer_;
+};
+
+/// What a name matches, which is itself unless it is a pattern. No match is a FileError.
+std::vector<std::string> matches_of(const std::string& name, bool keeps_unreadable = false);
+/// Takes the outputs from the matches of `name`, unless that is no pattern. None left is a FileError.
+void drop_outputs(const std::string& name, std::vector<std::string>& matches, const OwnOutputs& outputs);
+
+/// The names, with each pattern's matches in its place, less the job's outputs. All ranks get the same.
+/// With `refuses_outputs`, a match that is an output is a FileError instead.
 std::vector<std::string> match_inputs(Run& run, const std::vector<std::string>& names,
-                                      std::vector<std::string> outputs = {});
+                                      std::vector<std::string> outputs = {}, bool refuses_outputs = false);
 
 }  // namespace imgcache::jobs

@@ -12,6 +12,7 @@
 #include <imgcache/cache/named_counters.hpp>
 #include "core/collectives.hpp"
 #include "core/packing.hpp"
+#include "run/matching.hpp"
 #include "tables/named_files.hpp"
 
 namespace imgcache::jobs {
@@ -53,10 +54,17 @@ Input Run::open_images(const std::vector<std::string>& paths) {
 
 Input Run::open_references(const std::string& path) { return open(open_reference_file(path), {}); }
 
+detail::OpenFile Run::open_file(const std::string& name) {
+  return open_file(matches_of(name, options_.open.skip_bad));
+}
+
 detail::OpenFile Run::open_reference_file(const std::string& path) {
+  const std::vector<std::string> matches = matches_of(path);
+  if (matches.size() > 1)
+    throw FileError(path, fmt::format("has {} matches, but the references must be in one", matches.size()));
   OpenOptions options = options_.open;
   options.axes_if_untold = true;
-  return open_with({path}, options);
+  return open_with(matches, options);
 }
 
 detail::OpenFile Run::open_with(const std::vector<std::string>& paths, const OpenOptions& options) {

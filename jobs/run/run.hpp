@@ -47,7 +47,7 @@ class Run {
   detail::OpenFile open_file(const std::vector<std::string>& paths) {
     return open_with(paths, options_.open);
   }
-  detail::OpenFile open_file(const std::string& path) { return open_file(std::vector{path}); }
+  detail::OpenFile open_file(const std::string& name);
   detail::OpenFile open_reference_file(const std::string& path);
   /// Tells a line about a file, but not before start().
   void note(const std::string& path, const std::string& remark);

@@ -117,14 +117,24 @@ class DatasetTree final : public NameTree {
 
   /// Whether no other name of this object was asked about before.
   bool is_first_name(const fs::path& path) {
-    return first_names_.try_emplace(object(path).identity(), path).first->second == path;
+    const Hdf5Object found = object(path);
+    return is_broken(found) || first_names_.try_emplace(found.identity(), path).first->second == path;
   }
 
  private:
-  Hdf5Object object(const fs::path& path) { return links_.follow(file_, path); }
+  /// What lies behind a broken link matches, so that opening it tells the cause under its whole name.
+  Hdf5Object object(const fs::path& path) {
+    try {
+      return links_.follow(file_, path);
+    } catch (const Error&) {
+      return {};
+    }
+  }
+  static bool is_broken(const Hdf5Object& found) { return !found.id.is_valid(); }
 
   bool exists(const fs::path& path) override {
     const Hdf5Object group = object(path.parent_path());
+    if (is_broken(group)) return true;
     return group.is_group() && H5Lexists(group.id, path.filename().c_str(), H5P_DEFAULT) > 0;
   }
 
@@ -151,6 +161,7 @@ class DatasetTree final : public NameTree {
   /// A wildcard passes over the tables, numbers and lists that lie beside images.
   bool is_leaf(const fs::path& path, bool guessed) override {
     const Hdf5Object dataset = object(path);
+    if (is_broken(dataset)) return true;
     return dataset.is_dataset() && (!guessed || (holds_numbers(Hdf5Id(H5Dget_type(dataset.id))) &&
                                                  lengths_of(Hdf5Id(H5Dget_space(dataset.id))).size() > 1));
   }
@@ -181,7 +192,7 @@ std::vector<fs::path> match_datasets(const std::string& path, const std::string&
 
 }  // namespace
 
-std::vector<std::string> match_pattern(const std::string& pattern) {
+std::vector<std::string> match_pattern(const std::string& pattern, bool keeps_unreadable) {
   FileName name = split_file_name(pattern);
   if (std::error_code absent; fs::exists(pattern, absent)) return {pattern};
   if (const auto colon = name.file.find(":/"); colon != std::string::npos)
@@ -196,8 +207,13 @@ std::vector<std::string> match_pattern(const std::string& pattern) {
       matches.push_back(file.string() + slice);
       continue;
     }
-    for (const fs::path& dataset : match_datasets(file, name.dataset))
-      matches.push_back(file.string() + ':' + dataset.string() + slice);
+    try {
+      for (const fs::path& dataset : match_datasets(file, name.dataset))
+        matches.push_back(file.string() + ':' + dataset.string() + slice);
+    } catch (const FileError&) {
+      if (!keeps_unreadable) throw;
+      matches.push_back(file.string() + ':' + name.dataset + slice);
+    }
   }
   return matches;
 }

@@ -43,6 +43,12 @@ RunOptions read_run_options(const nb::kwargs& keywords) {
   read(keywords, "last", options.images.last);
   read(keywords, "resume", options.resume);
   read(keywords, "stats", options.stats);
+  read(keywords, "each", options.each);
+  read(keywords, "dry_run", options.dry_run);
+  options.on_input = [callback = nb::handle(keywords["on_input"])](const InputResult& result) {
+    const nb::gil_scoped_acquire held;
+    callback(to_json(result));
+  };
   return options;
 }
 

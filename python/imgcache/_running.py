@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,18 @@ from ._stack import Stack
 from ._writing import name_of_type
 
 
+class InputResult(TypedDict):
+    """What became of one input of a job with `each`, as the command's --json prints it."""
+
+    input: str
+    status: Literal["ok", "skipped", "failed"]
+    outputs: list[str]
+    images: int
+    seconds: float
+    warnings: list[str]
+    error: str | None
+
+
 class RunOptions(TypedDict, total=False):
     """The keywords that every job takes, which are the command's common flags.
 
@@ -34,6 +47,10 @@ class RunOptions(TypedDict, total=False):
         resume: align() and classify() go on from their checkpoint, if there is one.
         stats: A file for the caches' counters, as JSON.
         progress: As for imgcache.align().
+        each: Runs the job for each input apart, with {file}, {dir}, {stem}, {group} or {name} in the outputs.
+            One that fails does not stop the others, and the job raises an Error at the end.
+        dry_run: With `each`, only gives the inputs and their outputs to `on_input`.
+        on_input: With `each`, is called with the InputResult of each input.
     """
 
     device: str
@@ -58,6 +75,9 @@ class RunOptions(TypedDict, total=False):
     resume: bool
     stats: Path | None
     progress: Progress
+    each: bool
+    dry_run: bool
+    on_input: Callable[[InputResult], object] | None
 
 
 _DEFAULTS = dict.fromkeys(RunOptions.__annotations__) | {"device": "auto", "slots": 65536, "threads": 0}
@@ -119,6 +139,8 @@ def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
     keywords["same_type"] = name_of_type(keywords["type"]) == "same"
     keywords["type"] = None if keywords["same_type"] else name_of_type(keywords["type"])
     keywords["policy"] = keywords["policy"] or ""
+    on_input = common.get("on_input") or (lambda _: None)
+    keywords["on_input"] = lambda line: on_input(json.loads(line))
     warnings = _core.JobWarnings()
     with meter(name, keywords.pop("progress")) as report:
 

@@ -19,13 +19,14 @@ from ._image import Image
 from ._operands import Images
 from ._origins import Path
 from ._reading import Paths
-from ._running import BatchCaller, RunOptions, Summary, diameters, ends_of, run
+from ._running import BatchCaller, InputResult, RunOptions, Summary, diameters, ends_of, run
 from ._stack import Stack
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
+    "InputResult",
     "RunOptions",
     "Summary",
     "align",
@@ -41,7 +42,7 @@ __all__ = [
     "transform",
 ]
 
-RunOptions.__module__ = Summary.__module__ = __name__
+InputResult.__module__ = RunOptions.__module__ = Summary.__module__ = __name__
 
 
 def align(
@@ -70,7 +71,7 @@ def align(
     """Finds each particle's best reference and its pose. The other keywords are those of imgcache.align().
 
     Args:
-        output: The table of poses: .csv, .json, .star or .lst. The checkpoint lies beside it.
+        output: The table of poses: .csv, .json, .star, .lst or "a.h5:/poses". The checkpoint lies beside it.
         aligned: Gets the particles, moved onto their references.
         averages: Gets the average of each reference's particles.
         report: Gets an HTML page with the averages, histograms and timings.

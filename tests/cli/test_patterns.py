@@ -87,6 +87,7 @@ def test_no_match_and_damage_are_errors():
     ("names", "line"),
     [
         (["1.mrc", "2.mrc"], "convert * -o all.mrc"),
+        (["1.mrc", "2.mrc"], "convert *.mrc* -o all.star"),
         (["1.h5:/images", "2.h5:/images"], "convert *.h5 -o all.h5"),
         (["1.h5:/a", "1.h5:/b"], "convert 1.h5:/* -o 1.h5:/all"),
     ],
@@ -94,8 +95,27 @@ def test_no_match_and_damage_are_errors():
 def test_a_second_run_does_not_read_the_first_one_s_output(names, line):
     make(*names)
     run(line)
-    run(line)
+    fail(line, "all", "is an output too", "--force")
+    run(line, "--force")
     assert matched(line.split()[-1]) == [0, 1]
+
+
+def test_damage_is_named_or_skipped():
+    make("a.h5:/s1/frames")
+    with h5py.File("a.h5", "a") as file:
+        file["s2/frames"] = h5py.SoftLink("/none")
+    fail("convert a.h5:/s*/frames -o out.mrcs", "a.h5", "/s2/frames")
+    Path("b.h5").write_bytes(Path("a.h5").read_bytes()[:900])
+    warnings = run("convert *.h5:/s*/frames -o out.mrcs --skip-bad").stderr
+    assert "/s2/frames" in warnings
+    assert "b.h5" in warnings
+    assert read_mrc("out.mrcs").size == 24
+
+
+def test_references_are_one_match():
+    make("a1.mrc", "a2.mrc")
+    run("ccf a*.mrc *2.mrc -o maps.mrcs")
+    fail("ccf a1.mrc a*.mrc -o maps.mrcs", "a*.mrc", "has 2 matches")
 
 
 def test_an_input_is_not_taken_for_an_earlier_output():

@@ -203,3 +203,17 @@ def test_wrong_usage():
             call()
     with pytest.raises(FileNotFoundError):
         jobs.convert("absent.mrcs", "out.mrcs")
+
+
+def test_each_input_goes_to_the_callback(tmp_path):
+    for name in "ac":
+        imgcache.write_stack(np.ones((2, 4, 4), np.float32), tmp_path / f"{name}.mrc")
+    results = []
+    keywords = {"each": True, "on_input": results.append, "device": "cpu"}
+    assert imgcache.jobs.convert(tmp_path / "*.mrc", "{file}.tif", **keywords).images == 4
+    assert [result["outputs"] for result in results] == [[f"{tmp_path}/{name}.mrc.tif"] for name in "ac"]
+
+    (tmp_path / "b.mrc").write_text("damaged")
+    with pytest.raises(imgcache.Error, match="1 of 3 inputs failed"), pytest.warns(match="b.mrc"):
+        imgcache.jobs.convert(tmp_path / "*.mrc", "{file}.tif", **keywords)
+    assert [result["status"] for result in results[2:]] == ["ok", "failed", "ok"]

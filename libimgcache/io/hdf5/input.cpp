@@ -52,7 +52,7 @@ void Hdf5Input::open() {
   if (opened < 0) {
     const Descriptor probe(::open(path().c_str(), O_RDONLY | O_CLOEXEC));
     if (::flock(probe.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      throw Error("is open for writing in another program");
+      throw Hdf5Error("is open for writing in another program", file_is_locked());
     checked(H5Pset_file_locking(access, false, true));  // cluster file systems often have no locks
     opened = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
     if (opened < 0) throw Error(hdf5_failure());

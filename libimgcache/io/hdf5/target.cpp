@@ -17,7 +17,7 @@ Descriptor open_hdf5_target(const std::string& path, const std::filesystem::path
   if (!file) throw_errno(path, "cannot open");
   // As HDF5's readers do.
   if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw FileError(path, "is open for writing in another program");
+    throw FileError(path, "is open for writing in another program", file_is_locked());
   return file;
 }
 

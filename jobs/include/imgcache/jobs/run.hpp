@@ -75,6 +75,25 @@ struct JobProgress {
 /// "8 s", "3 min 20 s" or "2 h 5 min", as for the time that is left.
 std::string format_duration(double seconds);
 
+/// What became of one input of a job with RunOptions::each.
+struct InputResult {
+  enum class Status {
+    ok,
+    skipped,  ///< in a dry run, or as another program is writing its file
+    failed,
+  };
+  std::string input;
+  Status status = Status::ok;
+  std::vector<std::string> outputs{};  ///< written only if it is ok
+  std::int64_t images = 0;
+  double seconds = 0;
+  std::vector<std::string> warnings{};
+  std::string error{};
+};
+
+/// One line, as the command's --json prints it.
+std::string to_json(const InputResult& result);
+
 /// How to run a job. The fields are the command's common flags.
 struct RunOptions {
   /// As for Device::parse(); or several, which share the images: "cuda:0,1" or "cuda:all".
@@ -100,6 +119,13 @@ struct RunOptions {
   bool resume = false;     ///< align and classify go on from their checkpoint, if there is one
   std::string stats{};     ///< a file for the caches' counters, as JSON
   std::vector<std::string> command_line{};  ///< the words that started the job, for a report to show
+
+  /// Runs the job for each input apart. Its outputs are then templates with {file}, {dir}, {stem}, {group}
+  /// and {name}. An input that fails does not stop the others, and run() throws an Error at the end.
+  bool each = false;
+  bool dry_run = false;  ///< with `each`, only gives the inputs and their outputs to `on_input`
+  /// With `each`, called on the caller's thread after each input. It may throw to stop the job.
+  std::function<void(const InputResult&)> on_input{};
 
   /// Called on the caller's thread of rank 0, at each change and several times a second in between. It may
   /// throw to stop the job, as the check of an Interruption may.

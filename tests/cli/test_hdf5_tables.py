@@ -84,7 +84,7 @@ def test_a_table_replaces_nothing_else():
     fail(f"{line} run.h5:/notes", "run.h5", "in the way")
     fail(f"{line} run.h5:/scan/frames --force", "is an input")
     fail(f"{line} run.h5:/scan --force", "is a group")
-    fail(f"{line} new.h5", "new.h5:/table")
+    fail(f"{line} new.h5", "new.h5:/table", status=2)
     run(f"{line} run.h5:/notes --force")
     assert len(frame("run.h5", "notes")) == 4
 

@@ -208,8 +208,8 @@ def test_wrong_usage():
 def test_each_input_goes_to_the_callback(tmp_path):
     for name in "ac":
         imgcache.write_stack(np.ones((2, 4, 4), np.float32), tmp_path / f"{name}.mrc")
-    results = []
-    keywords = {"each": True, "on_input": results.append, "device": "cpu"}
+    results: list[imgcache.jobs.InputResult] = []
+    keywords: imgcache.jobs.RunOptions = {"each": True, "on_input": results.append, "device": "cpu"}
     assert imgcache.jobs.convert(tmp_path / "*.mrc", "{file}.tif", **keywords).images == 4
     assert [result["outputs"] for result in results] == [[f"{tmp_path}/{name}.mrc.tif"] for name in "ac"]
 

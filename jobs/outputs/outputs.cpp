@@ -122,9 +122,9 @@ detail::OutputFile& Outputs::text(const std::string& path) {
 
 detail::TextOutput& Outputs::table(const std::string& path) {
   if (detail::output_format_of(path) != detail::OutputFormat::hdf5) return text(path);
+  reserve(path);
   if (detail::split_file_name(path).dataset.empty())
     throw UsageError(fmt::format("{0}: name the table, as in {0}:/table, or write CSV", path));
-  reserve(path);
   return datasets_.emplace_back(path, options_);
 }
 

@@ -116,13 +116,17 @@ void extend(Operation& chain, const Operation& next) {
 }  // namespace
 
 Command process_command() {
-  const auto job = std::make_shared<MapJob>(MapJob{
-      .function = [](Context& /*context*/, const Stack& images) { return images; }, .name = "process"});
+  const auto job = std::make_shared<MapJob>(
+      MapJob{.function = [](Context& /*context*/, const Stack& images) { return images; },
+             .name = "process",
+             .settings = std::vector<std::string>()});
   std::vector<Flag> flags = {arguments("STACK", "The images; several files act as one stack", job->images),
                              output_flag("OUT", "Write the results", job->output)};
   for (const OperationFlag& each : operation_flags) {
-    const auto add = [job, make = each.make](Text text) {
-      extend(job->mean ? job->after_mean : job->function, make(text));
+    const auto add = [job, each](Text text) {
+      extend(job->mean ? job->after_mean : job->function, each.make(text));
+      job->settings->emplace_back(each.name);
+      if (!text.empty()) job->settings->push_back(text);
     };
     flags.push_back({.names = each.name,
                      .value = each.value,
@@ -131,8 +135,15 @@ Command process_command() {
                      .choices = each.choices,
                      .in_order = true});
   }
-  flags.push_back(toggle("--mean", "Average the images; later operations apply to that average", job->mean));
-  flags.back().in_order = true;
+  const auto set_mean = [job](Text) {
+    job->mean = true;
+    job->settings->emplace_back("--mean");
+  };
+  flags.push_back({.names = "--mean",
+                   .value = "",
+                   .help = "Average the images; later operations apply to that average",
+                   .set = set_mean,
+                   .in_order = true});
   flags.push_back(pixel_size_flag(job->pixel_size));
   flags.push_back(phase_flipped_flag(job->phase_flipped));
   return {.name = "process",

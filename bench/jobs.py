@@ -1,21 +1,19 @@
 #!/usr/bin/env python3
-"""Times whole jobs, start-up included, the way from files to the GPU, the CPU path, and MPI ranks.
+"""Times whole jobs, start-up included, the way from files to the GPU, the CPU path, ranks and --each.
 
-The jobs write 14 GB to the temporary folder.
+The jobs write 20 GB to the temporary folder.
 """
 
 import argparse
 import csv
 import json
 import os
-import subprocess
 import tempfile
-import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import PROGRAMS, brief, measure, print_table
+from measure import PROGRAMS, brief, measure, print_table, time_command
 
 # Each with its peer.
 FILE_WORKLOADS = {
@@ -31,18 +29,6 @@ FILE_WORKLOADS = {
     "tiff_deflated": "tiff_deflated_one_thread",
 }
 WITHOUT_PEER = ["second_pass", "uint8_upload", "uint8_resident", "shuffled", "shuffled_beyond_host"]
-
-
-def run(imgcache: Path, line: str, folder: Path) -> list[str]:
-    """The seconds and the peak memory of one command."""
-    start = time.perf_counter()
-    process = subprocess.Popen([imgcache, *line.split()], cwd=folder, stderr=subprocess.PIPE)
-    assert process.stderr is not None
-    messages = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"imgcache {line} failed: {messages}")
-    return [f"{time.perf_counter() - start:.2f}", f"{usage.ru_maxrss / 1024:.0f}"]
 
 
 def views_and_classes(truth: Path, result: Path) -> list[tuple[tuple[str, str], tuple[str, str]]]:
@@ -65,16 +51,18 @@ def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
     rows = []
 
     def align(job: str, line: str) -> None:
-        figures = run(imgcache, f"align {line} --device cuda -o poses.csv --stats stats.json", folder)
+        figures = time_command(
+            imgcache, f"align {line} --device cuda -o poses.csv --stats stats.json", folder
+        )
         pairs = views_and_classes(folder / "a/truth.csv", folder / "poses.csv")
         right = sum(view == found for view, found in pairs) / len(pairs)
         rows.append(
             [f"`align`, {job}", *figures, f"{right:.3f} in the right view" if "a/ref" in line else ""]
         )
 
-    run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
-    run(imgcache, "convert a/particles.mrcs a/particles.h5", folder)
-    run(imgcache, "simulate many --box 128 --count 1 --views 640", folder)
+    time_command(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
+    time_command(imgcache, "convert a/particles.mrcs a/particles.h5", folder)
+    time_command(imgcache, "simulate many --box 128 --count 1 --views 640", folder)
     os.sync()
     align(f"{count:,} particles, 64 references, MRC", "a/particles.mrcs a/references.mrcs")
     align("the same from HDF5", "a/particles.h5 a/references.mrcs")
@@ -85,8 +73,8 @@ def time_jobs(imgcache: Path, count: int, folder: Path) -> None:
     align("the same with a tenth of the particles", f"{small} --images 0:{count // 10}")
     (folder / "a/particles.h5").unlink()
 
-    run(imgcache, f"simulate a --box 128 --count {count} --views 32 --snr 0.1", folder)
-    figures = run(
+    time_command(imgcache, f"simulate a --box 128 --count {count} --views 32 --snr 0.1", folder)
+    figures = time_command(
         imgcache, "classify a/particles.mrcs -k 100 --device cuda -o classes --stats stats.json", folder
     )
     uploads = json.loads((folder / "stats.json").read_text())["bytes_uploaded"] / (count * 128 * 128 * 4)
@@ -150,14 +138,14 @@ def time_cpu(imgcache: Path, fftw_baseline: Path) -> None:
 
 
 def time_ranks(imgcache: Path, count: int, folder: Path) -> None:
-    run(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
+    time_command(imgcache, f"simulate a --box 128 --count {count} --views 64 --snr 0.05", folder)
     inputs, rows = "a/particles.mrcs a/references.mrcs", []
     for device, images, numbers in (("cpu --threads 1", count // 8, (1, 8)), ("cuda", count, (1, 2))):
         seconds = []
         for ranks in numbers:
             line = f"align {inputs} -o {ranks}.csv --images :{images} --device {device}"
             launch = f"--allow-run-as-root --bind-to none --oversubscribe -n {ranks} {imgcache} {line} --mpi"
-            seconds.append(float(run(Path("mpirun"), launch, folder)[0]))
+            seconds.append(float(time_command(Path("mpirun"), launch, folder)[0]))
             first, table = ((folder / f"{n}.csv").read_text().splitlines()[1:] for n in (1, ranks))
             same = sum(a == b for a, b in zip(first, table, strict=True)) / images
             figures = [f"{seconds[-1]:.2f}", f"{seconds[0] / seconds[-1]:.1f}", f"{same:.4f}"]
@@ -167,7 +155,7 @@ def time_ranks(imgcache: Path, count: int, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["jobs", "files", "cpu", "ranks"])
+    parser.add_argument("--only", choices=["jobs", "files", "cpu", "ranks", "batch"])
     parser.add_argument(
         "--programs", type=Path, default=PROGRAMS, help="the folder of imgcache and fftw_baseline"
     )
@@ -184,6 +172,11 @@ def main() -> None:
     if arguments.only in (None, "ranks"):
         with tempfile.TemporaryDirectory() as folder:
             time_ranks(imgcache, arguments.count, Path(folder))
+    if arguments.only in (None, "batch"):
+        from batch import time_batches
+
+        with tempfile.TemporaryDirectory() as folder:
+            time_batches(imgcache, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """What the benchmark scripts share: running a program that prints JSON lines, and printing tables."""
 
 import json
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,6 +24,18 @@ def measure(*command: str | Path) -> Rates:
     if process.returncode != 0:
         raise SystemExit(f"{command[0]} failed with status {process.returncode}")
     return rates
+
+
+def time_command(program: Path, line: str, folder: Path) -> list[str]:
+    """The seconds and the peak memory of one command."""
+    start = time.perf_counter()
+    process = subprocess.Popen([program, *line.split()], cwd=folder, stderr=subprocess.PIPE)
+    assert process.stderr is not None
+    messages = process.stderr.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{program.name} {line} failed: {messages}")
+    return [f"{time.perf_counter() - start:.2f}", f"{usage.ru_maxrss / 1024:.0f}"]
 
 
 def brief(rate: float | None) -> str:

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "average/combine_sums.hpp"
+#include "batch/file_job.hpp"
 #include "core/header_keys.hpp"
 #include "core/host_limits.hpp"
 #include "core/pose_algebra.hpp"
@@ -16,8 +17,8 @@
 #include "outputs/pose_output.hpp"
 #include "ranks/shared_pass.hpp"
 #include "report/report.hpp"
+#include "report/shift_watch.hpp"
 #include "resume/saved_alignments.hpp"
-#include "run/each.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -26,17 +27,22 @@ namespace {
 
 Settings align_settings(const AlignJob& job) {
   Settings settings;
-  for (const std::string& path : job.particles) settings.add("PARTICLES", path);
-  settings.add("REFERENCES", job.references);
-  settings.add("--output", job.poses);
   settings.add("--method", job.options.method == AlignMethod::footprint ? "footprint" : "exhaustive");
   settings.add_switch("--exact", job.options.exact);
   settings.add_number("--max-shift", job.options.max_shift);
   settings.add_switch("--no-mirror", !job.options.mirror);
   settings.add("--top", std::to_string(job.top));
+  ParticleOptions(job).add_to(settings);
+  return settings;
+}
+
+Settings checkpoint_settings(const AlignJob& job) {
+  Settings settings = align_settings(job);
+  for (const std::string& path : job.particles) settings.add("PARTICLES", path);
+  settings.add("REFERENCES", job.references);
+  settings.add("--output", job.poses);
   if (!job.aligned.empty()) settings.add("--aligned", job.aligned);
   if (!job.averages.empty()) settings.add("--averages", job.averages);
-  ParticleOptions(job).add_to(settings);
   return settings;
 }
 
@@ -90,8 +96,11 @@ class AveragesOutput {
 
 /// What rank 0 writes.
 struct AlignOutputs {
-  AlignOutputs(const AlignJob& job, Run& run, const Input& particles, const Input& references, bool reversed)
-      : first(particles.first), poses(run, job.poses, content_of(job, particles, references, reversed)) {
+  AlignOutputs(const AlignJob& job, Run& run, const Input& particles, const Input& references,
+               const AlignOptions& search, bool reversed)
+      : first(particles.first),
+        poses(run, job.poses, content_of(job, particles, references, reversed)),
+        shifts(particles, search) {
     if (!job.aligned.empty()) aligned = &run.outputs().stack(job.aligned, particles.images.axes());
     if (!job.averages.empty()) averages.emplace(run, job.averages, references.images);
   }
@@ -110,12 +119,14 @@ struct AlignOutputs {
       const Ranking ranking = take_ranking(rows);
       for (const Alignment& found : ranking) poses.add(first + position, found);
       run.count(ranking.front().status);
+      shifts.add(ranking.front());
       if (report) report->add(ranking.front());
     }
   }
 
   std::int64_t first;
   PoseOutput poses;
+  ShiftWatch shifts;
   StackWriter* aligned = nullptr;
   std::optional<AveragesOutput> averages;
   std::optional<Report> report;
@@ -146,13 +157,18 @@ std::vector<std::string> files_beside(const AlignJob& job) {
   return {checkpoint_beside(job.poses), job.averages.empty() ? "" : usual_counts_table(job.averages)};
 }
 
-void run_align(const AlignJob& job, Run& run) {
+void check_align_usage(const AlignJob& job) {
   const PoseFormat format = pose_format(job.poses);
   if (job.top < 1) throw UsageError("--top must be 1 or more");
   if (job.top > 1 && format != PoseFormat::csv) {
     throw UsageError("--top needs CSV output: in STAR or LST, each row would count as another particle");
   }
   ParticleOptions(job).check_usage();
+  require_input_names({job.references});
+}
+
+void run_align(const AlignJob& job, Run& run) {
+  const PoseFormat format = pose_format(job.poses);
   const Input particles = run.open_images(job.particles);
   const Input references = run.open_references(job.references);
   require_planes(particles);
@@ -171,9 +187,9 @@ void run_align(const AlignJob& job, Run& run) {
     run.naming_inputs([&] { reversed = reversed_references(run, particles, references, search); });
 
   std::optional<AlignOutputs> outputs;
-  if (run.is_root()) outputs.emplace(job, run, particles, references, reversed.has_value());
+  if (run.is_root()) outputs.emplace(job, run, particles, references, search, reversed.has_value());
   if (outputs && !job.report.empty()) outputs->report.emplace(run, job.report, particles, search);
-  SavedAlignments saved(run, job.poses, particles, align_settings(job));
+  SavedAlignments saved(run, job.poses, particles, checkpoint_settings(job));
 
   Timeline& timeline = run.timeline();
   timeline.enter("Preparing the references");
@@ -232,6 +248,7 @@ void run_align(const AlignJob& job, Run& run) {
   const std::optional<Stack> averages = averager ? std::optional(averager->averages()) : std::nullopt;
   if (outputs->averages) outputs->averages->write(*averages);
   run.tell_failures();
+  outputs->shifts.warn(run.log());
   outputs->poses.finish();
   if (outputs->report) outputs->report->finish({*averages, &references});
 }
@@ -240,11 +257,17 @@ void run_align(const AlignJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const AlignJob& job, const RunOptions& options) {
-  return jobs::launch_on_files(
-      {.name = "align", .computes = true, .shares = true}, options, job, jobs::run_align,
-      {&AlignJob::particles,
-       {&AlignJob::poses, &AlignJob::aligned, &AlignJob::averages, &AlignJob::report},
-       jobs::files_beside});
+  jobs::check_align_usage(job);
+  return jobs::launch_on_files({.name = "align", .computes = true, .shares = true}, options, job,
+                               jobs::run_align,
+                               {.inputs = &AlignJob::particles,
+                                .outputs = {{"-o", &AlignJob::poses},
+                                            {"--aligned", &AlignJob::aligned},
+                                            {"--averages", &AlignJob::averages},
+                                            {"--report", &AlignJob::report}},
+                                .references = job.references,
+                                .settings = jobs::align_settings(job),
+                                .other_outputs = jobs::files_beside});
 }
 
 }  // namespace imgcache

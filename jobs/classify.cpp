@@ -5,13 +5,14 @@
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/classify.hpp>
 
+#include "batch/file_job.hpp"
 #include "core/pose_algebra.hpp"
 #include "io/signature.hpp"
 #include "outputs/class_counts.hpp"
 #include "outputs/pose_output.hpp"
 #include "report/report.hpp"
+#include "report/shift_watch.hpp"
 #include "resume/saved_iteration.hpp"
-#include "run/each.hpp"
 #include "run/particle_options.hpp"
 
 namespace imgcache {
@@ -22,14 +23,19 @@ constexpr std::string_view class_columns = "class,size,resolution,unit";
 
 Settings classify_settings(const ClassifyJob& job) {
   Settings settings;
-  for (const std::string& path : job.particles) settings.add("PARTICLES", path);
   settings.add("--classes", std::to_string(job.classes));
-  settings.add("--output", job.folder);
   settings.add("--iterations", std::to_string(job.options.iterations));
   settings.add("--seed", std::to_string(job.options.seed));
   settings.add_switch("--mirror", job.options.mirror);
   settings.add_number("--max-shift", job.options.max_shift);
   ParticleOptions(job).add_to(settings);
+  return settings;
+}
+
+Settings checkpoint_settings(const ClassifyJob& job) {
+  Settings settings = classify_settings(job);
+  for (const std::string& path : job.particles) settings.add("PARTICLES", path);
+  settings.add("--output", job.folder);
   return settings;
 }
 
@@ -117,10 +123,13 @@ std::vector<std::string> files_in_folder(const ClassifyJob& job) {
   return paths;
 }
 
-void run_classify(const ClassifyJob& job, Run& run) {
+void check_classify_usage(const ClassifyJob& job) {
   if (job.classes < 1) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
   ParticleOptions(job).check_usage();
+}
+
+void run_classify(const ClassifyJob& job, Run& run) {
   const Input particles = run.open_images(job.particles);
   require_planes(particles);
   const std::int64_t count = particles.images.size();
@@ -138,6 +147,7 @@ void run_classify(const ClassifyJob& job, Run& run) {
     run.advance(static_cast<std::int64_t>(share * static_cast<double>(count)));
   };
 
+  const AlignOptions as_alignment{.max_shift = search.max_shift, .preprocessing = search.preprocessing};
   std::optional<ClassifyOutputs> outputs;
   std::optional<Report> report;
   std::optional<SavedIteration> saved;
@@ -146,10 +156,8 @@ void run_classify(const ClassifyJob& job, Run& run) {
     const std::filesystem::path folder = job.folder;
     run.outputs().folder(folder);
     outputs.emplace(job, run, particles, folder);
-    if (!job.report.empty())
-      report.emplace(run, job.report, particles,
-                     AlignOptions{.max_shift = search.max_shift, .preprocessing = search.preprocessing});
-    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", classify_settings(job))
+    if (!job.report.empty()) report.emplace(run, job.report, particles, as_alignment);
+    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", checkpoint_settings(job))
                        .resumed(particles.images.shape());
     hooks.before = [&](const detail::IterationStart& start) {
       run.timeline().enter("Saving progress");
@@ -176,6 +184,9 @@ void run_classify(const ClassifyJob& job, Run& run) {
       run.timeline().enter(writing_phase);
       const bool in_angstroms = result.averages.header(0).pixel_size().has_value();
       outputs->write(run, result, particles.first, in_angstroms);
+      ShiftWatch shifts(particles, as_alignment);
+      for (const Alignment& found : result.poses) shifts.add(found);
+      shifts.warn(run.log());
       if (!report) return;
       for (const Alignment& found : result.poses) report->add(found);
       report->finish(
@@ -192,9 +203,13 @@ void run_classify(const ClassifyJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const ClassifyJob& job, const RunOptions& options) {
-  return jobs::launch_on_files(
-      {.name = "classify", .computes = true, .shares = true}, options, job, jobs::run_classify,
-      {&ClassifyJob::particles, {&ClassifyJob::folder, &ClassifyJob::report}, jobs::files_in_folder});
+  jobs::check_classify_usage(job);
+  return jobs::launch_on_files({.name = "classify", .computes = true, .shares = true}, options, job,
+                               jobs::run_classify,
+                               {.inputs = &ClassifyJob::particles,
+                                .outputs = {{"-o", &ClassifyJob::folder}, {"--report", &ClassifyJob::report}},
+                                .settings = jobs::classify_settings(job),
+                                .other_outputs = jobs::files_in_folder});
 }
 
 }  // namespace imgcache

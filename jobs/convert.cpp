@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <imgcache/jobs/files.hpp>
 
+#include "batch/file_job.hpp"
 #include "io/output_format.hpp"
 #include "outputs/copy_output.hpp"
-#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -41,7 +41,9 @@ void run_convert(const ConvertJob& job, Run& run) {
 
 JobSummary run(const ConvertJob& job, const RunOptions& options) {
   return jobs::launch_on_files({.name = "convert", .imports = true}, options, job, jobs::run_convert,
-                               {&ConvertJob::images, {&ConvertJob::output}, jobs::stack_beside<ConvertJob>});
+                               {.inputs = &ConvertJob::images,
+                                .outputs = {{"-o", &ConvertJob::output}},
+                                .other_outputs = jobs::stack_beside<ConvertJob>});
 }
 
 std::string image_extensions() { return detail::list_output_extensions(); }

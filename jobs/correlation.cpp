@@ -6,10 +6,10 @@
 #include <imgcache/jobs/custom.hpp>
 #include <imgcache/processors/peaks.hpp>
 
+#include "batch/file_job.hpp"
 #include "outputs/matrix_file.hpp"
 #include "outputs/result_tables.hpp"
 #include "ranks/shared_pass.hpp"
-#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -103,8 +103,27 @@ void correlate(const CcfJob& job, Run& run, const Input& images, const Input& re
   if (outputs) outputs->finish(run);
 }
 
+Settings ccf_settings(const CcfJob& job) {
+  Settings settings;
+  settings.add_switch("--self", job.references.empty());
+  settings.add_switch("--centred", job.options.centred);
+  settings.add_switch("--normalise", job.options.normalise);
+  settings.add_switch("--phase", job.options.phase);
+  settings.add_switch("--linear", job.options.linear);
+  settings.add_number("--max-shift", job.max_shift);
+  settings.add_switch("--exact", job.exact);
+  return settings;
+}
+
+Settings ccfx_settings(const CcfxOptions& options) {
+  Settings settings;
+  if (options.y0 > 0 || options.y1) settings.add("--rows", to_string(ImageRange{options.y0, options.y1}));
+  settings.add_switch("--no-sum", !options.sum);
+  settings.add_switch("--normalise", options.normalise);
+  return settings;
+}
+
 void run_ccf(const CcfJob& job, Run& run) {
-  check_ccf_usage(job);
   const Input images = run.open_images(job.images);
   if (!job.references.empty()) return correlate(job, run, images, run.open_references(job.references));
   map_images(run, images, job.maps,
@@ -133,20 +152,38 @@ void run_ccfx(const CcfxJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const CcfJob& job, const RunOptions& options) {
-  return jobs::launch_on_files({.name = "ccf", .computes = true, .shares = true}, options, job, jobs::run_ccf,
-                               {&CcfJob::images, {&CcfJob::maps, &CcfJob::peaks, &CcfJob::matrix}});
+  jobs::check_ccf_usage(job);
+  return jobs::launch_on_files(
+      {.name = "ccf", .computes = true, .shares = true}, options, job, jobs::run_ccf,
+      {.inputs = &CcfJob::images,
+       .outputs = {{"-o", &CcfJob::maps}, {"--peaks", &CcfJob::peaks}, {"--matrix", &CcfJob::matrix}},
+       .references = job.references,
+       .settings = jobs::ccf_settings(job)});
 }
 
 JobSummary run(const CcfxJob& job, const RunOptions& options) {
+  jobs::require_input_names({job.references});
   return jobs::launch_on_files({.name = "ccfx", .computes = true, .shares = true}, options, job,
-                               jobs::run_ccfx, {&CcfxJob::images, {&CcfxJob::output}});
+                               jobs::run_ccfx,
+                               {.inputs = &CcfxJob::images,
+                                .outputs = {{"-o", &CcfxJob::output}},
+                                .references = job.references,
+                                .settings = jobs::ccfx_settings(job.options)});
 }
 
 JobSummary run(const FootprintJob& job, const RunOptions& options) {
   const auto make = [&](Context& context, const Stack& batch) {
     return footprint(context, batch, job.options);
   };
-  return run(MapJob{job.images, job.output, make, "footprint"}, options);
+  jobs::Settings settings;
+  settings.add_switch("--circular", job.options.circular);
+  settings.add_switch("--no-unwrap", !job.options.unwrap);
+  return run(MapJob{.images = job.images,
+                    .output = job.output,
+                    .function = make,
+                    .name = "footprint",
+                    .settings = settings.words()},
+             options);
 }
 
 }  // namespace imgcache

@@ -1,14 +1,18 @@
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cmath>
 #include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/select.hpp>
 #include <imgcache/jobs/custom.hpp>
 #include <imgcache/processors/mean.hpp>
 
+#include "batch/file_job.hpp"
 #include "image/stack_state.hpp"
 #include "outputs/copy_output.hpp"
 #include "ranks/shared_pass.hpp"
-#include "run/each.hpp"
 #include "run/particle_options.hpp"
+#include "tables/table_state.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -84,8 +88,40 @@ void write_each(const MapJob& job, Run& run, const Input& input) {
 
 void run_map(const MapJob& job, Run& run) {
   const Input input = run.open_images(job.images);
-  if (job.prepare) job.prepare(run.cache(), run.context());
+  if (job.prepare) run.once_for_device([&] { job.prepare(run.cache(), run.context()); });
   job.mean ? write_mean(job, run, input) : write_each(job, run, input);
+}
+
+void run_stack(const StackJob& job, const JobNames& names, Run& run) {
+  const Input input = run.open_images(names.inputs);
+  run.start(input.images.size());
+  run.naming_inputs([&] {
+    const std::vector<StackJob::Result> results =
+        job.function(run.cache(), run.context(), input.images, input.path);
+    if (results.size() != names.outputs.size())
+      throw UsageError(
+          fmt::format("the function gave {} results for {} outputs", results.size(), names.outputs.size()));
+    for (auto output = names.outputs.begin(); const StackJob::Result& result : results) {
+      if (const auto* images = std::get_if<Stack>(&result)) {
+        run.outputs().stack(*output, images->axes()).append(*images);
+      } else {
+        for (const std::string& remark :
+             detail::write_table_text(std::get<Table>(result), run.outputs().poses(*output), job.name))
+          run.log().note(remark);
+      }
+      ++output;
+    }
+  });
+}
+
+/// A function cannot be compared with the one of an earlier run.
+Settings settings_of_function(const std::string& name, const std::optional<std::vector<std::string>>& words,
+                              const RunOptions& options) {
+  if (options.update && !words)
+    throw UsageError(name + " needs settings to update, which say what its function does and change with it");
+  Settings settings;
+  for (const std::string& word : words.value_or(std::vector<std::string>())) settings.add(word, "");
+  return settings;
 }
 
 }  // namespace
@@ -95,9 +131,25 @@ JobSummary run(const MapJob& job, const RunOptions& options) {
   if (!job.function) throw UsageError(job.name + " needs a function");
   if (job.pixel_size && !(*job.pixel_size > 0 && std::isfinite(*job.pixel_size)))
     throw UsageError("--pixel-size must be positive");
+  jobs::Settings settings = jobs::settings_of_function(job.name, job.settings, options);
+  settings.add_switch("--mean", job.mean && std::ranges::count(settings.words(), "--mean") == 0);
+  settings.add_number("--pixel-size", job.pixel_size);
+  settings.add_switch("--phase-flipped", job.phase_flipped);
   return jobs::launch_on_files({.name = job.name, .computes = true, .shares = true}, options, job,
                                jobs::run_map,
-                               {&MapJob::images, {&MapJob::output}, jobs::stack_beside<MapJob>});
+                               {.inputs = &MapJob::images,
+                                .outputs = {{"-o", &MapJob::output}},
+                                .settings = settings,
+                                .other_outputs = jobs::stack_beside<MapJob>});
+}
+
+JobSummary run(const StackJob& job, const RunOptions& options) {
+  if (!job.function) throw UsageError(job.name + " needs a function");
+  return jobs::launch_on_files({.name = job.name, .computes = true}, options,
+                               {.names = {job.images, job.outputs},
+                                .output_flags = std::vector<std::string>(job.outputs.size(), "-o"),
+                                .settings = jobs::settings_of_function(job.name, job.settings, options),
+                                .work = std::bind_front(jobs::run_stack, std::cref(job))});
 }
 
 JobSummary run(const CustomJob& job, const RunOptions& options) {

@@ -32,7 +32,7 @@ FileInfo selected_info(const detail::OpenFile& file, const ImageRange& images) {
 }
 
 void run_info(InfoJob job, Run& run, InfoSummary& found) {
-  job.images = match_inputs(run, job.images);
+  job.images = match_inputs(job.images, run.options().open.skip_bad);
   require_input_names(job.images);
   const auto datasets = datasets_of(job.images);
   std::optional<detail::InputFile> listed_file;  // while a file is open, the counters cannot replace it

@@ -198,6 +198,7 @@ void write_rows(const Chosen& chosen, PoseOutput output, Run& run) {
 void run_select(const SelectJob& job, Run& run) {
   require_input_names({job.poses});
   check_select_usage(job);
+  run.provenance().inputs.push_back(job.poses);
   const PoseFormat format = pose_format(job.output);
   std::optional<detail::OpenFile> particles;
   if (!job.particles.empty()) particles = run.open_file(job.particles);

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <imgcache/jobs/files.hpp>
 
+#include "batch/file_job.hpp"
 #include "outputs/class_counts.hpp"
 #include "pictures/contact_sheet.hpp"
 #include "pictures/plane.hpp"
-#include "run/each.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -130,7 +130,7 @@ void run_show(const ShowJob& job, Run& run) {
 
 JobSummary run(const ShowJob& job, const RunOptions& options) {
   return jobs::launch_on_files({.name = "show"}, options, job, jobs::run_show,
-                               {&ShowJob::images, {&ShowJob::output}});
+                               {&ShowJob::images, {{"-o", &ShowJob::output}}});
 }
 
 }  // namespace imgcache

@@ -4,7 +4,7 @@
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/transform.hpp>
 
-#include "run/each.hpp"
+#include "batch/file_job.hpp"
 #include "tables/row_positions.hpp"
 
 namespace imgcache {
@@ -12,7 +12,6 @@ namespace jobs {
 namespace {
 
 void run_transform(const TransformJob& job, Run& run) {
-  require_input_names({job.poses});
   Input input = run.open_images(job.images);
   require_planes(input);
   const detail::Reader& reader = input.file.reader();
@@ -60,8 +59,14 @@ void run_transform(const TransformJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const TransformJob& job, const RunOptions& options) {
+  jobs::require_input_names({job.poses});
+  jobs::Settings settings;
+  settings.add_switch("--by-position", job.by_position);
   return jobs::launch_on_files({.name = "transform", .computes = true}, options, job, jobs::run_transform,
-                               {&TransformJob::images, {&TransformJob::output}});
+                               {.inputs = &TransformJob::images,
+                                .outputs = {{"-o", &TransformJob::output}},
+                                .table = job.poses,
+                                .settings = settings});
 }
 
 }  // namespace imgcache

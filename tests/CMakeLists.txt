@@ -3,9 +3,10 @@ if(IMGCACHE_PYTHON)  # what python/ has found is not set in this folder
   find_package(Python REQUIRED COMPONENTS Interpreter)
 endif()
 
-add_library(imgcache_test_support INTERFACE)
-target_include_directories(imgcache_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(imgcache_test_support INTERFACE GTest::gmock_main)
+add_library(imgcache_test_support STATIC support/main.cpp)
+imgcache_internal(imgcache_test_support)
+target_include_directories(imgcache_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(imgcache_test_support PUBLIC GTest::gmock)
 
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH checkout_parent)
 set(IMGCACHE_SHARED ${checkout_parent}/shared CACHE PATH "Folder with outside test data; optional")

@@ -111,13 +111,13 @@ void run_command(const Command& command, CommonOptions options) {
     follow_job(progress);
     line.show(progress);
   };
-  if (options.json && !options.run.each) throw UsageError("--json needs --each");
   options.run.on_input = [&options](const InputResult& result) {
     if (options.json) return print(to_json(result) + '\n');
     std::string text = result.input + " ->";
     for (const std::string& output : result.outputs) text += ' ' + output;
-    if (options.run.dry_run) return print(printable(text) + '\n');
-    if (result.status == InputResult::Status::ok) show_message({JobMessage::Kind::info, text});
+    if (options.run.dry_run && result.error.empty()) return print(printable(text) + '\n');
+    if (options.run.each && result.status == InputResult::Status::ok)
+      show_message({JobMessage::Kind::info, text});
   };
   if (!options.mpi) return command.action(options.run);
   run_on_ranks([&](Communicator& ranks) {

@@ -118,8 +118,12 @@ std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits) {
        set_integer(options.run.threads, 0, most_threads)},
       {"--stats", "FILE.json", "Write the cache's counters", set_path(options.run.stats)},
   };
-  if (traits.shares)
-    flags.push_back(toggle("--mpi", "Share the images among the ranks of mpirun or srun", options.mpi));
+  if (traits.shares || traits.takes_each)
+    flags.push_back(toggle(
+        "--mpi",
+        traits.shares ? "Share the images, or with --each the inputs, among the ranks of mpirun or srun"
+                      : "With --each, share the inputs among the ranks of mpirun or srun",
+        options.mpi));
   for (Flag& flag : flags) flag.hidden = !traits.computes && !traits.writes;
   return flags;
 }
@@ -141,8 +145,10 @@ std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits) {
                            "outputs' names",
                            options.run.each));
     flags.push_back(
-        toggle("--dry-run", "With --each, only list the inputs and their outputs", options.run.dry_run));
-    flags.push_back(toggle("--json", "With --each, print a line of JSON for each input", options.json));
+        toggle("--update", "Skip results that are current for their inputs and options", options.run.update));
+    flags.push_back(toggle("--dry-run", "Only list the inputs that there is work for, and their outputs",
+                           options.run.dry_run));
+    flags.push_back(toggle("--json", "Print a line of JSON for each input", options.json));
   }
   flags.insert(flags.begin(),
                {"--images", "A:B", "Only the images numbered from A up to, not including, B",

@@ -62,7 +62,7 @@ void follow_job(const JobProgress& progress) {
   if (!progress.checkpoint.empty() && noted_checkpoint == nullptr)
     noted_checkpoint = new std::string(printable(progress.checkpoint));
   if (progress.stage != done) throw_if_interrupted();
-  noted_stage = progress.stage;
+  noted_stage = progress.counts_inputs && progress.stage == working ? committing : progress.stage;
 }
 
 void tell_interrupt() {

@@ -38,8 +38,8 @@ void write_line(std::string text) {
   write_message(printable(text) + '\n');
 }
 
-std::string format_rate(double per_second) {
-  return fmt::format("{:.{}f} images/s", per_second, per_second < 100 ? 2 : 0);
+std::string format_rate(double per_second, std::string_view unit) {
+  return fmt::format("{:.{}f} {}s/s", per_second, per_second < 100 ? 2 : 0, unit);
 }
 
 }  // namespace
@@ -81,14 +81,15 @@ void ProgressLine::show(const JobProgress& progress) {
   if (!start_) start_ = Clock::now();
   const double now = std::chrono::duration<double>(Clock::now() - *start_).count();
   const double rate = static_cast<double>(progress.done) / now;
+  const char* const unit = progress.counts_inputs ? "input" : "image";
   const auto images = [&] {
-    return fmt::format("{} image{}", *progress.total, progress.total == 1 ? "" : "s");
+    return fmt::format("{} {}{}", *progress.total, unit, progress.total == 1 ? "" : "s");
   };
   if (progress.stage == JobProgress::Stage::done)
-    return write_line(fmt::format("{} in {:.3f} s, {}", images(), now, format_rate(rate)));
+    return write_line(fmt::format("{} in {:.3f} s, {}", images(), now, format_rate(rate, unit)));
   if (progress.stage != JobProgress::Stage::working || progress.done == 0 || now < next_seconds_) return;
   next_seconds_ = now + (terminal_ ? terminal_interval_seconds : std::min(now, longest_log_interval_seconds));
-  write_message(fmt::format("{} of {}, {}, {} left{}", progress.done, images(), format_rate(rate),
+  write_message(fmt::format("{} of {}, {}, {} left{}", progress.done, images(), format_rate(rate, unit),
                             format_duration(static_cast<double>(*progress.total - progress.done) / rate),
                             terminal_ ? "" : "\n"));
 }

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/internals.hpp"
 #include "io/file/file_name.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
@@ -53,10 +54,22 @@ std::int64_t images_per_step(Shape shape) {
   return std::clamp<std::int64_t>(most_pixels / shape.size(), 1, most_images);
 }
 
+void add_now(std::vector<detail::StagedDataset> datasets,
+             const std::function<detail::AdditionWatcher(const std::string& file)>& watch) {
+  std::map<std::string, std::vector<detail::StagedDataset>> by_file;
+  for (detail::StagedDataset& dataset : datasets)
+    by_file[place_of(dataset.target.file)[0]].push_back(std::move(dataset));
+  for (const auto& [file, together] : by_file) {
+    for (const std::exception_ptr& refusal : add_datasets(together, watch ? watch(file) : nullptr)) {
+      if (refusal) std::rethrow_exception(refusal);
+    }
+  }
+}
+
 Outputs::~Outputs() {
   stacks_.clear();  // with their temporary files
   texts_.clear();
-  datasets_.clear();
+  staged_.clear();
   for (const std::string& path : new_folders_) {
     if (!NameLock::any_in(path)) rmdir(path.c_str());  // another job's files there have no names yet
   }
@@ -103,12 +116,11 @@ void Outputs::refuse_foreign_file(const std::string& path) const {
 }
 
 StackWriter& Outputs::stack(const std::string& path, const std::vector<Axis>& axes) {
-  const bool adds = detail::output_format_of(path) == detail::OutputFormat::hdf5;
-  reserve(adds && detail::split_file_name(path).dataset.empty() ? path + ':' + detail::default_dataset
-                                                                : path);
-  // Adding to a file is the commit that needs most room, so it should fail before any other is done.
+  reserve(path);
+  auto file = detail::open_writer(
+      path, options_, [this](detail::StagedDataset dataset) { staged_.push_back(std::move(dataset)); });
   StackWriter& writer =
-      stacks_.emplace(adds ? stacks_.begin() : stacks_.end(), path, StackWriter(path, options_))->second;
+      stacks_.emplace_back(path, detail::Internals::make<StackWriter>(std::move(file), path)).second;
   writer.set_axes(axes);
   return writer;
 }
@@ -150,22 +162,29 @@ void Outputs::flush_stacks() {
   for (auto& [path, writer] : stacks_) writer.flush();
 }
 
-void Outputs::commit() {
+void Outputs::commit(const DatasetTaker& take) {
   flush_stacks();
   for (detail::OutputFile& file : texts_) file.flush();
   for (const auto& [path, columns] : protected_)
     refuse_foreign_file(path);  // it may have come during the work
-  for (detail::Hdf5TableOutput& table : datasets_) table.commit();
+  const auto is_dataset = [](const std::string& path) {
+    return detail::output_format_of(path) == detail::OutputFormat::hdf5;
+  };
   for (auto& [path, writer] : stacks_) {
+    if (is_dataset(path)) writer.commit();
+  }
+  for (detail::Hdf5TableOutput& table : datasets_) staged_.push_back(table.stage());
+  take(std::exchange(staged_, {}));
+  for (auto& [path, writer] : stacks_) {
+    if (is_dataset(path)) continue;
     writer.commit();
     if (writer.size() > detail::eman::most_images && detail::lower_case_extension(path) == ".hdf") {
       log_.warning(path + ": EMAN2 cannot read 2^20 images or more in one file; for it, use .mrcs");
     }
     if (options_.type == PixelType::uint8 && detail::output_format_of(path) == detail::OutputFormat::mrc) {
-      log_.add(
-          {JobMessage::Kind::note,
-           path + ": its bytes are marked as unsigned, as in IMOD; RELION and mrcfile take any over 127 for "
-                  "negative, and need --type uint16 for those"});
+      log_.note(path +
+                ": its bytes are marked as unsigned, as in IMOD; RELION and mrcfile take any over 127 for "
+                "negative, and need --type uint16 for those");
     }
   }
   for (detail::OutputFile& file : texts_) file.commit();
@@ -176,17 +195,10 @@ void Outputs::commit() {
 void Outputs::reserve(const std::string& path) {
   if (path.empty()) throw UsageError("the output has no name");
   before_opening_();
-  const detail::FileName name = detail::split_file_name(path);
-  std::error_code unresolved;  // opening the file reports the cause
-  const auto file = std::filesystem::weakly_canonical(std::filesystem::absolute(name.file), unresolved);
-  if (unresolved) return;
-  const std::vector<std::string> dataset = detail::split_object_name(name.dataset);
-  for (auto [other, end] = reserved_.equal_range(file); other != end; ++other) {
-    const auto [ours, theirs] = std::ranges::mismatch(dataset, other->second);
-    const bool one_holds_the_other = ours == dataset.end() || theirs == other->second.end();
-    if (one_holds_the_other) throw UsageError(path + ": named for two outputs");
-  }
-  reserved_.emplace(file, dataset);
+  const Place place = place_of(path);
+  if (std::ranges::any_of(reserved_, std::bind_front(overlap, place)))
+    throw UsageError(path + ": named for two outputs");
+  reserved_.push_back(place);
 }
 
 }  // namespace imgcache::jobs

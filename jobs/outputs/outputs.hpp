@@ -12,6 +12,7 @@
 
 #include "core/leftovers.hpp"
 #include "io/file/output_file.hpp"
+#include "outputs/place.hpp"
 #include "run/messages.hpp"
 #include "tables/hdf5_table.hpp"
 
@@ -19,6 +20,11 @@ namespace imgcache::jobs {
 
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
+
+using DatasetTaker = std::function<void(std::vector<detail::StagedDataset>)>;
+/// Adds them to their files, with one copy of each. `watch` gives the watcher of a file.
+void add_now(std::vector<detail::StagedDataset> datasets,
+             const std::function<detail::AdditionWatcher(const std::string& file)>& watch = {});
 
 /// A run's output files, none of which appears before its commit. Two of one name are a UsageError, but
 /// several may be datasets of one HDF5 file.
@@ -50,8 +56,9 @@ class Outputs {
 
   /// Waits for the stacks, which are downloaded and written in the background.
   void flush_stacks();
-  /// No file takes its name until all are written.
-  void commit();
+  /// No file takes its name until all are written. The datasets go first, to `take`, as adding to a file
+  /// needs most room.
+  void commit(const DatasetTaker& take);
 
  private:
   void reserve(const std::string& path);
@@ -63,8 +70,8 @@ class Outputs {
   std::map<std::string, std::string> protected_;  ///< paths, and the columns of those that are CSV
   std::vector<std::string> new_folders_;          ///< the innermost first
   std::list<detail::Leftover> leftovers_;         ///< the same
-  std::multimap<std::string, std::vector<std::string>>
-      reserved_;                                           ///< files, and the paths of datasets in them
+  std::vector<Place> reserved_;
+  std::vector<detail::StagedDataset> staged_;
   std::list<std::pair<std::string, StackWriter>> stacks_;  ///< with their paths
   std::list<detail::OutputFile> texts_;
   std::list<detail::Hdf5TableOutput> datasets_;

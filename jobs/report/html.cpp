@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
-#include <boost/locale/utf.hpp>
-#include <cctype>
+
+#include "run/quoting.hpp"
 
 namespace imgcache::jobs {
 namespace {
@@ -53,41 +52,6 @@ pre { margin: 8px 0; padding: 10px; border-radius: 6px; background: var(--page);
 ul { margin: 0; padding-left: 18px; color: var(--faint); font-size: 13px; }
 )";
 
-/// Takes the first character, or one byte if that does not start a character that shows as itself.
-std::string_view take_character(std::string_view& text, bool& shows) {
-  namespace utf = boost::locale::utf;
-  const char* end = text.data();
-  const utf::code_point code = utf::utf_traits<char>::decode(end, text.data() + text.size());
-  const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  shows = utf::is_valid_codepoint(code) && code >= ' ' && (code < 0x7f || code >= 0xa0) && !reorders;
-  const std::string_view character = text.substr(0, shows ? end - text.data() : 1);
-  text.remove_prefix(character.size());
-  return character;
-}
-
-/// With \xNN for what does not show, and for the `special` characters.
-std::string spelt_out(std::string_view text, std::string_view special = {}) {
-  std::string spelt;
-  for (bool shows = false; !text.empty();) {
-    const std::string_view character = take_character(text, shows);
-    if (shows && special.find(character) == std::string_view::npos) {
-      spelt += character;
-    } else {
-      spelt += fmt::format("\\x{:02x}", static_cast<unsigned char>(character[0]));
-    }
-  }
-  return spelt;
-}
-
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-_./:,=+@%").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  if (spelt_out(word, "'") == word) return fmt::format("'{}'", word);
-  return fmt::format("$'{}'", spelt_out(word, "'\\"));
-}
-
 std::string base64(std::string_view bytes) {
   using namespace boost::archive::iterators;
   using Digits = base64_from_binary<transform_width<const char*, 6, 8>>;
@@ -104,13 +68,6 @@ std::string html_text(std::string_view text) {
     html += is_markup ? fmt::format("&#{:d};", c) : std::string(1, c);
   }
   return html;
-}
-
-std::string shell_words(const std::vector<std::string>& words) {
-  std::string line;
-  for (const std::string& word : words)
-    line += fmt::format("{}{}", line.empty() ? "" : " ", shell_word(word));
-  return line;
 }
 
 std::string html_image(const Canvas& picture, std::string_view description) {

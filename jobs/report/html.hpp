@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "pictures/canvas.hpp"
 
@@ -10,9 +9,6 @@ namespace imgcache::jobs {
 
 /// Any bytes as text, for an element or an attribute. Controls, and bytes that are not UTF-8, become \xNN.
 std::string html_text(std::string_view text);
-
-/// The words as bash would take them.
-std::string shell_words(const std::vector<std::string>& words);
 
 /// An <img> that holds its picture.
 std::string html_image(const Canvas& picture, std::string_view description);

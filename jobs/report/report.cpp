@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "align/pose_search.hpp"
 #include "core/moments.hpp"
 #include "core/portable.hpp"
 #include "ops/optics.hpp"
 #include "report/html.hpp"
+#include "run/quoting.hpp"
 
 namespace imgcache::jobs {
 namespace {
@@ -49,20 +49,8 @@ std::string headlines(const ResultStatistics& results, const ReportedClasses& cl
          headline("Mirrored", fmt::format("{:.0f}%", percent(results.mirrored, std::ssize(results.scores))));
 }
 
-/// A few particles reach any limit, as junk does.
-bool shifts_pile_up(const ResultStatistics& results) {
-  return percent(results.at_limit, std::ssize(results.scores)) > 5;
-}
-
 std::string result_warnings(const ResultStatistics& results) {
-  std::string html;
-  if (shifts_pile_up(results)) {
-    html += warning_box(fmt::format(
-        "Shifts pile up at the limit: {} of {} particles ({:.0f}%) stopped at --max-shift {}. Their true "
-        "offsets may be larger, so try a higher limit.",
-        results.at_limit, results.scores.size(), percent(results.at_limit, std::ssize(results.scores)),
-        results.max_shift));
-  }
+  std::string html = results.shifts_pile_up() ? warning_box("Shifts " + results.describe_pile()) : "";
   std::string causes;
   for (const auto& [status, count] : results.failures)
     causes += fmt::format("{}{} {}", causes.empty() ? "" : ", ", count,
@@ -82,7 +70,7 @@ std::string histogram_sections(const ResultStatistics& results) {
       fmt::format("From {}. {:.1f}% are at the limit of {} on either axis.",
                   results.with_known_offset > 0 ? "each particle's stored origin" : "the box centre",
                   percent(results.at_limit, std::ssize(results.scores)), results.max_shift);
-  const HistogramStyle shifts{.marks_ends = shifts_pile_up(results)};
+  const HistogramStyle shifts{.marks_ends = results.shifts_pile_up()};
   return side_by_side(section("scores", "Scores",
                               paragraph("A second hump on the left is often junk.") +
                                   histogram_chart(scores, "score")) +
@@ -148,7 +136,7 @@ std::string time_section(const JobSummary& summary) {
           "<table>" + rows + "</table>");
 }
 
-std::string cache_section(const Counters& counters) {
+std::string cache_section(const Counters& counters, bool each) {
   const std::int64_t requests = counters.hits + counters.misses;
   std::string rows;
   const auto row = [&](std::string_view name, const std::string& value) {
@@ -161,9 +149,11 @@ std::string cache_section(const Counters& counters) {
   row("Uploaded", format_bytes(counters.bytes_uploaded));
   row("Downloaded", format_bytes(counters.bytes_downloaded));
   row("Most in use", format_bytes(counters.peak_bytes));
-  return section("cache", "Cache",
-                 paragraph("Of all devices. A hit is a request for pixels that were on the device already.") +
-                     "<table>" + rows + "</table>");
+  return section(
+      "cache", "Cache",
+      paragraph(fmt::format("{}. A hit is a request for pixels that were on the device already.",
+                            each ? "Of this device, for all its inputs so far" : "Of all devices")) +
+          "<table>" + rows + "</table>");
 }
 
 std::string command_section(const Run& run) {
@@ -183,8 +173,7 @@ Report::Report(Run& run, const std::string& path, const Input& particles, const 
       particles_(particles),
       invert_(search.preprocessing.invert),
       pixel_size_(search.preprocessing.pixel_size),
-      results_(std::min(detail::shift_limit(search, particles.images.shape()),
-                        std::max(particles.images.shape().nx, particles.images.shape().ny) / 2)) {}
+      results_(search, particles.images.shape()) {}
 
 void Report::add(const Alignment& found) {
   if (known_offsets_.empty()) {
@@ -229,7 +218,8 @@ void Report::finish(const ReportedClasses& classes) {
     std::string body = fmt::format("<section id=\"summary\"><dl>{}{}</dl></section>\n", figures,
                                    headline("Time", exact_duration(summary.seconds)));
     for (const std::string& line : run.skipped()) body += warning_box(line);
-    body += sections + side_by_side(time_section(summary) + cache_section(summary.counters));
+    body +=
+        sections + side_by_side(time_section(summary) + cache_section(summary.counters, run.options().each));
     file.append(html_page(title, body + command_section(run)));
   });
 }

@@ -1,10 +1,14 @@
 #include "report/result_statistics.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <complex>
 #include <functional>
 #include <numbers>
+
+#include "align/pose_search.hpp"
 
 namespace imgcache::jobs {
 namespace {
@@ -26,8 +30,19 @@ void keep_extreme(std::vector<ResultStatistics::Particle>& kept, const ResultSta
 
 }  // namespace
 
-ResultStatistics::ResultStatistics(std::int64_t shift_limit)
-    : max_shift(shift_limit), x_shifts(shift_histogram(shift_limit)), y_shifts(x_shifts) {}
+ResultStatistics::ResultStatistics(const AlignOptions& search, Shape box)
+    : max_shift(std::min(detail::shift_limit(search, box), std::max(box.nx, box.ny) / 2)),
+      x_shifts(shift_histogram(max_shift)),
+      y_shifts(x_shifts) {}
+
+std::string ResultStatistics::describe_pile(std::string_view adjective) const {
+  return fmt::format(
+      "pile up at the limit: {} of {} {}particles ({:.0f}%) stopped at --max-shift {}. Their true offsets "
+      "may be "
+      "larger, so try a higher limit.",
+      at_limit, scores.size(), adjective,
+      100 * static_cast<double>(at_limit) / static_cast<double>(scores.size()), max_shift);
+}
 
 void ResultStatistics::add(const Alignment& found, std::complex<double> known_offset) {
   const Particle particle{particles++, found};

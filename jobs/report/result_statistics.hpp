@@ -17,11 +17,15 @@ struct ResultStatistics {
     Alignment found;
   };
 
-  /// Shifts were searched up to `shift_limit` pixels on each axis.
-  explicit ResultStatistics(std::int64_t shift_limit);
+  ResultStatistics(const AlignOptions& search, Shape box);
 
   /// For each particle in turn, with the offset that its search was centred on.
   void add(const Alignment& found, std::complex<double> known_offset);
+
+  /// A few particles reach any limit, as junk does.
+  bool shifts_pile_up() const { return 20 * at_limit > std::ssize(scores); }
+  /// What to say after "shifts".
+  std::string describe_pile(std::string_view adjective = "") const;
 
   std::int64_t max_shift;
   std::int64_t particles = 0;

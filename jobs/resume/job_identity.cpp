@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "core/packing.hpp"
 #include "io/file/descriptor.hpp"
 #include "io/file/file_name.hpp"
+#include "io/file/file_stamp.hpp"
 
 namespace imgcache::jobs {
 namespace {
@@ -21,13 +21,6 @@ using Facts = std::map<std::string, std::string>;
 
 /// Stands among the files' names.
 constexpr const char* skipped_key = "~skipped";
-
-/// Not the inode or the device, which differ between the machines of a cluster.
-std::string size_and_date(const std::string& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return "absent";
-  return fmt::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-}
 
 /// Tells apart files of one name, size and date in different folders.
 uLong checksum_of_start(const std::string& path) {
@@ -123,7 +116,7 @@ JobIdentity::JobIdentity(const Settings& settings) {
 
 void JobIdentity::add_input(const std::vector<std::string>& paths, const detail::Reader& reader) {
   const auto add_file = [&](const std::string& file) {
-    dates_by_path_[file] = size_and_date(file);
+    dates_by_path_[file] = detail::size_and_date(file);
     add_fact(files_, without_folder(file),
              fmt::format("{} {}", dates_by_path_[file], checksum_of_start(file)));
   };

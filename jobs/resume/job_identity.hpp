@@ -1,31 +1,15 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "io/open_stack.hpp"
+#include "run/settings.hpp"
 
 namespace imgcache::jobs {
-
-/// The options that shape a job's result, under the command's flags, as checkpoints store them.
-struct Settings {
-  void add(std::string flag, std::string value) { values.emplace_back(std::move(flag), std::move(value)); }
-  void add_switch(std::string flag, bool given) {
-    if (given) add(std::move(flag), "");
-  }
-  template <class Number>
-  void add_number(std::string flag, const std::optional<Number>& number) {
-    if (number) add(std::move(flag), fmt::format("{}", *number));
-  }
-
-  std::vector<std::pair<std::string, std::string>> values;
-};
 
 /// What must stay the same for a job to be resumed: its options, the size and date of each file it reads, and
 /// which images are skipped. The files' folders do not count, so a project may move.

@@ -9,6 +9,13 @@
 
 namespace imgcache::jobs {
 
+Input input_of(const detail::OpenFile& file, const ImageRange& range, Cache& cache) {
+  const Stack whole = file.stack(cache);
+  const auto [first, last] = select_images(file.path(), range, whole.size(),
+                                           [&](std::int64_t position) { return whole.index(position); });
+  return {file.path(), whole.slice(first, last), first, whole.size(), file, whole};
+}
+
 void require_input_names(const std::vector<std::string>& paths) {
   if (paths.empty() || std::ranges::count(paths, "") > 0) throw UsageError("an input has no name");
 }

@@ -22,6 +22,9 @@ struct Input {
   Stack whole;  ///< of which `images` is a slice
 };
 
+/// Throws as select_images() does.
+Input input_of(const detail::OpenFile& file, const ImageRange& range, Cache& cache);
+
 /// Throws UsageError if there is none, or if one is empty.
 void require_input_names(const std::vector<std::string>& paths);
 

@@ -11,21 +11,6 @@
 namespace imgcache::jobs {
 namespace {
 
-void check_run_options(const JobKind& kind, const RunOptions& options) {
-  const auto [first, last] = options.images;
-  if (first < 0 || (last && *last <= first))
-    throw UsageError(fmt::format("--images {} is empty or starts below 0", to_string(options.images)));
-  if (options.open.volume && options.open.stack) throw UsageError("--volume and --stack exclude each other");
-  if (options.write.float16 &&
-      (options.same_type || options.write.type.value_or(PixelType::float16) != PixelType::float16))
-    throw UsageError("--float16 and --type contradict each other");
-  if (options.each) throw UsageError(fmt::format("{} does not take --each", kind.name));
-  if (options.dry_run) throw UsageError("--dry-run needs --each");
-  if (options.threads < 0) throw UsageError("--threads must not be negative");
-  if (options.communicator != nullptr && options.communicator->size() > 1 && !kind.shares)
-    throw UsageError(fmt::format("{} cannot be shared among ranks", kind.name));
-}
-
 std::vector<Device> devices_for(const JobKind& kind, const std::string& text, Log& log) {
   try {
     return parse_devices(text, log);
@@ -45,6 +30,22 @@ RunOptions part_of_process(RunOptions options, int parts) {
 
 }  // namespace
 
+void check_run_options(const JobKind& kind, const RunOptions& options) {
+  const auto [first, last] = options.images;
+  if (first < 0 || (last && *last <= first))
+    throw UsageError(fmt::format("--images {} is empty or starts below 0", to_string(options.images)));
+  if (options.open.volume && options.open.stack) throw UsageError("--volume and --stack exclude each other");
+  if (options.write.float16 &&
+      (options.same_type || options.write.type.value_or(PixelType::float16) != PixelType::float16))
+    throw UsageError("--float16 and --type contradict each other");
+  if (!kind.has_tasks && (options.each || options.update || options.dry_run))
+    throw UsageError(fmt::format("{} does not take --each, --update or --dry-run", kind.name));
+  if (options.threads < 0) throw UsageError("--threads must not be negative");
+  if (options.communicator != nullptr && options.communicator->size() > 1 && !kind.shares)
+    throw UsageError(
+        fmt::format("{} cannot be shared among ranks{}", kind.name, kind.has_tasks ? " without --each" : ""));
+}
+
 JobSummary launch(const JobKind& kind, const RunOptions& options, const std::function<void(Run&)>& work) {
   const Timeline::Clock::time_point started = Timeline::Clock::now();
   check_run_options(kind, options);
@@ -53,7 +54,7 @@ JobSummary launch(const JobKind& kind, const RunOptions& options, const std::fun
   const auto run_rank = [&](RunOptions own, const Device& device, Communicator& ranks) {
     own.write.producer = kind.name;
     if (ranks.size() > 1) share_machine(own, device, ranks);
-    Run run(std::move(own), device, ranks, log, started);
+    Run run(own, device, ranks, log, started);
     const Interruption interruption([&] { run.check(); }, [&](const std::string& line) { log.alert(line); });
     run.check();
     work(run);

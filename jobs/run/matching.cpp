@@ -1,28 +1,17 @@
 #include "run/matching.hpp"
 
-#include <algorithm>
-#include <filesystem>
+#include <fmt/core.h>
 
-#include "core/collectives.hpp"
-#include "io/format_list.hpp"
+#include <algorithm>
+
+#include "io/file/file_name.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "io/output_format.hpp"
 #include "io/patterns.hpp"
 #include "io/signature.hpp"
+#include "run/input.hpp"
 
 namespace imgcache::jobs {
-
-Place place_of(const std::string& path) {
-  auto [file, dataset] = detail::split_file_name(path);
-  dataset.resize(dataset.size() - detail::slice_in(dataset).size());
-  if (dataset.empty() && detail::output_format_of(file) == detail::OutputFormat::hdf5)
-    dataset = detail::default_dataset;
-  Place place = detail::split_object_name(dataset);
-  std::error_code unresolved;  // opening the file reports the cause
-  const std::string real = std::filesystem::weakly_canonical(std::filesystem::absolute(file), unresolved);
-  place.insert(place.begin(), unresolved ? file : real);
-  return place;
-}
 
 OwnOutputs::OwnOutputs(const std::vector<std::string>& paths, std::string producer)
     : producer_(std::move(producer)) {
@@ -32,7 +21,7 @@ OwnOutputs::OwnOutputs(const std::vector<std::string>& paths, std::string produc
 }
 
 bool OwnOutputs::include(const std::string& match) const {
-  auto [file, dataset] = detail::split_file_name(match);
+  const auto [file, part] = detail::split_file_name(match);
   const Place place = place_of(match);
   const auto first_in_file = places_.lower_bound({place[0]});
   if (first_in_file == places_.end() || first_in_file->front() != place[0]) return false;
@@ -42,8 +31,8 @@ bool OwnOutputs::include(const std::string& match) const {
     const bool has_signature = format || extension == ".star" || extension == ".lst";
     return !has_signature || detail::is_signed_by(detail::read_signature(file), producer_);
   }
-  dataset.resize(dataset.size() - detail::slice_in(dataset).size());
-  if (!dataset.empty()) return include_dataset(file + ':' + dataset);
+  if (const std::string dataset = detail::without_slice(part); !dataset.empty())
+    return include_dataset(file + ':' + dataset);
   try {
     const std::vector<detail::DatasetEntry> datasets = detail::list_datasets(file);
     for (const detail::DatasetEntry& entry : datasets) {
@@ -72,28 +61,33 @@ void drop_outputs(const std::string& name, std::vector<std::string>& matches, co
   if (matches.empty()) throw FileError(name, "matches only this job's own outputs");
 }
 
-std::vector<std::string> match_inputs(Run& run, const std::vector<std::string>& names,
-                                      std::vector<std::string> outputs, bool refuses_outputs) {
-  if (std::ranges::none_of(names, detail::has_wildcards)) return names;
-  outputs.push_back(run.options().stats);
-  const OwnOutputs own(outputs, run.options().write.producer);
-  // One rank looks, as files may come and go meanwhile.
-  std::string joined;
-  for (const std::string& name : run.is_root() ? names : std::vector<std::string>()) {
-    std::vector<std::string> matches = matches_of(name, run.options().open.skip_bad);
-    for (const std::string& match : matches) {
-      if (!refuses_outputs || match == name || !own.include(match)) continue;
-      throw FileError(match,
-                      "matches " + name + ", and is an output too; --force replaces it without reading it");
-    }
-    drop_outputs(name, matches, own);
-    for (const std::string& match : matches) joined += match + '\0';
-  }
-  joined = detail::broadcast(run.ranks(), std::move(joined));
+std::vector<std::string> match_inputs(const std::vector<std::string>& names, bool keeps_unreadable,
+                                      const OwnOutputs& outputs, bool refuses_outputs) {
   std::vector<std::string> inputs;
-  for (std::size_t start = 0; start < joined.size(); start += inputs.back().size() + 1)
-    inputs.emplace_back(&joined[start]);
+  for (const std::string& name : names) {
+    std::vector<std::string> matches = matches_of(name, keeps_unreadable);
+    if (!refuses_outputs) drop_outputs(name, matches, outputs);
+    for (const std::string& match : matches) {
+      if (refuses_outputs && match != name && outputs.include(match))
+        throw FileError(match,
+                        "matches " + name + ", and is an output too; --force replaces it without reading it");
+      inputs.push_back(match);
+    }
+  }
   return inputs;
+}
+
+std::string references_in(const std::string& name) {
+  require_input_names({name});
+  const std::vector<std::string> matches = matches_of(name);
+  if (matches.size() > 1)
+    throw FileError(name, fmt::format("has {} matches, but the references must be in one", matches.size()));
+  return matches[0];
+}
+
+OpenOptions for_references(OpenOptions options) {
+  options.axes_if_untold = true;
+  return options;
 }
 
 }  // namespace imgcache::jobs

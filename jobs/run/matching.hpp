@@ -1,17 +1,13 @@
 #pragma once
 
+#include <imgcache/io/file_info.hpp>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "run/run.hpp"
+#include "outputs/place.hpp"
 
 namespace imgcache::jobs {
-
-/// Where a file or a dataset is, whatever its spelling: the file's real path, then the groups and the name.
-/// An HDF5 file's name alone stands for its default dataset.
-using Place = std::vector<std::string>;
-Place place_of(const std::string& path);
 
 /// The names of a job's outputs, for what an earlier run of its subcommand has left under them.
 class OwnOutputs {
@@ -33,9 +29,13 @@ std::vector<std::string> matches_of(const std::string& name, bool keeps_unreadab
 /// Takes the outputs from the matches of `name`, unless that is no pattern. None left is a FileError.
 void drop_outputs(const std::string& name, std::vector<std::string>& matches, const OwnOutputs& outputs);
 
-/// The names, with each pattern's matches in its place, less the job's outputs. All ranks get the same.
-/// With `refuses_outputs`, a match that is an output is a FileError instead.
-std::vector<std::string> match_inputs(Run& run, const std::vector<std::string>& names,
-                                      std::vector<std::string> outputs = {}, bool refuses_outputs = false);
+/// The names, with each pattern's matches in its place, less the outputs. With `refuses_outputs`, a match
+/// that is an output is a FileError instead.
+std::vector<std::string> match_inputs(const std::vector<std::string>& names, bool keeps_unreadable,
+                                      const OwnOutputs& outputs = {{}, ""}, bool refuses_outputs = false);
+
+/// The one match of a job's references.
+std::string references_in(const std::string& name);
+OpenOptions for_references(OpenOptions options);
 
 }  // namespace imgcache::jobs

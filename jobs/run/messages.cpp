@@ -26,7 +26,7 @@ namespace jobs {
 
 void Log::add(const JobMessage& message) {
   const std::lock_guard lock(mutex_);
-  messages_.push_back(message);
+  if (messages_.size() < most_kept_) messages_.push_back(message);
   if (callback_) callback_(message);
 }
 

@@ -13,7 +13,8 @@ namespace imgcache::jobs {
 /// Takes a job's messages from any thread, passes them on one at a time, and keeps them for the summary.
 class Log {
  public:
-  explicit Log(std::function<void(const JobMessage&)> callback) : callback_(std::move(callback)) {}
+  explicit Log(std::function<void(const JobMessage&)> callback, std::size_t most_kept = SIZE_MAX)
+      : callback_(std::move(callback)), most_kept_(most_kept) {}
 
   void add(const JobMessage& message);
   void info(std::string text) { add({JobMessage::Kind::info, std::move(text)}); }
@@ -25,6 +26,7 @@ class Log {
 
  private:
   std::function<void(const JobMessage&)> callback_;
+  std::size_t most_kept_;
   std::mutex mutex_;
   std::vector<JobMessage> messages_;
 };

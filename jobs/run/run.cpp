@@ -12,26 +12,44 @@
 #include <imgcache/cache/named_counters.hpp>
 #include "core/collectives.hpp"
 #include "core/packing.hpp"
+#include "outputs/kept_attributes.hpp"
 #include "run/matching.hpp"
+#include "run/quoting.hpp"
 #include "tables/named_files.hpp"
 
 namespace imgcache::jobs {
 
 using Stage = JobProgress::Stage;
 
-Run::Run(RunOptions options, Device device, Communicator& ranks, Log& log,
+Run::Run(const RunOptions& options, Device device, Communicator& ranks, Log& log,
          Timeline::Clock::time_point started)
-    : options_(std::move(options)),
+    : options_(options),
       device_(std::move(device)),
       ranks_(ranks),
       log_(log),
+      provenance_{options.command_line.empty() ? "imgcache " + options.write.producer
+                                               : shell_words(options.command_line)},
       outputs_(options_.write, log,
                [this] {
                  if (progress_.stage == Stage::opening_inputs) enter(Stage::opening_outputs);
                }),
       timeline_(started, "Starting and opening files") {}
 
+Run::Run(Run& outer, Communicator& alone, Log& log)
+    : Run(outer.options_, outer.device_, alone, log, Timeline::Clock::now()) {
+  outer_ = &outer;
+  const std::lock_guard lock(outer.inner_mutex_);
+  outer.inner_log_ = &log;
+}
+
+Run::~Run() {
+  if (outer_ == nullptr) return;
+  const std::lock_guard lock(outer_->inner_mutex_);
+  outer_->inner_log_ = nullptr;
+}
+
 Cache& Run::cache() {
+  if (outer_ != nullptr) return outer_->cache();
   if (cache_) return *cache_;
   return cache_.emplace(
       CacheOptions{.device = device_,
@@ -41,47 +59,68 @@ Cache& Run::cache() {
                    .host_memory = options_.host_memory,
                    .spill_dir = options_.spill_dir,
                    .threads = options_.threads,
-                   .log = [this](const std::string& line) { log_.warning(line); }});
+                   .log = [this](const std::string& line) { warn_for_cache(line); }});
 }
 
-Context& Run::context() { return context_ ? *context_ : context_.emplace(cache()); }
+void Run::warn_for_cache(const std::string& line) {
+  const std::lock_guard lock(inner_mutex_);
+  (inner_log_ != nullptr ? *inner_log_ : log_).warning(line);
+}
+
+Context& Run::context() {
+  if (outer_ != nullptr) return outer_->context();
+  return context_ ? *context_ : context_.emplace(cache());
+}
+
+void Run::once_for_device(const std::function<void()>& work) {
+  if (outer_ != nullptr) return outer_->once_for_device(work);
+  if (!has_prepared_device_) work();
+  has_prepared_device_ = true;
+}
 
 Input Run::open_images(const std::vector<std::string>& paths) {
-  const detail::OpenFile file = open_file(paths);
-  if (options_.same_type) outputs_.set_type(type_to_keep(file));
-  return open(file, options_.images);
+  const Input input = open_images_ ? open_images_() : input_of(open_file(paths), options_.images, cache());
+  if (open_images_) use(paths, input.file);
+  if (options_.same_type) outputs_.set_type(type_to_keep(input.file));
+  main_file_ = input.file;
+  return named(input);
 }
 
-Input Run::open_references(const std::string& path) { return open(open_reference_file(path), {}); }
+Input Run::open_references(const std::string& path) {
+  if (outer_ == nullptr)
+    return named(kept_references_.emplace(input_of(open_reference_file(path), {}, cache())));
+  const Input& kept = outer_->kept_references_.value();
+  opened_.emplace_back(std::vector{kept.path}, kept.file);
+  return named(kept);
+}
 
 detail::OpenFile Run::open_file(const std::string& name) {
   return open_file(matches_of(name, options_.open.skip_bad));
 }
 
-detail::OpenFile Run::open_reference_file(const std::string& path) {
-  const std::vector<std::string> matches = matches_of(path);
-  if (matches.size() > 1)
-    throw FileError(path, fmt::format("has {} matches, but the references must be in one", matches.size()));
-  OpenOptions options = options_.open;
-  options.axes_if_untold = true;
-  return open_with(matches, options);
-}
-
-detail::OpenFile Run::open_with(const std::vector<std::string>& paths, const OpenOptions& options) {
+detail::OpenFile Run::open_file(const std::vector<std::string>& paths) {
   require_input_names(paths);
-  detail::OpenFile file(paths, options);
-  for (const std::string& remark : file.reader().info().notes) note(file.path(), remark);
-  opened_.emplace_back(paths, file);
+  detail::OpenFile file(paths, options_.open);
+  use(paths, file);
   return file;
 }
 
-Input Run::open(const detail::OpenFile& file, const ImageRange& range) {
-  const std::string& path = file.path();
-  input_names_ += (input_names_.empty() ? "" : " with ") + path;
-  const Stack whole = file.stack(cache());
-  const auto [first, last] =
-      select_images(path, range, whole.size(), [&](std::int64_t position) { return whole.index(position); });
-  return {path, whole.slice(first, last), first, whole.size(), file, whole};
+detail::OpenFile Run::open_reference_file(const std::string& path) {
+  const std::string match = references_in(path);
+  detail::OpenFile file(match, for_references(options_.open));
+  use({match}, file);
+  return file;
+}
+
+void Run::use(const std::vector<std::string>& paths, const detail::OpenFile& file) {
+  for (const std::string& remark : file.reader().info().notes) note(file.path(), remark);
+  opened_.emplace_back(paths, file);
+  std::ranges::copy(paths, std::back_inserter(provenance_.inputs));
+}
+
+Input Run::named(Input input) {
+  input_names_ += (input_names_.empty() ? "" : " with ") + input.path;
+  return input;
 }
 
 void Run::note(const std::string& path, const std::string& remark) {
@@ -94,19 +133,7 @@ void Run::warn_last(const std::string& path, const std::string& advice) {
 }
 
 Checkpoint& Run::open_checkpoint(const std::string& path, Settings settings) {
-  settings.add("--images", to_string(options_.images));
-  settings.add_switch("--volume", options_.open.volume);
-  settings.add_switch("--stack", options_.open.stack);
-  if (const auto is_signed = options_.open.signed_bytes)
-    settings.add("--bytes", *is_signed ? "signed" : "unsigned");
-  settings.add_switch("--skip-bad", options_.open.skip_bad);
-  if (!options_.open.axes.empty()) settings.add("--axes", parse_axes(options_.open.axes));
-  if (options_.open.resident != PixelType::float32)
-    settings.add("--resident", to_string(options_.open.resident));
-  const PixelType type = detail::output_type(options_.write);
-  settings.add_switch("--float16", type == PixelType::float16);
-  if (options_.same_type || (type != PixelType::float32 && type != PixelType::float16))
-    settings.add("--type", options_.same_type ? "same" : to_string(type));
+  settings.add_common(options_);
   settings.add_switch("--in-place", options_.write.in_place);
   std::string orders;
   for (const auto& [paths, file] : opened_) {
@@ -143,11 +170,13 @@ void Run::note_checkpoint() {
 }
 
 void Run::start(std::optional<std::int64_t> images, std::int64_t done_before) {
-  if (is_root() && !options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
-  const std::string location = ranks_.location();
-  const std::vector<std::string> devices =
-      detail::gather(ranks_, fmt::format("device: {} ({}){}{}", device_.id(), device_.name(),
-                                         location.empty() ? "" : ", ", location));
+  std::vector<std::string> devices;
+  if (outer_ == nullptr) {
+    if (is_root() && !options_.stats.empty()) stats_ = &outputs_.text(options_.stats);
+    const std::string location = ranks_.location();
+    devices = detail::gather(ranks_, fmt::format("device: {} ({}){}{}", device_.id(), device_.name(),
+                                                 location.empty() ? "" : ", ", location));
+  }
   if (!is_root()) return;
   for (auto place = first_messages_.begin(); const std::string& line : devices)
     place = first_messages_.insert(place, {JobMessage::Kind::info, line}) + 1;
@@ -158,6 +187,12 @@ void Run::start(std::optional<std::int64_t> images, std::int64_t done_before) {
   summary_.resumed = done_before;
   if (images) progress_.total = *images - done_before;
   enter(Stage::working);
+}
+
+void Run::start_inputs(std::int64_t count) {
+  progress_.counts_inputs = true;
+  enter(Stage::opening_outputs);
+  start(count);
 }
 
 std::vector<std::string> Run::skipped_stacks() const {
@@ -174,6 +209,7 @@ void Run::warn_of_skipped(const std::vector<std::string>& lines) {
 }
 
 void Run::check() {
+  if (outer_ != nullptr) return outer_->check();
   if (options_.stop.stop_requested()) throw Cancelled();
   ranks_.check();
   if (options_.progress && Timeline::Clock::now() >= next_report_) report_progress();
@@ -200,7 +236,7 @@ void Run::enter(Stage stage) {
 }
 
 void Run::report_progress() {
-  if (!is_root() || !options_.progress) return;
+  if (!is_root() || outer_ != nullptr || !options_.progress) return;
   const Interruption none([] {});  // the callback may use the library, which must not call it again
   options_.progress(progress_);
   next_report_ = Timeline::Clock::now() + std::chrono::milliseconds(100);
@@ -246,12 +282,19 @@ std::string Run::stats_json() const {
   return object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
+void Run::describe(detail::StagedDataset& dataset) const {
+  dataset.provenance = provenance_;
+  if (main_file_ && dataset.images)
+    dataset.provenance.kept = attributes_to_keep(*main_file_, *dataset.images, options_.write.producer);
+}
+
 void Run::finish() {
   check();
   timeline_.enter(writing_phase);
   outputs_.flush_stacks();  // only now are all downloads counted
   using CounterValues = std::array<std::int64_t, sizeof(Counters) / sizeof(std::int64_t)>;
-  auto counters = std::bit_cast<CounterValues>(cache_ ? cache_->counters() : Counters());
+  const std::optional<Cache>& cache = outer_ != nullptr ? outer_->cache_ : cache_;
+  auto counters = std::bit_cast<CounterValues>(cache ? cache->counters() : Counters());
   ranks_.sum(counters);
   summary_.counters = std::bit_cast<Counters>(counters);
   detail::Packer skipped;
@@ -266,7 +309,10 @@ void Run::finish() {
   check();
   progress_.done = progress_.total.value_or(0);
   enter(Stage::committing);
-  outputs_.commit();
+  outputs_.commit([&](std::vector<detail::StagedDataset> datasets) {
+    for (detail::StagedDataset& dataset : datasets) describe(dataset);
+    take_datasets_(std::move(datasets));
+  });
   if (checkpoint_) checkpoint_->remove();
   progress_.checkpoint.clear();
   measure_times();

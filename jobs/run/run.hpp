@@ -5,6 +5,7 @@
 #include <imgcache/imgcache.hpp>
 #include <imgcache/jobs/run.hpp>
 #include <imgcache/processors/status.hpp>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,9 +25,14 @@ constexpr std::string_view writing_phase = "Writing results";
 /// tells nothing, so that an early error is the only message. Only the root, rank 0, opens outputs.
 class Run {
  public:
-  Run(RunOptions options, Device device, Communicator& ranks, Log& log, Timeline::Clock::time_point started);
+  /// The options must outlive it.
+  Run(const RunOptions& options, Device device, Communicator& ranks, Log& log,
+      Timeline::Clock::time_point started);
+  /// For one of the inputs of `outer`, whose cache, context and references it uses.
+  Run(Run& outer, Communicator& alone, Log& log);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
+  ~Run();
 
   Communicator& ranks() { return ranks_; }
   bool is_root() const { return ranks_.rank() == 0; }
@@ -39,14 +45,17 @@ class Run {
   Timeline& timeline() { return timeline_; }
   Log& log() { return log_; }
 
+  /// Calls `work` only in the first run on this device that asks.
+  void once_for_device(const std::function<void()>& work);
+
+  /// open_images() will give this input, which was opened ahead.
+  void set_images(std::function<Input()> open) { open_images_ = std::move(open); }
   /// The part of a file that the options' `images` selects.
   Input open_images(const std::vector<std::string>& paths);
   /// All of a file.
   Input open_references(const std::string& path);
   /// A file whose pixels are not needed.
-  detail::OpenFile open_file(const std::vector<std::string>& paths) {
-    return open_with(paths, options_.open);
-  }
+  detail::OpenFile open_file(const std::vector<std::string>& paths);
   detail::OpenFile open_file(const std::string& name);
   detail::OpenFile open_reference_file(const std::string& path);
   /// Tells a line about a file, but not before start().
@@ -61,6 +70,8 @@ class Run {
 
   /// Opens the file of counters, and tells the devices and the notes. Work on pixels gives its `images`.
   void start(std::optional<std::int64_t> images = std::nullopt, std::int64_t done_before = 0);
+  /// The same for the run that holds those of so many inputs.
+  void start_inputs(std::int64_t count);
   /// Throws if the job is to stop. Long work calls it now and then, as do the library's waits and batches.
   void check();
   /// check(), with the images that are done.
@@ -83,12 +94,18 @@ class Run {
 
   /// For an output that describes the run itself. finish() calls it.
   void before_commit(std::function<void()> write) { before_commit_ = std::move(write); }
+  /// For the datasets that it writes. At first it has the job's command line, and the files that are open.
+  detail::Provenance& provenance() { return provenance_; }
+  /// finish() then calls this with the datasets, even if there are none, in place of add_now().
+  void set_dataset_taker(DatasetTaker take) { take_datasets_ = std::move(take); }
   /// Gives the outputs their names.
   void finish();
 
  private:
-  detail::OpenFile open_with(const std::vector<std::string>& paths, const OpenOptions& options);
-  Input open(const detail::OpenFile& file, const ImageRange& range);
+  void use(const std::vector<std::string>& paths, const detail::OpenFile& file);
+  Input named(Input input);
+  void warn_for_cache(const std::string& line);
+  void describe(detail::StagedDataset& dataset) const;
   std::vector<std::string> skipped_stacks() const;
   void warn_of_skipped(const std::vector<std::string>& lines);
   void enter(JobProgress::Stage stage);
@@ -97,12 +114,21 @@ class Run {
   void measure_times();
   std::string stats_json() const;
 
-  RunOptions options_;
+  const RunOptions& options_;
+  Run* outer_ = nullptr;
   Device device_;
   Communicator& ranks_;
   Log& log_;
+  std::mutex inner_mutex_;
+  Log* inner_log_ = nullptr;
   std::optional<Cache> cache_;
   std::optional<Context> context_;
+  std::optional<Input> kept_references_;  ///< for the inner runs
+  bool has_prepared_device_ = false;
+  std::function<Input()> open_images_;
+  std::optional<detail::OpenFile> main_file_;
+  detail::Provenance provenance_;
+  DatasetTaker take_datasets_ = [](const auto& datasets) { add_now(datasets); };
   std::string input_names_;
   std::vector<std::pair<std::vector<std::string>, detail::OpenFile>> opened_;
   std::vector<JobMessage> first_messages_;

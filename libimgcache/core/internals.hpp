@@ -12,9 +12,9 @@ struct Internals {
   static auto& state(auto& handle) { return handle.state_; }
   static auto first(const auto& stack) { return stack.first_; }
 
-  template <class Handle, class State>
-  static Handle make(State&& state) {
-    return Handle(std::forward<State>(state));
+  template <class Handle, class... Parts>
+  static Handle make(Parts&&... parts) {
+    return Handle(std::forward<Parts>(parts)...);
   }
 };
 

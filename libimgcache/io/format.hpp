@@ -12,6 +12,7 @@
 #include "core/deflated_streams.hpp"
 #include "core/number_type.hpp"
 #include "io/file/input_file.hpp"
+#include "io/hdf5/addition.hpp"
 
 // The one interface to every file format. It knows nothing of the cache. All failures are FileErrors.
 
@@ -57,6 +58,8 @@ class Reader {
   virtual std::shared_ptr<const ImageList> list() const { return nullptr; }
   /// Every other file that its pixels or headers come from.
   virtual std::vector<std::string> linked_files() const { return {}; }
+  /// Nothing unless it reads one plain HDF5 dataset.
+  virtual std::optional<DatasetFacts> dataset() const { return std::nullopt; }
 
   /// Under OpenOptions::skip_bad, why an image reads as NaN. Some damage shows only once the image was read.
   virtual std::optional<std::string> damage(std::int64_t /*position*/) const { return std::nullopt; }
@@ -92,6 +95,7 @@ std::shared_ptr<Reader> open_reader(const std::string& path, const OpenOptions& 
 std::shared_ptr<Reader> open_reader(std::shared_ptr<const ImageList> list, const OpenOptions& options = {});
 
 /// Refuses a file that a Reader in this process has open, under whatever name.
-std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options = {});
+std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options = {},
+                                    DatasetSink sink = add_dataset);
 
 }  // namespace imgcache::detail

@@ -41,7 +41,7 @@ std::shared_ptr<Reader> open_listed_reader(const std::string& path, const OpenOp
                                            ListedStacks& stacks);
 
 std::unique_ptr<Writer> open_eman_writer(const std::string& path, const WriteOptions& options);
-std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options);
+std::unique_ptr<Writer> open_hdf5_writer(const FileName& name, const WriteOptions& options, DatasetSink sink);
 std::unique_ptr<Writer> open_mrc_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_spider_writer(const std::string& path, const WriteOptions& options);
 std::unique_ptr<Writer> open_tiff_writer(const std::string& path, const WriteOptions& options);

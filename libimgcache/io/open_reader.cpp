@@ -73,6 +73,7 @@ class CheckedReader final : public Reader {
   std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
   std::shared_ptr<const ImageList> list() const override { return format_->list(); }
   std::vector<std::string> linked_files() const override { return format_->linked_files(); }
+  std::optional<DatasetFacts> dataset() const override { return format_->dataset(); }
   std::vector<std::string> skipped_stacks() const override { return format_->skipped_stacks(); }
 
   std::optional<std::string> damage(std::int64_t position) const override {

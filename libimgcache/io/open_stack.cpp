@@ -14,6 +14,7 @@
 #include "io/file/file_stamp.hpp"
 #include "io/header_losses.hpp"
 #include "io/lists/joined_reader.hpp"
+#include "io/pixel_checksum.hpp"
 
 namespace imgcache {
 namespace detail {
@@ -67,15 +68,17 @@ namespace {
 
 class PixelSource : public Source {
  public:
-  explicit PixelSource(PlainPixels stored) : stored_(stored) {}
+  PixelSource(PlainPixels stored, PixelChecksum* checksum) : stored_(stored), checksum_(checksum) {}
 
   void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
     read_pixels(*stored_.file, stored_.offset + first * stored_.type.bytes, stored_.type,
                 {to, stored_.type.kept()}, count);
+    if (checksum_ != nullptr) checksum_->add(first, to, count);
   }
 
  private:
   PlainPixels stored_;
+  PixelChecksum* checksum_;
 };
 
 /// A damaged image reads as NaN, which only floats hold.
@@ -90,26 +93,28 @@ Encoding encoding_for(const Reader& reader, const OpenOptions& options) {
 class FileSource : public StackSource {
  public:
   FileSource(std::shared_ptr<const FileStamp> stamp, std::shared_ptr<const Reader> reader, Encoding encoding,
-             std::shared_ptr<SkipWatch> watch)
+             std::shared_ptr<SkipWatch> watch, std::shared_ptr<PixelChecksum> checksum)
       : stamp_(std::move(stamp)),
         reader_(std::move(reader)),
         encoding_(encoding),
         watch_(std::move(watch)),
+        checksum_(std::move(checksum)),
         is_list_(reader_->list() != nullptr) {
     if (const auto plain = reader_->plain_pixels(); plain && encoding == Encoding{plain->type.kept()})
-      by_pixel_.emplace(*plain);
+      by_pixel_.emplace(*plain, checksum_.get());
   }
 
   Encoding encoding() const override { return encoding_; }
   std::int64_t images_stored_together() const override { return reader_->images_stored_together(); }
 
   void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
-    encoding_.scaled ? read_scaled(first, count, to) : reader_->read(first, count, {to, encoding_.type});
+    encoding_.scaled ? read_scaled(first, count, to) : read_as(encoding_.type, first, count, to);
     if (watch_) watch_->look(first, count);
   }
 
   std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
-    return encoding_ == Encoding{reader_->type()} ? reader_->deflated(first, count) : std::nullopt;
+    return !checksum_ && encoding_ == Encoding{reader_->type()} ? reader_->deflated(first, count)
+                                                                : std::nullopt;
   }
 
   const Reader& reader() const { return *reader_; }
@@ -139,12 +144,19 @@ class FileSource : public StackSource {
   }
 
  private:
+  void read_as(PixelType type, std::int64_t first, std::int64_t count, void* to) const {
+    reader_->read(first, count, {static_cast<std::byte*>(to), type});
+    const std::int64_t size = reader_->info().shape.size();
+    if (checksum_) checksum_->add(first * size, to, count * size);
+  }
+
   void read_scaled(std::int64_t first, std::int64_t count, std::byte* to) const {
     const std::int64_t size = reader_->info().shape.size();
     const std::int64_t step = std::clamp<std::int64_t>(128_KiB / size, 1, count);
     const auto floats = std::make_unique_for_overwrite<float[]>(step * size);
     for (std::int64_t image = 0; image < count; ++image, to += encoding_.image_bytes(size)) {
-      if (image % step == 0) reader_->read(first + image, std::min(step, count - image), floats.get());
+      if (image % step == 0)
+        read_as(PixelType::float32, first + image, std::min(step, count - image), floats.get());
       scale_to_halves(&floats[image % step * size], size, to);
     }
   }
@@ -152,7 +164,8 @@ class FileSource : public StackSource {
   std::shared_ptr<const FileStamp> stamp_;
   std::shared_ptr<const Reader> reader_;
   Encoding encoding_;
-  std::shared_ptr<SkipWatch> watch_;  ///< may be null
+  std::shared_ptr<SkipWatch> watch_;         ///< may be null
+  std::shared_ptr<PixelChecksum> checksum_;  ///< the same
   bool is_list_;
   std::optional<PixelSource> by_pixel_;
 };
@@ -214,6 +227,13 @@ OpenFile::OpenFile(std::string path, std::shared_ptr<const Reader> reader, const
     stamp_ = std::make_shared<FileStamp>(split_file_name(path_));
 }
 
+std::shared_ptr<PixelChecksum> OpenFile::keep_checksum(std::int64_t first, std::int64_t last) {
+  const Encoding encoding = encoding_for(*reader_, options_);
+  checksum_ = std::make_shared<PixelChecksum>(reader_, encoding.scaled ? PixelType::float32 : encoding.type,
+                                              first, last);
+  return checksum_;
+}
+
 Stack OpenFile::stack(Cache& cache) const { return stack_of(cache, reader_); }
 
 Stack OpenFile::stack_that_warns(Cache& cache) const {
@@ -239,7 +259,9 @@ Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
                          std::shared_ptr<SkipWatch> watch) const {
   const FileInfo& info = reader->info();
   const Encoding encoding = encoding_for(*reader, options_);
-  const auto source = std::make_shared<FileSource>(stamp_, std::move(reader), encoding, std::move(watch));
+  const auto checksum = reader == reader_ ? checksum_ : nullptr;
+  const auto source =
+      std::make_shared<FileSource>(stamp_, std::move(reader), encoding, std::move(watch), checksum);
   auto state =
       std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source);
   state->axes = info.axes;

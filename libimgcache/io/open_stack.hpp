@@ -12,6 +12,7 @@
 namespace imgcache::detail {
 
 class FileStamp;
+class PixelChecksum;
 class SkipWatch;
 
 /// A file that is opened once, both for what its reader knows and for stacks of its images.
@@ -28,6 +29,9 @@ class OpenFile {
   const OpenOptions& options() const { return options_; }
   const Reader& reader() const { return *reader_; }
 
+  /// Of the images at these positions. Stacks of the whole file that are made later add what they read.
+  std::shared_ptr<PixelChecksum> keep_checksum(std::int64_t first, std::int64_t last);
+
   Stack stack(Cache& cache) const;
   /// The same, and the cache's log gets the notes, and what is skipped now or later.
   Stack stack_that_warns(Cache& cache) const;
@@ -42,6 +46,7 @@ class OpenFile {
   OpenOptions options_;
   std::shared_ptr<const FileStamp> stamp_;  ///< null for several files
   std::shared_ptr<const Reader> reader_;
+  std::shared_ptr<PixelChecksum> checksum_;
 };
 
 }  // namespace imgcache::detail

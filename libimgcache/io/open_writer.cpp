@@ -86,11 +86,12 @@ class CheckedWriter final : public Writer {
   std::vector<float> rounded_;
 };
 
-std::unique_ptr<Writer> open_by_extension(const FileName& name, const WriteOptions& options) {
+std::unique_ptr<Writer> open_by_extension(const FileName& name, const WriteOptions& options,
+                                          DatasetSink sink) {
   const auto format = output_format_of(name.file);
   if (!name.dataset.empty() && name.dataset == slice_in(name.dataset))
     throw FileError(name.file, "an output takes no slice");
-  if (format == OutputFormat::hdf5) return open_hdf5_writer(name, options);
+  if (format == OutputFormat::hdf5) return open_hdf5_writer(name, options, std::move(sink));
   if (!name.dataset.empty()) throw FileError(name.file, "only .h5 and .hdf5 output takes a dataset's name");
   if (format == OutputFormat::eman) return open_eman_writer(name.file, options);
   if (format == OutputFormat::mrc) return open_mrc_writer(name.file, options);
@@ -122,9 +123,9 @@ void for_each_encoded(std::span<const float> pixels, PixelType type,
   }
 }
 
-std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options) {
-  return std::make_unique<CheckedWriter>(path, open_by_extension(split_file_name(path), options),
-                                         output_type(options));
+std::unique_ptr<Writer> open_writer(const std::string& path, const WriteOptions& options, DatasetSink sink) {
+  return std::make_unique<CheckedWriter>(
+      path, open_by_extension(split_file_name(path), options, std::move(sink)), output_type(options));
 }
 
 }  // namespace imgcache::detail

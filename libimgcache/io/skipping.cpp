@@ -63,6 +63,7 @@ class SkippingReader final : public Reader {
   std::int64_t index(std::int64_t position) const override { return file_->index(position); }
   bool mixes_pixel_sizes() const override { return file_->mixes_pixel_sizes(); }
   std::vector<std::string> linked_files() const override { return file_->linked_files(); }
+  std::optional<DatasetFacts> dataset() const override { return file_->dataset(); }
 
   PixelType type() const override { return file_->type(); }
   std::int64_t images_stored_together() const override { return file_->images_stored_together(); }

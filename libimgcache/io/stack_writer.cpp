@@ -22,8 +22,8 @@ namespace imgcache {
 /// changes wait for it; only a few are in hand, so that memory stays bounded.
 class StackWriter::Worker {
  public:
-  Worker(std::string path, const WriteOptions& options)
-      : path_(std::move(path)), file_(detail::open_writer(path_, options)) {
+  Worker(std::string path, std::unique_ptr<detail::Writer> file)
+      : path_(std::move(path)), file_(std::move(file)) {
     thread_ = std::thread([this] { run(); });
   }
   Worker(const Worker&) = delete;
@@ -163,7 +163,9 @@ class StackWriter::Worker {
 };
 
 StackWriter::StackWriter(const std::string& path, const WriteOptions& options)
-    : worker_(std::make_unique<Worker>(path, options)) {}
+    : StackWriter(detail::open_writer(path, options), path) {}
+StackWriter::StackWriter(std::unique_ptr<detail::Writer> file, const std::string& path)
+    : worker_(std::make_unique<Worker>(path, std::move(file))) {}
 StackWriter::StackWriter(StackWriter&&) noexcept = default;
 
 StackWriter& StackWriter::operator=(StackWriter&& other) noexcept {

@@ -21,24 +21,25 @@ class RecordLayout {
  public:
   explicit RecordLayout(const Table& table) {
     for (const auto& [name, column] : state_of(table).columns) {
-      std::size_t bytes = holds_numbers(column) ? sizeof(double) : 1;
-      for (std::int64_t row = 0; !holds_numbers(column) && row < column.size(); ++row)
+      const Kind kind = column.type() == Column::Type::integer ? Kind::integer
+                        : holds_numbers(column)                ? Kind::real
+                                                               : Kind::text;
+      std::size_t bytes = kind == Kind::text ? 1 : sizeof(double);
+      for (std::int64_t row = 0; kind == Kind::text && row < column.size(); ++row)
         bytes = std::max(bytes, column.text(row).size());
-      fields_.push_back({name, column, bytes_, bytes});
+      fields_.push_back({name, kind, bytes_, bytes});
       bytes_ += bytes;
     }
   }
 
-  std::int64_t bytes() const { return static_cast<std::int64_t>(bytes_); }
-
   /// Needs the lock.
   Hdf5Id type() const {
     Hdf5Id record(H5Tcreate(H5T_COMPOUND, bytes_));
-    for (const auto& [name, column, offset, bytes] : fields_) {
-      const Hdf5Id member(H5Tcopy(column.type() == Column::Type::integer ? H5T_NATIVE_INT64
-                                  : holds_numbers(column)                ? H5T_NATIVE_DOUBLE
-                                                                         : H5T_C_S1));
-      if (!holds_numbers(column)) {
+    for (const auto& [name, kind, offset, bytes] : fields_) {
+      const Hdf5Id member(H5Tcopy(kind == Kind::integer ? H5T_NATIVE_INT64
+                                  : kind == Kind::real  ? H5T_NATIVE_DOUBLE
+                                                        : H5T_C_S1));
+      if (kind == Kind::text) {
         checked(H5Tset_size(member, bytes));
         checked(H5Tset_strpad(member, H5T_STR_NULLPAD));
         checked(H5Tset_cset(member, H5T_CSET_UTF8));
@@ -48,26 +49,36 @@ class RecordLayout {
     return record;
   }
 
-  /// `record` must hold zeros.
-  void encode(std::int64_t row, std::byte* record) const {
-    for (const auto& [name, column, offset, bytes] : fields_) {
-      const std::string_view cell = column.text(row);
-      if (column.type() == Column::Type::integer) {
-        const std::int64_t value = to_number<std::int64_t>(cell).value();
-        std::memcpy(record + offset, &value, bytes);
-      } else if (holds_numbers(column)) {
-        const double value = column.number(row);
-        std::memcpy(record + offset, &value, bytes);
-      } else {
-        std::ranges::copy(std::as_bytes(std::span(cell)), record + offset);
-      }
+  std::vector<std::byte> encode(const Table& table) const {
+    std::vector<std::byte> records(table.size() * bytes_);
+    for (auto field = fields_.begin(); const auto& [name, column] : state_of(table).columns) {
+      Interruption::check();
+      for (std::int64_t row = 0; row < table.size(); ++row)
+        field->encode(column, row, &records[row * bytes_ + field->offset]);
+      ++field;
     }
+    return records;
   }
 
  private:
+  enum class Kind { integer, real, text };
+
   struct Field {
+    void encode(const Column& column, std::int64_t row, std::byte* to) const {
+      const std::string_view cell = column.text(row);
+      if (kind == Kind::integer) {
+        const std::int64_t value = to_number<std::int64_t>(cell).value();
+        std::memcpy(to, &value, bytes);
+      } else if (kind == Kind::real) {
+        const double value = column.number(row);
+        std::memcpy(to, &value, bytes);
+      } else {
+        std::ranges::copy(std::as_bytes(std::span(cell)), to);
+      }
+    }
+
     std::string name;
-    Column column;
+    Kind kind;
     std::size_t offset;
     std::size_t bytes;
   };
@@ -76,57 +87,35 @@ class RecordLayout {
   std::size_t bytes_ = 0;
 };
 
-/// Makes `file` an HDF5 file of just this table.
-StagedDataset stage(const DatasetTarget& target, OutputFile& file, const Table& table) {
-  const RecordLayout layout(table);
-  const auto create = [layout, rows = static_cast<hsize_t>(table.size()),
-                       mark = signature_text(target.options.producer)](hid_t group) {
-    Hdf5Id dataset = create_contiguous(group, layout.type(), {rows});
-    write_attribute(dataset, signature_attribute, mark);
-    return dataset;
-  };
-  StagedDataset staged{create, write_structure(target, file, create), table.size() * layout.bytes()};
-  const std::int64_t rows_per_step = std::max<std::int64_t>(4_MiB / layout.bytes(), 1);
-  std::vector<std::byte> records;
-  for (std::int64_t first = 0; first < table.size(); first += rows_per_step) {
-    Interruption::check();
-    const std::int64_t count = std::min(rows_per_step, table.size() - first);
-    records.assign(count * layout.bytes(), std::byte{0});
-    for (std::int64_t i = 0; i < count; ++i) layout.encode(first + i, &records[i * layout.bytes()]);
-    file.write_at(staged.offset + first * layout.bytes(), records);
-  }
-  return staged;
-}
-
-std::unique_ptr<const DatasetTarget> target_of(const std::string& path, const WriteOptions& options) {
+DatasetTarget target_of(const std::string& path, const WriteOptions& options) {
   const FileName name = split_file_name(path);
-  if (name.dataset == slice_in(name.dataset))
+  if (without_slice(name.dataset).empty())
     throw FileError(path, fmt::format("a table in HDF5 needs a name, as in {}:/table", name.file));
-  return std::make_unique<const DatasetTarget>(DatasetTarget{name, true, options});
+  return check_addition(name, options, OutputFile(name.file, OutputFile::Access::addition));
 }
 
 }  // namespace
 
 Hdf5TableOutput::Hdf5TableOutput(std::string path, const WriteOptions& options)
-    : path_(std::move(path)),
-      target_(target_of(path_, options)),
-      file_(target_->name.file, OutputFile::Access::addition) {
-  const Table sample = make_table({.size = 1, .columns = {{"image", std::vector{0}}}});
-  replaces_ = check_addition(*target_, file_, stage(*target_, file_, sample));
-}
+    : path_(std::move(path)), target_(target_of(path_, options)) {}
 
-Hdf5TableOutput::~Hdf5TableOutput() = default;
-
-void Hdf5TableOutput::commit() {
+StagedDataset Hdf5TableOutput::stage() {
   const std::size_t first_row = csv_.find('\n') + 1;
-  commit(make_table(read_csv_table(TextFile(path_, std::move(csv_), first_row))));
+  return stage(make_table(read_csv_table(TextFile(path_, std::move(csv_), first_row))));
 }
 
-void Hdf5TableOutput::commit(const Table& table) {
+StagedDataset Hdf5TableOutput::stage(const Table& table) const {
   if (const std::size_t count = state_of(table).columns.size(); count > most_columns)
     throw FileError(path_, fmt::format("would have {} columns, but HDF5's limit is {}", count, most_columns));
-  file_.resize(0);
-  add_dataset(*target_, file_, stage(*target_, file_, table), replaces_);
+  const RecordLayout layout(table);
+  const auto create = [layout, rows = static_cast<hsize_t>(table.size()),
+                       mark = signature_text(target_.options.producer)](hid_t group) {
+    Hdf5Id dataset = create_contiguous(group, layout.type(), {rows});
+    write_attribute(dataset, signature_attribute, mark);
+    return dataset;
+  };
+  std::vector<std::byte> records = layout.encode(table);
+  return {.target = target_, .create = create, .bytes = std::ssize(records), .values = std::move(records)};
 }
 
 }  // namespace imgcache::detail

@@ -118,6 +118,9 @@ std::string from_working_folder(const std::string& path);
 Table parse_table(TextFile text, TableFormat format, const std::string& name);
 /// For the parsers that know a format's conventions. Its files have absolute names.
 TextFile text_of(const Table& table);
+/// As write_table() would to the output's path, but with no signature in STAR. Returns the notes.
+std::vector<std::string> write_table_text(const Table& table, TextOutput& output,
+                                          const std::string& producer);
 /// Of STAR or LST.
 std::shared_ptr<const ImageList> list_of(const Table& table);
 

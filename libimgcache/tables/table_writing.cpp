@@ -130,22 +130,45 @@ Table named_for(const Table& table, const ListedPaths& output, std::string& rema
   return renamed;
 }
 
-void write_text(const Table& table, const std::string& remarks, const std::string& path) {
-  OutputFile file(path);
+/// In the format that the path's extension stands for.
+Table converted_for(const Table& table, const std::string& path) {
+  const std::string extension = table_extension(path);
+  refuse_other_table_formats(path);
+  if (table.columns().empty()) refuse_table(table, "has no columns");
+  return table.convert(extension == ".star"  ? TableFormat::star
+                       : extension == ".lst" ? TableFormat::lst
+                                             : TableFormat::csv);
+}
+
+void write_text(const Table& converted, TextOutput& output, const std::string& producer) {
+  std::string remarks;
+  const Table table = named_for(converted, ListedPaths(output.path()), remarks);
+  const std::string extension = table_extension(output.path());
   if (table.format() == TableFormat::star) {
-    file.append(signature_comment(table_producer));
-    write_star(table, remarks, false, file);
+    write_star(table, remarks, false, output);
   } else if (table.format() == TableFormat::lst) {
-    write_lst(table, signature_text(table_producer) + remarks, file);
-  } else if (table_extension(path) == ".json") {
-    write_json(table, file);
+    write_lst(table, signature_text(producer) + remarks, output);
+  } else if (extension == ".json") {
+    write_json(table, output);
   } else {
-    write_csv(table, table_extension(path) == ".tsv" ? '\t' : ',', file);
+    write_csv(table, extension == ".tsv" ? '\t' : ',', output);
   }
-  file.commit();
+}
+
+std::vector<std::string> notes_of(const Table& converted, const std::string& path) {
+  std::vector<std::string> notes = converted.notes();
+  for (std::string& note : notes) note.insert(0, path + ": ");
+  return notes;
 }
 
 }  // namespace
+
+std::vector<std::string> write_table_text(const Table& table, TextOutput& output,
+                                          const std::string& producer) {
+  const Table converted = converted_for(table, output.path());
+  write_text(converted, output, producer);
+  return notes_of(converted, output.path());
+}
 
 void write_csv(const Table& table, char separator, TextOutput& output) {
   const auto& columns = state_of(table).columns;
@@ -196,26 +219,19 @@ std::shared_ptr<const ImageList> list_of(const Table& table) {
 std::vector<std::string> write_table(const Table& table, const std::string& path,
                                      const WriteOptions& options) {
   using namespace detail;
-  const std::string extension = table_extension(path);
-  const TableFormat format = extension == ".star"  ? TableFormat::star
-                             : extension == ".lst" ? TableFormat::lst
-                                                   : TableFormat::csv;
-  refuse_other_table_formats(path);
-  if (table.columns().empty()) refuse_table(table, "has no columns");
-  const Table converted = table.convert(format);
-
-  std::string remarks;
-  const Table named = named_for(converted, ListedPaths(path), remarks);
+  const Table converted = converted_for(table, path);
   if (output_format_of(path) == OutputFormat::hdf5) {
-    Hdf5TableOutput(path, {.in_place = options.in_place, .force = options.force, .producer = table_producer})
-        .commit(named);
+    std::string remarks;
+    const Hdf5TableOutput output(
+        path, {.in_place = options.in_place, .force = options.force, .producer = table_producer});
+    add_dataset(output.stage(named_for(converted, ListedPaths(path), remarks)));
   } else {
-    write_text(named, remarks, path);
+    OutputFile file(path);
+    if (converted.format() == TableFormat::star) file.append(signature_comment(table_producer));
+    write_text(converted, file, table_producer);
+    file.commit();
   }
-
-  std::vector<std::string> notes = converted.notes();
-  for (std::string& note : notes) note.insert(0, path + ": ");
-  return notes;
+  return notes_of(converted, path);
 }
 
 }  // namespace imgcache

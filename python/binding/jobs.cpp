@@ -44,6 +44,7 @@ RunOptions read_run_options(const nb::kwargs& keywords) {
   read(keywords, "resume", options.resume);
   read(keywords, "stats", options.stats);
   read(keywords, "each", options.each);
+  read(keywords, "update", options.update);
   read(keywords, "dry_run", options.dry_run);
   options.on_input = [callback = nb::handle(keywords["on_input"])](const InputResult& result) {
     const nb::gil_scoped_acquire held;
@@ -182,6 +183,43 @@ SimulateJob read_simulate_job(const nb::kwargs& keywords) {
   return job;
 }
 
+/// Calls Python. With `each`, an exception fails only the input.
+template <class Work>
+auto in_python(const nb::kwargs& keywords, Work work) {
+  const nb::gil_scoped_acquire held;
+  try {
+    return work();
+  } catch (const nb::python_error& error) {
+    bool each = false;
+    read(keywords, "each", each);
+    if (!each || !error.matches(PyExc_Exception)) throw;
+    throw Error(
+        nb::cast<std::string>(nb::str("{}: {}").format(error.type().attr("__name__"), error.value())));
+  }
+}
+
+constexpr auto lent = nb::rv_policy::reference;
+
+StackJob read_stack_job(const nb::kwargs& keywords) {
+  StackJob job;
+  read(keywords, "inputs", job.images);
+  read(keywords, "outputs", job.outputs);
+  read(keywords, "settings", job.settings);
+  job.function = [&keywords](Cache& cache, Context& context, const Stack& images, const std::string& input) {
+    return in_python(keywords, [&] {
+      std::vector<StackJob::Result> results;
+      const nb::object given =
+          keywords["function"](nb::cast(&cache, lent), nb::cast(&context, lent), Stack(images), input);
+      for (const nb::handle result : given) {
+        results.push_back(nb::isinstance<Table>(result) ? StackJob::Result(nb::cast<Table>(result))
+                                                        : nb::cast<Stack>(result));
+      }
+      return results;
+    });
+  };
+  return job;
+}
+
 /// The keywords keep the Python functions alive. Each gets the device's cache and context, and the images.
 MapJob read_process_job(const nb::kwargs& keywords) {
   auto job = read_files<MapJob>(keywords);
@@ -189,6 +227,7 @@ MapJob read_process_job(const nb::kwargs& keywords) {
   read(keywords, "mean", job.mean);
   read(keywords, "pixel_size", job.pixel_size);
   read(keywords, "phase_flipped", job.phase_flipped);
+  read(keywords, "settings", job.settings);
   const auto caches = std::make_shared<std::map<Context*, Cache*>>();  // guarded by the GIL
   job.prepare = [caches](Cache& cache, Context& context) {
     const nb::gil_scoped_acquire held;
@@ -197,11 +236,11 @@ MapJob read_process_job(const nb::kwargs& keywords) {
   const auto calling = [&](const char* name) -> MapJob::Function {
     const nb::handle function = keywords[name];
     if (function.is_none()) return {};
-    return [caches, function](Context& context, const Stack& batch) {
-      const nb::gil_scoped_acquire held;
-      constexpr auto lent = nb::rv_policy::reference;
-      return nb::cast<Stack>(
-          function(nb::cast(caches->at(&context), lent), nb::cast(&context, lent), Stack(batch)));
+    return [caches, function, &keywords](Context& context, const Stack& batch) {
+      return in_python(keywords, [&] {
+        return nb::cast<Stack>(
+            function(nb::cast(caches->at(&context), lent), nb::cast(&context, lent), Stack(batch)));
+      });
     };
   };
   job.function = calling("function");
@@ -221,6 +260,7 @@ void bind_jobs(nb::module_& module) {
         {"ccfx", run_job<read_ccfx_job>},
         {"classify", run_job<read_classify_job>},
         {"convert", run_job<read_files<ConvertJob>>},
+        {"each", run_job<read_stack_job>},
         {"footprint", run_job<read_footprint_job>},
         {"process", run_job<read_process_job>},
         {"select", run_job<read_select_job>},

@@ -17,7 +17,7 @@ SECONDS_BEFORE_A_BAR = 2  # unless one is asked for
 
 
 @contextmanager
-def meter(name: str, progress: Progress) -> Iterator[Report]:
+def meter(name: str, progress: Progress, unit: str = " images") -> Iterator[Report]:
     """Gives a function of (done, total): the user's own, one that moves a bar, or one that is silent."""
     if callable(progress):
         yield progress
@@ -31,7 +31,7 @@ def meter(name: str, progress: Progress) -> Iterator[Report]:
         if bar is not None:
             bar.update(done - bar.n)
         elif wanted and time.monotonic() >= due:
-            bar = tqdm(desc=name, initial=done, total=total, unit=" images")
+            bar = tqdm(desc=name, initial=done, total=total, unit=unit)
 
     try:
         yield report

@@ -6,23 +6,27 @@ import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 from numpy.typing import DTypeLike
 
 from . import _core
 from ._cache import JobCache, to_bytes
 from ._errors import InvalidArgument, warn
+from ._image import Image
 from ._operands import Images, call_on_batch
 from ._origins import Path, name_of
 from ._progress import Progress, meter
 from ._reading import Paths, Resident, TiffRows, names_of
 from ._stack import Stack
+from ._tables import Table
 from ._writing import name_of_type
+
+Result = TypeVar("Result")
 
 
 class InputResult(TypedDict):
-    """What became of one input of a job with `each`, as the command's --json prints it."""
+    """What became of one input of a job, as the command's --json prints it."""
 
     input: str
     status: Literal["ok", "skipped", "failed"]
@@ -49,8 +53,9 @@ class RunOptions(TypedDict, total=False):
         progress: As for imgcache.align().
         each: Runs the job for each input apart, with {file}, {dir}, {stem}, {group} or {name} in the outputs.
             One that fails does not stop the others, and the job raises an Error at the end.
-        dry_run: With `each`, only gives the inputs and their outputs to `on_input`.
-        on_input: With `each`, is called with the InputResult of each input.
+        update: Skips an input whose results are current for its content, the other inputs and the options.
+        dry_run: Only gives `on_input` the inputs that there is work for, with their outputs.
+        on_input: Is called with the InputResult of each input, once its outputs have their names.
     """
 
     device: str
@@ -76,6 +81,7 @@ class RunOptions(TypedDict, total=False):
     stats: Path | None
     progress: Progress
     each: bool
+    update: bool
     dry_run: bool
     on_input: Callable[[InputResult], object] | None
 
@@ -142,7 +148,7 @@ def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
     on_input = common.get("on_input") or (lambda _: None)
     keywords["on_input"] = lambda line: on_input(json.loads(line))
     warnings = _core.JobWarnings()
-    with meter(name, keywords.pop("progress")) as report:
+    with meter(name, keywords.pop("progress"), " inputs" if keywords["each"] else " images") as report:
 
         def watch(done: int, total: int) -> None:
             warn(warnings.take())
@@ -162,9 +168,32 @@ class BatchCaller:
         self._caches: dict[int, JobCache] = {}
 
     def calling(self, function: Callable[[Stack], Images]) -> Callable[..., _core.Stack]:
-        def call(native: _core.Cache, context: _core.Context, images: _core.Stack) -> _core.Stack:
+        return self.lending(lambda batch: call_on_batch(function, batch))
+
+    def lending(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        def call(native: _core.Cache, context: _core.Context, images: _core.Stack, *more: object) -> Result:
             cache = self._caches.setdefault(threading.get_ident(), JobCache(native))
             with cache.lent(native, context):
-                return call_on_batch(function, Stack._of(images, cache))
+                return function(Stack._of(images, cache), *more)
 
         return call
+
+
+def words_of(settings: str | None) -> list[str] | None:
+    return None if settings is None else [settings] if settings else []
+
+
+def native_result(result: Any, images: Stack) -> _core.Stack | _core.Table:
+    """Images, or else whatever a Table is made from."""
+    if (
+        result is None
+        or isinstance(result, Image | Stack)
+        or hasattr(result, "__dlpack__")
+        and not has_fields(result)
+    ):
+        return call_on_batch(lambda _: result, images)
+    return Table(result)._native
+
+
+def has_fields(array: Any) -> bool:
+    return getattr(array.dtype, "names", None) is not None

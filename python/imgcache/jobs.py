@@ -11,15 +11,25 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._alignment import CtfMode
 from ._errors import InvalidArgument
 from ._image import Image
 from ._operands import Images
 from ._origins import Path
-from ._reading import Paths
-from ._running import BatchCaller, InputResult, RunOptions, Summary, diameters, ends_of, run
+from ._reading import Paths, names_of
+from ._running import (
+    BatchCaller,
+    InputResult,
+    RunOptions,
+    Summary,
+    diameters,
+    ends_of,
+    native_result,
+    run,
+    words_of,
+)
 from ._stack import Stack
 
 if TYPE_CHECKING:
@@ -34,6 +44,7 @@ __all__ = [
     "ccfx",
     "classify",
     "convert",
+    "each",
     "footprint",
     "process",
     "select",
@@ -126,6 +137,7 @@ def process(
     after_mean: Callable[[Image], Images] | None = None,
     pixel_size: float | None = None,
     phase_flipped: bool = False,
+    settings: str | None = None,
     **common: Unpack[RunOptions],
 ) -> Summary:
     """Applies a function to each batch of images, and writes the results in order.
@@ -137,6 +149,7 @@ def process(
         after_mean: Is applied to that mean.
         pixel_size: The inputs', in angstroms, in place of their headers'.
         phase_flipped: The inputs' phases are flipped already, although they do not say so.
+        settings: As for each().
     """
     if after_mean and not mean:
         raise InvalidArgument("after_mean needs mean=True")
@@ -144,7 +157,36 @@ def process(
     return run(
         "process", inputs, common, output=output, function=caller.calling(function), mean=mean,
         after_mean=after_mean and caller.calling(lambda means: after_mean(means[0])), pixel_size=pixel_size,
-        phase_flipped=phase_flipped,
+        phase_flipped=phase_flipped, settings=words_of(settings),
+    )  # fmt: skip
+
+
+def each(
+    inputs: Paths,
+    outputs: Paths,
+    function: Callable[[Stack, str], Any],
+    *,
+    settings: str | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Calls a function for each file or dataset that the patterns match, and writes what it returns.
+
+    Args:
+        outputs: A template, such as "{file}:{group}/peaks", or several.
+        function: Gets an input's images and its name. It returns images, or what Table() takes, or a tuple
+            with one of those for each output. An exception fails only that input. With several devices it
+            is called on their threads at once.
+        settings: Says what the function does, and is kept in each dataset's imgcache.command. `update` needs
+            it, and redoes the results when it changes.
+    """
+
+    def results(images: Stack, name: str) -> list[object]:
+        given = function(images, name)
+        return [native_result(one, images) for one in (given if isinstance(given, tuple) else (given,))]
+
+    return run(
+        "each", inputs, {"each": True, **common}, outputs=names_of(outputs), settings=words_of(settings),
+        function=BatchCaller().lending(results),
     )  # fmt: skip
 
 

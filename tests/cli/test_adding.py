@@ -13,7 +13,7 @@ from support import command, fail, folder_contents, noise, read_table, run, writ
 
 IMAGES = noise(12, 16, 16)
 both_ways = pytest.mark.parametrize("way", ["", "--in-place"])
-LOCK = Path(".imgcache-lock-r.h5")
+LOCK = Path(".imgcache-r.h5.lock")
 
 
 @pytest.fixture(autouse=True)

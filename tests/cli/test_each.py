@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import fail, folder_contents, noise, read_mrc, run, write_mrc
+from support import fail, folder_contents, noise, read_json, read_mrc, run, write_mrc
 
 REFERENCE = noise(1, 16, 16)
 PEAKS = "ccf runs/*.h5:/scan*/frames reference.mrc --each --peaks {file}:{group}/peaks"
@@ -90,8 +90,77 @@ def test_clashes_are_refused_before_any_work():
     fail("convert *.mrc --each -o {path}.mrc", "{path}.mrc", "{stem}", status=2)
     write_mrc("reference_copy.mrc", REFERENCE)
     fail("convert *.mrc --each -o {stem}_copy.mrc", "reference_copy.mrc", "is an input")
-    fail("convert *.mrc -o a.mrc --dry-run", "needs --each", status=2)
-    fail("convert *.mrc -o a.mrc --json", "needs --each", status=2)
+    fail("ccf runs/a.h5:/*/frames absent.mrc --each --peaks {stem}.h5:{group}", "absent.mrc")
+
+
+def test_json_and_a_dry_run_without_each():
+    line = "convert runs/a.h5:/*/frames -o all.mrcs"
+    inputs = "runs/a.h5:/scan2/frames runs/a.h5:/scan10/frames"
+    assert run(line, "--dry-run").stdout == f"{inputs} -> all.mrcs\n"
+    assert not Path("all.mrcs").exists()
+    [done] = results(line)
+    assert (done["input"], done["status"], done["images"]) == (inputs, "ok", 3)
+    [failed] = results("convert absent.mrc -o all.mrcs", status=1)
+    assert (failed["status"], failed["error"].startswith("absent.mrc")) == ("failed", True)
+
+
+def test_the_references_are_read_once_and_a_file_is_copied_once(device):
+    with h5py.File("runs/a.h5", "a") as file:
+        file["ballast"] = np.zeros(2**20, "u1")
+        for scan in range(20, 60):
+            file[f"scan{scan}/frames"] = REFERENCE
+    before = written_bytes()
+    assert len(results(f"{PEAKS} -o {{file}}:{{group}}/maps --stats stats.json", device=device)) == 43
+    assert written_bytes() - before < 4 * 2**20
+    assert read_json("stats.json")["bytes_read"] == (1 + 2 + 3 + 40 + 1) * REFERENCE.nbytes
+    with h5py.File("runs/a.h5") as file:
+        assert [file[f"scan{i}/maps"][-1].argmax() for i in (2, 10, 59)] == [0, 1, 0]
+
+
+def written_bytes():
+    """By this process and the children that have ended."""
+    return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
+
+
+def test_many_results_make_one_new_file():
+    results("convert runs/*.h5:/scan*/frames --each -o all.h5:/{stem}{group}")
+    with h5py.File("all.h5") as file:
+        for i, name in enumerate(["a/scan2", "a/scan10", "é {stem}*/scan {1}"]):
+            np.testing.assert_array_equal(file[name], np.roll(REFERENCE, i, 2).repeat(i + 1, 0))
+
+
+def test_a_dataset_in_the_way_fails_only_its_input():
+    with h5py.File("runs/a.h5", "a") as file:
+        file["scan2/peaks"] = [1, 2, 3]
+    assert [line["status"] for line in results(PEAKS, status=1)] == ["failed", "ok", "ok"]
+    assert shifts(SCANS[1]) == [1, 1]
+
+
+def test_files_that_are_being_written_are_skipped():
+    write_mrc("growing.mrc", REFERENCE)
+    with h5py.File("runs/b.h5", "w", libver="latest") as file, Path("growing.mrc").open("ab"):
+        file["scan1/frames"] = REFERENCE
+        file.swmr_mode = True
+        Path("runs/crashed.h5").write_bytes(Path("runs/b.h5").read_bytes())
+        lines = results("convert *.mrc runs/b.h5 runs/crashed.h5 --each -o {stem}.tif")
+    assert [line["status"] for line in lines] == ["skipped", "ok", "skipped", "skipped"]
+    assert "h5clear" in lines[3]["warnings"][0]
+
+
+@pytest.mark.parametrize("flags", ["", "--in-place"])
+def test_several_devices_share_the_inputs(device, flags):
+    devices = ",".join(["cuda:0" if device == "cuda" else device] * 2)
+    lines = results(f"{PEAKS} {flags}", device=devices)
+    assert [(line["input"], line["status"]) for line in lines] == [(f"{scan}/frames", "ok") for scan in SCANS]
+    assert [shifts(scan) for scan in SCANS] == [[0], [1, 1], [2, 2, 2]]
+
+
+def test_shifts_at_the_limit_are_a_warning():
+    run("simulate a --count 20 --box 32 --views 2 --snr 5 --max-shift 6")
+    result = run("align a/particles.mrcs a/references.mrcs --each -o {stem}.csv --max-shift 1 --json")
+    assert "pile up" in result.stderr
+    assert "--max-shift 1" in json.loads(result.stdout)["warnings"][0]
+    assert "pile up" not in run("align a/particles.mrcs a/references.mrcs -o all.csv --max-shift 8").stderr
 
 
 def test_align_and_classify():

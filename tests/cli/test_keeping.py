@@ -17,7 +17,7 @@ IMAGES = noise(6, 16, 16)
 FORMATS = ["mrcs", "hdf", "h5", "spi", "tif", "star", "lst"]
 SIMULATE = "simulate out --count 4 --box 16 --views 2"
 CLASSIFY = "classify a.star -k 2 --iterations 1 -o out"
-LOCK = Path(".imgcache-lock-project.h5")
+LOCK = Path(".imgcache-project.h5.lock")
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +70,8 @@ def test_an_input_gains_images_only_if_its_dataset_was_named():
 
 
 def test_a_rerun_leaves_no_trace_of_the_earlier_images_but_keeps_attributes():
-    run("convert a.mrcs -o fresh.h5 --images :2")
+    run("convert a.mrcs -o r.h5 --images :2")
+    Path("r.h5").rename("fresh.h5")
     run("convert a.mrcs -o r.h5")
     run("convert a.mrcs -o r.h5 --images :2")
     assert Path("r.h5").read_bytes() == Path("fresh.h5").read_bytes()

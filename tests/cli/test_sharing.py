@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from support import (
@@ -14,6 +15,7 @@ from support import (
     command,
     fail,
     folder_contents,
+    noise,
     read_images,
     read_json,
     read_mrc,
@@ -175,6 +177,23 @@ def test_a_failure_of_all_ranks_is_told_once():
     process = mpirun("-n", "3", *command("footprint absent.mrcs -o out/f.mrcs --mpi"))
     assert finish(process).count("imgcache: ") == 1
     assert process.returncode != 0
+
+
+@pytest.mark.parametrize("flags", ["", "--in-place"])
+def test_ranks_share_whole_inputs(flags):
+    images = noise(2, 16, 16)
+    write_mrc("r.mrc", images[:1])
+    for name in "ab":
+        with h5py.File(f"{name}.h5", "w") as file:
+            for scan in range(4):
+                file[f"{scan}/frames"] = np.roll(images, scan, 2)
+    line = f"ccf ?.h5:/*/frames r.mrc --each --peaks {{file}}:{{group}}/peaks --update {flags}"
+    assert "8 done" in run_ranks(3, line)
+    with h5py.File("b.h5") as file:
+        assert [round(file[f"{scan}/peaks"]["dx"][0]) for scan in range(4)] == [0, 1, 2, 3]
+    before = folder_contents()
+    assert "8 current" in run_ranks(2, line)
+    assert folder_contents() == before
 
 
 def test_other_ranks_resume_a_failed_job():

@@ -122,7 +122,7 @@ def test_common_flags(name, host_device):
         ("select poses.csv -o s.csv --references a.mrcs", "--references"),
         ("align a.mrcs a.mrcs -o p.csv --aligned ./p.csv", "two outputs"),
         ("align a.mrcs a.mrcs -o p.csv --stats p.csv", "two outputs"),
-        ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5", "two outputs"),
+        ("ccf a.mrcs a.mrcs -o m.h5:/maps --peaks m.h5:/maps/peaks", "two outputs"),
         *((f"info a.mrcs --images={bad}", "--images") for bad in ("3", "2:2", "2:1", "-1:", "a:b", "0:1:2")),
         *((f"info a.mrcs --gpu-memory={bad}", "--gpu-memory") for bad in ("lots", "0", "-1G", "2X", "nan")),
         *((f"info a.mrcs --slots={bad}", "--slots") for bad in ("0", "-1", "1e3", "9" * 30)),

@@ -148,6 +148,36 @@ def test_ctrl_c_stops_a_job_that_then_resumes():
         assert Path("stopped", name).read_bytes() == Path("whole", name).read_bytes()
 
 
+def test_each_calls_a_function_for_each_dataset(cache, pixels):
+    for scan in (1, 2, 3):
+        imgcache.write_stack(scan * pixels, f"a.h5:/scan{scan}/frames")
+
+    def measure(images, name):
+        if "scan2" in name:
+            raise ValueError("no good")
+        return images * 2, {"peak": np.asarray(images).max((1, 2))}
+
+    def statuses(**keywords):
+        results = []
+        with (
+            pytest.warns(UserWarning, match="ValueError: no good"),
+            pytest.raises(imgcache.Error, match="1 of 3"),
+        ):
+            jobs.each(
+                "a.h5:/*/frames", ["{file}:{group}/twice", "{file}:{group}/peaks"], measure,
+                device=cache.device, update=True, on_input=results.append, **keywords,
+            )  # fmt: skip
+        return [result["status"] for result in results]
+
+    assert statuses(settings="twice") == ["ok", "failed", "ok"]
+    assert statuses(settings="twice") == ["skipped", "failed", "skipped"]
+    assert statuses(settings="other") == ["ok", "failed", "ok"]
+    assert_allclose(imgcache.open_stack("a.h5:/scan3/twice"), 6 * pixels, rtol=1e-6)
+    assert_allclose(imgcache.read_table("a.h5:/scan3/peaks")["peak"], 3 * pixels.max((1, 2)), rtol=1e-6)
+    with pytest.raises(imgcache.Error, match="needs settings"):
+        jobs.each("a.h5:/*/frames", "{stem}.mrcs", measure, update=True)
+
+
 def test_a_function_runs_on_each_devices_thread(pixels):
     imgcache.write_stack(pixels, "stack.mrcs")
     weights, threads = imgcache.Image(pixels[0]), set()

@@ -35,6 +35,7 @@ class ArrayReader final : public Reader {
   bool optics_vary() const override { return false; }
   Header header(std::int64_t /*position*/) const override { return header_; }
   std::vector<std::string> linked_files() const override { return source_->linked_files(); }
+  std::optional<DatasetFacts> dataset() const override { return source_->dataset(); }
   std::int64_t images_stored_together() const override { return slabs_.around(0).count; }
 
   std::optional<PlainPixels> plain_pixels() const override {

@@ -28,6 +28,7 @@ class ArraySource {
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
   virtual std::optional<std::string> damage(const ArrayPart& /*part*/) const { return std::nullopt; }
   virtual std::vector<std::string> linked_files() const { return {}; }
+  virtual std::optional<DatasetFacts> dataset() const { return std::nullopt; }
 };
 
 }  // namespace imgcache::detail

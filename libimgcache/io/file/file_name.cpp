@@ -20,7 +20,7 @@ FileName split_file_name(const std::string& path) {
     }
   }
   const std::string slice(slice_in(path));
-  const std::string file = path.substr(0, path.size() - slice.size());
+  const std::string file = without_slice(path);
   const bool has_only_numbers = slice.find_first_not_of("[]0123456789:,.+- ") == std::string::npos;
   if (!file.empty() && (has_only_numbers || std::filesystem::is_regular_file(file, ignored)))
     return {file, slice};
@@ -30,6 +30,10 @@ FileName split_file_name(const std::string& path) {
 std::string_view slice_in(std::string_view dataset) {
   const auto start = dataset.rfind('[');
   return dataset.ends_with(']') && start != std::string_view::npos ? dataset.substr(start) : "";
+}
+
+std::string without_slice(std::string_view dataset) {
+  return std::string(dataset.substr(0, dataset.size() - slice_in(dataset).size()));
 }
 
 std::string name_without_folder(const std::string& path) {

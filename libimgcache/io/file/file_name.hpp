@@ -18,6 +18,8 @@ FileName split_file_name(const std::string& path);
 
 /// "[::2]" for "/dataset[::2]"; empty if there are no brackets at the end.
 std::string_view slice_in(std::string_view dataset);
+/// The rest: "/dataset".
+std::string without_slice(std::string_view dataset);
 
 /// "a.h5:/group/images" for "folder/a.h5:/group/images".
 std::string name_without_folder(const std::string& path);

@@ -1,5 +1,7 @@
 #include "io/file/file_stamp.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <mutex>
 #include <vector>
@@ -29,6 +31,15 @@ bool FileState::continues(FileState earlier) const {
     if (earlier == *this) return true;
   }
   return false;
+}
+
+std::string size_and_date(const FileState& state) {
+  return fmt::format("{} {}.{:09}", state.size, state.modified.first, state.modified.second);
+}
+
+std::string size_and_date(const std::string& path) {
+  const auto state = FileState::of(path);
+  return state ? size_and_date(*state) : "absent";
 }
 
 bool names_file(const std::string& path, const Descriptor& file) {

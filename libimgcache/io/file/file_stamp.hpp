@@ -39,6 +39,11 @@ struct FileState {
   bool continues(FileState earlier) const;
 };
 
+/// As text to be stored. Not the inode or the device, which differ between the machines of a cluster.
+std::string size_and_date(const FileState& state);
+/// "absent" if there is no such file.
+std::string size_and_date(const std::string& path);
+
 /// Whether the path still leads to this open file.
 bool names_file(const std::string& path, const Descriptor& file);
 

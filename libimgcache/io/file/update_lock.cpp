@@ -132,8 +132,9 @@ class LockWatch {
 }  // namespace
 
 UpdateLock::UpdateLock(const std::string& path, const std::filesystem::path& target) {
-  constexpr std::size_t longest_stem = NAME_MAX - sizeof(".imgcache-lock-");
-  name_ = target.parent_path() / (".imgcache-lock-" + target.filename().string().substr(0, longest_stem));
+  constexpr std::size_t longest_stem = NAME_MAX - sizeof(".imgcache-.lock");
+  name_ = target.parent_path() /
+          fmt::format(".imgcache-{}.lock", target.filename().string().substr(0, longest_stem));
   LockWatch watch(path, name_);
   const auto start = std::chrono::steady_clock::now();
   bool told = false;

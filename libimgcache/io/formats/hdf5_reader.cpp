@@ -68,6 +68,14 @@ class Hdf5Array final : public ArraySource {
   void read(const ArrayPart& part) const override { pixels_.read(part); }
   std::vector<std::string> linked_files() const override { return linked_files_; }
 
+  std::optional<DatasetFacts> dataset() const override {
+    return with_hdf5(holder_->path(), [&] {
+      return DatasetFacts{{pixels_.lengths().begin(), pixels_.lengths().end()},
+                          stored_attributes(pixels_.id()),
+                          pixels_.is_virtual()};
+    });
+  }
+
   std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
     return pixels_.chunked() != nullptr ? pixels_.chunked()->streams(first, count) : std::nullopt;
   }

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "core/interruption.hpp"
 #include "core/leftovers.hpp"
 #include "io/file/file_copy.hpp"
-#include "io/file/file_stamp.hpp"
 #include "io/file/update_lock.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
@@ -26,7 +26,6 @@ H5L_type_t link_type(hid_t group, const std::string& name) {
 /// Opens or creates the groups above the dataset `name`, and returns the innermost.
 Hdf5Id make_parent_groups(hid_t file, const std::string& name) {
   std::vector<std::string> parts = split_object_name(name);
-  if (parts.empty()) throw Error("the dataset's name is missing after the colon");
   parts.pop_back();
   Hdf5Id group(H5Gopen2(file, "/", H5P_DEFAULT));
   for (const std::string& part : parts) {
@@ -41,11 +40,20 @@ Hdf5Id make_parent_groups(hid_t file, const std::string& name) {
   return group;
 }
 
+/// Returns where its values go.
+std::int64_t create_in(hid_t group, const StagedDataset& staged) {
+  const Hdf5Id dataset = staged.create(group);
+  write_provenance(dataset, staged.provenance);
+  const std::string name = split_object_name(staged.target.name.dataset).back();
+  checked(H5Olink(dataset, group, name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+  return staged.bytes > 0 ? checked(static_cast<std::int64_t>(H5Dget_offset(dataset))) : 0;
+}
+
 /// An empty file, as from mktemp, has nothing to keep.
-bool has_contents(const DatasetTarget& target, const std::string& path) {
-  const auto state = FileState::of(path);
+bool has_contents(const DatasetTarget& target) {
+  const auto state = FileState::of(target.file);
   if (!state || state->size == 0) return false;
-  if (is_hdf5(InputFile(path))) return true;
+  if (is_hdf5(InputFile(target.file))) return true;
   if (target.named)
     throw FileError(target.name.file, "is not an HDF5 file, so no dataset can be added to it");
   return false;
@@ -57,178 +65,257 @@ void refuse_whole_input(const DatasetTarget& target) {
     throw FileError(target.name.file, "is an input, and would be overwritten");
 }
 
-/// All that must change in a file, as it is now, for it to hold the dataset.
-class Addition {
+/// A file as it is now, open for changes that stay in memory.
+class DraftedFile {
  public:
-  Addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset, bool in_place)
-      : target_(target),
-        name_(target.name),
-        staged_(staged),
-        dataset_(dataset),
-        draft_(name_.file, open_hdf5_target(name_.file, staged.target(), in_place ? O_RDWR : O_RDONLY)),
-        before_(FileState::of(draft_.file()).value()) {
-    draft_.run([&] {
-      Hdf5Id file(H5Fopen(name_.file.c_str(), H5F_ACC_RDWR, draft_.access_properties()));
-      if (!target.named) look_at_whole(file);
-      create_in(make_parent_groups(file, name_.dataset), in_place);
-      checked(H5Fclose(file.release()));
-    });
+  DraftedFile(const DatasetTarget& target, bool in_place)
+      : draft(target.name.file,
+              open_hdf5_target(target.name.file, target.file, in_place ? O_RDWR : O_RDONLY)),
+        before(FileState::of(draft.file()).value()) {
+    draft.run([&] { id = Hdf5Id(H5Fopen(draft.path().c_str(), H5F_ACC_RDWR, draft.access_properties())); });
   }
 
-  bool replaces() const { return replaces_; }
-  /// If not, the staged file can simply take its place.
-  bool keeps_anything() const { return keeps_anything_; }
+  /// The dataset that is in the way, if any. Throws if that must stay. Needs the lock.
+  Hdf5Id replaced_by(const DatasetTarget& target, hid_t group, bool minds_readers) const {
+    const std::string& path = target.name.dataset;
+    if (!target.named && H5Lexists(id, eman::images_group, H5P_DEFAULT) > 0)
+      throw Error(
+          "holds EMAN images, which would be read in place of the new ones; name a dataset, or another file");
+    const std::string name = split_object_name(path).back();
+    if (checked(H5Lexists(group, name.c_str(), H5P_DEFAULT)) == 0) return {};
+    if (link_type(group, name) != H5L_TYPE_HARD) throw Error(path + " is a link, and is not replaced");
+    Hdf5Id old(H5Oopen(group, name.c_str(), H5P_DEFAULT));
+    if (H5Iget_type(old) != H5I_DATASET) throw Error(path + " is a group or a type, and is not replaced");
+    if (minds_readers && DatasetInUse::covers(target.name.file, {before.identity, address_of_object(old)}))
+      throw Error(path + " is an input, and would be overwritten");
+    if (target.options.force) return old;
+    if (const auto signature = signature_of_object(old); !is_signed_by(signature, target.options.producer))
+      throw Error(path + " " + describe_other_producer(signature, target.options.producer));
+    return old;
+  }
 
-  void make_in_copy() const {
-    OutputFile copy(name_.file, OutputFile::Access::addition);
-    copy_file(draft_.file(), copy.descriptor(), draft_.initial_size(), name_.file);
+  Hdf5Draft draft;
+  FileState before;
+  Hdf5Id id;
+};
+
+/// All that must change in a file for it to hold the datasets.
+class Addition {
+ public:
+  explicit Addition(std::span<const StagedDataset> datasets)
+      : datasets_(datasets),
+        target_(datasets[0].target),
+        path_(target_.name.file),
+        file_(target_, target_.options.in_place),
+        refusals_(datasets.size()),
+        offsets_(datasets.size()) {
+    draft_.run([&] {
+      keeps_anything_ =
+          datasets.size() > 1 || target_.named || holds_more_than(file_.id, target_.name.dataset);
+    });
+    for (std::size_t i = 0; i < datasets.size(); ++i) {
+      Interruption::check();
+      draft_.run([&] { add(i); });
+    }
+    replaced_.clear();
+    draft_.run([&] { checked(H5Fclose(file_.id.release())); });
+  }
+
+  const std::vector<std::exception_ptr>& refusals() const { return refusals_; }
+  /// If not, a new file can simply take its place.
+  bool keeps_anything() const { return keeps_anything_; }
+  const FileState& before() const { return file_.before; }
+
+  /// Returns the file's new state.
+  FileState make() const { return target_.options.in_place ? make_in_place() : make_in_copy(); }
+
+ private:
+  void add(std::size_t i) {
+    const DatasetTarget& target = datasets_[i].target;
+    Hdf5Id group;
+    Hdf5Id old;
+    try {
+      group = make_parent_groups(file_.id, target.name.dataset);
+      old = file_.replaced_by(target, group, datasets_[i].minds_readers);
+      if (old.is_valid() && !target.replaces && target.named && !target.options.force)
+        throw Error(target.name.dataset + " was added by another job meanwhile, and is not replaced");
+    } catch (const Error& error) {
+      refusals_[i] = std::make_exception_ptr(FileError(path_, error.what()));
+      return;
+    }
+    if (old.is_valid()) {
+      checked(H5Ldelete(group, split_object_name(target.name.dataset).back().c_str(), H5P_DEFAULT));
+      // A copy reuses the old dataset's space. In place, its pixels must last until the new ones are there.
+      if (target.options.in_place) replaced_.push_back(std::move(old));
+      old = Hdf5Id();
+    }
+    offsets_[i] = create_in(group, datasets_[i]);
+  }
+
+  FileState make_in_copy() const {
+    OutputFile copy(path_, OutputFile::Access::addition);
+    copy_file(draft_.file(), copy.descriptor(), draft_.initial_size(), path_);
     copy.resize(draft_.final_size());
     write_changes(copy.descriptor(), 0);
-    write_pixels(copy.descriptor());
+    write_values(copy.descriptor());
     copy.flush();
     refuse_changed_file();
-    record_addition(before_, FileState::of(copy.descriptor()).value());
+    const FileState after = record(copy.descriptor());
     copy.commit();
+    return after;
   }
 
   /// All that needs room comes first, so a full disk or a kill is unlikely to find the old bytes changed.
-  void make_in_place() const {
+  FileState make_in_place() const {
     const Descriptor& file = draft_.file();
     refuse_changed_file();
     try {
       const Leftover growth(file.get(), draft_.initial_size());
       resize(file, std::max(draft_.final_size(), draft_.initial_size()));
       write_changes(file, draft_.initial_size());
-      write_pixels(file);
-      if (!file.sync()) throw_errno(name_.file, "cannot write");
+      write_values(file);
+      if (!file.sync()) throw_errno(path_, "cannot write");
     } catch (...) {
       resize(file, draft_.initial_size());
-      record_addition(before_, FileState::of(file).value());
+      record(file);
       throw;
     }
     {
       const UninterruptedChange change;
       write_changes(file, 0);
     }
-    record_addition(before_, FileState::of(file).value());
-    if (!file.sync()) throw_errno(name_.file, "cannot write");
+    const FileState after = record(file);
+    if (!file.sync()) throw_errno(path_, "cannot write");
+    return after;
   }
 
- private:
-  void look_at_whole(hid_t file) {
-    if (H5Lexists(file, eman::images_group, H5P_DEFAULT) > 0)
-      throw Error(
-          "holds EMAN images, which would be read in place of the new ones; name a dataset, or another file");
-    keeps_anything_ = holds_more_than(file, name_.dataset);
-  }
-
-  void create_in(hid_t group, bool in_place) {
-    const std::string name = split_object_name(name_.dataset).back();
-    replaces_ = checked(H5Lexists(group, name.c_str(), H5P_DEFAULT)) > 0;
-    if (replaces_) refuse_to_replace(group, name);
-    // A copy reuses the old dataset's space. In place, its pixels must last until the new ones are there.
-    if (replaces_ && !in_place) checked(H5Ldelete(group, name.c_str(), H5P_DEFAULT));
-    const Hdf5Id dataset = dataset_.create(group);
-    if (replaces_ && in_place) checked(H5Ldelete(group, name.c_str(), H5P_DEFAULT));
-    checked(H5Olink(dataset, group, name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
-    if (dataset_.bytes > 0) offset_ = checked(static_cast<std::int64_t>(H5Dget_offset(dataset)));
-  }
-
-  void refuse_to_replace(hid_t group, const std::string& name) const {
-    if (link_type(group, name) != H5L_TYPE_HARD)
-      throw Error(name_.dataset + " is a link, and is not replaced");
-    const Hdf5Id old(H5Oopen(group, name.c_str(), H5P_DEFAULT));
-    if (H5Iget_type(old) != H5I_DATASET)
-      throw Error(name_.dataset + " is a group or a type, and is not replaced");
-    if (DatasetInUse::covers(name_.file, {before_.identity, address_of_object(old)}))
-      throw Error(name_.dataset + " is an input, and would be overwritten");
-    if (target_.options.force) return;
-    if (const auto signature = signature_of_object(old); !is_signed_by(signature, target_.options.producer))
-      throw Error(name_.dataset + " " + describe_other_producer(signature, target_.options.producer));
+  FileState record(const Descriptor& file) const {
+    const FileState after = FileState::of(file).value();
+    record_addition(file_.before, after);
+    return after;
   }
 
   /// Other programs know nothing of our lock.
   void refuse_changed_file() const {
-    if (FileState::of(staged_.target()) != before_)
-      throw FileError(name_.file,
-                      "was changed by another program meanwhile, so " + name_.dataset + " was not added");
+    if (FileState::of(target_.file) == file_.before) return;
+    throw FileError(path_,
+                    "was changed by another program meanwhile, so " +
+                        (datasets_.size() > 1 ? "nothing was" : target_.name.dataset + " was not") + " added",
+                    file_is_locked());
   }
 
   void resize(const Descriptor& file, std::int64_t bytes) const {
-    if (::ftruncate(file.get(), bytes) != 0) throw_errno(name_.file, "cannot write");
+    if (::ftruncate(file.get(), bytes) != 0) throw_errno(path_, "cannot write");
   }
 
   /// Those from the byte `first` on.
   void write_changes(const Descriptor& file, std::int64_t first) const {
     for (const auto& [offset, bytes] : draft_.changes()) {
       const std::int64_t skipped = std::clamp<std::int64_t>(first - offset, 0, std::ssize(bytes));
-      file.write_at(offset + skipped, std::span(bytes).subspan(skipped), name_.file);
+      file.write_at(offset + skipped, std::span(bytes).subspan(skipped), path_);
     }
   }
 
-  void write_pixels(const Descriptor& file) const {
-    copy_bytes(staged_.descriptor(), dataset_.offset, file, offset_, dataset_.bytes, name_.file);
+  void write_values(const Descriptor& file) const {
+    for (std::size_t i = 0; i < datasets_.size(); ++i) {
+      if (!refusals_[i]) datasets_[i].write_values(file, offsets_[i]);
+    }
   }
 
+  std::span<const StagedDataset> datasets_;
   const DatasetTarget& target_;
-  const FileName& name_;
-  const OutputFile& staged_;
-  const StagedDataset& dataset_;
-  Hdf5Draft draft_;
-  FileState before_;
-  std::int64_t offset_ = 0;
-  bool replaces_ = false;
+  const std::string& path_;
+  DraftedFile file_;
+  Hdf5Draft& draft_ = file_.draft;
+  std::vector<Hdf5Id> replaced_;
+  std::vector<std::exception_ptr> refusals_;
+  std::vector<std::int64_t> offsets_;
   bool keeps_anything_ = true;
 };
 
+FileState make_new_file(std::span<const StagedDataset> datasets) {
+  const StagedDataset& first = datasets[0];
+  const auto file = first.owns_file
+                        ? first.file
+                        : std::make_shared<OutputFile>(first.target.name.file, OutputFile::Access::addition);
+  const std::vector<std::int64_t> offsets = write_structure(datasets, *file);
+  if (first.owns_file && offsets[0] != first.offset)
+    throw FileError(file->path(), "HDF5 misplaced the dataset");
+  for (std::size_t i = first.owns_file ? 1 : 0; i < datasets.size(); ++i)
+    datasets[i].write_values(file->descriptor(), offsets[i]);
+  file->flush();
+  const FileState state = FileState::of(file->descriptor()).value();
+  file->commit();
+  return state;
+}
+
 }  // namespace
 
-Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& lengths) {
-  const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
-  checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
-  checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-  return Hdf5Id(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
-}
-
-std::int64_t write_structure(const DatasetTarget& target, OutputFile& staged,
-                             const std::function<Hdf5Id(hid_t group)>& create) {
-  haddr_t offset = 0;
-  Hdf5Output output(staged, H5F_LIBVER_EARLIEST);
-  output.run([&] {
-    const std::string& name = target.name.dataset;
-    const Hdf5Id group = make_parent_groups(output.id(), name);
-    const Hdf5Id dataset = create(group);
-    checked(H5Olink(dataset, group, split_object_name(name).back().c_str(), H5P_DEFAULT, H5P_DEFAULT));
-    offset = H5Dget_offset(dataset);
-  });
-  output.close();
-  return static_cast<std::int64_t>(offset);
-}
-
-bool check_addition(const DatasetTarget& target, const OutputFile& staged, const StagedDataset& dataset) {
+DatasetTarget check_addition(const FileName& name, const WriteOptions& options, const OutputFile& file) {
+  const bool named = !name.dataset.empty();
+  DatasetTarget target{{name.file, named ? name.dataset : default_dataset}, named, options, file.target()};
+  if (split_object_name(target.name.dataset).empty())
+    throw FileError(name.file, "the dataset's name is missing after the colon");
   refuse_whole_input(target);
   const auto rehearse = [&] {
-    return has_contents(target, staged.target()) && Addition(target, staged, dataset, false).replaces();
+    if (!has_contents(target)) return;
+    DraftedFile drafted(target, false);
+    drafted.draft.run([&] {
+      target.replaces =
+          drafted.replaced_by(target, make_parent_groups(drafted.id, target.name.dataset), true).is_valid();
+    });
   };
   try {
-    return rehearse();
+    rehearse();
   } catch (const Error&) {
-    const UpdateLock lock(target.name.file, staged.target());  // another job may have been adding in place
-    return rehearse();
+    const UpdateLock lock(name.file, target.file);  // another job may have been adding in place
+    rehearse();
   }
+  return target;
 }
 
-void add_dataset(const DatasetTarget& target, OutputFile& staged, const StagedDataset& dataset,
-                 bool replaces) {
-  const auto& [name, named, options] = target;
-  const UpdateLock lock(name.file, staged.target());
-  refuse_whole_input(target);
-  if (!has_contents(target, staged.target())) return staged.commit();
-  const Addition addition(target, staged, dataset, options.in_place);
-  if (addition.replaces() && !replaces && named && !options.force)
-    throw FileError(name.file, name.dataset + " was added by another job meanwhile, and is not replaced");
-  if (!addition.keeps_anything()) return staged.commit();
-  options.in_place ? addition.make_in_place() : addition.make_in_copy();
+void StagedDataset::write_values(const Descriptor& to, std::int64_t at) const {
+  if (file) return copy_bytes(file->descriptor(), offset, to, at, bytes, target.name.file);
+  const UninterruptedChange change;
+  to.write_at(at, values, target.name.file);
+}
+
+std::vector<std::int64_t> write_structure(std::span<const StagedDataset> datasets, OutputFile& file) {
+  std::vector<std::int64_t> offsets;
+  Hdf5Output output(file, H5F_LIBVER_EARLIEST);
+  for (const StagedDataset& dataset : datasets) {
+    output.run([&] {
+      offsets.push_back(create_in(make_parent_groups(output.id(), dataset.target.name.dataset), dataset));
+    });
+  }
+  output.close();
+  return offsets;
+}
+
+std::vector<std::exception_ptr> add_datasets(std::span<const StagedDataset> datasets,
+                                             const AdditionWatcher& watch) {
+  const DatasetTarget& target = datasets[0].target;
+  const UpdateLock lock(target.name.file, target.file);
+  std::vector<std::exception_ptr> refusals(datasets.size());
+  const auto finish = [&](const std::optional<FileState>& before, const FileState& after) {
+    if (watch) watch(before, after);
+    return refusals;
+  };
+  bool adds = false;
+  for (const StagedDataset& dataset : datasets) {
+    if (dataset.minds_readers) refuse_whole_input(dataset.target);
+    adds = adds || has_contents(dataset.target);
+  }
+  if (!adds) return finish(std::nullopt, make_new_file(datasets));
+  const Addition addition(datasets);
+  refusals = addition.refusals();
+  if (std::ranges::count(refusals, std::exception_ptr()) == 0) return refusals;
+  if (!addition.keeps_anything()) return finish(std::nullopt, make_new_file(datasets));
+  return finish(addition.before(), addition.make());
+}
+
+void add_dataset(const StagedDataset& dataset) {
+  if (const std::exception_ptr refusal = add_datasets({&dataset, 1})[0]) std::rethrow_exception(refusal);
 }
 
 }  // namespace imgcache::detail

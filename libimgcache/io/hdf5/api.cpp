@@ -182,6 +182,13 @@ Hdf5Id timeless_properties(hid_t property_class) {
   return properties;
 }
 
+Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& lengths) {
+  const Hdf5Id creation = timeless_properties(H5P_DATASET_CREATE);
+  checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
+  checked(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+  return Hdf5Id(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
+}
+
 void limit_metadata_cache(hid_t file, std::int64_t bytes) {
   constexpr std::int64_t most_allowed = std::int64_t{128} << 20;
   H5AC_cache_config_t config{.version = H5AC__CURR_CACHE_CONFIG_VERSION};

@@ -113,6 +113,9 @@ std::uint64_t address_of_object(hid_t object);
 /// Creation properties of a class such as H5P_GROUP_CREATE, without time stamps, so output is repeatable.
 Hdf5Id timeless_properties(hid_t property_class);
 
+/// A dataset without a name, whose room is set aside but not written.
+Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& lengths);
+
 /// Fixes the size of a file's metadata cache. Left alone, it grows to take hundreds of megabytes.
 void limit_metadata_cache(hid_t file, std::int64_t bytes);
 

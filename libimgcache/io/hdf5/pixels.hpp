@@ -42,6 +42,7 @@ class Hdf5Pixels {
   Lengths block() const;
   /// Where the pixels lie in the file, if they lie there plainly and in one piece.
   std::optional<std::int64_t> offset() const { return offset_; }
+  bool is_virtual() const { return virtual_ != nullptr; }
   /// Null unless we read its chunks ourselves.
   const ChunkedDataset* chunked() const { return chunked_.get(); }
   /// Where they lie, if in a few deflated chunks; otherwise no runs. Needs the lock.

@@ -2,6 +2,8 @@
 
 #include <imgcache/image/context.hpp>
 #include <imgcache/jobs/run.hpp>
+#include <imgcache/tables/table.hpp>
+#include <variant>
 
 // Jobs that run the caller's function. <imgcache/jobs/run.hpp> says what they throw; an InvalidArgument from
 // a MapJob's function becomes a FileError that names the inputs.
@@ -28,8 +30,27 @@ struct MapJob {
   bool phase_flipped = false;
   /// Called once for each device, on the thread that will call `function`, as to load a mask into its cache.
   std::function<void(Cache& cache, Context& context)> prepare{};
+  /// Words for what the functions do, which datasets keep in their command. RunOptions::update needs them,
+  /// and redoes the results when they change.
+  std::optional<std::vector<std::string>> settings{};
 };
 JobSummary run(const MapJob& job, const RunOptions& options = {});
+
+/// Calls a function with the whole stack, or with RunOptions::each for each input, and writes what it gives.
+struct StackJob {
+  using Result = std::variant<Stack, Table>;
+
+  std::vector<std::string> images{};
+  std::vector<std::string> outputs{};
+  /// Returns a result for each output. `input` is the name of the images. With several devices it is called
+  /// on their threads at once.
+  std::function<std::vector<Result>(Cache& cache, Context& context, const Stack& images,
+                                    const std::string& input)>
+      function{};
+  std::string name = "each";                           ///< the outputs' producer
+  std::optional<std::vector<std::string>> settings{};  ///< as in MapJob
+};
+JobSummary run(const StackJob& job, const RunOptions& options = {});
 
 /// Calls a function once, with a cache and a context that follow the RunOptions, on the first device.
 struct CustomJob {

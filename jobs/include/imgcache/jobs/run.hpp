@@ -70,16 +70,18 @@ struct JobProgress {
   std::int64_t done = 0;
   std::optional<std::int64_t> total{};
   std::string checkpoint{};  ///< the file that `resume` would go on from, once there is one
+  /// With RunOptions::each, `done` and `total` are of inputs, whose outputs take their names at any stage.
+  bool counts_inputs = false;
 };
 
 /// "8 s", "3 min 20 s" or "2 h 5 min", as for the time that is left.
 std::string format_duration(double seconds);
 
-/// What became of one input of a job with RunOptions::each.
+/// What became of one input of a job with RunOptions::each, or else of all its inputs.
 struct InputResult {
   enum class Status {
     ok,
-    skipped,  ///< in a dry run, or as another program is writing its file
+    skipped,  ///< as its results are current, as another program is writing its file, or in a dry run
     failed,
   };
   std::string input;
@@ -123,8 +125,11 @@ struct RunOptions {
   /// Runs the job for each input apart. Its outputs are then templates with {file}, {dir}, {stem}, {group}
   /// and {name}. An input that fails does not stop the others, and run() throws an Error at the end.
   bool each = false;
-  bool dry_run = false;  ///< with `each`, only gives the inputs and their outputs to `on_input`
-  /// With `each`, called on the caller's thread after each input. It may throw to stop the job.
+  /// Skips an input whose results are current for its content, the other inputs and the options.
+  bool update = false;
+  bool dry_run = false;  ///< only gives `on_input` the inputs that there is work for, with their outputs
+  /// Called for each input in turn once its outputs have their names, on the caller's thread of rank 0. It
+  /// may throw to stop the job.
   std::function<void(const InputResult&)> on_input{};
 
   /// Called on the caller's thread of rank 0, at each change and several times a second in between. It may
@@ -157,8 +162,8 @@ struct JobSummary {
   Failures failures;
   Counters counters;  ///< summed over all devices
   double seconds = 0;
-  std::vector<Phase> phases;  ///< where those went, in the order in which the phases began
-  std::vector<JobMessage> messages;
+  std::vector<Phase> phases;         ///< where those went, in the order in which the phases began
+  std::vector<JobMessage> messages;  ///< with RunOptions::each, the first thousand
 };
 
 }  // namespace imgcache

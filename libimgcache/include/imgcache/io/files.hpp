@@ -15,6 +15,10 @@
 
 namespace imgcache {
 
+namespace detail {
+class Writer;
+}  // namespace detail
+
 /// A lazy view of a file: only the header is read now, or a list and the headers of its stacks. The name of
 /// a dataset, or of a TIFF or MRC file, may end in one of NumPy's slices, as in "cells.tif[::2, 1]".
 /// The cache's `log` gets what had to be assumed, and what `skip_bad` skips, now or when reading shows it.
@@ -49,6 +53,8 @@ class StackWriter {
   void commit();
 
  private:
+  friend struct detail::Internals;
+  StackWriter(std::unique_ptr<detail::Writer> file, const std::string& path);
   class Worker;
   std::unique_ptr<Worker> worker_;
 };

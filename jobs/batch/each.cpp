@@ -1,0 +1,296 @@
+#include "batch/each.hpp"
+
+#include <fmt/core.h>
+
+#include <imgcache/core/interruption.hpp>
+
+#include "batch/fingerprints.hpp"
+#include "batch/held_datasets.hpp"
+#include "cache/store.hpp"
+#include "core/collectives.hpp"
+#include "core/packing.hpp"
+#include "image/stack_state.hpp"
+#include "io/file/other_writers.hpp"
+
+namespace imgcache::jobs {
+namespace {
+
+using Clock = Timeline::Clock;
+using Verdict = InputResult::Status;
+
+/// A task's input, which is opened, and starts on its way to the device, while the one before is worked on.
+struct OpenedTask {
+  std::size_t number;
+  std::optional<Fingerprint> fingerprint{};
+  std::optional<Input> input{};
+  std::exception_ptr failure{};
+};
+
+/// Runs a job for one input after another. Each process takes a run of the tasks, and its devices take turns.
+class EachInput {
+ public:
+  EachInput(const JobKind& kind, const RunOptions& options, const FileJob& job, Communicator& processes)
+      : kind_(kind), options_(options), job_(job), processes_(processes) {}
+
+  JobSummary run() {
+    const auto began = Clock::now();
+    plan();
+    if (!options_.dry_run && (!wanted_.empty() || !options_.stats.empty())) work_on_devices();
+    if (processes_.rank() != 0) return {};
+    deliver();
+    if (!options_.dry_run) tell_counts();
+    if (counts_[Verdict::failed] > 0)
+      throw Error(fmt::format("{} of {} inputs failed", counts_[Verdict::failed], tasks_.size()));
+    summary_.seconds = std::chrono::duration<double>(Clock::now() - began).count();
+    summary_.messages = log_.messages();
+    return summary_;
+  }
+
+ private:
+  /// One process looks, as files may come and go meanwhile.
+  void plan() {
+    detail::Packer plan;
+    if (processes_.rank() == 0) {
+      tasks_ = plan_each(kind_, options_, job_);
+      prepare_fingerprints();
+      choose_tasks();
+    }
+    if (processes_.size() == 1) return;
+    plan.put(wanted_);
+    for (const Task& task : tasks_) plan.put(task.names.inputs[0]);
+    const std::string message = detail::broadcast(processes_, std::move(plan.bytes));
+    if (processes_.rank() == 0) return;
+    detail::Unpacker parts(message);
+    wanted_ = parts.take<std::vector<std::size_t>>();
+    while (!parts.done()) tasks_.push_back(task_for(job_, parts.take<std::string>()));
+    if (!options_.dry_run && !wanted_.empty()) prepare_fingerprints();
+  }
+
+  /// Datasets always get one, so that a later --update finds them current.
+  void prepare_fingerprints() {
+    const bool writes_datasets = !options_.dry_run && !tasks_[0].dataset_files.empty();
+    if (options_.update || writes_datasets) fingerprints_.emplace(kind_.name, options_, job_, tasks_, log_);
+  }
+
+  void choose_tasks() {
+    std::set<std::string> files;
+    for (const Task& task : tasks_) {
+      files.insert(task.input_file);
+      files.insert(task.dataset_files.begin(), task.dataset_files.end());
+    }
+    const std::set<std::string> busy = detail::open_for_writing(files);
+    for (std::size_t number = 0; number < tasks_.size(); ++number) {
+      Interruption::check();
+      const Task& task = tasks_[number];
+      files = {task.dataset_files.begin(), task.dataset_files.end()};
+      files.insert(task.input_file);
+      const auto written = std::ranges::find_first_of(files, busy);
+      const bool is_current = written == files.end() && options_.update && fingerprints_->is_current(task);
+      if (written == files.end() && !is_current) wanted_.push_back(number);
+      if (written == files.end() && !is_current && !options_.dry_run) continue;
+      Outcome skipped(task);
+      skipped.result.status = Verdict::skipped;
+      outcomes_.set(number, std::move(skipped));
+      current_ += is_current ? 1 : 0;
+      if (written == files.end()) continue;
+      outcomes_.expect(number);
+      outcomes_.settle(number, std::make_exception_ptr(
+                                   FileError(*written == task.input_file ? task.names.inputs[0] : *written,
+                                             "is open for writing in another program",
+                                             std::make_error_code(std::errc::operation_would_block))));
+    }
+    if (records() != nullptr && !options_.dry_run) records()->save_all();
+  }
+
+  /// In place, a file's tasks stay together, as a change to it would stop another process that reads it.
+  std::span<const std::size_t> share_of(int process) const {
+    const auto start_of = [&](std::size_t part) {
+      std::size_t at = wanted_.size() * part / processes_.size();
+      const auto file = [&](std::size_t i) { return tasks_[wanted_[i]].input_file; };
+      while (options_.write.in_place && at > 0 && at < wanted_.size() && file(at) == file(at - 1)) ++at;
+      return wanted_.begin() + static_cast<std::ptrdiff_t>(at);
+    };
+    return {start_of(process), start_of(process + 1)};
+  }
+
+  void work_on_devices() {
+    own_ = share_of(processes_.rank());
+    HeldDatasets held(options_.write.in_place, outcomes_, records());
+    for (const std::size_t number : own_) held.expect(tasks_[number]);
+    RunOptions options = options_;
+    options.log = [this](const JobMessage& message) { log_.add(message); };
+    const JobSummary whole = launch(kind_, options, [&](Run& run) { work(run, held); });
+    summary_.counters = whole.counters;
+    summary_.phases = whole.phases;
+  }
+
+  /// On each device's thread.
+  void work(Run& run, HeldDatasets& held) {
+    if (!job_.references.empty()) run.open_references(job_.references);
+    run.start_inputs(std::ssize(own_));
+    run.timeline().enter("Working on the inputs");
+    const bool has_threads = processes_.size() == 1;
+    const std::size_t devices = has_threads ? run.ranks().size() : 1;
+    for (auto next = open(run, has_threads ? run.ranks().rank() : 0); next;) {
+      const std::size_t number = next->number;
+      std::optional<OpenedTask> task = std::exchange(next, open(run, devices + taken_++));
+      attempt(run, *task, held);
+      task.reset();
+      held.finish(tasks_[number]);
+      run.advance(++done_);
+      if (run.is_root()) deliver();
+    }
+    if (has_threads && !run.is_root()) return;
+    run.timeline().enter(writing_phase);
+    collect(run);
+  }
+
+  /// Nothing after the last.
+  std::optional<OpenedTask> open(Run& run, std::size_t turn) {
+    if (turn >= own_.size()) return std::nullopt;
+    OpenedTask opened{own_[turn]};
+    const Task& task = tasks_[opened.number];
+    try {
+      if (fingerprints_) opened.fingerprint = fingerprints_->begin(task);
+      const detail::OpenFile file = fingerprints_ ? opened.fingerprint->input.value().file
+                                                  : detail::OpenFile(task.names.inputs, options_.open);
+      const Stack& images = opened.input.emplace(input_of(file, options_.images, run.cache())).images;
+      const auto first = detail::piece_of(images, 0).entry;
+      if (kind_.computes) first->store->expect(first, images.size() * first->image_bytes());
+    } catch (const Error&) {
+      opened.failure = std::current_exception();
+    }
+    return opened;
+  }
+
+  void attempt(Run& outer, OpenedTask& opened, HeldDatasets& held) {
+    const auto began = Clock::now();
+    Outcome outcome(tasks_[opened.number]);
+    Log log(
+        [&](const JobMessage& message) {
+          outcome.add(message);
+          if (message.kind != JobMessage::Kind::info)
+            log_.add({message.kind, about(outcome.result.input, message.text)});
+        },
+        0);
+    outcomes_.expect(opened.number);
+    std::exception_ptr failure;
+    try {
+      detail::SingleRank alone;
+      Run run(outer, alone, log);
+      work_on(run, opened,
+              [&](detail::StagedDataset dataset) { held.hold(opened.number, std::move(dataset), began); });
+      outcome.add(run.summary());
+    } catch (const UsageError&) {
+      throw;  // no other input would fare better
+    } catch (const DeviceUnavailable&) {
+      throw;
+    } catch (const DeviceLost&) {
+      throw;
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    outcome.result.seconds = std::chrono::duration<double>(Clock::now() - began).count();
+    outcomes_.set(opened.number, std::move(outcome));
+    outcomes_.settle(opened.number, failure);
+  }
+
+  void work_on(Run& run, OpenedTask& opened, const detail::DatasetSink& hold) {
+    const Task& task = tasks_[opened.number];
+    if (opened.failure) std::rethrow_exception(opened.failure);
+    run.set_images([&] { return opened.input.value(); });
+    run.set_dataset_taker([&](std::vector<detail::StagedDataset> datasets) {
+      for (detail::StagedDataset& dataset : datasets) hold(std::move(dataset));
+    });
+    job_.work(task.names, run);
+    run.provenance() = task.provenance(kind_.name, job_);
+    if (opened.fingerprint) run.provenance().fingerprint = fingerprints_->complete(*opened.fingerprint);
+    run.finish();
+    if (records() != nullptr && !task.plain_outputs.empty())
+      records()->record(task.plain_outputs, run.provenance().fingerprint);
+  }
+
+  Outcome wait_for(std::size_t number) {
+    while (true) {
+      if (auto outcome = outcomes_.take(number, std::chrono::milliseconds(50))) return std::move(*outcome);
+      Interruption::check();
+    }
+  }
+
+  /// Waits for this process's tasks, and brings all outcomes to the first.
+  void collect(Run& run) {
+    std::vector<std::string> outcomes;
+    for (const std::size_t number : own_) {
+      if (!run.is_root()) outcomes.push_back(packed(wait_for(number)));
+      while (run.is_root() && delivered_ <= number) deliver(wait_for(delivered_));
+    }
+    if (records() != nullptr) records()->save_all();
+    detail::Packer packer;
+    packer.put(outcomes);
+    const std::vector<std::string> messages = detail::gather(processes_, std::move(packer.bytes));
+    for (int process = 1; process < std::ssize(messages); ++process) {
+      outcomes = detail::Unpacker(messages[process]).take<std::vector<std::string>>();
+      for (auto bytes = outcomes.begin(); const std::size_t number : share_of(process))
+        outcomes_.set(number, unpack_outcome(tasks_[number], *bytes++));
+    }
+    if (run.is_root()) deliver();
+  }
+
+  /// Those that are complete, up to the first that is not.
+  void deliver() {
+    while (delivered_ < tasks_.size()) {
+      const std::optional<Outcome> outcome = outcomes_.take(delivered_);
+      if (!outcome) return;
+      deliver(*outcome);
+    }
+  }
+
+  void deliver(const Outcome& outcome) {
+    const bool is_listed = !options_.dry_run || std::ranges::binary_search(wanted_, delivered_);
+    ++delivered_;
+    ++counts_[outcome.result.status];
+    summary_.images += outcome.result.images;
+    summary_.resumed += outcome.resumed;
+    summary_.failures.blank += outcome.failures.blank;
+    summary_.failures.not_finite += outcome.failures.not_finite;
+    summary_.failures.unreadable += outcome.failures.unreadable;
+    const Interruption none([] {});  // the callback may use the library
+    if (is_listed && options_.on_input) options_.on_input(outcome.result);
+  }
+
+  void tell_counts() {
+    log_.info(fmt::format("inputs: {} done, {} current, {} still being written, {} failed",
+                          counts_[Verdict::ok], current_, counts_[Verdict::skipped] - current_,
+                          counts_[Verdict::failed]));
+  }
+
+  UpdateRecords* records() { return fingerprints_ ? fingerprints_->records() : nullptr; }
+
+  static constexpr std::size_t most_messages = 1000;
+
+  const JobKind& kind_;
+  const RunOptions& options_;
+  const FileJob& job_;
+  Communicator& processes_;
+  Log log_{options_.log, most_messages};
+  std::vector<Task> tasks_;
+  std::vector<std::size_t> wanted_;   ///< the numbers of the tasks that there is work for
+  std::span<const std::size_t> own_;  ///< of those
+  std::atomic<std::size_t> taken_ = 0;
+  std::atomic<std::int64_t> done_ = 0;
+  std::optional<Fingerprints> fingerprints_;
+  Outcomes outcomes_{log_};
+  std::size_t delivered_ = 0;
+  std::map<Verdict, std::int64_t> counts_;
+  std::int64_t current_ = 0;
+  JobSummary summary_;
+};
+
+}  // namespace
+
+JobSummary launch_each(const JobKind& kind, const RunOptions& options, const FileJob& job,
+                       Communicator& ranks) {
+  return EachInput(kind, options, job, ranks).run();
+}
+
+}  // namespace imgcache::jobs

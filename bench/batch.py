@@ -18,7 +18,7 @@ PEAKS = np.dtype([("image", "i8"), ("dx", "f8"), ("dy", "f8"), ("score", "f8")])
 
 def peer(folder: Path, output: str) -> None:
     """Normalised correlation with a parabola through its peak. A thread reads ahead into pinned memory."""
-    import torch  # noqa: PLC0415 - its start-up is part of the peer's time
+    import torch
 
     def spectra(images: torch.Tensor) -> torch.Tensor:
         centred = images - images.mean((-2, -1), keepdim=True)

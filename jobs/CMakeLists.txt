@@ -1,8 +1,8 @@
 add_library(imgcache_jobs STATIC
   align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
   transform.cpp
-  batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp batch/tasks.cpp
-  batch/update_records.cpp
+  batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp
+  batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
   outputs/class_counts.cpp outputs/copy_output.cpp outputs/kept_attributes.cpp outputs/matrix_file.cpp
   outputs/outputs.cpp outputs/place.cpp outputs/pose_output.cpp outputs/result_tables.cpp
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp

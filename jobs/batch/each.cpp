@@ -4,27 +4,17 @@
 
 #include <imgcache/core/interruption.hpp>
 
-#include "batch/fingerprints.hpp"
-#include "batch/held_datasets.hpp"
-#include "cache/store.hpp"
-#include "core/collectives.hpp"
+#include "batch/side_thread.hpp"
+#include "batch/task_run.hpp"
 #include "core/packing.hpp"
-#include "image/stack_state.hpp"
 #include "io/file/other_writers.hpp"
+#include "run/matching.hpp"
 
 namespace imgcache::jobs {
 namespace {
 
 using Clock = Timeline::Clock;
 using Verdict = InputResult::Status;
-
-/// A task's input, which is opened, and starts on its way to the device, while the one before is worked on.
-struct OpenedTask {
-  std::size_t number;
-  std::optional<Fingerprint> fingerprint{};
-  std::optional<Input> input{};
-  std::exception_ptr failure{};
-};
 
 /// Runs a job for one input after another. Each process takes a run of the tasks, and its devices take turns.
 class EachInput {
@@ -115,102 +105,81 @@ class EachInput {
 
   void work_on_devices() {
     own_ = share_of(processes_.rank());
-    HeldDatasets held(options_.write.in_place, outcomes_, records());
+    HeldDatasets held(options_.write.in_place,
+                      job_.references.empty() ? "" : place_of(references_in(job_.references))[0], outcomes_,
+                      records());
     for (const std::size_t number : own_) held.expect(tasks_[number]);
     RunOptions options = options_;
     options.log = [this](const JobMessage& message) { log_.add(message); };
-    const JobSummary whole = launch(kind_, options, [&](Run& run) { work(run, held); });
+    const TaskSetting setting{kind_, job_, log_, fingerprints_ ? &*fingerprints_ : nullptr, held, outcomes_};
+    const JobSummary whole = launch(kind_, options, [&](Run& run) { work(run, setting); });
     summary_.counters = whole.counters;
     summary_.phases = whole.phases;
   }
 
   /// On each device's thread.
-  void work(Run& run, HeldDatasets& held) {
+  void work(Run& run, const TaskSetting& setting) {
+    run.cache();
     if (!job_.references.empty()) run.open_references(job_.references);
     run.start_inputs(std::ssize(own_));
     run.timeline().enter("Working on the inputs");
-    const bool has_threads = processes_.size() == 1;
-    const std::size_t devices = has_threads ? run.ranks().size() : 1;
-    for (auto next = open(run, has_threads ? run.ranks().rank() : 0); next;) {
-      const std::size_t number = next->number;
-      std::optional<OpenedTask> task = std::exchange(next, open(run, devices + taken_++));
-      attempt(run, *task, held);
-      task.reset();
-      held.finish(tasks_[number]);
-      run.advance(++done_);
-      if (run.is_root()) deliver();
-    }
-    if (has_threads && !run.is_root()) return;
+    telling_outcomes(run, [&] { take_turns(run, setting); });
+    if (processes_.size() == 1 && !run.is_root()) return;
     run.timeline().enter(writing_phase);
     collect(run);
   }
 
-  /// Nothing after the last.
-  std::optional<OpenedTask> open(Run& run, std::size_t turn) {
-    if (turn >= own_.size()) return std::nullopt;
-    OpenedTask opened{own_[turn]};
-    const Task& task = tasks_[opened.number];
+  /// Tells them as they come, even while the next input takes long.
+  void telling_outcomes(Run& run, const std::function<void()>& work) {
+    std::exception_ptr from_callback;  // which must not pass for a failure of that input
+    const auto check = [&] {
+      run.check();
+      try {
+        if (run.is_root()) deliver();
+      } catch (...) {
+        from_callback = std::current_exception();
+        throw Cancelled();
+      }
+    };
+    const Interruption telling(check, [&](const std::string& line) { log_.alert(line); });
     try {
-      if (fingerprints_) opened.fingerprint = fingerprints_->begin(task);
-      const detail::OpenFile file = fingerprints_ ? opened.fingerprint->input.value().file
-                                                  : detail::OpenFile(task.names.inputs, options_.open);
-      const Stack& images = opened.input.emplace(input_of(file, options_.images, run.cache())).images;
-      const auto first = detail::piece_of(images, 0).entry;
-      if (kind_.computes) first->store->expect(first, images.size() * first->image_bytes());
-    } catch (const Error&) {
-      opened.failure = std::current_exception();
-    }
-    return opened;
-  }
-
-  void attempt(Run& outer, OpenedTask& opened, HeldDatasets& held) {
-    const auto began = Clock::now();
-    Outcome outcome(tasks_[opened.number]);
-    Log log(
-        [&](const JobMessage& message) {
-          outcome.add(message);
-          if (message.kind != JobMessage::Kind::info)
-            log_.add({message.kind, about(outcome.result.input, message.text)});
-        },
-        0);
-    outcomes_.expect(opened.number);
-    std::exception_ptr failure;
-    try {
-      detail::SingleRank alone;
-      Run run(outer, alone, log);
-      work_on(run, opened,
-              [&](detail::StagedDataset dataset) { held.hold(opened.number, std::move(dataset), began); });
-      outcome.add(run.summary());
-    } catch (const UsageError&) {
-      throw;  // no other input would fare better
-    } catch (const DeviceUnavailable&) {
+      work();
+    } catch (const Cancelled&) {
+      if (from_callback) std::rethrow_exception(from_callback);
       throw;
-    } catch (const DeviceLost&) {
-      throw;
-    } catch (const Error&) {
-      failure = std::current_exception();
     }
-    outcome.result.seconds = std::chrono::duration<double>(Clock::now() - began).count();
-    outcomes_.set(opened.number, std::move(outcome));
-    outcomes_.settle(opened.number, failure);
   }
 
-  void work_on(Run& run, OpenedTask& opened, const detail::DatasetSink& hold) {
-    const Task& task = tasks_[opened.number];
-    if (opened.failure) std::rethrow_exception(opened.failure);
-    run.set_images([&] { return opened.input.value(); });
-    run.set_dataset_taker([&](std::vector<detail::StagedDataset> datasets) {
-      for (detail::StagedDataset& dataset : datasets) hold(std::move(dataset));
-    });
-    job_.work(task.names, run);
-    run.provenance() = task.provenance(kind_.name, job_);
-    if (opened.fingerprint) run.provenance().fingerprint = fingerprints_->complete(*opened.fingerprint);
-    run.finish();
-    if (records() != nullptr && !task.plain_outputs.empty())
-      records()->record(task.plain_outputs, run.provenance().fingerprint);
+  /// While it works on one task, the next are opened and read, and the last is committed.
+  void take_turns(Run& run, const TaskSetting& setting) {
+    const bool has_threads = processes_.size() == 1;
+    const std::size_t devices = has_threads ? run.ranks().size() : 1;
+    const std::size_t most_ahead = devices == 1 ? 2 : 1;  // more would keep work from an idle device
+    std::deque<std::future<std::unique_ptr<TaskRun>>> ahead;
+    std::future<void> last;
+    SideThread opener;
+    SideThread committer;
+    const auto open = [&](std::size_t turn) {
+      if (turn >= own_.size()) return false;
+      ahead.push_back(opener.start([&, number = own_[turn]] {
+        return std::make_unique<TaskRun>(setting, run, tasks_[number], number);
+      }));
+      return true;
+    };
+    for (open(has_threads ? run.ranks().rank() : 0); !ahead.empty(); ahead.pop_front()) {
+      while (ahead.size() <= most_ahead && open(devices + taken_++)) {
+      }
+      std::unique_ptr<TaskRun> task = wait_for(std::move(ahead.front()));
+      task->work();
+      if (last.valid()) wait_for(std::move(last));
+      last = committer.start([task = std::move(task)] { task->commit(); });
+      run.advance(++done_);
+      Interruption::check();
+    }
+    if (last.valid()) wait_for(std::move(last));
   }
 
-  Outcome wait_for(std::size_t number) {
+  Outcome outcome_of(std::size_t number) {
     while (true) {
       if (auto outcome = outcomes_.take(number, std::chrono::milliseconds(50))) return std::move(*outcome);
       Interruption::check();
@@ -221,8 +190,8 @@ class EachInput {
   void collect(Run& run) {
     std::vector<std::string> outcomes;
     for (const std::size_t number : own_) {
-      if (!run.is_root()) outcomes.push_back(packed(wait_for(number)));
-      while (run.is_root() && delivered_ <= number) deliver(wait_for(delivered_));
+      if (!run.is_root()) outcomes.push_back(packed(outcome_of(number)));
+      while (run.is_root() && delivered_ <= number) deliver(outcome_of(delivered_));
     }
     if (records() != nullptr) records()->save_all();
     detail::Packer packer;

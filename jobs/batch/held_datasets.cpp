@@ -26,11 +26,12 @@ HeldDatasets::~HeldDatasets() {
   additions_.clear();
 }
 
-void HeldDatasets::expect(const Task& task) {
-  for (const std::string& file : task.dataset_files) ++users_[file].tasks;
-  Users& of_input = users_[task.input_file];
-  of_input.any_reads = true;
-  if (in_place_) ++of_input.tasks;
+void HeldDatasets::count(const Task& task, int change) {
+  for (const std::string& file : task.dataset_files) users_[file].tasks += change;
+  if (!in_place_) return;
+  // A change in place would stop the readers of that file.
+  for (const std::string& file : {task.input_file, common_file_})
+    users_[file] = {users_[file].tasks + change, true};
 }
 
 void HeldDatasets::hold(std::size_t task, detail::StagedDataset dataset, Timeline::Clock::time_point began) {
@@ -57,21 +58,19 @@ void HeldDatasets::hold(std::size_t task, detail::StagedDataset dataset, Timelin
 
 void HeldDatasets::finish(const Task& task) {
   const std::lock_guard lock(mutex_);
-  for (const std::string& file : task.dataset_files) --users_[file].tasks;
-  if (in_place_) --users_[task.input_file].tasks;
+  count(task, -1);
   const auto now = Timeline::Clock::now();
   for (auto next = held_.begin(); next != held_.end();) {
     const auto one = next++;
     const Users& users = users_[one->first];
-    // A change in place would stop the readers of that file.
-    const bool may_be_early = !in_place_ || !users.any_reads;
-    if (users.tasks > 0 && !(may_be_early && (now > one->second.due || held_.size() > most_files))) continue;
+    const bool is_due = now > one->second.due || held_.size() > most_files;
+    if (users.tasks > 0 && (users.must_wait || !is_due)) continue;
     additions_.push_back(
         std::async(std::launch::async, [this, file = one->first, held = std::move(one->second)]() mutable {
           add(file, std::exchange(held, {}));
         }));
     held_.erase(one);
-    while (additions_.size() >= (in_place_ ? 1 : most_additions + 1)) {
+    while (additions_.size() > most_additions) {
       Interruption::check();
       additions_.front().wait_for(20ms);
       additions_.remove_if(

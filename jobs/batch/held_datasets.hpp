@@ -16,16 +16,16 @@ namespace imgcache::jobs {
 /// Any thread may call it.
 class HeldDatasets {
  public:
-  /// `records` may be null.
-  HeldDatasets(bool in_place, Outcomes& outcomes, UpdateRecords* records)
-      : in_place_(in_place), outcomes_(outcomes), records_(records) {}
+  /// All tasks read `common_file`, unless that is empty. `records` may be null.
+  HeldDatasets(bool in_place, std::string common_file, Outcomes& outcomes, UpdateRecords* records)
+      : in_place_(in_place), common_file_(std::move(common_file)), outcomes_(outcomes), records_(records) {}
   HeldDatasets(const HeldDatasets&) = delete;
   HeldDatasets& operator=(const HeldDatasets&) = delete;
   /// Drops what is not added yet.
   ~HeldDatasets();
 
   /// For all tasks, before the first begins.
-  void expect(const Task& task);
+  void expect(const Task& task) { count(task, 1); }
   /// `began` is when the task did.
   void hold(std::size_t task, detail::StagedDataset dataset, Timeline::Clock::time_point began);
   /// After each task, whatever became of it.
@@ -34,7 +34,7 @@ class HeldDatasets {
  private:
   struct Users {
     std::int64_t tasks = 0;
-    bool any_reads = false;
+    bool must_wait = false;  ///< for the last of them
   };
 
   struct Held {
@@ -45,9 +45,11 @@ class HeldDatasets {
     std::int64_t spooled = 0;
   };
 
+  void count(const Task& task, int change);
   void add(const std::string& file, const Held& held);
 
   bool in_place_;
+  std::string common_file_;
   Outcomes& outcomes_;
   UpdateRecords* records_;
   std::mutex mutex_;

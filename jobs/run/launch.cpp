@@ -58,7 +58,8 @@ JobSummary launch(const JobKind& kind, const RunOptions& options, const std::fun
     const Interruption interruption([&] { run.check(); }, [&](const std::string& line) { log.alert(line); });
     run.check();
     work(run);
-    run.finish();
+    run.complete();
+    run.commit();
     if (run.is_root()) summary = run.summary();
   };
 

@@ -42,10 +42,10 @@ Run::Run(Run& outer, Communicator& alone, Log& log)
   outer.inner_log_ = &log;
 }
 
-Run::~Run() {
+void Run::leave_outer() {
   if (outer_ == nullptr) return;
   const std::lock_guard lock(outer_->inner_mutex_);
-  outer_->inner_log_ = nullptr;
+  if (outer_->inner_log_ == &log_) outer_->inner_log_ = nullptr;
 }
 
 Cache& Run::cache() {
@@ -288,7 +288,7 @@ void Run::describe(detail::StagedDataset& dataset) const {
     dataset.provenance.kept = attributes_to_keep(*main_file_, *dataset.images, options_.write.producer);
 }
 
-void Run::finish() {
+void Run::complete() {
   check();
   timeline_.enter(writing_phase);
   outputs_.flush_stacks();  // only now are all downloads counted
@@ -307,6 +307,11 @@ void Run::finish() {
   measure_times();
   if (before_commit_) before_commit_();
   check();
+  leave_outer();
+}
+
+void Run::commit() {
+  if (!is_root()) return;
   progress_.done = progress_.total.value_or(0);
   enter(Stage::committing);
   outputs_.commit([&](std::vector<detail::StagedDataset> datasets) {

@@ -32,7 +32,7 @@ class Run {
   Run(Run& outer, Communicator& alone, Log& log);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run();
+  ~Run() { leave_outer(); }
 
   Communicator& ranks() { return ranks_; }
   bool is_root() const { return ranks_.rank() == 0; }
@@ -63,7 +63,7 @@ class Run {
   /// Keeps a line about an output for the very end, where it is not missed.
   void warn_last(const std::string& path, const std::string& advice);
 
-  /// For the inputs that are open, and the job's own settings. finish() removes it.
+  /// For the inputs that are open, and the job's own settings. commit() removes it.
   Checkpoint& open_checkpoint(const std::string& path, Settings settings);
   /// What the checkpoint holds, if the job resumes.
   std::vector<std::string> resumed_records();
@@ -92,18 +92,21 @@ class Run {
   const std::vector<JobMessage>& first_messages() const { return first_messages_; }
   const std::set<std::string>& skipped() const { return skipped_; }
 
-  /// For an output that describes the run itself. finish() calls it.
+  /// For an output that describes the run itself. complete() calls it.
   void before_commit(std::function<void()> write) { before_commit_ = std::move(write); }
   /// For the datasets that it writes. At first it has the job's command line, and the files that are open.
   detail::Provenance& provenance() { return provenance_; }
-  /// finish() then calls this with the datasets, even if there are none, in place of add_now().
+  /// commit() then calls this with the datasets, even if there are none, in place of add_now().
   void set_dataset_taker(DatasetTaker take) { take_datasets_ = std::move(take); }
-  /// Gives the outputs their names.
-  void finish();
+  /// After the work. Only commit() may follow.
+  void complete();
+  /// Gives the outputs their names. For an inner run, any thread may call it.
+  void commit();
 
  private:
   void use(const std::vector<std::string>& paths, const detail::OpenFile& file);
   Input named(Input input);
+  void leave_outer();
   void warn_for_cache(const std::string& line);
   void describe(detail::StagedDataset& dataset) const;
   std::vector<std::string> skipped_stacks() const;

@@ -43,7 +43,8 @@ def test_the_command_makes_the_result_again():
         assert found["imgcache.version"] in run("--version", device=None).stdout
         assert list(found["imgcache.inputs"]) == ["a b.h5:/frames", "it's.mrc"]
     assert found["imgcache.command"] == (
-        r"imgcache ccf 'a b.h5:/frames' $'it\x27s.mrc' -o 'a b.h5:/maps' --peaks 'a b.h5:/peaks' --max-shift 3"
+        r"imgcache ccf 'a b.h5:/frames' $'it\x27s.mrc' -o 'a b.h5:/maps'"
+        " --peaks 'a b.h5:/peaks' --max-shift 3"
     )
     assert "sample" not in attributes("peaks")
 

@@ -60,7 +60,7 @@ def assert_idle(line=PEAKS):
         f"{PEAKS} --in-place",
         f"{PEAKS} --resident float16 --images 3:90",
         f"{PEAKS} --gpu-memory 1M -o {{stem}}.h5:{{group}} --matrix {{file}}.{{name}}{{group}}.csv",
-        "ccf runs/*.h5:/scan*/frames runs/a.h5:/scan1/frames --each --peaks {file}:{group}/peaks",
+        "ccf runs/*.h5:/scan*/frames runs/a.h5:/scan1/frames --each --peaks {file}:{group}/peaks --in-place",
         "process runs/*.h5:/scan*/frames --each -o {file}.{name}{group}.star --bin 2",
     ],
 )

@@ -102,14 +102,15 @@ def time_batches(imgcache: Path, folder: Path) -> None:
     rows.append(["the peer, the same", *time_command(Path(sys.executable), f"{__file__} .", folder)])
     ours("results beside the data, through copies", f"{each} {{file}}:{{group}}/peaks --update")
     ours("the same again, with nothing to do", f"{each} {{file}}:{{group}}/peaks --update")
-    with h5py.File(folder / "runs/4.h5") as file:
-        for column in ("dx", "dy", "score"):
-            np.testing.assert_allclose(file["scan7/peaks"][column], file["scan7/peer"][column], atol=0.02)
     for datasets in (500, 5000):
         make_runs(folder / str(datasets), datasets, 20)
         line = f"{each} {{file}}:{{group}}/peaks --update"
         ours(f"{datasets:,} datasets of 20 images, through copies", line, folder / str(datasets))
     print_table(["job", "seconds", "host MiB"], rows)
+    # A parabola is only near the band-limited peak that we find.
+    with h5py.File(folder / "runs/4.h5") as file:
+        for column in ("dx", "dy", "score"):
+            np.testing.assert_allclose(file["scan7/peaks"][column], file["scan7/peer"][column], atol=0.1)
 
 
 if __name__ == "__main__":

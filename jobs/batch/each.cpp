@@ -8,6 +8,7 @@
 #include "batch/task_run.hpp"
 #include "core/packing.hpp"
 #include "io/file/other_writers.hpp"
+#include "ranks/resources.hpp"
 #include "run/matching.hpp"
 
 namespace imgcache::jobs {
@@ -24,7 +25,16 @@ class EachInput {
 
   JobSummary run() {
     const auto began = Clock::now();
+    // Starting CUDA takes about as long as planning thousands of tasks. What it throws comes again later.
+    std::future<void> start_up;
+    if (kind_.computes && !options_.dry_run && options_.communicator == nullptr) {
+      start_up = std::async(std::launch::async, [&] {
+        Log silent(nullptr);
+        parse_devices(options_.device, silent);
+      });
+    }
     plan();
+    start_up = {};
     if (!options_.dry_run && (!wanted_.empty() || !options_.stats.empty())) work_on_devices();
     if (processes_.rank() != 0) return {};
     deliver();

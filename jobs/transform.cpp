@@ -65,7 +65,7 @@ JobSummary run(const TransformJob& job, const RunOptions& options) {
   return jobs::launch_on_files({.name = "transform", .computes = true}, options, job, jobs::run_transform,
                                {.inputs = &TransformJob::images,
                                 .outputs = {{"-o", &TransformJob::output}},
-                                .table = job.poses,
+                                .table = &TransformJob::poses,
                                 .settings = settings});
 }
 

@@ -82,24 +82,25 @@ class EachInput {
     for (std::size_t number = 0; number < tasks_.size(); ++number) {
       Interruption::check();
       const Task& task = tasks_[number];
-      files = {task.dataset_files.begin(), task.dataset_files.end()};
-      files.insert(task.input_file);
-      const auto written = std::ranges::find_first_of(files, busy);
-      const bool is_current = written == files.end() && options_.update && fingerprints_->is_current(task);
-      if (written == files.end() && !is_current) wanted_.push_back(number);
-      if (written == files.end() && !is_current && !options_.dry_run) continue;
+      const std::exception_ptr obstacle = obstacle_to(task, busy);
+      const bool is_current = !obstacle && options_.update && fingerprints_.value().is_current(task);
+      current_ += is_current ? 1 : 0;
+      if (!obstacle && !is_current) wanted_.push_back(number);
+      if (!obstacle && !is_current && !options_.dry_run) continue;
       Outcome skipped(task);
       skipped.result.status = Verdict::skipped;
-      outcomes_.set(number, std::move(skipped));
-      current_ += is_current ? 1 : 0;
-      if (written == files.end()) continue;
       outcomes_.expect(number);
-      outcomes_.settle(number, std::make_exception_ptr(
-                                   FileError(*written == task.input_file ? task.names.inputs[0] : *written,
-                                             "is open for writing in another program",
-                                             std::make_error_code(std::errc::operation_would_block))));
+      outcomes_.set(number, std::move(skipped));
+      outcomes_.settle(number, obstacle);
     }
     if (records() != nullptr && !options_.dry_run) records()->save_all();
+    refuse_to_replace_linked(tasks_, wanted_, options_.open);
+  }
+
+  static std::exception_ptr obstacle_to(const Task& task, const std::set<std::string>& busy) {
+    if (busy.contains(task.input_file)) return being_written(task.names.inputs[0]);
+    const auto output = std::ranges::find_first_of(task.dataset_files, busy);
+    return output != task.dataset_files.end() ? being_written(*output) : task.unreadable;
   }
 
   /// In place, a file's tasks stay together, as a change to it would stop another process that reads it.

@@ -16,13 +16,13 @@ namespace imgcache::jobs {
 struct JobNames {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs{};
+  std::string table{};  ///< an input that is no images, such as poses
 };
 
 struct FileJob {
   JobNames names;
   std::vector<std::string> output_flags{};
-  std::string references{};  ///< empty if it has none, as is the next
-  std::string table{};
+  std::string references{};  ///< empty if it has none
   Settings settings{};
   std::function<void(const JobNames&, Run&)> work{};
   /// The files that it writes beside or within these outputs.
@@ -37,7 +37,7 @@ struct FileFields {
   std::vector<std::string> Job::*inputs;
   std::vector<std::pair<const char*, std::string Job::*>> outputs;  ///< with their flags
   std::string references{};
-  std::string table{};
+  std::string Job::*table = nullptr;
   Settings settings{};
   std::vector<std::string> (*other_outputs)(const Job&) = nullptr;
 };
@@ -48,11 +48,12 @@ JobSummary launch_on_files(const JobKind& kind, const RunOptions& options, Job j
   const auto renamed = [&](const JobNames& names) {
     Job own = job;
     own.*fields.inputs = names.inputs;
+    if (fields.table != nullptr) own.*fields.table = names.table;
     for (std::size_t i = 0; i < fields.outputs.size(); ++i) own.*fields.outputs[i].second = names.outputs[i];
     return own;
   };
-  FileJob files{
-      {std::exchange(job.*fields.inputs, {})}, {}, fields.references, fields.table, fields.settings};
+  FileJob files{{std::exchange(job.*fields.inputs, {})}, {}, fields.references, fields.settings};
+  if (fields.table != nullptr) files.names.table = job.*fields.table;
   for (const auto& [flag, output] : fields.outputs) {
     files.output_flags.emplace_back(flag);
     files.names.outputs.push_back(job.*output);

@@ -5,6 +5,7 @@
 
 #include "core/packing.hpp"
 #include "io/output_format.hpp"
+#include "resume/job_identity.hpp"
 #include "run/matching.hpp"
 #include "tables/hdf5_table.hpp"
 
@@ -35,7 +36,7 @@ std::string describe(const FileInfo& info, const detail::DatasetFacts& dataset) 
 
 Fingerprints::Fingerprints(const std::string& name, const RunOptions& options, const FileJob& job,
                            std::span<const Task> tasks, Log& log)
-    : options_(options), job_(job), records_(log), workers_(options.threads) {
+    : options_(options), records_(log), workers_(options.threads) {
   for (const Task& task : tasks) dataset_files_.insert(task.dataset_files.begin(), task.dataset_files.end());
   for (const std::string& word : job.settings.words()) settings_ += word + '\0';
   common_.facts = name + '\0' + settings_;
@@ -45,10 +46,6 @@ Fingerprints::Fingerprints(const std::string& name, const RunOptions& options, c
     common_.facts += references.facts;
     common_.checksums = checksum_of(references);
   }
-  if (job.table.empty()) return;
-  const auto dataset = detail::read_hdf5_table(job.table);
-  common_.facts += dataset ? digest(std::string(dataset->text()))
-                           : detail::name_without_folder(job.table) + detail::size_and_date(job.table);
 }
 
 WatchedInput Fingerprints::watch(const std::string& path, const OpenOptions& open, const ImageRange& range,
@@ -61,7 +58,7 @@ WatchedInput Fingerprints::watch(const std::string& path, const OpenOptions& ope
   for (const std::string& other : reader.linked_files()) linked += detail::size_and_date(other) + '\0';
   const std::optional<detail::DatasetFacts> dataset = reader.dataset();
   if (!dataset) {
-    input.facts += state + '\0' + linked;
+    input.facts += fmt::format("{} {} {}", state, checksum_of_start(file), linked);
     return input;
   }
   input.facts += digest(describe(reader.info(), *dataset));
@@ -96,6 +93,12 @@ Fingerprint Fingerprints::begin(const Task& task) {
     const auto [file, dataset] = detail::split_file_name(output);
     own.facts += fmt::format("{} {} {}", output.empty(), detail::lower_case_extension(file), dataset) + '\0';
   }
+  if (const std::string& table = task.names.table; !table.empty()) {
+    const auto dataset = detail::read_hdf5_table(table);
+    own.facts += dataset ? digest(std::string(dataset->text()))
+                         : fmt::format("{} {} {}", detail::name_without_folder(table),
+                                       detail::size_and_date(table), checksum_of_start(table));
+  }
   const bool is_one = task.names.inputs.size() == 1;
   for (const std::string& path : task.names.inputs) {
     WatchedInput input = watch(path, options_.open, is_one ? options_.images : ImageRange(), task);
@@ -115,13 +118,13 @@ std::string Fingerprints::complete(Fingerprint& fingerprint) {
 }
 
 std::optional<std::string> Fingerprints::recorded(const Task& task) {
-  std::set<std::optional<std::string>> found;
-  if (!task.plain_outputs.empty()) found.insert(records_.fingerprint(task.plain_outputs));
+  std::set<std::string> found;
+  if (!task.plain_outputs.empty()) found.insert(records_.fingerprint(task.plain_outputs).value_or(""));
   for (const std::string& output : task.named_outputs()) {
     if (detail::output_format_of(output) == detail::OutputFormat::hdf5)
-      found.insert(detail::read_fingerprint(output));
+      found.insert(detail::read_provenance(output).fingerprint);
   }
-  return found.size() == 1 ? *found.begin() : std::nullopt;
+  return found.size() == 1 && !found.contains("") ? std::optional(*found.begin()) : std::nullopt;
 }
 
 bool Fingerprints::is_current(const Task& task) {

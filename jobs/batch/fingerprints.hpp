@@ -28,7 +28,7 @@ struct Fingerprint {
 /// Tells whether results are current. Any thread may call it.
 class Fingerprints {
  public:
-  /// Throws if the references or the table cannot be read.
+  /// Throws if the references cannot be read.
   Fingerprints(const std::string& name, const RunOptions& options, const FileJob& job,
                std::span<const Task> tasks, Log& log);
 
@@ -51,7 +51,6 @@ class Fingerprints {
   std::optional<std::string> recorded(const Task& task);
 
   const RunOptions& options_;
-  const FileJob& job_;
   std::set<std::string> dataset_files_;
   UpdateRecords records_;
   detail::Workers workers_;

@@ -45,6 +45,11 @@ std::string about(const std::string& input, const std::string& text) {
   return text.starts_with(input + ':') ? text : input + ": " + text;
 }
 
+std::exception_ptr being_written(const std::string& path) {
+  return std::make_exception_ptr(FileError(path, "is open for writing in another program",
+                                           std::make_error_code(std::errc::operation_would_block)));
+}
+
 void Outcomes::expect(std::size_t task) {
   const std::lock_guard lock(mutex_);
   ++open_[task].unsettled;

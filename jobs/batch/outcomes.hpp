@@ -26,6 +26,9 @@ struct Outcome {
 /// `text`, with the input's name before it.
 std::string about(const std::string& input, const std::string& text);
 
+/// The failure by which a task is skipped.
+std::exception_ptr being_written(const std::string& path);
+
 /// Gathers the outcomes of tasks, by their numbers, and gives them out in order. A task is complete once its
 /// work is done and its datasets are in their files. Any thread may call it.
 class Outcomes {

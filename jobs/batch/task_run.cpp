@@ -2,6 +2,7 @@
 
 #include "cache/store.hpp"
 #include "image/stack_state.hpp"
+#include "io/file/other_writers.hpp"
 
 namespace imgcache::jobs {
 
@@ -11,6 +12,7 @@ TaskRun::TaskRun(const TaskSetting& setting, Run& outer, const Task& task, std::
       task_(task),
       number_(number),
       outcome_(task),
+      before_(detail::FileState::of(task.input_file)),
       log_(
           [this](const JobMessage& message) {
             outcome_.add(message);
@@ -62,6 +64,12 @@ void TaskRun::commit() {
   setting_.held.finish(task_);
 }
 
+bool TaskRun::input_is_being_written() const {
+  const auto now = detail::FileState::of(task_.input_file);
+  if (before_ && now && now->identity == before_->identity && !now->continues(*before_)) return true;
+  return !detail::open_for_writing({task_.input_file}).empty();
+}
+
 void TaskRun::attempt(const std::function<void()>& step) {
   if (failure_) return;
   const auto start = Timeline::Clock::now();
@@ -74,7 +82,7 @@ void TaskRun::attempt(const std::function<void()>& step) {
   } catch (const DeviceLost&) {
     throw;
   } catch (const Error&) {
-    failure_ = std::current_exception();
+    failure_ = input_is_being_written() ? being_written(task_.names.inputs[0]) : std::current_exception();
   }
   outcome_.result.seconds += std::chrono::duration<double>(Timeline::Clock::now() - start).count();
 }

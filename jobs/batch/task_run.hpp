@@ -32,12 +32,14 @@ class TaskRun {
 
  private:
   void attempt(const std::function<void()>& step);
+  bool input_is_being_written() const;
 
   const TaskSetting& setting_;
   Run& outer_;
   const Task& task_;
   std::size_t number_;
   Outcome outcome_;
+  std::optional<detail::FileState> before_;  ///< of its input
   std::exception_ptr failure_;
   Timeline::Clock::time_point began_;
   std::optional<Fingerprint> fingerprint_;

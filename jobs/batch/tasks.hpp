@@ -10,16 +10,15 @@ struct Task {
 
   /// Of the outputs that are asked for.
   std::vector<std::string> named_outputs() const;
-  /// With the files beside and within them.
-  std::vector<std::string> all_outputs(const FileJob& job) const;
   /// With a command that does this task alone, whatever started it.
   detail::Provenance provenance(const std::string& name, const FileJob& job) const;
 
   JobNames names;
+  std::exception_ptr unreadable;  ///< why its file could not be looked into for the pattern
   // These are real paths.
   std::string input_file;                  ///< that of the first
   std::vector<std::string> dataset_files;  ///< for each output that is a plain HDF5 dataset
-  std::vector<std::string> plain_outputs;  ///< all the others
+  std::vector<std::string> plain_outputs;  ///< all the others, but for checkpoints
 };
 
 /// The one task of a job without RunOptions::each.
@@ -30,5 +29,10 @@ Task task_for(const FileJob& job, const std::string& input);
 /// A task for each match. Throws UsageError if two would share an output, and FileError if an output is an
 /// input.
 std::vector<Task> plan_each(const JobKind& kind, const RunOptions& options, const FileJob& job);
+
+/// Throws FileError if one of the tasks of these numbers would replace a file that any input is read from,
+/// such as a stack that a list names.
+void refuse_to_replace_linked(std::span<const Task> tasks, std::span<const std::size_t> wanted,
+                              const OpenOptions& options);
 
 }  // namespace imgcache::jobs

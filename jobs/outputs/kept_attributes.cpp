@@ -39,7 +39,8 @@ bool stays_true(const std::string& name, const Unchanged& same) {
       "(image|frame)?(width|height|size[xyz]?|rows|columns|cols)|n[xy]|n(rows|cols)|box(size)?|"
       "(fov|fieldofview).*");
   static const std::regex count(
-      "(n|num|numberof)(z|frames?|images?|particles?|slices?)|(frame|image)?count|frames|shape|dims");
+      "(n|num|numberof)(z|frames?|images?|particles?|slices?)|(frame|image)?count|frames|imagenr.*|shape|"
+      "dims");
   static const std::regex units(
       "(data|value|intensity)?units?|longname|quantity|scalefactor|addoffset|(fill|missing)value|nodata|"
       "bitdepth|bits.*|gain|offset|saturation.*");
@@ -70,7 +71,8 @@ std::vector<detail::StoredAttribute> attributes_to_keep(const detail::OpenFile& 
   Unchanged same{};
   same.shape = result.shape == info.shape && has_axis(info.shape.nx) && has_axis(info.shape.ny) &&
                has_axis(info.shape.nz);
-  same.sampling = result.pixel_size == info.pixel_size && (same.shape || (info.pixel_size && !is_sliced));
+  same.sampling = result.pixel_size == info.pixel_size &&
+                  (same.shape || (job == "process" && info.pixel_size && !is_sliced));
   same.images = result.count == info.count && !is_sliced;
   same.units = job == "convert" || job == "transform";
   same.values = job == "convert" && same.images &&

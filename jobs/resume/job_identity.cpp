@@ -22,13 +22,6 @@ using Facts = std::map<std::string, std::string>;
 /// Stands among the files' names.
 constexpr const char* skipped_key = "~skipped";
 
-/// Tells apart files of one name, size and date in different folders.
-uLong checksum_of_start(const std::string& path) {
-  std::array<Bytef, 4096> start{};
-  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  return crc32_z(0, start.data(), std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
-}
-
 std::string without_folder(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 void add_fact(Facts& facts, const std::string& name, const std::string& value) {
@@ -98,6 +91,12 @@ std::string as_given(const Facts& options, const std::string& name) {
 }
 
 }  // namespace
+
+std::uint64_t checksum_of_start(const std::string& path) {
+  std::array<Bytef, 4096> start{};
+  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return crc32_z(0, start.data(), std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
+}
 
 JobIdentity::JobIdentity(const Settings& settings) {
   for (const auto& [name, value] : settings.values) {

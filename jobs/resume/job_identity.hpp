@@ -11,6 +11,9 @@
 
 namespace imgcache::jobs {
 
+/// Tells apart files of one name, size and date in different folders.
+std::uint64_t checksum_of_start(const std::string& path);
+
 /// What must stay the same for a job to be resumed: its options, the size and date of each file it reads, and
 /// which images are skipped. The files' folders do not count, so a project may move.
 class JobIdentity {

@@ -7,7 +7,6 @@
 #include "io/file/file_name.hpp"
 #include "io/hdf5/catalogue.hpp"
 #include "io/output_format.hpp"
-#include "io/patterns.hpp"
 #include "io/signature.hpp"
 #include "run/input.hpp"
 
@@ -49,8 +48,13 @@ bool OwnOutputs::include_dataset(const std::string& path) const {
 }
 
 std::vector<std::string> matches_of(const std::string& name, bool keeps_unreadable) {
+  detail::Unreadable ignored;
+  return matches_of(name, keeps_unreadable ? &ignored : nullptr);
+}
+
+std::vector<std::string> matches_of(const std::string& name, detail::Unreadable* unreadable) {
   if (!detail::has_wildcards(name)) return {name};
-  std::vector<std::string> matches = detail::match_pattern(name, keeps_unreadable);
+  std::vector<std::string> matches = detail::match_pattern(name, unreadable);
   if (matches.empty()) throw FileError(name, "matches no file or dataset");
   return matches;
 }

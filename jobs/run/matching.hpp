@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/patterns.hpp"
 #include "outputs/place.hpp"
 
 namespace imgcache::jobs {
@@ -26,6 +27,7 @@ class OwnOutputs {
 
 /// What a name matches, which is itself unless it is a pattern. No match is a FileError.
 std::vector<std::string> matches_of(const std::string& name, bool keeps_unreadable = false);
+std::vector<std::string> matches_of(const std::string& name, detail::Unreadable* unreadable);
 /// Takes the outputs from the matches of `name`, unless that is no pattern. None left is a FileError.
 void drop_outputs(const std::string& name, std::vector<std::string>& matches, const OwnOutputs& outputs);
 

@@ -171,6 +171,22 @@ class DatasetTree final : public NameTree {
   std::map<ObjectIdentity, fs::path> first_names_;
 };
 
+/// Without links such as "latest.h5" to another match.
+std::vector<fs::path> match_files(const std::string& pattern) {
+  std::vector<fs::path> files = FileTree().match(pattern);
+  std::error_code ignored;
+  const auto is_link = [&](const fs::path& file) { return fs::is_symlink(file, ignored); };
+  if (std::ranges::none_of(files, is_link)) return files;
+  std::set<fs::path> targets;
+  for (const fs::path& file : files) {
+    if (!is_link(file)) targets.insert(fs::canonical(file, ignored));
+  }
+  std::erase_if(files, [&](const fs::path& file) {
+    return is_link(file) && fs::exists(file, ignored) && !targets.insert(fs::canonical(file, ignored)).second;
+  });
+  return files;
+}
+
 /// Each once, though NeXus gives most datasets two names.
 std::vector<fs::path> match_datasets(const std::string& path, const std::string& pattern) {
   auto file = std::make_unique<InputFile>(path);
@@ -192,17 +208,16 @@ std::vector<fs::path> match_datasets(const std::string& path, const std::string&
 
 }  // namespace
 
-std::vector<std::string> match_pattern(const std::string& pattern, bool keeps_unreadable) {
+std::vector<std::string> match_pattern(const std::string& pattern, Unreadable* unreadable) {
   FileName name = split_file_name(pattern);
   if (std::error_code absent; fs::exists(pattern, absent)) return {pattern};
   if (const auto colon = name.file.find(":/"); colon != std::string::npos)
     name = {pattern.substr(0, colon), pattern.substr(colon + 1)};
-  std::string slice(slice_in(name.dataset));
-  if (slice.find_first_not_of("[]0123456789:,.+- ") != std::string::npos) slice.clear();
-  name.dataset.resize(name.dataset.size() - slice.size());
+  const std::string slice = name.dataset.substr(without_slice(name.dataset).size());
+  name.dataset = without_slice(name.dataset);
 
   std::vector<std::string> matches;
-  for (const fs::path& file : FileTree().match(name.file)) {
+  for (const fs::path& file : match_files(name.file)) {
     if (name.dataset.empty()) {
       matches.push_back(file.string() + slice);
       continue;
@@ -211,8 +226,9 @@ std::vector<std::string> match_pattern(const std::string& pattern, bool keeps_un
       for (const fs::path& dataset : match_datasets(file, name.dataset))
         matches.push_back(file.string() + ':' + dataset.string() + slice);
     } catch (const FileError&) {
-      if (!keeps_unreadable) throw;
-      matches.push_back(file.string() + ':' + name.dataset + slice);
+      if (unreadable == nullptr) throw;
+      unreadable->emplace(matches.emplace_back(file.string() + ':' + name.dataset + slice),
+                          std::current_exception());
     }
   }
   return matches;

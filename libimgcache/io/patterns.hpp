@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,9 @@
 
 namespace imgcache::detail {
 
+/// Why files could not be looked into, by the match that stands for each.
+using Unreadable = std::map<std::string, std::exception_ptr>;
+
 inline bool has_wildcards(std::string_view name) {
   return name.find_first_of("*?") != std::string_view::npos;
 }
@@ -15,8 +20,7 @@ inline bool has_wildcards(std::string_view name) {
 /// What a name such as "runs/*.h5:/scan*/frames[::2]" matches, each with that slice, in natural order. A part
 /// of it that exists as it stands is no pattern. Throws FileError for a folder or a file that cannot be
 /// listed.
-/// With `keeps_unreadable`, a file whose datasets cannot be listed matches as FILE:PATTERN instead, and
-/// opening that tells the cause.
-std::vector<std::string> match_pattern(const std::string& pattern, bool keeps_unreadable);
+/// With `unreadable`, a file whose datasets cannot be listed matches as FILE:PATTERN instead.
+std::vector<std::string> match_pattern(const std::string& pattern, Unreadable* unreadable = nullptr);
 
 }  // namespace imgcache::detail

@@ -10,6 +10,8 @@
 namespace imgcache::detail {
 namespace {
 
+constexpr const char* command_attribute = "imgcache.command";
+constexpr const char* inputs_attribute = "imgcache.inputs";
 constexpr const char* fingerprint_attribute = "imgcache.fingerprint";
 /// With its name and type, an attribute must fit in the 64 KiB of one of HDF5's header messages.
 constexpr std::size_t largest_attribute = 60_KiB;
@@ -73,18 +75,21 @@ std::vector<std::string> fitted(std::vector<std::string> texts) {
 
 }  // namespace
 
-std::optional<std::string> read_fingerprint(const std::string& path) {
+Provenance read_provenance(const std::string& path) {
   try {
     const FileName name = split_file_name(path);
     const Hdf5Input input(std::make_unique<InputFile>(name.file));
-    const std::string text = with_hdf5(name.file, [&] {
-      return read_text(open_object(input.id(), name.dataset.empty() ? default_dataset : name.dataset),
-                       fingerprint_attribute);
+    return with_hdf5(name.file, [&] {
+      return provenance_of(open_object(input.id(), name.dataset.empty() ? default_dataset : name.dataset));
     });
-    return text.empty() ? std::nullopt : std::optional(text);
   } catch (const FileError&) {
-    return std::nullopt;
+    return {};
   }
+}
+
+Provenance provenance_of(hid_t dataset) {
+  return {read_text(dataset, command_attribute), read_texts(dataset, inputs_attribute),
+          read_text(dataset, fingerprint_attribute)};
 }
 
 std::vector<StoredAttribute> stored_attributes(hid_t object) {
@@ -102,9 +107,9 @@ void write_provenance(hid_t dataset, const Provenance& provenance) {
   checked(H5Tset_size(text, H5T_VARIABLE));
   checked(H5Tset_cset(text, H5T_CSET_UTF8));
   write_stored(dataset, text, {.name = "imgcache.version", .texts = {IMGCACHE_VERSION}});
-  write_stored(dataset, text, {.name = "imgcache.command", .texts = {provenance.command}});
+  write_stored(dataset, text, {.name = command_attribute, .texts = {provenance.command}});
   const std::vector<std::string> inputs = fitted(provenance.inputs);
-  write_stored(dataset, text, {.name = "imgcache.inputs", .lengths = {inputs.size()}, .texts = inputs});
+  write_stored(dataset, text, {.name = inputs_attribute, .lengths = {inputs.size()}, .texts = inputs});
   if (!provenance.fingerprint.empty())
     write_stored(dataset, text, {.name = fingerprint_attribute, .texts = {provenance.fingerprint}});
   for (const StoredAttribute& attribute : provenance.kept) {

@@ -27,17 +27,18 @@ struct DatasetFacts {
 };
 
 struct Provenance {
-  std::string command;
+  std::string command{};
   std::vector<std::string> inputs{};
   std::string fingerprint{};  ///< of the inputs and the options, by which --update knows a current result
   std::vector<StoredAttribute> kept{};
 };
 
-/// Of "file.h5:/dataset". Nothing if there is none, or if it cannot be read.
-std::optional<std::string> read_fingerprint(const std::string& path);
+/// Of "file.h5:/dataset", without `kept`. Empty if there is none, or if it cannot be read.
+Provenance read_provenance(const std::string& path);
 
 // These take HDF5's identifiers, and need its lock.
 std::vector<StoredAttribute> stored_attributes(std::int64_t object);
+Provenance provenance_of(std::int64_t dataset);
 void write_provenance(std::int64_t dataset, const Provenance& provenance);
 
 }  // namespace imgcache::detail

@@ -47,16 +47,16 @@ struct RingProducts {
     const std::int64_t size = std::int64_t{columns} * radii;
     const Complex* a = particles + site.image * size + site.x;
     const Complex* b = references + site.y * size + site.x;
-    Complex with_real{0, 0};
-    Complex with_imaginary{0, 0};
+    // Not as sums with b's real and imaginary parts, for which GCC 12 loads a ring past the last.
+    Complex direct{0, 0};
+    Complex mirrored{0, 0};
     for (int ring = 0; ring < radii; ++ring, a += columns, b += columns) {
-      with_real = with_real + *a * b->re;
-      with_imaginary = with_imaginary + *a * b->im;
+      direct = direct + *a * conj(*b);
+      mirrored = mirrored + *a * *b;
     }
-    const Complex turned{-with_imaginary.im, with_imaginary.re};
     Complex* const out = to + (site.image * reference_count + site.y) * mirrors * columns + site.x;
-    out[0] = with_real - turned;
-    if (mirrors == 2) out[columns] = with_real + turned;
+    out[0] = direct;
+    if (mirrors == 2) out[columns] = mirrored;
   }
 };
 

@@ -155,6 +155,51 @@ def test_several_devices_share_the_inputs(device, flags):
     assert [shifts(scan) for scan in SCANS] == [[0], [1, 1], [2, 2, 2]]
 
 
+def test_unreadable_files_claim_no_outputs_and_links_count_once():
+    for name in ("b", "c"):
+        Path(f"runs/{name}.h5").write_bytes(b"cut")
+    Path("runs/0-latest.h5").symlink_to("a.h5")
+    line = "ccf runs/*.h5:/scan*/frames ./runs/a.h5:/scan2/frames reference.mrc --each --peaks o.h5:{group}/p"
+    assert [line["status"] for line in results(line, status=1)] == ["ok", "ok", "failed", "failed", "ok"]
+
+
+def test_a_stack_that_any_list_names_is_not_replaced():
+    write_mrc("other.mrcs", REFERENCE)
+    write_mrc("9.mrcs", REFERENCE)
+    for i in range(1, 10):
+        Path(f"{i}.star").write_text(f"data_\nloop_\n_rlnImageName\n1@{9 if i == 1 else 'other'}.mrcs\n")
+    fail("process ?.star --bin 2 --each -o {stem}.mrcs", "9.mrcs", "1.star", "overwritten")
+
+
+def test_a_file_that_a_program_writes_without_a_lock_is_not_replaced():
+    with Path("runs/a.h5").open("r+b"):
+        fail("convert reference.mrc -o runs/a.h5:/new", "runs/a.h5", "open for writing")
+
+
+def test_results_are_no_inputs_even_without_their_sources():
+    with h5py.File("one.h5", "w") as file:
+        file["g/z[a]"] = file["g/z[b]"] = REFERENCE
+    line = "process one.h5:/g/* --each -o {file}:{group}/{name}_b"
+    assert [line["outputs"] for line in results(line)] == [["one.h5:/g/z[a]_b"], ["one.h5:/g/z[b]_b"]]
+    with h5py.File("one.h5", "a") as file:
+        del file["g/z[a]"]
+    assert [line["input"] for line in results(line)] == ["one.h5:/g/z[b]"]
+
+
+def test_a_files_name_keeps_its_meaning_beside_its_results():
+    with h5py.File("one.h5", "w") as file:
+        file["frames"] = REFERENCE
+    line = "process one.h5 --bin 2 --each --update -o {file}:/binned"
+    assert [results(line)[0]["status"] for _ in range(2)] == ["ok", "skipped"]
+
+
+def test_each_input_may_have_its_own_poses():
+    run(PEAKS)
+    run("transform runs/*.h5:/scan*/frames {file}:{group}/peaks --each -o {file}:{group}/moved")
+    with h5py.File("runs/a.h5") as file:
+        np.testing.assert_allclose(file["scan10/moved"][1, :, :-2], REFERENCE[0, :, :-2], atol=0.02)
+
+
 def test_shifts_at_the_limit_are_a_warning():
     run("simulate a --count 20 --box 32 --views 2 --snr 5 --max-shift 6")
     result = run("align a/particles.mrcs a/references.mrcs --each -o {stem}.csv --max-shift 1 --json")

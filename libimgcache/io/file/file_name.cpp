@@ -20,9 +20,8 @@ FileName split_file_name(const std::string& path) {
     }
   }
   const std::string slice(slice_in(path));
-  const std::string file = without_slice(path);
-  const bool has_only_numbers = slice.find_first_not_of("[]0123456789:,.+- ") == std::string::npos;
-  if (!file.empty() && (has_only_numbers || std::filesystem::is_regular_file(file, ignored)))
+  const std::string file = path.substr(0, path.size() - slice.size());
+  if (!file.empty() && (file == without_slice(path) || std::filesystem::is_regular_file(file, ignored)))
     return {file, slice};
   return {path, ""};
 }
@@ -33,7 +32,9 @@ std::string_view slice_in(std::string_view dataset) {
 }
 
 std::string without_slice(std::string_view dataset) {
-  return std::string(dataset.substr(0, dataset.size() - slice_in(dataset).size()));
+  const std::string_view slice = slice_in(dataset);
+  const bool has_only_numbers = slice.find_first_not_of("[]0123456789:,.+- ") == std::string::npos;
+  return std::string(dataset.substr(0, dataset.size() - (has_only_numbers ? slice.size() : 0)));
 }
 
 std::string name_without_folder(const std::string& path) {

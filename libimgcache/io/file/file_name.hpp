@@ -18,7 +18,7 @@ FileName split_file_name(const std::string& path);
 
 /// "[::2]" for "/dataset[::2]"; empty if there are no brackets at the end.
 std::string_view slice_in(std::string_view dataset);
-/// The rest: "/dataset".
+/// The rest, "/dataset", unless the brackets hold more than a slice can.
 std::string without_slice(std::string_view dataset);
 
 /// "a.h5:/group/images" for "folder/a.h5:/group/images".

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "io/format_list.hpp"
 #include "io/formats/imaris_array.hpp"
@@ -30,8 +31,27 @@ bool default_is_meant(const Hdf5Input& input, const std::vector<DatasetEntry>& d
          std::ranges::none_of(datasets, is_foreign);
 }
 
+/// Whether a job made it of what the file's name alone stood for, which should then stand for that again.
+bool is_result_of_whole(const Hdf5Input& input, const DatasetEntry& entry) {
+  if (!entry.could_be_meant || !entry.problem.empty()) return false;
+  const hid_t opened = H5Oopen(input.id(), entry.name.c_str(), H5P_DEFAULT);
+  if (opened < 0) return false;
+  const std::vector<std::string> inputs = provenance_of(Hdf5Id(opened)).inputs;
+  return !inputs.empty() && std::filesystem::path(without_slice(inputs[0])).filename() ==
+                                std::filesystem::path(input.path()).filename();
+}
+
 std::string only_dataset(const Hdf5Input& input, std::vector<std::string>& notes) {
   const auto datasets = list_datasets(input);
+  const auto is_source = [&](const DatasetEntry& entry) {
+    return entry.could_be_meant && !is_result_of_whole(input, entry);
+  };
+  if (std::ranges::count(datasets, true, &DatasetEntry::could_be_meant) > 1 &&
+      std::ranges::count_if(datasets, is_source) == 1) {
+    const std::string source = std::ranges::find_if(datasets, is_source)->name;
+    notes.push_back(fmt::format("reading {}, of which its other images were made", source));
+    return source;
+  }
   const auto found = std::ranges::find(datasets, true, &DatasetEntry::could_be_meant);
   if (found == datasets.end())
     throw Error("has no numeric dataset with an axis; it has " + list_in_line(datasets));

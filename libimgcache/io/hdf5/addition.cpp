@@ -5,6 +5,7 @@
 #include "core/interruption.hpp"
 #include "core/leftovers.hpp"
 #include "io/file/file_copy.hpp"
+#include "io/file/other_writers.hpp"
 #include "io/file/update_lock.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
@@ -72,7 +73,10 @@ class DraftedFile {
       : draft(target.name.file,
               open_hdf5_target(target.name.file, target.file, in_place ? O_RDWR : O_RDONLY)),
         before(FileState::of(draft.file()).value()) {
-    draft.run([&] { id = Hdf5Id(H5Fopen(draft.path().c_str(), H5F_ACC_RDWR, draft.access_properties())); });
+    draft.run([&] {
+      id = Hdf5Id(H5Fopen(draft.path().c_str(), H5F_ACC_RDWR, draft.access_properties()));
+      start_with_small_metadata_cache(id);
+    });
   }
 
   /// The dataset that is in the way, if any. Throws if that must stay. Needs the lock.
@@ -137,10 +141,14 @@ class Addition {
     try {
       group = make_parent_groups(file_.id, target.name.dataset);
       old = file_.replaced_by(target, group, datasets_[i].minds_readers);
-      if (old.is_valid() && !target.replaces && target.named && !target.options.force)
-        throw Error(target.name.dataset + " was added by another job meanwhile, and is not replaced");
+      if (old.is_valid() && !target.replaces && target.named && !target.options.force) {
+        const std::string& ours = datasets_[i].provenance.fingerprint;
+        const bool is_same = !ours.empty() && provenance_of(old).fingerprint == ours;
+        throw Hdf5Error(target.name.dataset + " was added by another job meanwhile, and is not replaced",
+                        is_same ? file_is_locked() : std::error_code());
+      }
     } catch (const Error& error) {
-      refusals_[i] = std::make_exception_ptr(FileError(path_, error.what()));
+      refusals_[i] = std::make_exception_ptr(FileError(path_, error.what(), Hdf5Error::code_of(error)));
       return;
     }
     if (old.is_valid()) {
@@ -197,9 +205,12 @@ class Addition {
 
   /// Other programs know nothing of our lock.
   void refuse_changed_file() const {
-    if (FileState::of(target_.file) == file_.before) return;
+    std::error_code unresolved;
+    const bool is_open = !open_for_writing({std::filesystem::canonical(target_.file, unresolved)}).empty();
+    if (!is_open && FileState::of(target_.file) == file_.before) return;
     throw FileError(path_,
-                    "was changed by another program meanwhile, so " +
+                    (is_open ? "is open for writing in another program, so "
+                             : "was changed by another program meanwhile, so ") +
                         (datasets_.size() > 1 ? "nothing was" : target_.name.dataset + " was not") + " added",
                     file_is_locked());
   }

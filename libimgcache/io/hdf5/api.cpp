@@ -189,6 +189,16 @@ Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& le
   return Hdf5Id(H5Dcreate_anon(group, type, make_space(lengths), creation, H5P_DEFAULT));
 }
 
+void start_with_small_metadata_cache(hid_t file) {
+  constexpr std::size_t small = std::size_t{192} << 10;
+  H5AC_cache_config_t config{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  checked(H5Fget_mdc_config(file, &config));
+  if (config.min_size <= small || config.min_size == config.max_size) return;  // set by another reader
+  config.set_initial_size = true;
+  config.initial_size = config.min_size = small;
+  checked(H5Fset_mdc_config(file, &config));
+}
+
 void limit_metadata_cache(hid_t file, std::int64_t bytes) {
   constexpr std::int64_t most_allowed = std::int64_t{128} << 20;
   H5AC_cache_config_t config{.version = H5AC__CURR_CACHE_CONFIG_VERSION};

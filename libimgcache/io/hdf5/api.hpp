@@ -118,5 +118,7 @@ Hdf5Id create_contiguous(hid_t group, hid_t type, const std::vector<hsize_t>& le
 
 /// Fixes the size of a file's metadata cache. Left alone, it grows to take hundreds of megabytes.
 void limit_metadata_cache(hid_t file, std::int64_t bytes);
+/// It still grows where that pays, but not for thousands of objects that are each used once.
+void start_with_small_metadata_cache(hid_t file);
 
 }  // namespace imgcache::detail

@@ -79,6 +79,7 @@ void Hdf5Input::open() {
     if (opened < 0) throw Error(hdf5_failure());
   }
   id_ = Hdf5Id(opened);
+  start_with_small_metadata_cache(id_);
   checked(H5Pget_userblock(Hdf5Id(H5Fget_create_plist(id_)), &user_block_));
 }
 

@@ -158,7 +158,7 @@ def test_each_calls_a_function_for_each_dataset(cache, pixels):
         return images * 2, {"peak": np.asarray(images).max((1, 2))}
 
     def statuses(**keywords):
-        results = []
+        results: list[jobs.InputResult] = []
         with (
             pytest.warns(UserWarning, match="ValueError: no good"),
             pytest.raises(imgcache.Error, match="1 of 3"),

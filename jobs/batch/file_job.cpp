@@ -71,12 +71,11 @@ class WholeJob {
     std::string fingerprint;
     JobSummary summary = launch(kind_, options, [&](Run& run) {
       if (is_current_) return run.start();
-      if (!run.is_root() || !fingerprints_) {
-        job_.work(task_.names, run);
-        run.provenance() = task_.provenance(kind_.name, job_);
-        return;
-      }
-      fingerprint = work_with_fingerprint(run);
+      std::optional<Fingerprint> own;
+      if (run.is_root() && fingerprints_) own = begin_fingerprint(run);
+      job_.work(task_.names, run);
+      run.provenance() = task_.provenance(kind_.name, job_);
+      if (own) fingerprint = run.provenance().fingerprint = fingerprints_->complete(*own);
     });
     if (fingerprint.empty()) return summary;
     if (!task_.plain_outputs.empty()) fingerprints_->records()->record(task_.plain_outputs, fingerprint);
@@ -84,7 +83,7 @@ class WholeJob {
     return summary;
   }
 
-  std::string work_with_fingerprint(Run& run) {
+  Fingerprint begin_fingerprint(Run& run) {
     Fingerprint own = fingerprints_->begin(task_);
     if (own.input)
       run.set_images(
@@ -92,9 +91,7 @@ class WholeJob {
     run.set_dataset_taker([this](std::vector<detail::StagedDataset> datasets) {
       add_now(std::move(datasets), std::bind_front(&UpdateRecords::watcher, fingerprints_->records()));
     });
-    job_.work(task_.names, run);
-    run.provenance() = task_.provenance(kind_.name, job_);
-    return run.provenance().fingerprint = fingerprints_->complete(own);
+    return own;
   }
 
   const JobKind& kind_;

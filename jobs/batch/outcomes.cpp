@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/packing.hpp"
+#include "io/file/other_writers.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -17,7 +18,7 @@ void give_up(InputResult& result, const std::exception_ptr& failure, Log& log) {
     std::rethrow_exception(failure);
   } catch (const Error& error) {
     const auto* of_file = dynamic_cast<const FileError*>(&error);
-    const bool is_busy = of_file != nullptr && of_file->code() == std::errc::operation_would_block;
+    const bool is_busy = of_file != nullptr && of_file->code() == detail::file_is_locked();
     result.status = is_busy ? InputResult::Status::skipped : InputResult::Status::failed;
     (is_busy ? result.warnings.emplace_back() : result.error) = error.what();
     result.images = 0;
@@ -46,8 +47,8 @@ std::string about(const std::string& input, const std::string& text) {
 }
 
 std::exception_ptr being_written(const std::string& path) {
-  return std::make_exception_ptr(FileError(path, "is open for writing in another program",
-                                           std::make_error_code(std::errc::operation_would_block)));
+  return std::make_exception_ptr(
+      FileError(path, "is open for writing in another program", detail::file_is_locked()));
 }
 
 void Outcomes::expect(std::size_t task) {

@@ -13,6 +13,7 @@
 #include "io/file/descriptor.hpp"
 #include "io/file/file_name.hpp"
 #include "io/file/file_stamp.hpp"
+#include "tables/image_table.hpp"
 
 namespace imgcache::jobs {
 namespace {
@@ -103,8 +104,7 @@ JobIdentity::JobIdentity(const Settings& settings) {
     add_fact(given_options_, name, value);
     if (name == "--output") {
       // The checkpoint lies with the output, of which only STAR changes the search.
-      if (detail::lower_case_extension(detail::split_file_name(value).file) == ".star")
-        add_fact(options_, name, "*.star");
+      if (detail::table_extension(value) == ".star") add_fact(options_, name, "*.star");
     } else {
       add_fact(options_, name, detail::name_without_folder(value));
     }

@@ -41,9 +41,6 @@ class Hdf5Error : public Error {
   std::error_code code_;
 };
 
-/// The code of an error about a file that another program has open for writing.
-inline std::error_code file_is_locked() { return std::make_error_code(std::errc::operation_would_block); }
-
 /// Runs `work` under the lock, and adds the path to an error that lacks it.
 template <class Work>
 auto with_hdf5(const std::string& path, Work&& work) {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "io/file/file_stamp.hpp"
+#include "io/file/other_writers.hpp"
 #include "io/format_list.hpp"
 
 namespace imgcache::detail {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "io/file/file_name.hpp"
+#include "io/file/other_writers.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/driver.hpp"
 #include "io/signature.hpp"

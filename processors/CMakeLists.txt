@@ -6,6 +6,7 @@ add_library(imgcache_processors STATIC
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
+  gain/recognise_gain.cpp
   ops/fourier_factors.cpp ops/mean.cpp ops/moved_headers.cpp ops/optics.cpp ops/passband.cpp
   particles/noise.cpp particles/preprocessor.cpp
   peaks/search.cpp)
@@ -18,8 +19,10 @@ imgcache_kernels(imgcache_processors
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
   correlation/whole_image.cu
+  ctf/power_spectrum.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
+  gain/orient_gain.cu gain/patterns.cu
   ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/normalise.cu ops/pivots.cu ops/pixel_sums.cu ops/resample.cu
   ops/rings.cu ops/shift.cu ops/sums.cu ops/transform.cu
   particles/centred_images.cu particles/masked_images.cu

@@ -12,11 +12,15 @@
 #include <imgcache/processors/classify.hpp>
 #include <imgcache/processors/clip.hpp>
 #include <imgcache/processors/correlation.hpp>
+#include <imgcache/processors/drift.hpp>
+#include <imgcache/processors/estimate_ctf.hpp>
 #include <imgcache/processors/fft.hpp>
 #include <imgcache/processors/filter.hpp>
 #include <imgcache/processors/footprint.hpp>
+#include <imgcache/processors/gain.hpp>
 #include <imgcache/processors/mask.hpp>
 #include <imgcache/processors/mean.hpp>
+#include <imgcache/processors/motion.hpp>
 #include <imgcache/processors/normalise.hpp>
 #include <imgcache/processors/peaks.hpp>
 #include <imgcache/processors/resample.hpp>

@@ -7,8 +7,8 @@ add_library(imgcache_jobs STATIC
   outputs/outputs.cpp outputs/place.cpp outputs/pose_output.cpp outputs/result_tables.cpp
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
   ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
-  report/charts.cpp report/galleries.cpp report/html.cpp report/report.cpp report/result_statistics.cpp
-  report/shift_watch.cpp
+  report/charts.cpp report/galleries.cpp report/html.cpp report/page.cpp report/report.cpp
+  report/result_statistics.cpp report/shift_watch.cpp
   resume/checkpoint.cpp resume/job_identity.cpp resume/name_lock.cpp resume/saved_alignments.cpp
   resume/saved_iteration.cpp
   run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/quoting.cpp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "ctf/ring_model.hpp"
+
+namespace imgcache::detail {
+
+/// How well a spectrum's rings follow a CTF.
+struct RingEvidence {
+  /// In standard errors, of which no half of a ring gives more than a few: one bump is not a CTF.
+  double significance = 0;
+  double highest_frequency = 0;  ///< to which they follow it
+  double correlation = 0;        ///< up to there
+};
+
+/// Moves a CTF to the nearest best fit, by Gauss and Newton's method.
+class RingFit {
+ public:
+  /// `astigmatism` is the size that is expected of its terms, which decides where the rings do not.
+  RingFit(const RingProfile& profile, const CtfTerms& start, bool phase_shift, double astigmatism)
+      : model_(profile, start), ctf_(start), phase_shift_(phase_shift), astigmatism_(astigmatism) {}
+
+  /// Given the products of ctf(), judges it and takes a step. Returns whether that was worth taking.
+  bool improve(std::span<const RingProducts> products);
+
+  const CtfTerms& ctf() const { return ctf_; }
+  /// Before the last step.
+  const RingEvidence& evidence() const { return evidence_; }
+
+ private:
+  void judge(std::span<const RingProducts> products);
+  std::vector<double> trusted_envelope(std::span<const RingProducts> products) const;
+
+  RingModel model_;
+  CtfTerms ctf_;
+  bool phase_shift_;
+  double astigmatism_;
+  RingEvidence evidence_;
+};
+
+}  // namespace imgcache::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ctf/ring_products.hpp"
+
+namespace imgcache::detail {
+
+/// The distance between a CTF's rings at a frequency, for its mean defocus.
+double ring_period(const CtfTerms& ctf, double frequency);
+
+/// A spectrum as background + envelope * wave. Both are splines along the radius, too stiff to follow the
+/// rings of about the CTF that the model is made for. Rings that it explains badly, such as those of ice or
+/// of the specimen's own structure, lose their weight.
+class RingModel {
+ public:
+  /// A place among the knots of a quadratic B-spline.
+  struct Knots {
+    int first = 0;
+    double shares[3]{};
+  };
+
+  struct Ring : PolarRing {
+    int index = 0;  ///< in the profile
+    int reach = 0;  ///< the rings to either side that span half a period
+    Knots of_background;
+    Knots of_envelope;
+    double background = 0;
+    double envelope = 0;
+    double weight = 0;  ///< 1 over the variance of one frequency
+
+    double offset() const { return level - background; }
+    /// The sum over the ring of the spectrum less its background, times the wave.
+    double agreement(const RingProducts& sums) const { return offset() * sums.wave + sums.wave_excess; }
+    /// Likewise of what the model leaves, times a slope.
+    double pull(const RingProducts& sums, int term) const {
+      return offset() * sums.slope[term] + sums.slope_excess[term] - envelope * sums.slope_wave[term];
+    }
+  };
+
+  RingModel(const RingProfile& profile, const CtfTerms& ctf);
+
+  /// With no products, it fits the background alone.
+  void fit(std::span<const RingProducts> products = {});
+
+  /// From before the CTF's first maximum to where its rings are too close to be sampled. There may be none.
+  const std::vector<Ring>& rings() const { return rings_; }
+
+ private:
+  void solve(std::span<const RingProducts> products);
+  void weigh(std::span<const RingProducts> products);
+
+  std::vector<Ring> rings_;
+  double noise_;
+  int background_size_ = 0;
+  int envelope_size_ = 0;
+  bool weighed_ = false;
+};
+
+}  // namespace imgcache::detail

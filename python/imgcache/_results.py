@@ -10,7 +10,8 @@ from ._stack import Stack
 
 Rows = NDArray[np.void]
 
-STATUSES = np.array(["ok", "blank", "not_finite", "unreadable", "no_pose"])  # in the library's order
+# In the library's order.
+STATUSES = np.array(["ok", "blank", "not_finite", "unreadable", "no_pose", "no_match"])
 
 
 def read_rows(buffer: bytearray, names: str) -> dict[str, NDArray[Any]]:

@@ -15,6 +15,7 @@ enum class Status {
   not_finite,
   unreadable,  ///< its file is damaged. Processors cannot know that, and say `not_finite`.
   no_pose,     ///< only in a table, whose row for it has none
+  no_match,    ///< it shows nothing of what it was compared with
 };
 
 constexpr std::string_view to_string(Status status) {
@@ -22,7 +23,8 @@ constexpr std::string_view to_string(Status status) {
          : status == Status::blank      ? "blank"
          : status == Status::not_finite ? "not_finite"
          : status == Status::unreadable ? "unreadable"
-                                        : "no_pose";
+         : status == Status::no_pose    ? "no_pose"
+                                        : "no_match";
 }
 
 /// One particle's result: a row of a table of poses.

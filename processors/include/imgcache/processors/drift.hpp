@@ -28,17 +28,17 @@ struct Drift {
 };
 
 struct DriftOptions {
-  /// Drift is counted from it, and only it is compared with. By default, drift is counted from the first
-  /// usable frame, and the frames are compared with their own refined mean.
+  /// Drift is counted from this image. By default it is counted from the first frame that has a result.
   std::optional<Image> reference{};
-  std::optional<std::int64_t> max_shift{};  ///< on each axis; default: a third of the frame
-  /// Also measures a smooth local warp of 2D frames, on this many patches a side.
+  std::optional<std::int64_t> reference_frame{};  ///< or from the frame at this position
+  /// Also measures a smooth local warp of 2D frames, on this many patches a side: from 2 to 16.
   std::int64_t patches = 0;
   Progress progress{};
 };
 
-/// Measures the drift of each frame of a series of 2D or 3D images. A blank or non-finite frame has that
-/// status and no displacement.
+/// Measures the drift of each frame of a series of 2D or 3D images, against a mean that is built from them.
+/// A frame that is blank, not finite or matches nothing has that status, and a drift between its neighbours'.
+/// Throws InvalidArgument if that is so of the reference.
 std::vector<Drift> find_drift(Context& context, const Stack& frames, const DriftOptions& options = {});
 
 struct UndoDriftOptions {
@@ -46,8 +46,8 @@ struct UndoDriftOptions {
   bool crop = false;
 };
 
-/// Moves each frame back, without blurring it or wrapping it round. Values are clamped to the range of the
-/// frames' stored type, and rounded if that is an integer. A frame whose status is not ok stays where it is.
+/// Moves each frame back, without blurring it or wrapping it round. Frames that are stored as integers stay
+/// so, rounded and clamped. A frame that is not finite stays where it is.
 Stack undo_drift(Context& context, const Stack& frames, std::span<const Drift> drift,
                  const UndoDriftOptions& options = {});
 

@@ -1,7 +1,7 @@
 add_library(imgcache_core STATIC
   core/axes.cpp core/bytes.cpp core/collectives.cpp core/encoding.cpp core/forks.cpp core/header.cpp core/eman_ctf.cpp
   core/host_limits.cpp core/interruption.cpp core/leftovers.cpp core/moments.cpp core/number_type.cpp core/pages.cpp
-  core/pose.cpp core/printable.cpp core/shape.cpp core/periodic_check.cpp core/workers.cpp)
+  core/gathered_bytes.cpp core/pose.cpp core/printable.cpp core/shape.cpp core/periodic_check.cpp core/workers.cpp)
 target_include_directories(imgcache_core PUBLIC include)
 target_compile_features(imgcache_core PUBLIC cxx_std_20)
 imgcache_internal(imgcache_core)
@@ -25,14 +25,16 @@ add_subdirectory(tables)
 add_library(imgcache_cache STATIC
   device/card_support.cpp device/device.cpp device/host_backend.cpp device/page_lock.cpp device/queue.cpp
   device/simulator.cpp device/stream.cpp
-  cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/entry_guard.cpp
+  cache/acquisition.cpp cache/acquisition_copies.cpp cache/acquisition_room.cpp cache/cache.cpp cache/decoding.cpp
+  cache/entry_guard.cpp
   cache/ledger.cpp cache/ledger_text.cpp cache/memory.cpp cache/policies.cpp cache/prefetcher.cpp
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
   image/batches.cpp image/concatenate.cpp image/context.cpp image/copy.cpp image/epoch.cpp image/external.cpp
   image/fetch.cpp image/header_source.cpp
   image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)
-imgcache_kernels(imgcache_cache cache/inflation.cu cache/widen.cu image/arithmetic.cu image/select.cu image/statistics.cu)
+imgcache_kernels(imgcache_cache cache/eer_decoding.cu cache/inflation.cu cache/lzw_decoding.cu cache/widen.cu
+  image/arithmetic.cu image/select.cu image/statistics.cu)
 imgcache_internal(imgcache_cache)
 target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)

@@ -40,6 +40,10 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
       throw InvalidArgument("'" + text + "' is not float16 or float32");
     options.open.resident = parse_pixel_type(text).value();
   };
+  const auto set_upsampling = [&options](const std::string& text) {
+    if (text != "1" && text != "2" && text != "4") throw InvalidArgument("'" + text + "' is not 1, 2 or 4");
+    options.open.eer_upsampling = std::stoi(text);
+  };
   std::vector<Flag> flags;
   if (traits.reads) {
     flags = {toggle("--volume", "Take each input file as one 3D image, not as a stack of sections",
@@ -55,7 +59,12 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
                       {"--bytes", "signed|unsigned",
                        "How MRC files of mode 0 are read; default: as the header suggests", set_bytes}),
              toggle("--skip-bad", "Go on past damaged stacks and images, and mark their rows",
-                    options.open.skip_bad)};
+                    options.open.skip_bad),
+             {"--eer-grouping", "N", "The raw frames of an EER movie that are summed into each image",
+              set_integer(options.open.eer_grouping, 1, UINT16_MAX)},
+             offering("1 2 4", {"--eer-upsampling", "1|2|4",
+                                "Divide an EER camera's pixels so many times along each axis; default: 1",
+                                set_upsampling})};
   }
   if (traits.reads && traits.computes) {
     flags.push_back(offering(

@@ -150,19 +150,21 @@ void Acquisition::plan() {
     all_ = {all_.bytes + more.bytes + entry.charged, all_.slots + more.slots + int{entry.slot >= 0},
             all_.host_bytes + more.host_bytes};
   }
-  plan_inflations();
+  plan_decodings();
 }
 
 /// They take turns with one scratch, and only where that is far from making the request too large.
-void Acquisition::plan_inflations() {
+void Acquisition::plan_decodings() {
   std::int64_t scratch = 0;
   for (Job& job : jobs_) {
     const Entry& entry = *job.entry;
     if (!entry.source || std::ranges::count(job.moves, Move{Place::stored, Place::gpu}) == 0) continue;
-    job.inflation = Inflation::plan(store_.device().kind(), *entry.source, entry.source_first, entry.count);
-    if (job.inflation && all_.bytes + job.inflation->scratch_bytes() > store_.budget() / 4)
-      job.inflation.reset();
-    if (job.inflation) scratch = std::max(scratch, job.inflation->scratch_bytes());
+    job.decoding = Decoding::plan(store_.device().kind(), *entry.source, entry.source_first, entry.count);
+    if (!job.decoding) continue;
+    const std::int64_t budget = store_.budget();
+    const std::int64_t needed = job.decoding->scratch_bytes();
+    if (needed > std::max(budget / 4 - all_.bytes, (budget - all_.bytes) / 16)) job.decoding.reset();
+    if (job.decoding) scratch = std::max(scratch, needed);
   }
   new_.bytes += scratch;
   all_.bytes += scratch;

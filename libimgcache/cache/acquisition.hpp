@@ -2,7 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "cache/inflation.hpp"
+#include "cache/decoding.hpp"
 #include "cache/store.hpp"
 
 namespace imgcache::detail {
@@ -27,7 +27,7 @@ class Acquisition {
     /// Where the copy is that floats then replace, along with all others.
     std::optional<Place> widens;
     Copies widened;
-    std::optional<Inflation> inflation;  ///< of its move from the file to the device
+    std::shared_ptr<const Decoding> decoding;  ///< of its move from the file to the device
 
     bool makes(Place place) const { return present.has(place) && !entry->current.has(place); }
     bool idle() const { return present == entry->current && !pins && !widens; }
@@ -42,7 +42,7 @@ class Acquisition {
   enum class Turn { ready, again, give_up };
 
   // In acquisition.cpp, under the mutex: deciding, and locking.
-  void plan_inflations();
+  void plan_decodings();
   void check_requests() const;
   /// It may return without one.
   void wait_for_change(Store::Lock& lock);

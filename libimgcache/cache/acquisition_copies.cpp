@@ -121,8 +121,8 @@ void Acquisition::copy(Job& job, Move move) {
       queue_.clear(end(move.to).memory, entry.bytes());
     } else if (move.from == Place::stored) {
       std::byte* const to = copies(move.to).memory(move.to);
-      if (!job.inflation ||
-          !transfers.inflate_on_device(queue_, *entry.source, *job.inflation, to, entry.bytes()))
+      if (!job.decoding ||
+          !transfers.decode_on_device(queue_, *entry.source, *job.decoding, to, entry.bytes()))
         transfers.load_to_device(queue_, *entry.source, entry.source_first, entry.count, entry.image_bytes(),
                                  to);
     } else if (move == Move{Place::cpu, Place::gpu}) {

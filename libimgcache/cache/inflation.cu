@@ -1,9 +1,13 @@
+// Inflates images on the GPU with nvCOMP. That checks nothing, and damage can make it write anywhere, so it
+// only ever gets streams that have passed on the host.
+
 #include <dlfcn.h>
 
 #include <cstring>
 #include <imgcache/core/bytes.hpp>
+#include <optional>
 
-#include "cache/inflation.hpp"
+#include "cache/decoders.hpp"
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
@@ -42,8 +46,6 @@ constexpr std::int64_t zlib_tail = 4;
 /// The arrays that nvCOMP takes or fills, with a word for each stream.
 enum Table { sources, lengths, rooms, targets, made, statuses, table_count };
 constexpr std::int64_t temporary_room = 1_MiB;
-
-constexpr std::int64_t aligned(std::int64_t bytes) { return (bytes + 255) / 256 * 256; }
 
 struct FillTables {
   std::uint64_t* tables;
@@ -100,32 +102,36 @@ void place_pixels(const Executor& executor, const DeflatedStreams& streams, cons
                         bytes / size});
 }
 
-}  // namespace
+/// The scratch starts with a slot for each stream.
+class Inflation final : public Decoding {
+ public:
+  explicit Inflation(DeflatedStreams streams) : streams_(std::move(streams)) {}
 
-std::optional<Inflation> Inflation::plan(DeviceKind device, const Source& source, std::int64_t first,
-                                         std::int64_t count) {
-  // Each stream is inflated slowly, so the GPU wins only with many at once.
-  constexpr std::int64_t least_streams = 512;
-  auto streams = device == DeviceKind::cuda ? source.deflated(first, count) : std::nullopt;
-  if (!streams || streams->count < least_streams || !nvcomp()) return std::nullopt;
-  return Inflation(std::move(*streams));
-}
+  std::int64_t scratch_bytes() const override {
+    return items() * (item_bytes() + aligned(streams_.inflated_bytes)) + temporary_room +
+           bytes_of<std::uint64_t>(table_count * items());
+  }
 
-std::int64_t Inflation::slot_bytes() const { return aligned(bare_start + streams_.longest); }
+  std::int64_t items() const override { return streams_.count; }
+  std::int64_t item_bytes() const override { return aligned(bare_start + streams_.longest); }
 
-std::int64_t Inflation::scratch_bytes() const {
-  return slots() * (slot_bytes() + aligned(streams_.inflated_bytes)) + temporary_room +
-         bytes_of<std::uint64_t>(table_count * slots());
-}
+  void fill(std::byte* slot, std::int64_t first, std::int64_t count) const override {
+    for (std::int64_t number = first; number < first + count; ++number, slot += item_bytes()) {
+      const std::uint64_t length =
+          streams_.read(number, slot + bare_start - zlib_head) - zlib_head - zlib_tail;
+      std::memcpy(slot, &length, sizeof(length));
+    }
+  }
 
-void Inflation::fill_slot(std::int64_t number, std::byte* slot) const {
-  const std::uint64_t length = streams_.read(number, slot + bare_start - zlib_head) - zlib_head - zlib_tail;
-  std::memcpy(slot, &length, sizeof(length));
-}
+  bool run(const Executor& executor, std::byte* scratch, std::byte* to, std::int64_t bytes) const override;
+
+ private:
+  DeflatedStreams streams_;
+};
 
 bool Inflation::run(const Executor& executor, std::byte* scratch, std::byte* to, std::int64_t bytes) const {
-  const std::int64_t count = slots();
-  std::byte* const inflated = scratch + count * slot_bytes();
+  const std::int64_t count = items();
+  std::byte* const inflated = scratch + count * item_bytes();
   std::byte* const temporary = inflated + count * aligned(streams_.inflated_bytes);
   auto* const tables = reinterpret_cast<std::uint64_t*>(temporary + temporary_room);
   const auto table = [&](Table which) { return tables + which * count; };
@@ -134,7 +140,7 @@ bool Inflation::run(const Executor& executor, std::byte* scratch, std::byte* to,
 #endif
   for_each_block<1024, 1, char>(
       executor, 1, 1024, 0,
-      FillTables{tables, scratch, inflated, count, slot_bytes(), streams_.inflated_bytes});
+      FillTables{tables, scratch, inflated, count, item_bytes(), streams_.inflated_bytes});
   CUstream_st* const stream = executor.queue->native();
   const Nvcomp& library = nvcomp().value();
   std::size_t needed = 0;
@@ -149,6 +155,15 @@ bool Inflation::run(const Executor& executor, std::byte* scratch, std::byte* to,
                                             : place_pixels<std::uint32_t>;
   place(executor, streams_, inflated, to, bytes);
   return true;
+}
+
+}  // namespace
+
+std::unique_ptr<Decoding> decoding_of(DeflatedStreams streams, DeviceKind device) {
+  // Each stream is inflated slowly, so the GPU wins only with many at once.
+  constexpr std::int64_t least_streams = 512;
+  if (device != DeviceKind::cuda || streams.count < least_streams || !nvcomp()) return nullptr;
+  return std::make_unique<Inflation>(std::move(streams));
 }
 
 }  // namespace imgcache::detail

@@ -205,9 +205,10 @@ void Transfers::upload(Queue& queue, std::byte* to, const HostMemory& from) {
 
 void Transfers::read_source(const Source& source, std::int64_t first, std::int64_t count, std::int64_t stride,
                             const std::function<void(std::int64_t, std::int64_t, const Fill&)>& transfer) {
-  const bool divides = items_per_part(stride) == 1 && source.by_pixel() != nullptr;
-  const Source& items = divides ? *source.by_pixel() : source;
-  const std::int64_t per_image = divides ? stride / size_of(source.encoding().type) : 1;
+  const SourceItems small = source.by_item();
+  const bool divides = items_per_part(stride) == 1 && small.source != nullptr;
+  const Source& items = divides ? *small.source : source;
+  const std::int64_t per_image = divides ? stride / size_of(source.encoding().type) / small.pixels : 1;
   source.verify();
   transfer(count * per_image, stride / per_image, [&](std::byte* to, std::int64_t done, std::int64_t more) {
     items.read(first * per_image + done, more, to);
@@ -234,18 +235,16 @@ void Transfers::load_to_device(Queue& queue, const Source& source, std::int64_t 
   });
 }
 
-bool Transfers::inflate_on_device(Queue& queue, const Source& source, const Inflation& inflation,
-                                  std::byte* to, std::int64_t bytes) {
+bool Transfers::decode_on_device(Queue& queue, const Source& source, const Decoding& decoding, std::byte* to,
+                                 std::int64_t bytes) {
   const auto free = [&](void* memory) { retry_in_destructor([&] { queue.free(memory); }); };
   const std::unique_ptr<std::byte, decltype(free)> scratch(
-      static_cast<std::byte*>(queue.allocate(inflation.scratch_bytes())), free);
+      static_cast<std::byte*>(queue.allocate(decoding.scratch_bytes())), free);
   source.verify();
-  stage_up(queue, scratch.get(), inflation.slots(), inflation.slot_bytes(),
-           [&](std::byte* slots, std::int64_t first, std::int64_t count) {
-             for (std::int64_t i = 0; i < count; ++i)
-               inflation.fill_slot(first + i, slots + i * inflation.slot_bytes());
-           });
-  if (!inflation.run({&queue, workers_}, scratch.get(), to, bytes)) return false;
+  stage_up(queue, scratch.get(), decoding.items(), decoding.item_bytes(),
+           std::bind_front(&Decoding::fill, &decoding));
+  source.verify();
+  if (!decoding.run({&queue, workers_}, scratch.get(), to, bytes)) return false;
   bytes_read_ += bytes;
   return true;
 }

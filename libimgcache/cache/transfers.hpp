@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "cache/cost_model.hpp"
+#include "cache/decoding.hpp"
 #include "cache/entry.hpp"
-#include "cache/inflation.hpp"
 #include "core/workers.hpp"
 
 namespace imgcache::detail {
@@ -34,8 +34,8 @@ class Transfers {
   void load_to_device(Queue& queue, const Source& source, std::int64_t first, std::int64_t count,
                       std::int64_t stride, std::byte* to);
   /// False if it has to be left to load_to_device(). The caller has made room for the scratch.
-  bool inflate_on_device(Queue& queue, const Source& source, const Inflation& inflation, std::byte* to,
-                         std::int64_t bytes);
+  bool decode_on_device(Queue& queue, const Source& source, const Decoding& decoding, std::byte* to,
+                        std::int64_t bytes);
 
   // These wait for the memory's writer, and return when they are done.
   void download(HostMemory& to, const DeviceMemory& from);

@@ -17,6 +17,7 @@ add_library(imgcache_formats STATIC
   hdf5/addition.cpp hdf5/api.cpp hdf5/attributes.cpp hdf5/catalogue.cpp hdf5/chunk_finder.cpp hdf5/chunked_dataset.cpp
   hdf5/conventions.cpp hdf5/dataset_in_use.cpp hdf5/deflated_chunk.cpp hdf5/driver.cpp hdf5/filters.cpp hdf5/input.cpp
   hdf5/links.cpp hdf5/pixels.cpp hdf5/raw_files.cpp hdf5/target.cpp hdf5/virtual_dataset.cpp
+  eer/counting.cpp eer/movie.cpp formats/eer_reader.cpp
   tiff/array.cpp tiff/description.cpp tiff/heading.cpp tiff/input.cpp tiff/ome.cpp tiff/page.cpp
   formats/eman_conventions.cpp formats/eman_reader.cpp formats/eman_writer.cpp formats/hdf5_reader.cpp
   formats/hdf5_writer.cpp formats/imaris_array.cpp formats/mrc_layout.cpp formats/mrc_reader.cpp formats/mrc_writer.cpp

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "core/deflated_streams.hpp"
 #include "core/number_type.hpp"
 #include "io/file/input_file.hpp"
 #include "io/hdf5/addition.hpp"
@@ -19,6 +18,7 @@
 namespace imgcache::detail {
 
 class ImageList;
+struct CompressedImages;
 
 /// All of a reader's pixels, one after another in a file that lives as long as the reader.
 struct PlainPixels {
@@ -41,10 +41,14 @@ class Reader {
   virtual std::int64_t images_stored_together() const { return 1; }
   /// Nothing if they are stored in any other way.
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
-  /// The same images in type(), if they are stored so.
-  virtual std::optional<DeflatedStreams> deflated(std::int64_t /*first*/, std::int64_t /*count*/) const {
-    return std::nullopt;
+  /// The same images in type(), if they are stored so that a device can decode them. It reads nothing.
+  virtual std::shared_ptr<CompressedImages> compressed(std::int64_t /*first*/, std::int64_t /*count*/) const {
+    return nullptr;
   }
+  /// Whether read_rows() may be called, as a few rows cost no more than their share of an image.
+  virtual bool divides_into_rows() const { return false; }
+  /// As read(), for rows that are counted through all images.
+  virtual void read_rows(std::int64_t /*first*/, std::int64_t /*count*/, PixelPointer /*to*/) const {}
   virtual Header header(std::int64_t position) const = 0;
   /// At least those attributes of header() that pixel_size() and ctf() read.
   virtual Header optics(std::int64_t position) const { return header(position); }

@@ -17,11 +17,15 @@ namespace imgcache::detail {
 class Hdf5Input;
 class ListedStacks;
 
+/// Of a TIFF file.
+bool is_eer(const InputFile& file);
 bool is_hdf5(const InputFile& file);
 bool is_eman(const Hdf5Input& input);
 bool is_spider(const InputFile& file);
 bool is_tiff(const InputFile& file);
 
+std::unique_ptr<Reader> open_eer_reader(std::unique_ptr<InputFile> file, std::string_view slice,
+                                        const OpenOptions& options);
 std::unique_ptr<Reader> open_eman_reader(std::unique_ptr<Hdf5Input> input);
 /// `part` is as in FileName. Without a dataset, the file must have just one that could be meant.
 std::unique_ptr<Reader> open_hdf5_reader(std::unique_ptr<Hdf5Input> input, const std::string& part,

@@ -66,8 +66,13 @@ class CheckedReader final : public Reader {
     return parts_ > 1 ? 0 : format_->index(position);
   }
 
-  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
-    return format_->deflated(first * parts_, count * parts_);
+  std::shared_ptr<CompressedImages> compressed(std::int64_t first, std::int64_t count) const override {
+    return format_->compressed(first * parts_, count * parts_);
+  }
+
+  bool divides_into_rows() const override { return format_->divides_into_rows(); }
+  void read_rows(std::int64_t first, std::int64_t count, PixelPointer to) const override {
+    format_->read_rows(first, count, to);
   }
 
   std::optional<PlainPixels> plain_pixels() const override { return format_->plain_pixels(); }
@@ -146,7 +151,8 @@ std::unique_ptr<Reader> open_by_content(const FileName& name, const OpenOptions&
     // A broken file's count is unknown, so among others its rows would shift the numbers of all that follow.
     OpenOptions own = options;
     own.skip_bad = options.skip_bad && outer == nullptr;
-    return open_tiff_reader(std::move(file), slice, own);
+    const auto open = is_eer(*file) ? open_eer_reader : open_tiff_reader;
+    return open(std::move(file), slice, own);
   }
   if (is_spider(*file)) {
     refuse_array_options();

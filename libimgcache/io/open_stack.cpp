@@ -81,6 +81,18 @@ class PixelSource : public Source {
   PixelChecksum* checksum_;
 };
 
+class RowSource : public Source {
+ public:
+  explicit RowSource(const Reader& reader) : reader_(reader) {}
+
+  void read(std::int64_t first, std::int64_t count, std::byte* to) const override {
+    reader_.read_rows(first, count, {to, reader_.type()});
+  }
+
+ private:
+  const Reader& reader_;
+};
+
 /// A damaged image reads as NaN, which only floats hold.
 Encoding encoding_for(const Reader& reader, const OpenOptions& options) {
   if (options.resident != PixelType::float32 && options.resident != PixelType::float16)
@@ -102,6 +114,7 @@ class FileSource : public StackSource {
         is_list_(reader_->list() != nullptr) {
     if (const auto plain = reader_->plain_pixels(); plain && encoding == Encoding{plain->type.kept()})
       by_pixel_.emplace(*plain, checksum_.get());
+    if (!checksum_ && is_as_stored() && reader_->divides_into_rows()) by_row_.emplace(*reader_);
   }
 
   Encoding encoding() const override { return encoding_; }
@@ -112,13 +125,15 @@ class FileSource : public StackSource {
     if (watch_) watch_->look(first, count);
   }
 
-  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
-    return !checksum_ && encoding_ == Encoding{reader_->type()} ? reader_->deflated(first, count)
-                                                                : std::nullopt;
+  std::shared_ptr<CompressedImages> compressed(std::int64_t first, std::int64_t count) const override {
+    return !checksum_ && is_as_stored() ? reader_->compressed(first, count) : nullptr;
   }
 
   const Reader& reader() const { return *reader_; }
-  const Source* by_pixel() const override { return by_pixel_ ? &*by_pixel_ : nullptr; }
+  SourceItems by_item() const override {
+    if (by_pixel_) return {&*by_pixel_};
+    return by_row_ ? SourceItems{&*by_row_, reader_->info().shape.nx} : SourceItems();
+  }
 
   Header header(std::int64_t position) const override {
     verify();
@@ -144,6 +159,8 @@ class FileSource : public StackSource {
   }
 
  private:
+  bool is_as_stored() const { return encoding_ == Encoding{reader_->type()}; }
+
   void read_as(PixelType type, std::int64_t first, std::int64_t count, void* to) const {
     reader_->read(first, count, {static_cast<std::byte*>(to), type});
     const std::int64_t size = reader_->info().shape.size();
@@ -168,6 +185,7 @@ class FileSource : public StackSource {
   std::shared_ptr<PixelChecksum> checksum_;  ///< the same
   bool is_list_;
   std::optional<PixelSource> by_pixel_;
+  std::optional<RowSource> by_row_;
 };
 
 class Selection final : public Reader {

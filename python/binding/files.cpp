@@ -72,6 +72,10 @@ OpenOptions read_open_options(const nb::kwargs& keywords) {
   if (keywords.contains("axes") && !keywords["axes"].is_none()) read(keywords, "axes", options.axes);
   if (keywords.contains("resident") && !keywords["resident"].is_none())
     read_choice(keywords, "resident", {"float32", "float16"}, options.resident);
+  if (keywords.contains("eer_grouping") && !keywords["eer_grouping"].is_none())
+    read(keywords, "eer_grouping", options.eer_grouping);
+  if (keywords.contains("eer_upsampling") && !keywords["eer_upsampling"].is_none())
+    read(keywords, "eer_upsampling", options.eer_upsampling);
   if (keywords.contains("working_folder")) read(keywords, "working_folder", options.working_folder);
   return options;
 }

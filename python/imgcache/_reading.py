@@ -50,6 +50,8 @@ def info(
     skip_bad: bool = False,
     tiff_rows: TiffRows = None,
     axes: str | None = None,
+    eer_grouping: int | None = None,
+    eer_upsampling: int = 1,
 ) -> FileInfo:
     """Reads a file's header. The options are those of open_stack()."""
     file = _core.File(
@@ -60,6 +62,8 @@ def info(
         skip_bad=skip_bad,
         tiff_rows=tiff_rows,
         axes=axes,
+        eer_grouping=eer_grouping,
+        eer_upsampling=eer_upsampling,
     )
     format_name, pixel_type, count, lengths, pixel_size, notes, stack_axes = file.info()
     warn(file.skipped())
@@ -77,13 +81,15 @@ def open_stack(
     tiff_rows: TiffRows = None,
     axes: str | None = None,
     resident: Resident = None,
+    eer_grouping: int | None = None,
+    eer_upsampling: int = 1,
 ) -> Stack:
     """A read-only stack whose pixels are read when they are needed. What had to be assumed is a warning.
 
     Args:
-        path: MRC, EMAN HDF, HDF5 (also as "file.h5:/dataset"), SPIDER, TIFF, STAR, .cs or LST. A list acts as
-            one. The name of a dataset, or of a TIFF or MRC file, may end in a slice, as "cells.tif[::2, 1]".
-            A Table gives the image of each of its rows.
+        path: MRC, EMAN HDF, HDF5 (also as "file.h5:/dataset"), SPIDER, TIFF, EER, STAR, .cs or LST. A list
+            acts as one. The name of a dataset, or of a TIFF, EER or MRC file, may end in a slice, as
+            "cells.tif[::2, 1]". A Table gives the image of each of its rows.
         cache: Default: default_cache().
         volume: Takes the whole file as one 3D image.
         stack: Takes the sections of a file as 2D images, even if it looks like a volume.
@@ -94,6 +100,8 @@ def open_stack(
         axes: A letter for each axis of a dataset or TIFF file: x, y and z for an image's, and any other for
             the stack's, as in "yxn" or "tcyx". Default: as the file says.
         resident: With "float16", the cache keeps float32 pixels in half precision, each image scaled to fit.
+        eer_grouping: The raw frames of an EER movie that are summed into each image. Default: 1.
+        eer_upsampling: 1, 2 or 4: how many pixels along each axis an EER camera's pixel becomes.
     """
     cache = or_default(cache)
     options: dict[str, object] = {
@@ -104,6 +112,8 @@ def open_stack(
         "tiff_rows": tiff_rows,
         "axes": axes,
         "resident": resident,
+        "eer_grouping": eer_grouping,
+        "eer_upsampling": eer_upsampling,
     }
     if isinstance(path, Table):
         images = Stack._of(path._native.open(cache._native, **options), cache)

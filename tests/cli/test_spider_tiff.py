@@ -266,8 +266,8 @@ def test_tiff_files_that_are_refused(tifffile, write_tiff):
     write_tiff("shapes.tif", IMAGES[0, :9], append=True)
     refuse_cheaply("shapes.tif", "page 1", "50x9")
     write_tiff("codec.tif", IMAGES[0])
-    patch_tiff(tifffile, "codec.tif", Compression=65001)
-    refuse_cheaply("codec.tif", "compression 65001")
+    patch_tiff(tifffile, "codec.tif", Compression=64001)
+    refuse_cheaply("codec.tif", "compression 64001")
 
 
 def test_a_damaged_tiff_strip_is_named(tifffile, write_tiff):

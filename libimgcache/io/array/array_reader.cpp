@@ -42,9 +42,33 @@ class ArrayReader final : public Reader {
     return view_.is_all_in_order() ? source_->plain_pixels() : std::nullopt;
   }
 
-  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
+  std::shared_ptr<CompressedImages> compressed(std::int64_t first, std::int64_t count) const override {
+    if (!view_.is_all_in_order() && !view_.reverses_only_rows()) return nullptr;
     const std::int64_t size = info_.shape.size();
-    return view_.is_all_in_order() ? source_->deflated(first * size, count * size) : std::nullopt;
+    return source_->compressed(first * size, count * size, view_.reverses_only_rows());
+  }
+
+  bool divides_into_rows() const override {
+    if (!view_.is_all_in_order() && !view_.reverses_only_rows()) return false;
+    const Lengths lengths = source_->lengths();
+    if (lengths.size() < 2 || info_.shape != Shape{lengths.back(), lengths[lengths.size() - 2]}) return false;
+    // A block that two threads' rows meet in is decoded twice.
+    return !shares_blocks_ && block_[block_.size() - 2] * info_.shape.nx * size_of(type()) <= 64_KiB;
+  }
+
+  void read_rows(std::int64_t first, std::int64_t count, PixelPointer to) const override {
+    const std::int64_t nx = info_.shape.nx;
+    const std::int64_t ny = info_.shape.ny;
+    for (std::int64_t done = 0, run = 0; done < count; done += run) {
+      const std::int64_t y = (first + done) % ny;
+      run = std::min(ny - y, count - done);
+      ArrayPart part = view_.parts_of({(first + done) / ny, 1}, to)[0];
+      ArrayPart::Range& rows = part.ranges[part.ranges.size() - 2];
+      rows.start = rows.stride < 0 ? ny - y - run : y;
+      rows.count = run;
+      part.to = to + (rows.stride < 0 ? done + run - 1 : done) * nx;
+      source_->read(part);
+    }
   }
 
   std::optional<std::string> damage(std::int64_t position) const override {

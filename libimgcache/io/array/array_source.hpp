@@ -21,9 +21,10 @@ class ArraySource {
   virtual Lengths block() const { return {}; }
   virtual void read(const ArrayPart& part) const = 0;
 
-  // See Reader. Here, `first` and `count` are of pixels.
-  virtual std::optional<DeflatedStreams> deflated(std::int64_t /*first*/, std::int64_t /*count*/) const {
-    return std::nullopt;
+  // See Reader. Here, `first` and `count` are of pixels, and rows lie along the last axis but one.
+  virtual std::shared_ptr<CompressedImages> compressed(std::int64_t /*first*/, std::int64_t /*count*/,
+                                                       bool /*reversed_rows*/) const {
+    return nullptr;
   }
   virtual std::optional<PlainPixels> plain_pixels() const { return std::nullopt; }
   virtual std::optional<std::string> damage(const ArrayPart& /*part*/) const { return std::nullopt; }

@@ -34,8 +34,12 @@ ArrayView::ArrayView(const Lengths& lengths, const ArrayLabels& labels, std::str
   }
   find_strides();
   if (options.axes.empty()) note_channels(!slice.empty());
-  const auto all = parts_of({0, count_}, {nullptr, PixelType::uint8});
-  all_in_order_ = all[0].counts() == lengths && all[0].is_dense();
+  ArrayPart all = parts_of({0, count_}, {nullptr, PixelType::uint8})[0];
+  if (all.counts() != lengths) return;
+  all_in_order_ = all.is_dense();
+  if (all_in_order_ || lengths.size() < 2) return;
+  all.ranges[lengths.size() - 2].stride *= -1;
+  reverses_only_rows_ = all.is_dense();
 }
 
 ArrayView::Dimension* ArrayView::find(char letter) {

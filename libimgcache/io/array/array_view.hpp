@@ -32,6 +32,8 @@ class ArrayView {
   const std::array<std::optional<double>, 3>& pixel_size() const { return pixel_size_; }
   /// Whether the images lie in the array whole, in their order and with nothing between them.
   bool is_all_in_order() const { return all_in_order_; }
+  /// Whether they would, if the array's last axis but one were reversed.
+  bool reverses_only_rows() const { return reverses_only_rows_; }
 
   /// What to read, so that these images lie one after another at `to`.
   boost::container::small_vector<ArrayPart, 1> parts_of(ImageRun images, PixelPointer to) const;
@@ -61,6 +63,7 @@ class ArrayView {
   std::array<std::optional<double>, 3> pixel_size_;
   std::vector<std::string> notes_;
   bool all_in_order_ = false;
+  bool reverses_only_rows_ = false;
 };
 
 }  // namespace imgcache::detail

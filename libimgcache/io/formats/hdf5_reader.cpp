@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/compressed_images.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/imaris_array.hpp"
 #include "io/hdf5/attributes.hpp"
@@ -96,8 +97,11 @@ class Hdf5Array final : public ArraySource {
     });
   }
 
-  std::optional<DeflatedStreams> deflated(std::int64_t first, std::int64_t count) const override {
-    return pixels_.chunked() != nullptr ? pixels_.chunked()->streams(first, count) : std::nullopt;
+  std::shared_ptr<CompressedImages> compressed(std::int64_t first, std::int64_t count,
+                                               bool reversed_rows) const override {
+    if (pixels_.chunked() == nullptr || reversed_rows) return nullptr;
+    auto streams = pixels_.chunked()->streams(first, count);
+    return streams ? std::make_shared<CompressedImages>(CompressedImages{std::move(*streams)}) : nullptr;
   }
 
   std::optional<PlainPixels> plain_pixels() const override {

@@ -97,7 +97,10 @@ std::unique_ptr<Reader> open_tiff_reader(std::unique_ptr<InputFile> file, std::s
     array->arrange(description);
     add_page_axes(description, page);
     add_pixel_size(description, first);
-    info.tiff_rows = options.tiff_rows.value_or(usual_rows(text, first.text(TIFFTAG_SOFTWARE)));
+    // An EER camera's gain lies as its movies do.
+    const bool is_gain = lower_case_extension(path) == ".gain";
+    info.tiff_rows =
+        options.tiff_rows.value_or(is_gain ? TiffRows::top : usual_rows(text, first.text(TIFFTAG_SOFTWARE)));
     info.notes = description.notes;
     note_display_tags(first, info.notes);
     if (array->is_packed())

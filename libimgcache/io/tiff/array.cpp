@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_set>
 
 #include "io/signature.hpp"
 #include "io/skipping.hpp"
@@ -36,27 +35,14 @@ bool holds_packed_pixels(const TiffInput& input) {
 TiffArray::TiffArray(std::unique_ptr<InputFile> file, bool skip_bad)
     : file_(std::move(file)), skip_bad_(skip_bad) {
   try {
-    find_pages();
+    for_each_tiff_page(*file_, [&](const TiffInput& input) {
+      if ((input.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) add_page(input);
+    });
   } catch (const FileError& error) {
     if (!skip_bad || pages_.empty() || !is_damage(error)) throw;
     break_ = fmt::format("{}, so no later page can be found", error.what());
   }
   if (pages_.empty()) throw FileError(file_->path(), "holds no images but thumbnails");
-}
-
-/// One libtiff handle refuses to pass 2^20 pages, so a new one takes over now and then. Each sees only the
-/// loops within its own part.
-void TiffArray::find_pages() {
-  constexpr std::int64_t pages_per_handle = 1 << 12;
-  std::optional<TiffInput> input(std::in_place, *file_);
-  std::unordered_set<std::uint64_t> seen;
-  do {
-    const std::uint64_t offset = TIFFCurrentDirOffset(input->get());
-    if (!seen.insert(offset).second) throw FileError(file_->path(), "its TIFF pages form a loop");
-    if (std::ssize(seen) % pages_per_handle == 0) input.emplace(*file_, offset);
-    const bool is_thumbnail = (input->field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
-    if (!is_thumbnail) add_page(*input);
-  } while (input->next_page());
 }
 
 void TiffArray::add_page(const TiffInput& input) {

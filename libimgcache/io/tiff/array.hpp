@@ -38,7 +38,6 @@ class TiffArray final : public ArraySource {
     NumberType type;      ///< of those
   };
 
-  void find_pages();
   void add_page(const TiffInput& input);
   void check_shape_of(const TiffPage& page, std::int64_t number) const;
   void find_unlisted_pages(std::int64_t count);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 #include <imgcache/core/bytes.hpp>
+#include <unordered_set>
 
 #include "io/file/parser_observer.hpp"
 
@@ -40,6 +41,42 @@ bool TiffInput::next_page() {
   if (TIFFReadDirectory(get()) != 0 && !read_past_end_) return true;
   if (message_.empty()) message_ = "the pages form a loop";
   fail("a page's directory");
+}
+
+template <class T>
+std::span<const T> TiffInput::private_values(std::uint32_t tag, TIFFDataType type) const {
+  const TIFFField* field = TIFFFindField(get(), tag, type);
+  if (field == nullptr || TIFFFieldPassCount(field) == 0 || TIFFFieldReadCount(field) != TIFF_VARIABLE2)
+    return {};
+  std::uint32_t count = 0;
+  const T* values = nullptr;
+  if (TIFFGetField(get(), tag, &count, &values) == 0 || values == nullptr) return {};
+  return {values, count};
+}
+
+std::optional<std::uint32_t> TiffInput::private_number(std::uint32_t tag) const {
+  if (const auto values = private_values<std::uint16_t>(tag, TIFF_SHORT); !values.empty()) return values[0];
+  if (const auto values = private_values<std::uint32_t>(tag, TIFF_LONG); !values.empty()) return values[0];
+  if (const auto values = private_values<std::uint8_t>(tag, TIFF_BYTE); !values.empty()) return values[0];
+  return std::nullopt;
+}
+
+std::string_view TiffInput::private_text(std::uint32_t tag) const {
+  for (const TIFFDataType type : {TIFF_UNDEFINED, TIFF_ASCII, TIFF_BYTE}) {
+    if (const auto text = private_values<char>(tag, type); !text.empty()) return {text.data(), text.size()};
+  }
+  return "";
+}
+
+std::optional<std::vector<TiffStrip>> TiffInput::strips() const {
+  std::vector<TiffStrip> all;
+  for (std::uint32_t strip = 0, count = TIFFNumberOfStrips(get()); strip < count; ++strip) {
+    const std::uint64_t offset = TIFFGetStrileOffset(get(), strip);
+    const std::uint64_t bytes = TIFFGetStrileByteCount(get(), strip);
+    if (offset == 0 || offset > size_ || bytes > size_ - offset) return std::nullopt;
+    all.push_back({static_cast<std::int64_t>(offset), static_cast<std::int64_t>(bytes)});
+  }
+  return all;
 }
 
 void TiffInput::fail(const std::string& what) const {
@@ -81,6 +118,20 @@ int TiffInput::keep_message(TIFF* /*tiff*/, void* handle, const char* /*module*/
   std::ranges::replace(text, '\n', ' ');
   static_cast<TiffInput*>(handle)->message_ = text.data();
   return 1;  // or else the handler of the whole process would print it
+}
+
+/// One libtiff handle refuses to pass 2^20 pages, so a new one takes over now and then. Each sees only the
+/// loops within its own part.
+void for_each_tiff_page(const InputFile& file, const std::function<void(const TiffInput&)>& visit) {
+  constexpr std::int64_t pages_per_handle = 1 << 12;
+  std::optional<TiffInput> input(std::in_place, file);
+  std::unordered_set<std::uint64_t> seen;
+  do {
+    const std::uint64_t offset = TIFFCurrentDirOffset(input->get());
+    if (!seen.insert(offset).second) throw FileError(file.path(), "its TIFF pages form a loop");
+    if (std::ssize(seen) % pages_per_handle == 0) input.emplace(file, offset);
+    visit(*input);
+  } while (input->next_page());
 }
 
 }  // namespace imgcache::detail

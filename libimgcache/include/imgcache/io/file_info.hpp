@@ -48,6 +48,11 @@ struct OpenOptions {
   /// With float16, the cache keeps float32 pixels in half precision, each image scaled so that none
   /// overflows.
   PixelType resident = PixelType::float32;
+  /// The raw frames of an EER movie that are summed into each image; any left over at the end are dropped. 0
+  /// means 1, unless a job chooses.
+  std::int64_t eer_grouping = 0;
+  /// 1, 2 or 4: how many pixels along each axis an EER camera's pixel becomes.
+  int eer_upsampling = 1;
 };
 
 struct WriteOptions {
@@ -65,7 +70,7 @@ struct WriteOptions {
 
 /// What a file's header says; `shape` is that of one image.
 struct FileInfo {
-  std::string format;      ///< "eman-hdf", "hdf5", "mrc", "spider", "tiff", "star", "cs" or "lst"
+  std::string format;      ///< "eman-hdf", "hdf5", "mrc", "spider", "tiff", "eer", "star", "cs" or "lst"
   std::string pixel_type;  ///< as stored, such as "float32" or "uint16"; "mixed" in some lists
   std::int64_t count = 0;
   Shape shape;

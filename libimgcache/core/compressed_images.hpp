@@ -34,6 +34,7 @@ struct StoredRows {
 
   int width = 0;   ///< in pixels
   int height = 0;  ///< of a page
+  int strip_height = 0;
   int pixel_bytes = 1;
   Packing packing = Packing::none;  ///< of two pixels in a byte
   bool swapped = false;             ///< not in this machine's byte order

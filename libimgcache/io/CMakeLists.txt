@@ -18,7 +18,7 @@ add_library(imgcache_formats STATIC
   hdf5/conventions.cpp hdf5/dataset_in_use.cpp hdf5/deflated_chunk.cpp hdf5/driver.cpp hdf5/filters.cpp hdf5/input.cpp
   hdf5/links.cpp hdf5/pixels.cpp hdf5/raw_files.cpp hdf5/target.cpp hdf5/virtual_dataset.cpp
   eer/counting.cpp eer/movie.cpp formats/eer_reader.cpp
-  tiff/array.cpp tiff/description.cpp tiff/heading.cpp tiff/input.cpp tiff/ome.cpp tiff/page.cpp
+  tiff/array.cpp tiff/description.cpp tiff/heading.cpp tiff/input.cpp tiff/lzw_index.cpp tiff/ome.cpp tiff/page.cpp
   formats/eman_conventions.cpp formats/eman_reader.cpp formats/eman_writer.cpp formats/hdf5_reader.cpp
   formats/hdf5_writer.cpp formats/imaris_array.cpp formats/mrc_layout.cpp formats/mrc_reader.cpp formats/mrc_writer.cpp
   formats/spider_reader.cpp formats/spider_writer.cpp formats/tiff_reader.cpp formats/tiff_writer.cpp

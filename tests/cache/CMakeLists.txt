@@ -3,3 +3,6 @@ imgcache_test(cache_test
           failure_test.cpp image_test.cpp narrow_test.cpp policy_test.cpp seams_test.cpp simulator_test.cpp stack_test.cpp
           stream_test.cpp tiers_test.cpp unseen_writes_test.cpp view_test.cpp waiting_test.cpp
   LIBRARIES imgcache::imgcache)
+
+find_package(TIFF REQUIRED)
+imgcache_test(decoding_test SOURCES decoding_test.cpp LIBRARIES imgcache::imgcache TIFF::TIFF)

@@ -53,7 +53,12 @@ def test_counts_electrons(device, code, layout, upsampling):
 def test_describes_a_movie():
     write_eer("a.eer", SHAPE, movie(7), pixel_size=0.93, with_sum=True)
     found = info("a.eer")
-    assert [found[key] for key in ("format", "pixel_type", "count", "pixel_size")] == ["eer", "uint8", 7, 0.93]
+    assert [found[key] for key in ("format", "pixel_type", "count", "pixel_size")] == [
+        "eer",
+        "uint8",
+        7,
+        0.93,
+    ]
     result = run("info a.eer --eer-grouping 5 --eer-upsampling 2")
     assert all(words in result.stdout for words in ("248", "180", "0.465"))
     assert "the last 2 of its 7 frames" in result.stderr

@@ -103,6 +103,12 @@ def cryosparc(pose: str, angles: int) -> bytes:
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + b"".join(rows)
 
 
+def lzw(*codes: int) -> bytes:
+    """Few enough that each has nine bits."""
+    bits = "".join(f"{code:09b}" for code in (256, *codes, 257))
+    return int(bits + "0" * (-len(bits) % 8), 2).to_bytes(-(-len(bits) // 8), "big")
+
+
 def as_saved(*texts: str) -> Iterator[bytes]:
     for text in texts:
         yield text.encode()
@@ -127,6 +133,13 @@ def seeds() -> dict[str, list[bytes]]:
         ],
         "lst": [*as_saved(LST, OLD_LST, PYTHON_LST), *(f"{LST}0\t{name}\n".encode() for name in BAD_STACKS)],
         "cs": [cryosparc("alignments2D", 1), cryosparc("alignments3D", 3)],
+        # Their first bytes choose the layout: see decoders.cpp.
+        "eer": [bytes([layout, 6, 10, 0, 0]) + bytes(length) for layout in range(6) for length in (12, 900)],
+        "lzw": [
+            bytes([layout, 0, 0]) + lzw(*[1, 2, 258, 260, 3, 259, 256] * runs)
+            for layout in range(12)
+            for runs in (1, 9)
+        ],
         "slice": [b"::2, 0, ..., -3:", b"4:0:-1, :, 1:None:3,", b"-1"],
         "tiff_description": [
             b"ImageJ=1.53\nimages=6\nchannels=2\nframes=3\nunit=\\u00B5m\nspacing=2.5\n",

@@ -53,7 +53,7 @@ class ArrayReader final : public Reader {
     const Lengths lengths = source_->lengths();
     if (lengths.size() < 2 || info_.shape != Shape{lengths.back(), lengths[lengths.size() - 2]}) return false;
     // A block that two threads' rows meet in is decoded twice.
-    return !shares_blocks_ && block_[block_.size() - 2] * info_.shape.nx * size_of(type()) <= 64_KiB;
+    return !shares_blocks_ && block_[block_.size() - 2] * info_.shape.nx * size_of(type()) <= 32_KiB;
   }
 
   void read_rows(std::int64_t first, std::int64_t count, PixelPointer to) const override {

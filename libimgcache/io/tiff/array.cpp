@@ -59,6 +59,7 @@ void TiffArray::add_page(const TiffInput& input) {
   check_shape_of(page, listed_pages());
   if (pixel_type != pixel_type_) pixel_type_ = "mixed";
   if (page.type().kept() != type_) type_ = PixelType::float32;
+  lzw_.add(input, page);
   pages_.push_back({TIFFCurrentDirOffset(input.get()), page.offset().value_or(0), page.type()});
   pages_.back().type.swapped = page.type().bytes > 1 && TIFFIsByteSwapped(input.get()) != 0;
 }
@@ -141,6 +142,18 @@ void TiffArray::read(const ArrayPart& part) const {
   for_each_block(part, page, [&](const Lengths& corner, const ArrayPart& within) {
     read_page(page_at(corner), within.after(outer_.size()));
   });
+}
+
+std::shared_ptr<CompressedImages> TiffArray::compressed(std::int64_t first, std::int64_t count,
+                                                        bool reversed_rows) const {
+  const std::int64_t size = shape_.size();
+  if (!lzw_.is_complete() || type_ == PixelType::float32 || break_ || first % size != 0 || count % size != 0)
+    return nullptr;
+  LzwPages found{GatheredBytes(std::bind_front(&InputFile::read_at, file_.get())), lzw_.rows(),
+                 reversed_rows};
+  for (std::int64_t place = first / size; place < (first + count) / size; ++place)
+    lzw_.gather(order_.empty() ? place : order_[place], found);
+  return std::make_shared<CompressedImages>(CompressedImages{std::move(found)});
 }
 
 void TiffArray::read_page(std::int64_t number, const ArrayPart& part) const {

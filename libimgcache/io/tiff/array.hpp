@@ -4,6 +4,7 @@
 
 #include "io/array/array_source.hpp"
 #include "io/tiff/description.hpp"
+#include "io/tiff/lzw_index.hpp"
 #include "io/tiff/page.hpp"
 
 namespace imgcache::detail {
@@ -29,6 +30,8 @@ class TiffArray final : public ArraySource {
   PixelType type() const override { return type_; }
   Lengths block() const override;
   void read(const ArrayPart& part) const override;
+  std::shared_ptr<CompressedImages> compressed(std::int64_t first, std::int64_t count,
+                                               bool reversed_rows) const override;
   std::optional<std::string> damage(const ArrayPart& part) const override;
 
  private:
@@ -48,6 +51,7 @@ class TiffArray final : public ArraySource {
   bool skip_bad_;
   bool packed_ = false;
   std::vector<Page> pages_;
+  LzwIndex lzw_;
   Shape shape_;
   Lengths page_lengths_;
   Lengths page_block_;

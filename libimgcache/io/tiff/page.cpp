@@ -118,6 +118,25 @@ void TiffPage::check_blocks() {
   if (is_plain) offset_ = static_cast<std::int64_t>(start);
 }
 
+std::optional<StoredRows> TiffPage::lzw_rows() const {
+  const auto field = [&](std::uint32_t tag) { return input_.field<std::uint16_t>(tag); };
+  if (field(TIFFTAG_COMPRESSION) != COMPRESSION_LZW || field(TIFFTAG_FILLORDER) != FILLORDER_MSB2LSB ||
+      tiled_ || samples_ != 1 || type_.bytes > 2 || block_.ny * row_bytes() > LzwStrip::most_decoded)
+    return std::nullopt;
+  const bool differences = field(TIFFTAG_PREDICTOR) == PREDICTOR_HORIZONTAL;
+  if (differences ? four_bits_ && !packed_ : field(TIFFTAG_PREDICTOR) != PREDICTOR_NONE) return std::nullopt;
+  using enum StoredRows::Packing;
+  return StoredRows{.width = static_cast<int>(shape_.nx),
+                    .height = static_cast<int>(shape_.ny),
+                    .strip_height = static_cast<int>(block_.ny),
+                    .pixel_bytes = type_.bytes,
+                    .packing = packed_      ? low_half_first
+                               : four_bits_ ? high_half_first
+                                            : none,
+                    .swapped = type_.bytes > 1 && TIFFIsByteSwapped(input_.get()) != 0,
+                    .differences = differences};
+}
+
 void TiffPage::read(const ArrayPart& part) const {
   const auto stored = std::make_unique_for_overwrite<std::byte[]>(block_.ny * row_bytes());
   const auto unpacked = std::make_unique_for_overwrite<std::byte[]>(four_bits_ ? block_.size() : 0);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <imgcache/core/shape.hpp>
 
+#include "core/compressed_images.hpp"
 #include "io/array/array_part.hpp"
 #include "io/tiff/input.hpp"
 
@@ -26,6 +27,8 @@ class TiffPage {
   bool has_four_bits() const { return four_bits_; }
   /// Where its pixels lie, if plainly and in one piece.
   std::optional<std::int64_t> offset() const { return offset_; }
+  /// Nothing unless it is in LZW strips that a device can decode.
+  std::optional<StoredRows> lzw_rows() const;
 
   void read(const ArrayPart& part) const;
 

@@ -4,7 +4,7 @@ add_library(imgcache_processors STATIC
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
-  ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_fit.cpp ctf/ring_model.cpp
+  ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_fit.cpp ctf/ring_model.cpp ctf/ring_profile.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   gain/recognise_gain.cpp

@@ -25,8 +25,9 @@ constexpr double most_searched_defocus = 1e6;
 constexpr double most_searched_astigmatism = 3000;
 constexpr double usual_astigmatism = 1000;
 
-/// The best of a search through noise reaches about 5.
+/// The best of a search through noise reaches about 5, and a little more if the phase is free.
 constexpr double least_ring_significance = 6.5;
+constexpr double least_with_phase_shift = 7.1;
 
 void check_ctf_options(const CtfOptions& options) {
   const auto require = [](bool holds, const char* rule) {
@@ -76,6 +77,12 @@ class Microscope {
   Ctf focused_;
   double pixel_size_;
 };
+
+/// A fit may leave the range a little, as the truth may lie on its edge.
+bool is_searched(const Ctf& ctf, const CtfOptions& options) {
+  const double mean = (ctf.defocus_u + ctf.defocus_v) / 2;
+  return mean > 0.85 * options.min_defocus && mean < 1.15 * options.max_defocus && ctf.defocus_v > mean / 4;
+}
 
 /// The defoci of one octave, and the grids that search them.
 struct Octave {
@@ -178,23 +185,24 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   if (moments.is_flat()) return {.ctf = {}, .status = Status::blank};
   const RingProfile profile = spectrum.measure(std::sqrt(moments.variance()));
 
-  const auto fit_from = [&](const CtfTerms& start) {
-    return RingFit(profile, start, options.phase_shift, microscope.term(usual_astigmatism));
+  const RingFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), pixel_size / 4.0,
+                                   pixel_size / 3.35};
+  const auto significance = [&](const RingFit& fit) {
+    return is_searched(microscope.ctf_of(fit.ctf()), options) ? fit.evidence().significance : 0;
   };
   std::vector<RingFit> fits;
   for (const CtfTerms& start : search_octaves(search, plan, profile, microscope, options.phase_shift))
-    fits.push_back(fit_from(start));
+    fits.emplace_back(profile, start, fit_options);
   if (fits.empty()) return {};
   refine_fits(comparer, fits, 3);
-  const auto best =
-      std::ranges::max_element(fits, {}, [](const RingFit& fit) { return fit.evidence().significance; });
-  fits = {fit_from(best->ctf())};
+  const auto best = std::ranges::max_element(fits, {}, significance);
+  fits = {RingFit(profile, best->ctf(), fit_options)};
   refine_fits(comparer, fits, 16);
 
+  if (!(significance(fits[0]) >= (options.phase_shift ? least_with_phase_shift : least_ring_significance)))
+    return {};
   const RingEvidence& evidence = fits[0].evidence();
-  const Ctf ctf = microscope.ctf_of(fits[0].ctf());
-  if (evidence.significance < least_ring_significance || !(ctf.defocus_u + ctf.defocus_v > 0)) return {};
-  return {ctf, evidence.correlation, pixel_size / evidence.highest_frequency};
+  return {microscope.ctf_of(fits[0].ctf()), evidence.correlation, pixel_size / evidence.highest_frequency};
 }
 
 }  // namespace

@@ -15,6 +15,16 @@ class NormalEquations {
   double& matrix(int row, int column) { return matrix_[row * size_ + column]; }
   double& right(int row) { return right_[row]; }
 
+  /// The problem with only the first unknowns.
+  NormalEquations leading(int unknowns) const {
+    NormalEquations part(unknowns);
+    for (int row = 0; row < unknowns; ++row) {
+      part.right_[row] = right_[row];
+      for (int column = 0; column <= row; ++column) part.matrix(row, column) = matrix_[row * size_ + column];
+    }
+    return part;
+  }
+
   /// By Cholesky's method, once. An unknown that nothing determines is 0.
   std::vector<double> solve() {
     std::vector<double> inverse(size_);  // of the factor's diagonal

@@ -112,16 +112,69 @@ struct LevelPolarRings {
       squares += bin.count * (bin.x * bin.x + bin.y * bin.y);
       ++at;
     }
-
-    for (int sector = 0, at = 0; sector < ctf_sectors; ++sector) {
-      if (ring[sector].count > 0)
-        powers[at++] = ring[sector].excess = ring[sector].excess * count / total - 1;
+    for (int sector = 0; sector < ctf_sectors; ++sector) {
+      if (ring[sector].count > 0) ring[sector].excess = ring[sector].excess * (count / total) - 1;
     }
-    float noise = 0;
-    for (int at = 0; at < filled; ++at)
-      noise += (powers[at] - power_at(at + 1)) * (powers[at] - power_at(at + 1)) * pair_count(at);
-    rings[site.flat] = {count, std::log(total / count), squares / count,
-                        filled >= ctf_sectors / 4 ? noise / static_cast<float>(filled) : 0};
+    rings[site.flat] = {count, std::log(total / count), squares / count};
+  }
+};
+
+/// Turns each bin back into a power, less what its sector has over a long stretch of the radius, as drift and
+/// edges cause. A little of that is left, because wide astigmatic rings look the same.
+struct EvenPolarSectors {
+  const PolarBin* bins;
+  const PolarRing* rings;
+  int ring_count;
+  PolarBin* evened;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    constexpr float left_alone = 0.1F;
+    PolarBin bin = bins[site.flat];
+    if (bin.count > 0) {
+      const int reach = std::min(site.y / 2, ring_count / 8) + 4;
+      float weights = 0, sum = 0;
+      for (int ring = std::max(site.y - reach, 0); ring < std::min(site.y + reach, ring_count); ++ring) {
+        const PolarBin near = bins[ring * ctf_sectors + site.x];
+        const float weight = near.count * static_cast<float>(reach - std::abs(ring - site.y));
+        weights += weight;
+        sum += weight * (1 + near.excess);
+      }
+      const float lasting = std::log(std::max(sum / weights, 1e-6F));
+      const float allowed = left_alone + std::sqrt(static_cast<float>(reach) / weights);
+      const float removed = lasting - std::min(std::max(lasting, -allowed), allowed);
+      bin.excess = std::max(1 + bin.excess, 1e-6F) * std::exp(rings[site.y].level - removed);
+    }
+    evened[site.flat] = bin;
+  }
+};
+
+/// From the differences between sectors. A few rings are taken together, as neighbouring frequencies of a
+/// stored spectrum, or of an image that is partly empty, are not independent.
+struct MeasurePolarNoise {
+  const PolarBin* bins;
+  int ring_count;
+  PolarRing* rings;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    constexpr int reach = 4;
+    float last_count = 0, last_mean = 0, squares = 0, pairs = 0;
+    for (int sector = 0; sector < ctf_sectors; ++sector) {
+      float count = 0, sum = 0;
+      for (int ring = std::max(site.x - reach, 0); ring < std::min(site.x + reach, ring_count); ++ring) {
+        const PolarBin bin = bins[ring * ctf_sectors + sector];
+        count += bin.count;
+        sum += bin.count * bin.excess;
+      }
+      if (count == 0) continue;
+      const float mean = sum / count;
+      if (last_count > 0) {
+        squares += (mean - last_mean) * (mean - last_mean) / (1 / count + 1 / last_count);
+        pairs += 1;
+      }
+      last_count = count;
+      last_mean = mean;
+    }
+    rings[site.x].noise = pairs > 0 ? squares / pairs : 0;
   }
 };
 
@@ -140,6 +193,7 @@ PolarSpectrum::PolarSpectrum(Step& step, const Piece& image, bool stored, double
       ring_width_(highest_frequency / rings_),
       image_(step, image, false),
       moments_(step, shape_, 1),
+      uneven_(step.scratch<PolarBin>(std::int64_t{rings_} * ctf_sectors)),
       bins_(step.scratch<PolarBin>(std::int64_t{rings_} * ctf_sectors)),
       profile_(step.scratch<PolarRing>(rings_)) {
   if (stored) return;
@@ -159,19 +213,14 @@ RingProfile PolarSpectrum::measure(double scale) const {
   }
   for_each(step_.executor(), {ctf_sectors, rings_}, 1,
            GatherPolarBins{transform_ ? spectrum_.get() : nullptr, pixels_, to_int3(shape_),
-                           static_cast<float>(1 / scale), static_cast<float>(ring_width_), bins_.get()});
+                           static_cast<float>(1 / scale), static_cast<float>(ring_width_), uneven_.get()});
+  for_each(step_.executor(), {rings_}, 1, LevelPolarRings{uneven_.get(), profile_.get()});
+  for_each(step_.executor(), {ctf_sectors, rings_}, 1,
+           EvenPolarSectors{uneven_.get(), profile_.get(), rings_, bins_.get()});
   for_each(step_.executor(), {rings_}, 1, LevelPolarRings{bins_.get(), profile_.get()});
-
-  RingProfile profile{step_.download(profile_.get(), rings_), ring_width_,
-                      std::max(ring_width_, 1 / static_cast<double>(shortest_side(shape_)))};
-  std::vector<float> noises;
-  for (const PolarRing& ring : profile.rings) {
-    if (ring.noise > 0) noises.push_back(ring.noise);
-  }
-  const auto median = noises.begin() + std::ssize(noises) / 2;
-  std::nth_element(noises.begin(), median, noises.end());
-  profile.noise = std::max(noises.empty() ? 0 : *median, 1e-6F);
-  return profile;
+  for_each(step_.executor(), {rings_}, 1, MeasurePolarNoise{bins_.get(), rings_, profile_.get()});
+  return ring_profile(step_.download(profile_.get(), rings_), ring_width_,
+                      1 / static_cast<double>(shortest_side(shape_)));
 }
 
 }  // namespace imgcache::detail

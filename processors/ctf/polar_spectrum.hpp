@@ -1,10 +1,10 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "common/operand.hpp"
 #include "common/turns.hpp"
+#include "ctf/ring_profile.hpp"
 #include "fft/plans.hpp"
 #include "image/image_moments.hpp"
 
@@ -26,21 +26,6 @@ struct alignas(16) PolarBin {
   float excess = 0;  ///< their power over the ring's, less 1
   float x = 0;       ///< their middle
   float y = 0;
-};
-
-struct PolarRing {
-  float count = 0;   ///< 0 if it has no power
-  float level = 0;   ///< the logarithm of its mean power
-  float square = 0;  ///< the mean of the squared frequency
-  float noise = 0;  ///< the variance of one frequency's excess, as the sectors show it; 0 if they are too few
-};
-
-/// A spectrum's rings. Level and excess add up to the logarithm of the power, as far as that is linear.
-struct RingProfile {
-  std::vector<PolarRing> rings;
-  double ring_width = 0;
-  double sampling = 0;  ///< the width of a ring or the distance between frequencies, whichever is more
-  double noise = 0;     ///< the rings' median
 };
 
 /// A step's power spectrum in rings and sectors, without its axes and with its spots clipped.
@@ -69,6 +54,7 @@ class PolarSpectrum {
   ImageMoments moments_;
   std::optional<ForwardFft> transform_;
   Step::Ref<Complex> spectrum_;
+  Step::Ref<PolarBin> uneven_;
   Step::Ref<PolarBin> bins_;
   Step::Ref<PolarRing> profile_;
   mutable const float* pixels_ = nullptr;

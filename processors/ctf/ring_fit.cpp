@@ -9,64 +9,100 @@ namespace imgcache::detail {
 namespace {
 
 // In standard errors.
-constexpr double most_of_half_ring = 3.5;
+constexpr double most_of_half_ring = 5;
 constexpr double least_of_half_ring = 0.7;  ///< on average, for the rings to follow the fit
+constexpr double cost_of_contradiction = 3;
+
+constexpr int fewest_half_rings = 4;
 
 // In radians of the wave, as a mean over the rings that count.
 constexpr double longest_step = 0.6;
 constexpr double shortest_step = 0.001;
 
-/// One crest or trough of the wave.
+/// One crest or trough of the wave. Its sums are weighted.
 struct HalfRing {
   long number = 0;
   std::size_t end = 0;  ///< in the model's rings
+  bool has_ice = false;
   double agreement = 0;
-  double waves = 0;
+  double waves = 1e-9;
+  double plain_waves = 0;  ///< as they would weigh with no misfit
+  double misfit = 0;
   double pull = 0;
-  double slopes = 0;
+  double slopes = 1e-9;
+  double significance = 0;
+
+  /// Whether the spectrum has something else here, and that is not small beside the fit's rings.
+  bool contradicts(double amplitude) const {
+    const bool has_more = plain_waves > 2 * waves && std::sqrt(misfit / waves) > 0.3 * amplitude;
+    return !has_ice && significance < (has_more ? 1.5 : -3);
+  }
 };
 
 std::vector<HalfRing> half_rings(const RingModel& model, const CtfTerms& ctf,
-                                 std::span<const RingProducts> products) {
+                                 std::span<const RingProducts> products, const RingFitOptions& options) {
   std::vector<HalfRing> halves;
   for (std::size_t end = 0; const RingModel::Ring& ring : model.rings()) {
     const long number =
         std::lround(4 * (((ctf.xx + ctf.yy) / 2 + ctf.quartic * ring.square) * ring.square + ctf.constant));
     if (halves.empty() || halves.back().number != number) halves.push_back({number});
     const RingProducts& sums = products[ring.index];
+    const double frequency = std::sqrt(ring.square);
     HalfRing& half = halves.back();
     half.end = ++end;
+    half.has_ice = half.has_ice || (frequency > options.ice_from && frequency < options.ice_to);
     half.agreement += ring.weight * ring.agreement(sums);
     half.waves += ring.weight * sums.wave_wave;
+    half.plain_waves += sums.wave_wave / ring.noise;
+    half.misfit += ring.weight * sums.wave_wave * ring.misfit;
     half.pull += ring.weight * ring.pull(sums, 0);
     half.slopes += ring.weight * sums.slope_slope[0][0];
+  }
+
+  const auto count = static_cast<int>(halves.size());
+  for (int at = 0; at < count; ++at) {
+    // A quarter period out of phase there should be only noise, so what is there shows how much it is.
+    const int first = std::max(at - 2, 0), end = std::min(at + 3, count);
+    double pulls = 0;
+    for (int i = first; i < end; ++i) pulls += halves[i].pull * halves[i].pull / halves[i].slopes;
+    HalfRing& half = halves[at];
+    // A misfit is not averaged away within a half ring, as noise is.
+    const double variance = half.waves * (std::max(pulls / (end - first) / 1.5, 1.0) + half.misfit);
+    half.significance =
+        std::clamp(half.agreement / std::sqrt(variance), -most_of_half_ring, most_of_half_ring);
   }
   return halves;
 }
 
-/// A quarter period out of phase there should be only noise, so what is there shows the true standard error.
-double significance_of(const std::vector<HalfRing>& halves, int at) {
-  const int first = std::max(at - 2, 0), end = std::min(at + 3, static_cast<int>(halves.size()));
-  double variance = 0;
-  for (int i = first; i < end; ++i) variance += halves[i].pull * halves[i].pull / (halves[i].slopes + 1e-9);
-  variance = std::max(variance / (end - first) / 1.5, 1.0);
-  return std::clamp(halves[at].agreement / std::sqrt(variance * halves[at].waves + 1e-9), -most_of_half_ring,
-                    most_of_half_ring);
+/// Of the best run from the first half ring on. Any other ripple, such as that of round objects, keeps step
+/// with some CTF for a while, so what contradicts the fit counts up to twice as far.
+double significance_of(const std::vector<HalfRing>& halves) {
+  double best = 0, sum = 0, agreement = 0, waves = 0;
+  for (std::size_t count = 1; count <= halves.size(); ++count) {
+    sum += halves[count - 1].significance;
+    agreement += halves[count - 1].agreement;
+    waves += halves[count - 1].waves;
+    const double root = std::sqrt(static_cast<double>(count));
+    if (count < fewest_half_rings || sum / root <= best) continue;
+    const auto contradictions =
+        std::ranges::count_if(std::span(halves).first(std::min(2 * count, halves.size())),
+                              [&](const HalfRing& half) { return half.contradicts(agreement / waves); });
+    best = std::max(best, (sum - cost_of_contradiction * static_cast<double>(contradictions)) / root);
+  }
+  return best;
 }
 
 }  // namespace
 
 void RingFit::judge(std::span<const RingProducts> products) {
-  const std::vector<HalfRing> halves = half_rings(model_, ctf_, products);
-  evidence_ = {};
+  const std::vector<HalfRing> halves = half_rings(model_, ctf_, products, options_);
+  evidence_ = {significance_of(halves)};
   std::size_t followed = 0;
-  double sum = 0, most_gained = 0;
-  for (int count = 1; count <= std::ssize(halves); ++count) {
-    sum += significance_of(halves, count - 1);
-    evidence_.significance = std::max(evidence_.significance, sum / std::sqrt(count));
-    if (sum - least_of_half_ring * count <= most_gained) continue;
-    most_gained = sum - least_of_half_ring * count;
-    followed = halves[count - 1].end;
+  for (double gained = 0, most = 0; const HalfRing& half : halves) {
+    gained += half.significance - least_of_half_ring;
+    if (gained <= most) continue;
+    most = gained;
+    followed = half.end;
   }
 
   double agreement = 0, waves = 0, squares = 0;
@@ -74,7 +110,8 @@ void RingFit::judge(std::span<const RingProducts> products) {
     const RingProducts& sums = products[ring.index];
     agreement += ring.weight * ring.agreement(sums);
     waves += ring.weight * sums.wave_wave;
-    squares += ring.weight * (ring.count * ring.offset() * ring.offset() + sums.excess_excess);
+    const double offset = ring.level - ring.background_alone;
+    squares += ring.weight * (ring.count * offset * offset + sums.excess_excess);
     evidence_.highest_frequency = std::sqrt(ring.square);
   }
   if (waves * squares > 0) evidence_.correlation = agreement / std::sqrt(waves * squares);
@@ -103,7 +140,7 @@ bool RingFit::improve(std::span<const RingProducts> products) {
   // The unknowns are the mean defocus, its terms in cos 2a and sin 2a, and the phase shift.
   constexpr int term_of[] = {0, 1, 2, 0};
   constexpr double radians = 2 * two_pi;  // of the wave, in a turn of the CTF
-  const int unknowns = phase_shift_ ? 4 : 3;
+  const int unknowns = options_.phase_shift ? 4 : 3;
   NormalEquations equations(unknowns);
   double precision = 0;  // of the wave's phase
   const std::vector<double> trusted = trusted_envelope(products);
@@ -124,8 +161,8 @@ bool RingFit::improve(std::span<const RingProducts> products) {
   if (!(precision > 0)) return false;
   const double astigmatism[] = {(ctf_.xx - ctf_.yy) / 2, ctf_.xy / 2};
   for (const int i : {1, 2}) {
-    equations.matrix(i, i) += 1 / (astigmatism_ * astigmatism_);
-    equations.right(i) -= astigmatism[i - 1] / (astigmatism_ * astigmatism_);
+    equations.matrix(i, i) += 1 / (options_.astigmatism * options_.astigmatism);
+    equations.right(i) -= astigmatism[i - 1] / (options_.astigmatism * options_.astigmatism);
   }
 
   const std::vector<double> step = NormalEquations(equations).solve();
@@ -137,7 +174,7 @@ bool RingFit::improve(std::span<const RingProducts> products) {
   ctf_.xx += static_cast<float>(share * (step[0] + step[1]));
   ctf_.yy += static_cast<float>(share * (step[0] - step[1]));
   ctf_.xy += static_cast<float>(share * 2 * step[2]);
-  if (phase_shift_) ctf_.constant += static_cast<float>(share * step[3]);
+  if (options_.phase_shift) ctf_.constant += static_cast<float>(share * step[3]);
   return true;
 }
 

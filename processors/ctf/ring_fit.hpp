@@ -12,12 +12,20 @@ struct RingEvidence {
   double correlation = 0;        ///< up to there
 };
 
+struct RingFitOptions {
+  bool phase_shift = false;
+  /// The size that is expected of its terms, which decides where the rings do not.
+  double astigmatism = 0;
+  /// The frequencies between which ice has rings of its own.
+  double ice_from = 0;
+  double ice_to = 0;
+};
+
 /// Moves a CTF to the nearest best fit, by Gauss and Newton's method.
 class RingFit {
  public:
-  /// `astigmatism` is the size that is expected of its terms, which decides where the rings do not.
-  RingFit(const RingProfile& profile, const CtfTerms& start, bool phase_shift, double astigmatism)
-      : model_(profile, start), ctf_(start), phase_shift_(phase_shift), astigmatism_(astigmatism) {}
+  RingFit(const RingProfile& profile, const CtfTerms& start, const RingFitOptions& options)
+      : model_(profile, start), ctf_(start), options_(options) {}
 
   /// Given the products of ctf(), judges it and takes a step. Returns whether that was worth taking.
   bool improve(std::span<const RingProducts> products);
@@ -32,8 +40,7 @@ class RingFit {
 
   RingModel model_;
   CtfTerms ctf_;
-  bool phase_shift_;
-  double astigmatism_;
+  RingFitOptions options_;
   RingEvidence evidence_;
 };
 

@@ -32,7 +32,7 @@ double ring_period(const CtfTerms& ctf, double frequency) {
          std::max(2 * frequency * std::abs(ctf.xx + ctf.yy + 4 * ctf.quartic * frequency * frequency), 1.0);
 }
 
-RingModel::RingModel(const RingProfile& profile, const CtfTerms& ctf) : noise_(profile.noise) {
+RingModel::RingModel(const RingProfile& profile, const CtfTerms& ctf) {
   const double radius = profile.ring_width * static_cast<double>(profile.rings.size());
   std::vector<double> places;
   double place = 0;
@@ -47,8 +47,9 @@ RingModel::RingModel(const RingProfile& profile, const CtfTerms& ctf) : noise_(p
     Ring& ring = rings_.emplace_back();
     static_cast<PolarRing&>(ring) = profile.rings[index];
     ring.index = index;
+    ring.log_frequency = std::log(ring.square) / 2;
     ring.reach = std::max(static_cast<int>(std::min(period, radius / 8) / 2 / profile.ring_width), 5);
-    ring.weight = 1 / noise_;
+    ring.weight = 1 / ring.noise;
     places.push_back(place);
   }
   if (rings_.size() < 8) {
@@ -76,31 +77,36 @@ void RingModel::fit(std::span<const RingProducts> products) {
 }
 
 void RingModel::solve(std::span<const RingProducts> products) {
-  NormalEquations equations(background_size_ + (products.empty() ? 0 : envelope_size_));
+  // The unknowns are the background's spline, its power, and the envelope's spline.
+  const int power = background_size_;
+  NormalEquations equations(power + 1 + (products.empty() ? 0 : envelope_size_));
   for (const Ring& ring : rings_) {
     const Knots& b = ring.of_background;
     const Knots& e = ring.of_envelope;
-    for (int i = 0; i < 3; ++i) {
-      const double weight = ring.weight * ring.count * b.shares[i];
-      equations.right(b.first + i) += weight * ring.level;
-      for (int j = 0; j <= i; ++j) equations.matrix(b.first + i, b.first + j) += weight * b.shares[j];
+    const int unknowns[] = {b.first, b.first + 1, b.first + 2, power};
+    const double terms[] = {b.shares[0], b.shares[1], b.shares[2], ring.log_frequency};
+    for (int i = 0; i < 4; ++i) {
+      const double weight = ring.weight * ring.count * terms[i];
+      equations.right(unknowns[i]) += weight * ring.level;
+      for (int j = 0; j <= i; ++j) equations.matrix(unknowns[i], unknowns[j]) += weight * terms[j];
     }
     if (products.empty()) continue;
     const RingProducts& sums = products[ring.index];
-    const int first = background_size_ + e.first;
+    const int first = power + 1 + e.first;
     for (int i = 0; i < 3; ++i) {
       const double weight = ring.weight * e.shares[i];
       equations.right(first + i) += weight * (double{ring.level} * sums.wave + sums.wave_excess);
-      for (int j = 0; j < 3; ++j)
-        equations.matrix(first + i, b.first + j) += weight * sums.wave * b.shares[j];
+      for (int j = 0; j < 4; ++j) equations.matrix(first + i, unknowns[j]) += weight * sums.wave * terms[j];
       for (int j = 0; j <= i; ++j)
         equations.matrix(first + i, first + j) += weight * sums.wave_wave * e.shares[j];
     }
   }
-  const std::vector<double> values = equations.solve();
+  const std::vector<double> alone = equations.leading(power + 1).solve();
+  const std::vector<double> values = products.empty() ? alone : equations.solve();
   for (Ring& ring : rings_) {
-    ring.background = spline_at(ring.of_background, values.data());
-    ring.envelope = products.empty() ? 0 : spline_at(ring.of_envelope, values.data() + background_size_);
+    ring.background_alone = spline_at(ring.of_background, alone.data()) + alone[power] * ring.log_frequency;
+    ring.background = spline_at(ring.of_background, values.data()) + values[power] * ring.log_frequency;
+    ring.envelope = products.empty() ? 0 : spline_at(ring.of_envelope, &values[power + 1]);
   }
 }
 
@@ -115,9 +121,11 @@ void RingModel::weigh(std::span<const RingProducts> products) {
   }
   for (int i = 0; i < count; ++i) {
     const int first = std::max(i - rings_[i].reach, 0), end = std::min(i + rings_[i].reach + 1, count);
+    Ring& ring = rings_[i];
     // The divisors leave nearly all rings of plain noise their full weight.
-    rings_[i].weight = 1 / std::max({noise_, (misfits[end] - misfits[first]) / (end - first) / 1.3,
-                                     (misfits[i + 1] - misfits[i]) / 5});
+    const double nearby = std::max<double>((misfits[end] - misfits[first]) / (end - first) / 1.3, ring.noise);
+    ring.misfit = (nearby - ring.noise) / ring.count;
+    ring.weight = 1 / std::max(nearby, (misfits[i + 1] - misfits[i]) / 5);
   }
 }
 

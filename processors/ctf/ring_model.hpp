@@ -11,8 +11,8 @@ namespace imgcache::detail {
 double ring_period(const CtfTerms& ctf, double frequency);
 
 /// A spectrum as background + envelope * wave. Both are splines along the radius, too stiff to follow the
-/// rings of about the CTF that the model is made for. Rings that it explains badly, such as those of ice or
-/// of the specimen's own structure, lose their weight.
+/// rings of about the CTF that the model is made for, and the background has a power law too. Rings that it
+/// explains badly, such as those of ice or of the specimen's own structure, lose their weight.
 class RingModel {
  public:
   /// A place among the knots of a quadratic B-spline.
@@ -26,14 +26,19 @@ class RingModel {
     int reach = 0;  ///< the rings to either side that span half a period
     Knots of_background;
     Knots of_envelope;
+    double log_frequency = 0;
     double background = 0;
+    double background_alone = 0;  ///< what it would be with no wave
     double envelope = 0;
+    double misfit = 0;  ///< the variance of the levels nearby about the model, beyond their noise
     double weight = 0;  ///< 1 over the variance of one frequency
 
     double offset() const { return level - background; }
-    /// The sum over the ring of the spectrum less its background, times the wave.
-    double agreement(const RingProducts& sums) const { return offset() * sums.wave + sums.wave_excess; }
-    /// Likewise of what the model leaves, times a slope.
+    /// The sum over the ring of the wave times what a background alone cannot explain.
+    double agreement(const RingProducts& sums) const {
+      return (level - background_alone) * sums.wave + sums.wave_excess;
+    }
+    /// The sum of a slope times what the whole model leaves.
     double pull(const RingProducts& sums, int term) const {
       return offset() * sums.slope[term] + sums.slope_excess[term] - envelope * sums.slope_wave[term];
     }
@@ -52,7 +57,6 @@ class RingModel {
   void weigh(std::span<const RingProducts> products);
 
   std::vector<Ring> rings_;
-  double noise_;
   int background_size_ = 0;
   int envelope_size_ = 0;
   bool weighed_ = false;

@@ -4,7 +4,7 @@ add_library(imgcache_processors STATIC
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
-  ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_fit.cpp ctf/ring_model.cpp ctf/ring_profile.cpp
+  ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   gain/recognise_gain.cpp
@@ -20,7 +20,7 @@ imgcache_kernels(imgcache_processors
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
   correlation/whole_image.cu
-  ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/ring_products.cu
+  ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   gain/orient_gain.cu gain/patterns.cu

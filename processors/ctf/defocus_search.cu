@@ -24,8 +24,22 @@ struct DefocusSearch::Best {
 
 namespace {
 
+/// The correlations of a sector with consecutive defoci, each of whose phases follows from the last by a
+/// product.
+struct DefocusRun {
+  static constexpr int length = 16;
+  Complex sums[length]{};
+
+  IMGCACHE_INLINE DefocusRun operator+(DefocusRun other) const {
+    for (int i = 0; i < length; ++i) other.sums[i] = other.sums[i] + sums[i];
+    return other;
+  }
+};
+
 /// A sector's defoci reach beyond the means by the astigmatism.
-constexpr int table_width(const DefocusGrid& grid) { return grid.count + 2 * grid.astigmatism; }
+constexpr int runs_a_sector(const DefocusGrid& grid) {
+  return static_cast<int>(divide_up(grid.count + 2 * grid.astigmatism, DefocusRun::length));
+}
 
 struct CorrelateSectors {
   const PolarBin* bins;
@@ -35,22 +49,28 @@ struct CorrelateSectors {
   CtfTerms focused;
   float first;
   float step;
-  int width;
-  Complex* table;
+  int runs;
+  DefocusRun* table;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
-    const auto sector = static_cast<int>(item) / width;
+    const auto sector = static_cast<int>(item) / runs;
     CtfTerms ctf = focused;
-    ctf.xx = ctf.yy = first + step * static_cast<float>(static_cast<int>(item) - sector * width);
-    Complex sum{};
+    ctf.xx = ctf.yy = first + step * static_cast<float>(static_cast<int>(item) % runs * DefocusRun::length);
+    DefocusRun run;
     for (int ring = first_ring + team.rank(); ring < end_ring; ring += Team::size) {
       const PolarBin bin = bins[ring * ctf_sectors + sector];
-      sum = sum + unit_turn(2 * ctf.phase(bin.x, bin.y)) *
-                      (weights[ring].weight * bin.count * (bin.excess + weights[ring].offset));
+      if (bin.count == 0) continue;
+      const Complex turn = unit_turn(2 * step * (bin.x * bin.x + bin.y * bin.y));
+      Complex term = unit_turn(2 * ctf.phase(bin.x, bin.y)) *
+                     (weights[ring].weight * bin.count * (bin.excess + weights[ring].offset));
+      for (Complex& sum : run.sums) {
+        sum = sum + term;
+        term = term * turn;
+      }
     }
-    sum = team.reduce(sum, Plus());
-    if (team.rank() == 0) table[item] = sum;
+    run = team.reduce(run, Plus());
+    if (team.rank() == 0) table[item] = run;
   }
 };
 
@@ -91,7 +111,7 @@ DefocusSearch::DefocusSearch(Step& step, const PolarSpectrum& spectrum, std::vec
     : step_(step), spectrum_(spectrum), grids_(std::move(grids)) {
   std::int64_t widest = 0, means = 0;
   for (const DefocusGrid& grid : grids_) {
-    widest = std::max<std::int64_t>(widest, table_width(grid));
+    widest = std::max<std::int64_t>(widest, runs_a_sector(grid) * DefocusRun::length);
     means += grid.count;
   }
   weights_ = step.scratch<RingWeight>(std::ssize(grids_) * spectrum.rings());
@@ -111,12 +131,14 @@ std::vector<FoundDefocus> DefocusSearch::run(const std::vector<RingWeight>& weig
     int first = 0, end = spectrum_.rings();
     while (first < end && weights[offset + first].weight == 0) ++first;
     while (first < end && weights[offset + end - 1].weight == 0) --end;
-    tries.width = table_width(grid);
+    const int runs = runs_a_sector(grid);
+    tries.width = runs * DefocusRun::length;
     tries.most = grid.astigmatism;
-    for_each_team<32>(step_.executor(), std::int64_t{tries.width} * ctf_sectors, 8 * (end - first),
-                      CorrelateSectors{spectrum_.bins(), weights_.get() + offset, first, end, focused,
-                                       static_cast<float>(grid.first - grid.astigmatism * grid.step),
-                                       static_cast<float>(grid.step), tries.width, table_.get()});
+    for_each_team<32>(
+        step_.executor(), std::int64_t{runs} * ctf_sectors, 32 * (end - first),
+        CorrelateSectors{spectrum_.bins(), weights_.get() + offset, first, end, focused,
+                         static_cast<float>(grid.first - grid.astigmatism * grid.step),
+                         static_cast<float>(grid.step), runs, reinterpret_cast<DefocusRun*>(table_.get())});
     for_each_team(step_.executor(), grid.count, std::int64_t{tries.most} * tries.most * ctf_sectors, tries);
     tries.results += grid.count;
     offset += spectrum_.rings();

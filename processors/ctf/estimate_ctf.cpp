@@ -9,8 +9,8 @@
 
 #include "ctf/defocus_search.hpp"
 #include "ctf/picture.hpp"
-#include "ctf/ring_fit.hpp"
 #include "ctf/spectrum_pixels.hpp"
+#include "ctf/thon_fit.hpp"
 #include "image/batches.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
@@ -91,18 +91,18 @@ struct Octave {
   std::size_t end_grid;
 };
 
-struct SearchPlan {
+struct DefocusPlan {
   std::vector<Octave> octaves;
   std::vector<DefocusGrid> grids;
 };
 
 /// How far the rings reach is not known, so each octave is searched with few of them and with many.
-SearchPlan plan_search(const Microscope& microscope, const CtfOptions& options, double highest_frequency) {
+DefocusPlan plan_search(const Microscope& microscope, const CtfOptions& options, double highest_frequency) {
   const double least = std::max(options.min_defocus, least_searched_defocus);
   const int count = std::max(static_cast<int>(std::ceil(std::log2(options.max_defocus / least))), 1);
   const double ratio = std::pow(options.max_defocus / least, 1.0 / count);
   const double widest = highest_frequency * highest_frequency;
-  SearchPlan plan;
+  DefocusPlan plan;
   for (int octave = 0; octave < count; ++octave) {
     const double low = least * std::pow(ratio, octave), middle = low * std::sqrt(ratio);
     const std::size_t first_grid = plan.grids.size();
@@ -122,16 +122,16 @@ SearchPlan plan_search(const Microscope& microscope, const CtfOptions& options, 
 }
 
 /// The best of each octave that has rings enough.
-std::vector<CtfTerms> search_octaves(const DefocusSearch& search, const SearchPlan& plan,
+std::vector<CtfTerms> search_octaves(const DefocusSearch& search, const DefocusPlan& plan,
                                      const RingProfile& profile, const Microscope& microscope,
                                      bool phase_shift) {
   std::vector<RingWeight> weights(plan.grids.size() * profile.rings.size());
   std::vector<double> variances(plan.grids.size());
   for (const Octave& octave : plan.octaves) {
-    RingModel model(profile, microscope.at_defocus(octave.middle));
+    ThonModel model(profile, microscope.at_defocus(octave.middle));
     model.fit();
     for (std::size_t grid = octave.first_grid; grid < octave.end_grid; ++grid) {
-      for (const RingModel::Ring& ring : model.rings()) {
+      for (const ThonModel::Ring& ring : model.rings()) {
         const double share = ring.square / plan.grids[grid].band;
         if (share >= 1) break;
         const double taper = 1 - share * share;
@@ -157,11 +157,11 @@ std::vector<CtfTerms> search_octaves(const DefocusSearch& search, const SearchPl
   return starts;
 }
 
-void refine_fits(const RingComparer& comparer, std::vector<RingFit>& fits, int most_steps) {
+void refine_fits(const ThonComparer& comparer, std::vector<ThonFit>& fits, int most_steps) {
   for (bool moves = true; moves && most_steps > 0; --most_steps) {
     std::vector<CtfTerms> ctfs;
-    for (const RingFit& fit : fits) ctfs.push_back(fit.ctf());
-    const std::vector<RingProducts> products = comparer.compare(ctfs);
+    for (const ThonFit& fit : fits) ctfs.push_back(fit.ctf());
+    const std::vector<ThonSums> products = comparer.compare(ctfs);
     const std::size_t rings = products.size() / fits.size();
     moves = false;
     for (std::size_t i = 0; i < fits.size(); ++i)
@@ -173,11 +173,11 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   // Coarse pixels have few rings, so the spectrum's corners are used too.
   const double highest_frequency = std::min(0.5 * pixel_size / finest_ctf_pixel, 0.66);
   const Microscope microscope(options, pixel_size);
-  const SearchPlan plan = plan_search(microscope, options, highest_frequency);
+  const DefocusPlan plan = plan_search(microscope, options, highest_frequency);
   Step step(context);
   const PolarSpectrum spectrum(step, image, options.spectrum, highest_frequency);
   const DefocusSearch search(step, spectrum, plan.grids);
-  const RingComparer comparer(step, spectrum, std::ssize(plan.octaves));
+  const ThonComparer comparer(step, spectrum, std::ssize(plan.octaves));
   step.begin();
 
   const Moments moments = spectrum.moments();
@@ -185,23 +185,23 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   if (moments.is_flat()) return {.ctf = {}, .status = Status::blank};
   const RingProfile profile = spectrum.measure(std::sqrt(moments.variance()));
 
-  const RingFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), pixel_size / 4.0,
+  const ThonFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), pixel_size / 4.0,
                                    pixel_size / 3.35};
-  const auto significance = [&](const RingFit& fit) {
+  const auto significance = [&](const ThonFit& fit) {
     return is_searched(microscope.ctf_of(fit.ctf()), options) ? fit.evidence().significance : 0;
   };
-  std::vector<RingFit> fits;
+  std::vector<ThonFit> fits;
   for (const CtfTerms& start : search_octaves(search, plan, profile, microscope, options.phase_shift))
     fits.emplace_back(profile, start, fit_options);
   if (fits.empty()) return {};
   refine_fits(comparer, fits, 3);
   const auto best = std::ranges::max_element(fits, {}, significance);
-  fits = {RingFit(profile, best->ctf(), fit_options)};
+  fits = {ThonFit(profile, best->ctf(), fit_options)};
   refine_fits(comparer, fits, 16);
 
   if (!(significance(fits[0]) >= (options.phase_shift ? least_with_phase_shift : least_ring_significance)))
     return {};
-  const RingEvidence& evidence = fits[0].evidence();
+  const ThonEvidence& evidence = fits[0].evidence();
   return {microscope.ctf_of(fits[0].ctf()), evidence.correlation, pixel_size / evidence.highest_frequency};
 }
 

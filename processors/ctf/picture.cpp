@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ctf/ring_model.hpp"
+#include "ctf/thon_model.hpp"
 #include "image/batches.hpp"
 #include "image/image_state.hpp"
 

@@ -1,12 +1,12 @@
-#include "ctf/ring_products.hpp"
+#include "ctf/thon_sums.hpp"
 
 #include "device/launch.cuh"
 
 namespace imgcache::detail {
 namespace {
 
-struct AddRingProducts {
-  IMGCACHE_INLINE RingProducts operator()(RingProducts a, const RingProducts& b) const {
+struct AddThonSums {
+  IMGCACHE_INLINE ThonSums operator()(ThonSums a, const ThonSums& b) const {
     a.wave += b.wave;
     a.wave_wave += b.wave_wave;
     a.wave_excess += b.wave_excess;
@@ -21,14 +21,14 @@ struct AddRingProducts {
   }
 };
 
-struct SumRingProducts {
+struct FindThonSums {
   const PolarBin* bins;
   CtfTerms ctf;
-  RingProducts* rings;
+  ThonSums* rings;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t ring) const {
-    RingProducts sums;
+    ThonSums sums;
     for (int sector = team.rank(); sector < ctf_sectors; sector += Team::size) {
       const PolarBin bin = bins[ring * ctf_sectors + sector];
       if (bin.count == 0) continue;
@@ -49,21 +49,21 @@ struct SumRingProducts {
         for (int j = 0; j < 3; ++j) sums.slope_slope[i][j] += slope * slopes[j];
       }
     }
-    sums = team.reduce(sums, AddRingProducts());
+    sums = team.reduce(sums, AddThonSums());
     if (team.rank() == 0) rings[ring] = sums;
   }
 };
 
 }  // namespace
 
-RingComparer::RingComparer(Step& step, const PolarSpectrum& spectrum, std::int64_t most)
-    : step_(step), spectrum_(spectrum), products_(step.scratch<RingProducts>(most * spectrum.rings())) {}
+ThonComparer::ThonComparer(Step& step, const PolarSpectrum& spectrum, std::int64_t most)
+    : step_(step), spectrum_(spectrum), products_(step.scratch<ThonSums>(most * spectrum.rings())) {}
 
-std::vector<RingProducts> RingComparer::compare(const std::vector<CtfTerms>& ctfs) const {
-  RingProducts* to = products_.get();
+std::vector<ThonSums> ThonComparer::compare(const std::vector<CtfTerms>& ctfs) const {
+  ThonSums* to = products_.get();
   for (const CtfTerms& ctf : ctfs) {
     for_each_team<32>(step_.executor(), spectrum_.rings(), 16 * ctf_sectors,
-                      SumRingProducts{spectrum_.bins(), ctf, to});
+                      FindThonSums{spectrum_.bins(), ctf, to});
     to += spectrum_.rings();
   }
   return step_.download(products_.get(), to - products_.get());

@@ -1,4 +1,4 @@
-#include "ctf/ring_fit.hpp"
+#include "ctf/thon_fit.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -39,14 +39,14 @@ struct HalfRing {
   }
 };
 
-std::vector<HalfRing> half_rings(const RingModel& model, const CtfTerms& ctf,
-                                 std::span<const RingProducts> products, const RingFitOptions& options) {
+std::vector<HalfRing> half_rings(const ThonModel& model, const CtfTerms& ctf,
+                                 std::span<const ThonSums> products, const ThonFitOptions& options) {
   std::vector<HalfRing> halves;
-  for (std::size_t end = 0; const RingModel::Ring& ring : model.rings()) {
+  for (std::size_t end = 0; const ThonModel::Ring& ring : model.rings()) {
     const long number =
         std::lround(4 * (((ctf.xx + ctf.yy) / 2 + ctf.quartic * ring.square) * ring.square + ctf.constant));
     if (halves.empty() || halves.back().number != number) halves.push_back({number});
-    const RingProducts& sums = products[ring.index];
+    const ThonSums& sums = products[ring.index];
     const double frequency = std::sqrt(ring.square);
     HalfRing& half = halves.back();
     half.end = ++end;
@@ -94,7 +94,7 @@ double significance_of(const std::vector<HalfRing>& halves) {
 
 }  // namespace
 
-void RingFit::judge(std::span<const RingProducts> products) {
+void ThonFit::judge(std::span<const ThonSums> products) {
   const std::vector<HalfRing> halves = half_rings(model_, ctf_, products, options_);
   evidence_ = {significance_of(halves)};
   std::size_t followed = 0;
@@ -106,8 +106,8 @@ void RingFit::judge(std::span<const RingProducts> products) {
   }
 
   double agreement = 0, waves = 0, squares = 0;
-  for (const RingModel::Ring& ring : std::span(model_.rings()).first(followed)) {
-    const RingProducts& sums = products[ring.index];
+  for (const ThonModel::Ring& ring : std::span(model_.rings()).first(followed)) {
+    const ThonSums& sums = products[ring.index];
     agreement += ring.weight * ring.agreement(sums);
     waves += ring.weight * sums.wave_wave;
     const double offset = ring.level - ring.background_alone;
@@ -118,14 +118,14 @@ void RingFit::judge(std::span<const RingProducts> products) {
 }
 
 /// The envelope, shrunk to 0 where it is no more than its error. The rest would only add noise to a step.
-std::vector<double> RingFit::trusted_envelope(std::span<const RingProducts> products) const {
+std::vector<double> ThonFit::trusted_envelope(std::span<const ThonSums> products) const {
   std::vector<double> precisions;  // between two knots
-  for (const RingModel::Ring& ring : model_.rings()) {
+  for (const ThonModel::Ring& ring : model_.rings()) {
     precisions.resize(ring.of_envelope.first + 1);
     precisions.back() += ring.weight * products[ring.index].wave_wave;
   }
   std::vector<double> trusted;
-  for (const RingModel::Ring& ring : model_.rings()) {
+  for (const ThonModel::Ring& ring : model_.rings()) {
     if (std::sqrt(ring.square) > 1.25 * evidence_.highest_frequency) break;
     const double variance = 1 / precisions[ring.of_envelope.first];
     trusted.push_back(ring.envelope > 0 ? std::max(ring.envelope - variance / ring.envelope, 0.0) : 0);
@@ -133,7 +133,7 @@ std::vector<double> RingFit::trusted_envelope(std::span<const RingProducts> prod
   return trusted;
 }
 
-bool RingFit::improve(std::span<const RingProducts> products) {
+bool ThonFit::improve(std::span<const ThonSums> products) {
   model_.fit(products);
   judge(products);
 
@@ -145,8 +145,8 @@ bool RingFit::improve(std::span<const RingProducts> products) {
   double precision = 0;  // of the wave's phase
   const std::vector<double> trusted = trusted_envelope(products);
   for (std::size_t at = 0; at < trusted.size(); ++at) {
-    const RingModel::Ring& ring = model_.rings()[at];
-    const RingProducts& sums = products[ring.index];
+    const ThonModel::Ring& ring = model_.rings()[at];
+    const ThonSums& sums = products[ring.index];
     const double rates[] = {radians * ring.square, radians * ring.square, radians * ring.square, radians};
     const double weight = ring.weight * trusted[at];
     precision += weight * ring.envelope * sums.slope_slope[0][0];

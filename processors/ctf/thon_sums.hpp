@@ -9,7 +9,7 @@ namespace imgcache::detail {
 
 /// The sums over a ring's frequencies that a fit needs. For a CTF of phase p, the `wave` is -cos 2p, which is
 /// 2 CTF^2 - 1, and the `slope` is sin 2p. Arrays hold the sum times 1, cos 2a and sin 2a of the angle a.
-struct RingProducts {
+struct ThonSums {
   float wave = 0;
   float wave_wave = 0;
   float wave_excess = 0;
@@ -21,17 +21,17 @@ struct RingProducts {
 };
 
 /// A step's comparison of a spectrum with up to `most` CTFs at a time.
-class RingComparer {
+class ThonComparer {
  public:
-  RingComparer(Step& step, const PolarSpectrum& spectrum, std::int64_t most);
+  ThonComparer(Step& step, const PolarSpectrum& spectrum, std::int64_t most);
 
   /// For each CTF in turn, those of all rings.
-  std::vector<RingProducts> compare(const std::vector<CtfTerms>& ctfs) const;
+  std::vector<ThonSums> compare(const std::vector<CtfTerms>& ctfs) const;
 
  private:
   const Step& step_;
   const PolarSpectrum& spectrum_;
-  Step::Ref<RingProducts> products_;
+  Step::Ref<ThonSums> products_;
 };
 
 }  // namespace imgcache::detail

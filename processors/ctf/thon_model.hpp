@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ctf/ring_products.hpp"
+#include "ctf/thon_sums.hpp"
 
 namespace imgcache::detail {
 
@@ -13,7 +13,7 @@ double ring_period(const CtfTerms& ctf, double frequency);
 /// A spectrum as background + envelope * wave. Both are splines along the radius, too stiff to follow the
 /// rings of about the CTF that the model is made for, and the background has a power law too. Rings that it
 /// explains badly, such as those of ice or of the specimen's own structure, lose their weight.
-class RingModel {
+class ThonModel {
  public:
   /// A place among the knots of a quadratic B-spline.
   struct Knots {
@@ -35,26 +35,26 @@ class RingModel {
 
     double offset() const { return level - background; }
     /// The sum over the ring of the wave times what a background alone cannot explain.
-    double agreement(const RingProducts& sums) const {
+    double agreement(const ThonSums& sums) const {
       return (level - background_alone) * sums.wave + sums.wave_excess;
     }
     /// The sum of a slope times what the whole model leaves.
-    double pull(const RingProducts& sums, int term) const {
+    double pull(const ThonSums& sums, int term) const {
       return offset() * sums.slope[term] + sums.slope_excess[term] - envelope * sums.slope_wave[term];
     }
   };
 
-  RingModel(const RingProfile& profile, const CtfTerms& ctf);
+  ThonModel(const RingProfile& profile, const CtfTerms& ctf);
 
   /// With no products, it fits the background alone.
-  void fit(std::span<const RingProducts> products = {});
+  void fit(std::span<const ThonSums> products = {});
 
   /// From before the CTF's first maximum to where its rings are too close to be sampled. There may be none.
   const std::vector<Ring>& rings() const { return rings_; }
 
  private:
-  void solve(std::span<const RingProducts> products);
-  void weigh(std::span<const RingProducts> products);
+  void solve(std::span<const ThonSums> products);
+  void weigh(std::span<const ThonSums> products);
 
   std::vector<Ring> rings_;
   int background_size_ = 0;

@@ -1,4 +1,4 @@
-#include "ctf/ring_model.hpp"
+#include "ctf/thon_model.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -14,13 +14,13 @@ constexpr double periods_a_knot = 1.5;
 constexpr double most_knots = 24;
 constexpr double fewest_knots = 3;  ///< over the whole radius, where the period is longer
 
-RingModel::Knots knots_at(double share, int intervals) {
+ThonModel::Knots knots_at(double share, int intervals) {
   const int first = std::min(static_cast<int>(share * intervals), intervals - 1);
   const double t = share * intervals - first;
   return {first, {(1 - t) * (1 - t) / 2, 0.5 + t * (1 - t), t * t / 2}};
 }
 
-double spline_at(const RingModel::Knots& knots, const double* values) {
+double spline_at(const ThonModel::Knots& knots, const double* values) {
   const double* near = values + knots.first;
   return knots.shares[0] * near[0] + knots.shares[1] * near[1] + knots.shares[2] * near[2];
 }
@@ -32,7 +32,7 @@ double ring_period(const CtfTerms& ctf, double frequency) {
          std::max(2 * frequency * std::abs(ctf.xx + ctf.yy + 4 * ctf.quartic * frequency * frequency), 1.0);
 }
 
-RingModel::RingModel(const RingProfile& profile, const CtfTerms& ctf) {
+ThonModel::ThonModel(const RingProfile& profile, const CtfTerms& ctf) {
   const double radius = profile.ring_width * static_cast<double>(profile.rings.size());
   std::vector<double> places;
   double place = 0;
@@ -67,7 +67,7 @@ RingModel::RingModel(const RingProfile& profile, const CtfTerms& ctf) {
   }
 }
 
-void RingModel::fit(std::span<const RingProducts> products) {
+void ThonModel::fit(std::span<const ThonSums> products) {
   if (rings_.empty()) return;
   for (int round = weighed_ ? 1 : 3; round > 0; --round) {
     solve(products);
@@ -76,7 +76,7 @@ void RingModel::fit(std::span<const RingProducts> products) {
   weighed_ = true;
 }
 
-void RingModel::solve(std::span<const RingProducts> products) {
+void ThonModel::solve(std::span<const ThonSums> products) {
   // The unknowns are the background's spline, its power, and the envelope's spline.
   const int power = background_size_;
   NormalEquations equations(power + 1 + (products.empty() ? 0 : envelope_size_));
@@ -91,7 +91,7 @@ void RingModel::solve(std::span<const RingProducts> products) {
       for (int j = 0; j <= i; ++j) equations.matrix(unknowns[i], unknowns[j]) += weight * terms[j];
     }
     if (products.empty()) continue;
-    const RingProducts& sums = products[ring.index];
+    const ThonSums& sums = products[ring.index];
     const int first = power + 1 + e.first;
     for (int i = 0; i < 3; ++i) {
       const double weight = ring.weight * e.shares[i];
@@ -110,7 +110,7 @@ void RingModel::solve(std::span<const RingProducts> products) {
   }
 }
 
-void RingModel::weigh(std::span<const RingProducts> products) {
+void ThonModel::weigh(std::span<const ThonSums> products) {
   const auto count = static_cast<int>(rings_.size());
   std::vector<double> misfits{0};  // summed from the first ring
   misfits.reserve(count + 1);

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "ctf/ring_model.hpp"
+#include "ctf/thon_model.hpp"
 
 namespace imgcache::detail {
 
 /// How well a spectrum's rings follow a CTF.
-struct RingEvidence {
+struct ThonEvidence {
   /// In standard errors, of which no half of a ring gives more than a few: one bump is not a CTF.
   double significance = 0;
   double highest_frequency = 0;  ///< to which they follow it
   double correlation = 0;        ///< up to there
 };
 
-struct RingFitOptions {
+struct ThonFitOptions {
   bool phase_shift = false;
   /// The size that is expected of its terms, which decides where the rings do not.
   double astigmatism = 0;
@@ -22,26 +22,26 @@ struct RingFitOptions {
 };
 
 /// Moves a CTF to the nearest best fit, by Gauss and Newton's method.
-class RingFit {
+class ThonFit {
  public:
-  RingFit(const RingProfile& profile, const CtfTerms& start, const RingFitOptions& options)
+  ThonFit(const RingProfile& profile, const CtfTerms& start, const ThonFitOptions& options)
       : model_(profile, start), ctf_(start), options_(options) {}
 
   /// Given the products of ctf(), judges it and takes a step. Returns whether that was worth taking.
-  bool improve(std::span<const RingProducts> products);
+  bool improve(std::span<const ThonSums> products);
 
   const CtfTerms& ctf() const { return ctf_; }
   /// Before the last step.
-  const RingEvidence& evidence() const { return evidence_; }
+  const ThonEvidence& evidence() const { return evidence_; }
 
  private:
-  void judge(std::span<const RingProducts> products);
-  std::vector<double> trusted_envelope(std::span<const RingProducts> products) const;
+  void judge(std::span<const ThonSums> products);
+  std::vector<double> trusted_envelope(std::span<const ThonSums> products) const;
 
-  RingModel model_;
+  ThonModel model_;
   CtfTerms ctf_;
-  RingFitOptions options_;
-  RingEvidence evidence_;
+  ThonFitOptions options_;
+  ThonEvidence evidence_;
 };
 
 }  // namespace imgcache::detail

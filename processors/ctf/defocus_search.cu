@@ -78,6 +78,7 @@ struct TryAstigmatisms {
   const Complex* table;
   int width;
   int most;
+  float usual;
   bool phase_shift;
   Complex doubled[ctf_sectors];  ///< exp(2ia) of each sector
   DefocusSearch::Best* results;
@@ -97,7 +98,9 @@ struct TryAstigmatisms {
                               static_cast<float>(across) * doubled[sector].im;
         sum = sum + table[sector * width + static_cast<int>(defocus)];
       }
-      const float value = phase_shift ? std::sqrt(squared(sum)) : -sum.re;
+      const float value =
+          (phase_shift ? std::sqrt(squared(sum)) : -sum.re) *
+          astigmatism_discount(static_cast<float>(along * along + across * across) / (usual * usual));
       if (value > best.value) best = {sum, value, along, across};
     }
     best = team.reduce(best, DefocusSearch::Best::Combine());
@@ -122,7 +125,7 @@ DefocusSearch::DefocusSearch(Step& step, const PolarSpectrum& spectrum, std::vec
 std::vector<FoundDefocus> DefocusSearch::run(const std::vector<RingWeight>& weights, const CtfTerms& focused,
                                              bool phase_shift) const {
   step_.upload(weights_.get(), weights);
-  TryAstigmatisms tries{table_.get(), 0, 0, phase_shift, {}, best_.get()};
+  TryAstigmatisms tries{table_.get(), 0, 0, 0, phase_shift, {}, best_.get()};
   for (int sector = 0; sector < ctf_sectors; ++sector) {
     const Complex direction = sector_direction(static_cast<float>(sector) + 0.5F);
     tries.doubled[sector] = direction * direction;
@@ -134,6 +137,7 @@ std::vector<FoundDefocus> DefocusSearch::run(const std::vector<RingWeight>& weig
     const int runs = runs_a_sector(grid);
     tries.width = runs * DefocusRun::length;
     tries.most = grid.astigmatism;
+    tries.usual = static_cast<float>(grid.usual_astigmatism);
     for_each_team<32>(
         step_.executor(), std::int64_t{runs} * ctf_sectors, 32 * (end - first),
         CorrelateSectors{spectrum_.bins(), weights_.get() + offset, first, end, focused,

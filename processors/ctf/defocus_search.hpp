@@ -7,13 +7,18 @@
 
 namespace imgcache::detail {
 
+/// What a CTF's evidence counts for, given the square of its astigmatism over the usual one. Most of a search
+/// is over large ones, so that is where noise fits best.
+constexpr float astigmatism_discount(float square) { return 1 / (1 + 0.3F * square / (1 + square)); }
+
 /// Defoci to try, as the factors of the squared frequency in a CTF's phase.
 struct DefocusGrid {
   double first = 0;
   double step = 0;
   int count = 0;
-  int astigmatism = 0;  ///< the most, in steps either side of the mean
-  double band = 0;      ///< the squared frequency at which the weights end
+  int astigmatism = 0;           ///< the most, in steps either side of the mean
+  double usual_astigmatism = 0;  ///< likewise in steps
+  double band = 0;               ///< the squared frequency at which the weights end
 };
 
 /// How a ring enters a search.
@@ -24,7 +29,7 @@ struct RingWeight {
 
 struct FoundDefocus {
   CtfTerms ctf;
-  double value;  ///< the weighted sum of the spectrum times the CTF's wave
+  double value;  ///< the weighted sum of the spectrum times the CTF's wave, discounted
 };
 
 /// A step's search over both defoci and their angle. Each sector is correlated with the rings of every

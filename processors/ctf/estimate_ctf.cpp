@@ -25,9 +25,9 @@ constexpr double most_searched_defocus = 1e6;
 constexpr double most_searched_astigmatism = 3000;
 constexpr double usual_astigmatism = 1000;
 
-/// The best of a search through noise reaches about 5, and a little more if the phase is free.
-constexpr double least_ring_significance = 6.5;
-constexpr double least_with_phase_shift = 7.1;
+/// The best of a search through noise reaches about 4, and a little more if the phase is free.
+constexpr double least_ring_significance = 6;
+constexpr double least_with_phase_shift = 6.7;
 
 void check_ctf_options(const CtfOptions& options) {
   const auto require = [](bool holds, const char* rule) {
@@ -113,7 +113,8 @@ DefocusPlan plan_search(const Microscope& microscope, const CtfOptions& options,
         return static_cast<int>(std::ceil(microscope.term(angstroms) / step));
       };
       plan.grids.push_back({microscope.term(low), step, steps(low * (ratio - 1)) + 1,
-                            steps(std::min(most_searched_astigmatism, 0.6 * middle)), band});
+                            steps(std::min(most_searched_astigmatism, 0.6 * middle)),
+                            microscope.term(usual_astigmatism) / step, band});
       if (band == widest) break;
     }
     plan.octaves.push_back({middle, first_grid, plan.grids.size()});
@@ -188,7 +189,11 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   const ThonFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), pixel_size / 4.0,
                                    pixel_size / 3.35};
   const auto significance = [&](const ThonFit& fit) {
-    return is_searched(microscope.ctf_of(fit.ctf()), options) ? fit.evidence().significance : 0;
+    const Ctf ctf = microscope.ctf_of(fit.ctf());
+    const auto astigmatism = static_cast<float>((ctf.defocus_u - ctf.defocus_v) / 2 / usual_astigmatism);
+    return is_searched(ctf, options)
+               ? fit.evidence().significance * astigmatism_discount(astigmatism * astigmatism)
+               : 0;
   };
   std::vector<ThonFit> fits;
   for (const CtfTerms& start : search_octaves(search, plan, profile, microscope, options.phase_shift))

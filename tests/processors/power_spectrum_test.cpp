@@ -40,6 +40,15 @@ TEST_P(PowerSpectrum, CutsFinePixelsAndMakesAnOblongSquare) {
   EXPECT_EQ(peak / 128 - 64, std::lround(-0.2 / 0.885 * 1.39737 * 128));
 }
 
+TEST_P(PowerSpectrum, TakesMoreImagesThanFit) {
+  const Batch inputs = noises({27, 25}, 200, 1);
+  Cache small({.device = device(), .gpu_memory = 128_KiB});
+  Context small_context(small);
+  const SpectrumOptions options{.pixel_size = 1, .size = 16};
+  EXPECT_TRUE(agrees(power_spectrum(small_context, to_stack(small, inputs), options),
+                     to_pixels(power_spectrum(context(), stack(inputs), options))));
+}
+
 TEST_P(PowerSpectrum, RefusesWhatItCannotScale) {
   const Stack images = stack(noises({16, 16}, 2, 1));
   EXPECT_THAT([&] { power_spectrum(context(), images); }, is_refused_with("pixel size"));

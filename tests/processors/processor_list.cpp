@@ -46,6 +46,12 @@ Result averaged(In o) {
   return averager.averages();
 }
 
+/// For a processor that takes one image, or makes one of several.
+template <class Process>
+Result one_by_one(In o, Process process) {
+  return generate(o.images.size(), [&](int i) { return to_pixels(process(o.images[i])); });
+}
+
 /// Binned, which keeps the tests of tiny budgets quick. align_test.cpp has those of all detail.
 Result aligned(In o, AlignOptions options) {
   options.max_shift = 3;
@@ -98,6 +104,16 @@ const std::vector<Processor> processors = {
      }},
     {"radial_profile", [](In o) { return radial_profile(o.context, o.images); }},
     {"frc", [](In o) { return frc(o.context, o.images, o.references[0]); }},
+    {"power_spectrum",
+     [](In o) {
+       return one_by_one(o, [&](const Image& one) {
+         return power_spectrum(o.context, one, {.pixel_size = 1, .size = 16});
+       });
+     }},
+    {"orient_gain",
+     [](In o) {
+       return one_by_one(o, [&](const Image& one) { return orient_gain(o.context, one, {1, 2}); });
+     }},
     {"average", averaged},
     {"find_peak", [](In o) { return rows(find_peak(o.context, o.images, {.centred = true})); }},
     searches[0],

@@ -5,6 +5,9 @@ add_library(imgcache_processors STATIC
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
+  drift/bands.cpp drift/drift.cpp drift/frame_matcher.cpp drift/groups.cpp drift/local_drift.cpp drift/matrix.cpp
+  drift/motion.cpp drift/motion_fit.cpp drift/ring_model.cpp drift/sightings.cpp drift/smooth_field.cpp
+  drift/tracking.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   gain/recognise_gain.cpp
@@ -20,7 +23,12 @@ imgcache_kernels(imgcache_processors
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
   correlation/whole_image.cu
+<<<<<<< HEAD
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
+=======
+  ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/ring_products.cu
+  drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/separable.cu drift/warp.cu
+>>>>>>> d45ac8d (Find and undo drift, and correct the motion of movies)
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   gain/orient_gain.cu gain/patterns.cu

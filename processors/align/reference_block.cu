@@ -10,16 +10,9 @@
 namespace imgcache::detail {
 namespace {
 
-/// The first even length of at least `least` that has no prime factor above 7.
-int quick_length(int least) {
-  int length = least + least % 2;
-  while (!has_small_factors(length)) length += 2;
-  return length;
-}
-
 SpectrumTable table_geometry(const Preprocessor& preprocessor) {
-  const int padded =
-      quick_length(2 * static_cast<int>(std::max(preprocessor.shape.nx, preprocessor.shape.ny)));
+  const int padded = static_cast<int>(
+      fast_length(2 * static_cast<int>(std::max(preprocessor.shape.nx, preprocessor.shape.ny))));
   return {nullptr, nullptr, padded, static_cast<int>(preprocessor.highest_frequency() * padded) + 2};
 }
 

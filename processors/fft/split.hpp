@@ -56,6 +56,13 @@ constexpr bool has_small_factors(std::int64_t length) {
   return length == 1;
 }
 
+/// The least even length from this one on that has small factors.
+constexpr std::int64_t fast_length(std::int64_t length) {
+  length += length % 2;
+  while (!has_small_factors(length)) length += 2;
+  return length;
+}
+
 constexpr int largest_radix = 32;
 /// The simulated device runs the short radices, which have every kind of factor, so tests need no GPU.
 constexpr int largest_simulated_radix = 10;

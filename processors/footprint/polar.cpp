@@ -19,9 +19,7 @@ std::int64_t good_size(std::int64_t least) {
                                  104, 112, 120, 128, 132, 140, 168, 180, 192, 196, 208, 216, 220, 224, 240,
                                  256, 260, 288, 300, 320, 352, 360, 384, 416, 440, 448, 480, 512};
   if (least <= listed.back()) return *std::lower_bound(listed.begin(), listed.end(), least);
-  std::int64_t size = least + least % 2;
-  while (!has_small_factors(size)) size += 2;
-  return size;
+  return fast_length(least);
 }
 
 }  // namespace

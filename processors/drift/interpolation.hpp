@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "drift/groups.hpp"
+
+// What the kernels that resample frames share.
+
+namespace imgcache::detail {
+
+/// A windowed sinc that gives the value `fraction` of a pixel after tap Taps / 2 - 1. It passes the
+/// frequencies up to 1 / `scale` of the highest.
+template <int Taps>
+std::array<float, Taps> sinc_taps(double fraction, double scale = 1) {
+  constexpr double reach = Taps / 2.0;
+  std::array<double, Taps> values{};
+  double sum = 0;
+  for (int tap = 0; tap < Taps; ++tap) {
+    const double distance = tap - (reach - 1) - fraction;
+    const double angle = std::numbers::pi * distance / scale;
+    const double window = 1 - distance * distance / (reach * reach);
+    // One sine serves all taps of a shift.
+    const double sine = scale == 1
+                            ? (tap % 2 == Taps / 2 % 2 ? 1 : -1) * std::sin(std::numbers::pi * fraction)
+                            : std::sin(angle);
+    sum += values[tap] = (angle == 0 ? 1 : sine / angle) * window * window;
+  }
+  std::array<float, Taps> taps{};
+  for (int tap = 0; tap < Taps; ++tap) taps[tap] = static_cast<float>(values[tap] / sum);
+  return taps;
+}
+
+template <class T>
+struct alignas(4 * sizeof(T)) Four {
+  T of[4];
+};
+
+/// The region of the frames that a result covers.
+struct Region {
+  Offset corner;
+  Shape shape;
+};
+
+/// Rounds and clamps to an integer type.
+template <class T>
+IMGCACHE_INLINE T stored_as(float value) {
+  if constexpr (std::is_integral_v<T>) {
+    constexpr float lowest = std::numeric_limits<T>::min();
+    constexpr float highest = std::numeric_limits<T>::max();
+    return static_cast<T>(std::rint(value > lowest ? (value < highest ? value : highest) : lowest));
+  } else {
+    return value;
+  }
+}
+
+/// Calls `body` with a frame's result, in a type.
+template <class Body>
+IMGCACHE_INLINE void with_result(const Slot& slot, PixelType type, const Body& body) {
+  with_pixels({slot.to, nullptr, type}, [&](const auto* pixels) IMGCACHE_FUSED {
+    body(const_cast<std::remove_cvref_t<decltype(*pixels)>*>(pixels));
+  });
+}
+
+constexpr int clamped(int index, int length) { return index < 0 ? 0 : index < length ? index : length - 1; }
+
+}  // namespace imgcache::detail

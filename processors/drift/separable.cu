@@ -1,0 +1,218 @@
+#include <imgcache/image/select.hpp>
+
+#include "common/pixels.hpp"
+#include "device/launch.cuh"
+#include "drift/separable.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr int filter_taps = 16;
+constexpr int middle_tap = filter_taps / 2 - 1;
+
+/// Along one axis, result i is the sum of the taps times the pixels from stride * i + offset on.
+struct AxisFilter {
+  std::array<float, filter_taps> taps;
+  int offset;
+  bool copies;  ///< the middle tap's pixel, as taps of 0 would spread a NaN
+};
+
+struct PlaneFilter {
+  AxisFilter x;
+  AxisFilter y;
+};
+
+AxisFilter filter_at(double place) {
+  constexpr double farthest = 1e9;
+  const double whole = std::floor(place);
+  return {sinc_taps<filter_taps>(place - whole),
+          static_cast<int>(std::clamp(whole, -farthest, farthest)) - middle_tap, place == whole};
+}
+
+/// A block filters a tile: each thread a column, from registers into shared memory, and then runs of four
+/// along the rows.
+template <int Stride>
+struct FilterTile {
+  static constexpr int threads = 128;
+  static constexpr int columns = 112 / Stride;
+  static constexpr int rows = 32 / Stride;
+  static constexpr int column_length = (rows - 1) * Stride + filter_taps;
+  static constexpr int shared_fours = rows * threads / 4;
+
+  const Slot* slots;
+  const PlaneFilter* filters;
+  const float* factors;  ///< null without a correction
+  float base;
+  Int3 from;
+  Int3 to;
+  PixelType type;
+  unsigned frames;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, Four<float>* shared) const {
+    // The frames of one tile run together, so that its factors are read from memory once.
+    const auto frame = static_cast<unsigned>(item) % frames;
+    const auto tile = static_cast<unsigned>(item) / frames;
+    const auto across = static_cast<unsigned>(divide_up(to.x, columns));
+    const auto down = static_cast<unsigned>(divide_up(to.y, rows));
+    const Int3 corner{static_cast<int>(tile % across) * columns,
+                      static_cast<int>(tile / across % down) * rows, static_cast<int>(tile / across / down)};
+    const Slot slot = slots[frame];
+    for (int column = team.rank(); column < threads; column += team.members())
+      filter_column(slot, filters[frame], corner, column, reinterpret_cast<float*>(shared));
+    team.synchronize();
+    const AxisFilter filter = filters[frame].x;
+    for (int run = team.rank(); run < rows * (columns / 4); run += team.members()) {
+      const int row = run / (columns / 4);
+      const int four = run % (columns / 4);
+      const Int3 at{corner.x + 4 * four, corner.y + row, corner.z};
+      if (at.x < to.x && at.y < to.y)
+        filter_run(slot, filter, shared + row * (threads / 4) + four * Stride, at);
+    }
+  }
+
+  IMGCACHE_INLINE void filter_column(const Slot& slot, const PlaneFilter& filters_of_frame, Int3 corner,
+                                     int column, float* shared) const {
+    const AxisFilter filter = filters_of_frame.y;
+    const int x = clamped(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
+    const int top = corner.y * Stride + filter.offset;
+    const auto place = [&](int row) {
+      return static_cast<unsigned>(clamped(top + row, from.y)) * from.x + x;
+    };
+    float values[column_length];
+    with_pixels(slot, [&](const auto* pixels) IMGCACHE_FUSED {
+      pixels += std::int64_t{corner.z} * from.y * from.x;
+      IMGCACHE_UNROLL
+      for (int row = 0; row < column_length; ++row) values[row] = pixels[place(row)];
+    });
+    if (factors != nullptr) {
+      IMGCACHE_UNROLL
+      for (int row = 0; row < column_length; ++row)
+        values[row] = corrected(values[row], factors[place(row)], base);
+    }
+    float sums[rows]{};
+    IMGCACHE_UNROLL
+    for (int tap = 0; tap < filter_taps; ++tap) {
+      IMGCACHE_UNROLL
+      for (int row = 0; row < rows; ++row) sums[row] += filter.taps[tap] * values[row * Stride + tap];
+    }
+    IMGCACHE_UNROLL
+    for (int row = 0; row < rows; ++row)
+      shared[row * threads + column] = filter.copies ? values[row * Stride + middle_tap] : sums[row];
+  }
+
+  IMGCACHE_INLINE void filter_run(const Slot& slot, const AxisFilter& filter, const Four<float>* row,
+                                  Int3 at) const {
+    constexpr int fours = (3 * Stride + filter_taps + 3) / 4;
+    float values[4 * fours];
+    IMGCACHE_UNROLL
+    for (int i = 0; i < fours; ++i) {
+      const Four<float> loaded = row[i];
+      for (int j = 0; j < 4; ++j) values[4 * i + j] = loaded.of[j];
+    }
+    float sums[4]{};
+    IMGCACHE_UNROLL
+    for (int tap = 0; tap < filter_taps; ++tap) {
+      for (int i = 0; i < 4; ++i) sums[i] += filter.taps[tap] * values[i * Stride + tap];
+    }
+    with_result(slot, type, [&](auto* pixels) IMGCACHE_FUSED {
+      using T = std::remove_pointer_t<decltype(pixels)>;
+      Four<T> run;
+      for (int i = 0; i < 4; ++i)
+        run.of[i] = stored_as<T>(filter.copies ? values[i * Stride + middle_tap] : sums[i]);
+      pixels += (std::int64_t{at.z} * to.y + at.y) * to.x + at.x;
+      if (at.x + 4 <= to.x && reinterpret_cast<std::uintptr_t>(pixels) % sizeof(run) == 0) {
+        *reinterpret_cast<Four<T>*>(pixels) = run;
+        return;
+      }
+      for (int i = 0; i < 4; ++i) {
+        if (at.x + i < to.x) pixels[i] = run.of[i];
+      }
+    });
+  }
+};
+
+struct FilterAlongZ {
+  const Slot* slots;
+  const AxisFilter* filters;
+  Int3 from;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const AxisFilter& filter = filters[site.image];
+    float sum = 0;
+    with_pixels(slots[site.image], [&](const auto* pixels) IMGCACHE_FUSED {
+      const auto at = [&](int tap) -> float {
+        const std::int64_t z = clamped(site.z + filter.offset + tap, from.z);
+        return pixels[(z * from.y + site.y) * from.x + site.x];
+      };
+      for (int tap = 0; tap < filter_taps; ++tap) sum += filter.taps[tap] * at(tap);
+      if (filter.copies) sum = at(middle_tap);
+    });
+    static_cast<float*>(slots[site.image].to)[site.within] = sum;
+  }
+};
+
+template <int Stride>
+Stack filter_planes(Context& context, const Stack& frames, const std::vector<PlaneFilter>& filters,
+                    Shape shape, PixelType type, const Correction& correction) {
+  using Tile = FilterTile<Stride>;
+  const std::int64_t tiles = divide_up(shape.nx, Tile::columns) * divide_up(shape.ny, Tile::rows) * shape.nz;
+  const bool corrects = correction.factors.entry != nullptr;
+  return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](Group& group) {
+    const auto table = group.rows(filters);
+    const auto factors = corrects ? group.step.read(correction.factors) : Step::Ref<const float>();
+    group.begin();
+    for_each_block<Tile::threads, 4, Four<float>>(
+        group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
+        Tile{group.slots(), table.get(), corrects ? factors.get() : nullptr, correction.base,
+             to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count)});
+  });
+}
+
+}  // namespace
+
+Stack displaced_frames(Context& context, const Stack& frames, std::span<const Shift> displacements,
+                       const Region& region, PixelType type) {
+  const auto at = [](std::int64_t corner, double by) { return filter_at(static_cast<double>(corner) + by); };
+  const Shape shape = frames.shape();
+  std::vector<PlaneFilter> in_plane;
+  std::vector<AxisFilter> along_z;
+  for (const Shift& by : displacements) {
+    in_plane.push_back({at(region.corner.x, by.dx), at(region.corner.y, by.dy)});
+    if (shape.nz > 1) along_z.push_back(at(region.corner.z, by.dz));
+  }
+  if (shape.nz == 1) return filter_planes<1>(context, frames, in_plane, region.shape, type, {});
+
+  const Shape slab{shape.nx, shape.ny, region.shape.nz};
+  const Stack slabs =
+      map_groups(context, frames, slab, PixelType::float32, sizeof(AxisFilter), [&](Group& group) {
+        const auto table = group.rows(along_z);
+        group.begin();
+        for_each(group.executor(), slab, group.count,
+                 FilterAlongZ{group.slots(), table.get(), to_int3(shape)});
+      });
+  return filter_planes<1>(context, slabs, in_plane, region.shape, type, {});
+}
+
+Stack reduced_frames(Context& context, const Stack& frames, int halvings, const Correction& correction) {
+  const Shape shape = frames.shape();
+  const auto for_all = [&](const AxisFilter& filter) {
+    return std::vector<PlaneFilter>(frames.size(), {filter, filter});
+  };
+  if (halvings == 0)
+    return filter_planes<1>(context, frames, for_all(filter_at(0)), shape, PixelType::float32, correction);
+  if (halvings == 1) {
+    return filter_planes<2>(context, frames, for_all({sinc_taps<filter_taps>(0.5, 2), -middle_tap, false}),
+                            {shape.nx / 2, shape.ny / 2, shape.nz}, PixelType::float32, correction);
+  }
+  // A few at a time, so that the frames of the sizes in between take little room.
+  const std::int64_t few = std::max<std::int64_t>(items_within(context, Share::batch, shape.size()), 1);
+  std::vector<Stack> parts;
+  for (std::int64_t first = 0; first < frames.size(); first += few) {
+    const Stack part = frames.slice(first, std::min(first + few, frames.size()));
+    parts.push_back(reduced_frames(context, reduced_frames(context, part, 1, correction), halvings - 1));
+  }
+  return concatenated_view(parts);
+}
+
+}  // namespace imgcache::detail

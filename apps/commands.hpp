@@ -25,6 +25,7 @@ Command footprint_command();
 Command align_command();
 Command classify_command();
 Command transform_command();
+Command register_command();
 Command select_command();
 Command simulate_command();
 Command devices_command();

@@ -139,16 +139,16 @@ Command classify_command() {
 
 Command transform_command() {
   const auto job = std::make_shared<TransformJob>();
-  return {.name = "transform",
-          .summary = "Move images by stored poses",
-          .example = "particles.star poses.csv -o aligned.mrcs",
-          .flags = {arguments("STACK", "2D images, in one file or several", job->images),
-                    argument("POSES", "A table of poses, or of peaks, for some or all of them", job->poses),
-                    output_flag("OUT", "Write an image for each row of POSES", job->output),
-                    by_position_flag(job->by_position)},
-          .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true},
-          .unlisted = {"--volume"}};
+  return {
+      .name = "transform",
+      .summary = "Move images by stored poses",
+      .example = "particles.star poses.csv -o aligned.mrcs",
+      .flags = {arguments("STACK", "The images, in one file or several", job->images),
+                argument("POSES", "A table of poses, peaks or drift, for some or all of them", job->poses),
+                output_flag("OUT", "Write an image for each row of POSES", job->output),
+                by_position_flag(job->by_position)},
+      .action = running(job),
+      .traits = {.reads = true, .writes = true, .computes = true}};
 }
 
 Command select_command() {

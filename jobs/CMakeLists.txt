@@ -1,6 +1,6 @@
 add_library(imgcache_jobs STATIC
   align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
-  transform.cpp
+  register.cpp transform.cpp
   batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp
   batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
   outputs/class_counts.cpp outputs/copy_output.cpp outputs/kept_attributes.cpp outputs/matrix_file.cpp
@@ -8,11 +8,11 @@ add_library(imgcache_jobs STATIC
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
   ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
   report/charts.cpp report/galleries.cpp report/html.cpp report/page.cpp report/report.cpp
-  report/result_statistics.cpp report/shift_watch.cpp
+  report/drift_report.cpp report/result_statistics.cpp report/shift_watch.cpp
   resume/checkpoint.cpp resume/job_identity.cpp resume/name_lock.cpp resume/saved_alignments.cpp
   resume/saved_iteration.cpp
   run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/quoting.cpp
-  run/run.cpp run/settings.cpp run/watchdog.cpp
+  run/run.cpp run/settings.cpp run/time_series.cpp run/watchdog.cpp
   simulation/phantom.cpp simulation/simulation.cpp)
 add_library(imgcache::jobs ALIAS imgcache_jobs)
 imgcache_internal(imgcache_jobs)

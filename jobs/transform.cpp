@@ -5,6 +5,7 @@
 #include <imgcache/processors/transform.hpp>
 
 #include "batch/file_job.hpp"
+#include "drift/undo_drift.hpp"
 #include "tables/row_positions.hpp"
 
 namespace imgcache {
@@ -13,9 +14,9 @@ namespace {
 
 void run_transform(const TransformJob& job, Run& run) {
   Input input = run.open_images(job.images);
-  require_planes(input);
   const detail::Reader& reader = input.file.reader();
   const detail::PoseTable table(job.poses, reader.info().pixel_size);
+  if (!table.has_dz()) require_planes(input);
   for (const std::string& remark : table.notes()) run.note(job.poses, remark);
   if (std::ranges::none_of(table.rows(), [](const auto& row) { return row.assignment.pose.has_value(); })) {
     throw FileError(job.poses, "has no poses");
@@ -23,6 +24,7 @@ void run_transform(const TransformJob& job, Run& run) {
 
   std::vector<std::int64_t> positions;
   std::vector<std::optional<Pose>> poses;
+  std::vector<Drift> drift;
   const detail::RowPositions found =
       find_rows(table, reader, input.path, run.options().open, job.by_position);
   if (found.note) run.note(job.poses, *found.note);
@@ -31,6 +33,8 @@ void run_transform(const TransformJob& job, Run& run) {
     if (!position || *position < input.first || *position >= input.first + input.images.size()) continue;
     positions.push_back(*position);
     poses.push_back(found.assignment(table, row).pose);
+    if (const Pose back = poses.back().value_or(Pose()); table.holds_drift())
+      drift.push_back({-back.tx, -back.ty, table.rows()[row].dz});
   }
   if (poses.empty()) {
     throw FileError(job.poses, fmt::format("has no row for --images {}", to_string(run.options().images)));
@@ -45,10 +49,15 @@ void run_transform(const TransformJob& job, Run& run) {
 
   input.images = input.file.stack(run.cache(), std::move(positions));
   StackWriter& writer = run.outputs().stack(job.output, input.images.axes());
+  const detail::Region whole{{}, input.images.shape()};
+  const PixelType type = run.options().same_type ? reader.type() : detail::output_type(run.options().write);
   run.start(input.images.size());
   run.naming_inputs([&] {
     input.images.for_each_batch([&](const Stack& batch, std::int64_t position) {
-      writer.append(transform(run.context(), batch, std::span(poses).subspan(position, batch.size())));
+      writer.append(table.holds_drift()
+                        ? undo_drift_in(run.context(), batch,
+                                        std::span(drift).subspan(position, batch.size()), whole, type)
+                        : transform(run.context(), batch, std::span(poses).subspan(position, batch.size())));
       batch.evict();
       run.advance(position + batch.size());
     });

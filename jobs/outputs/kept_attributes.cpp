@@ -72,9 +72,9 @@ std::vector<detail::StoredAttribute> attributes_to_keep(const detail::OpenFile& 
   same.shape = result.shape == info.shape && has_axis(info.shape.nx) && has_axis(info.shape.ny) &&
                has_axis(info.shape.nz);
   same.sampling = result.pixel_size == info.pixel_size &&
-                  (same.shape || (job == "process" && info.pixel_size && !is_sliced));
+                  (same.shape || ((job == "process" || job == "register") && info.pixel_size && !is_sliced));
   same.images = result.count == info.count && !is_sliced;
-  same.units = job == "convert" || job == "transform";
+  same.units = job == "convert" || job == "transform" || job == "register";
   same.values = job == "convert" && same.images &&
                 (result.pixel_type == info.pixel_type || result.pixel_type == "float32");
   std::erase_if(dataset->attributes, [&](const detail::StoredAttribute& attribute) {

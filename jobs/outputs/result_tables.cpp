@@ -45,4 +45,18 @@ void PeaksTable::append(std::int64_t first_position, std::span<const Match> matc
   }
 }
 
+DriftTable::DriftTable(detail::TextOutput& file, const Input& images)
+    : has_z_(holds_volumes(images.images)),
+      table_(file, has_z_ ? "dx,dy,score,status,dz" : "dx,dy,score,status", images.file.reader(), images.path,
+             images.file.options()) {}
+
+void DriftTable::add(std::int64_t position, const Drift& drift) {
+  const bool ok = drift.status == Status::ok;
+  const auto shift = [&](double value) { return ok || drift.status == Status::no_match ? cell(value) : ""; };
+  Cells cells = {shift(drift.dx), shift(drift.dy), ok ? score_cell(drift.score) : "",
+                 std::string(to_string(drift.status))};
+  if (has_z_) cells.push_back(shift(drift.dz));
+  table_.add(position, cells);
+}
+
 }  // namespace imgcache::jobs

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <imgcache/core/pose.hpp>
+#include <imgcache/processors/drift.hpp>
 #include <imgcache/processors/peaks.hpp>
 #include <span>
 #include <string>
@@ -28,6 +29,20 @@ class PeaksTable {
 
  private:
   Stack references_;
+  detail::ImageTable table_;
+};
+
+/// The table of `register --shifts`. Volumes gain a column, dz.
+class DriftTable {
+ public:
+  DriftTable(detail::TextOutput& file, const Input& images);
+
+  /// `position` is in the images' file.
+  void add(std::int64_t position, const Drift& drift);
+  void finish() { table_.finish(); }
+
+ private:
+  bool has_z_;
   detail::ImageTable table_;
 };
 

@@ -108,4 +108,19 @@ std::string line_chart(std::span<const ChartPoint> points, std::string_view x_la
   return plot.svg(x_label, fmt::format(R"(<polyline points="{}"/>{})", line, dots));
 }
 
+std::string path_chart(std::span<const ChartPoint> points, std::string_view x_label) {
+  constexpr double aspect = (plot_right - plot_left) / (plot_bottom - plot_top);
+  const auto [left, right] = std::ranges::minmax(points, {}, &ChartPoint::x);
+  const auto [bottom, top] = std::ranges::minmax(points, {}, &ChartPoint::y);
+  const double reach = 0.55 * std::max({top.y - bottom.y, (right.x - left.x) / aspect, 0.1});
+  const ChartPoint middle{(left.x + right.x) / 2, (bottom.y + top.y) / 2};
+  const Plot plot{{middle.x - reach * aspect, middle.x + reach * aspect},
+                  {middle.y - reach, middle.y + reach}};
+  std::string line;
+  for (const auto [x, y] : points) line += fmt::format("{:.1f},{:.1f} ", plot.across(x), plot.down(y));
+  return plot.svg(
+      x_label, fmt::format(R"(<polyline points="{}"/><circle class="marked" cx="{:.1f}" cy="{:.1f}" r="3"/>)",
+                           line, plot.across(points[0].x), plot.down(points[0].y)));
+}
+
 }  // namespace imgcache::jobs

@@ -36,4 +36,7 @@ std::string histogram_chart(const Histogram& histogram, std::string_view x_label
 /// Joins one point or more, whose x are increasing whole numbers.
 std::string line_chart(std::span<const ChartPoint> points, std::string_view x_label);
 
+/// Joins one point or more in their order, with x and y to one scale, and marks the first.
+std::string path_chart(std::span<const ChartPoint> points, std::string_view x_label);
+
 }  // namespace imgcache::jobs

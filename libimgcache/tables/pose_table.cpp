@@ -27,7 +27,8 @@ struct Columns {
       : table(csv),
         alpha(of_peaks ? std::nullopt : find("alpha")),
         x(find(of_peaks ? "dx" : "tx").value()),
-        y(find(of_peaks ? "dy" : "ty").value()) {}
+        y(find(of_peaks ? "dy" : "ty").value()),
+        z(of_peaks && !csv.column("reference") ? find("dz") : std::nullopt) {}
 
   std::optional<std::size_t> find(std::string_view name) {
     const auto column = table.column(name);
@@ -40,6 +41,7 @@ struct Columns {
   std::optional<std::size_t> alpha;
   std::size_t x;
   std::size_t y;
+  std::optional<std::size_t> z;
   std::size_t image = find("image").value();
   std::optional<std::size_t> reference = find("reference");
   std::optional<std::size_t> mirror = find("mirror");
@@ -151,6 +153,8 @@ void PoseTable::read_csv() {
   CsvReader csv(*text_, of_peaks ? std::span<const std::string_view>(peak_columns) : pose_columns);
   const Columns columns(csv, of_peaks);
   has_our_columns_ = columns.reference && columns.score && columns.status;
+  has_dz_ = columns.z.has_value();
+  holds_drift_ = of_peaks && !columns.reference && (columns.status || has_dz_);
   has_tiff_rows_ = columns.tiff_rows.has_value();
   if (!columns.mirror && !of_peaks)
     notes_.emplace_back("there is no column 'mirror', so no pose is mirrored");
@@ -176,14 +180,17 @@ void PoseTable::read_csv() {
       if (row.index < 0) fail(row, "the index is negative");
     }
     const std::string_view status = csv.cell(columns.status);
-    const bool ok = equal_ignoring_case(status, "ok");
     const bool no_pose = is_absent(csv.cell(columns.alpha)) && is_absent(csv.cell(columns.x)) &&
                          is_absent(csv.cell(columns.y));
+    // A frame that matches nothing has the drift of its neighbours.
+    const bool ok = equal_ignoring_case(status, "ok") ||
+                    (holds_drift_ && !no_pose && equal_ignoring_case(status, "no_match"));
     if (!ok && !no_pose && !is_absent(status))
       fail(row, fmt::format("the status is {}, but there is a pose; write ok, or empty the pose's cells",
                             excerpt(status)));
     row.failed = !ok && no_pose;
     if (!row.failed) row.assignment = read_assignment(csv, columns);
+    if (!row.failed && columns.z) row.dz = csv.number(*columns.z);
   }
 }
 

@@ -24,6 +24,7 @@ struct PoseRow {
   std::int64_t joins = 0;               ///< how many tables come before its own, where several are joined
   const char* place = nullptr;          ///< in the table's text
   std::int64_t row = 0;                 ///< its position there
+  double dz = 0;                        ///< in a table of volumes' shifts
 };
 
 /// The poses in a CSV, JSON, STAR or LST file, or those that undo the shifts in a table of peaks. Of several
@@ -51,6 +52,9 @@ class PoseTable {
   const std::vector<NamedFile>& files() const { return files_; }
   /// Whether it has the columns that our tables have had since release 0.1.0, which knew no tiff_rows.
   bool has_our_columns() const { return has_our_columns_; }
+  /// Whether it is like those of `register`, which have shifts and a status or dz, but no references.
+  bool holds_drift() const { return holds_drift_; }
+  bool has_dz() const { return has_dz_; }
   bool has_tiff_rows() const { return has_tiff_rows_; }
   /// Whether it is several tables joined, which name no files and have images in common.
   bool joins_overlapping_tables() const { return joins_overlapping_tables_; }
@@ -72,6 +76,8 @@ class PoseTable {
   std::vector<std::string> notes_;
   std::vector<std::string_view> other_columns_;
   bool has_our_columns_ = false;
+  bool holds_drift_ = false;
+  bool has_dz_ = false;
   bool has_tiff_rows_ = false;
   bool joins_overlapping_tables_ = false;
 };

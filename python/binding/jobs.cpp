@@ -124,6 +124,19 @@ TransformJob read_transform_job(const nb::kwargs& keywords) {
   return job;
 }
 
+RegisterJob read_register_job(const nb::kwargs& keywords) {
+  auto job = read_files<RegisterJob>(keywords);
+  read(keywords, "shifts", job.shifts);
+  read(keywords, "mean", job.mean);
+  read(keywords, "report", job.report);
+  read(keywords, "reference", job.reference);
+  read(keywords, "reference_frame", job.reference_frame);
+  read(keywords, "channel", job.channel);
+  read(keywords, "crop", job.crop);
+  read(keywords, "patches", job.patches);
+  return job;
+}
+
 SelectJob read_select_job(const nb::kwargs& keywords) {
   SelectJob job;
   read(keywords, "poses", job.poses);
@@ -266,6 +279,7 @@ void bind_jobs(nb::module_& module) {
         {"select", run_job<read_select_job>},
         {"show", run_job<read_files<ShowJob>>},
         {"simulate", run_job<read_simulate_job>},
+        {"register", run_job<read_register_job>},
         {"transform", run_job<read_transform_job>}};
     return jobs.at(name)(progress, warnings, keywords);
   });

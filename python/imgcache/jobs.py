@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from ._alignment import CtfMode
 from ._errors import InvalidArgument
@@ -47,6 +47,7 @@ __all__ = [
     "each",
     "footprint",
     "process",
+    "register",
     "select",
     "show",
     "simulate",
@@ -224,12 +225,54 @@ def select(
 def transform(
     inputs: Paths, poses: Path, output: Path, *, by_position: bool = False, **common: Unpack[RunOptions]
 ) -> Summary:
-    """Writes an image for each row of a table of poses or peaks, moved by that row.
+    """Writes an image for each row of a table of poses, peaks or drift, moved by that row.
 
     Args:
         by_position: Applies the table to any stack that has as many images.
     """
     return run("transform", inputs, common, poses=poses, output=output, by_position=by_position)
+
+
+def register(
+    inputs: Paths,
+    output: Path | None = None,
+    *,
+    shifts: Path | None = None,
+    mean: Path | None = None,
+    report: Path | None = None,
+    reference: Path | int | None = None,
+    channel: int | None = None,
+    crop: bool = False,
+    patches: int = 0,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Removes the drift from a series of 2D or 3D frames. Any one output is enough.
+
+    Args:
+        output: The frames moved back, in their own type.
+        shifts: A table of how far each has moved.
+        mean: The mean of the moved frames, as float32.
+        report: An HTML page.
+        reference: The frame, or the file of one image, from which drift is counted.
+        channel: The one that is measured; all are moved.
+        crop: Keeps the area that all frames share.
+        patches: Also undoes a smooth warp, measured on so many patches a side.
+    """
+    is_frame = isinstance(reference, SupportsIndex)
+    return run(
+        "register",
+        inputs,
+        common,
+        output=output,
+        shifts=shifts,
+        mean=mean,
+        report=report,
+        reference=None if is_frame else reference,
+        reference_frame=reference if is_frame else None,
+        channel=channel,
+        crop=crop,
+        patches=patches,
+    )
 
 
 def ccf(

@@ -7,6 +7,7 @@
 #include <imgcache/jobs/custom.hpp>
 #include <imgcache/jobs/files.hpp>
 #include <imgcache/jobs/particles.hpp>
+#include <imgcache/jobs/register.hpp>
 #include <imgcache/jobs/run.hpp>
 #include <imgcache/jobs/simulation.hpp>
 #include <imgcache/processors.hpp>

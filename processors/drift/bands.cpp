@@ -19,7 +19,7 @@ double window_spectrum(double length, double taper, double frequency) {
 
 }  // namespace
 
-Band::Band(Context& context, Shape window, double highest_frequency)
+FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_frequency)
     : box{fast_length(window.nx), fast_length(window.ny), window.nz > 1 ? fast_length(window.nz) : 1},
       limit(highest_frequency) {
   // A small window has too few frequencies to spare those of a parabola.
@@ -75,7 +75,7 @@ Band::Band(Context& context, Shape window, double highest_frequency)
   upload.upload(reinterpret_cast<Coefficient*>(to.get()), all);
 }
 
-int Band::rings_within(double share) const {
+int FrequencyBand::rings_within(double share) const {
   const auto beyond = std::ranges::upper_bound(edges, share * limit * (1 + 1e-9));
   return std::min(std::max(static_cast<int>(beyond - edges.begin()), 2), rings());
 }
@@ -101,7 +101,7 @@ Windows tapered(Shape size, double share, std::vector<Offset> corners) {
   return windows;
 }
 
-std::vector<Leak> background_leaks(const Band& band, const Windows& windows, int axis) {
+std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& windows, int axis) {
   const auto box = static_cast<double>(side_of(band.box, axis));
   const auto spectrum = [&](double k) {
     return window_spectrum(static_cast<double>(side_of(windows.size, axis)), windows.taper[axis], k / box);

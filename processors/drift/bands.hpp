@@ -32,12 +32,12 @@ constexpr std::array<float, 3> frequency_of(Coefficient k) {
 
 /// The frequencies that are compared, sorted into rings. Those on and beside the axes are left out: whatever
 /// is smooth along x or along y, as a camera's stripes and an uneven lamp are, is taken from each window.
-struct Band {
+struct FrequencyBand {
   /// Reduced frames have no aliases below it. In cycles a pixel, as are all frequencies here.
   static constexpr double widest = 0.374;
 
   /// For windows of at most this size.
-  Band(Context& context, Shape window, double highest_frequency = widest);
+  FrequencyBand(Context& context, Shape window, double highest_frequency = widest);
 
   int rings() const { return static_cast<int>(frequencies.size()); }
   std::int64_t size() const { return starts.back(); }
@@ -83,13 +83,13 @@ struct ScaledFrames {
 /// `moves` has a displacement for each frame and window, by which that window is moved. One that follows the
 /// specimen holds the same part of it in every frame, so that its edges do not bias the comparison. The
 /// phases are those of a window that has not moved.
-Stack cut_bands(Context& context, const ScaledFrames& frames, const Band& band, const Windows& windows,
-                const std::vector<Point>& moves);
+Stack cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
+                const Windows& windows, const std::vector<Point>& moves);
 
 /// The shares of the coefficients at -1, 0 and 1 that a smooth background gives that at a frequency.
 using Leak = std::array<float, 3>;
 
 /// For frequencies from 0 to the band's limit along x or y.
-std::vector<Leak> background_leaks(const Band& band, const Windows& windows, int axis);
+std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& windows, int axis);
 
 }  // namespace imgcache::detail

@@ -31,7 +31,7 @@ struct alignas(16) UnmovedSums {
 
 /// How kernels read a group's bands.
 struct GroupBands {
-  const Slot* slots;
+  const FrameSlot* slots;
   const Coefficient* coefficients;
   const BandPlace* places;
   const float* survivals;  ///< may be null
@@ -50,8 +50,8 @@ struct GroupBands {
   }
 };
 
-std::vector<BandPlace> places_in(const Group& group, const Band& band, const PlacedBands& frames,
-                                 const std::vector<Point>& positions) {
+std::vector<BandPlace> places_in(const FrameGroup& group, const FrequencyBand& band,
+                                 const PlacedBands& frames, const std::vector<Point>& positions) {
   const std::int64_t windows = frames.windows();
   const Point per_box{1 / static_cast<double>(band.box.nx), 1 / static_cast<double>(band.box.ny),
                       1 / static_cast<double>(band.box.nz)};
@@ -70,7 +70,7 @@ std::vector<BandPlace> places_in(const Group& group, const Band& band, const Pla
 /// Declares a GroupBands in a group.
 class BandOperands {
  public:
-  BandOperands(Group& group, const Band& band, const PlacedBands& frames)
+  BandOperands(FrameGroup& group, const FrequencyBand& band, const PlacedBands& frames)
       : group_(group),
         band_(band),
         frames_(frames),
@@ -86,12 +86,12 @@ class BandOperands {
   }
 
  private:
-  Group& group_;
-  const Band& band_;
+  FrameGroup& group_;
+  const FrequencyBand& band_;
   const PlacedBands& frames_;
   Step::Ref<const float> list_;
-  Group::Table<BandPlace> places_;
-  Group::Table<float> survivals_;
+  FrameGroup::Table<BandPlace> places_;
+  FrameGroup::Table<float> survivals_;
 };
 
 struct AddBands {
@@ -188,7 +188,7 @@ struct MeasureSlopes {
   float pattern;
   int used;
   int parts;
-  Slope* slopes;
+  PeakSlope* slopes;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
@@ -201,7 +201,7 @@ struct MeasureSlopes {
     const MovedSums* const own_sums = sums + window * sum_size;
     const auto length = static_cast<int>(divide_up(used, parts));
     const int end = std::min((part + 1) * length, used);
-    Slope slope;
+    PeakSlope slope;
 #ifdef __CUDA_ARCH__
 #pragma unroll 2
 #endif
@@ -271,11 +271,11 @@ std::int64_t map_side(double cycles) {
 
 }  // namespace
 
-BandSum sum_bands(Context& context, const Band& band, const PlacedBands& frames, int rings) {
+BandSum sum_bands(Context& context, const FrequencyBand& band, const PlacedBands& frames, int rings) {
   constexpr std::int64_t floats_each = (sizeof(MovedSums) + sizeof(UnmovedSums)) / sizeof(float);
   const Shape used{band.starts[rings], frames.windows()};
   BandSum sum{new_piece(state_of(context).store, {floats_each * used.nx, used.ny}, Domain::real, 1), rings};
-  for_each_group(context, frames.bands, 0, [&](Group& group) {
+  for_each_group(context, frames.bands, 0, [&](FrameGroup& group) {
     const bool starts = group.first == 0;
     const BandOperands bands(group, band, frames);
     const auto to = starts ? group.step.overwrite(sum.values) : group.step.modify(sum.values);
@@ -287,7 +287,7 @@ BandSum sum_bands(Context& context, const Band& band, const PlacedBands& frames,
   return sum;
 }
 
-std::vector<RingMoments> ring_moments(Context& context, const Band& band, const BandSum& sum,
+std::vector<RingMoments> ring_moments(Context& context, const FrequencyBand& band, const BandSum& sum,
                                       std::int64_t members, const std::vector<float>& squares) {
   const std::int64_t windows = sum.values.shape().ny;
   std::vector<RingRange> ranges(sum.rings);
@@ -311,23 +311,23 @@ std::vector<RingMoments> ring_moments(Context& context, const Band& band, const 
   return moments;
 }
 
-std::vector<Slope> slopes_of(Context& context, const Band& band, const PlacedBands& frames,
-                             const BandSum& sum, const RingWeights& weights,
-                             const std::vector<Point>* trials) {
+std::vector<PeakSlope> slopes_of(Context& context, const FrequencyBand& band, const PlacedBands& frames,
+                                 const BandSum& sum, const RingWeights& weights,
+                                 const std::vector<Point>* trials) {
   constexpr std::int64_t largest_part = 4096;
   const std::int64_t used = band.starts[weights.of_ring.size()];
   const std::int64_t parts = divide_up(used, largest_part);
   const std::int64_t windows = frames.windows();
-  std::vector<Slope> slopes;
+  std::vector<PeakSlope> slopes;
   slopes.reserve(frames.positions.size());
-  for_each_group(context, frames.bands, 0, [&](Group& group) {
+  for_each_group(context, frames.bands, 0, [&](FrameGroup& group) {
     const std::int64_t items = group.count * windows * parts;
     const BandOperands bands(group, band, frames);
     const auto table = group.table(weights.of_ring);
     const auto sums = group.step.read(sum.values);
     const auto tried =
         group.table(trials != nullptr ? places_in(group, band, frames, *trials) : std::vector<BandPlace>());
-    const auto each = group.step.scratch<Slope>(items);
+    const auto each = group.step.scratch<PeakSlope>(items);
     group.begin();
     for_each_team<64>(
         group.executor(), items, 4 * used / parts,
@@ -343,14 +343,14 @@ std::vector<Slope> slopes_of(Context& context, const Band& band, const PlacedBan
   for (int axis = 0; axis < 3; ++axis) radians[axis] = two_pi / static_cast<float>(side_of(band.box, axis));
   const auto [x, y, z] = radians;
   const std::array squares{x * x, y * y, z * z, x * y, x * z, y * z};
-  for (Slope& slope : slopes) {
+  for (PeakSlope& slope : slopes) {
     for (int i = 0; i < 3; ++i) slope.gradient[i] *= radians[i];
     for (int i = 0; i < 6; ++i) slope.curvature[i] *= squares[i];
   }
   return slopes;
 }
 
-std::vector<Point> best_positions(Context& context, const Band& band, const PlacedBands& frames,
+std::vector<Point> best_positions(Context& context, const FrequencyBand& band, const PlacedBands& frames,
                                   const BandSum& sum, const RingWeights& weights) {
   // The maps have the fewest pixels that hold the rings.
   const auto rings = static_cast<int>(weights.of_ring.size());
@@ -361,7 +361,7 @@ std::vector<Point> best_positions(Context& context, const Band& band, const Plac
   const Shape map{side(band.box.nx), side(band.box.ny), side(band.box.nz)};
   const Shape half = spectrum_shape(map);
   std::vector<Point> positions;
-  for_each_group(context, frames.bands, 3 * spectrum_bytes(map), [&](Group& group) {
+  for_each_group(context, frames.bands, 3 * spectrum_bytes(map), [&](FrameGroup& group) {
     const BandOperands bands(group, band, frames);
     const auto table = group.table(weights.of_ring);
     const auto sums = group.step.read(sum.values);

@@ -24,7 +24,7 @@ struct BandSum {
   int rings = 0;  ///< the first so many were summed
 };
 
-BandSum sum_bands(Context& context, const Band& band, const PlacedBands& frames, int rings);
+BandSum sum_bands(Context& context, const FrequencyBand& band, const PlacedBands& frames, int rings);
 
 /// Sums over the coefficients of one ring.
 struct RingMoments {
@@ -40,7 +40,7 @@ struct RingMoments {
 };
 
 /// `squares` is each ring's sum of the members' squared survival.
-std::vector<RingMoments> ring_moments(Context& context, const Band& band, const BandSum& sum,
+std::vector<RingMoments> ring_moments(Context& context, const FrequencyBand& band, const BandSum& sum,
                                       std::int64_t members, const std::vector<float>& squares);
 
 /// How frames are compared.
@@ -50,7 +50,7 @@ struct RingWeights {
 };
 
 /// The log likelihood of one window at its position, with its derivatives by that position, in pixels.
-struct Slope {
+struct PeakSlope {
   float value = 0;
   std::array<float, 3> gradient{};
   /// With the opposite sign: xx, yy, zz, xy, xz and yz.
@@ -59,8 +59,8 @@ struct Slope {
   float own_power = 0;
   float others_power = 0;
 
-  IMGCACHE_PORTABLE Slope operator+(const Slope& other) const {
-    Slope sum = *this;
+  IMGCACHE_PORTABLE PeakSlope operator+(const PeakSlope& other) const {
+    PeakSlope sum = *this;
     sum.value += other.value;
     for (int i = 0; i < 3; ++i) sum.gradient[i] += other.gradient[i];
     for (int i = 0; i < 6; ++i) sum.curvature[i] += other.curvature[i];
@@ -80,12 +80,12 @@ struct Slope {
 
 /// For each frame and window. `frames.members` says which are in the sum, and are left out of it in turn.
 /// `trials` are other positions to measure at than those with which they are in it.
-std::vector<Slope> slopes_of(Context& context, const Band& band, const PlacedBands& frames,
-                             const BandSum& sum, const RingWeights& weights,
-                             const std::vector<Point>* trials = nullptr);
+std::vector<PeakSlope> slopes_of(Context& context, const FrequencyBand& band, const PlacedBands& frames,
+                                 const BandSum& sum, const RingWeights& weights,
+                                 const std::vector<Point>* trials = nullptr);
 
 /// The most likely position of each frame within half a box, to a part of a pixel. There is one window.
-std::vector<Point> best_positions(Context& context, const Band& band, const PlacedBands& frames,
+std::vector<Point> best_positions(Context& context, const FrequencyBand& band, const PlacedBands& frames,
                                   const BandSum& sum, const RingWeights& weights);
 
 }  // namespace imgcache::detail

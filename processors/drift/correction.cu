@@ -11,7 +11,7 @@ namespace imgcache::detail {
 namespace {
 
 struct AddFrames {
-  const Slot* slots;
+  const FrameSlot* slots;
   int count;
   bool starts;
   float* sums;
@@ -174,7 +174,7 @@ Detector examine_detector(Context& context, const Stack& frames, const std::opti
   const Shape shape = frames.shape();
   const auto& store = state_of(context).store;
   const Piece sums = new_piece(store, shape, Domain::real, 1);
-  for_each_group(context, frames, 0, [&](Group& group) {
+  for_each_group(context, frames, 0, [&](FrameGroup& group) {
     const auto to = group.first == 0 ? group.step.overwrite(sums) : group.step.modify(sums);
     group.begin();
     for_each(group.executor(), shape, 1,

@@ -22,7 +22,7 @@ struct Cut {
 struct CutWindows {
   static constexpr int run = 8;
 
-  const Slot* slots;
+  const FrameSlot* slots;
   const Cut* cuts;
   Int3 from;
   Int3 size;
@@ -57,7 +57,8 @@ struct CutWindows {
   }
 };
 
-/// Takes the background from the spectra, and gathers their bands. `Removed` is the larger of Band's.
+/// Takes the background from the spectra, and gathers their bands. `Removed` is the larger of
+/// FrequencyBand's.
 template <int Removed>
 struct GatherBands {
   static constexpr int terms = 2 * Removed + 2;
@@ -71,7 +72,7 @@ struct GatherBands {
   Int3 box;
   Vector per_box;
   int windows;
-  const Slot* slots;
+  const FrameSlot* slots;
 
   /// Along one axis, the result is a sum over the frequency itself and those that are removed.
   struct Terms {
@@ -122,8 +123,8 @@ struct GatherBands {
 
 }  // namespace
 
-Stack cut_bands(Context& context, const ScaledFrames& frames, const Band& band, const Windows& windows,
-                const std::vector<Point>& moves) {
+Stack cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
+                const Windows& windows, const std::vector<Point>& moves) {
   Vector per_taper{};
   Vector per_box{};
   double weight = 1;
@@ -151,7 +152,7 @@ Stack cut_bands(Context& context, const ScaledFrames& frames, const Band& band, 
 
   const Shape box = band.box;
   const Shape rows{band.size(), count};
-  const auto cut = [&](Group& group) {
+  const auto cut = [&](FrameGroup& group) {
     const std::int64_t items = group.count * count;
     const auto table = group.rows(cuts, count);
     const auto along_x = group.table(x_leaks);

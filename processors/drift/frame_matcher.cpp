@@ -14,12 +14,12 @@ std::vector<bool> members_of(const Sightings& sightings) {
 }
 
 /// A small image has too few frequencies for any peak to be significant, so a high score counts too.
-bool is_match(const Slope& slope, double least_significance) {
+bool is_match(const PeakSlope& slope, double least_significance) {
   return slope.significance() > least_significance || slope.score() > 0.75;
 }
 
 /// Newton's step, but no more than a radian at the typical frequency. None away from a peak.
-Point step_to_top(const Slope& slope) {
+Point step_to_top(const PeakSlope& slope) {
   const auto [xx, yy, zz, xy, xz, yz] = slope.curvature;
   const double trace = double{xx} + yy + zz;
   if (!(trace > 0 && slope.value > 0)) return {};
@@ -73,7 +73,7 @@ PlacedBands FrameMatcher::whole_bands(const Series& series) const {
 FrameMatcher::Target FrameMatcher::target_of(const PlacedBands& frames, float& pattern,
                                              bool for_search) const {
   const BandSum sum = sum_bands(context_, band_, frames, band_.rings());
-  const RingModel model(context_, band_, frames, sum, pattern);
+  const PowerModel model(context_, band_, frames, sum, pattern);
   pattern = model.pattern();
   return {sum, for_search ? model.search_weights() : model.weights()};
 }
@@ -127,7 +127,7 @@ void FrameMatcher::search_among(Series& series, bool faint) const {
   if (count < 2) return;
   PlacedBands all = whole_bands(series);
   all.members = usable;
-  const RingModel unmoved(context_, band_, all, sum_bands(context_, band_, all, band_.rings()), 0);
+  const PowerModel unmoved(context_, band_, all, sum_bands(context_, band_, all, band_.rings()), 0);
   PlacedBands one = all;
   one.members.assign(series.size(), false);
   one.members[series.typical] = true;
@@ -147,7 +147,7 @@ void FrameMatcher::search_among(Series& series, bool faint) const {
   if (const auto white = unmoved.shared_white_power()) {
     const auto misfit = [&](const Attempt& tried) {
       all.positions = positions_of(tried.sightings);
-      return RingModel(context_, band_, all, sum_bands(context_, band_, all, band_.rings()), 0).misfit();
+      return PowerModel(context_, band_, all, sum_bands(context_, band_, all, band_.rings()), 0).misfit();
     };
     Attempt other = attempt(*white);
     if (count_found(other.sightings) >= 2 && misfit(other) < misfit(best)) best = std::move(other);
@@ -208,7 +208,7 @@ void FrameMatcher::refine(Series& series, bool among) {
   const Windows window = shared_window(shape_, among ? position_range(sightings) : allowed_.value());
 
   std::vector<Point> positions = positions_of(sightings);
-  std::vector<Slope> slopes;
+  std::vector<PeakSlope> slopes;
   for (int cut = 0; cut < most_cuts; ++cut) {
     PlacedBands frames{cut_bands(context_, series.frames, band_, window, positions), positions, members};
     Target target = among ? target_of(frames, pattern_, false) : fine_;
@@ -227,7 +227,7 @@ void FrameMatcher::refine(Series& series, bool among) {
     // The window holds a frame back by a share of how far it has moved since the cut.
     double held_back = 0;
     for (std::size_t i = 0; i < slopes.size(); ++i) {
-      const Slope& slope = slopes[i];
+      const PeakSlope& slope = slopes[i];
       if (!is_match(slope, least_nearby)) continue;
       const double softest = std::min(slope.curvature[0], slope.curvature[1]) / slope.value;
       held_back = std::max(held_back, separation(frames.positions[i], positions[i]) * window.stiffness() /

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "drift/ring_model.hpp"
+#include "drift/power_model.hpp"
 #include "drift/sightings.hpp"
 
 namespace imgcache::detail {
@@ -53,7 +53,7 @@ class FrameMatcher {
 
   Context& context_;
   Shape shape_;
-  Band band_;
+  FrequencyBand band_;
   float pattern_ = 0;
 
   std::optional<Series> reference_;

@@ -6,8 +6,9 @@
 
 namespace imgcache::detail {
 
-Group::Group(Context& context, const Stack& frames, std::int64_t first_frame, std::int64_t frame_count)
-    : step(context), first(first_frame), count(frame_count), tables_(bytes_of<Slot>(frame_count)) {
+FrameGroup::FrameGroup(Context& context, const Stack& frames, std::int64_t first_frame,
+                       std::int64_t frame_count)
+    : step(context), first(first_frame), count(frame_count), tables_(bytes_of<FrameSlot>(frame_count)) {
   for (std::int64_t done = 0; done < count; done += inputs_.back().piece.count) {
     Part part{fitting(piece_of(frames, first + done, count - done))};
     if (part.piece.encoding().type == PixelType::float16) {
@@ -19,10 +20,10 @@ Group::Group(Context& context, const Stack& frames, std::int64_t first_frame, st
   }
 }
 
-void Group::begin() {
+void FrameGroup::begin() {
   uploaded_ = step.scratch<std::byte>(std::ssize(tables_));
   step.begin();
-  std::vector<Slot> places;
+  std::vector<FrameSlot> places;
   for (const Part& part : inputs_) {
     const Encoding encoding = part.widened ? Encoding() : part.piece.encoding();
     const std::byte* start =
@@ -35,12 +36,12 @@ void Group::begin() {
     for (std::int64_t i = 0; i < part.piece.count; ++i, ++place)
       place->to = part.encoded.get() + i * part.piece.encoding().image_bytes(part.piece.shape().size());
   }
-  std::memcpy(tables_.data(), places.data(), bytes_of<Slot>(count));
+  std::memcpy(tables_.data(), places.data(), bytes_of<FrameSlot>(count));
   step.upload(uploaded_.get(), tables_);
 }
 
 void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,
-                    const std::function<void(Group&)>& body) {
+                    const std::function<void(FrameGroup&)>& body) {
   const Executor& executor = state_of(context).executor;
   const std::int64_t each = scratch_bytes_each + bytes_of<float>(frames.shape().size());
   const std::int64_t wanted =
@@ -48,26 +49,29 @@ void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_
   const std::int64_t limit = std::min(wanted / each, items_within(context, Share::batch, each));
   in_batches(context, frames.size(), std::max<std::int64_t>(limit, 1),
              [&](std::int64_t first, std::int64_t count) {
-               Group group(context, frames, first, count);
+               FrameGroup group(context, frames, first, count);
                body(group);
              });
 }
 
 Stack map_groups(Context& context, const Stack& frames, Shape shape, PixelType type,
-                 std::int64_t scratch_bytes_each, const std::function<void(Group&)>& body) {
+                 std::int64_t scratch_bytes_each, const std::function<void(FrameGroup&)>& body) {
   const auto& store = state_of(context).store;
   const Encoding encoding{type};
   auto result = std::make_shared<StackState>(store, shape, Domain::real, frames.size(), encoding);
-  for_each_group(context, frames, scratch_bytes_each + encoding.image_bytes(shape.size()), [&](Group& group) {
-    const std::int64_t chunk = chunk_images(*store, shape, Domain::real);
-    std::vector<Piece> pieces;
-    for (std::int64_t done = 0; done < group.count; done += chunk) {
-      pieces.push_back(new_piece(store, shape, Domain::real, std::min(chunk, group.count - done), encoding));
-      group.overwrite(pieces.back());
-    }
-    body(group);
-    for (std::int64_t i = 0; i < std::ssize(pieces); ++i) result->place(group.first + i * chunk, pieces[i]);
-  });
+  for_each_group(
+      context, frames, scratch_bytes_each + encoding.image_bytes(shape.size()), [&](FrameGroup& group) {
+        const std::int64_t chunk = chunk_images(*store, shape, Domain::real);
+        std::vector<Piece> pieces;
+        for (std::int64_t done = 0; done < group.count; done += chunk) {
+          pieces.push_back(
+              new_piece(store, shape, Domain::real, std::min(chunk, group.count - done), encoding));
+          group.overwrite(pieces.back());
+        }
+        body(group);
+        for (std::int64_t i = 0; i < std::ssize(pieces); ++i)
+          result->place(group.first + i * chunk, pieces[i]);
+      });
   return Internals::make<Stack>(std::move(result));
 }
 

@@ -13,14 +13,14 @@
 namespace imgcache::detail {
 
 /// Where one frame of a group is.
-struct Slot {
+struct FrameSlot {
   const void* from = nullptr;
   void* to = nullptr;                   ///< its result, in map_groups()
   PixelType type = PixelType::float32;  ///< of `from`; never float16
 };
 
 /// A step that reads consecutive frames. Declare the rest, begin(), then enqueue kernels.
-class Group {
+class FrameGroup {
  public:
   /// Values that begin() uploads, with all the others in one copy.
   template <class T>
@@ -29,13 +29,13 @@ class Group {
     const T* get() const { return reinterpret_cast<const T*>(group_->uploaded_.get() + offset_); }
 
    private:
-    friend class Group;
-    Table(const Group* group, std::size_t offset) : group_(group), offset_(offset) {}
-    const Group* group_;
+    friend class FrameGroup;
+    Table(const FrameGroup* group, std::size_t offset) : group_(group), offset_(offset) {}
+    const FrameGroup* group_;
     std::size_t offset_;
   };
 
-  Group(Context& context, const Stack& frames, std::int64_t first_frame, std::int64_t frame_count);
+  FrameGroup(Context& context, const Stack& frames, std::int64_t first_frame, std::int64_t frame_count);
 
   Step step;
   const std::int64_t first;
@@ -63,7 +63,7 @@ class Group {
 
   void begin();
   /// One for each frame, on the device.
-  const Slot* slots() const { return reinterpret_cast<const Slot*>(uploaded_.get()); }
+  const FrameSlot* slots() const { return reinterpret_cast<const FrameSlot*>(uploaded_.get()); }
   const Executor& executor() const { return step.executor(); }
 
  private:
@@ -81,15 +81,15 @@ class Group {
 
 /// Calls `body` for each group in turn. It must be safe to repeat until its begin() has returned.
 void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,
-                    const std::function<void(Group&)>& body);
+                    const std::function<void(FrameGroup&)>& body);
 
-/// Makes a stack with an image for each frame, and no headers. `body` fills Slot::to.
+/// Makes a stack with an image for each frame, and no headers. `body` fills FrameSlot::to.
 Stack map_groups(Context& context, const Stack& frames, Shape shape, PixelType type,
-                 std::int64_t scratch_bytes_each, const std::function<void(Group&)>& body);
+                 std::int64_t scratch_bytes_each, const std::function<void(FrameGroup&)>& body);
 
 /// Calls `body` with a frame's pixels in their own type.
 template <class Body>
-IMGCACHE_INLINE void with_pixels(const Slot& slot, const Body& body) {
+IMGCACHE_INLINE void with_pixels(const FrameSlot& slot, const Body& body) {
   switch (slot.type) {
     case PixelType::uint8:
       return body(static_cast<const std::uint8_t*>(slot.from));

@@ -34,7 +34,7 @@ std::array<float, Taps> sinc_taps(double fraction, double scale = 1) {
 }
 
 template <class T>
-struct alignas(4 * sizeof(T)) Four {
+struct alignas(4 * sizeof(T)) FourPixels {
   T of[4];
 };
 
@@ -58,7 +58,7 @@ IMGCACHE_INLINE T stored_as(float value) {
 
 /// Calls `body` with a frame's result, in a type.
 template <class Body>
-IMGCACHE_INLINE void with_result(const Slot& slot, PixelType type, const Body& body) {
+IMGCACHE_INLINE void with_result(const FrameSlot& slot, PixelType type, const Body& body) {
   with_pixels({slot.to, nullptr, type}, [&](const auto* pixels) IMGCACHE_FUSED {
     body(const_cast<std::remove_cvref_t<decltype(*pixels)>*>(pixels));
   });

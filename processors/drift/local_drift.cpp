@@ -4,7 +4,7 @@
 #include <imgcache/image/select.hpp>
 #include <numeric>
 
-#include "drift/ring_model.hpp"
+#include "drift/power_model.hpp"
 #include "drift/separable.hpp"
 #include "drift/sightings.hpp"
 #include "drift/smooth_field.hpp"
@@ -99,8 +99,8 @@ class LocalFit {
     return true;
   }
 
-  ModeEvidence weigh(const PlacedBands& placed, const std::vector<Slope>& slopes, const RingWeights& weights,
-                     const std::array<Matrix, 2>& field) const {
+  ModeEvidence weigh(const PlacedBands& placed, const std::vector<PeakSlope>& slopes,
+                     const RingWeights& weights, const std::array<Matrix, 2>& field) const {
     // The patches overlap, so each pixel counts about twice.
     constexpr double independence = 0.5;
     const FieldModes& modes = modes_.value();
@@ -114,7 +114,7 @@ class LocalFit {
     ModeEvidence evidence{{}, Matrix(frames, std::ssize(modes.curvatures()))};
     for (std::int64_t frame = 0; frame < frames; ++frame) {
       const auto own = slopes.begin() + frame * count;
-      const Slope all = std::accumulate(own, own + count, Slope());
+      const PeakSlope all = std::accumulate(own, own + count, PeakSlope());
       const double curvature = caution * std::max((all.curvature[0] + all.curvature[1]) / 2.0, expected);
       for (std::int64_t patch = 0; patch < count; ++patch) {
         const bool counts = is_inside(patch, placed.positions[frame * count + patch]);
@@ -150,14 +150,14 @@ class LocalFit {
   int halvings_;
   Shape shape_;
   Windows patches_;
-  Band band_;
+  FrequencyBand band_;
   FieldKind kind_;
   int nodes_;
   double unit_ = 0;
 
   // What the sample gave.
   BandSum sum_;
-  std::optional<RingModel> model_;
+  std::optional<PowerModel> model_;
   RingWeights weights_;
   std::optional<FieldModes> modes_;
   double deviation_ = 0;

@@ -98,14 +98,14 @@ class MotionFit {
         frames_(series.size()),
         patches_(movie_patches(series)),
         // Single frames show nothing finer than this many angstroms.
-        band_(context, patches_.size, std::clamp(wear.pixel_size / 6.5, 0.25, Band::widest)),
+        band_(context, patches_.size, std::clamp(wear.pixel_size / 6.5, 0.25, FrequencyBand::widest)),
         doses_(doses_before(frames_, wear.dose)),
         path_(positions_of(series.sightings)),
         bend_{Matrix(frames_, patches_.count()), Matrix(frames_, patches_.count())},
         placed_{cut_bands(context, series.frames, band_, patches_, positions()), positions(), {}} {
     for (const Sighting& own : series.sightings) placed_.members.push_back(own.usable());
     pattern_ =
-        RingModel(context, band_, placed_, sum_bands(context, band_, placed_, band_.rings()), series.pattern)
+        PowerModel(context, band_, placed_, sum_bands(context, band_, placed_, band_.rings()), series.pattern)
             .pattern();
     for (std::int64_t frame = 0; frame < frames_ && wear.dose > 0; ++frame) {
       for (const double frequency : band_.frequencies)
@@ -117,7 +117,7 @@ class MotionFit {
   void climb(double width, double tolerance, int most_steps) {
     const int rings = band_.rings_within(width);
     const double radian = 1 / (2 * std::numbers::pi * band_.edges[rings - 1]);
-    std::optional<RingModel> model;
+    std::optional<PowerModel> model;
     for (int step = 0; step < most_steps; ++step) {
       const BandSum sum = sum_bands(context_, band_, placed_, rings);
       if (!model) model.emplace(context_, band_, placed_, sum, pattern_);
@@ -176,13 +176,14 @@ class MotionFit {
   }
 
   /// A frame's precision is that against a reference which does not move with the others.
-  void measure_frames(const std::vector<Slope>& slopes, const RingModel& model, const RingWeights& weights) {
+  void measure_frames(const std::vector<PeakSlope>& slopes, const PowerModel& model,
+                      const RingWeights& weights) {
     const std::int64_t count = patches_.count();
     totals_.clear();
     precisions_.clear();
     for (std::int64_t frame = 0; frame < frames_; ++frame) {
       const auto own = slopes.begin() + frame * count;
-      const Slope& total = totals_.emplace_back(std::accumulate(own, own + count, Slope()));
+      const PeakSlope& total = totals_.emplace_back(std::accumulate(own, own + count, PeakSlope()));
       const float* const survival =
           placed_.survival.empty() ? nullptr : &placed_.survival[frame * band_.rings()];
       const double expected = model.expected_curvature(weights, survival) * static_cast<double>(count);
@@ -210,7 +211,7 @@ class MotionFit {
     path_ = smoothed_path(observed, pace);
   }
 
-  void move_bend(const std::vector<Slope>& slopes) {
+  void move_bend(const std::vector<PeakSlope>& slopes) {
     // Only the differences between frames are measured, so the terms act about their weighted mean.
     const Matrix terms = bending_terms(doses_);
     const double sum = std::accumulate(precisions_.begin(), precisions_.end(), 1e-30);
@@ -234,7 +235,7 @@ class MotionFit {
     for (int axis = 0; axis < 2; ++axis) {
       Matrix gradients(frames_, patches_.count());
       std::ranges::transform(slopes, gradients.values.begin(),
-                             [&](const Slope& slope) { return slope.gradient[axis]; });
+                             [&](const PeakSlope& slope) { return slope.gradient[axis]; });
       Matrix pulls = transposed(over_time_) * gradients;
       const Matrix held = pressed * bend_[axis];
       for (std::int64_t i = 0; i < pulls.rows; ++i) {
@@ -258,7 +259,7 @@ class MotionFit {
   bool local_;
   std::int64_t frames_;
   Windows patches_;
-  Band band_;
+  FrequencyBand band_;
   std::vector<double> doses_;
 
   std::vector<Point> path_;
@@ -268,7 +269,7 @@ class MotionFit {
   float pattern_ = 0;
 
   // Of the last step.
-  std::vector<Slope> totals_;
+  std::vector<PeakSlope> totals_;
   std::vector<double> precisions_;
   std::optional<FieldModes> modes_;
   Matrix over_time_;

@@ -39,7 +39,7 @@ struct FilterTile {
   static constexpr int column_length = (rows - 1) * Stride + filter_taps;
   static constexpr int shared_fours = rows * threads / 4;
 
-  const Slot* slots;
+  const FrameSlot* slots;
   const PlaneFilter* filters;
   const float* factors;  ///< null without a correction
   float base;
@@ -49,7 +49,7 @@ struct FilterTile {
   unsigned frames;
 
   template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, Four<float>* shared) const {
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, FourPixels<float>* shared) const {
     // The frames of one tile run together, so that its factors are read from memory once.
     const auto frame = static_cast<unsigned>(item) % frames;
     const auto tile = static_cast<unsigned>(item) / frames;
@@ -57,7 +57,7 @@ struct FilterTile {
     const auto down = static_cast<unsigned>(divide_up(to.y, rows));
     const Int3 corner{static_cast<int>(tile % across) * columns,
                       static_cast<int>(tile / across % down) * rows, static_cast<int>(tile / across / down)};
-    const Slot slot = slots[frame];
+    const FrameSlot slot = slots[frame];
     for (int column = team.rank(); column < threads; column += team.members())
       filter_column(slot, filters[frame], corner, column, reinterpret_cast<float*>(shared));
     team.synchronize();
@@ -71,7 +71,7 @@ struct FilterTile {
     }
   }
 
-  IMGCACHE_INLINE void filter_column(const Slot& slot, const PlaneFilter& filters_of_frame, Int3 corner,
+  IMGCACHE_INLINE void filter_column(const FrameSlot& slot, const PlaneFilter& filters_of_frame, Int3 corner,
                                      int column, float* shared) const {
     const AxisFilter filter = filters_of_frame.y;
     const int x = clamped(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
@@ -101,13 +101,13 @@ struct FilterTile {
       shared[row * threads + column] = filter.copies ? values[row * Stride + middle_tap] : sums[row];
   }
 
-  IMGCACHE_INLINE void filter_run(const Slot& slot, const AxisFilter& filter, const Four<float>* row,
-                                  Int3 at) const {
+  IMGCACHE_INLINE void filter_run(const FrameSlot& slot, const AxisFilter& filter,
+                                  const FourPixels<float>* row, Int3 at) const {
     constexpr int fours = (3 * Stride + filter_taps + 3) / 4;
     float values[4 * fours];
     IMGCACHE_UNROLL
     for (int i = 0; i < fours; ++i) {
-      const Four<float> loaded = row[i];
+      const FourPixels<float> loaded = row[i];
       for (int j = 0; j < 4; ++j) values[4 * i + j] = loaded.of[j];
     }
     float sums[4]{};
@@ -117,12 +117,12 @@ struct FilterTile {
     }
     with_result(slot, type, [&](auto* pixels) IMGCACHE_FUSED {
       using T = std::remove_pointer_t<decltype(pixels)>;
-      Four<T> run;
+      FourPixels<T> run;
       for (int i = 0; i < 4; ++i)
         run.of[i] = stored_as<T>(filter.copies ? values[i * Stride + middle_tap] : sums[i]);
       pixels += (std::int64_t{at.z} * to.y + at.y) * to.x + at.x;
       if (at.x + 4 <= to.x && reinterpret_cast<std::uintptr_t>(pixels) % sizeof(run) == 0) {
-        *reinterpret_cast<Four<T>*>(pixels) = run;
+        *reinterpret_cast<FourPixels<T>*>(pixels) = run;
         return;
       }
       for (int i = 0; i < 4; ++i) {
@@ -133,7 +133,7 @@ struct FilterTile {
 };
 
 struct FilterAlongZ {
-  const Slot* slots;
+  const FrameSlot* slots;
   const AxisFilter* filters;
   Int3 from;
 
@@ -158,11 +158,11 @@ Stack filter_planes(Context& context, const Stack& frames, const std::vector<Pla
   using Tile = FilterTile<Stride>;
   const std::int64_t tiles = divide_up(shape.nx, Tile::columns) * divide_up(shape.ny, Tile::rows) * shape.nz;
   const bool corrects = correction.factors.entry != nullptr;
-  return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](Group& group) {
+  return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](FrameGroup& group) {
     const auto table = group.rows(filters);
     const auto factors = corrects ? group.step.read(correction.factors) : Step::Ref<const float>();
     group.begin();
-    for_each_block<Tile::threads, 4, Four<float>>(
+    for_each_block<Tile::threads, 4, FourPixels<float>>(
         group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
         Tile{group.slots(), table.get(), corrects ? factors.get() : nullptr, correction.base,
              to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count)});
@@ -185,7 +185,7 @@ Stack displaced_frames(Context& context, const Stack& frames, std::span<const Sh
 
   const Shape slab{shape.nx, shape.ny, region.shape.nz};
   const Stack slabs =
-      map_groups(context, frames, slab, PixelType::float32, sizeof(AxisFilter), [&](Group& group) {
+      map_groups(context, frames, slab, PixelType::float32, sizeof(AxisFilter), [&](FrameGroup& group) {
         const auto table = group.rows(along_z);
         group.begin();
         for_each(group.executor(), slab, group.count,

@@ -42,7 +42,7 @@ void FieldModes::add_terms(double x, double y, double weight, double* terms) con
 }
 
 FieldModes::FieldModes(const FieldKind& kind, Shape frame, const Windows& patches,
-                       const std::vector<Slope>& slopes)
+                       const std::vector<PeakSlope>& slopes)
     : kind_(kind),
       frame_(frame),
       shares_(patches.count()),

@@ -21,7 +21,8 @@ struct FieldKind {
 class FieldModes {
  public:
   /// `slopes` has each patch of some frames, and shows how much each patch tells.
-  FieldModes(const FieldKind& kind, Shape frame, const Windows& patches, const std::vector<Slope>& slopes);
+  FieldModes(const FieldKind& kind, Shape frame, const Windows& patches,
+             const std::vector<PeakSlope>& slopes);
 
   /// Each patch's part of a frame's curvature. They sum to 1.
   const std::vector<double>& shares() const { return shares_; }

@@ -60,7 +60,7 @@ struct TileWarp {
   static constexpr int bands = warp_threads / columns;
   static constexpr int run = rows / bands;
 
-  const Slot* slots;
+  const FrameSlot* slots;
   const Complex* nodes;
   int side;
   const WarpTaps* taps;
@@ -156,7 +156,7 @@ struct TileWarp {
   }
 
   template <class Team>
-  IMGCACHE_INLINE void load(Team team, const Slot& slot, int left, int top, float* source) const {
+  IMGCACHE_INLINE void load(Team team, const FrameSlot& slot, int left, int top, float* source) const {
     // Threads beyond three rows of the source have nothing to load.
     constexpr int at_once = warp_threads / source_columns;
     constexpr int length = source_rows / at_once;
@@ -197,7 +197,7 @@ struct WarpEach {
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, float* shared) const {
     const auto frame = static_cast<int>(static_cast<unsigned>(item) / tiles);
     const Int3 tile = warp.tile_corner(static_cast<unsigned>(item) % tiles);
-    const Slot slot = warp.slots[frame];
+    const FrameSlot slot = warp.slots[frame];
     warp(team, frame, tile, shared, [&](int own, int row, float value) IMGCACHE_FUSED {
       const Int3 at = TileWarp::run_at(team, own);
       const int x = tile.x + at.x;
@@ -260,7 +260,7 @@ struct WarpAndSum {
 Stack warped_frames(Context& context, const Stack& frames, std::span<const Drift> drift, const Region& region,
                     PixelType type) {
   const std::int64_t tiles = TileWarp::tiles(region.shape);
-  return map_groups(context, frames, region.shape, type, 0, [&](Group& group) {
+  return map_groups(context, frames, region.shape, type, 0, [&](FrameGroup& group) {
     const NodeTable nodes(drift.subspan(group.first, group.count));
     const auto table = group.table(nodes.values);
     const auto taps = group.table(warp_tap_table());
@@ -291,7 +291,7 @@ std::vector<Piece> warped_sums(Context& context, const Stack& frames, const Corr
     for (std::size_t frame = 0; frame < own.size(); ++frame) by_frame[frame].of[sums.size()] = own[frame];
     sums.push_back(new_piece(state_of(context).store, shape, Domain::real, 1));
   }
-  for_each_group(context, frames, 0, [&](Group& group) {
+  for_each_group(context, frames, 0, [&](FrameGroup& group) {
     const bool starts = group.first == 0;
     const auto table = group.rows(nodes.values, nodes.each());
     const auto taps = group.table(warp_tap_table());

@@ -1,4 +1,4 @@
-#include "drift/ring_model.hpp"
+#include "drift/power_model.hpp"
 
 #include <algorithm>
 #include <numbers>
@@ -6,8 +6,8 @@
 
 namespace imgcache::detail {
 
-RingModel::RingModel(Context& context, const Band& band, const PlacedBands& frames, const BandSum& sum,
-                     float pattern)
+PowerModel::PowerModel(Context& context, const FrequencyBand& band, const PlacedBands& frames,
+                       const BandSum& sum, float pattern)
     : members_(static_cast<double>(std::ranges::count(frames.members, true))),
       windows_(static_cast<double>(frames.windows())),
       pattern_(pattern) {
@@ -46,17 +46,17 @@ RingModel::RingModel(Context& context, const Band& band, const PlacedBands& fram
   }
 }
 
-bool RingModel::has_moved(const Ring& ring, double least) const {
+bool PowerModel::has_moved(const Ring& ring, double least) const {
   return members_ >= 4 && ring.sums.spread > least * members_ * ring.count;
 }
 
-std::pair<double, double> RingModel::pattern_terms(const Ring& ring) const {
+std::pair<double, double> PowerModel::pattern_terms(const Ring& ring) const {
   const double noise_share = ring.sums.spread / (ring.count * (members_ - 1));
   return {ring.sums.fixed - noise_share * ring.sums.residual,
           ring.sums.spread_squared - noise_share * ring.sums.spread};
 }
 
-RingWeights RingModel::weights(double clearest) const {
+RingWeights PowerModel::weights(double clearest) const {
   RingWeights weights{{}, pattern_};
   // In an image without noise, rings that hold nothing but rounding errors must not count.
   const double floor = 1e-7 * std::ranges::max(rings_, {}, &Ring::signal).signal;
@@ -69,7 +69,7 @@ RingWeights RingModel::weights(double clearest) const {
   return weights;
 }
 
-RingWeights RingModel::search_weights() const {
+RingWeights PowerModel::search_weights() const {
   RingWeights all = weights(2);
   std::vector<double> evidence{0};
   for (std::size_t ring = 0; ring < rings_.size(); ++ring)
@@ -79,7 +79,7 @@ RingWeights RingModel::search_weights() const {
   return all;
 }
 
-RingWeights RingModel::blind_weights(float pattern) const {
+RingWeights PowerModel::blind_weights(float pattern) const {
   std::vector<double> powers;
   for (const Ring& ring : rings_) powers.push_back(ring.sums.power / (ring.count * members_));
   const auto [floor, highest] = std::ranges::minmax(powers);
@@ -91,7 +91,7 @@ RingWeights RingModel::blind_weights(float pattern) const {
   return weights;
 }
 
-std::optional<float> RingModel::shared_white_power() const {
+std::optional<float> PowerModel::shared_white_power() const {
   double count = 0;
   double shared = 0;
   double power = 0;
@@ -104,7 +104,7 @@ std::optional<float> RingModel::shared_white_power() const {
   return is_significant ? std::optional(static_cast<float>(shared / count)) : std::nullopt;
 }
 
-double RingModel::misfit() const {
+double PowerModel::misfit() const {
   double sum = 0;
   for (const Ring& ring : rings_) {
     const auto [shown, per_unit] = pattern_terms(ring);
@@ -115,7 +115,7 @@ double RingModel::misfit() const {
   return sum * (members_ - 1);
 }
 
-double RingModel::expected_curvature(const RingWeights& weights, const float* survival) const {
+double PowerModel::expected_curvature(const RingWeights& weights, const float* survival) const {
   double sum = 0;
   for (std::size_t i = 0; i < weights.of_ring.size(); ++i) {
     const Ring& ring = rings_[i];

@@ -7,10 +7,11 @@
 namespace imgcache::detail {
 
 /// The powers of the specimen, the pattern and the noise, as the members of a sum show them.
-class RingModel {
+class PowerModel {
  public:
   /// `pattern` holds unless the frames have moved far enough to tell it from the specimen.
-  RingModel(Context& context, const Band& band, const PlacedBands& frames, const BandSum& sum, float pattern);
+  PowerModel(Context& context, const FrequencyBand& band, const PlacedBands& frames, const BandSum& sum,
+             float pattern);
 
   float pattern() const { return pattern_; }
 

@@ -23,12 +23,8 @@ imgcache_kernels(imgcache_processors
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
   correlation/whole_image.cu
-<<<<<<< HEAD
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
-=======
-  ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/ring_products.cu
   drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/separable.cu drift/warp.cu
->>>>>>> d45ac8d (Find and undo drift, and correct the motion of movies)
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   gain/orient_gain.cu gain/patterns.cu

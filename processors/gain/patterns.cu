@@ -16,10 +16,10 @@ enum class Halves { sides, ends, diagonals };
 /// Cells start at the second pixel, so that they lie across the edges of a detector's blocks.
 constexpr int cells_along(std::int64_t side) { return static_cast<int>((side - 1) / 2); }
 
-struct FourPixels {
+struct CellOfFour {
   float a, b, c, d;
 
-  IMGCACHE_INLINE FourPixels(const GainView& image, int x, int y)
+  IMGCACHE_INLINE CellOfFour(const GainView& image, int x, int y)
       : a(image(2 * x + 1, 2 * y + 1)),
         b(image(2 * x + 2, 2 * y + 1)),
         c(image(2 * x + 1, 2 * y + 2)),
@@ -50,8 +50,8 @@ struct SumContrasts {
     const bool down = halves == Halves::sides;
     ContrastSums sums;
     for (int at = team.rank(); at < cells_along(down ? gain.ny : gain.nx); at += Team::size) {
-      const FourPixels counts(frames, down ? line : at, down ? at : line);
-      const FourPixels factors(gain, down ? line : at, down ? at : line);
+      const CellOfFour counts(frames, down ? line : at, down ? at : line);
+      const CellOfFour factors(gain, down ? line : at, down ? at : line);
       if (!is_sound_gain(counts.sum()) || counts.has_hot_pixel() || !factors.is_plain_gain()) continue;
       const float f = counts.contrast(halves);
       const float g = factors.contrast(halves);
@@ -69,8 +69,8 @@ struct HalvePatterns {
   float* small_gain;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
-    const FourPixels factors(gain, site.x, site.y);
-    const FourPixels counts(frames, site.x, site.y);
+    const CellOfFour factors(gain, site.x, site.y);
+    const CellOfFour counts(frames, site.x, site.y);
     small_frames[site.flat] = counts.has_hot_pixel() ? (counts.sum() - counts.most()) * 4 / 3 : counts.sum();
     small_gain[site.flat] = factors.is_plain_gain() ? factors.sum() / 4 : 0;
   }

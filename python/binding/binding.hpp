@@ -33,6 +33,7 @@ void bind_tables(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_arithmetic(nb::module_& module);
 void bind_analysis(nb::module_& module);
+void bind_movies(nb::module_& module);
 void bind_jobs(nb::module_& module);
 
 OpenOptions read_open_options(const nb::kwargs& keywords);

@@ -15,5 +15,6 @@ NB_MODULE(_core, module) {
   bind_operations(module);
   bind_arithmetic(module);
   bind_analysis(module);
+  bind_movies(module);
   bind_jobs(module);
 }

@@ -19,6 +19,8 @@ from ._alignment import Classification, align, average, classify
 from ._arithmetic import add, divide, fill, insert_clip, multiply, scale, subtract
 from ._cache import Cache, default_cache, devices, set_default_cache
 from ._concatenate import concatenate, map_batches
+from ._ctf import CtfEstimate, estimate_ctf, power_spectrum
+from ._drift import Registration, find_drift, register, undo_drift
 from ._errors import (
     Busy,
     CacheFull,
@@ -45,6 +47,7 @@ from ._measures import (
     sum,
     variance,
 )
+from ._movies import CorrectedMovie, GainFinding, GainUse, correct_motion, orient_gain, recognise_gain
 from ._reading import FileInfo, info, open_stack
 from ._stack import Stack
 from ._tables import Table, join, list_images, read_table, write_table

@@ -23,6 +23,13 @@ from ._cache import devices as devices
 from ._cache import set_default_cache as set_default_cache
 from ._concatenate import concatenate as concatenate
 from ._concatenate import map_batches as map_batches
+from ._ctf import CtfEstimate as CtfEstimate
+from ._ctf import estimate_ctf as estimate_ctf
+from ._ctf import power_spectrum as power_spectrum
+from ._drift import Registration as Registration
+from ._drift import find_drift as find_drift
+from ._drift import register as register
+from ._drift import undo_drift as undo_drift
 from ._errors import Busy as Busy
 from ._errors import CacheFull as CacheFull
 from ._errors import DeviceError as DeviceError
@@ -46,6 +53,12 @@ from ._measures import resolution as resolution
 from ._measures import statistics as statistics
 from ._measures import sum as sum
 from ._measures import variance as variance
+from ._movies import CorrectedMovie as CorrectedMovie
+from ._movies import GainFinding as GainFinding
+from ._movies import GainUse as GainUse
+from ._movies import correct_motion as correct_motion
+from ._movies import orient_gain as orient_gain
+from ._movies import recognise_gain as recognise_gain
 from ._reading import FileInfo as FileInfo
 from ._reading import info as info
 from ._reading import open_stack as open_stack
@@ -65,7 +78,9 @@ __all__ = [
     "Cache",
     "CacheFull",
     "Classification",
+    "CorrectedMovie",
     "Ctf",
+    "CtfEstimate",
     "Currency",
     "DeviceError",
     "DeviceLost",
@@ -73,9 +88,12 @@ __all__ = [
     "Error",
     "FileError",
     "FileInfo",
+    "GainFinding",
+    "GainUse",
     "Image",
     "InvalidArgument",
     "OutOfMemory",
+    "Registration",
     "ScoreMatrix",
     "Stack",
     "StackWriter",
@@ -93,12 +111,15 @@ __all__ = [
     "clip",
     "column_sum",
     "concatenate",
+    "correct_motion",
     "default_cache",
     "devices",
     "divide",
     "edge_mean",
+    "estimate_ctf",
     "fft",
     "fill",
+    "find_drift",
     "find_peak",
     "footprint",
     "frc",
@@ -114,8 +135,12 @@ __all__ = [
     "multiply",
     "normalise",
     "open_stack",
+    "orient_gain",
+    "power_spectrum",
     "radial_profile",
     "read_table",
+    "recognise_gain",
+    "register",
     "resample",
     "resolution",
     "scale",
@@ -124,6 +149,7 @@ __all__ = [
     "statistics",
     "subtract",
     "transform",
+    "undo_drift",
     "unwrap",
     "variance",
     "write_stack",

@@ -46,12 +46,14 @@ class Ctf:
             raise InvalidArgument(f"correction cannot be {self.correction!r}; there are: {choices}")
 
 
-def ctf_of(header: _core.Header) -> Ctf | None:
-    ctf = header.ctf()
-    if ctf is None:
-        return None
+def public_ctf(ctf: _core.Ctf) -> Ctf:
     fields: list[Any] = [*ctf.numbers(), get_args(Correction)[ctf.correction()]]
     return Ctf(*fields)
+
+
+def ctf_of(header: _core.Header) -> Ctf | None:
+    ctf = header.ctf()
+    return None if ctf is None else public_ctf(ctf)
 
 
 _OF_A_COPY = (

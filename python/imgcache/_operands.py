@@ -8,6 +8,7 @@ from . import _core
 from ._arrays import borrow
 from ._builders import cache_for, copy_of_parts, members_of, parts_of, read_only
 from ._cache import Cache
+from ._errors import InvalidArgument
 from ._image import Image
 from ._pixels import Part
 from ._reading import Paths, open_stack
@@ -57,6 +58,13 @@ def take(*operands: Images) -> tuple[list[Stack], bool]:
     cache = cache_for(None, *operands)
     taken = [_take_one(operand, cache) for operand in operands]
     return [stack for stack, _ in taken], taken[0][1]
+
+
+def only_image(what: str, images: Stack) -> _core.Image:
+    """Of an operand that cannot be several."""
+    if len(images) != 1:
+        raise InvalidArgument(f"{what} must be one image, not {len(images)}")
+    return images._native.at(0)
 
 
 def call_on_batch(function: Callable[[Stack], Images], batch: Stack) -> _core.Stack:

@@ -15,7 +15,7 @@ SHIFTS = np.array([[0, 0], [1.5, -2], [3.25, 1], [-4, 2.5], [-2, -3.75], [0.5, 5
 
 def series(size=96, shifts=SHIFTS, grain=1.5):
     """Windows on a smooth scene of sigma 1."""
-    ky, kx = np.meshgrid(*[np.fft.fftfreq(2 * size)] * 2, indexing="ij")
+    ky, kx = np.meshgrid(*[np.fft.fftfreq(2 * size, 1.0)] * 2, indexing="ij")
     scene = np.fft.fft2(np.random.default_rng(1).normal(size=kx.shape))
     scene *= np.exp(-2 * (np.pi * grain) ** 2 * (kx**2 + ky**2))
     frames = np.array(
@@ -86,7 +86,8 @@ def test_a_frame_without_a_result_is_told_of_and_moves_with_its_neighbours():
 
 def test_drift_is_refused_for_the_other_order_of_a_tiffs_rows():
     imgcache.write_stack(series(), "series.tif")
-    top, bottom = (imgcache.open_stack("series.tif", tiff_rows=order) for order in ("top", "bottom"))
+    top = imgcache.open_stack("series.tif", tiff_rows="top")
+    bottom = imgcache.open_stack("series.tif", tiff_rows="bottom")
     with pytest.raises(imgcache.InvalidArgument, match="tiff_rows"):
         imgcache.undo_drift(bottom, imgcache.find_drift(top))
 
@@ -143,7 +144,7 @@ def test_gains_and_spectra_are_relions():
         np.array(spectrum)[:55].ravel() for spectrum in (ours, theirs)
     ]  # theirs has the mean at its centre
     assert upper[0].mean() == pytest.approx(upper[1].mean(), rel=0.02)
-    assert np.corrcoef(*upper)[0, 1] > 0.9
+    assert np.corrcoef(upper[0], upper[1])[0, 1] > 0.9
 
 
 def test_a_ctf_is_found_in_an_image_a_file_a_stack_and_a_spectrum(cache):

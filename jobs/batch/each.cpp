@@ -134,31 +134,11 @@ class EachInput {
     if (!job_.references.empty()) run.open_references(job_.references);
     run.start_inputs(std::ssize(own_));
     run.timeline().enter("Working on the inputs");
-    telling_outcomes(run, [&] { take_turns(run, setting); });
+    telling_outcomes(
+        run, log_, [&] { deliver(); }, [&] { take_turns(run, setting); });
     if (processes_.size() == 1 && !run.is_root()) return;
     run.timeline().enter(writing_phase);
     collect(run);
-  }
-
-  /// Tells them as they come, even while the next input takes long.
-  void telling_outcomes(Run& run, const std::function<void()>& work) {
-    std::exception_ptr from_callback;  // which must not pass for a failure of that input
-    const auto check = [&] {
-      run.check();
-      try {
-        if (run.is_root()) deliver();
-      } catch (...) {
-        from_callback = std::current_exception();
-        throw Cancelled();
-      }
-    };
-    const Interruption telling(check, [&](const std::string& line) { log_.alert(line); });
-    try {
-      work();
-    } catch (const Cancelled&) {
-      if (from_callback) std::rethrow_exception(from_callback);
-      throw;
-    }
   }
 
   /// While it works on one task, the next are opened and read, and the last is committed.
@@ -211,7 +191,7 @@ class EachInput {
     for (int process = 1; process < std::ssize(messages); ++process) {
       outcomes = detail::Unpacker(messages[process]).take<std::vector<std::string>>();
       for (auto bytes = outcomes.begin(); const std::size_t number : share_of(process))
-        outcomes_.set(number, unpack_outcome(tasks_[number], *bytes++));
+        outcomes_.set(number, unpack_outcome(Outcome(tasks_[number]), *bytes++));
     }
     if (run.is_root()) deliver();
   }

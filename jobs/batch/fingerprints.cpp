@@ -12,12 +12,6 @@
 namespace imgcache::jobs {
 namespace {
 
-std::string digest(const std::string& bytes) {
-  constexpr std::size_t length = 18;
-  return to_string(boost::uuids::name_generator_sha1(boost::uuids::uuid())(bytes.data(), bytes.size()))
-      .substr(0, length);
-}
-
 std::string describe(const FileInfo& info, const detail::DatasetFacts& dataset) {
   detail::Packer facts;
   facts.put(fmt::format("{} {} {} {}", info.pixel_type, info.count, to_string(info.shape),
@@ -33,6 +27,12 @@ std::string describe(const FileInfo& info, const detail::DatasetFacts& dataset) 
 }
 
 }  // namespace
+
+std::string digest(const std::string& bytes) {
+  constexpr std::size_t length = 18;
+  return to_string(boost::uuids::name_generator_sha1(boost::uuids::uuid())(bytes.data(), bytes.size()))
+      .substr(0, length);
+}
 
 Fingerprints::Fingerprints(const std::string& name, const RunOptions& options, const FileJob& job,
                            std::span<const Task> tasks, Log& log)

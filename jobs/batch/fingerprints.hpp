@@ -8,6 +8,9 @@
 
 namespace imgcache::jobs {
 
+/// 18 characters that stand for any bytes.
+std::string digest(const std::string& bytes);
+
 /// An open input, and what tells whether it has changed: a file's size and date or, as a dataset shares its
 /// file, its description and the checksum of its pixels.
 struct WatchedInput {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <imgcache/core/interruption.hpp>
 #include <nlohmann/json.hpp>
 
 #include "core/packing.hpp"
@@ -51,6 +52,47 @@ std::exception_ptr being_written(const std::string& path) {
       FileError(path, "is open for writing in another program", detail::file_is_locked()));
 }
 
+std::exception_ptr failure_of_input(const std::string& input, const std::optional<detail::FileState>& before,
+                                    const std::function<void()>& step) {
+  try {
+    step();
+    return nullptr;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const DeviceUnavailable&) {
+    throw;
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (const Error&) {
+    const std::string file = place_of(input)[0];
+    const auto now = detail::FileState::of(file);
+    const bool has_changed = before && now && now->identity == before->identity && !now->continues(*before);
+    return has_changed || !detail::open_for_writing({file}).empty() ? being_written(input)
+                                                                    : std::current_exception();
+  }
+}
+
+void telling_outcomes(Run& run, Log& log, const std::function<void()>& deliver,
+                      const std::function<void()>& work) {
+  std::exception_ptr from_callback;  // which must not pass for a failure of that input
+  const auto check = [&] {
+    run.check();
+    try {
+      if (run.is_root()) deliver();
+    } catch (...) {
+      from_callback = std::current_exception();
+      throw Cancelled();
+    }
+  };
+  const Interruption telling(check, [&](const std::string& line) { log.alert(line); });
+  try {
+    work();
+  } catch (const Cancelled&) {
+    if (from_callback) std::rethrow_exception(from_callback);
+    throw;
+  }
+}
+
 void Outcomes::expect(std::size_t task) {
   const std::lock_guard lock(mutex_);
   ++open_[task].unsettled;
@@ -93,9 +135,8 @@ std::string packed(const Outcome& outcome) {
   return std::move(packer.bytes);
 }
 
-Outcome unpack_outcome(const Task& task, std::string_view bytes) {
+Outcome unpack_outcome(Outcome outcome, std::string_view bytes) {
   detail::Unpacker unpacker(bytes);
-  Outcome outcome(task);
   outcome.result.status = unpacker.take<InputResult::Status>();
   outcome.result.images = unpacker.take<std::int64_t>();
   outcome.result.seconds = unpacker.take<double>();

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "batch/tasks.hpp"
+#include "io/file/file_stamp.hpp"
 
 namespace imgcache::jobs {
 
@@ -28,6 +29,15 @@ std::string about(const std::string& input, const std::string& text);
 
 /// The failure by which a task is skipped.
 std::exception_ptr being_written(const std::string& path);
+
+/// Takes a step of a task, and gives the Error by which that fails. One that no other task would escape is
+/// thrown. `before` is the state in which the input's file was opened.
+std::exception_ptr failure_of_input(const std::string& input, const std::optional<detail::FileState>& before,
+                                    const std::function<void()>& step);
+
+/// Calls `work`, and on rank 0 `deliver` now and then, even while an input takes long.
+void telling_outcomes(Run& run, Log& log, const std::function<void()>& deliver,
+                      const std::function<void()>& work);
 
 /// Gathers the outcomes of tasks, by their numbers, and gives them out in order. A task is complete once its
 /// work is done and its datasets are in their files. Any thread may call it.
@@ -60,6 +70,7 @@ class Outcomes {
 
 /// For rank 0.
 std::string packed(const Outcome& outcome);
-Outcome unpack_outcome(const Task& task, std::string_view bytes);
+/// `outcome` names the input and the outputs.
+Outcome unpack_outcome(Outcome outcome, std::string_view bytes);
 
 }  // namespace imgcache::jobs

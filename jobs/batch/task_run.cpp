@@ -2,7 +2,6 @@
 
 #include "cache/store.hpp"
 #include "image/stack_state.hpp"
-#include "io/file/other_writers.hpp"
 
 namespace imgcache::jobs {
 
@@ -64,26 +63,10 @@ void TaskRun::commit() {
   setting_.held.finish(task_);
 }
 
-bool TaskRun::input_is_being_written() const {
-  const auto now = detail::FileState::of(task_.input_file);
-  if (before_ && now && now->identity == before_->identity && !now->continues(*before_)) return true;
-  return !detail::open_for_writing({task_.input_file}).empty();
-}
-
 void TaskRun::attempt(const std::function<void()>& step) {
   if (failure_) return;
   const auto start = Timeline::Clock::now();
-  try {
-    step();
-  } catch (const UsageError&) {
-    throw;
-  } catch (const DeviceUnavailable&) {
-    throw;
-  } catch (const DeviceLost&) {
-    throw;
-  } catch (const Error&) {
-    failure_ = input_is_being_written() ? being_written(task_.names.inputs[0]) : std::current_exception();
-  }
+  failure_ = failure_of_input(task_.names.inputs[0], before_, step);
   outcome_.result.seconds += std::chrono::duration<double>(Timeline::Clock::now() - start).count();
 }
 

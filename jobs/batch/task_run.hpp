@@ -32,7 +32,6 @@ class TaskRun {
 
  private:
   void attempt(const std::function<void()>& step);
-  bool input_is_being_written() const;
 
   const TaskSetting& setting_;
   Run& outer_;

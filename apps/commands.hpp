@@ -22,6 +22,8 @@ Command process_command();
 Command ccf_command();
 Command ccfx_command();
 Command footprint_command();
+Command motion_command();
+Command ctf_command();
 Command align_command();
 Command classify_command();
 Command transform_command();

@@ -1,14 +1,17 @@
 add_library(imgcache_jobs STATIC
   align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
-  register.cpp transform.cpp
+  ctf.cpp motion.cpp register.cpp transform.cpp
   batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp
   batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
+  micrographs/journal.cpp micrographs/micrograph_list.cpp micrographs/micrograph_pass.cpp
+  micrographs/micrograph_table.cpp
+  movies/detector.cpp movies/movie.cpp movies/stems.cpp movies/trajectory.cpp
   outputs/class_counts.cpp outputs/copy_output.cpp outputs/kept_attributes.cpp outputs/matrix_file.cpp
   outputs/outputs.cpp outputs/place.cpp outputs/pose_output.cpp outputs/result_tables.cpp
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
   ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
   report/charts.cpp report/galleries.cpp report/html.cpp report/page.cpp report/report.cpp
-  report/drift_report.cpp report/result_statistics.cpp report/shift_watch.cpp
+  report/ctf_page.cpp report/drift_report.cpp report/result_statistics.cpp report/shift_watch.cpp
   resume/checkpoint.cpp resume/job_identity.cpp resume/name_lock.cpp resume/saved_alignments.cpp
   resume/saved_iteration.cpp
   run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/quoting.cpp

@@ -32,6 +32,7 @@ dd { margin: 0; font-size: 21px; font-weight: 600; }
 .tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(128px, 1fr)); gap: 10px 14px; }
 .pairs { grid-template-columns: repeat(auto-fill, minmax(210px, 1fr)); }
 .few { grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); }
+.spectra { grid-template-columns: repeat(auto-fill, minmax(256px, 1fr)); }
 figure { margin: 0; }
 figure div { display: flex; gap: 2px; }
 img { flex: 1; width: 0; border-radius: 3px; aspect-ratio: 1; object-fit: contain; }

@@ -12,6 +12,8 @@ void Settings::add_common(const RunOptions& options) {
   add_switch("--skip-bad", options.open.skip_bad);
   if (!options.open.axes.empty()) add("--axes", parse_axes(options.open.axes));
   if (options.open.resident != PixelType::float32) add("--resident", to_string(options.open.resident));
+  if (options.open.eer_grouping > 0) add("--eer-grouping", std::to_string(options.open.eer_grouping));
+  if (options.open.eer_upsampling > 1) add("--eer-upsampling", std::to_string(options.open.eer_upsampling));
   const PixelType type = detail::output_type(options.write);
   add_switch("--float16", type == PixelType::float16);
   if (options.same_type || (type != PixelType::float32 && type != PixelType::float16))

@@ -151,6 +151,46 @@ SelectJob read_select_job(const nb::kwargs& keywords) {
   return job;
 }
 
+Microscope read_microscope(const nb::kwargs& keywords) {
+  Microscope given;
+  read(keywords, "pixel_size", given.pixel_size);
+  read(keywords, "voltage", given.voltage);
+  read(keywords, "spherical_aberration", given.spherical_aberration);
+  read(keywords, "amplitude_contrast", given.amplitude_contrast);
+  return given;
+}
+
+MotionJob read_motion_job(const nb::kwargs& keywords) {
+  MotionJob job{.microscope = read_microscope(keywords)};
+  read(keywords, "inputs", job.movies);
+  read(keywords, "output", job.folder);
+  read(keywords, "dose", job.dose);
+  read(keywords, "total_dose", job.total_dose);
+  read(keywords, "pre_exposure", job.pre_exposure);
+  read(keywords, "gain", job.gain);
+  read(keywords, "gain_rot", job.gain_use.rotation);
+  read(keywords, "gain_flip", job.gain_use.flip);
+  read(keywords, "gain_divides", job.gain_use.divides);
+  read(keywords, "defects", job.defects);
+  read(keywords, "bin", job.bin);
+  read(keywords, "local", job.local);
+  read(keywords, "unweighted", job.unweighted);
+  read(keywords, "spectra", job.spectra);
+  return job;
+}
+
+CtfJob read_ctf_job(const nb::kwargs& keywords) {
+  CtfJob job{.microscope = read_microscope(keywords)};
+  read(keywords, "inputs", job.micrographs);
+  read(keywords, "output", job.output);
+  read(keywords, "report", job.report);
+  read(keywords, "min_defocus", job.min_defocus);
+  read(keywords, "max_defocus", job.max_defocus);
+  read(keywords, "phase_shift", job.phase_shift);
+  read(keywords, "spectra", job.spectra);
+  return job;
+}
+
 CcfJob read_ccf_job(const nb::kwargs& keywords) {
   CcfJob job;
   read(keywords, "inputs", job.images);
@@ -273,8 +313,10 @@ void bind_jobs(nb::module_& module) {
         {"ccfx", run_job<read_ccfx_job>},
         {"classify", run_job<read_classify_job>},
         {"convert", run_job<read_files<ConvertJob>>},
+        {"ctf", run_job<read_ctf_job>},
         {"each", run_job<read_stack_job>},
         {"footprint", run_job<read_footprint_job>},
+        {"motion", run_job<read_motion_job>},
         {"process", run_job<read_process_job>},
         {"select", run_job<read_select_job>},
         {"show", run_job<read_files<ShowJob>>},

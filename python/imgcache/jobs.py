@@ -17,7 +17,7 @@ from ._alignment import CtfMode
 from ._errors import InvalidArgument
 from ._image import Image
 from ._operands import Images
-from ._origins import Path
+from ._origins import Path, name_of
 from ._reading import Paths, names_of
 from ._running import (
     BatchCaller,
@@ -44,8 +44,10 @@ __all__ = [
     "ccfx",
     "classify",
     "convert",
+    "ctf",
     "each",
     "footprint",
+    "motion",
     "process",
     "register",
     "select",
@@ -126,6 +128,90 @@ def classify(
         "classify", particles, common, classes=classes, output=output, iterations=iterations, seed=seed,
         mirror=mirror, max_shift=max_shift, report=report, lowpass=lowpass, highpass=highpass, bin=bin,
         invert=invert, pixel_size=pixel_size, ctf=ctf, phase_flipped=phase_flipped, **diameters(diameter),
+    )  # fmt: skip
+
+
+def motion(
+    movies: Paths,
+    output: Path,
+    *,
+    dose: float | None = None,
+    total_dose: float | None = None,
+    pre_exposure: float = 0,
+    gain: Path | None = None,
+    gain_rot: Literal[0, 1, 2, 3] | None = None,
+    gain_flip: Literal[0, 1, 2] | None = None,
+    gain_mode: Literal["multiply", "divide"] | None = None,
+    defects: Path | None = None,
+    bin: float = 1,
+    local: bool = True,
+    unweighted: bool = False,
+    spectra: bool = False,
+    pixel_size: float | None = None,
+    voltage: float | None = None,
+    cs: float | None = None,
+    amplitude_contrast: float | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Aligns the frames of cryo-EM movies, weights them by their dose and sums them.
+
+    Each movie's files take their names as soon as it is done. One that fails does not stop the others, and
+    the job raises an Error at the end.
+
+    Args:
+        movies: MRC, TIFF, HDF5 or EER files, patterns, or RELION's movies.star.
+        output: The folder for each movie's sum and trajectory, and corrected_micrographs.star.
+        dose: Electrons a square angstrom in a stored frame, for EER a raw one. With 0, none is weighted.
+        total_dose: The same for a whole movie, in place of `dose`.
+        gain_rot: The gain's quarter turns, as in RELION. The first movie shows what is not given of this,
+            of `gain_flip` (1 in y, and 2 in x) and of `gain_mode`.
+        defects: Pixels to mend: lines of x, y, width and height, or a map.
+        local: False moves each frame only as a whole.
+        unweighted: Also writes STEM_noDW.mrc.
+        spectra: Also writes STEM_PS.mrc.
+        pixel_size: In angstroms, in place of what the inputs state. So are `voltage` in kV,
+            `cs` in mm, and `amplitude_contrast`.
+    """
+    if gain_mode not in (None, "multiply", "divide"):
+        raise InvalidArgument(f"gain_mode cannot be {gain_mode!r}; give 'multiply' or 'divide'")
+    return run(
+        "motion", movies, common, output=output, dose=dose, total_dose=total_dose, pre_exposure=pre_exposure,
+        gain=name_of(gain or ""), gain_rot=gain_rot, gain_flip=gain_flip,
+        gain_divides=gain_mode and gain_mode == "divide", defects=name_of(defects or ""), bin=bin,
+        local=local, unweighted=unweighted, spectra=spectra, pixel_size=pixel_size, voltage=voltage,
+        spherical_aberration=cs, amplitude_contrast=amplitude_contrast,
+    )  # fmt: skip
+
+
+def ctf(
+    micrographs: Paths,
+    output: Path,
+    *,
+    spectra: bool = False,
+    phase_shift: bool = False,
+    min_defocus: float = 2000,
+    max_defocus: float = 60000,
+    report: Path | None = None,
+    pixel_size: float | None = None,
+    voltage: float | None = None,
+    cs: float | None = None,
+    amplitude_contrast: float | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Fits the CTF of each micrograph. The optics, and failures, are as for motion().
+
+    Args:
+        micrographs: Files, stacks, patterns, or a STAR file such as corrected_micrographs.star.
+        output: Gets a row for each micrograph that shows rings: .star, .csv, .json or "a.h5:/ctf".
+        spectra: Fits stored spectra: a STAR file's rlnCtfPowerSpectrum, or the files themselves.
+        phase_shift: Also fits that of a phase plate.
+        min_defocus: With `max_defocus`, the range of the search, in angstroms.
+        report: Gets an HTML page with the spectra beside their fits.
+    """
+    return run(
+        "ctf", micrographs, common, output=output, spectra=spectra, phase_shift=phase_shift,
+        min_defocus=min_defocus, max_defocus=max_defocus, report=report, pixel_size=pixel_size,
+        voltage=voltage, spherical_aberration=cs, amplitude_contrast=amplitude_contrast,
     )  # fmt: skip
 
 

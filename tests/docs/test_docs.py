@@ -59,6 +59,7 @@ def inputs(tmp_path_factory):
     with h5py.File(folder / "run.h5", "w") as file:
         file["data"] = np.random.default_rng(1).poisson(9, (4, 3, 360, 360)).astype("u2")
     execute(folder, "imgcache", "convert", "run.h5", "--axes", "tcyx", "-o", "cells.tif")
+    execute(folder, sys.executable, "-B", ROOT / "tests/cli/movie_files.py")
     return folder
 
 

@@ -103,6 +103,51 @@ def test_the_bytes_are_the_commands(command, words, arguments, keywords):
     assert summary.images > 0
 
 
+def write_movie(path):
+    """A specimen that moves by a pixel in each frame, and its camera's gain."""
+    rng = np.random.default_rng(0)
+    k = np.hypot(np.fft.rfftfreq(256, 2), np.fft.fftfreq(256, 2)[:, None])
+    ice = np.fft.irfft2(
+        np.fft.rfft2(rng.normal(size=(256, 256))) * np.sin(np.pi * 0.0197 * 8000 * k**2 + 0.1)
+    )
+    gain = rng.lognormal(0, 0.1, ice.shape).astype("f4")
+    frames = [(20 + 4 * np.roll(ice, step, 1) + rng.normal(size=ice.shape)) / gain for step in range(4)]
+    imgcache.write_stack(np.array(frames, "f4"), path)
+    return gain
+
+
+def test_motion_and_ctf_write_the_commands_bytes(command):
+    Path("raw").mkdir()
+    imgcache.write_stack(1 / write_movie("raw/a.mrcs")[::-1], "raw/gain.mrc")
+    Path("raw/defects.txt").write_text("3 4 2 2\n")
+
+    def take():
+        return {path: data for path, data in take_outputs().items() if not path.name.startswith(".")}
+
+    command(
+        *"motion raw/a.mrcs -o . --total-dose 6 --pre-exposure 1 --gain raw/gain.mrc --gain-rot 0"
+        " --gain-flip 1 --gain-mode divide --defects raw/defects.txt --no-local --unweighted --spectra"
+        " --pixel-size 2 --voltage 300 --cs 0.01 --amplitude-contrast 0.09 --device cpu".split()
+    )
+    command(*"ctf corrected_micrographs.star -o ctf.star --min-defocus 4000 --device cpu".split())
+    expected = take()
+    results: list[jobs.InputResult] = []
+    summary = jobs.motion(
+        "raw/a.mrcs", ".", total_dose=6, pre_exposure=1, gain=Path("raw/gain.mrc"), gain_rot=0, gain_flip=1,
+        gain_mode="divide", defects="raw/defects.txt", local=False, unweighted=True, spectra=True,
+        pixel_size=2, voltage=300, cs=0.01, amplitude_contrast=0.09, device="cpu", on_input=results.append,
+    )  # fmt: skip
+    jobs.ctf("corrected_micrographs.star", "ctf.star", min_defocus=4000, device="cpu")
+    assert imgcache.read_table("ctf.star")["rlnDefocusU"] == pytest.approx([8000], abs=200)
+    assert take() == expected
+    assert (summary.images, [result["status"] for result in results]) == (1, ["ok"])
+    assert any("total dose 6 " in line for line in summary.messages)
+
+    with pytest.raises(imgcache.Error, match=r"1 of 2 movies failed: absent\.mrc"):
+        jobs.motion(["absent.mrc", "raw/a.mrcs"], "out", dose=1, bin=2, pixel_size=2, device="cpu")
+    assert imgcache.info("out/a.mrc").pixel_size == 4
+
+
 def test_the_summary_progress_and_warnings(cache, pixels):
     pixels[3] = 0
     imgcache.write_stack(pixels, "stack.mrcs")

@@ -6,6 +6,7 @@
 #include <imgcache/jobs/correlation.hpp>
 #include <imgcache/jobs/custom.hpp>
 #include <imgcache/jobs/files.hpp>
+#include <imgcache/jobs/movies.hpp>
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/jobs/register.hpp>
 #include <imgcache/jobs/run.hpp>

@@ -34,7 +34,7 @@ void require_movie(const detail::OpenFile& file) {
     throw FileError(file.path(), fmt::format("holds {} of {}, but a movie has several 2D frames",
                                              count_images(info.count), to_string(info.shape)));
   }
-  if (std::ranges::count_if(info.axes, [](const Axis& axis) { return axis.length > 1; }) > 1)
+  if (std::ranges::count_if(info.axes, [](const auto& axis) { return axis.length > 1; }) > 1)
     throw FileError(file.path(),
                     "has several axes besides y and x; choose one movie with a slice, such as [0]");
 }

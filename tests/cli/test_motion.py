@@ -344,6 +344,7 @@ def test_an_interrupted_run_loses_no_finished_movie(stop):
         assert process.stdout
         first = json.loads(process.stdout.readline())
         process.send_signal(stop)
+        process.communicate()
     assert process.returncode == -stop
     assert stop == signal.SIGKILL or rows()["MicrographName"][0] == "out/0.mrc"
     assert statuses("0.mrc 199.mrc --update") == {first["input"]: "skipped", "199.mrc": "ok"}

@@ -18,7 +18,7 @@ constexpr std::string_view all_operations = "operations";
 
 struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
-  std::vector<std::string> chosen;  ///< empty: all but the operations
+  std::vector<std::string> chosen;  ///< empty: all but the operations and those of drift
   std::optional<std::int64_t> count;
   bool once = false;
 };
@@ -40,6 +40,7 @@ std::string parse_workload(const std::string& name) {
   for (const CacheWorkload& workload : cache_workloads()) names.push_back(workload.name);
   for (const FileWorkload& workload : file_workloads()) names.push_back(workload.name);
   for (const FileWorkload& workload : raw_workloads()) names.push_back(workload.name);
+  for (const CacheWorkload& workload : drift_workloads()) names.push_back(workload.name);
   names.push_back(all_operations);
   for (const OperationWorkload& workload : operation_workloads()) names.push_back(workload.name);
   if (std::find(names.begin(), names.end(), name) != names.end()) return name;
@@ -85,6 +86,7 @@ void bench(const BenchOptions& options, int threads, Cache& cache, Context& cont
   }
   bench_operations(options, setting.count, cache, context);
   measure(cache_workloads(), setting, 0);
+  if (!options.chosen.empty()) measure(drift_workloads(), setting, 0);
   BenchFiles files(setting);
   measure(file_workloads(), files, 0);
   measure(raw_workloads(), files, 0);
@@ -102,7 +104,7 @@ Command bench_command() {
           "--box 128,256 --workload maps,peaks",
           {{"--box", "N,...", "Box sizes; default: 64,128,200,256",
             set_list(options->boxes, [](const std::string& item) { return parse_integer(item, 16, 4096); })},
-           {"--workload", "NAME,...", "Workloads; default: all but those of `operations`",
+           {"--workload", "NAME,...", "Workloads; default: all but lapse, movie and `operations`",
             set_list(options->chosen, parse_workload)},
            {"--count", "N", "Images for maps; the others take a share; default: 16384 on a GPU, else 64",
             set_integer(options->count, 1)},

@@ -58,7 +58,7 @@ class MeasuredDrift {
     return own;
   }
 
-  detail::Region shared_region() const {
+  detail::FrameRegion shared_region() const {
     std::vector<Drift> all;
     for (const auto& track : tracks_) all.insert(all.end(), track.begin(), track.end());
     return detail::shared_region(input_.images.shape(), all);
@@ -164,7 +164,8 @@ void run_register(const RegisterJob& job, Run& run) {
     run.timeline().enter("Measuring the drift");
     drift.measure(run);
     run.timeline().enter("Moving the frames");
-    const detail::Region region = job.crop ? drift.shared_region() : detail::Region{{}, input.images.shape()};
+    const detail::FrameRegion region =
+        job.crop ? drift.shared_region() : detail::FrameRegion{{}, input.images.shape()};
     TrackMeans before(context, series, drift);
     TrackMeans after(context, series, drift);
     const auto move = [&](const Stack& batch, std::int64_t position) {

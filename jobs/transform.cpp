@@ -49,7 +49,7 @@ void run_transform(const TransformJob& job, Run& run) {
 
   input.images = input.file.stack(run.cache(), std::move(positions));
   StackWriter& writer = run.outputs().stack(job.output, input.images.axes());
-  const detail::Region whole{{}, input.images.shape()};
+  const detail::FrameRegion whole{{}, input.images.shape()};
   const PixelType type = run.options().same_type ? reader.type() : detail::output_type(run.options().write);
   run.start(input.images.size());
   run.naming_inputs([&] {

@@ -90,6 +90,16 @@ double Windows::stiffness() const {
   return most;
 }
 
+double Windows::spread_to(double frequency) const {
+  double sum = 0;
+  for (int axis = 0; axis < size.rank(); ++axis) {
+    const double softened = std::max(2 * std::pow(std::pow(2 * frequency * taper[axis], 2) - 1, 2), 1.0);
+    sum +=
+        1 / (std::pow(std::numbers::pi * frequency, 2) * static_cast<double>(side_of(size, axis)) * softened);
+  }
+  return sum;
+}
+
 Windows tapered(Shape size, double share, std::vector<Offset> corners) {
   // A narrower edge would alias, and so change as it moves by a part of a pixel.
   constexpr double narrowest = 4;

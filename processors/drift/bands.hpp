@@ -63,6 +63,8 @@ struct Windows {
   std::int64_t count() const { return std::ssize(corners); }
   /// The curvature that the windows alone give a peak of correlation, as a share of its height.
   double stiffness() const;
+  /// The share of a smooth image's power that the edges spread to a frequency, for each unit of frequency.
+  double spread_to(double frequency) const;
 };
 
 /// Windows with edges of this share of their size.
@@ -79,12 +81,24 @@ struct ScaledFrames {
   }
 };
 
-/// For each frame, an image with a row of coefficients for each window. White noise keeps its variance.
+/// The bands of frames, and where the specimen is taken to lie in them.
+struct PlacedBands {
+  /// For each frame, an image with a row of coefficients for each window. White noise keeps its variance.
+  Stack bands;
+  Windows cut_by;
+  std::vector<Point> positions;  ///< for each frame and window
+  std::vector<bool> members;     ///< the frames that are in a sum
+  /// For each frame and ring, the share of the specimen's amplitude that is left. Empty: all of it.
+  std::vector<float> survival{};
+
+  std::int64_t windows() const { return cut_by.count(); }
+};
+
 /// `moves` has a displacement for each frame and window, by which that window is moved. One that follows the
 /// specimen holds the same part of it in every frame, so that its edges do not bias the comparison. The
-/// phases are those of a window that has not moved.
-Stack cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
-                const Windows& windows, const std::vector<Point>& moves);
+/// phases are those of a window that has not moved. The result has these positions, and no members.
+PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
+                      const Windows& windows, const std::vector<Point>& moves);
 
 /// The shares of the coefficients at -1, 0 and 1 that a smooth background gives that at a frequency.
 using Leak = std::array<float, 3>;

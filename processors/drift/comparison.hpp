@@ -7,17 +7,6 @@
 
 namespace imgcache::detail {
 
-/// The bands of frames, and where the specimen is taken to lie in them.
-struct PlacedBands {
-  Stack bands;
-  std::vector<Point> positions;  ///< for each frame and window
-  std::vector<bool> members;     ///< the frames that are in the sum
-  /// For each frame and ring, the share of the specimen's amplitude that is left. Empty: all of it.
-  std::vector<float> survival{};
-
-  std::int64_t windows() const { return bands.shape().ny; }
-};
-
 /// The sum of the members, each moved back by its position, with what else the model needs of them.
 struct BandSum {
   Piece values;

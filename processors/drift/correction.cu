@@ -63,31 +63,23 @@ struct TileLevel {
 };
 
 /// A pixel is hot if it stands 6 sigma above its surroundings, by the noise of its own tile, so that neither
-/// a grid bar nor a bright hole misleads. Unlike a feature of the specimen, it rises within one pixel.
+/// a grid bar nor a bright hole misleads. Unlike a feature of the specimen, it stands nearly as far above its
+/// nearest neighbours: half as far in a cluster of four.
 struct FindHotPixels {
   Exposure exposure;
   std::uint32_t* hot;
   TileLevel* levels;
 
-  /// Above the mean of the pixels that are two away along the axes.
-  IMGCACHE_INLINE float excess(int x, int y) const {
+  /// Above the mean of the pixels that are so far away along the axes.
+  IMGCACHE_INLINE float excess(int x, int y, int far) const {
     TileLevel around;
     IMGCACHE_UNROLL
     for (int side = 0; side < 4; ++side) {
-      const int u = x + (side == 0 ? 2 : side == 1 ? -2 : 0);
-      const int v = y + (side == 2 ? 2 : side == 3 ? -2 : 0);
+      const int u = x + (side == 0 ? far : side == 1 ? -far : 0);
+      const int v = y + (side == 2 ? far : side == 3 ? -far : 0);
       if (exposure.works(u, v)) around = around + TileLevel{exposure(u, v), 1};
     }
     return around.count > 0 ? exposure(x, y) - around.mean() : 0;
-  }
-
-  IMGCACHE_INLINE float steepest_rise(int x, int y) const {
-    float rise = 0;
-    for (const int by : {-1, 1}) {
-      if (exposure.works(x + by, y)) rise = std::max(rise, exposure(x, y) - exposure(x + by, y));
-      if (exposure.works(x, y + by)) rise = std::max(rise, exposure(x, y) - exposure(x, y + by));
-    }
-    return rise;
   }
 
   template <class Team>
@@ -105,7 +97,7 @@ struct FindHotPixels {
 #endif
       for (int row = 0; row < word_rows; ++row) {
         const bool works = exposure.works(left + column, top + row);
-        excesses[column][row] = works ? excess(left + column, top + row) : NAN;
+        excesses[column][row] = works ? excess(left + column, top + row, 2) : NAN;
         if (works) level = level + TileLevel{exposure(left + column, top + row), 1};
       }
     }
@@ -130,7 +122,7 @@ struct FindHotPixels {
       std::uint32_t word = 0;
       for (int row = 0; row < word_rows; ++row) {
         const float value = excesses[column][row];
-        if (value > limit && steepest_rise(left + column, top + row) > 0.7F * value) word |= 1U << row;
+        if (value > limit && excess(left + column, top + row, 1) > 0.46F * value) word |= 1U << row;
       }
       hot[exposure.at(left + column, top / word_rows)] = word;
     }
@@ -208,7 +200,7 @@ Detector examine_detector(Context& context, const Stack& frames, const std::opti
     count += level.count;
     largest = std::max(largest, std::abs(level.mean()));
   }
-  if (!std::isfinite(sum)) throw InvalidArgument("the movie has pixels that are not finite");
+  if (!std::isfinite(sum)) return {.is_finite = false};
   if (count == 0) throw InvalidArgument("the gain and the defects leave no pixel of the movie");
   const auto exposures = static_cast<float>(frames.size());
   detector.correction.base = -2 * largest / exposures;

@@ -23,10 +23,11 @@ constexpr float corrected(float pixel, float factor, float base) {
 struct Detector {
   Correction correction;
   std::vector<Offset> hot_pixels;
+  bool is_finite = true;  ///< otherwise there is no correction
 };
 
 /// Finds the hot pixels in the sum of the frames. They, the defects and pixels without gain get the mean of
-/// their neighbours. Throws InvalidArgument if any other pixel is not finite.
+/// their neighbours.
 Detector examine_detector(Context& context, const Stack& frames, const std::optional<Image>& gain,
                           const std::optional<Image>& defects);
 

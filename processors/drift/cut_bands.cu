@@ -123,8 +123,8 @@ struct GatherBands {
 
 }  // namespace
 
-Stack cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
-                const Windows& windows, const std::vector<Point>& moves) {
+PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
+                      const Windows& windows, const std::vector<Point>& moves) {
   Vector per_taper{};
   Vector per_box{};
   double weight = 1;
@@ -175,8 +175,9 @@ Stack cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBan
     if (band.removed.x + band.removed.y == 0) return gather(std::integral_constant<int, 0>());
     gather(std::integral_constant<int, 1>());
   };
-  return map_groups(context, frames.images, {2 * rows.nx, rows.ny}, PixelType::float32,
-                    3 * count * spectrum_bytes(box), cut);
+  return {map_groups(context, frames.images, {2 * rows.nx, rows.ny}, PixelType::float32,
+                     3 * count * spectrum_bytes(box), cut),
+          windows, moves, std::vector<bool>(frames.size())};
 }
 
 }  // namespace imgcache::detail

@@ -55,7 +55,7 @@ void check_drift(const Stack& frames, std::span<const Drift> drift) {
 
 }  // namespace
 
-Region shared_region(Shape shape, std::span<const Drift> drift) {
+FrameRegion shared_region(Shape shape, std::span<const Drift> drift) {
   Point low{};
   Point high{};
   for (const Drift& own : drift) {
@@ -79,8 +79,8 @@ Region shared_region(Shape shape, std::span<const Drift> drift) {
   return {corner, kept};
 }
 
-Stack undo_drift_in(Context& context, const Stack& frames, std::span<const Drift> drift, const Region& region,
-                    PixelType type) {
+Stack undo_drift_in(Context& context, const Stack& frames, std::span<const Drift> drift,
+                    const FrameRegion& region, PixelType type) {
   check_drift(frames, drift);
   if (type == PixelType::float16) type = PixelType::float32;
   std::vector<Shift> whole;
@@ -131,7 +131,8 @@ std::vector<Drift> find_drift(Context& context, const Stack& frames, const Drift
   const bool foreign = options.reference.has_value();
   const Stack series = foreign ? concatenated_view({*options.reference, frames}) : frames;
   const std::int64_t extra = series.size() - frames.size();
-  Sightings sightings = track(context, series, foreign, [&](std::int64_t done) {
+  const Correction correction = hot_pixel_correction(context, frames);
+  Sightings sightings = track(context, series, foreign, correction, [&](std::int64_t done) {
     if (options.progress) options.progress(done - extra);
   });
   if (std::ranges::count_if(sightings, &Sighting::usable) == 1) {
@@ -155,7 +156,8 @@ std::vector<Drift> find_drift(Context& context, const Stack& frames, const Drift
     const Point at = own.at - sightings[origin % series.size()].at;
     drift.push_back({at[0], at[1], at[2], own.score, own.status});
   }
-  if (options.patches > 0) add_local_drift(context, series, options.patches, origin, foreign, drift);
+  if (options.patches > 0)
+    add_local_drift(context, series, options.patches, origin, foreign, correction, drift);
   drift.erase(drift.begin(), drift.begin() + extra);
   return drift;
 }
@@ -164,7 +166,7 @@ Stack undo_drift(Context& context, const Stack& frames, std::span<const Drift> d
                  const UndoDriftOptions& options) {
   check_drift(frames, drift);
   return undo_drift_in(context, frames, drift,
-                       options.crop ? shared_region(frames.shape(), drift) : Region{{}, frames.shape()},
+                       options.crop ? shared_region(frames.shape(), drift) : FrameRegion{{}, frames.shape()},
                        frames.stored_type());
 }
 

@@ -41,6 +41,26 @@ Point step_to_top(const PeakSlope& slope) {
   return step * (1 / std::max(std::sqrt(inner(step, step) * trace / slope.value), 1.0));
 }
 
+double contrast_of(const PeakSlope& slope) {
+  return slope.others_power > 0 ? slope.value / slope.others_power : 0;
+}
+
+/// Makes the frames members of a sum. If some have faded, that must not pass for noise.
+void enrol(PlacedBands& frames, const Sightings& sightings, int rings) {
+  frames.members = members_of(sightings);
+  std::vector<double> contrasts;
+  for (const Sighting& own : sightings) {
+    if (own.found() && own.contrast > 0) contrasts.push_back(own.contrast);
+  }
+  // With few frames, the rest of the sum differs too much from one to the next.
+  if (contrasts.size() < 6) return;
+  const auto [least, most] = std::ranges::minmax(contrasts);
+  if (most < 2 * least) return;
+  for (const Sighting& own : sightings)
+    frames.survival.insert(frames.survival.end(), rings,
+                           static_cast<float>(std::clamp(own.contrast, least, most) / most));
+}
+
 /// Members move at the same time, so two of them each go half of the way.
 double member_share(const PlacedBands& frames) {
   return 1 - 1 / static_cast<double>(std::max<std::int64_t>(std::ranges::count(frames.members, true), 2));
@@ -65,9 +85,8 @@ FrameMatcher::FrameMatcher(Context& context, Shape shape)
     : context_(context), shape_(shape), band_(context, shape) {}
 
 PlacedBands FrameMatcher::whole_bands(const Series& series) const {
-  const std::vector<Point> unmoved(series.size());
-  return {cut_bands(context_, series.frames, band_, tapered(shape_, 1.0 / 10, {{}}), unmoved), unmoved,
-          std::vector<bool>(series.size())};
+  return cut_bands(context_, series.frames, band_, tapered(shape_, 1.0 / 10, {{}}),
+                   std::vector<Point>(series.size()));
 }
 
 FrameMatcher::Target FrameMatcher::target_of(const PlacedBands& frames, float& pattern,
@@ -98,7 +117,8 @@ bool FrameMatcher::look(PlacedBands& frames, const Target& target, Sightings& si
     if (found != own.found() || (found && separation(top, own.at) > 1)) ++changed;
     own = {frames.members[i] && own.found() && separation(top, own.at) < 2 ? own.at + (top - own.at) * share
                                                                            : top,
-           found ? Status::ok : Status::no_match, slopes[i].significance(), slopes[i].score()};
+           found ? Status::ok : Status::no_match, slopes[i].significance(), slopes[i].score(),
+           contrast_of(slopes[i])};
   }
   fill_gaps(sightings);
   return changed > std::ssize(sightings) / 50;
@@ -115,7 +135,10 @@ FrameMatcher::Attempt FrameMatcher::converge(PlacedBands frames, RingWeights wei
     frames.members = members_of(sightings);
     target = target_of(frames, pattern, true);
   }
-  if (count_found(sightings) < 2) {
+  // Among many frames of noise, a pair may match by chance.
+  const std::int64_t found = count_found(sightings);
+  const std::int64_t usable = std::ranges::count_if(sightings, &Sighting::usable);
+  if (found < 2 || (4 * found < usable && median_significance(sightings) < 7)) {
     for (Sighting& own : sightings) own = {.status = own.usable() ? Status::no_match : own.status};
   }
   return {std::move(sightings), pattern};
@@ -164,8 +187,11 @@ void FrameMatcher::adopt(const Series& reference) {
   frames.members = members_of(reference.sightings);
   coarse_ = target_of(frames, pattern_, true);
   const auto slopes = slopes_of(context_, band_, frames, coarse_.sum, coarse_.weights);
-  Sightings own = reference.sightings;
-  for (std::size_t i = 0; i < own.size(); ++i) own[i].significance = slopes[i].significance();
+  Sightings& own = reference_->sightings;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    own[i].significance = slopes[i].significance();
+    own[i].contrast = contrast_of(slopes[i]);
+  }
   usual_significance_ = median_significance(own);
 }
 
@@ -189,18 +215,18 @@ void FrameMatcher::fit_window_to(const Sightings& sightings) {
   }
   if (fits) return;
   allowed_ = {low, high};
-  const auto positions = positions_of(reference.sightings);
-  fine_ =
-      target_of({cut_bands(context_, reference.frames, band_, shared_window(shape_, *allowed_), positions),
-                 positions, members_of(reference.sightings)},
-                pattern_, false);
+  PlacedBands frames = cut_bands(context_, reference.frames, band_, shared_window(shape_, *allowed_),
+                                 positions_of(reference.sightings));
+  enrol(frames, reference.sightings, band_.rings());
+  fine_ = target_of(frames, pattern_, false);
 }
 
 void FrameMatcher::refine(Series& series, bool among) {
-  constexpr int most_cuts = 8;
+  constexpr int most_cuts = 12;
   constexpr int most_steps = 6;
   // A frame that the search did not find may still be near its neighbours, where chance has fewer places.
-  constexpr double least_nearby = 3.7;
+  const double least_nearby =
+      std::clamp(0.3 * (among ? median_significance(series.sightings) : usual_significance_), 3.7, 5.0);
   Sightings& sightings = series.sightings;
   const std::vector<bool> members = among ? members_of(sightings) : std::vector<bool>(sightings.size());
   if (among && std::ranges::count(members, true) < 2) return;
@@ -210,7 +236,8 @@ void FrameMatcher::refine(Series& series, bool among) {
   std::vector<Point> positions = positions_of(sightings);
   std::vector<PeakSlope> slopes;
   for (int cut = 0; cut < most_cuts; ++cut) {
-    PlacedBands frames{cut_bands(context_, series.frames, band_, window, positions), positions, members};
+    PlacedBands frames = cut_bands(context_, series.frames, band_, window, positions);
+    if (among) enrol(frames, sightings, band_.rings());
     Target target = among ? target_of(frames, pattern_, false) : fine_;
     const double share = member_share(frames);
     for (int steps = 0; steps < most_steps; ++steps) {

@@ -39,7 +39,7 @@ struct alignas(4 * sizeof(T)) FourPixels {
 };
 
 /// The region of the frames that a result covers.
-struct Region {
+struct FrameRegion {
   Offset corner;
   Shape shape;
 };

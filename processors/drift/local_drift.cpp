@@ -17,8 +17,9 @@ namespace {
 /// and the prior, and then every frame is fitted to that.
 class LocalFit {
  public:
-  LocalFit(Context& context, Shape frame, int halvings, std::int64_t patches)
+  LocalFit(Context& context, Shape frame, const Correction& correction, int halvings, std::int64_t patches)
       : context_(context),
+        correction_(correction),
         halvings_(halvings),
         shape_{frame.nx >> halvings, frame.ny >> halvings},
         patches_(patch_grid({}, shape_, {2 * shape_.nx / (patches + 1), 2 * shape_.ny / (patches + 1)},
@@ -32,17 +33,16 @@ class LocalFit {
   /// Returns the fields at the nodes, as Drift::local has them. The first call is for the sample.
   std::vector<std::vector<float>> fit(const Stack& frames, std::span<const Drift> drift, bool foreign) {
     const bool is_sample = !modes_;
-    const Series series(context_, reduced_frames(context_, frames, halvings_), unit_, foreign);
+    const Series series(context_, reduced_frames(context_, frames, halvings_, correction_), unit_, foreign);
     std::array<Matrix, 2> sizes;
     std::array<Matrix, 2> field{Matrix(frames.size(), patches_.count()),
                                 Matrix(frames.size(), patches_.count())};
     std::optional<PlacedBands> placed;
     // The band widens as the patches come closer. They are cut again where they were found.
     for (std::size_t stage = 0; stage < widths.size(); ++stage) {
-      const auto positions = positions_in(drift, field);
       if (stage == 0 || stage + 2 >= widths.size()) {
-        placed = {cut_bands(context_, series.frames, band_, patches_, positions), positions,
-                  std::vector<bool>(frames.size(), is_sample)};
+        placed = cut_bands(context_, series.frames, band_, patches_, positions_in(drift, field));
+        placed->members.assign(frames.size(), is_sample);
       }
       for (int step = 0; step < 3; ++step) {
         placed->positions = positions_in(drift, field);
@@ -147,6 +147,7 @@ class LocalFit {
   }
 
   Context& context_;
+  const Correction& correction_;
   int halvings_;
   Shape shape_;
   Windows patches_;
@@ -166,10 +167,10 @@ class LocalFit {
 }  // namespace
 
 void add_local_drift(Context& context, const Stack& frames, std::int64_t patches, std::int64_t origin,
-                     bool foreign, std::vector<Drift>& drift) {
+                     bool foreign, const Correction& correction, std::vector<Drift>& drift) {
   constexpr std::int64_t least_to_halve = 96;
   const std::int64_t patch = 2 * shortest_side(frames.shape()) / (patches + 1);
-  LocalFit fit(context, frames.shape(), patch >= least_to_halve ? 1 : 0, patches);
+  LocalFit fit(context, frames.shape(), correction, patch >= least_to_halve ? 1 : 0, patches);
 
   std::vector<std::int64_t> found;
   for (std::int64_t i = 0; i < frames.size(); ++i) {

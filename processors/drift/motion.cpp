@@ -100,6 +100,7 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
   const Wear wear{options.dose, header.pixel_size().value_or(1), options.voltage};
 
   Detector detector = examine_detector(context, frames, options.gain, options.defects);
+  if (!detector.is_finite) throw InvalidArgument("the movie has pixels that are not finite");
   const Correction& correction = detector.correction;
   std::vector<Drift> drift = measure_motion(context, frames, correction, wear, options.local);
 

@@ -102,8 +102,9 @@ class MotionFit {
         doses_(doses_before(frames_, wear.dose)),
         path_(positions_of(series.sightings)),
         bend_{Matrix(frames_, patches_.count()), Matrix(frames_, patches_.count())},
-        placed_{cut_bands(context, series.frames, band_, patches_, positions()), positions(), {}} {
-    for (const Sighting& own : series.sightings) placed_.members.push_back(own.usable());
+        placed_(cut_bands(context, series.frames, band_, patches_, positions())) {
+    for (std::int64_t frame = 0; frame < frames_; ++frame)
+      placed_.members[frame] = series.sightings[frame].usable();
     pattern_ =
         PowerModel(context, band_, placed_, sum_bands(context, band_, placed_, band_.rings()), series.pattern)
             .pattern();

@@ -9,7 +9,7 @@ namespace imgcache::detail {
 PowerModel::PowerModel(Context& context, const FrequencyBand& band, const PlacedBands& frames,
                        const BandSum& sum, float pattern)
     : members_(static_cast<double>(std::ranges::count(frames.members, true))),
-      windows_(static_cast<double>(frames.windows())),
+      windows_(frames.cut_by),
       pattern_(pattern) {
   const bool wears = !frames.survival.empty();
   std::vector<float> squares(sum.rings, wears ? 1e-20F : static_cast<float>(members_));
@@ -20,8 +20,9 @@ PowerModel::PowerModel(Context& context, const FrequencyBand& band, const Placed
   }
   const auto moments = ring_moments(context, band, sum, std::llround(members_), squares);
   for (int ring = 0; ring < sum.rings; ++ring) {
-    rings_.push_back({windows_ * static_cast<double>(band.starts[ring + 1] - band.starts[ring]),
-                      band.frequencies[ring], squares[ring], moments[ring]});
+    rings_.push_back({static_cast<double>(frames.windows() * (band.starts[ring + 1] - band.starts[ring])),
+                      band.frequencies[ring], band.edges[ring] - (ring > 0 ? band.edges[ring - 1] : 0),
+                      squares[ring], moments[ring]});
   }
 
   // Only the outer rings are asked: in the inner ones, a specimen that changes slowly passes for a pattern.
@@ -42,8 +43,24 @@ PowerModel::PowerModel(Context& context, const FrequencyBand& band, const Placed
     const double own_noise = std::max(ring.noise - pattern_ * ring.sums.spread / freedom, 0.0);
     const double excess =
         (ring.sums.aligned - pattern_ * ring.sums.still) / ring.count - ring.squares * own_noise;
-    ring.signal = std::max(excess, 0.0) / (ring.squares * ring.squares);
+    // Chance gives some excess to a ring of noise, which would then count.
+    const double doubt = 2 * ring.squares * ring.noise / std::sqrt(ring.count);
+    ring.signal = excess > doubt ? (excess - doubt * doubt / excess) / (ring.squares * ring.squares) : 0;
   }
+}
+
+std::vector<double> PowerModel::signals_without_edges(double margin) const {
+  std::vector<double> rest(rings_.size());
+  std::ranges::transform(rings_, rest.begin(), &Ring::signal);
+  for (std::size_t i = 0; i < rings_.size(); ++i) {
+    const Ring& ring = rings_[i];
+    for (std::size_t inner = 0; rings_[inner].frequency < 0.6 * ring.frequency; ++inner) {
+      const double share = windows_.spread_to(ring.frequency - rings_[inner].frequency / 2) * ring.width;
+      rest[i] -= margin * share * rings_[inner].signal * rings_[inner].count / ring.count;
+    }
+    rest[i] = std::max(rest[i], 0.0);
+  }
+  return rest;
 }
 
 bool PowerModel::has_moved(const Ring& ring, double least) const {
@@ -56,21 +73,21 @@ std::pair<double, double> PowerModel::pattern_terms(const Ring& ring) const {
           ring.sums.spread_squared - noise_share * ring.sums.spread};
 }
 
-RingWeights PowerModel::weights(double clearest) const {
+RingWeights PowerModel::weights(double clearest, double margin) const {
   RingWeights weights{{}, pattern_};
   // In an image without noise, rings that hold nothing but rounding errors must not count.
   const double floor = 1e-7 * std::ranges::max(rings_, {}, &Ring::signal).signal;
-  for (const Ring& ring : rings_) {
-    const double noise = ring.noise + ring.signal / clearest + floor;
+  for (auto ring = rings_.begin(); const double signal : signals_without_edges(margin)) {
+    const double noise = ring->noise + ring->signal / clearest + floor;
     weights.of_ring.push_back(
-        ring.signal > 0 ? static_cast<float>(2 * ring.signal / (noise * (noise + ring.squares * ring.signal)))
-                        : 0);
+        signal > 0 ? static_cast<float>(2 * signal / (noise * (noise + ring->squares * ring->signal))) : 0);
+    ++ring;
   }
   return weights;
 }
 
 RingWeights PowerModel::search_weights() const {
-  RingWeights all = weights(2);
+  RingWeights all = weights(2, 0);
   std::vector<double> evidence{0};
   for (std::size_t ring = 0; ring < rings_.size(); ++ring)
     evidence.push_back(evidence.back() + rings_[ring].count * all.of_ring[ring] * rings_[ring].signal);
@@ -84,7 +101,7 @@ RingWeights PowerModel::blind_weights(float pattern) const {
   for (const Ring& ring : rings_) powers.push_back(ring.sums.power / (ring.count * members_));
   const auto [floor, highest] = std::ranges::minmax(powers);
   RingWeights weights{{}, pattern};
-  // Whitening stops short of the faintest rings of a smooth image, which hold only the window's edges.
+  // They whiten, but stop short of the faintest rings of a smooth image.
   for (const double power : powers)
     weights.of_ring.push_back(
         highest > 0 ? static_cast<float>((power - 0.95 * floor) / std::pow(power + 3e-3 * highest, 2)) : 0);
@@ -123,7 +140,7 @@ double PowerModel::expected_curvature(const RingWeights& weights, const float* s
     sum += ring.count * weights.of_ring[i] * ring.signal * own * (ring.squares - own) *
            std::pow(2 * std::numbers::pi * ring.frequency, 2) / 2;
   }
-  return sum / windows_;
+  return sum / static_cast<double>(windows_.count());
 }
 
 }  // namespace imgcache::detail

@@ -15,8 +15,8 @@ class PowerModel {
 
   float pattern() const { return pattern_; }
 
-  /// Those of the likelihood. No coefficient counts as more than `clearest` times its noise.
-  RingWeights weights(double clearest = 1000) const;
+  /// Those of the likelihood.
+  RingWeights weights() const { return weights(1000, 4); }
   /// For a search: they give a sharp peak, and end where the signal does.
   RingWeights search_weights() const;
   /// For the first search, from the frames' power alone.
@@ -34,18 +34,25 @@ class PowerModel {
   struct Ring {
     double count = 0;  ///< of coefficients, in all windows
     double frequency = 0;
+    double width = 0;
     double squares = 0;  ///< the sum of the members' squared survival
     RingMoments sums;
     double signal = 0;
     double noise = 0;  ///< with what a pattern adds to it
   };
 
+  /// No coefficient counts as more than `clearest` times its noise.
+  RingWeights weights(double clearest, double margin) const;
   /// What the rings say of a pattern: its power is their ratio.
   std::pair<double, double> pattern_terms(const Ring& ring) const;
   bool has_moved(const Ring& ring, double least) const;
 
+  /// Each ring's signal, less `margin` times what the windows' edges may have brought from the inner ones.
+  /// That stays with the window, and so tells nothing of where the specimen is.
+  std::vector<double> signals_without_edges(double margin) const;
+
   double members_;
-  double windows_;
+  Windows windows_;
   float pattern_;
   std::vector<Ring> rings_;
 };

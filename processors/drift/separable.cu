@@ -172,7 +172,7 @@ Stack filter_planes(Context& context, const Stack& frames, const std::vector<Pla
 }  // namespace
 
 Stack displaced_frames(Context& context, const Stack& frames, std::span<const Shift> displacements,
-                       const Region& region, PixelType type) {
+                       const FrameRegion& region, PixelType type) {
   const auto at = [](std::int64_t corner, double by) { return filter_at(static_cast<double>(corner) + by); };
   const Shape shape = frames.shape();
   std::vector<PlaneFilter> in_plane;

@@ -13,6 +13,7 @@ struct Sighting {
   Status status = Status::no_match;
   double significance = 0;  ///< in standard deviations
   double score = 0;
+  double contrast = 0;  ///< of the specimen, beside that in the other frames of its search
 
   bool found() const { return status == Status::ok; }
   bool usable() const { return found() || status == Status::no_match; }

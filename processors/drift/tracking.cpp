@@ -13,10 +13,11 @@ namespace {
 /// serves, so that errors do not add up, and then the latest frames replace it.
 class Tracker {
  public:
-  Tracker(Context& context, const Stack& frames, bool foreign, int halvings)
+  Tracker(Context& context, const Stack& frames, bool foreign, const Correction& correction, int halvings)
       : context_(context),
         frames_(frames),
         foreign_(foreign),
+        correction_(correction),
         halvings_(halvings),
         shape_{frames.shape().nx >> halvings, frames.shape().ny >> halvings, frames.shape().nz},
         matcher_(context, shape_),
@@ -68,7 +69,7 @@ class Tracker {
  private:
   Series load(std::int64_t first, std::int64_t count) {
     const Stack part = frames_.slice(first, std::min(first + count, frames_.size()));
-    return {context_, reduced_frames(context_, part, halvings_), unit_, foreign_ && first == 0};
+    return {context_, reduced_frames(context_, part, halvings_, correction_), unit_, foreign_ && first == 0};
   }
 
   /// Fewer frames serve better if the specimen moves or changes fast, and more if it is faint.
@@ -119,7 +120,7 @@ class Tracker {
     matcher_.search(series);
     const Sightings& seen = series.sightings;
     const auto fades = [&](const Sighting& own) {
-      return own.usable() && (!own.found() || own.significance < matcher_.usual_significance() / 2 ||
+      return own.usable() && (!own.found() || own.significance < 0.65 * matcher_.usual_significance() ||
                               separation(own.at, {}, shape_) > 1.0 / 3);
     };
     auto end = all ? seen.end() : std::ranges::search_n(seen, run, true, {}, fades).begin();
@@ -153,6 +154,7 @@ class Tracker {
   Context& context_;
   const Stack& frames_;
   bool foreign_;
+  const Correction& correction_;
   int halvings_;
   Shape shape_;  ///< of a reduced frame
   FrameMatcher matcher_;
@@ -168,13 +170,24 @@ class Tracker {
 
 }  // namespace
 
-Sightings track(Context& context, const Stack& frames, bool foreign, const Progress& progress) {
+Correction hot_pixel_correction(Context& context, const Stack& frames) {
+  // In the sum of a few frames, a specimen's bright points would pass for hot pixels.
+  constexpr std::int64_t least_frames = 4;
+  if (frames.shape().rank() != 2 || frames.size() < least_frames) return {};
+  const Detector detector =
+      examine_detector(context, frames.slice(0, std::min<std::int64_t>(frames.size(), 64)), {}, {});
+  return detector.hot_pixels.empty() ? Correction() : detector.correction;
+}
+
+Sightings track(Context& context, const Stack& frames, bool foreign, const Correction& correction,
+                const Progress& progress) {
   // Halving loses little of most specimens. One with nothing but the finest detail is tried again whole.
   constexpr std::int64_t least_to_halve = 256;
   if (std::min(frames.shape().nx, frames.shape().ny) >= least_to_halve) {
-    if (Tracker halved(context, frames, foreign, 1); halved.start()) return halved.finish(progress);
+    if (Tracker halved(context, frames, foreign, correction, 1); halved.start())
+      return halved.finish(progress);
   }
-  Tracker whole(context, frames, foreign, 0);
+  Tracker whole(context, frames, foreign, correction, 0);
   whole.start();
   return whole.finish(progress);
 }

@@ -10,10 +10,10 @@ namespace imgcache::detail {
 
 /// What all frames with the status ok cover once they are moved back. Throws InvalidArgument if that is
 /// nothing.
-Region shared_region(Shape shape, std::span<const Drift> drift);
+FrameRegion shared_region(Shape shape, std::span<const Drift> drift);
 
 /// The result is rounded and clamped to `type` if that is an integer, and is otherwise float32.
-Stack undo_drift_in(Context& context, const Stack& frames, std::span<const Drift> drift, const Region& region,
-                    PixelType type);
+Stack undo_drift_in(Context& context, const Stack& frames, std::span<const Drift> drift,
+                    const FrameRegion& region, PixelType type);
 
 }  // namespace imgcache::detail

@@ -257,8 +257,8 @@ struct WarpAndSum {
 
 }  // namespace
 
-Stack warped_frames(Context& context, const Stack& frames, std::span<const Drift> drift, const Region& region,
-                    PixelType type) {
+Stack warped_frames(Context& context, const Stack& frames, std::span<const Drift> drift,
+                    const FrameRegion& region, PixelType type) {
   const std::int64_t tiles = TileWarp::tiles(region.shape);
   return map_groups(context, frames, region.shape, type, 0, [&](FrameGroup& group) {
     const NodeTable nodes(drift.subspan(group.first, group.count));

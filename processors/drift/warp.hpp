@@ -10,8 +10,8 @@
 namespace imgcache::detail {
 
 /// As displaced_frames().
-Stack warped_frames(Context& context, const Stack& frames, std::span<const Drift> drift, const Region& region,
-                    PixelType type);
+Stack warped_frames(Context& context, const Stack& frames, std::span<const Drift> drift,
+                    const FrameRegion& region, PixelType type);
 
 /// The most sums that one pass over the frames makes.
 constexpr int most_warped_sums = 8;

@@ -41,8 +41,8 @@ class RunOptions(TypedDict, total=False):
     """The keywords that every job takes, which are the command's common flags.
 
     slots, policy, host_memory, spill_dir and threads are as for a Cache. volume, stack, signed_bytes,
-    skip_bad, tiff_rows, axes and resident are as for open_stack(). type, float16, in_place and force are as
-    for write_stack().
+    skip_bad, tiff_rows, axes, resident, eer_grouping and eer_upsampling are as for open_stack(). type,
+    float16, in_place and force are as for write_stack().
 
     Attributes:
         device: As for a Cache, or several that share the images: "cuda:0,1" or "cuda:all".
@@ -73,6 +73,8 @@ class RunOptions(TypedDict, total=False):
     tiff_rows: TiffRows
     axes: str | None
     resident: Resident
+    eer_grouping: int | None
+    eer_upsampling: int
     type: DTypeLike | None
     float16: bool
     in_place: bool

@@ -10,7 +10,7 @@ if(NOT IMGCACHE_FUZZ)
   return()
 endif()
 
-foreach(name mrc spider star lst cs csv ctf slice tiff_description eer lzw)
+foreach(name mrc spider star lst cs csv ctf slice tiff_description defects eer lzw)
   add_executable(fuzz_${name})
   if(name MATCHES "^(eer|lzw)$")
     target_link_libraries(fuzz_${name} PRIVATE imgcache_fuzz_decoders)

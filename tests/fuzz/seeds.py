@@ -140,6 +140,7 @@ def seeds() -> dict[str, list[bytes]]:
             for layout in range(12)
             for runs in (1, 9)
         ],
+        "defects": [b"# dust\n3 4 2 2\n-1 0 2 100\n", b'x;y;w;h\r\n"3",4,2.0,2 # dust', b"BadColumns 3 4"],
         "slice": [b"::2, 0, ..., -3:", b"4:0:-1, :, 1:None:3,", b"-1"],
         "tiff_description": [
             b"ImageJ=1.53\nimages=6\nchannels=2\nframes=3\nunit=\\u00B5m\nspacing=2.5\n",

@@ -15,6 +15,7 @@
 #include "io/lists/joined_reader.hpp"
 #include "io/tiff/description.hpp"
 #include "tables/csv.hpp"
+#include "tables/defect_list.hpp"
 #include "tables/list_writer.hpp"
 #include "tables/row_positions.hpp"
 
@@ -225,6 +226,14 @@ int fuzz_csv(const std::uint8_t* data, std::size_t size) {
 
 int fuzz_ctf(const std::uint8_t* data, std::size_t size) {
   allowing_errors([&] { read_ctf(as_text(data, size)); });
+  return 0;
+}
+
+int fuzz_defects(const std::uint8_t* data, std::size_t size) {
+  allowing_errors([&] {
+    const TextFile text(InputFile(folder().write("input", as_text(data, size))));
+    require(read_defect_list(text, {12, 7}).size() == 84);
+  });
   return 0;
 }
 

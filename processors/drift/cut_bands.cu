@@ -42,13 +42,14 @@ struct CutWindows {
     const float across = cut.scale * weight(site.x, 0, cut) * (box.z > 1 ? weight(site.z, 2, cut) : 1);
     const float* const column =
         static_cast<const float*>(slots[static_cast<unsigned>(site.image) / windows].from) +
-        std::int64_t{clamped(cut.corner.z + site.z, from.z)} * from.y * from.x +
-        clamped(cut.corner.x + site.x, from.x);
+        std::int64_t{within_edges(cut.corner.z + site.z, from.z)} * from.y * from.x +
+        within_edges(cut.corner.x + site.x, from.x);
     const int top = site.y * run;
     float values[run];
     IMGCACHE_UNROLL
     for (int i = 0; i < run; ++i)
-      values[i] = across != 0 ? column[std::int64_t{clamped(cut.corner.y + top + i, from.y)} * from.x] : 0;
+      values[i] =
+          across != 0 ? column[std::int64_t{within_edges(cut.corner.y + top + i, from.y)} * from.x] : 0;
     float* const out = to + ((site.image * box.z + site.z) * box.y + top) * box.x + site.x;
     IMGCACHE_UNROLL
     for (int i = 0; i < run; ++i) {

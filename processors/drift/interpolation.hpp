@@ -64,6 +64,8 @@ IMGCACHE_INLINE void with_result(const FrameSlot& slot, PixelType type, const Bo
   });
 }
 
-constexpr int clamped(int index, int length) { return index < 0 ? 0 : index < length ? index : length - 1; }
+constexpr int within_edges(int index, int length) {
+  return index < 0 ? 0 : index < length ? index : length - 1;
+}
 
 }  // namespace imgcache::detail

@@ -74,10 +74,10 @@ struct FilterTile {
   IMGCACHE_INLINE void filter_column(const FrameSlot& slot, const PlaneFilter& filters_of_frame, Int3 corner,
                                      int column, float* shared) const {
     const AxisFilter filter = filters_of_frame.y;
-    const int x = clamped(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
+    const int x = within_edges(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
     const int top = corner.y * Stride + filter.offset;
     const auto place = [&](int row) {
-      return static_cast<unsigned>(clamped(top + row, from.y)) * from.x + x;
+      return static_cast<unsigned>(within_edges(top + row, from.y)) * from.x + x;
     };
     float values[column_length];
     with_pixels(slot, [&](const auto* pixels) IMGCACHE_FUSED {
@@ -142,7 +142,7 @@ struct FilterAlongZ {
     float sum = 0;
     with_pixels(slots[site.image], [&](const auto* pixels) IMGCACHE_FUSED {
       const auto at = [&](int tap) -> float {
-        const std::int64_t z = clamped(site.z + filter.offset + tap, from.z);
+        const std::int64_t z = within_edges(site.z + filter.offset + tap, from.z);
         return pixels[(z * from.y + site.y) * from.x + site.x];
       };
       for (int tap = 0; tap < filter_taps; ++tap) sum += filter.taps[tap] * at(tap);

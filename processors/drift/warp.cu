@@ -79,11 +79,11 @@ struct TileWarp {
   }
 
   IMGCACHE_INLINE int inside(int index, int length) const {
-    return clamped(!mirrors         ? index
-                   : index < 0      ? -index - 1
-                   : index < length ? index
-                                    : 2 * length - 1 - index,
-                   length);
+    return within_edges(!mirrors         ? index
+                        : index < 0      ? -index - 1
+                        : index < length ? index
+                                         : 2 * length - 1 - index,
+                        length);
   }
 
   /// The sum over the taps for a place, which is in 1 / tap_phases of a pixel from `values`.

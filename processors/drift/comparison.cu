@@ -102,19 +102,23 @@ struct AddBands {
   UnmovedSums* unmoved;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
-    constexpr int together = 4;  // loads in flight
+    constexpr int together = 8;  // loads in flight
     const Coefficient k = bands.coefficients[site.x];
     MovedSums sums = starts ? MovedSums{} : moved[site.flat];
     UnmovedSums plain = starts ? UnmovedSums{} : unmoved[site.flat];
     for (int first = 0; first < frames; first += together) {
       Complex values[together];
+      BandPlace places[together];
       IMGCACHE_UNROLL
-      for (int i = 0; i < together; ++i)
-        values[i] = bands.of(std::min(first + i, frames - 1), site.y)[site.x];
+      for (int i = 0; i < together; ++i) {
+        const int frame = std::min(first + i, frames - 1);
+        values[i] = bands.of(frame, site.y)[site.x];
+        places[i] = bands.place(frame, site.y);
+      }
       IMGCACHE_UNROLL
       for (int i = 0; i < together; ++i) {
         if (first + i >= frames) continue;
-        const BandPlace place = bands.place(first + i, site.y);
+        const BandPlace place = places[i];
         const Complex phase =
             unit_turn(dot(frequency_of(k), place.turns)) * (bands.survival(first + i, k) * place.member);
         sums = {sums.specimen + values[i] * phase, sums.phases + phase};

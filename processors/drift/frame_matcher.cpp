@@ -209,7 +209,7 @@ void FrameMatcher::fit_window_to(const Sightings& sightings) {
   for (int axis = 0; axis < 3; ++axis) {
     fits = fits && low[axis] >= (*allowed_)[0][axis] && high[axis] <= (*allowed_)[1][axis];
     // With room to spare, so that it need not be cut anew for every block.
-    const auto spare = static_cast<double>(side_of(shape_, axis) >> 7);
+    const auto spare = static_cast<double>(side_of(shape_, axis) >> 6);
     low[axis] -= spare;
     high[axis] += spare;
   }

@@ -37,7 +37,18 @@ void FrameGroup::begin() {
       place->to = part.encoded.get() + i * part.piece.encoding().image_bytes(part.piece.shape().size());
   }
   std::memcpy(tables_.data(), places.data(), bytes_of<FrameSlot>(count));
-  step.upload(uploaded_.get(), tables_);
+  Queue& queue = *executor().queue;
+  queue.copy(uploaded_.get(), tables_.data(), std::ssize(tables_));
+  is_uploading_ = true;
+  upload_ = queue.record();
+}
+
+FrameGroup::~FrameGroup() {
+  if (upload_) {
+    upload_->drain();
+  } else if (is_uploading_) {
+    retry_in_destructor([&] { executor().queue->synchronize(); });
+  }
 }
 
 void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,

@@ -36,6 +36,10 @@ class FrameGroup {
   };
 
   FrameGroup(Context& context, const Stack& frames, std::int64_t first_frame, std::int64_t frame_count);
+  FrameGroup(const FrameGroup&) = delete;
+  FrameGroup& operator=(const FrameGroup&) = delete;
+  /// Waits until the tables are uploaded. The kernels are enqueued by then, so the device does not fall idle.
+  ~FrameGroup();
 
   Step step;
   const std::int64_t first;
@@ -77,6 +81,8 @@ class FrameGroup {
   std::vector<Part> outputs_;
   std::vector<std::byte> tables_;
   Step::Ref<std::byte> uploaded_;
+  bool is_uploading_ = false;
+  std::shared_ptr<Marker> upload_;
 };
 
 /// Calls `body` for each group in turn. It must be safe to repeat until its begin() has returned.

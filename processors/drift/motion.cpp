@@ -46,8 +46,9 @@ std::vector<Drift> measure_motion(Context& context, const Stack& frames, const C
   wear.pixel_size = std::ldexp(wear.pixel_size, halvings);
   const Stack reduced = reduced_frames(context, frames, halvings, correction);
 
-  // The search for whole frames needs only the coarse detail.
-  const int more = halvings_within(reduced.shape(), wear.pixel_size, 5.2, 256);
+  // The search for whole frames needs only the coarse detail, and the less of it the larger they are.
+  const int more = std::max(halvings_within(reduced.shape(), wear.pixel_size, 5.2, 256),
+                            halvings_within(reduced.shape(), wear.pixel_size, 10.4, 384));
   double unit = 0;
   Series series(context, more > 0 ? reduced_frames(context, reduced, more) : reduced, unit);
   if (std::ranges::count_if(series.sightings, &Sighting::usable) < 2) {

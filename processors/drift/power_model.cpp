@@ -87,12 +87,15 @@ RingWeights PowerModel::weights(double clearest, double margin) const {
 }
 
 RingWeights PowerModel::search_weights() const {
+  constexpr double ample = 40 * 40;  // the square of a peak's significance
   RingWeights all = weights(2, 0);
   std::vector<double> evidence{0};
   for (std::size_t ring = 0; ring < rings_.size(); ++ring)
-    evidence.push_back(evidence.back() + rings_[ring].count * all.of_ring[ring] * rings_[ring].signal);
-  const auto enough = std::ranges::lower_bound(evidence, 0.9 * evidence.back()) - evidence.begin();
-  all.of_ring.resize(std::max<std::size_t>(enough, all.of_ring.size() / 2 + 1));
+    evidence.push_back(evidence.back() +
+                       rings_[ring].count * all.of_ring[ring] * rings_[ring].signal * (members_ - 1));
+  const auto enough =
+      std::ranges::lower_bound(evidence, std::min(0.9 * evidence.back(), ample)) - evidence.begin();
+  all.of_ring.resize(std::max<std::size_t>(enough, all.of_ring.size() * 5 / 8));
   return all;
 }
 

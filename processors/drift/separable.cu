@@ -47,12 +47,14 @@ struct FilterTile {
   Int3 to;
   PixelType type;
   unsigned frames;
+  unsigned tiles;  ///< of a frame
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, FourPixels<float>* shared) const {
-    // The frames of one tile run together, so that its factors are read from memory once.
-    const auto frame = static_cast<unsigned>(item) % frames;
-    const auto tile = static_cast<unsigned>(item) / frames;
+    // With a correction, the frames of one tile run together, so that its factors are read from memory once.
+    const auto number = static_cast<unsigned>(item);
+    const unsigned frame = factors != nullptr ? number % frames : number / tiles;
+    const unsigned tile = factors != nullptr ? number / frames : number % tiles;
     const auto across = static_cast<unsigned>(divide_up(to.x, columns));
     const auto down = static_cast<unsigned>(divide_up(to.y, rows));
     const Int3 corner{static_cast<int>(tile % across) * columns,
@@ -76,20 +78,27 @@ struct FilterTile {
     const AxisFilter filter = filters_of_frame.y;
     const int x = within_edges(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
     const int top = corner.y * Stride + filter.offset;
-    const auto place = [&](int row) {
-      return static_cast<unsigned>(within_edges(top + row, from.y)) * from.x + x;
-    };
     float values[column_length];
+    const bool is_inside = top >= 0 && top + column_length <= from.y;
+    const auto read = [&](const auto* pixels, const auto& take) IMGCACHE_FUSED {
+      pixels += std::int64_t{within_edges(top, from.y)} * from.x + x;
+      if (is_inside) {
+        IMGCACHE_UNROLL
+        for (int row = 0; row < column_length; ++row) take(values[row], pixels[row * from.x]);
+        return;
+      }
+      IMGCACHE_UNROLL
+      for (int row = 0; row < column_length; ++row) {
+        take(values[row], *pixels);
+        if (static_cast<unsigned>(top + row) < static_cast<unsigned>(from.y - 1)) pixels += from.x;
+      }
+    };
     with_pixels(slot, [&](const auto* pixels) IMGCACHE_FUSED {
-      pixels += std::int64_t{corner.z} * from.y * from.x;
-      IMGCACHE_UNROLL
-      for (int row = 0; row < column_length; ++row) values[row] = pixels[place(row)];
+      read(pixels + std::int64_t{corner.z} * from.y * from.x,
+           [](float& value, auto pixel) { value = pixel; });
     });
-    if (factors != nullptr) {
-      IMGCACHE_UNROLL
-      for (int row = 0; row < column_length; ++row)
-        values[row] = corrected(values[row], factors[place(row)], base);
-    }
+    if (factors != nullptr)
+      read(factors, [&](float& value, float factor) { value = corrected(value, factor, base); });
     float sums[rows]{};
     IMGCACHE_UNROLL
     for (int tap = 0; tap < filter_taps; ++tap) {
@@ -165,7 +174,8 @@ Stack filter_planes(Context& context, const Stack& frames, const std::vector<Pla
     for_each_block<Tile::threads, 4, FourPixels<float>>(
         group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
         Tile{group.slots(), table.get(), corrects ? factors.get() : nullptr, correction.base,
-             to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count)});
+             to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count),
+             static_cast<unsigned>(tiles)});
   });
 }
 

@@ -1,4 +1,5 @@
 #include <imgcache/core/error.hpp>
+#include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/select.hpp>
 #include <imgcache/processors/estimate_ctf.hpp>
 #include <imgcache/processors/mean.hpp>
@@ -67,7 +68,8 @@ std::vector<Drift> measure_motion(Context& context, const Stack& frames, const C
   return fit_motion(context, series, halvings, wear, local);
 }
 
-/// From sums of a few frames, in which the rings of the ice are strongest.
+/// Mostly from sums of a few frames, in which the rings of the ice are strongest. Those of the molecules
+/// outlast these, and are strongest in the whole sum.
 Image movie_spectrum(Context& context, const Stack& frames, const Correction& correction,
                      std::span<const Drift> drift, const Wear& wear) {
   constexpr double dose_of_a_sum = 4;
@@ -75,15 +77,19 @@ Image movie_spectrum(Context& context, const Stack& frames, const Correction& co
   const std::int64_t length =
       std::llround(std::clamp(wear.dose > 0 ? dose_of_a_sum / wear.dose : count / 12, 1.0, count));
   const std::int64_t sums = frames.size() / length;
+  const auto spectrum_of = [&](std::int64_t first, std::int64_t end) {
+    const Image sum =
+        plain_sum(context, frames.slice(first, end), correction, drift.subspan(first, end - first));
+    return power_spectrum(context, sum, {.pixel_size = wear.pixel_size});
+  };
   std::vector<Stack> spectra;
   for (std::int64_t i = 0; i < sums; ++i) {
     const std::int64_t first = i * frames.size() / sums;
-    const Stack part = frames.slice(first, (i + 1) * frames.size() / sums);
-    spectra.emplace_back(
-        power_spectrum(context, plain_sum(context, part, correction, drift.subspan(first, part.size())),
-                       {.pixel_size = wear.pixel_size}));
+    spectra.emplace_back(spectrum_of(first, (i + 1) * frames.size() / sums));
   }
-  Image spectrum = mean(context, concatenated_view(spectra));
+  const Image whole =
+      times(context, spectrum_of(0, frames.size()), 0.25 / std::sqrt(static_cast<double>(sums)));
+  Image spectrum = plus(context, times(context, mean(context, concatenated_view(spectra)), 0.75), whole);
   spectrum.header() = spectra.front().header(0);
   return spectrum;
 }

@@ -30,13 +30,14 @@ inline int nodes_of(const Drift& drift) {
   return static_cast<int>(std::lround(std::sqrt(static_cast<double>(drift.local.size()) / 2)));
 }
 
-/// Interpolates a square grid of at least 2 by 2 nodes, at shares of its width and height.
+/// Interpolates a square grid of at least 2 by 2 nodes, at shares of its width and height. Beyond the grid,
+/// its slopes go on.
 IMGCACHE_INLINE Complex between_nodes(const Complex* nodes, int side, float x, float y) {
   const auto last = static_cast<float>(side - 1);
-  x = std::min(std::max(x, 0.0F), 1.0F) * last;
-  y = std::min(std::max(y, 0.0F), 1.0F) * last;
-  const int column = std::min(static_cast<int>(x), side - 2);
-  const int row = std::min(static_cast<int>(y), side - 2);
+  x *= last;
+  y *= last;
+  const auto column = static_cast<int>(std::fmin(std::fmax(x, 0.0F), last - 1));
+  const auto row = static_cast<int>(std::fmin(std::fmax(y, 0.0F), last - 1));
   const Complex* const near = nodes + row * side + column;
   const auto mix = [](Complex a, Complex b, float share) { return a + (b - a) * share; };
   x -= static_cast<float>(column);

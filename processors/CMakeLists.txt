@@ -4,7 +4,7 @@ add_library(imgcache_processors STATIC
   classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
-  ctf/estimate_ctf.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
+  ctf/estimate_ctf.cpp ctf/even_ripple.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
   drift/bands.cpp drift/drift.cpp drift/frame_matcher.cpp drift/groups.cpp drift/local_drift.cpp drift/matrix.cpp
   drift/motion.cpp drift/motion_fit.cpp drift/power_model.cpp drift/sightings.cpp drift/smooth_field.cpp
   drift/tracking.cpp

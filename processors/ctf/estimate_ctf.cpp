@@ -26,8 +26,8 @@ constexpr double most_searched_astigmatism = 3000;
 constexpr double usual_astigmatism = 1000;
 
 /// The best of a search through noise reaches about 4, and a little more if the phase is free.
-constexpr double least_ring_significance = 6;
-constexpr double least_with_phase_shift = 6.7;
+constexpr double least_ring_significance = 5.5;
+constexpr double least_with_phase_shift = 6.2;
 
 void check_ctf_options(const CtfOptions& options) {
   const auto require = [](bool holds, const char* rule) {
@@ -184,10 +184,10 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   const Moments moments = spectrum.moments();
   if (!moments.is_finite()) return {.ctf = {}, .status = Status::not_finite};
   if (moments.is_flat()) return {.ctf = {}, .status = Status::blank};
-  const RingProfile profile = spectrum.measure(std::sqrt(moments.variance()));
+  const IceBand ice{pixel_size / 4.0, pixel_size / 3.35};
+  const RingProfile profile = spectrum.measure(std::sqrt(moments.variance()), ice);
 
-  const ThonFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), pixel_size / 4.0,
-                                   pixel_size / 3.35};
+  const ThonFitOptions fit_options{options.phase_shift, microscope.term(usual_astigmatism), ice};
   const auto significance = [&](const ThonFit& fit) {
     const Ctf ctf = microscope.ctf_of(fit.ctf());
     const auto astigmatism = static_cast<float>((ctf.defocus_u - ctf.defocus_v) / 2 / usual_astigmatism);
@@ -206,8 +206,10 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
 
   if (!(significance(fits[0]) >= (options.phase_shift ? least_with_phase_shift : least_ring_significance)))
     return {};
+  if (fits[0].is_mimicked(profile, comparer)) return {};
   const ThonEvidence& evidence = fits[0].evidence();
-  return {microscope.ctf_of(fits[0].ctf()), evidence.correlation, pixel_size / evidence.highest_frequency};
+  return {microscope.ctf_of(fits[0].ctf()), evidence.correlation,
+          pixel_size / std::min(evidence.highest_frequency, nyquist_frequency)};
 }
 
 }  // namespace

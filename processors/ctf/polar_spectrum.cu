@@ -206,7 +206,7 @@ Moments PolarSpectrum::moments() const {
   return step_.download(moments_.find(pixels_), 1).front();
 }
 
-RingProfile PolarSpectrum::measure(double scale) const {
+RingProfile PolarSpectrum::measure(double scale, IceBand ice) const {
   if (transform_) {
     (*transform_)(pixels_, spectrum_.get());
     scale *= std::sqrt(static_cast<double>(shape_.size()));
@@ -220,7 +220,7 @@ RingProfile PolarSpectrum::measure(double scale) const {
   for_each(step_.executor(), {rings_}, 1, LevelPolarRings{bins_.get(), profile_.get()});
   for_each(step_.executor(), {rings_}, 1, MeasurePolarNoise{bins_.get(), rings_, profile_.get()});
   return ring_profile(step_.download(profile_.get(), rings_), ring_width_,
-                      1 / static_cast<double>(shortest_side(shape_)));
+                      1 / static_cast<double>(shortest_side(shape_)), ice);
 }
 
 }  // namespace imgcache::detail

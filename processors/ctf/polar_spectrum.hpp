@@ -39,7 +39,7 @@ class PolarSpectrum {
   /// Of the image.
   Moments moments() const;
   /// `scale` is the size of the image's values.
-  RingProfile measure(double scale) const;
+  RingProfile measure(double scale, IceBand ice) const;
 
   int rings() const { return rings_; }
   /// Ring after ring.

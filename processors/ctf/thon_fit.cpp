@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ctf/even_ripple.hpp"
 #include "ctf/normal_equations.hpp"
 
 namespace imgcache::detail {
@@ -13,7 +14,13 @@ constexpr double most_of_half_ring = 5;
 constexpr double least_of_half_ring = 0.7;  ///< on average, for the rings to follow the fit
 constexpr double cost_of_contradiction = 3;
 
-constexpr int fewest_half_rings = 4;
+constexpr double fewest_half_rings = 4;     ///< in every direction
+constexpr std::size_t beyond_mimicry = 20;  ///< half rings, with which nothing else keeps step
+constexpr double usual_shading = 0.2;       ///< the rms around a ring, as a share of its power
+
+// In deviance, by which a CTF fits better than an even ripple. A tie is in doubt only over a few half rings.
+constexpr double least_lead = 10;  ///< less 1 for each
+constexpr double clear_lead = 16;
 
 // In radians of the wave, as a mean over the rings that count.
 constexpr double longest_step = 0.6;
@@ -24,6 +31,7 @@ struct HalfRing {
   long number = 0;
   std::size_t end = 0;  ///< in the model's rings
   bool has_ice = false;
+  bool in_corners = false;
   double agreement = 0;
   double waves = 1e-9;
   double plain_waves = 0;  ///< as they would weigh with no misfit
@@ -31,6 +39,19 @@ struct HalfRing {
   double pull = 0;
   double slopes = 1e-9;
   double significance = 0;
+  double round_significance = 0;  ///< as far as a pattern cannot explain it
+
+  // These sums are plain.
+  double frequencies = 0;
+  double freedom = 1e-9;    ///< the sectors, less one a ring
+  double left_around = 0;   ///< the squares of what the model leaves of their excess
+  double noise_around = 0;  ///< what noise would leave
+
+  /// The rms of a pattern around the ring that is not the fit's, nor noise, nor the shading of drift.
+  double pattern() const {
+    const double surplus = left_around - noise_around * (1 + 3 * std::sqrt(2 / freedom));
+    return std::sqrt(std::max(surplus / frequencies - usual_shading * usual_shading, 0.0));
+  }
 
   /// Whether the spectrum has something else here, and that is not small beside the fit's rings.
   bool contradicts(double amplitude) const {
@@ -50,16 +71,22 @@ std::vector<HalfRing> half_rings(const ThonModel& model, const CtfTerms& ctf,
     const double frequency = std::sqrt(ring.square);
     HalfRing& half = halves.back();
     half.end = ++end;
-    half.has_ice = half.has_ice || (frequency > options.ice_from && frequency < options.ice_to);
+    half.has_ice = half.has_ice || options.ice.holds(frequency);
+    half.in_corners = frequency > nyquist_frequency;
     half.agreement += ring.weight * ring.agreement(sums);
     half.waves += ring.weight * sums.wave_wave;
     half.plain_waves += sums.wave_wave / ring.noise;
     half.misfit += ring.weight * sums.wave_wave * ring.misfit;
     half.pull += ring.weight * ring.pull(sums, 0);
     half.slopes += ring.weight * sums.slope_slope[0][0];
+    half.frequencies += ring.count;
+    half.freedom += sums.sectors - 1;
+    half.left_around += sums.excess_excess - ring.explained_around(sums);
+    half.noise_around += ring.random_noise * (sums.sectors - 1);
   }
 
   const auto count = static_cast<int>(halves.size());
+  double pattern = 0;
   for (int at = 0; at < count; ++at) {
     // A quarter period out of phase there should be only noise, so what is there shows how much it is.
     const int first = std::max(at - 2, 0), end = std::min(at + 3, count);
@@ -70,24 +97,38 @@ std::vector<HalfRing> half_rings(const ThonModel& model, const CtfTerms& ctf,
     const double variance = half.waves * (std::max(pulls / (end - first) / 1.5, 1.0) + half.misfit);
     half.significance =
         std::clamp(half.agreement / std::sqrt(variance), -most_of_half_ring, most_of_half_ring);
+    // Thon rings go all the way round. The mean of any other pattern ripples too, by about its own size. The
+    // corners show too little of a ring to clear it.
+    pattern = half.in_corners ? std::max(pattern, half.pattern()) : half.pattern();
+    half.round_significance = pattern > 0 && half.significance > 0
+                                  ? std::min(half.significance, half.agreement / half.waves / pattern)
+                                  : half.significance;
   }
   return halves;
 }
 
 /// Of the best run from the first half ring on. Any other ripple, such as that of round objects, keeps step
 /// with some CTF for a while, so what contradicts the fit counts up to twice as far.
-double significance_of(const std::vector<HalfRing>& halves) {
-  double best = 0, sum = 0, agreement = 0, waves = 0;
+ThonEvidence best_run(const std::vector<HalfRing>& halves, const CtfTerms& ctf) {
+  const double least_share =
+      1 - std::hypot(ctf.xx - ctf.yy, ctf.xy) / (ctf.xx + ctf.yy);  // of the mean defocus
+  ThonEvidence best;
+  double plain_sum = 0, round_sum = 0, agreement = 0, waves = 0;
   for (std::size_t count = 1; count <= halves.size(); ++count) {
-    sum += halves[count - 1].significance;
+    plain_sum += halves[count - 1].significance;
+    round_sum += halves[count - 1].round_significance;
+    const double sum = count < beyond_mimicry ? round_sum : plain_sum;
     agreement += halves[count - 1].agreement;
     waves += halves[count - 1].waves;
     const double root = std::sqrt(static_cast<double>(count));
-    if (count < fewest_half_rings || sum / root <= best) continue;
+    if (std::round(least_share * static_cast<double>(count)) < fewest_half_rings ||
+        sum / root <= best.significance)
+      continue;
     const auto contradictions =
         std::ranges::count_if(std::span(halves).first(std::min(2 * count, halves.size())),
                               [&](const HalfRing& half) { return half.contradicts(agreement / waves); });
-    best = std::max(best, (sum - cost_of_contradiction * static_cast<double>(contradictions)) / root);
+    const double significance = (sum - cost_of_contradiction * static_cast<double>(contradictions)) / root;
+    if (significance > best.significance) best = {significance, count};
   }
   return best;
 }
@@ -96,7 +137,7 @@ double significance_of(const std::vector<HalfRing>& halves) {
 
 void ThonFit::judge(std::span<const ThonSums> products) {
   const std::vector<HalfRing> halves = half_rings(model_, ctf_, products, options_);
-  evidence_ = {significance_of(halves)};
+  evidence_ = best_run(halves, ctf_);
   std::size_t followed = 0;
   for (double gained = 0, most = 0; const HalfRing& half : halves) {
     gained += half.significance - least_of_half_ring;
@@ -108,13 +149,32 @@ void ThonFit::judge(std::span<const ThonSums> products) {
   double agreement = 0, waves = 0, squares = 0;
   for (const ThonModel::Ring& ring : std::span(model_.rings()).first(followed)) {
     const ThonSums& sums = products[ring.index];
+    evidence_.highest_frequency = std::sqrt(ring.square);
+    if (evidence_.highest_frequency > nyquist_frequency) continue;
     agreement += ring.weight * ring.agreement(sums);
     waves += ring.weight * sums.wave_wave;
     const double offset = ring.level - ring.background_alone;
     squares += ring.weight * (ring.count * offset * offset + sums.excess_excess);
-    evidence_.highest_frequency = std::sqrt(ring.square);
   }
   if (waves * squares > 0) evidence_.correlation = agreement / std::sqrt(waves * squares);
+}
+
+bool ThonFit::is_mimicked(const RingProfile& profile, const ThonComparer& comparer) const {
+  if (evidence_.half_rings == 0 || evidence_.half_rings >= beyond_mimicry) return false;
+  const std::vector<ThonSums> products = comparer.compare({ctf_});
+  const std::vector<HalfRing> halves = half_rings(model_, ctf_, products, options_);
+  if (halves.empty()) return false;
+  const auto lead_within = [&](std::size_t half_count) {
+    const std::size_t count = std::min(half_count, halves.size());
+    ThonModel near(profile, ctf_,
+                   std::sqrt(model_.rings()[halves[count - 1].end - 1].square) + profile.ring_width / 2);
+    if (near.rings().empty()) return clear_lead;
+    for (int round = 0; round < 3; ++round) near.fit(products);
+    return -gain_of_even_ripple(near, products, static_cast<double>(count) / 2);
+  };
+  // The two part beyond the rings where they keep step. But a micrograph may have a ripple of its own there.
+  return lead_within(2 * evidence_.half_rings) < least_lead - static_cast<double>(evidence_.half_rings) &&
+         lead_within(evidence_.half_rings) < clear_lead;
 }
 
 /// The envelope, shrunk to 0 where it is no more than its error. The rest would only add noise to a step.

@@ -8,17 +8,16 @@ namespace imgcache::detail {
 struct ThonEvidence {
   /// In standard errors, of which no half of a ring gives more than a few: one bump is not a CTF.
   double significance = 0;
+  std::size_t half_rings = 0;    ///< that give it
   double highest_frequency = 0;  ///< to which they follow it
-  double correlation = 0;        ///< up to there
+  double correlation = 0;        ///< up to there, but not beyond Nyquist's
 };
 
 struct ThonFitOptions {
   bool phase_shift = false;
   /// The size that is expected of its terms, which decides where the rings do not.
   double astigmatism = 0;
-  /// The frequencies between which ice has rings of its own.
-  double ice_from = 0;
-  double ice_to = 0;
+  IceBand ice;
 };
 
 /// Moves a CTF to the nearest best fit, by Gauss and Newton's method.
@@ -29,6 +28,9 @@ class ThonFit {
 
   /// Given the products of ctf(), judges it and takes a step. Returns whether that was worth taking.
   bool improve(std::span<const ThonSums> products);
+
+  /// Whether an evenly spaced ripple explains the rings that speak for ctf() about as well.
+  bool is_mimicked(const RingProfile& profile, const ThonComparer& comparer) const;
 
   const CtfTerms& ctf() const { return ctf_; }
   /// Before the last step.

@@ -32,14 +32,14 @@ double ring_period(const CtfTerms& ctf, double frequency) {
          std::max(2 * frequency * std::abs(ctf.xx + ctf.yy + 4 * ctf.quartic * frequency * frequency), 1.0);
 }
 
-ThonModel::ThonModel(const RingProfile& profile, const CtfTerms& ctf) {
+ThonModel::ThonModel(const RingProfile& profile, const CtfTerms& ctf, double highest_frequency) {
   const double radius = profile.ring_width * static_cast<double>(profile.rings.size());
   std::vector<double> places;
   double place = 0;
   for (int index = 0; index < std::ssize(profile.rings); ++index) {
     const double frequency = (index + 0.5) * profile.ring_width;
     const double period = ring_period(ctf, frequency);
-    if (period < 2 * profile.sampling) break;
+    if (period < 2 * profile.sampling || frequency > highest_frequency) break;
     if ((ctf.xx + ctf.yy) * frequency * frequency < first_ring_phase) continue;
     place +=
         profile.ring_width / std::clamp(periods_a_knot * period, radius / most_knots, radius / fewest_knots);
@@ -50,6 +50,7 @@ ThonModel::ThonModel(const RingProfile& profile, const CtfTerms& ctf) {
     ring.log_frequency = std::log(ring.square) / 2;
     ring.reach = std::max(static_cast<int>(std::min(period, radius / 8) / 2 / profile.ring_width), 5);
     ring.weight = 1 / ring.noise;
+    ring.random_noise = std::min(ring.noise, profile.most_random_noise);
     places.push_back(place);
   }
   if (rings_.size() < 8) {
@@ -74,6 +75,16 @@ void ThonModel::fit(std::span<const ThonSums> products) {
     weigh(products);
   }
   weighed_ = true;
+}
+
+double ThonModel::deviance(std::span<const ThonSums> products) const {
+  double sum = 0;
+  for (const Ring& ring : rings_) {
+    const ThonSums& sums = products[ring.index];
+    const double left = ring.offset() - ring.envelope * sums.wave / ring.count;
+    sum += ring.weight * (ring.count * left * left - ring.explained_around(sums)) - std::log(ring.weight);
+  }
+  return sum;
 }
 
 void ThonModel::solve(std::span<const ThonSums> products) {

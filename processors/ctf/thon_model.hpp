@@ -27,6 +27,7 @@ class ThonModel {
     Knots of_background;
     Knots of_envelope;
     double log_frequency = 0;
+    double random_noise = 0;  ///< as much of the noise as chance explains
     double background = 0;
     double background_alone = 0;  ///< what it would be with no wave
     double envelope = 0;
@@ -38,16 +39,23 @@ class ThonModel {
     double agreement(const ThonSums& sums) const {
       return (level - background_alone) * sums.wave + sums.wave_excess;
     }
+    /// How much of the squared excess of the sectors the wave takes away.
+    double explained_around(const ThonSums& sums) const {
+      return envelope * (2 * sums.wave_excess - envelope * (sums.wave_wave - sums.wave * sums.wave / count));
+    }
     /// The sum of a slope times what the whole model leaves.
     double pull(const ThonSums& sums, int term) const {
       return offset() * sums.slope[term] + sums.slope_excess[term] - envelope * sums.slope_wave[term];
     }
   };
 
-  ThonModel(const RingProfile& profile, const CtfTerms& ctf);
+  ThonModel(const RingProfile& profile, const CtfTerms& ctf, double highest_frequency = 1);
 
   /// With no products, it fits the background alone.
   void fit(std::span<const ThonSums> products = {});
+
+  /// Minus twice the logarithm of the fit's likelihood, but for a constant.
+  double deviance(std::span<const ThonSums> products) const;
 
   /// From before the CTF's first maximum to where its rings are too close to be sampled. There may be none.
   const std::vector<Ring>& rings() const { return rings_; }

@@ -7,6 +7,7 @@ namespace {
 
 struct AddThonSums {
   IMGCACHE_INLINE ThonSums operator()(ThonSums a, const ThonSums& b) const {
+    a.sectors += b.sectors;
     a.wave += b.wave;
     a.wave_wave += b.wave_wave;
     a.wave_excess += b.wave_excess;
@@ -37,6 +38,7 @@ struct FindThonSums {
       const float inverse = 1 / (bin.x * bin.x + bin.y * bin.y);
       const float slopes[3] = {turn.im, turn.im * (bin.x * bin.x - bin.y * bin.y) * inverse,
                                turn.im * 2 * bin.x * bin.y * inverse};
+      sums.sectors += 1;
       sums.wave += bin.count * wave;
       sums.wave_wave += bin.count * wave * wave;
       sums.wave_excess += bin.count * wave * bin.excess;

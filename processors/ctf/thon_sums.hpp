@@ -10,6 +10,7 @@ namespace imgcache::detail {
 /// The sums over a ring's frequencies that a fit needs. For a CTF of phase p, the `wave` is -cos 2p, which is
 /// 2 CTF^2 - 1, and the `slope` is sin 2p. Arrays hold the sum times 1, cos 2a and sin 2a of the angle a.
 struct ThonSums {
+  float sectors = 0;  ///< that have frequencies
   float wave = 0;
   float wave_wave = 0;
   float wave_excess = 0;

@@ -119,6 +119,22 @@ TEST_P(EstimatingCtf, SaysHowFarTheRingsReach) {
   EXPECT_NEAR(reach(12), 7.5, 1.5);
 }
 
+TEST_P(EstimatingCtf, ReachesNoFurtherThanNyquist) {
+  EXPECT_EQ(estimate_ctf(context(), image(coloured(rings(tilted, 3))), near(tilted, 3)).resolution, 6);
+}
+
+TEST_P(EstimatingCtf, FindsFaintRingsNearFocusUnderStrongIce) {
+  constexpr Ctf close{.defocus_u = 3100, .defocus_v = 2900};
+  const auto plain = rings(close, 1.4, 0.4, 4);
+  const auto icy = [&](double x, double y) {
+    double power = plain(x, y);
+    for (const double spacing : {3.9, 3.67, 3.44})
+      power += 5 * std::exp(-std::pow((std::hypot(x, y) / 1.4 - 1 / spacing) / 0.002, 2));
+    return power;
+  };
+  EXPECT_TRUE(finds(estimate_ctf(context(), image(coloured(icy, {512, 512})), near(close, 1.4)), close, 100));
+}
+
 TEST_P(EstimatingCtf, ReadsAStoredSpectrumAndDrawsIt) {
   const Image micrograph = image(coloured(rings(tilted, 1.2, 6), {400, 432}));
   const Image spectrum = power_spectrum(context(), micrograph, {.pixel_size = 1.2, .size = 256});
@@ -165,6 +181,42 @@ TEST_P(EstimatingCtf, GivesNoneToImagesWithoutRings) {
   }
   for (const Shape tiny : {Shape{2, 2}, {5, 3}, {16, 17}})
     EXPECT_FALSE(estimate_ctf(context(), image(noise(tiny, 1)), {.pixel_size = 2, .picture = true}).ctf);
+}
+
+TEST_P(EstimatingCtf, DoesNotTakeOtherRipplesForRings) {
+  using std::numbers::pi;
+  const auto box = [](double side, int times) {
+    return [=](double x, double y) {
+      const auto along = [&](double k) {
+        return k == 0 ? 1 : std::sin(pi * side * k) / (side * std::sin(pi * k));
+      };
+      return std::pow(along(x) * along(y), 2 * times);
+    };
+  };
+  const auto disc = [](double x, double y) {
+    const double u = 2 * pi * 6 * std::hypot(x, y) + 1e-6;
+    return std::pow(2 * std::cyl_bessel_j(1, u) / u, 2) + 0.003;
+  };
+  const auto copies = [](double x, double y) {
+    return std::norm(1.0 + std::polar(1.0, 18 * pi * x) + std::polar(1.0, 18 * pi * y)) + 0.1;
+  };
+  const Pixels grain = noise(field, 4);
+  const Pixels enlarged = tabulate(field, [&](Offset p) { return grain.at({p.x / 8, p.y / 8}); });
+  const Pixels spot = tabulate(field, [](Offset p) { return std::hypot(p.x - 99, p.y - 120) < 4 ? 1 : 0; });
+  const Pixels sine =
+      tabulate(field, [](Offset p) { return std::sin(0.1 * static_cast<double>(3 * p.x + 2 * p.y)); });
+  // At these pixel sizes, the ripples are spaced like some CTF's first rings.
+  const std::pair<Pixels, double> images[] = {{coloured(box(9, 1)), 1.5},
+                                              {coloured(box(4, 2)), 2},
+                                              {coloured(disc), 3},
+                                              {coloured(copies), 3},
+                                              {enlarged, 1.5},
+                                              {spot, 4.5},
+                                              {sine, 2}};
+  for (const auto& one : images) {
+    const CtfOptions options{.pixel_size = one.second, .max_defocus = 16000};
+    EXPECT_FALSE(estimate_ctf(context(), image(one.first), options).ctf) << &one - images;
+  }
 }
 
 TEST_P(EstimatingCtf, DoesNotDependOnTheValuesScale) {

@@ -36,7 +36,7 @@ struct CtfOptions {
 struct CtfEstimate {
   std::optional<Ctf> ctf;  ///< nothing if there are no rings
   double score = 0;        ///< the correlation of the rings with the fit, -1 to 1
-  double resolution = 0;   ///< in angstroms, as far as the rings follow the fit
+  double resolution = 0;   ///< in angstroms, as far as the rings follow the fit, up to Nyquist
   Status status = Status::ok;
   /// If it was asked for: the spectrum less its background, with the fit in its left half.
   std::optional<Image> picture{};

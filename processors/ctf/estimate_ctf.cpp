@@ -25,9 +25,11 @@ constexpr double most_searched_defocus = 1e6;
 constexpr double most_searched_astigmatism = 3000;
 constexpr double usual_astigmatism = 1000;
 
-/// The best of a search through noise reaches about 4, and a little more if the phase is free.
-constexpr double least_ring_significance = 5.5;
-constexpr double least_with_phase_shift = 6.2;
+/// The best of a search through noise reaches about 4, and more the more CTFs it can tell apart: with many
+/// rings, or a free phase.
+double least_significance(const ThonEvidence& evidence, bool phase_shift) {
+  return (evidence.half_rings < many_half_rings ? 5.5 : 6) + (phase_shift ? 0.7 : 0);
+}
 
 void check_ctf_options(const CtfOptions& options) {
   const auto require = [](bool holds, const char* rule) {
@@ -204,10 +206,9 @@ CtfEstimate fit_ctf(Context& context, const Piece& image, const CtfOptions& opti
   fits = {ThonFit(profile, best->ctf(), fit_options)};
   refine_fits(comparer, fits, 16);
 
-  if (!(significance(fits[0]) >= (options.phase_shift ? least_with_phase_shift : least_ring_significance)))
-    return {};
-  if (fits[0].is_mimicked(profile, comparer)) return {};
   const ThonEvidence& evidence = fits[0].evidence();
+  if (!(significance(fits[0]) >= least_significance(evidence, options.phase_shift))) return {};
+  if (fits[0].is_mimicked(profile, comparer)) return {};
   return {microscope.ctf_of(fits[0].ctf()), evidence.correlation,
           pixel_size / std::min(evidence.highest_frequency, nyquist_frequency)};
 }

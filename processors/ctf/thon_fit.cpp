@@ -14,9 +14,8 @@ constexpr double most_of_half_ring = 5;
 constexpr double least_of_half_ring = 0.7;  ///< on average, for the rings to follow the fit
 constexpr double cost_of_contradiction = 3;
 
-constexpr double fewest_half_rings = 4;     ///< in every direction
-constexpr std::size_t beyond_mimicry = 20;  ///< half rings, with which nothing else keeps step
-constexpr double usual_shading = 0.2;       ///< the rms around a ring, as a share of its power
+constexpr double fewest_half_rings = 4;  ///< in every direction
+constexpr double usual_shading = 0.2;    ///< the rms around a ring, as a share of its power
 
 // In deviance, by which a CTF fits better than an even ripple. A tie is in doubt only over a few half rings.
 constexpr double least_lead = 10;  ///< less 1 for each
@@ -117,7 +116,7 @@ ThonEvidence best_run(const std::vector<HalfRing>& halves, const CtfTerms& ctf) 
   for (std::size_t count = 1; count <= halves.size(); ++count) {
     plain_sum += halves[count - 1].significance;
     round_sum += halves[count - 1].round_significance;
-    const double sum = count < beyond_mimicry ? round_sum : plain_sum;
+    const double sum = count < many_half_rings ? round_sum : plain_sum;
     agreement += halves[count - 1].agreement;
     waves += halves[count - 1].waves;
     const double root = std::sqrt(static_cast<double>(count));
@@ -160,7 +159,7 @@ void ThonFit::judge(std::span<const ThonSums> products) {
 }
 
 bool ThonFit::is_mimicked(const RingProfile& profile, const ThonComparer& comparer) const {
-  if (evidence_.half_rings == 0 || evidence_.half_rings >= beyond_mimicry) return false;
+  if (evidence_.half_rings == 0 || evidence_.half_rings >= many_half_rings) return false;
   const std::vector<ThonSums> products = comparer.compare({ctf_});
   const std::vector<HalfRing> halves = half_rings(model_, ctf_, products, options_);
   if (halves.empty()) return false;

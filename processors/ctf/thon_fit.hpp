@@ -4,6 +4,9 @@
 
 namespace imgcache::detail {
 
+/// Nothing but Thon rings keeps step with so many crests and troughs of a CTF.
+constexpr std::size_t many_half_rings = 20;
+
 /// How well a spectrum's rings follow a CTF.
 struct ThonEvidence {
   /// In standard errors, of which no half of a ring gives more than a few: one bump is not a CTF.

@@ -125,7 +125,7 @@ TEST_P(EstimatingCtf, ReachesNoFurtherThanNyquist) {
 
 TEST_P(EstimatingCtf, FindsFaintRingsNearFocusUnderStrongIce) {
   constexpr Ctf close{.defocus_u = 3100, .defocus_v = 2900};
-  const auto plain = rings(close, 1.4, 0.4, 4);
+  const auto plain = rings(close, 1.4, 0.25, 4);
   const auto icy = [&](double x, double y) {
     double power = plain(x, y);
     for (const double spacing : {3.9, 3.67, 3.44})

@@ -14,17 +14,18 @@ double window_spectrum(double length, double taper, double frequency) {
   const auto sinc = [](double x) {
     return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
   };
-  return sinc(frequency * (length - taper)) * (sinc(frequency * taper - 0.5) + sinc(frequency * taper + 0.5));
+  return sinc(frequency * (length - taper)) * sinc(std::abs(frequency) * taper - 0.5) /
+         (std::abs(frequency) * taper + 0.5);
 }
 
 }  // namespace
 
-FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_frequency)
+FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_frequency, bool has_lamp)
     : box{fast_length(window.nx), fast_length(window.ny), window.nz > 1 ? fast_length(window.nz) : 1},
       limit(highest_frequency) {
   // A small window has too few frequencies to spare those of a parabola.
-  constexpr std::int64_t least_for_parabola = 160;
-  removed = {window.nx >= least_for_parabola ? 1 : 0, window.ny >= least_for_parabola ? 1 : 0, 0};
+  const auto removed_of = [&](std::int64_t side) { return has_lamp && side >= 160 ? 1 : 0; };
+  removed = {removed_of(window.nx), removed_of(window.ny), 0};
 
   struct Row {
     Coefficient next;
@@ -118,11 +119,14 @@ std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& win
   };
   // A constant with a slow cosine and sine stands for a parabola.
   constexpr double slow = 0.3;
-  const auto even = [&](double k) { return spectrum(k - slow) + spectrum(k + slow); };
-  const auto odd = [&](double k) { return spectrum(k - slow) - spectrum(k + slow); };
+  const auto even_and_odd = [&](double k) {
+    const double below = spectrum(k - slow);
+    const double above = spectrum(k + slow);
+    return std::pair(below + above, below - above);
+  };
   const std::array flat_at{spectrum(0), spectrum(1)};
-  const std::array even_at{even(0), even(1)};
-  const double odd_at_one = odd(1);
+  const std::array even_at{even_and_odd(0).first, even_and_odd(1).first};
+  const double odd_at_one = even_and_odd(1).second;
   const double determinant = flat_at[0] * even_at[1] - flat_at[1] * even_at[0];
 
   std::vector<Leak> leaks;
@@ -132,10 +136,10 @@ std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& win
       leaks.push_back({0, static_cast<float>(flat / flat_at[0]), 0});
       continue;
     }
-    const double bent = even(k);
+    const auto [bent, odd] = even_and_odd(k);
     const double of_zero = (flat * even_at[1] - bent * flat_at[1]) / determinant;
     const double of_mean = (bent * flat_at[0] - flat * even_at[0]) / determinant;
-    const double of_difference = odd(k) / odd_at_one;
+    const double of_difference = odd / odd_at_one;
     leaks.push_back({static_cast<float>((of_mean - of_difference) / 2), static_cast<float>(of_zero),
                      static_cast<float>((of_mean + of_difference) / 2)});
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <imgcache/image/context.hpp>
+#include <optional>
 #include <vector>
 
 #include "common/pixels.hpp"
@@ -37,7 +38,7 @@ struct FrequencyBand {
   static constexpr double widest = 0.374;
 
   /// For windows of at most this size.
-  FrequencyBand(Context& context, Shape window, double highest_frequency = widest);
+  FrequencyBand(Context& context, Shape window, double highest_frequency = widest, bool has_lamp = true);
 
   int rings() const { return static_cast<int>(frequencies.size()); }
   std::int64_t size() const { return starts.back(); }
@@ -97,8 +98,10 @@ struct PlacedBands {
 /// `moves` has a displacement for each frame and window, by which that window is moved. One that follows the
 /// specimen holds the same part of it in every frame, so that its edges do not bias the comparison. The
 /// phases are those of a window that has not moved. The result has these positions, and no members.
+/// It may be limited to the first so many rings.
 PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
-                      const Windows& windows, const std::vector<Point>& moves);
+                      const Windows& windows, const std::vector<Point>& moves,
+                      std::optional<int> rings = std::nullopt);
 
 /// The shares of the coefficients at -1, 0 and 1 that a smooth background gives that at a frequency.
 using Leak = std::array<float, 3>;

@@ -79,10 +79,13 @@ class BandOperands {
         survivals_(group.rows(frames.survival, frames.survival.empty() ? 0 : band.rings())) {}
 
   GroupBands get() const {
-    return {group_.slots(), reinterpret_cast<const Coefficient*>(list_.get()),
-            places_.get(),  frames_.survival.empty() ? nullptr : survivals_.get(),
-            band_.rings(),  static_cast<int>(frames_.windows()),
-            band_.size()};
+    return {group_.slots(),
+            reinterpret_cast<const Coefficient*>(list_.get()),
+            places_.get(),
+            frames_.survival.empty() ? nullptr : survivals_.get(),
+            band_.rings(),
+            static_cast<int>(frames_.windows()),
+            frames_.bands.shape().nx / 2};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include "device/launch.cuh"
 #include "drift/correction.hpp"
 #include "drift/groups.hpp"
+#include "image/image_state.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::detail {
@@ -62,13 +63,18 @@ struct TileLevel {
   IMGCACHE_PORTABLE float mean() const { return count > 0 ? sum / count : 0; }
 };
 
+struct TileSurvey {
+  TileLevel level;
+  int hot_columns;
+};
+
 /// A pixel is hot if it stands 6 sigma above its surroundings, by the noise of its own tile, so that neither
 /// a grid bar nor a bright hole misleads. Unlike a feature of the specimen, it stands nearly as far above its
 /// nearest neighbours: half as far in a cluster of four.
 struct FindHotPixels {
   Exposure exposure;
   std::uint32_t* hot;
-  TileLevel* levels;
+  TileSurvey* levels;
 
   /// Above the mean of the pixels that are so far away along the axes.
   IMGCACHE_INLINE float excess(int x, int y, int far) const {
@@ -102,7 +108,6 @@ struct FindHotPixels {
       }
     }
     level = team.reduce(level, Plus());
-    if (team.rank() == 0) levels[tile] = level;
 
     // The noise, from the mean size of the excesses that the last round did not call outliers.
     constexpr float sigmas = 6;
@@ -118,6 +123,7 @@ struct FindHotPixels {
       limit = sigmas * sigma_of_mean_size * team.reduce(size, Plus()).mean();
     }
 
+    int hot_columns = 0;
     for (int column = 0; column < own_columns && left + column < exposure.shape.x; ++column) {
       std::uint32_t word = 0;
       for (int row = 0; row < word_rows; ++row) {
@@ -125,7 +131,10 @@ struct FindHotPixels {
         if (value > limit && excess(left + column, top + row, 1) > 0.46F * value) word |= 1U << row;
       }
       hot[exposure.at(left + column, top / word_rows)] = word;
+      hot_columns += word != 0 ? 1 : 0;
     }
+    hot_columns = team.reduce(hot_columns, Plus());
+    if (team.rank() == 0) levels[tile] = {level, hot_columns};
   }
 };
 
@@ -159,13 +168,9 @@ struct WriteCorrection {
   }
 };
 
-}  // namespace
-
-Detector examine_detector(Context& context, const Stack& frames, const std::optional<Image>& gain,
-                          const std::optional<Image>& defects) {
+Piece unaligned_sum(Context& context, const Stack& frames) {
   const Shape shape = frames.shape();
-  const auto& store = state_of(context).store;
-  const Piece sums = new_piece(store, shape, Domain::real, 1);
+  Piece sums = new_piece(state_of(context).store, shape, Domain::real, 1);
   for_each_group(context, frames, 0, [&](FrameGroup& group) {
     const auto to = group.first == 0 ? group.step.overwrite(sums) : group.step.modify(sums);
     group.begin();
@@ -173,8 +178,15 @@ Detector examine_detector(Context& context, const Stack& frames, const std::opti
              AddFrames{group.slots(), static_cast<int>(group.count), group.first == 0, to.get()});
   });
 
-  Detector detector{{new_piece(store, shape, Domain::real, 1)}, {}};
-  const std::int64_t words = shape.nx * divide_up(shape.ny, word_rows);
+  return sums;
+}
+
+Detector examine_sum(Context& context, const Piece& sums, std::int64_t frames,
+                     const std::optional<Image>& gain, const std::optional<Image>& defects) {
+  const Shape shape = sums.shape();
+  const auto& store = state_of(context).store;
+  Detector detector{{new_piece(store, shape, Domain::real, 1)},
+                    new_piece(store, {shape.nx, divide_up(shape.ny, word_rows)}, Domain::real, 1)};
   const std::int64_t tiles = divide_up(shape.nx, survey_columns) * divide_up(shape.ny, word_rows);
   Step step(context);
   const auto read = [&](const std::optional<Image>& image) {
@@ -184,38 +196,54 @@ Detector examine_detector(Context& context, const Stack& frames, const std::opti
   const auto gains = read(gain);
   const auto marks = read(defects);
   const auto factors = step.overwrite(detector.correction.factors);
-  const auto hot = step.scratch<std::uint32_t>(words);
-  const auto levels = step.scratch<TileLevel>(tiles);
+  const auto hot_map = step.overwrite(detector.hot_map);
+  const auto levels = step.scratch<TileSurvey>(tiles);
   step.begin();
+  auto* const hot = reinterpret_cast<std::uint32_t*>(hot_map.get());
   const Exposure exposure{total.get(), gain ? gains.get() : nullptr, defects ? marks.get() : nullptr,
                           to_int3(shape)};
   for_each_team<survey_columns>(step.executor(), tiles, std::int64_t{survey_columns} * word_rows,
-                                FindHotPixels{exposure, hot.get(), levels.get()});
+                                FindHotPixels{exposure, hot, levels.get()});
 
   double sum = 0;
   double count = 0;
   float largest = 0;
-  for (const TileLevel& level : step.download(levels.get(), tiles)) {
+  for (const auto& [level, hot_columns] : step.download(levels.get(), tiles)) {
+    detector.has_hot_pixels |= hot_columns > 0;
     sum += level.sum;
     count += level.count;
     largest = std::max(largest, std::abs(level.mean()));
   }
   if (!std::isfinite(sum)) return {.is_finite = false};
   if (count == 0) throw InvalidArgument("the gain and the defects leave no pixel of the movie");
-  const auto exposures = static_cast<float>(frames.size());
+  const auto exposures = static_cast<float>(frames);
   detector.correction.base = -2 * largest / exposures;
 
-  std::vector<std::uint32_t> found(words);
-  step.download_during(found.data(), hot.get(), bytes_of<std::uint32_t>(words), [&] {
-    for_each(step.executor(), shape, 1,
-             WriteCorrection{exposure, hot.get(), exposures, static_cast<float>(sum / count),
-                             detector.correction.base, factors.get()});
-  });
-  for (std::int64_t i = 0; i < words; ++i) {
-    for (std::uint32_t word = found[i]; word != 0; word &= word - 1)
-      detector.hot_pixels.push_back({i % shape.nx, i / shape.nx * word_rows + std::countr_zero(word)});
-  }
+  for_each(step.executor(), shape, 1,
+           WriteCorrection{exposure, hot, exposures, static_cast<float>(sum / count),
+                           detector.correction.base, factors.get()});
   return detector;
+}
+
+}  // namespace
+
+Detector examine_detector(Context& context, const Stack& frames, const std::optional<Image>& gain,
+                          const std::optional<Image>& defects) {
+  Detector detector = examine_sum(context, unaligned_sum(context, frames), frames.size(), gain, defects);
+  state_of(context).executor.queue->mark();
+  return detector;
+}
+
+std::vector<Offset> hot_pixels_of(Context& context, const Detector& detector) {
+  std::vector<Offset> pixels;
+  if (!detector.has_hot_pixels) return pixels;
+  const auto words = download_as<std::uint32_t>(context, make_image(detector.hot_map));
+  const std::int64_t width = detector.hot_map.shape().nx;
+  for (std::int64_t i = 0; i < std::ssize(words); ++i) {
+    for (std::uint32_t word = words[i]; word != 0; word &= word - 1)
+      pixels.push_back({i % width, i / width * word_rows + std::countr_zero(word)});
+  }
+  return pixels;
 }
 
 }  // namespace imgcache::detail

@@ -22,7 +22,8 @@ constexpr float corrected(float pixel, float factor, float base) {
 
 struct Detector {
   Correction correction;
-  std::vector<Offset> hot_pixels;
+  Piece hot_map;
+  bool has_hot_pixels = false;
   bool is_finite = true;  ///< otherwise there is no correction
 };
 
@@ -30,5 +31,8 @@ struct Detector {
 /// their neighbours.
 Detector examine_detector(Context& context, const Stack& frames, const std::optional<Image>& gain,
                           const std::optional<Image>& defects);
+
+/// It does not wait for work that was enqueued after the detector's.
+std::vector<Offset> hot_pixels_of(Context& context, const Detector& detector);
 
 }  // namespace imgcache::detail

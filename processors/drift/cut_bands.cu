@@ -125,7 +125,7 @@ struct GatherBands {
 }  // namespace
 
 PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const FrequencyBand& band,
-                      const Windows& windows, const std::vector<Point>& moves) {
+                      const Windows& windows, const std::vector<Point>& moves, std::optional<int> rings) {
   Vector per_taper{};
   Vector per_box{};
   double weight = 1;
@@ -152,7 +152,7 @@ PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const Freque
   const auto y_leaks = background_leaks(band, windows, 1);
 
   const Shape box = band.box;
-  const Shape rows{band.size(), count};
+  const Shape rows{band.starts[rings.value_or(band.rings())], count};
   const auto cut = [&](FrameGroup& group) {
     const std::int64_t items = group.count * count;
     const auto table = group.rows(cuts, count);

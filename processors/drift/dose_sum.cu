@@ -11,6 +11,7 @@
 #include "fft/plans.hpp"
 #include "fft/split.hpp"
 #include "image/image_state.hpp"
+#include "image/stack_state.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -21,7 +22,7 @@ constexpr float highest_root = 0.841F;
 
 struct DoseTerms {
   std::vector<FrameWeights> over_frames;
-  std::vector<std::vector<float>> over_frequencies;
+  std::vector<float> over_frequencies;  ///< one after another
 };
 
 /// By Gram and Schmidt, each time from the frequency that is least explained.
@@ -51,10 +52,9 @@ DoseTerms factorise_weights(std::int64_t frames, const Wear& wear) {
        worst = std::ranges::max_element(rest, {}, [&](const Curve& curve) { return dot(curve, curve); })) {
     const Curve direction = normalise(*worst);
     terms.over_frames.emplace_back(direction.begin(), direction.end());
-    auto& shares = terms.over_frequencies.emplace_back();
     for (Curve& curve : rest) {
       const double share = dot(curve, direction);
-      shares.push_back(static_cast<float>(share));
+      terms.over_frequencies.push_back(static_cast<float>(share));
       for (std::int64_t frame = 0; frame < frames; ++frame) curve[frame] -= share * direction[frame];
     }
   }
@@ -98,6 +98,7 @@ Image weighted_sum(Context& context, const Stack& frames, const Correction& corr
   const std::int64_t at_once = std::clamp<std::int64_t>(
       items_within(context, Share::tables, bytes_of<float>(shape.size())), 1, most_warped_sums);
 
+  const Stack curves = stack_of_rows(context, terms.over_frequencies, dose_samples + 1);
   const Piece total = new_piece(store, shape, Domain::fourier, 1);
   for (std::int64_t term = 0; term < count;) {
     const auto weights = std::span(terms.over_frames).subspan(term, std::min(at_once, count - term));
@@ -106,10 +107,9 @@ Image weighted_sum(Context& context, const Stack& frames, const Correction& corr
       const auto from = step.read(sum);
       const auto to = term == 0 ? step.overwrite(total) : step.modify(total);
       const auto spectrum = step.scratch<Complex>(spectrum_shape(shape).size());
-      const auto curve = step.scratch<float>(dose_samples + 1);
+      const auto curve = step.read(piece_of(curves, term, 1));
       const ForwardFft transform(step, shape, 1);
       step.begin();
-      step.upload(curve.get(), terms.over_frequencies[term]);
       transform(from.get(), spectrum.get());
       for_each(step.executor(), spectrum_shape(shape), 1,
                AddWeightedSpectrum{spectrum.get(), curve.get(), to_int3(shape),

@@ -84,9 +84,9 @@ Windows shared_window(Shape shape, const std::array<Point, 2>& range) {
 FrameMatcher::FrameMatcher(Context& context, Shape shape)
     : context_(context), shape_(shape), band_(context, shape) {}
 
-PlacedBands FrameMatcher::whole_bands(const Series& series) const {
+PlacedBands FrameMatcher::whole_bands(const Series& series, std::optional<int> rings) const {
   return cut_bands(context_, series.frames, band_, tapered(shape_, 1.0 / 10, {{}}),
-                   std::vector<Point>(series.size()));
+                   std::vector<Point>(series.size()), rings);
 }
 
 FrameMatcher::Target FrameMatcher::target_of(const PlacedBands& frames, float& pattern,
@@ -94,7 +94,7 @@ FrameMatcher::Target FrameMatcher::target_of(const PlacedBands& frames, float& p
   const BandSum sum = sum_bands(context_, band_, frames, band_.rings());
   const PowerModel model(context_, band_, frames, sum, pattern);
   pattern = model.pattern();
-  return {sum, for_search ? model.search_weights() : model.weights()};
+  return {sum, for_search ? model.search_weights() : model.weights(), model.knows_pattern()};
 }
 
 bool FrameMatcher::look(PlacedBands& frames, const Target& target, Sightings& sightings) const {
@@ -141,7 +141,7 @@ FrameMatcher::Attempt FrameMatcher::converge(PlacedBands frames, RingWeights wei
   if (found < 2 || (4 * found < usable && median_significance(sightings) < 7)) {
     for (Sighting& own : sightings) own = {.status = own.usable() ? Status::no_match : own.status};
   }
-  return {std::move(sightings), pattern};
+  return {std::move(sightings), pattern, target.knows_pattern};
 }
 
 void FrameMatcher::search_among(Series& series, bool faint) const {
@@ -167,7 +167,8 @@ void FrameMatcher::search_among(Series& series, bool faint) const {
   Attempt best = attempt(0);
 
   // What unmoved frames share may be the specimen or the camera's pattern, which holds them where they are.
-  if (const auto white = unmoved.shared_white_power()) {
+  const auto white = unmoved.shared_white_power();
+  if (white && !(best.knows_pattern && best.pattern < *white / 4)) {
     const auto misfit = [&](const Attempt& tried) {
       all.positions = positions_of(tried.sightings);
       return PowerModel(context_, band_, all, sum_bands(context_, band_, all, band_.rings()), 0).misfit();
@@ -196,7 +197,7 @@ void FrameMatcher::adopt(const Series& reference) {
 }
 
 void FrameMatcher::search(Series& series) {
-  PlacedBands frames = whole_bands(series);
+  PlacedBands frames = whole_bands(series, coarse_.weights.of_ring.size());
   look(frames, coarse_, series.sightings);
 }
 

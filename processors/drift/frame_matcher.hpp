@@ -37,13 +37,15 @@ class FrameMatcher {
   struct Target {
     BandSum sum;
     RingWeights weights;
+    bool knows_pattern = false;
   };
   struct Attempt {
     Sightings sightings;
     float pattern;
+    bool knows_pattern;
   };
 
-  PlacedBands whole_bands(const Series& series) const;
+  PlacedBands whole_bands(const Series& series, std::optional<int> rings = std::nullopt) const;
   Target target_of(const PlacedBands& frames, float& pattern, bool for_search) const;
   /// One round. Returns whether it changed much.
   bool look(PlacedBands& frames, const Target& target, Sightings& sightings) const;

@@ -53,11 +53,14 @@ FrameGroup::~FrameGroup() {
 
 void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,
                     const std::function<void(FrameGroup&)>& body) {
+  // So that the host prepares one group while the device works on another.
+  constexpr std::int64_t most_frames = 512;
   const Executor& executor = state_of(context).executor;
   const std::int64_t each = scratch_bytes_each + bytes_of<float>(frames.shape().size());
   const std::int64_t wanted =
       executor.kind() == DeviceKind::cuda ? 4_GiB : executor.workers->threads() * 32_MiB;
-  const std::int64_t limit = std::min(wanted / each, items_within(context, Share::batch, each));
+  const std::int64_t limit =
+      std::min({wanted / each, items_within(context, Share::batch, each), most_frames});
   in_batches(context, frames.size(), std::max<std::int64_t>(limit, 1),
              [&](std::int64_t first, std::int64_t count) {
                FrameGroup group(context, frames, first, count);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -16,16 +17,14 @@ namespace imgcache::detail {
 template <int Taps>
 std::array<float, Taps> sinc_taps(double fraction, double scale = 1) {
   constexpr double reach = Taps / 2.0;
+  const double shared_sine = std::sin(std::numbers::pi * fraction);  // it serves all taps of a shift
   std::array<double, Taps> values{};
   double sum = 0;
   for (int tap = 0; tap < Taps; ++tap) {
     const double distance = tap - (reach - 1) - fraction;
     const double angle = std::numbers::pi * distance / scale;
     const double window = 1 - distance * distance / (reach * reach);
-    // One sine serves all taps of a shift.
-    const double sine = scale == 1
-                            ? (tap % 2 == Taps / 2 % 2 ? 1 : -1) * std::sin(std::numbers::pi * fraction)
-                            : std::sin(angle);
+    const double sine = scale == 1 ? (tap % 2 == Taps / 2 % 2 ? shared_sine : -shared_sine) : std::sin(angle);
     sum += values[tap] = (angle == 0 ? 1 : sine / angle) * window * window;
   }
   std::array<float, Taps> taps{};
@@ -48,9 +47,11 @@ struct FrameRegion {
 template <class T>
 IMGCACHE_INLINE T stored_as(float value) {
   if constexpr (std::is_integral_v<T>) {
+    constexpr float rounder = 12582912;  // 1.5 * 2^23: the sum's low bits are the nearest integer
     constexpr float lowest = std::numeric_limits<T>::min();
     constexpr float highest = std::numeric_limits<T>::max();
-    return static_cast<T>(std::rint(value > lowest ? (value < highest ? value : highest) : lowest));
+    return static_cast<T>(
+        std::bit_cast<std::int32_t>(std::fmin(std::fmax(value, lowest), highest) + rounder));
   } else {
     return value;
   }

@@ -39,7 +39,7 @@ Eigensystem eigensystem(Matrix matrix) {
     turned = false;
     for (std::int64_t p = 0; p < size; ++p) {
       for (std::int64_t q = p + 1; q < size; ++q) {
-        if (!(std::abs(matrix(p, q)) > 1e-10 * trace)) continue;
+        if (!(std::abs(matrix(p, q)) > 1e-7 * trace)) continue;
         turned = true;
         const double ratio = (matrix(q, q) - matrix(p, p)) / (2 * matrix(p, q));
         const double tangent = std::copysign(1.0, ratio) / (std::abs(ratio) + std::sqrt(ratio * ratio + 1));

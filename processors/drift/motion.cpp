@@ -50,15 +50,17 @@ std::vector<Drift> measure_motion(Context& context, const Stack& frames, const C
   // The search for whole frames needs only the coarse detail, and the less of it the larger they are.
   const int more = std::max(halvings_within(reduced.shape(), wear.pixel_size, 5.2, 256),
                             halvings_within(reduced.shape(), wear.pixel_size, 10.4, 384));
+  const Stack coarse = more > 0 ? reduced_frames(context, reduced, more) : reduced;
+  const FrameMatcher matcher(context, coarse.shape());
   double unit = 0;
-  Series series(context, more > 0 ? reduced_frames(context, reduced, more) : reduced, unit);
+  Series series(context, coarse, unit);
   if (std::ranges::count_if(series.sightings, &Sighting::usable) < 2) {
     std::vector<Drift> still;
     for (const Sighting& own : series.sightings)
       still.push_back({.status = own.usable() ? Status::ok : own.status});
     return still;
   }
-  FrameMatcher(context, series.frames.images.shape()).search_among(series, true);
+  matcher.search_among(series, true);
 
   const double scale = std::ldexp(1, more);
   const Point middle = median_position(series.sightings);
@@ -106,7 +108,7 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
     throw InvalidArgument("correct_motion needs the pixel size, which the frames do not have");
   const Wear wear{options.dose, header.pixel_size().value_or(1), options.voltage};
 
-  Detector detector = examine_detector(context, frames, options.gain, options.defects);
+  const Detector detector = examine_detector(context, frames, options.gain, options.defects);
   if (!detector.is_finite) throw InvalidArgument("the movie has pixels that are not finite");
   const Correction& correction = detector.correction;
   std::vector<Drift> drift = measure_motion(context, frames, correction, wear, options.local);
@@ -127,7 +129,7 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
       {},
       {},
       {},
-      std::move(detector.hot_pixels)};
+      hot_pixels_of(context, detector)};
   if (options.unweighted) movie.unweighted = plain();
   if (options.power_spectrum) movie.power_spectrum = movie_spectrum(context, frames, correction, drift, wear);
   movie.drift = std::move(drift);

@@ -80,7 +80,7 @@ Matrix bending_terms(const std::vector<double>& doses) {
 Windows movie_patches(const Series& series) {
   const Windows shared = shared_window(series.frames.images.shape(), position_range(series.sightings));
   const Shape region = shared.size;
-  const std::int64_t side = shortest_side(region) >= 400 ? 128 : 64;
+  const std::int64_t side = shortest_side(region) >= 1600 ? 256 : shortest_side(region) >= 400 ? 128 : 64;
   const Shape patch{std::min(side, region.nx), std::min(side, region.ny)};
   // Neighbours overlap by about their edges, so that each pixel counts once.
   const auto count = [&](std::int64_t length) {
@@ -98,7 +98,7 @@ class MotionFit {
         frames_(series.size()),
         patches_(movie_patches(series)),
         // Single frames show nothing finer than this many angstroms.
-        band_(context, patches_.size, std::clamp(wear.pixel_size / 6.5, 0.25, FrequencyBand::widest)),
+        band_(context, patches_.size, std::clamp(wear.pixel_size / 6.5, 0.25, FrequencyBand::widest), false),
         doses_(doses_before(frames_, wear.dose)),
         path_(positions_of(series.sightings)),
         bend_{Matrix(frames_, patches_.count()), Matrix(frames_, patches_.count())},

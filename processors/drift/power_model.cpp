@@ -35,7 +35,8 @@ PowerModel::PowerModel(Context& context, const FrequencyBand& band, const Placed
     shown += own;
     per_unit += unit;
   }
-  if (per_unit > 0) pattern_ = static_cast<float>(std::max(shown / per_unit, 0.0));
+  knows_pattern_ = per_unit > 0;
+  if (knows_pattern_) pattern_ = static_cast<float>(std::max(shown / per_unit, 0.0));
 
   for (Ring& ring : rings_) {
     const double freedom = ring.count * std::max(members_ - 1, 1.0);

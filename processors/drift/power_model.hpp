@@ -14,6 +14,8 @@ class PowerModel {
              float pattern);
 
   float pattern() const { return pattern_; }
+  /// Whether it was measured.
+  bool knows_pattern() const { return knows_pattern_; }
 
   /// Those of the likelihood.
   RingWeights weights() const { return weights(1000, 4); }
@@ -54,6 +56,7 @@ class PowerModel {
   double members_;
   Windows windows_;
   float pattern_;
+  bool knows_pattern_ = false;
   std::vector<Ring> rings_;
 };
 

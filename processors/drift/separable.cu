@@ -29,15 +29,17 @@ AxisFilter filter_at(double place) {
           static_cast<int>(std::clamp(whole, -farthest, farthest)) - middle_tap, place == whole};
 }
 
-/// A block filters a tile: each thread a column, from registers into shared memory, and then runs of four
-/// along the rows.
+/// A block filters a tile: each thread a column of a band of rows, from registers into shared memory, and
+/// then runs of four along the rows.
 template <int Stride>
 struct FilterTile {
-  static constexpr int threads = 128;
+  static constexpr int width = 128;
+  static constexpr int band_rows = 16;
   static constexpr int columns = 112 / Stride;
   static constexpr int rows = 32 / Stride;
-  static constexpr int column_length = (rows - 1) * Stride + filter_taps;
-  static constexpr int shared_fours = rows * threads / 4;
+  static constexpr int threads = width * rows / band_rows;
+  static constexpr int column_length = (band_rows - 1) * Stride + filter_taps;
+  static constexpr int shared_fours = rows * width / 4;
 
   const FrameSlot* slots;
   const PlaneFilter* filters;
@@ -60,16 +62,19 @@ struct FilterTile {
     const Int3 corner{static_cast<int>(tile % across) * columns,
                       static_cast<int>(tile / across % down) * rows, static_cast<int>(tile / across / down)};
     const FrameSlot slot = slots[frame];
-    for (int column = team.rank(); column < threads; column += team.members())
-      filter_column(slot, filters[frame], corner, column, reinterpret_cast<float*>(shared));
+    for (int i = team.rank(); i < threads; i += team.members()) {
+      const int top = i / width * band_rows;
+      filter_column(slot, filters[frame], {corner.x, corner.y + top, corner.z}, i % width,
+                    reinterpret_cast<float*>(shared) + top * width);
+    }
     team.synchronize();
     const AxisFilter filter = filters[frame].x;
-    for (int run = team.rank(); run < rows * (columns / 4); run += team.members()) {
+    for (int run = team.rank(); run < rows / 2 * (columns / 4); run += team.members()) {
       const int row = run / (columns / 4);
       const int four = run % (columns / 4);
       const Int3 at{corner.x + 4 * four, corner.y + row, corner.z};
       if (at.x < to.x && at.y < to.y)
-        filter_run(slot, filter, shared + row * (threads / 4) + four * Stride, at);
+        filter_run(slot, filter, shared + row * (width / 4) + four * Stride, at);
     }
   }
 
@@ -78,64 +83,65 @@ struct FilterTile {
     const AxisFilter filter = filters_of_frame.y;
     const int x = within_edges(corner.x * Stride + filters_of_frame.x.offset + column, from.x);
     const int top = corner.y * Stride + filter.offset;
-    float values[column_length];
-    const bool is_inside = top >= 0 && top + column_length <= from.y;
-    const auto read = [&](const auto* pixels, const auto& take) IMGCACHE_FUSED {
-      pixels += std::int64_t{within_edges(top, from.y)} * from.x + x;
-      if (is_inside) {
-        IMGCACHE_UNROLL
-        for (int row = 0; row < column_length; ++row) take(values[row], pixels[row * from.x]);
-        return;
-      }
-      IMGCACHE_UNROLL
-      for (int row = 0; row < column_length; ++row) {
-        take(values[row], *pixels);
-        if (static_cast<unsigned>(top + row) < static_cast<unsigned>(from.y - 1)) pixels += from.x;
-      }
+    const auto place = [&](int row) {
+      return static_cast<unsigned>(within_edges(top + row, from.y)) * from.x + x;
     };
+    float values[column_length];
     with_pixels(slot, [&](const auto* pixels) IMGCACHE_FUSED {
-      read(pixels + std::int64_t{corner.z} * from.y * from.x,
-           [](float& value, auto pixel) { value = pixel; });
+      pixels += std::int64_t{corner.z} * from.y * from.x;
+      IMGCACHE_UNROLL
+      for (int row = 0; row < column_length; ++row) values[row] = pixels[place(row)];
     });
-    if (factors != nullptr)
-      read(factors, [&](float& value, float factor) { value = corrected(value, factor, base); });
-    float sums[rows]{};
+    if (factors != nullptr) {
+      IMGCACHE_UNROLL
+      for (int row = 0; row < column_length; ++row)
+        values[row] = corrected(values[row], factors[place(row)], base);
+    }
+    float sums[band_rows]{};
     IMGCACHE_UNROLL
     for (int tap = 0; tap < filter_taps; ++tap) {
       IMGCACHE_UNROLL
-      for (int row = 0; row < rows; ++row) sums[row] += filter.taps[tap] * values[row * Stride + tap];
+      for (int row = 0; row < band_rows; ++row) sums[row] += filter.taps[tap] * values[row * Stride + tap];
     }
     IMGCACHE_UNROLL
-    for (int row = 0; row < rows; ++row)
-      shared[row * threads + column] = filter.copies ? values[row * Stride + middle_tap] : sums[row];
+    for (int row = 0; row < band_rows; ++row)
+      shared[row * width + column] = Stride == 1 && filter.copies ? values[row + middle_tap] : sums[row];
   }
 
   IMGCACHE_INLINE void filter_run(const FrameSlot& slot, const AxisFilter& filter,
                                   const FourPixels<float>* row, Int3 at) const {
     constexpr int fours = (3 * Stride + filter_taps + 3) / 4;
-    float values[4 * fours];
+    // Two runs, half a tile apart in y, share the work of finding their place.
+    float sums[2][4]{};
     IMGCACHE_UNROLL
-    for (int i = 0; i < fours; ++i) {
-      const FourPixels<float> loaded = row[i];
-      for (int j = 0; j < 4; ++j) values[4 * i + j] = loaded.of[j];
-    }
-    float sums[4]{};
-    IMGCACHE_UNROLL
-    for (int tap = 0; tap < filter_taps; ++tap) {
-      for (int i = 0; i < 4; ++i) sums[i] += filter.taps[tap] * values[i * Stride + tap];
-    }
-    with_result(slot, type, [&](auto* pixels) IMGCACHE_FUSED {
-      using T = std::remove_pointer_t<decltype(pixels)>;
-      FourPixels<T> run;
-      for (int i = 0; i < 4; ++i)
-        run.of[i] = stored_as<T>(filter.copies ? values[i * Stride + middle_tap] : sums[i]);
-      pixels += (std::int64_t{at.z} * to.y + at.y) * to.x + at.x;
-      if (at.x + 4 <= to.x && reinterpret_cast<std::uintptr_t>(pixels) % sizeof(run) == 0) {
-        *reinterpret_cast<FourPixels<T>*>(pixels) = run;
-        return;
+    for (int half = 0; half < 2; ++half) {
+      float values[4 * fours];
+      IMGCACHE_UNROLL
+      for (int i = 0; i < fours; ++i) {
+        const FourPixels<float> loaded = row[half * (shared_fours / 2) + i];
+        for (int j = 0; j < 4; ++j) values[4 * i + j] = loaded.of[j];
       }
-      for (int i = 0; i < 4; ++i) {
-        if (at.x + i < to.x) pixels[i] = run.of[i];
+      IMGCACHE_UNROLL
+      for (int tap = 0; tap < filter_taps; ++tap) {
+        for (int i = 0; i < 4; ++i) sums[half][i] += filter.taps[tap] * values[i * Stride + tap];
+      }
+      for (int i = 0; i < 4 && Stride == 1 && filter.copies; ++i) sums[half][i] = values[i + middle_tap];
+    }
+    with_result(slot, Stride == 1 ? type : PixelType::float32, [&](auto* pixels) IMGCACHE_FUSED {
+      using T = std::remove_pointer_t<decltype(pixels)>;
+      pixels += (std::int64_t{at.z} * to.y + at.y) * to.x + at.x;
+      IMGCACHE_UNROLL
+      for (int half = 0; half < 2; ++half, pixels += rows / 2 * to.x) {
+        if (at.y + half * (rows / 2) >= to.y) return;
+        FourPixels<T> run;
+        for (int i = 0; i < 4; ++i) run.of[i] = stored_as<T>(sums[half][i]);
+        if (at.x + 4 <= to.x && reinterpret_cast<std::uintptr_t>(pixels) % sizeof(run) == 0) {
+          *reinterpret_cast<FourPixels<T>*>(pixels) = run;
+          continue;
+        }
+        for (int i = 0; i < 4; ++i) {
+          if (at.x + i < to.x) pixels[i] = run.of[i];
+        }
       }
     });
   }
@@ -161,17 +167,19 @@ struct FilterAlongZ {
   }
 };
 
-template <int Stride>
-Stack filter_planes(Context& context, const Stack& frames, const std::vector<PlaneFilter>& filters,
-                    Shape shape, PixelType type, const Correction& correction) {
+template <int Stride, class FilterOf>
+Stack filter_planes(Context& context, const Stack& frames, const FilterOf& filter_of, Shape shape,
+                    PixelType type, const Correction& correction) {
   using Tile = FilterTile<Stride>;
   const std::int64_t tiles = divide_up(shape.nx, Tile::columns) * divide_up(shape.ny, Tile::rows) * shape.nz;
   const bool corrects = correction.factors.entry != nullptr;
   return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](FrameGroup& group) {
-    const auto table = group.rows(filters);
+    std::vector<PlaneFilter> filters(group.count);
+    for (std::int64_t i = 0; i < group.count; ++i) filters[i] = filter_of(group.first + i);
+    const auto table = group.table(filters);
     const auto factors = corrects ? group.step.read(correction.factors) : Step::Ref<const float>();
     group.begin();
-    for_each_block<Tile::threads, 4, FourPixels<float>>(
+    for_each_block<Tile::threads, Stride == 1 ? 3 : 4, FourPixels<float>>(
         group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
         Tile{group.slots(), table.get(), corrects ? factors.get() : nullptr, correction.base,
              to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count),
@@ -185,14 +193,14 @@ Stack displaced_frames(Context& context, const Stack& frames, std::span<const Sh
                        const FrameRegion& region, PixelType type) {
   const auto at = [](std::int64_t corner, double by) { return filter_at(static_cast<double>(corner) + by); };
   const Shape shape = frames.shape();
-  std::vector<PlaneFilter> in_plane;
-  std::vector<AxisFilter> along_z;
-  for (const Shift& by : displacements) {
-    in_plane.push_back({at(region.corner.x, by.dx), at(region.corner.y, by.dy)});
-    if (shape.nz > 1) along_z.push_back(at(region.corner.z, by.dz));
-  }
+  const auto in_plane = [&](std::int64_t frame) {
+    return PlaneFilter{at(region.corner.x, displacements[frame].dx),
+                       at(region.corner.y, displacements[frame].dy)};
+  };
   if (shape.nz == 1) return filter_planes<1>(context, frames, in_plane, region.shape, type, {});
 
+  std::vector<AxisFilter> along_z;
+  for (const Shift& by : displacements) along_z.push_back(at(region.corner.z, by.dz));
   const Shape slab{shape.nx, shape.ny, region.shape.nz};
   const Stack slabs =
       map_groups(context, frames, slab, PixelType::float32, sizeof(AxisFilter), [&](FrameGroup& group) {
@@ -206,8 +214,8 @@ Stack displaced_frames(Context& context, const Stack& frames, std::span<const Sh
 
 Stack reduced_frames(Context& context, const Stack& frames, int halvings, const Correction& correction) {
   const Shape shape = frames.shape();
-  const auto for_all = [&](const AxisFilter& filter) {
-    return std::vector<PlaneFilter>(frames.size(), {filter, filter});
+  const auto for_all = [](const AxisFilter& filter) {
+    return [filter](std::int64_t /*frame*/) { return PlaneFilter{filter, filter}; };
   };
   if (halvings == 0)
     return filter_planes<1>(context, frames, for_all(filter_at(0)), shape, PixelType::float32, correction);

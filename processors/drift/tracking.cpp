@@ -48,7 +48,7 @@ class Tracker {
     note(first, reference_start_);
     if (first.size() < frames_.size()) adopt(std::move(first), reference_start_);
 
-    const std::int64_t longest = block_frames(shape_, 512);
+    const std::int64_t longest = block_frames(shape_, 1024);
     for (std::int64_t early = 0; early < reference_start_;)
       early += follow(early, std::min(longest, reference_start_ - early), true);
     for (std::int64_t length = longest; next < frames_.size();) {
@@ -176,7 +176,7 @@ Correction hot_pixel_correction(Context& context, const Stack& frames) {
   if (frames.shape().rank() != 2 || frames.size() < least_frames) return {};
   const Detector detector =
       examine_detector(context, frames.slice(0, std::min<std::int64_t>(frames.size(), 64)), {}, {});
-  return detector.hot_pixels.empty() ? Correction() : detector.correction;
+  return detector.has_hot_pixels ? detector.correction : Correction();
 }
 
 Sightings track(Context& context, const Stack& frames, bool foreign, const Correction& correction,

@@ -18,7 +18,8 @@ Correction hot_pixel_correction(Context& context, const Stack& frames);
 /// How many reduced frames of a shape are handled together. It does not depend on the budget, so neither do
 /// the results.
 inline std::int64_t block_frames(Shape reduced, std::int64_t most) {
-  return std::clamp<std::int64_t>((std::int64_t{1} << 25) / reduced.size(), 8, most);
+  return std::clamp<std::int64_t>(
+      (std::int64_t{1} << 16) * std::max<std::int64_t>(most, 512) / reduced.size(), 8, most);
 }
 
 /// The most frames that make a reference, unless they are faint.

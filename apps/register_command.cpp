@@ -26,7 +26,7 @@ Command register_command() {
                     {"--patches", "N", "Also undo a smooth warp, measured on N by N patches",
                      set_integer(job->patches, 2, 16)}},
           .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .keeps_type = true}};
 }
 
 }  // namespace imgcache::app

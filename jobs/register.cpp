@@ -23,6 +23,11 @@ class MeasuredDrift {
         series_(series),
         channel_(job.channel ? series.find_channel(*job.channel) : 0),
         tracks_(series.tracks()) {
+    if (series.frames() == 1 && input.images.shape().nz > 1 && job.reference.empty()) {
+      throw FileError(input.path,
+                      "is read as a volume at one time, so there is no series; if its sections are the "
+                      "frames, add --stack");
+    }
     options_.patches = job.patches;
     if (job.reference_frame) options_.reference_frame = series.find_frame(*job.reference_frame);
     if (!job.reference.empty()) options_.reference = reference_in(run.open_references(job.reference));

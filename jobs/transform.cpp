@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/transform.hpp>
+#include <numeric>
 
 #include "batch/file_job.hpp"
 #include "drift/undo_drift.hpp"
@@ -17,6 +18,11 @@ void run_transform(const TransformJob& job, Run& run) {
   const detail::Reader& reader = input.file.reader();
   const detail::PoseTable table(job.poses, reader.info().pixel_size);
   if (!table.has_dz()) require_planes(input);
+  if (input.images.shape().nz == 1 &&
+      std::ranges::any_of(table.rows(), [](const auto& row) { return row.dz != 0; }))
+    throw FileError(job.poses, fmt::format("is about volumes, but the images of {} are 2D", input.path));
+  if (table.holds_drift() && std::ranges::count(table.other_columns(), "dx_0_0") > 0)
+    run.note(job.poses, "its local warp is not applied; Python's undo_drift does that");
   for (const std::string& remark : table.notes()) run.note(job.poses, remark);
   if (std::ranges::none_of(table.rows(), [](const auto& row) { return row.assignment.pose.has_value(); })) {
     throw FileError(job.poses, "has no poses");
@@ -28,7 +34,12 @@ void run_transform(const TransformJob& job, Run& run) {
   const detail::RowPositions found =
       find_rows(table, reader, input.path, run.options().open, job.by_position);
   if (found.note) run.note(job.poses, *found.note);
-  for (std::size_t row = 0; row < found.places.size(); ++row) {
+  std::vector<std::size_t> rows(found.places.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  // A series keeps its order, however its table was sorted.
+  if (table.holds_drift())
+    std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return found.places[row].position; });
+  for (const std::size_t row : rows) {
     const std::optional<std::int64_t> position = found.places[row].position;
     if (!position || *position < input.first || *position >= input.first + input.images.size()) continue;
     positions.push_back(*position);

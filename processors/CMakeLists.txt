@@ -24,7 +24,8 @@ imgcache_kernels(imgcache_processors
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
   correlation/whole_image.cu
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
-  drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/separable.cu drift/warp.cu
+  drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/hot_pixels.cu
+  drift/lapse_frames.cu drift/separable.cu drift/warp.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   gain/orient_gain.cu gain/patterns.cu

@@ -16,6 +16,7 @@ struct Traits {
   bool shares = false;    ///< its work among devices and ranks
   bool resumes = false;
   bool takes_each = reads;
+  bool keeps_type = false;  ///< of its input, by default
 };
 
 using Action = std::function<void(const RunOptions&)>;

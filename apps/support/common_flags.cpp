@@ -84,8 +84,9 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
         traits.reads ? "uint8 int8 uint16 int16 float16 float32 same"
                      : "uint8 int8 uint16 int16 float16 float32",
         {"--type", "TYPE",
-         fmt::format("Round the output's pixels to uint8, int8, uint16, int16 or float16{}; default: float32",
-                     traits.reads ? ", or keep the input's type with same" : ""),
+         fmt::format("Round the output's pixels to uint8, int8, uint16, int16 or float16{}; default: {}",
+                     traits.reads ? ", or keep the input's type with same" : "",
+                     traits.keeps_type ? "same" : "float32"),
          set_type}));
     flags.push_back(toggle("--float16", "Short for --type float16", options.write.float16));
     flags.push_back(

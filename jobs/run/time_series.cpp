@@ -15,12 +15,13 @@ TimeSeries::TimeSeries(const Input& input)
                     "--images takes only part of a time point; give whole ones, or a slice such as [10:20]");
   }
   if (!detail::are_named(axes_) && input.first > 0) axes_[0].first = input.images.index(0);
+  if (axes_.size() == 1 && axes_[0].name == 'c') axes_.insert(axes_.begin(), Axis{'t'});
   const auto rank = [](const Axis& axis) {
-    return axis.length == 1 ? 3 : axis.name == 't' ? 0 : axis.name == 'c' ? 2 : 1;
+    return axis.name == 'c' ? 3 : axis.length == 1 ? 2 : axis.name == 't' ? 0 : 1;
   };
   time_ = std::ranges::min_element(axes_, {}, rank) - axes_.begin();
   const std::size_t channel = std::ranges::find(axes_, 'c', &Axis::name) - axes_.begin();
-  if (channel < axes_.size() && channel != time_) channel_ = channel;
+  if (channel < axes_.size()) channel_ = channel;
 }
 
 std::int64_t TimeSeries::stride(std::size_t axis) const {
@@ -30,6 +31,7 @@ std::int64_t TimeSeries::stride(std::size_t axis) const {
 std::vector<Axis> TimeSeries::track_axes() const {
   std::vector<Axis> others = axes_;
   others.erase(others.begin() + static_cast<std::int64_t>(time_));
+  std::erase_if(others, [](const Axis& axis) { return axis.length == 1; });
   return others;
 }
 

@@ -1,7 +1,6 @@
 #include "cache/memory.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "core/pages.hpp"
@@ -55,7 +54,7 @@ HostMemory::HostMemory(float* data, std::int64_t bytes, Backend& backend)
 HostMemory::~HostMemory() {
   fences.drain();
   if (pinned_) backend_->unlock_pages(data_);
-  if (!borrowed_) std::free(data_);
+  if (!borrowed_) free_host(data_);
 }
 
 bool HostMemory::could_pin() const { return !borrowed_ && !pinned_ && bytes_ >= page_bytes; }

@@ -1,7 +1,6 @@
 // The CPU as a device: all work is done by the time it is enqueued.
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <fstream>
@@ -55,7 +54,7 @@ class Recycler {
   void free(void* block) {
     {
       const std::lock_guard lock(mutex_);
-      if (!sizes_.contains(block)) return std::free(block);
+      if (!sizes_.contains(block)) return free_host(block);
       spares_.push_front(block);
     }
     trim(8);
@@ -65,7 +64,7 @@ class Recycler {
     const std::lock_guard lock(mutex_);
     for (; spares_.size() > kept; spares_.pop_back()) {
       sizes_.erase(spares_.back());
-      std::free(spares_.back());
+      free_host(spares_.back());
     }
   }
 

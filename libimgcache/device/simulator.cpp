@@ -1,7 +1,6 @@
 #include "device/simulator.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
@@ -102,7 +101,7 @@ class Simulator::SimulatedQueue : public Queue {
     device_->retire(memory, lane_->clock);
     device_->unfreed_bytes_ += bytes;
     push([memory, bytes, device = device_.get()] {
-      std::free(std::memset(memory, nan_byte, bytes));
+      free_host(std::memset(memory, nan_byte, bytes));
       device->unfreed_bytes_ -= bytes;
     });
   }

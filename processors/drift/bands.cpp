@@ -20,12 +20,13 @@ double window_spectrum(double length, double taper, double frequency) {
 
 }  // namespace
 
-FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_frequency, bool has_lamp)
+FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_frequency, bool lamp,
+                             bool uniform)
     : box{fast_length(window.nx), fast_length(window.ny), window.nz > 1 ? fast_length(window.nz) : 1},
       limit(highest_frequency) {
   // A small window has too few frequencies to spare those of a parabola.
-  const auto removed_of = [&](std::int64_t side) { return has_lamp && side >= 160 ? 1 : 0; };
-  removed = {removed_of(window.nx), removed_of(window.ny), 0};
+  const auto removed_of = [&](std::int64_t side) { return lamp && side >= 160 ? 1 : 0; };
+  removed = {removed_of(window.nx), removed_of(window.ny), window.nz >= 6 && !uniform ? 0 : -1};
 
   struct Row {
     Coefficient next;
@@ -38,7 +39,7 @@ FrequencyBand::FrequencyBand(Context& context, Shape window, double highest_freq
   std::vector<Row> rows;
   for (int z = -highest(box.nz); z <= highest(box.nz); ++z) {
     for (int y = -highest(box.ny); y <= highest(box.ny); ++y) {
-      if (std::abs(y) <= removed.y) continue;
+      if (std::abs(y) <= removed.y || std::abs(z) <= removed.z) continue;
       rows.push_back({{static_cast<std::int16_t>(removed.x + 1), static_cast<std::int16_t>(y),
                        static_cast<std::int16_t>(z), 0},
                       square(y, box.ny) + square(z, box.nz)});
@@ -132,7 +133,7 @@ std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& win
   std::vector<Leak> leaks;
   for (int k = 0; k <= band.limit * box; ++k) {
     const double flat = spectrum(k);
-    if ((axis == 0 ? band.removed.x : band.removed.y) == 0) {
+    if ((axis == 0 ? band.removed.x : axis == 1 ? band.removed.y : band.removed.z) < 1) {
       leaks.push_back({0, static_cast<float>(flat / flat_at[0]), 0});
       continue;
     }

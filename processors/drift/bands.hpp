@@ -37,8 +37,10 @@ struct FrequencyBand {
   /// Reduced frames have no aliases below it. In cycles a pixel, as are all frequencies here.
   static constexpr double widest = 0.374;
 
-  /// For windows of at most this size.
-  FrequencyBand(Context& context, Shape window, double highest_frequency = widest, bool has_lamp = true);
+  /// For windows of at most this size. A `lamp` is taken to be uneven. If volumes are not `uniform` along z,
+  /// what is constant along it is the camera's, and is left out too.
+  FrequencyBand(Context& context, Shape window, double highest_frequency = widest, bool lamp = true,
+                bool uniform = false);
 
   int rings() const { return static_cast<int>(frequencies.size()); }
   std::int64_t size() const { return starts.back(); }
@@ -48,7 +50,7 @@ struct FrequencyBand {
   Shape box;  ///< of the FFT
   double limit;
   /// The highest frequency that is left out beside each axis: 1 where a parabola is taken, 0 for a constant.
-  Int3 removed;
+  Int3 removed;                         ///< -1 for nothing
   std::vector<std::int64_t> starts{0};  ///< of each ring among the coefficients, and their end
   std::vector<double> frequencies;      ///< each ring's root mean square
   std::vector<double> edges;            ///< and its highest
@@ -106,7 +108,7 @@ PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const Freque
 /// The shares of the coefficients at -1, 0 and 1 that a smooth background gives that at a frequency.
 using Leak = std::array<float, 3>;
 
-/// For frequencies from 0 to the band's limit along x or y.
+/// For frequencies from 0 to the band's limit along an axis.
 std::vector<Leak> background_leaks(const FrequencyBand& band, const Windows& windows, int axis);
 
 }  // namespace imgcache::detail

@@ -2,9 +2,8 @@
 
 #include <imgcache/image/context.hpp>
 #include <optional>
-#include <vector>
 
-#include "image/piece.hpp"
+#include "drift/hot_pixels.hpp"
 
 namespace imgcache::detail {
 
@@ -22,17 +21,12 @@ constexpr float corrected(float pixel, float factor, float base) {
 
 struct Detector {
   Correction correction;
-  Piece hot_map;
-  bool has_hot_pixels = false;
-  bool is_finite = true;  ///< otherwise there is no correction
+  HotPixels hot;
 };
 
 /// Finds the hot pixels in the sum of the frames. They, the defects and pixels without gain get the mean of
-/// their neighbours.
+/// their neighbours. Throws InvalidArgument if any other pixel is not finite.
 Detector examine_detector(Context& context, const Stack& frames, const std::optional<Image>& gain,
                           const std::optional<Image>& defects);
-
-/// It does not wait for work that was enqueued after the detector's.
-std::vector<Offset> hot_pixels_of(Context& context, const Detector& detector);
 
 }  // namespace imgcache::detail

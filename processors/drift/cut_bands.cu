@@ -60,7 +60,7 @@ struct CutWindows {
 
 /// Takes the background from the spectra, and gathers their bands. `Removed` is the larger of
 /// FrequencyBand's.
-template <int Removed>
+template <int Removed, bool AlongZ>
 struct GatherBands {
   static constexpr int terms = 2 * Removed + 2;
 
@@ -69,6 +69,7 @@ struct GatherBands {
   const Cut* cuts;
   const Leak* x_leaks;
   const Leak* y_leaks;
+  const Leak* z_leaks;
   Int3 size;
   Int3 box;
   Vector per_box;
@@ -100,8 +101,13 @@ struct GatherBands {
     const Coefficient k = coefficients[site.x];
     const int pitch = box.x / 2 + 1;
     const Complex* const spectrum = spectra + item * box.z * box.y * pitch;
-    const auto at = [&](int x, int y, int z) {
+    const auto stored = [&](int x, int y, int z) {
       return spectrum[(std::int64_t{z < 0 ? z + box.z : z} * box.y + (y < 0 ? y + box.y : y)) * pitch + x];
+    };
+    const Complex of_plane = AlongZ ? terms_of(k.z, 2, z_leaks, cut).factor[Removed + 1] : Complex{};
+    const auto at = [&](int x, int y, bool opposite) {
+      const auto read = [&](int z) { return opposite ? conj(stored(-x, -y, -z)) : stored(x, y, z); };
+      return AlongZ ? read(k.z) + of_plane * read(0) : read(k.z);
     };
     const Terms x = terms_of(k.x, 0, x_leaks, cut);
     const Terms y = terms_of(k.y, 1, y_leaks, cut);
@@ -111,9 +117,7 @@ struct GatherBands {
       Complex row{};
       IMGCACHE_UNROLL
       for (int i = 0; i < terms; ++i) {
-        const bool is_opposite = Removed == 1 && i == 1;
-        row = row + x.factor[i] * (is_opposite ? conj(at(1, -y.frequency[j], -k.z))
-                                               : at(x.frequency[i], y.frequency[j], k.z));
+        row = row + x.factor[i] * at(x.frequency[i], y.frequency[j], Removed == 1 && i == 1);
       }
       sum = sum + y.factor[j] * row;
     }
@@ -150,6 +154,7 @@ PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const Freque
   }
   const auto x_leaks = background_leaks(band, windows, 0);
   const auto y_leaks = background_leaks(band, windows, 1);
+  const auto z_leaks = background_leaks(band, windows, 2);
 
   const Shape box = band.box;
   const Shape rows{band.starts[rings.value_or(band.rings())], count};
@@ -158,6 +163,7 @@ PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const Freque
     const auto table = group.rows(cuts, count);
     const auto along_x = group.table(x_leaks);
     const auto along_y = group.table(y_leaks);
+    const auto along_z = group.table(z_leaks);
     const auto list = group.step.read(band.coefficients);
     const auto boxes = group.step.scratch<float>(items * box.size());
     const auto spectra = group.step.scratch<Complex>(items * spectrum_shape(box).size());
@@ -167,14 +173,16 @@ PlacedBands cut_bands(Context& context, const ScaledFrames& frames, const Freque
              CutWindows{group.slots(), table.get(), to_int3(frames.images.shape()), to_int3(windows.size),
                         to_int3(box), per_taper, static_cast<unsigned>(count), boxes.get()});
     transform(boxes.get(), spectra.get());
-    const auto gather = [&]<int Removed>(std::integral_constant<int, Removed> /*removed*/) {
+    const auto gather = [&]<int Removed, bool AlongZ>(GatherBands<Removed, AlongZ>* /*kind*/) {
       for_each(group.executor(), rows, group.count,
-               GatherBands<Removed>{spectra.get(), reinterpret_cast<const Coefficient*>(list.get()),
-                                    table.get(), along_x.get(), along_y.get(), to_int3(windows.size),
-                                    to_int3(box), per_box, static_cast<int>(count), group.slots()});
+               GatherBands<Removed, AlongZ>{spectra.get(), reinterpret_cast<const Coefficient*>(list.get()),
+                                            table.get(), along_x.get(), along_y.get(), along_z.get(),
+                                            to_int3(windows.size), to_int3(box), per_box,
+                                            static_cast<int>(count), group.slots()});
     };
-    if (band.removed.x + band.removed.y == 0) return gather(std::integral_constant<int, 0>());
-    gather(std::integral_constant<int, 1>());
+    if (band.removed.z == 0) return gather(static_cast<GatherBands<1, true>*>(nullptr));
+    if (band.removed.x + band.removed.y == 0) return gather(static_cast<GatherBands<0, false>*>(nullptr));
+    gather(static_cast<GatherBands<1, false>*>(nullptr));
   };
   return {map_groups(context, frames.images, {2 * rows.nx, rows.ny}, PixelType::float32,
                      3 * count * spectrum_bytes(box), cut),

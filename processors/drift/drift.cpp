@@ -17,6 +17,11 @@ void check_drift_options(const Stack& frames, const DriftOptions& options) {
   constexpr std::int64_t most_patches = 16;
   constexpr std::int64_t least_patch = 16;
   require_real("find_drift", frames, 2);
+  for (const auto axes = frames.axes(); const Axis& axis : axes) {
+    if (axis.length > 1 && (axis.name == 'c' || axis.length < frames.size()))
+      throw InvalidArgument(
+          "find_drift needs one series of frames, but the stack has channels or several axes");
+  }
   if (options.reference) require_alike("find_drift", frames, *options.reference);
   if (options.reference && options.reference_frame)
     throw InvalidArgument("find_drift takes a reference or a reference frame, not both");
@@ -48,8 +53,10 @@ void check_drift(const Stack& frames, std::span<const Drift> drift) {
     const std::int64_t side = nodes_of(own);
     if (side == 1 || 2 * side * side != std::ssize(own.local))
       throw InvalidArgument("a local drift needs a pair for each node of a square grid, of at least 2 by 2");
-    if (frames.shape().nz == 1 ? own.dz != 0 : side > 0)
-      throw InvalidArgument("only volumes drift along z, and only 2D frames have a local drift");
+    if (frames.shape().nz == 1 && own.dz != 0)
+      throw InvalidArgument("the drift has a dz, but the frames are 2D");
+    if (frames.shape().nz > 1 && side > 0)
+      throw InvalidArgument("the drift has a local warp, but the frames are volumes");
   }
 }
 
@@ -131,8 +138,8 @@ std::vector<Drift> find_drift(Context& context, const Stack& frames, const Drift
   const bool foreign = options.reference.has_value();
   const Stack series = foreign ? concatenated_view({*options.reference, frames}) : frames;
   const std::int64_t extra = series.size() - frames.size();
-  const Correction correction = hot_pixel_correction(context, frames);
-  Sightings sightings = track(context, series, foreign, correction, [&](std::int64_t done) {
+  const LapseReducer reduce(context, series);
+  Sightings sightings = track(context, series, foreign, reduce, [&](std::int64_t done) {
     if (options.progress) options.progress(done - extra);
   });
   if (std::ranges::count_if(sightings, &Sighting::usable) == 1) {
@@ -156,8 +163,7 @@ std::vector<Drift> find_drift(Context& context, const Stack& frames, const Drift
     const Point at = own.at - sightings[origin % series.size()].at;
     drift.push_back({at[0], at[1], at[2], own.score, own.status});
   }
-  if (options.patches > 0)
-    add_local_drift(context, series, options.patches, origin, foreign, correction, drift);
+  if (options.patches > 0) add_local_drift(context, series, options.patches, origin, foreign, reduce, drift);
   drift.erase(drift.begin(), drift.begin() + extra);
   return drift;
 }

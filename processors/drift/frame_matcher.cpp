@@ -81,8 +81,8 @@ Windows shared_window(Shape shape, const std::array<Point, 2>& range) {
   return tapered({size[0], size[1], size[2]}, 1.0 / 24, {{corner[0], corner[1], corner[2]}});
 }
 
-FrameMatcher::FrameMatcher(Context& context, Shape shape)
-    : context_(context), shape_(shape), band_(context, shape) {}
+FrameMatcher::FrameMatcher(Context& context, Shape shape, bool uniform)
+    : context_(context), shape_(shape), band_(context, shape, FrequencyBand::widest, true, uniform) {}
 
 PlacedBands FrameMatcher::whole_bands(const Series& series, std::optional<int> rings) const {
   return cut_bands(context_, series.frames, band_, tapered(shape_, 1.0 / 10, {{}}),

@@ -14,7 +14,8 @@ Windows shared_window(Shape shape, const std::array<Point, 2>& range);
 /// position, through a window that stays. A refinement climbs to the top, through one that follows.
 class FrameMatcher {
  public:
-  FrameMatcher(Context& context, Shape shape);
+  /// `uniform` is as for FrequencyBand.
+  FrameMatcher(Context& context, Shape shape, bool uniform = false);
 
   /// Whether the frames are large enough to be compared.
   bool can_compare() const { return band_.rings() > 0; }

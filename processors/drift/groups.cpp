@@ -1,6 +1,7 @@
 #include "drift/groups.hpp"
 
 #include <imgcache/core/bytes.hpp>
+#include <imgcache/image/select.hpp>
 
 #include "image/stack_state.hpp"
 
@@ -51,8 +52,7 @@ FrameGroup::~FrameGroup() {
   }
 }
 
-void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,
-                    const std::function<void(FrameGroup&)>& body) {
+static std::int64_t group_limit(Context& context, const Stack& frames, std::int64_t scratch_bytes_each) {
   // So that the host prepares one group while the device works on another.
   constexpr std::int64_t most_frames = 512;
   const Executor& executor = state_of(context).executor;
@@ -61,7 +61,12 @@ void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_
       executor.kind() == DeviceKind::cuda ? 4_GiB : executor.workers->threads() * 32_MiB;
   const std::int64_t limit =
       std::min({wanted / each, items_within(context, Share::batch, each), most_frames});
-  in_batches(context, frames.size(), std::max<std::int64_t>(limit, 1),
+  return std::max<std::int64_t>(limit, 1);
+}
+
+void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_bytes_each,
+                    const std::function<void(FrameGroup&)>& body) {
+  in_batches(context, frames.size(), group_limit(context, frames, scratch_bytes_each),
              [&](std::int64_t first, std::int64_t count) {
                FrameGroup group(context, frames, first, count);
                body(group);
@@ -87,6 +92,14 @@ Stack map_groups(Context& context, const Stack& frames, Shape shape, PixelType t
           result->place(group.first + i * chunk, pieces[i]);
       });
   return Internals::make<Stack>(std::move(result));
+}
+
+Stack in_parts(Context& context, const Stack& frames, const std::function<Stack(const Stack&)>& process) {
+  const std::int64_t few = group_limit(context, frames, 0);
+  std::vector<Stack> parts;
+  for (std::int64_t first = 0; first < frames.size(); first += few)
+    parts.push_back(process(frames.slice(first, std::min(first + few, frames.size()))));
+  return concatenated_view(parts);
 }
 
 }  // namespace imgcache::detail

@@ -93,6 +93,9 @@ void for_each_group(Context& context, const Stack& frames, std::int64_t scratch_
 Stack map_groups(Context& context, const Stack& frames, Shape shape, PixelType type,
                  std::int64_t scratch_bytes_each, const std::function<void(FrameGroup&)>& body);
 
+/// Joins the results for a few frames at a time, so that what is made on the way takes little room.
+Stack in_parts(Context& context, const Stack& frames, const std::function<Stack(const Stack&)>& process);
+
 /// Calls `body` with a frame's pixels in their own type.
 template <class Body>
 IMGCACHE_INLINE void with_pixels(const FrameSlot& slot, const Body& body) {

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "drift/power_model.hpp"
-#include "drift/separable.hpp"
 #include "drift/sightings.hpp"
 #include "drift/smooth_field.hpp"
 #include "drift/tracking.hpp"
@@ -17,9 +16,9 @@ namespace {
 /// and the prior, and then every frame is fitted to that.
 class LocalFit {
  public:
-  LocalFit(Context& context, Shape frame, const Correction& correction, int halvings, std::int64_t patches)
+  LocalFit(Context& context, Shape frame, const LapseReducer& reduce, int halvings, std::int64_t patches)
       : context_(context),
-        correction_(correction),
+        reduce_(reduce),
         halvings_(halvings),
         shape_{frame.nx >> halvings, frame.ny >> halvings},
         patches_(patch_grid({}, shape_, {2 * shape_.nx / (patches + 1), 2 * shape_.ny / (patches + 1)},
@@ -33,7 +32,7 @@ class LocalFit {
   /// Returns the fields at the nodes, as Drift::local has them. The first call is for the sample.
   std::vector<std::vector<float>> fit(const Stack& frames, std::span<const Drift> drift, bool foreign) {
     const bool is_sample = !modes_;
-    const Series series(context_, reduced_frames(context_, frames, halvings_, correction_), unit_, foreign);
+    const Series series(context_, reduce_(frames, halvings_), unit_, foreign);
     std::array<Matrix, 2> sizes;
     std::array<Matrix, 2> field{Matrix(frames.size(), patches_.count()),
                                 Matrix(frames.size(), patches_.count())};
@@ -147,7 +146,7 @@ class LocalFit {
   }
 
   Context& context_;
-  const Correction& correction_;
+  const LapseReducer& reduce_;
   int halvings_;
   Shape shape_;
   Windows patches_;
@@ -167,10 +166,10 @@ class LocalFit {
 }  // namespace
 
 void add_local_drift(Context& context, const Stack& frames, std::int64_t patches, std::int64_t origin,
-                     bool foreign, const Correction& correction, std::vector<Drift>& drift) {
+                     bool foreign, const LapseReducer& reduce, std::vector<Drift>& drift) {
   constexpr std::int64_t least_to_halve = 96;
   const std::int64_t patch = 2 * shortest_side(frames.shape()) / (patches + 1);
-  LocalFit fit(context, frames.shape(), correction, patch >= least_to_halve ? 1 : 0, patches);
+  LocalFit fit(context, frames.shape(), reduce, patch >= least_to_halve ? 1 : 0, patches);
 
   std::vector<std::int64_t> found;
   for (std::int64_t i = 0; i < frames.size(); ++i) {

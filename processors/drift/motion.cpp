@@ -109,7 +109,6 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
   const Wear wear{options.dose, header.pixel_size().value_or(1), options.voltage};
 
   const Detector detector = examine_detector(context, frames, options.gain, options.defects);
-  if (!detector.is_finite) throw InvalidArgument("the movie has pixels that are not finite");
   const Correction& correction = detector.correction;
   std::vector<Drift> drift = measure_motion(context, frames, correction, wear, options.local);
 
@@ -129,7 +128,7 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
       {},
       {},
       {},
-      hot_pixels_of(context, detector)};
+      detector.hot.list(context)};
   if (options.unweighted) movie.unweighted = plain();
   if (options.power_spectrum) movie.power_spectrum = movie_spectrum(context, frames, correction, drift, wear);
   movie.drift = std::move(drift);

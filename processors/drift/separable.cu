@@ -1,5 +1,3 @@
-#include <imgcache/image/select.hpp>
-
 #include "common/pixels.hpp"
 #include "device/launch.cuh"
 #include "drift/separable.hpp"
@@ -31,7 +29,7 @@ AxisFilter filter_at(double place) {
 
 /// A block filters a tile: each thread a column of a band of rows, from registers into shared memory, and
 /// then runs of four along the rows.
-template <int Stride>
+template <int Stride, bool Corrects>
 struct FilterTile {
   static constexpr int width = 128;
   static constexpr int band_rows = 16;
@@ -43,7 +41,7 @@ struct FilterTile {
 
   const FrameSlot* slots;
   const PlaneFilter* filters;
-  const float* factors;  ///< null without a correction
+  const float* factors;
   float base;
   Int3 from;
   Int3 to;
@@ -55,8 +53,8 @@ struct FilterTile {
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item, FourPixels<float>* shared) const {
     // With a correction, the frames of one tile run together, so that its factors are read from memory once.
     const auto number = static_cast<unsigned>(item);
-    const unsigned frame = factors != nullptr ? number % frames : number / tiles;
-    const unsigned tile = factors != nullptr ? number / frames : number % tiles;
+    const unsigned frame = Corrects ? number % frames : number / tiles;
+    const unsigned tile = Corrects ? number / frames : number % tiles;
     const auto across = static_cast<unsigned>(divide_up(to.x, columns));
     const auto down = static_cast<unsigned>(divide_up(to.y, rows));
     const Int3 corner{static_cast<int>(tile % across) * columns,
@@ -92,7 +90,7 @@ struct FilterTile {
       IMGCACHE_UNROLL
       for (int row = 0; row < column_length; ++row) values[row] = pixels[place(row)];
     });
-    if (factors != nullptr) {
+    if constexpr (Corrects) {
       IMGCACHE_UNROLL
       for (int row = 0; row < column_length; ++row)
         values[row] = corrected(values[row], factors[place(row)], base);
@@ -170,7 +168,7 @@ struct FilterAlongZ {
 template <int Stride, class FilterOf>
 Stack filter_planes(Context& context, const Stack& frames, const FilterOf& filter_of, Shape shape,
                     PixelType type, const Correction& correction) {
-  using Tile = FilterTile<Stride>;
+  using Tile = FilterTile<Stride, false>;
   const std::int64_t tiles = divide_up(shape.nx, Tile::columns) * divide_up(shape.ny, Tile::rows) * shape.nz;
   const bool corrects = correction.factors.entry != nullptr;
   return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](FrameGroup& group) {
@@ -179,11 +177,15 @@ Stack filter_planes(Context& context, const Stack& frames, const FilterOf& filte
     const auto table = group.table(filters);
     const auto factors = corrects ? group.step.read(correction.factors) : Step::Ref<const float>();
     group.begin();
-    for_each_block<Tile::threads, Stride == 1 ? 3 : 4, FourPixels<float>>(
-        group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
-        Tile{group.slots(), table.get(), corrects ? factors.get() : nullptr, correction.base,
-             to_int3(frames.shape()), to_int3(shape), type, static_cast<unsigned>(group.count),
-             static_cast<unsigned>(tiles)});
+    const auto filter = [&]<bool Corrects>(std::bool_constant<Corrects> /*corrects*/) {
+      // As many blocks as fit without spilling registers.
+      for_each_block<Tile::threads, Stride == 1 ? (Corrects ? 2 : 3) : 4, FourPixels<float>>(
+          group.executor(), tiles * group.count, Tile::threads, Tile::shared_fours,
+          FilterTile<Stride, Corrects>{group.slots(), table.get(), Corrects ? factors.get() : nullptr,
+                                       correction.base, to_int3(frames.shape()), to_int3(shape), type,
+                                       static_cast<unsigned>(group.count), static_cast<unsigned>(tiles)});
+    };
+    corrects ? filter(std::true_type()) : filter(std::false_type());
   });
 }
 
@@ -223,14 +225,9 @@ Stack reduced_frames(Context& context, const Stack& frames, int halvings, const 
     return filter_planes<2>(context, frames, for_all({sinc_taps<filter_taps>(0.5, 2), -middle_tap, false}),
                             {shape.nx / 2, shape.ny / 2, shape.nz}, PixelType::float32, correction);
   }
-  // A few at a time, so that the frames of the sizes in between take little room.
-  const std::int64_t few = std::max<std::int64_t>(items_within(context, Share::batch, shape.size()), 1);
-  std::vector<Stack> parts;
-  for (std::int64_t first = 0; first < frames.size(); first += few) {
-    const Stack part = frames.slice(first, std::min(first + few, frames.size()));
-    parts.push_back(reduced_frames(context, reduced_frames(context, part, 1, correction), halvings - 1));
-  }
-  return concatenated_view(parts);
+  return in_parts(context, frames, [&](const Stack& part) {
+    return reduced_frames(context, reduced_frames(context, part, 1, correction), halvings - 1);
+  });
 }
 
 }  // namespace imgcache::detail

@@ -4,7 +4,6 @@
 #include <imgcache/core/error.hpp>
 
 #include "drift/frame_matcher.hpp"
-#include "drift/separable.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -13,14 +12,15 @@ namespace {
 /// serves, so that errors do not add up, and then the latest frames replace it.
 class Tracker {
  public:
-  Tracker(Context& context, const Stack& frames, bool foreign, const Correction& correction, int halvings)
+  Tracker(Context& context, const Stack& frames, bool foreign, const LapseReducer& reduce, int halvings,
+          bool uniform)
       : context_(context),
         frames_(frames),
         foreign_(foreign),
-        correction_(correction),
+        reduce_(reduce),
         halvings_(halvings),
         shape_{frames.shape().nx >> halvings, frames.shape().ny >> halvings, frames.shape().nz},
-        matcher_(context, shape_),
+        matcher_(context, shape_, uniform),
         sightings_(frames.size()) {
     if (!matcher_.can_compare())
       throw InvalidArgument("frames of " + to_string(frames.shape()) + " are too small to find their drift");
@@ -46,7 +46,12 @@ class Tracker {
     matcher_.refine_among(first);
     std::int64_t next = reference_start_ + first.size();
     note(first, reference_start_);
-    if (first.size() < frames_.size()) adopt(std::move(first), reference_start_);
+    if (first.size() < frames_.size()) {
+      const Point middle = median_position(first.sightings);
+      const bool is_short = first.size() < 8 && first.sightings.back().found();
+      const Point origin = is_short ? first.sightings.back().at : middle;
+      adopt(std::move(first), reference_start_, origin);
+    }
 
     const std::int64_t longest = block_frames(shape_, 1024);
     for (std::int64_t early = 0; early < reference_start_;)
@@ -54,7 +59,7 @@ class Tracker {
     for (std::int64_t length = longest; next < frames_.size();) {
       if (progress) progress(next);
       const std::int64_t asked = std::min(length, frames_.size() - next);
-      const std::int64_t done = follow(next, asked, reference_end_ == next && reference_count_ == 0);
+      const std::int64_t done = follow(next, asked, reference_count_ == 0);
       next += done;
       if (next < frames_.size()) renew(next, done < asked);
       length = std::clamp<std::int64_t>(2 * done, 8, longest);
@@ -69,7 +74,7 @@ class Tracker {
  private:
   Series load(std::int64_t first, std::int64_t count) {
     const Stack part = frames_.slice(first, std::min(first + count, frames_.size()));
-    return {context_, reduced_frames(context_, part, halvings_, correction_), unit_, foreign_ && first == 0};
+    return {context_, reduce_(part, halvings_), unit_, foreign_ && first == 0};
   }
 
   /// Fewer frames serve better if the specimen moves or changes fast, and more if it is faint.
@@ -91,7 +96,8 @@ class Tracker {
       Series longer = attempt(4 * count);
       if (count_found(longer.sightings) > 2 * count_found(usual.sightings) && is_sound(longer)) return longer;
     }
-    for (std::int64_t length = usual.size() / 4; length >= 2 && !is_sound(usual); length /= 4) {
+    for (std::int64_t length = usual.size(); length > 2 && !is_sound(usual);) {
+      length = std::max<std::int64_t>(length / 4, 2);
       if (Series shorter = attempt(length); is_sound(shorter)) return shorter;
     }
     return usual;
@@ -104,9 +110,10 @@ class Tracker {
     }
   }
 
-  void adopt(Series series, std::int64_t first) {
+  /// A search reaches half a frame from `origin`.
+  void adopt(Series series, std::int64_t first, const Point& origin) {
     series.sightings.assign(sightings_.begin() + first, sightings_.begin() + first + series.size());
-    origin_ = median_position(series.sightings);
+    origin_ = origin;
     for (Sighting& own : series.sightings) own.at = own.at - origin_;
     matcher_.adopt(series);
     reference_end_ = first + series.size();
@@ -124,10 +131,15 @@ class Tracker {
                               separation(own.at, {}, shape_) > 1.0 / 3);
     };
     auto end = all ? seen.end() : std::ranges::search_n(seen, run, true, {}, fades).begin();
+    // A shorter run counts at the end, if the specimen was on its way out.
+    if (const auto [low, high] = position_range(seen);
+        !all && std::max(separation(low, {}, shape_), separation(high, {}, shape_)) > 1.0 / 6) {
+      while (end != seen.begin() && fades(end[-1])) --end;
+    }
     if (end == seen.begin()) {
       // The reference is as new as it can be, so these are taken as they come.
       end = std::find_if(seen.begin(), seen.end(), std::mem_fn(&Sighting::found));
-      end += std::min(run, seen.end() - end);
+      if (end != seen.end()) ++end;
     }
     series.keep_first(end - seen.begin());
     fill_gaps(series.sightings, first > 0 ? sightings_[first - 1].at - origin_ : Point{});
@@ -148,13 +160,14 @@ class Tracker {
       if (own.found() && found >= 2 && separation(own.at, sightings_[end - 1].at, shape_) > 1.0 / 6) break;
       found += own.found() ? 1 : 0;
     }
-    if (found >= 2 && (needed || found >= 3 * reference_count_)) adopt(load(first, end - first), first);
+    if (found >= 2 && (needed || found >= 3 * reference_count_))
+      adopt(load(first, end - first), first, sightings_[end - 1].at);
   }
 
   Context& context_;
   const Stack& frames_;
   bool foreign_;
-  const Correction& correction_;
+  const LapseReducer& reduce_;
   int halvings_;
   Shape shape_;  ///< of a reduced frame
   FrameMatcher matcher_;
@@ -170,24 +183,14 @@ class Tracker {
 
 }  // namespace
 
-Correction hot_pixel_correction(Context& context, const Stack& frames) {
-  // In the sum of a few frames, a specimen's bright points would pass for hot pixels.
-  constexpr std::int64_t least_frames = 4;
-  if (frames.shape().rank() != 2 || frames.size() < least_frames) return {};
-  const Detector detector =
-      examine_detector(context, frames.slice(0, std::min<std::int64_t>(frames.size(), 64)), {}, {});
-  return detector.has_hot_pixels ? detector.correction : Correction();
-}
-
-Sightings track(Context& context, const Stack& frames, bool foreign, const Correction& correction,
+Sightings track(Context& context, const Stack& frames, bool foreign, const LapseReducer& reduce,
                 const Progress& progress) {
-  // Halving loses little of most specimens. One with nothing but the finest detail is tried again whole.
+  // Most specimens lose little by halving, and few volumes are uniform along z. The others get a second try.
   constexpr std::int64_t least_to_halve = 256;
-  if (std::min(frames.shape().nx, frames.shape().ny) >= least_to_halve) {
-    if (Tracker halved(context, frames, foreign, correction, 1); halved.start())
-      return halved.finish(progress);
-  }
-  Tracker whole(context, frames, foreign, correction, 0);
+  const int halvings = std::min(frames.shape().nx, frames.shape().ny) >= least_to_halve ? 1 : 0;
+  Tracker usual(context, frames, foreign, reduce, halvings, false);
+  if (usual.start() || (halvings == 0 && frames.shape().nz == 1)) return usual.finish(progress);
+  Tracker whole(context, frames, foreign, reduce, 0, true);
   whole.start();
   return whole.finish(progress);
 }

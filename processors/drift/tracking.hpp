@@ -2,18 +2,15 @@
 
 #include <imgcache/processors/status.hpp>
 
-#include "drift/correction.hpp"
+#include "drift/lapse_frames.hpp"
 #include "drift/sightings.hpp"
 
 namespace imgcache::detail {
 
 /// Follows the specimen through a series of any length, a block of frames at a time. Positions are in the
 /// frames' own pixels, from no origin in particular. A `foreign` first frame is a reference from elsewhere.
-Sightings track(Context& context, const Stack& frames, bool foreign, const Correction& correction,
+Sightings track(Context& context, const Stack& frames, bool foreign, const LapseReducer& reduce,
                 const Progress& progress);
-
-/// Mends the hot pixels that the first frames show, which would hold all frames where they are.
-Correction hot_pixel_correction(Context& context, const Stack& frames);
 
 /// How many reduced frames of a shape are handled together. It does not depend on the budget, so neither do
 /// the results.

@@ -52,7 +52,7 @@ def drift_table(found: tuple[bytearray, int], frames: Stack) -> Rows:
 
 def require_series(name: str, frames: Stack) -> None:
     """Channels or slices would be taken for frames."""
-    if sum(length > 1 for length in frames.axes.values()) > 1:
+    if sum(length > 1 for length in frames.axes.values()) > 1 or frames.axes.get("c", 1) > 1:
         raise InvalidArgument(
             f"{name} needs one series of frames, but the stack has the axes {frames.axes}; open a slice of "
             "it, such as one channel, or use imgcache.jobs"
@@ -89,6 +89,13 @@ def find_drift(
     return drift_table(found, stack)
 
 
+def _in_own_type(frames: Images) -> Stack:
+    """An array of 8- or 16-bit integers stays one."""
+    if isinstance(frames, np.ndarray) and frames.dtype.kind in "iu" and frames.itemsize <= 2 <= frames.ndim:
+        return Stack(frames[None] if frames.ndim == 2 else frames)
+    return take(frames)[0][0]
+
+
 def _rows_of(frames: Stack, images: NDArray[Any], by_position: bool) -> NDArray[np.int64]:
     """Which row belongs to each frame."""
     if by_position:
@@ -120,6 +127,8 @@ def _cells_of(drift: Any, frames: Stack, by_position: bool) -> NDArray[np.float6
         values = columns.get(name)
         return np.broadcast_to(default if values is None else np.asarray(values), length)
 
+    if len(np.unique(column("c", 0))) > frames.axes.get("c", 1):
+        raise InvalidArgument("the drift is of several channels, but the frames are of one; choose its rows")
     rows = _rows_of(frames, column("image", 0), by_position or columns.get("image") is None)
     orders = frames._origin.tiff_rows(frames.indices) if frames._origin else None
     measured = column("tiff_rows", "")[rows]
@@ -150,7 +159,7 @@ def undo_drift(frames: Images, drift: Any, *, crop: bool = False, by_position: b
         crop: Keeps only the area that all frames share. Otherwise, what a frame lacks repeats its edge.
         by_position: Takes the rows in order, for any stack that has as many frames, such as another channel.
     """
-    (stack,), _ = take(frames)
+    stack = _in_own_type(frames)
     cells = _cells_of(drift, stack, by_position)
     with working_on(stack) as context:
         moved = _core.undo_drift(context, stack._native, cells, bool(crop))
@@ -166,6 +175,6 @@ def register(
     progress: Progress = None,
 ) -> Registration:
     """Aligns a series to itself, by find_drift() and undo_drift(), whose options it takes."""
-    (stack,), _ = take(frames)
+    stack = _in_own_type(frames)
     drift = find_drift(stack, reference=reference, patches=patches, progress=progress)
     return Registration(undo_drift(stack, drift, crop=crop, by_position=True), drift)

@@ -89,7 +89,10 @@ class RunOptions(TypedDict, total=False):
 
 
 _DEFAULTS = dict.fromkeys(RunOptions.__annotations__) | {"device": "auto", "slots": 65536, "threads": 0}
-_FILES = "output references poses particles aligned averages report peaks matrix spill_dir stats".split()
+_FILES = [
+    *"output references reference poses particles aligned averages mean shifts".split(),
+    *"report peaks matrix spill_dir stats".split(),
+]
 
 
 @dataclass(frozen=True)

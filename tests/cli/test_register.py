@@ -47,6 +47,10 @@ def test_the_table_moves_another_stack_alike():
     run("register a.h5 -o out.h5 --shifts s.csv")
     run("transform a.h5 s.csv -o again.h5 --type same")
     assert abs(read_images("again.h5").astype(int) - read_images("out.h5")).max() <= 1
+    head, *rows = Path("s.csv").read_text().splitlines()
+    Path("sorted.csv").write_text("\n".join([head, *rows[::-1]]))
+    run("transform a.h5 sorted.csv -o sorted.h5 --type same")
+    assert np.array_equal(read_images("sorted.h5"), read_images("again.h5"))
     fail("transform b.h5 s.csv -o other.h5", "--by-position")
     run("transform b.h5 s.csv -o other.h5 --by-position")
     assert likeness(read_images("other.h5")[4], specimen(SHAPE, seed=1)) > 0.9
@@ -72,6 +76,17 @@ def test_one_channel_is_measured_and_all_are_moved():
     assert "the first of 2 channels" in run("register in.tif --shifts t.csv").stderr
     fail("register in.tif --channel 2 --shifts u.csv", "in.tif", "no channel 2")
     fail("register in.tif --images 1:6 --shifts u.csv", "in.tif", "part of a time point")
+
+
+def test_channels_are_never_aligned_with_each_other():
+    frames = np.stack([lapse(), lapse(seed=2)], 1)
+    tifffile.imwrite("slices.tif", frames, imagej=True, metadata={"axes": "ZCYX"})
+    fail("register slices.tif -o out.tif", "slices.tif", "--stack")
+    run("register slices.tif --stack --shifts s.csv")
+    assert abs(shifts("s.csv") - PATH.repeat(2)).max() < 0.03
+    tifffile.imwrite("once.tif", frames[3], imagej=True, metadata={"axes": "CYX"})
+    run("register once.tif -o out.tif")
+    assert np.array_equal(tifffile.imread("out.tif"), frames[3])
 
 
 def test_drift_is_counted_from_a_frame_or_a_file():

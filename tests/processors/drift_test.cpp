@@ -63,6 +63,57 @@ TEST_P(FindingDrift, SeesPastWhatTheCameraAdds) {
   }
 }
 
+TEST_P(FindingDrift, MendsHotPixelsWhateverElseIsWrong) {
+  const auto with_hot_pixels = [](const Batch& frames) {
+    return altered(frames,
+                   [](double v, Offset p, int) { return v + (p.x % 17 == 5 && p.y % 13 == 9 ? 500 : 0); });
+  };
+  const Shape shape{80, 72};
+  const auto path = random_walk(9, 2);
+  Batch frames = with_hot_pixels(series_of(Spots(shape, 2), path, 0.3));
+  expect_path({frames[0], frames[1]}, {path[0], path[1]}, 0.1);
+  frames[0] = Pixels(shape);
+  frames[3] = Pixels(shape, 65535);
+  frames[5] = spoilt(frames[5], not_a_number);
+  const auto drift = find_drift(context(), stack(frames));
+  EXPECT_EQ(with_status(drift, Status::blank), 2);
+  EXPECT_EQ(with_status(drift, Status::ok), 6);
+  EXPECT_LT(worst_error(drift, path, path[1]), 0.1);
+
+  const std::vector<Shift> deep{{}, {1.3, -1.6, 0.8}, {-2.2, 0.4, -1.2}};
+  const Pixels fixed = noise({40, 40}, 9);
+  const Batch volumes = with_hot_pixels(series_of(Spots({40, 40, 12}, 1.5, 8), deep, 0.1));
+  expect_path(altered(volumes,
+                      [&](double v, Offset p, int) {
+                        return v + 3 * fixed.at({p.x, p.y});
+                      }),
+              deep, 0.1);
+}
+
+TEST_P(FindingDrift, KeepsBeads) {
+  const auto path = random_walk(8, 0.6);
+  const auto beads = [&](int frame) {
+    return tabulate({64, 64}, [&](Offset p) {
+      double sum = 0;
+      for (const auto& [x, y] : {std::pair{15.0, 20.3}, {40.2, 14.0}, {30.5, 44.0}, {49.0, 38.0}})
+        sum += std::exp(
+            -(std::pow(double(p.x) - x - path[frame].dx, 2) + std::pow(double(p.y) - y - path[frame].dy, 2)) /
+            (2 * 0.8 * 0.8));
+      return sum;
+    });
+  };
+  expect_path(generate(8, [&](int i) { return with_noise(beads(i), 0.003, i + 1); }), path, 0.03);
+}
+
+TEST_P(FindingDrift, KeepsUpWithAQuarterOfAFrameAtEachStep) {
+  const Spots spots({64, 64}, 1.5, 200);
+  for (const double step : {6.0, -9.5, 16.0}) {
+    std::vector<Shift> path;
+    for (int i = 0; i < 12; ++i) path.push_back({step * i, -0.2 * step * i});
+    expect_path(series_of(spots, path, 0.1), path, 0.15);
+  }
+}
+
 TEST_P(FindingDrift, FollowsASpecimenFarBeyondTheFirstFrame) {
   std::vector<Shift> path;
   for (int i = 0; i < 170; ++i) path.push_back({0.9 * i, i < 140 ? 0.1 * i : -3.0});

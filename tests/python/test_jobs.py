@@ -116,6 +116,17 @@ def write_movie(path):
     return gain
 
 
+def test_register_writes_the_commands_bytes(command):
+    Path("raw").mkdir()
+    write_movie("raw/a.mrcs")
+    command(*"register raw/a.mrcs -o still.mrcs --reference 2 --crop --device cpu".split())
+    command(*"register raw/a.mrcs --shifts shifts.csv --mean mean.mrc --device cpu".split())
+    expected = take_outputs()
+    jobs.register("raw/a.mrcs", "still.mrcs", reference=2, crop=True, device="cpu")
+    jobs.register("raw/a.mrcs", shifts="shifts.csv", mean=Path("mean.mrc"), device="cpu")
+    assert take_outputs() == expected
+
+
 def test_motion_and_ctf_write_the_commands_bytes(command):
     Path("raw").mkdir()
     imgcache.write_stack(1 / write_movie("raw/a.mrcs")[::-1], "raw/gain.mrc")

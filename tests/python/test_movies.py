@@ -66,6 +66,12 @@ def test_drift_goes_back_in_from_any_table():
         imgcache.undo_drift(frames, drift[1:])
 
 
+def test_an_array_of_integers_stays_within_its_type():
+    step = np.repeat(np.array([[0, 255]], "u1"), 20, 1).repeat(8, 0)
+    moved = np.asarray(imgcache.undo_drift(step[None], {"dx": [0.5], "dy": [0]}))
+    assert (moved.min(), moved.max()) == (0, 255)
+
+
 def test_local_columns_are_the_nodes_of_a_grid():
     ramp = np.tile(np.arange(64, dtype="f4"), (1, 64, 1))
     nodes = {f"{axis}_{row}_{column}": 0 for axis in ("dx", "dy") for row, column in np.ndindex(2, 2)}

@@ -212,8 +212,9 @@ class CtfWork final : public MicrographJob {
   }
 
  private:
-  static std::string describe_lack(Status status) {
-    return status == Status::ok           ? "shows no rings"
+  std::string describe_lack(Status status) const {
+    return status == Status::ok
+               ? fmt::format("shows no rings for a defocus of {} to {} A", job_.min_defocus, job_.max_defocus)
            : status == Status::blank      ? "is blank"
            : status == Status::unreadable ? "is damaged"
                                           : "has pixels that are not finite";

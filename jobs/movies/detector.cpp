@@ -133,6 +133,9 @@ std::optional<Detector::Finding> Detector::examine(Run& run, std::span<const Mic
         finding.use = *use;
         return finding;
       }
+      // A blank movie shows nothing, and fails in its own turn.
+      const auto levels = statistics(run.context(), movie.input.images);
+      if (std::ranges::all_of(levels, [](const Statistics& own) { return !(own.sigma > 0); })) continue;
       if (++undecided == most_undecided) break;
     } catch (const InvalidArgument& error) {
       if (misfit.empty()) misfit = fmt::format("cannot serve {}: {}", task.source.file, error.what());
@@ -143,8 +146,7 @@ std::optional<Detector::Finding> Detector::examine(Run& run, std::span<const Mic
   if (undecided > 0) {
     throw FileError(job_.gain,
                     "the movies do not show how it lies; give --gain-rot and --gain-flip, as in RELION, "
-                    "which are 0 if it "
-                    "lies as they do");
+                    "which are 0 if it lies as they do");
   }
   if (!misfit.empty() && !job_.gain.empty()) throw FileError(job_.gain, misfit);
   return std::nullopt;

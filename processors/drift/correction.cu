@@ -77,7 +77,7 @@ Detector examine_detector(Context& context, const Stack& frames, const std::opti
                           const std::optional<Image>& defects) {
   const ExposureImages exposure{unaligned_sum(context, frames), gain, defects};
   Detector detector{{new_piece(state_of(context).store, frames.shape(), Domain::real, 1)},
-                    find_hot_pixels(context, exposure, 0.46F)};
+                    find_hot_pixels(context, exposure, HotPixels::Of::movie)};
   double sum = 0;
   double count = 0;
   float largest = 0;

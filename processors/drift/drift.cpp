@@ -7,6 +7,7 @@
 #include "drift/undo_drift.hpp"
 #include "drift/warp.hpp"
 #include "image/require.hpp"
+#include "image/stack_state.hpp"
 #include "ops/moved_headers.hpp"
 
 namespace imgcache {
@@ -94,19 +95,21 @@ Stack undo_drift_in(Context& context, const Stack& frames, std::span<const Drift
   for (const Drift& own : drift)
     whole.push_back(own.status == Status::not_finite ? Shift() : Shift{own.dx, own.dy, own.dz});
 
-  // In runs of frames that take the same kernel.
+  // In runs of frames that take the same kernel. The host prepares one while the device works on another.
+  constexpr std::int64_t longest = 256;
   const auto bends = [](const Drift& own) { return !own.local.empty() && own.status != Status::not_finite; };
   std::vector<Stack> runs;
   for (std::int64_t first = 0; runs.empty() || first < frames.size(); first += runs.back().size()) {
     std::int64_t end = first;
-    while (end < frames.size() && bends(drift[end]) == bends(drift[first])) ++end;
+    while (end < std::min(frames.size(), first + longest) && bends(drift[end]) == bends(drift[first])) ++end;
     const Stack run = frames.slice(first, end);
     runs.push_back(
         !run.empty() && bends(drift[first])
             ? warped_frames(context, run, drift.subspan(first, run.size()), region, type)
             : displaced_frames(context, run, std::span(whole).subspan(first, run.size()), region, type));
   }
-  Stack moved = runs.size() == 1 ? runs.front() : concatenate(context, runs);
+  Stack moved = runs.size() == 1 ? runs.front() : concatenated_view(runs);
+  Internals::state(moved)->writable = true;  // nobody else has its chunks
   derive_headers(
       moved, frames,
       [whole = std::move(whole), region, from = frames.shape()](Header header, std::int64_t position) {

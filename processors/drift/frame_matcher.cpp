@@ -253,16 +253,18 @@ void FrameMatcher::refine(Series& series, bool among) {
       if (longest < (among ? 0.03 : 0.1)) break;
     }
     // The window holds a frame back by a share of how far it has moved since the cut.
-    double held_back = 0;
+    bool is_held_back = false;
     for (std::size_t i = 0; i < slopes.size(); ++i) {
       const PeakSlope& slope = slopes[i];
       if (!is_match(slope, least_nearby)) continue;
       const double softest = std::min(slope.curvature[0], slope.curvature[1]) / slope.value;
-      held_back = std::max(held_back, separation(frames.positions[i], positions[i]) * window.stiffness() /
-                                          std::max(softest, 1e-9));
+      const double bias =
+          separation(frames.positions[i], positions[i]) * window.stiffness() / std::max(softest, 1e-9);
+      const double noise = 1 / std::sqrt(std::max(softest * slope.value, 1e-9));
+      is_held_back |= bias > std::clamp(noise / 4, 0.002, 0.01);
     }
     positions = std::move(frames.positions);
-    if (held_back < 0.002) break;
+    if (!is_held_back) break;
   }
 
   for (std::size_t i = 0; i < sightings.size(); ++i) {

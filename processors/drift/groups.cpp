@@ -53,8 +53,7 @@ FrameGroup::~FrameGroup() {
 }
 
 static std::int64_t group_limit(Context& context, const Stack& frames, std::int64_t scratch_bytes_each) {
-  // So that the host prepares one group while the device works on another.
-  constexpr std::int64_t most_frames = 512;
+  constexpr std::int64_t most_frames = 4096;  // for the sake of their tables
   const Executor& executor = state_of(context).executor;
   const std::int64_t each = scratch_bytes_each + bytes_of<float>(frames.shape().size());
   const std::int64_t wanted =

@@ -9,10 +9,11 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr int survey_columns = 128;
+constexpr int survey_columns = HotPixels::tile.nx;
 
 struct TileSurvey {
   PixelLevel level;
+  float limit;  ///< of the excess
   int hot_columns;
 };
 
@@ -21,7 +22,7 @@ struct FindHotPixels {
   static constexpr int word_rows = HotMap::word_rows;
 
   Exposure exposure;
-  float abruptness;
+  bool of_movie;
   std::uint32_t* hot;
   TileSurvey* levels;
 
@@ -37,6 +38,14 @@ struct FindHotPixels {
     return around.count > 0 ? exposure(x, y) - around.mean() : 0;
   }
 
+  IMGCACHE_INLINE bool is_faulty(int x, int y, float own_excess, float limit) const {
+    // Beside its nearest neighbours, a single pixel keeps all of its excess, a pixel of a cluster half of it,
+    // and anything smooth a quarter. A time lapse may have beads, which are nearly as abrupt as a cluster.
+    if (own_excess > limit) return excess(x, y, 1) > (of_movie ? 0.46F : 0.88F) * own_excess;
+    // In a dead line, half of the surroundings are dead too.
+    return of_movie && own_excess < -0.3F * limit && exposure(x, y) == 0;
+  }
+
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t tile) const {
     constexpr int own_columns = survey_columns / Team::size;
@@ -46,6 +55,8 @@ struct FindHotPixels {
 
     float excesses[own_columns][word_rows];
     PixelLevel level;
+    float zeros = 0;
+    float least = INFINITY;  // above 0
     for (int column = 0; column < own_columns; ++column) {
 #ifdef __CUDA_ARCH__
 #pragma unroll 4
@@ -53,37 +64,85 @@ struct FindHotPixels {
       for (int row = 0; row < word_rows; ++row) {
         const bool works = exposure.works(left + column, top + row);
         excesses[column][row] = works ? excess(left + column, top + row, 2) : NAN;
-        if (works) level = level + PixelLevel{exposure(left + column, top + row), 1};
+        if (!works) continue;
+        const float value = exposure(left + column, top + row);
+        level = level + PixelLevel{value, 1};
+        zeros += value == 0 ? 1 : 0;
+        if (value > 0) least = std::min(least, value);
       }
     }
     level = team.reduce(level, Plus());
 
-    // The noise, from the mean size of the excesses that the last round did not call outliers.
+    // The first rounds are robust, and the last take the root mean square of what is left, which a tile that
+    // is
+    // partly dark lowers less.
     constexpr float sigmas = 6;
-    constexpr float sigma_of_mean_size = 1.2533F;
     float limit = INFINITY;
-    for (int round = 0; round < 3; ++round) {
+    for (int round = 0; round < 5; ++round) {
+      const bool is_robust = round < 3;
       PixelLevel size;
       for (const auto& column : excesses) {
         for (const float value : column) {
-          if (std::abs(value) <= limit) size = size + PixelLevel{std::abs(value), 1};
+          if (std::abs(value) <= limit)
+            size = size + PixelLevel{is_robust ? std::abs(value) : value * value, 1};
         }
       }
-      limit = sigmas * sigma_of_mean_size * team.reduce(size, Plus()).mean();
+      const float mean = team.reduce(size, Plus()).mean();
+      limit = sigmas * (is_robust ? mean : std::sqrt(mean));
     }
+    // Where many pixels have counted nothing, a few electrons are far above sigma.
+    least = team.reduce(least, [](float a, float b) { return std::min(a, b); });
+    if (team.reduce(zeros, Plus()) > 0.03F * level.count) limit += sigmas * least;
 
     int hot_columns = 0;
     for (int column = 0; column < own_columns && left + column < exposure.shape.x; ++column) {
       std::uint32_t word = 0;
       for (int row = 0; row < word_rows; ++row) {
-        const float value = excesses[column][row];
-        if (value > limit && excess(left + column, top + row, 1) > abruptness * value) word |= 1U << row;
+        if (is_faulty(left + column, top + row, excesses[column][row], limit)) word |= 1U << row;
       }
       hot[exposure.at(left + column, top / word_rows)] = word;
       hot_columns += word != 0 ? 1 : 0;
     }
     hot_columns = team.reduce(hot_columns, Plus());
-    if (team.rank() == 0) levels[tile] = {level, hot_columns};
+    if (team.rank() == 0) levels[tile] = {level, limit, hot_columns};
+  }
+};
+
+/// Adds the pixels beside hot ones that stand as far above what is not hot around them.
+struct GrowClusters {
+  static constexpr int word_rows = HotMap::word_rows;
+
+  Exposure exposure;
+  HotMap is_hot;
+  const TileSurvey* surveys;
+  int rows;  ///< of words
+  std::uint32_t* grown;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const auto word_at = [&](int x, int y) {
+      return Int3{is_hot.width, rows, 1}.contains(x, y, 0) ? is_hot.words[std::int64_t{y} * is_hot.width + x]
+                                                           : 0;
+    };
+    std::uint32_t word = word_at(site.x, site.y);
+    const std::uint32_t beside =
+        (word_at(site.x - 1, site.y) | word_at(site.x + 1, site.y) | word << 1 | word >> 1 |
+         word_at(site.x, site.y - 1) >> (word_rows - 1) | word_at(site.x, site.y + 1) << (word_rows - 1)) &
+        ~word;
+    for (int row = 0; row < word_rows && beside >> row != 0; ++row) {
+      const int y = site.y * word_rows + row;
+      if ((beside >> row & 1) == 0 || !exposure.works(site.x, y)) continue;
+      PixelLevel around;
+      for (int v = y - 3; v <= y + 3; v += 3) {
+        for (int u = site.x - 3; u <= site.x + 3; u += 3) {
+          if ((u != site.x || v != y) && exposure.works(u, v) && !is_hot(u, v))
+            around = around + PixelLevel{exposure(u, v), 1};
+        }
+      }
+      const float limit =
+          surveys[site.y * divide_up(is_hot.width, survey_columns) + site.x / survey_columns].limit;
+      if (around.count > 0 && exposure(site.x, y) - around.mean() > limit) word |= 1U << row;
+    }
+    grown[site.flat] = word;
   }
 };
 
@@ -99,7 +158,8 @@ std::function<Exposure()> ExposureImages::read(Step& step) const {
   };
 }
 
-HotPixels find_hot_pixels(Context& context, const ExposureImages& exposure, float abruptness) {
+HotPixels find_hot_pixels(Context& context, const ExposureImages& exposure, HotPixels::Of images) {
+  const bool of_movie = images == HotPixels::Of::movie;
   const Shape shape = exposure.values.shape();
   const Shape words{shape.nx, divide_up(shape.ny, HotMap::word_rows)};
   const std::int64_t tiles = divide_up(shape.nx, survey_columns) * words.ny;
@@ -109,11 +169,20 @@ HotPixels find_hot_pixels(Context& context, const ExposureImages& exposure, floa
     const auto pixels = exposure.read(step);
     const auto map = step.overwrite(hot.map);
     const auto surveys = step.scratch<TileSurvey>(tiles);
+    const auto spare = step.scratch<std::uint32_t>(of_movie ? words.size() : 0);
     step.begin();
-    for_each_team<survey_columns>(
-        step.executor(), tiles, std::int64_t{survey_columns} * HotMap::word_rows,
-        FindHotPixels{pixels(), abruptness, reinterpret_cast<std::uint32_t*>(map.get()), surveys.get()});
-    for (const auto& [level, hot_columns] : step.download(surveys.get(), tiles)) {
+    const std::array maps{reinterpret_cast<std::uint32_t*>(map.get()), spare.get()};
+    for_each_team<survey_columns>(step.executor(), tiles, std::int64_t{survey_columns} * HotMap::word_rows,
+                                  FindHotPixels{pixels(), of_movie, maps[0], surveys.get()});
+    for (int round = 0; round < 4 && of_movie; ++round) {
+      for_each(step.executor(), words, 1,
+               GrowClusters{pixels(),
+                            {maps[round % 2], static_cast<int>(shape.nx)},
+                            surveys.get(),
+                            static_cast<int>(words.ny),
+                            maps[1 - round % 2]});
+    }
+    for (const auto& [level, limit, hot_columns] : step.download(surveys.get(), tiles)) {
       hot.any |= hot_columns > 0;
       hot.levels.push_back(level);
     }

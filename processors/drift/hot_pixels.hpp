@@ -59,6 +59,9 @@ struct HotMap {
 };
 
 struct HotPixels {
+  enum class Of { lapse, movie };
+  static constexpr Shape tile{128, HotMap::word_rows};
+
   Piece map;  ///< a HotMap's words
   bool any = false;
   std::vector<PixelLevel> levels;  ///< of the pixels that work, in tiles
@@ -67,8 +70,8 @@ struct HotPixels {
   std::vector<Offset> list(Context& context) const;
 };
 
-/// A pixel is hot if it stands 6 sigma above those that are two away, and `abruptness` times as far above its
-/// nearest neighbours. That is 1 for a single pixel, 0.5 for a cluster of four, and 0.25 for anything smooth.
-HotPixels find_hot_pixels(Context& context, const ExposureImages& exposure, float abruptness);
+/// A pixel is hot if it stands 6 sigma above its surroundings, and more abruptly than the specimen could. In
+/// a movie's sum, whole clusters are found, and dead pixels too.
+HotPixels find_hot_pixels(Context& context, const ExposureImages& exposure, HotPixels::Of images);
 
 }  // namespace imgcache::detail

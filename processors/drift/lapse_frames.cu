@@ -81,8 +81,7 @@ LapseReducer::LapseReducer(Context& context, const Stack& series) : context_(con
              KeepLowest{group.slots(), to_int3(shape), static_cast<int>(group.first),
                         static_cast<int>(group.count), static_cast<int>(count), kept, to.get()});
   });
-  // Beads are nearly as abrupt as clusters of hot pixels, so only single pixels and lines count.
-  hot_ = find_hot_pixels(context, {{lowest.entry, 0, 1}}, 0.88F);
+  hot_ = find_hot_pixels(context, {{lowest.entry, 0, 1}}, HotPixels::Of::lapse);
 }
 
 Stack LapseReducer::operator()(const Stack& frames, int halvings) const {

@@ -1,6 +1,7 @@
 #include <imgcache/core/error.hpp>
 #include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/select.hpp>
+#include <imgcache/processors/clip.hpp>
 #include <imgcache/processors/estimate_ctf.hpp>
 #include <imgcache/processors/mean.hpp>
 #include <imgcache/processors/motion.hpp>
@@ -41,16 +42,19 @@ int halvings_within(Shape shape, double pixel_size, double largest_pixel, std::i
   return halvings;
 }
 
-std::vector<Drift> measure_motion(Context& context, const Stack& frames, const Correction& correction,
-                                  Wear wear, bool local) {
+std::vector<Drift> measure_motion(Context& context, const Stack& frames, const Detector& detector, Wear wear,
+                                  bool local) {
   const int halvings = halvings_within(frames.shape(), wear.pixel_size, 2.6, 128);
   wear.pixel_size = std::ldexp(wear.pixel_size, halvings);
-  const Stack reduced = reduced_frames(context, frames, halvings, correction);
+  const Stack reduced = reduced_frames(context, frames, halvings, detector.correction);
+  const LitArea lit(frames.shape(), detector.hot.levels);
 
   // The search for whole frames needs only the coarse detail, and the less of it the larger they are.
   const int more = std::max(halvings_within(reduced.shape(), wear.pixel_size, 5.2, 256),
                             halvings_within(reduced.shape(), wear.pixel_size, 10.4, 384));
-  const Stack coarse = more > 0 ? reduced_frames(context, reduced, more) : reduced;
+  Stack coarse = more > 0 ? reduced_frames(context, reduced, more) : reduced;
+  if (const FrameRegion part = lit.rectangle(halvings + more); part.shape != coarse.shape())
+    coarse = clip(context, coarse, part.shape, part.corner);
   const FrameMatcher matcher(context, coarse.shape());
   double unit = 0;
   Series series(context, coarse, unit);
@@ -67,7 +71,7 @@ std::vector<Drift> measure_motion(Context& context, const Stack& frames, const C
   for (Sighting& own : series.sightings) own.at = (own.at - middle) * scale;
   series.frames.images = reduced;
   series.pattern *= static_cast<float>(scale * scale);
-  return fit_motion(context, series, halvings, wear, local);
+  return fit_motion(context, series, lit, halvings, wear, local);
 }
 
 /// Mostly from sums of a few frames, in which the rings of the ice are strongest. Those of the molecules
@@ -110,15 +114,21 @@ CorrectedMovie correct_motion(Context& context, const Stack& frames, const Motio
 
   const Detector detector = examine_detector(context, frames, options.gain, options.defects);
   const Correction& correction = detector.correction;
-  std::vector<Drift> drift = measure_motion(context, frames, correction, wear, options.local);
+  std::vector<Drift> drift = measure_motion(context, frames, detector, wear, options.local);
 
   const auto finished = [&](Image sum) {
     sum.header() = header;
     if (options.bin == 1) return sum;
+    // The last rows and columns are dropped where that makes the pixel size right.
     const auto side = [&](std::int64_t length) {
-      return 2 * std::llround(static_cast<double>(length) / (2 * options.bin));
+      return 2 * static_cast<std::int64_t>(static_cast<double>(length) / (2 * options.bin) + 1e-6);
     };
-    Image binned = resample(context, sum, {side(sum.shape().nx), side(sum.shape().ny)});
+    const Shape shape{side(sum.shape().nx), side(sum.shape().ny)};
+    const auto covered = [&](std::int64_t length) {
+      return std::llround(static_cast<double>(length) * options.bin);
+    };
+    Image binned = resample(context, clip(context, sum, {covered(shape.nx), covered(shape.ny)}, {}), shape);
+    binned.header() = header;
     if (header.pixel_size()) binned.header().set_pixel_size(wear.pixel_size * options.bin);
     return binned;
   };

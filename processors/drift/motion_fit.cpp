@@ -77,7 +77,7 @@ Matrix bending_terms(const std::vector<double>& doses) {
   return terms;
 }
 
-Windows movie_patches(const Series& series) {
+Windows movie_patches(const Series& series, const LitArea& lit, int halvings) {
   const Windows shared = shared_window(series.frames.images.shape(), position_range(series.sightings));
   const Shape region = shared.size;
   const std::int64_t side = shortest_side(region) >= 1600 ? 256 : shortest_side(region) >= 400 ? 128 : 64;
@@ -86,17 +86,21 @@ Windows movie_patches(const Series& series) {
   const auto count = [&](std::int64_t length) {
     return std::max<std::int64_t>((length + side / 2) / (side - side / 16), 1);
   };
-  return patch_grid(shared.corners.front(), region, patch, {count(region.nx), count(region.ny)}, 1.0 / 16);
+  const Windows all =
+      patch_grid(shared.corners.front(), region, patch, {count(region.nx), count(region.ny)}, 1.0 / 16);
+  Windows kept = all;
+  std::erase_if(kept.corners, [&](Offset corner) { return !lit.holds({corner, patch}, halvings); });
+  return 10 * kept.count() >= all.count() ? kept : all;
 }
 
 class MotionFit {
  public:
-  MotionFit(Context& context, const Series& series, const Wear& wear, bool local)
+  MotionFit(Context& context, const Series& series, Windows patches, const Wear& wear, bool local)
       : context_(context),
         series_(series),
         local_(local),
         frames_(series.size()),
-        patches_(movie_patches(series)),
+        patches_(std::move(patches)),
         // Single frames show nothing finer than this many angstroms.
         band_(context, patches_.size, std::clamp(wear.pixel_size / 6.5, 0.25, FrequencyBand::widest), false),
         doses_(doses_before(frames_, wear.dose)),
@@ -280,9 +284,9 @@ class MotionFit {
 
 }  // namespace
 
-std::vector<Drift> fit_motion(Context& context, const Series& series, int halvings, const Wear& wear,
-                              bool local) {
-  MotionFit fit(context, series, wear, local);
+std::vector<Drift> fit_motion(Context& context, const Series& series, const LitArea& lit, int halvings,
+                              const Wear& wear, bool local) {
+  MotionFit fit(context, series, movie_patches(series, lit, halvings), wear, local);
   // A narrow band reaches far, and a wide one is precise.
   for (const double width : {0.22, 0.36, 0.6}) fit.climb(width, 0.15, 5);
   fit.climb(1, 0.15, 3);

@@ -415,3 +415,12 @@ def test_memory_does_not_grow_with_the_movies():
     one, many, size = read_json("one.json"), read_json("all.json"), 4 * FRAMES * GAIN.size
     assert many["peak_bytes"] <= one["peak_bytes"] + 4 * size
     assert many["bytes_read"] == one["bytes_read"] + 11 * size
+
+
+def test_blank_movies_do_not_use_up_the_tries_at_the_gain():
+    for name in "abc":
+        write_mrc(f"{name}.mrc", np.zeros((FRAMES, *SHAPE)), PIXEL_SIZE)
+    write_movie("d.mrc", gained=True)
+    write_mrc("gain.mrc", GAIN[None, ::-1])
+    assert list(statuses("a.mrc b.mrc c.mrc d.mrc --gain gain.mrc", status=1).values())[2:] == ["failed", "ok"]
+    assert_is_sum("out/d.mrc")

@@ -79,6 +79,43 @@ TEST_P(CorrectingMotion, MendsHotPixelsAndDefects) {
   EXPECT_THAT([&] { correct_motion(context(), stack(frames)); }, is_refused_with("not finite"));
 }
 
+TEST_P(CorrectingMotion, MendsWholeClustersAndDeadLines) {
+  const Shape shape{100, 90};
+  const auto is_hot = [](Offset p) {
+    return (p.x / 3 == 7 && p.y / 3 == 10) || (p.x / 2 == 30 && p.y / 2 == 9) ||
+           (p.x / 5 == 8 && p.y / 5 == 12) || p.x / 3 == 26;
+  };
+  const Batch frames = generate(6, [&](int i) {
+    const Pixels own = noise(shape, i + 1);
+    return tabulate(shape, [&](Offset p) {
+      return p.x == 10 ? 0 : 4 + own.at(p) + (is_hot(p) ? 20 + double(p.x % 2) * 15 : 0);
+    });
+  });
+  const auto sum = statistics(context(), correct_motion(context(), stack(frames)).sum);
+  EXPECT_LT(sum.maximum, 24 + 13);
+  EXPECT_GT(sum.minimum, 24 - 13);
+}
+
+TEST_P(CorrectingMotion, KeepsTheElectronsOfASparseMovie) {
+  std::mt19937 random(1);
+  for (const double counts : {0.002, 0.05, 0.5}) {
+    std::poisson_distribution<int> electrons(counts / 5);
+    const Batch frames = generate(5, [&](int /*frame*/) {
+      return tabulate({140, 100}, [&](Offset) { return electrons(random); });
+    });
+    EXPECT_TRUE(correct_motion(context(), stack(frames)).hot_pixels.empty()) << counts;
+  }
+}
+
+TEST_P(CorrectingMotion, IsNotHeldByTheEdgeOfTheBeam) {
+  const Shape shape{768, 512};
+  const auto path = random_walk(6, 3);
+  const Batch frames = each(series_of(Spots(shape, 3), path, 3), [&](const Pixels& frame) {
+    return tabulate(shape, [&](Offset p) { return p.x + p.y < 150 ? 0 : 100 + frame.at(p); });
+  });
+  EXPECT_LT(worst_error(correct_motion(context(), stack(frames)).drift, path), 0.25);
+}
+
 TEST_P(CorrectingMotion, GivesTheSameWithinASmallBudget) {
   const Batch frames = series_of(Spots({142, 134}, 1.5), random_walk(30, 1), 1);
   const MotionOptions options{.dose = 2, .pixel_size = 1, .bin = 1.5, .unweighted = true};
@@ -86,7 +123,7 @@ TEST_P(CorrectingMotion, GivesTheSameWithinASmallBudget) {
   Context confined(small);
   const CorrectedMovie ample = correct_motion(context(), stack(frames), options);
   const CorrectedMovie tight = correct_motion(confined, to_stack(small, frames), options);
-  EXPECT_EQ(ample.sum.shape(), (Shape{94, 90}));
+  EXPECT_EQ(ample.sum.shape(), (Shape{94, 88}));
   EXPECT_TRUE(agrees(tight.sum, to_pixels(ample.sum), 2e-3));
   EXPECT_TRUE(agrees(tight.unweighted.value(), to_pixels(ample.unweighted.value()), 2e-3));
 }

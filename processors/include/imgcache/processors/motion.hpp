@@ -20,7 +20,7 @@ struct MotionOptions {
   /// Not 0 at the pixels to mend, beside the hot ones and those whose gain is 0.
   std::optional<Image> defects{};
   bool local = true;  ///< also fits the bending of the specimen
-  double bin = 1;     ///< the sums' pixels are so many times as large; their sides are rounded to be even
+  double bin = 1;  ///< the sums' pixels are so many times as large; their sides are rounded down to be even
   bool unweighted = false;
   bool power_spectrum = false;
 };

@@ -179,11 +179,11 @@ class CtfWork final : public MicrographJob {
 
   Open prepare(Run& run, std::span<const MicrographTask> /*wanted*/, Journal& /*journal*/) override {
     run.context();
-    return [&run, images = std::make_shared<CtfImages>(job_, run)](const MicrographTask& task,
-                                                                   Log& log) -> Compute {
+    return [this, &run, images = std::make_shared<CtfImages>(job_, run)](const MicrographTask& task,
+                                                                         Log& log) -> Compute {
       const CtfImages::Opened opened = images->open(task.source, log);
       read_ahead(run.cache(), opened.image);
-      return [&run, &log, opened]() -> Write {
+      return [this, &run, &log, opened]() -> Write {
         CtfEstimate estimate = estimate_ctf(run.context(), opened.image[0], opened.options);
         if (opened.is_unreadable()) estimate.status = Status::unreadable;
         if (!estimate.ctf) log.alert(describe_lack(estimate.status) + ", so it gets no CTF");

@@ -7,7 +7,7 @@ add_library(imgcache_processors STATIC
   ctf/estimate_ctf.cpp ctf/even_ripple.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
   drift/bands.cpp drift/drift.cpp drift/frame_matcher.cpp drift/groups.cpp drift/lit_area.cpp drift/local_drift.cpp
   drift/matrix.cpp drift/motion.cpp drift/motion_fit.cpp drift/power_model.cpp drift/sightings.cpp
-  drift/smooth_field.cpp drift/tracking.cpp
+  drift/field_stop.cpp drift/smooth_field.cpp drift/tracking.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   gain/recognise_gain.cpp

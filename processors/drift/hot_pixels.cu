@@ -39,9 +39,9 @@ struct FindHotPixels {
   }
 
   IMGCACHE_INLINE bool is_faulty(int x, int y, float own_excess, float limit) const {
-    // Beside its nearest neighbours, a single pixel keeps all of its excess, a pixel of a cluster half of it,
+    // Beside its nearest neighbours, a single pixel keeps all of its excess, one of a cluster about half,
     // and anything smooth a quarter. A time lapse may have beads, which are nearly as abrupt as a cluster.
-    if (own_excess > limit) return excess(x, y, 1) > (of_movie ? 0.46F : 0.88F) * own_excess;
+    if (own_excess > limit) return excess(x, y, 1) > (of_movie ? 0.4F : 0.88F) * own_excess;
     // In a dead line, half of the surroundings are dead too.
     return of_movie && own_excess < -0.3F * limit && exposure(x, y) == 0;
   }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <imgcache/core/error.hpp>
+#include <imgcache/processors/clip.hpp>
 
+#include "drift/field_stop.hpp"
 #include "drift/frame_matcher.hpp"
 
 namespace imgcache::detail {
@@ -13,13 +15,15 @@ namespace {
 class Tracker {
  public:
   Tracker(Context& context, const Stack& frames, bool foreign, const LapseReducer& reduce, int halvings,
-          bool uniform)
+          bool uniform, const std::optional<FrameRegion>& part = std::nullopt)
       : context_(context),
         frames_(frames),
         foreign_(foreign),
         reduce_(reduce),
         halvings_(halvings),
-        shape_{frames.shape().nx >> halvings, frames.shape().ny >> halvings, frames.shape().nz},
+        part_(part),
+        shape_(part ? part->shape
+                    : Shape{frames.shape().nx >> halvings, frames.shape().ny >> halvings, frames.shape().nz}),
         matcher_(context, shape_, uniform),
         sightings_(frames.size()) {
     if (!matcher_.can_compare())
@@ -40,6 +44,8 @@ class Tracker {
     }
     return false;
   }
+
+  const Series& first_frames() const { return first_series_.value(); }
 
   Sightings finish(const Progress& progress) {
     Series first = std::exchange(first_series_, std::nullopt).value();
@@ -73,8 +79,9 @@ class Tracker {
 
  private:
   Series load(std::int64_t first, std::int64_t count) {
-    const Stack part = frames_.slice(first, std::min(first + count, frames_.size()));
-    return {context_, reduce_(part, halvings_), unit_, foreign_ && first == 0};
+    Stack reduced = reduce_(frames_.slice(first, std::min(first + count, frames_.size())), halvings_);
+    if (part_) reduced = clip(context_, reduced, part_->shape, part_->corner);
+    return {context_, reduced, unit_, foreign_ && first == 0};
   }
 
   /// Fewer frames serve better if the specimen moves or changes fast, and more if it is faint.
@@ -169,7 +176,8 @@ class Tracker {
   bool foreign_;
   const LapseReducer& reduce_;
   int halvings_;
-  Shape shape_;  ///< of a reduced frame
+  std::optional<FrameRegion> part_;  ///< of a reduced frame, if not all of it is measured
+  Shape shape_;
   FrameMatcher matcher_;
   Sightings sightings_;
   double unit_ = 0;
@@ -189,7 +197,12 @@ Sightings track(Context& context, const Stack& frames, bool foreign, const Lapse
   constexpr std::int64_t least_to_halve = 256;
   const int halvings = std::min(frames.shape().nx, frames.shape().ny) >= least_to_halve ? 1 : 0;
   Tracker usual(context, frames, foreign, reduce, halvings, false);
-  if (usual.start() || (halvings == 0 && frames.shape().nz == 1)) return usual.finish(progress);
+  const bool matches = usual.start();
+  if (const auto middle = matches ? moving_middle(context, usual.first_frames()) : std::nullopt) {
+    if (Tracker inner(context, frames, foreign, reduce, halvings, false, middle); inner.start())
+      return inner.finish(progress);
+  }
+  if (matches || (halvings == 0 && frames.shape().nz == 1)) return usual.finish(progress);
   Tracker whole(context, frames, foreign, reduce, 0, true);
   whole.start();
   return whole.finish(progress);

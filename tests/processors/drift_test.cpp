@@ -56,6 +56,8 @@ TEST_P(FindingDrift, SeesPastWhatTheCameraAdds) {
       {"hot pixels", [&](double v, Offset p, int) { return v + (p.x % 37 == 5 && p.y % 31 == 9 ? 500 : 0); }},
       {"lamp",
        [&](double v, Offset p, int) { return (50 + v) * std::exp(-double(p.x * p.x + p.y * p.y) / 4e4); }},
+      {"field stop",
+       [&](double v, Offset p, int) { return std::hypot(p.x - 90, p.y - 85) < 82 ? 40 + v : 0; }},
       {"bleaching", [&](double v, Offset, int frame) { return 100 + (v + 5) * std::pow(0.75, frame); }}};
   for (const auto& [name, fault] : faults) {
     SCOPED_TRACE(name);
@@ -88,6 +90,16 @@ TEST_P(FindingDrift, MendsHotPixelsWhateverElseIsWrong) {
                         return v + 3 * fixed.at({p.x, p.y});
                       }),
               deep, 0.1);
+}
+
+TEST_P(FindingDrift, DoesNotFollowOneCellThroughAStillField) {
+  const Shape shape{128, 128};
+  const auto with_cell = [](double v, Offset p, int frame) {
+    return v +
+           4 * std::exp(-(std::pow(double(p.x) - 58 - 1.5 * frame, 2) + std::pow(double(p.y) - 62, 2)) / 18);
+  };
+  const std::vector<Shift> still(8);
+  expect_path(altered(series_of(Spots(shape, 2), still, 0.2), with_cell), still, 0.1);
 }
 
 TEST_P(FindingDrift, KeepsBeads) {

@@ -20,15 +20,15 @@ void add_microscope_flags(std::vector<Flag>& flags, Microscope& given) {
   const auto unless_stated = [](const char* what, double usual) {
     return fmt::format("{}; default: as the STAR file says, or {}", what, usual);
   };
-  flags.insert(flags.end(), {pixel_size_flag(given.pixel_size),
-                             {"--voltage", "KV", unless_stated("The microscope's voltage", Ctf().voltage),
-                              set_any_number(given.voltage)},
-                             {"--cs", "MM",
-                              unless_stated("Its spherical aberration", Ctf().spherical_aberration),
-                              set_any_number(given.spherical_aberration)},
-                             {"--amplitude-contrast", "Q",
-                              unless_stated("The share of amplitude contrast", Ctf().amplitude_contrast),
-                              set_any_number(given.amplitude_contrast)}});
+  flags.insert(flags.end(),
+               {pixel_size_flag(given.pixel_size),
+                {"--voltage", "KV", unless_stated("The microscope's voltage", Ctf().voltage),
+                 set_any_number(given.voltage)},
+                {"--cs", "MM", unless_stated("Its spherical aberration", Ctf().spherical_aberration),
+                 set_any_number(given.spherical_aberration)},
+                {"--amplitude-contrast", "Q",
+                 unless_stated("The share of amplitude contrast", Ctf().amplitude_contrast),
+                 set_any_number(given.amplitude_contrast)}});
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ RUNS = [
     ("the same as LZW TIFF", 20, f"motion m*.tif -o tif {K2}"),
     ("EER, 1,000 x 4096 x 4096", 20, "motion m*.eer -o eer --total-dose 40 --pixel-size 1"),
     ("`ctf` of those sums", 20, "ctf eer/corrected_micrographs.star -o ctf.star"),
-    ("60 x 11,520 x 8,184 in 10 GiB", 1, "motion large.mrc -o large --dose 1 --pixel-size 0.5 --gpu-memory 10G"),
+    ("60 x 11,520 x 8,184", 1, "motion large.mrc -o large --dose 1 --pixel-size 0.5 --gpu-memory 10G"),
     ("`register`, 1,000 x 512 x 512", 1, f"register lapse.mrcs --images :1000 -o still.mrcs {SMALL}"),
     ("the same, 5,000", 1, f"register lapse.mrcs -o still.mrcs {SMALL}"),
 ]

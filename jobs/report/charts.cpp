@@ -23,7 +23,7 @@ double round_step(double span) {
   return 10 * power;
 }
 
-struct Axis {
+struct ChartAxis {
   double share(double value) const { return (value - low) / (high - low); }
 
   std::vector<double> ticks() const {
@@ -40,7 +40,7 @@ struct Axis {
   double step = round_step(high - low);
 };
 
-Axis whole_axis(double low, double high) { return {low, high, std::max(round_step(high - low), 1.0)}; }
+ChartAxis whole_axis(double low, double high) { return {low, high, std::max(round_step(high - low), 1.0)}; }
 
 struct Plot {
   double across(double value) const { return std::lerp(plot_left, plot_right, x.share(value)); }
@@ -61,8 +61,8 @@ struct Plot {
     return fmt::format("{}{}{}</svg>\n", text, below((plot_left + plot_right) / 2, 31, x_label), marks);
   }
 
-  Axis x;
-  Axis y;
+  ChartAxis x;
+  ChartAxis y;
 };
 
 }  // namespace

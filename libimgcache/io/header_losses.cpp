@@ -8,6 +8,7 @@
 
 #include "core/eman_ctf.hpp"
 #include "core/header_keys.hpp"
+#include "io/array/labels.hpp"
 #include "io/lists/joined_reader.hpp"
 #include "io/lists/star_list.hpp"
 
@@ -19,7 +20,8 @@ bool only_describes_pixels(std::string_view key) {
   constexpr auto keys = std::to_array<std::string_view>(
       {"nx", "ny", "nz", "datatype", "changecount", "source_n", "source_path", "HostEndian", "ImageEndian"});
   return std::ranges::count(keys, key) > 0 || std::ranges::count(statistics_keys, key) > 0 ||
-         key.starts_with("stored_") || key.starts_with("is_complex") || key == bottom_up_key;
+         key.starts_with("stored_") || key.starts_with("is_complex") || key == bottom_up_key ||
+         key == frame_interval_key;
 }
 
 bool is_pixel_size_or_ctf(std::string_view key) {

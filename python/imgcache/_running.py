@@ -90,7 +90,7 @@ class RunOptions(TypedDict, total=False):
 
 _DEFAULTS = dict.fromkeys(RunOptions.__annotations__) | {"device": "auto", "slots": 65536, "threads": 0}
 _FILES = [
-    *"output references reference poses particles aligned averages mean shifts".split(),
+    *"output references reference poses particles aligned averages shifts".split(),
     *"report peaks matrix spill_dir stats".split(),
 ]
 

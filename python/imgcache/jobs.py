@@ -351,7 +351,7 @@ def register(
         common,
         output=output,
         shifts=shifts,
-        mean=mean,
+        mean=name_of(mean or ""),
         report=report,
         reference=None if is_frame else reference,
         reference_frame=reference if is_frame else None,

@@ -106,7 +106,7 @@ def test_images_without_rings_and_damaged_ones():
     write_mrc("<b>.mrc", noise(1, 384, 384), PIXEL_SIZE)
     write_mrc("flat.mrc", np.ones((1, 384, 384)), PIXEL_SIZE)
     said = run(f"ctf <b>.mrc a.mrc flat.mrc -o ctf.star {QUICK}").stderr
-    assert "<b>.mrc: shows no rings for a defocus of 2000 to 60000 A, so it gets no CTF" in said
+    assert "<b>.mrc: shows no rings for a defocus of 7000 to 11000 A, so it gets no CTF" in said
     assert "flat.mrc: is blank" in said
     assert "no CTF for 2 of 3 micrographs" in said
     assert rows()["MicrographName"] == ["a.mrc"]

@@ -422,5 +422,8 @@ def test_blank_movies_do_not_use_up_the_tries_at_the_gain():
         write_mrc(f"{name}.mrc", np.zeros((FRAMES, *SHAPE)), PIXEL_SIZE)
     write_movie("d.mrc", gained=True)
     write_mrc("gain.mrc", GAIN[None, ::-1])
-    assert list(statuses("a.mrc b.mrc c.mrc d.mrc --gain gain.mrc", status=1).values())[2:] == ["failed", "ok"]
+    assert list(statuses("a.mrc b.mrc c.mrc d.mrc --gain gain.mrc", status=1).values())[2:] == [
+        "failed",
+        "ok",
+    ]
     assert_is_sum("out/d.mrc")

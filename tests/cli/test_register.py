@@ -60,7 +60,7 @@ def test_one_channel_is_measured_and_all_are_moved():
     unrelated = lapse(seed=2, path=PATH[::-1])
     frames = np.stack([unrelated, lapse()], 1)
     frames[2, 1] = 0
-    metadata = {"axes": "TCYX", "unit": "um"}
+    metadata = {"axes": "TCYX", "unit": "um", "finterval": 250, "tunit": "ms"}
     tifffile.imwrite("in.tif", frames, imagej=True, resolution=(4, 4), metadata=metadata)
     run("register in.tif --channel 1 -o out.tif --mean mean.tif --shifts s.json")
     rows = read_json("s.json")
@@ -69,6 +69,7 @@ def test_one_channel_is_measured_and_all_are_moved():
     assert rows[8]["dx"] == rows[9]["dx"]
     with tifffile.TiffFile("out.tif") as out:
         assert (out.series[0].axes, out.series[0].dtype) == ("TCYX", "u2")
+        assert out.imagej_metadata["finterval"] == 0.25
         numerator, denominator = out.pages[0].tags["XResolution"].value
         assert numerator / denominator == pytest.approx(4)
         assert likeness(out.asarray()[4, 0], specimen(SHAPE, -PATH[4], seed=2)) > 0.9
@@ -105,7 +106,9 @@ def test_drift_is_counted_from_a_frame_or_a_file():
 def test_volumes_have_dz():
     rng = np.random.default_rng(0)
     whole = rng.normal(size=(24, 48, 48)).astype("f4")
-    write("in.h5", np.array([whole[z : z + 16, y : y + 36, x : x + 36] for z, y, x in [(4, 6, 6), (2, 9, 5)]]))
+    write(
+        "in.h5", np.array([whole[z : z + 16, y : y + 36, x : x + 36] for z, y, x in [(4, 6, 6), (2, 9, 5)]])
+    )
     run("register in.h5 --shifts s.csv --crop -o out.h5")
     table = read_table("s.csv")
     assert np.allclose([table[name][1] for name in ("dx", "dy", "dz")], [1, -3, 2], atol=0.01)

@@ -3,4 +3,4 @@ imgcache_test(evidence_test
     model_test.cpp setup_operations.cpp threads_test.cpp
   LIBRARIES imgcache_cache)
 # fault_test.cpp makes these calls fail.
-target_link_options(evidence_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=pwrite,--wrap=pread)
+target_link_options(evidence_test PRIVATE LINKER:--wrap=malloc,--wrap=pwrite,--wrap=pread)

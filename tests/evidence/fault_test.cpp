@@ -15,13 +15,11 @@ imgcache::test::Tripwire host_allocations, spill_writes, spill_reads;
 
 // The linker sends the library's calls here.
 extern "C" {
-decltype(aligned_alloc) __real_aligned_alloc;
+decltype(malloc) __real_malloc;
 decltype(pwrite) __real_pwrite;
 decltype(pread) __real_pread;
 
-void* __wrap_aligned_alloc(std::size_t alignment, std::size_t bytes) {
-  return host_allocations.trips() ? nullptr : __real_aligned_alloc(alignment, bytes);
-}
+void* __wrap_malloc(std::size_t bytes) { return host_allocations.trips() ? nullptr : __real_malloc(bytes); }
 
 /// Like a disk that fills up, it has written a part when it fails.
 ssize_t __wrap_pwrite(int file, const void* data, std::size_t bytes, off_t offset) {

@@ -26,6 +26,10 @@ class ArrayReader final : public Reader {
     std::ranges::copy(view_.notes(), std::back_inserter(info_.notes));
     header_ = common_header(info_);
     add_other_pixel_sizes();
+    if (const auto time = std::ranges::find(info_.axes, 't', &Axis::name);
+        time != info_.axes.end() && file.labels.frame_interval)
+      header_.set(frame_interval_key,
+                  *file.labels.frame_interval * static_cast<double>(std::abs(time->step)));
     for (const auto& [key, value] : slice.empty() ? file.header : Header()) header_.set(key, value);
     shares_blocks_ = slabs_.around(0).count > 1 || (info_.count > 1 && slabs_.around(1).count > 1);
   }

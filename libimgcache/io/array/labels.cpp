@@ -111,4 +111,12 @@ std::optional<double> in_angstroms(std::optional<double> length, std::string_vie
   return angstroms > 0 ? angstroms : std::nullopt;
 }
 
+std::optional<double> in_seconds(std::optional<double> time, std::string_view unit) {
+  if (!time || !(*time > 0) || !std::isfinite(*time)) return std::nullopt;
+  if (unit.empty() || unit == "s" || unit.starts_with("sec")) return time;
+  if (unit == "ms" || unit.starts_with("msec")) return *time / 1000;
+  if (unit.starts_with("min")) return *time * 60;
+  return unit == "h" || unit == "hr" || unit.starts_with("hour") ? std::optional(*time * 3600) : std::nullopt;
+}
+
 }  // namespace imgcache::detail

@@ -17,7 +17,8 @@ struct ArrayLabels {
   bool assumed = false;  ///< they are only the format's habit
   /// In angstroms, along x, y and z.
   std::array<std::optional<double>, 3> pixel_size{};
-  bool reversed_rows = false;  ///< y = 0 is stored last
+  bool reversed_rows = false;              ///< y = 0 is stored last
+  std::optional<double> frame_interval{};  ///< in seconds, along t
 };
 
 /// The letters for names such as "time", "channel" and "y". Empty if all names are.
@@ -31,5 +32,11 @@ std::string guess_axes(const Lengths& lengths);
 
 /// A positive length in angstroms, from one in a unit such as "nm" or "micron".
 std::optional<double> in_angstroms(std::optional<double> length, std::string_view unit);
+
+/// A positive time in seconds, from one in a unit such as "ms" or "min".
+std::optional<double> in_seconds(std::optional<double> time, std::string_view unit);
+
+/// The attribute that holds ArrayLabels::frame_interval.
+constexpr const char* frame_interval_key = "frame_interval";
 
 }  // namespace imgcache::detail

@@ -54,6 +54,7 @@ void parse_imagej(std::string_view text, TiffDescription& found) {
   const auto unit = [&](const char* key) { return value(key).empty() ? value("unit") : value(key); };
   found.resolution_unit = {in_angstroms(1, value("unit")), in_angstroms(1, unit("yunit"))};
   found.labels.pixel_size[2] = in_angstroms(positive_number<double>(value("spacing")), unit("zunit"));
+  found.labels.frame_interval = in_seconds(positive_number<double>(value("finterval")), value("tunit"));
 }
 
 /// Its shape and axes end with those of a page.

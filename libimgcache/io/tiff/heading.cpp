@@ -22,6 +22,9 @@ TiffHeading describe_for_imagej(const std::vector<Axis>& axes, std::int64_t coun
     text += fmt::format("{}={}\n", key, axis.length);
     if (axis.name == 'c' && shape.nz > 1) heading.interleaved_channels = axis.length;
     if (axis.name == 'c') text += "mode=grayscale\n";
+    if (const double* interval = first.find<double>(frame_interval_key);
+        interval != nullptr && axis.name == 't')
+      text += fmt::format("finterval={:.9g}\n", *interval);
   }
   if (shape.nz > 1) text += fmt::format("slices={}\n{}\n", shape.nz, volume_mark(shape));
   if (axes.size() + (shape.nz > 1 ? 1 : 0) > 1) text += "hyperstack=true\n";

@@ -103,6 +103,8 @@ void parse_ome(std::string_view text, std::int64_t pages, std::int64_t samples, 
         in_angstroms(images[0].attribute(key.c_str()).as_double(),
                      images[0].attribute((key + "Unit").c_str()).as_string("um"));
   }
+  found.labels.frame_interval = in_seconds(images[0].attribute("TimeIncrement").as_double(),
+                                           images[0].attribute("TimeIncrementUnit").value());
   std::string order = images[0].attribute("DimensionOrder").value();
   if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT")))
     order = "XYZCT";

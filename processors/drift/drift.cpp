@@ -173,7 +173,7 @@ std::vector<Drift> find_drift(Context& context, const Stack& frames, const Drift
 
 Stack undo_drift(Context& context, const Stack& frames, std::span<const Drift> drift,
                  const UndoDriftOptions& options) {
-  check_drift(frames, drift);
+  if (options.crop) check_drift(frames, drift);
   return undo_drift_in(context, frames, drift,
                        options.crop ? shared_region(frames.shape(), drift) : FrameRegion{{}, frames.shape()},
                        frames.stored_type());

@@ -178,12 +178,14 @@ void FrameMatcher::search_among(Series& series, bool faint) const {
   }
   series.sightings = std::move(best.sightings);
   series.pattern = best.pattern;
+  series.searched = std::move(all);
 }
 
 void FrameMatcher::adopt(const Series& reference) {
   reference_ = reference;
+  reference_->searched.reset();
   allowed_.reset();
-  PlacedBands frames = whole_bands(reference);
+  PlacedBands frames = reference.searched ? *reference.searched : whole_bands(reference);
   frames.positions = positions_of(reference.sightings);
   frames.members = members_of(reference.sightings);
   coarse_ = target_of(frames, pattern_, true);
@@ -210,7 +212,8 @@ void FrameMatcher::fit_window_to(const Sightings& sightings) {
   for (int axis = 0; axis < 3; ++axis) {
     fits = fits && low[axis] >= (*allowed_)[0][axis] && high[axis] <= (*allowed_)[1][axis];
     // With room to spare, so that it need not be cut anew for every block.
-    const auto spare = static_cast<double>(side_of(shape_, axis) >> 6);
+    const auto most = static_cast<double>(side_of(shape_, axis) >> 5);
+    const double spare = std::min(high[axis] - low[axis], most);
     low[axis] -= spare;
     high[axis] += spare;
   }

@@ -70,6 +70,7 @@ std::vector<Drift> measure_motion(Context& context, const Stack& frames, const D
   const Point middle = median_position(series.sightings);
   for (Sighting& own : series.sightings) own.at = (own.at - middle) * scale;
   series.frames.images = reduced;
+  series.searched.reset();
   series.pattern *= static_cast<float>(scale * scale);
   return fit_motion(context, series, lit, halvings, wear, local);
 }

@@ -40,7 +40,7 @@ struct FilterTile {
   static constexpr int shared_fours = rows * width / 4;
 
   const FrameSlot* slots;
-  const PlaneFilter* filters;
+  const PlaneFilter* filters;  ///< one for each frame, or for all if they are halved
   const float* factors;
   float base;
   Int3 from;
@@ -60,13 +60,14 @@ struct FilterTile {
     const Int3 corner{static_cast<int>(tile % across) * columns,
                       static_cast<int>(tile / across % down) * rows, static_cast<int>(tile / across / down)};
     const FrameSlot slot = slots[frame];
+    const PlaneFilter& own = filters[Stride == 1 ? frame : 0];
     for (int i = team.rank(); i < threads; i += team.members()) {
       const int top = i / width * band_rows;
-      filter_column(slot, filters[frame], {corner.x, corner.y + top, corner.z}, i % width,
+      filter_column(slot, own, {corner.x, corner.y + top, corner.z}, i % width,
                     reinterpret_cast<float*>(shared) + top * width);
     }
     team.synchronize();
-    const AxisFilter filter = filters[frame].x;
+    const AxisFilter filter = own.x;
     for (int run = team.rank(); run < rows / 2 * (columns / 4); run += team.members()) {
       const int row = run / (columns / 4);
       const int four = run % (columns / 4);
@@ -172,8 +173,8 @@ Stack filter_planes(Context& context, const Stack& frames, const FilterOf& filte
   const std::int64_t tiles = divide_up(shape.nx, Tile::columns) * divide_up(shape.ny, Tile::rows) * shape.nz;
   const bool corrects = correction.factors.entry != nullptr;
   return map_groups(context, frames, shape, type, sizeof(PlaneFilter), [&](FrameGroup& group) {
-    std::vector<PlaneFilter> filters(group.count);
-    for (std::int64_t i = 0; i < group.count; ++i) filters[i] = filter_of(group.first + i);
+    std::vector<PlaneFilter> filters(Stride == 1 ? group.count : 1);
+    for (std::int64_t i = 0; i < std::ssize(filters); ++i) filters[i] = filter_of(group.first + i);
     const auto table = group.table(filters);
     const auto factors = corrects ? group.step.read(correction.factors) : Step::Ref<const float>();
     group.begin();

@@ -32,8 +32,9 @@ struct Series {
 
   ScaledFrames frames;
   Sightings sightings;
-  std::int64_t typical = 0;  ///< a frame near the middle that has good contrast
-  float pattern = 0;         ///< the power of the camera's fixed pattern, as a search has found it
+  std::int64_t typical = 0;             ///< a frame near the middle that has good contrast
+  float pattern = 0;                    ///< the power of the camera's fixed pattern, as a search has found it
+  std::optional<PlacedBands> searched;  ///< the bands that it used
 };
 
 double middle_value(std::vector<double> values);

@@ -33,7 +33,7 @@ class EstimatingCtf : public ProcessorTest {
  protected:
   /// Noise with this power at each frequency, in cycles a pixel.
   template <class Power>
-  Pixels coloured(Power power, Shape shape = field) {
+  Pixels coloured(const Power& power, Shape shape = field) {
     Image spectrum = fft(context(), image(noise(shape, 3)));
     std::vector<float> values = spectrum.to_vector();
     for (std::int64_t y = 0, at = 0; y < shape.ny; ++y) {

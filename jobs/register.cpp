@@ -176,10 +176,15 @@ void run_register(const RegisterJob& job, Run& run) {
     const auto move = [&](const Stack& batch, std::int64_t position) {
       std::vector<Drift> own;
       for (std::int64_t i = 0; i < batch.size(); ++i) own.push_back(drift.of_image(position + i));
-      if (frames != nullptr) frames->append(undo_drift_in(context, batch, own, region, type));
-      // Not from the rounded frames: clamping would raise the mean of a dark background.
-      if (means != nullptr || page != nullptr)
-        after.add(undo_drift_in(context, batch, own, region, PixelType::float32), position);
+      // The mean is not that of rounded frames: clamping would raise that of a dark background.
+      const Stack moved =
+          undo_drift_in(context, batch, own, region, frames != nullptr ? type : PixelType::float32);
+      if (frames != nullptr) frames->append(moved);
+      if (means != nullptr || page != nullptr) {
+        const bool is_rounded = moved.stored_type() != PixelType::float32;
+        after.add(is_rounded ? undo_drift_in(context, batch, own, region, PixelType::float32) : moved,
+                  position);
+      }
       if (page != nullptr) before.add(batch, position);
       batch.evict();
       run.advance((images + position + batch.size()) / 2);

@@ -50,11 +50,12 @@ int main(int argc, char** argv) {
   constexpr int wrong_usage = 2;
   try {
     prepare_process();
-    run_command_line(argc, argv,
-                     {info_command(), show_command(), convert_command(), process_command(), ccf_command(),
-                      ccfx_command(), footprint_command(), motion_command(), ctf_command(), align_command(),
-                      classify_command(), transform_command(), register_command(), select_command(),
-                      simulate_command(), devices_command(), bench_command()});
+    run_command_line(
+        argc, argv,
+        {info_command(),     show_command(),      convert_command(),  process_command(),  ccf_command(),
+         ccfx_command(),     footprint_command(), motion_command(),   ctf_command(),      match_command(),
+         extract_command(),  project_command(),   align_command(),    classify_command(), transform_command(),
+         register_command(), select_command(),    simulate_command(), devices_command(),  bench_command()});
     return 0;
   } catch (const Interrupted&) {
     tell_interrupt();

@@ -17,6 +17,8 @@ add_library(imgcache_jobs STATIC
   run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/quoting.cpp
   run/run.cpp run/settings.cpp run/time_series.cpp run/watchdog.cpp
   simulation/phantom.cpp simulation/simulation.cpp)
+file(GLOB new_sources CONFIGURE_DEPENDS match.cpp extract.cpp project.cpp picks/*.cpp boxes/*.cpp simulation/movie*.cpp)
+target_sources(imgcache_jobs PRIVATE ${new_sources})
 add_library(imgcache::jobs ALIAS imgcache_jobs)
 imgcache_internal(imgcache_jobs)
 target_compile_definitions(imgcache_jobs PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")

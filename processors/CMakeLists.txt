@@ -34,6 +34,10 @@ imgcache_kernels(imgcache_processors
   particles/centred_images.cu particles/masked_images.cu
   peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu
   peaks/window_rows.cu)
+file(GLOB new_sources CONFIGURE_DEPENDS match/*.cpp pick/*.cpp project/*.cpp extract/*.cpp search/*.cpp)
+file(GLOB new_kernels CONFIGURE_DEPENDS match/*.cu pick/*.cu project/*.cu extract/*.cu search/*.cu)
+target_sources(imgcache_processors PRIVATE ${new_sources})
+imgcache_kernels(imgcache_processors ${new_kernels})
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
 target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw ${CMAKE_DL_LIBS})

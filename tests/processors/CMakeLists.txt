@@ -1,4 +1,4 @@
-file(GLOB operation_tests CONFIGURE_DEPENDS ops/*_test.cpp)
+file(GLOB operation_tests CONFIGURE_DEPENDS ops/*_test.cpp matching/*_test.cpp)
 imgcache_test(processors_test
   SOURCES align_test.cpp average_test.cpp classify_test.cpp correlation_test.cpp eman2_test.cpp
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp

@@ -1,0 +1,7 @@
+#include "commands.hpp"
+
+namespace imgcache::app {
+
+Command extract_command() { return {.name = "extract"}; }
+
+}  // namespace imgcache::app

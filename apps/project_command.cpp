@@ -1,0 +1,7 @@
+#include "commands.hpp"
+
+namespace imgcache::app {
+
+Command project_command() { return {.name = "project"}; }
+
+}  // namespace imgcache::app

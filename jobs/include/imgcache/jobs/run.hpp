@@ -7,6 +7,7 @@
 #include <imgcache/core/communicator.hpp>
 #include <imgcache/core/error.hpp>
 #include <imgcache/io/file_info.hpp>
+#include <imgcache/jobs/box_options.hpp>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -139,6 +140,9 @@ struct RunOptions {
   std::function<void(const JobMessage&)> log{};
   /// A request makes run() throw Cancelled, at the next point where it would report progress.
   std::stop_token stop{};
+
+  /// With a box, the main input is a table of picks, and its images are cut from the micrographs.
+  BoxOptions boxes{};
 };
 
 /// Images that have no result, by their Status.

@@ -14,6 +14,7 @@ namespace imgcache {
 
 namespace detail {
 class OpenFile;
+struct Internals;
 }  // namespace detail
 
 /// One or several files, opened once for what is known of them and for their stack. A shared handle.
@@ -39,6 +40,9 @@ class StackFile {
   bool unreadable(std::int64_t index) const;
 
  private:
+  friend struct detail::Internals;
+  explicit StackFile(std::shared_ptr<const detail::OpenFile> file) : file_(std::move(file)) {}
+
   std::shared_ptr<const detail::OpenFile> file_;
 };
 

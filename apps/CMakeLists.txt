@@ -5,7 +5,7 @@ add_executable(imgcache_command
   main.cpp bench.cpp correlation_commands.cpp file_commands.cpp particle_commands.cpp process_command.cpp
   movie_commands.cpp register_command.cpp match_command.cpp extract_command.cpp project_command.cpp
   bench/bench_files.cpp bench/cache_workloads.cpp bench/file_workloads.cpp bench/operation_workloads.cpp
-  bench/drift_workloads.cpp bench/raw_workloads.cpp bench/workloads.cpp
+  bench/drift_workloads.cpp bench/match_workloads.cpp bench/raw_workloads.cpp bench/workloads.cpp
   support/command_line.cpp support/common_flags.cpp support/completion.cpp support/flags.cpp
   support/interrupt.cpp support/messages.cpp support/optics_flags.cpp support/watchdog.cpp)
 imgcache_options(imgcache_command)

@@ -18,7 +18,7 @@ constexpr std::string_view all_operations = "operations";
 
 struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
-  std::vector<std::string> chosen;  ///< empty: all but the operations and those of drift
+  std::vector<std::string> chosen;  ///< empty: all but the operations and those of drift and matching
   std::optional<std::int64_t> count;
   bool once = false;
 };
@@ -41,6 +41,7 @@ std::string parse_workload(const std::string& name) {
   for (const FileWorkload& workload : file_workloads()) names.push_back(workload.name);
   for (const FileWorkload& workload : raw_workloads()) names.push_back(workload.name);
   for (const CacheWorkload& workload : drift_workloads()) names.push_back(workload.name);
+  for (const CacheWorkload& workload : match_workloads()) names.push_back(workload.name);
   names.push_back(all_operations);
   for (const OperationWorkload& workload : operation_workloads()) names.push_back(workload.name);
   if (std::find(names.begin(), names.end(), name) != names.end()) return name;
@@ -86,7 +87,10 @@ void bench(const BenchOptions& options, int threads, Cache& cache, Context& cont
   }
   bench_operations(options, setting.count, cache, context);
   measure(cache_workloads(), setting, 0);
-  if (!options.chosen.empty()) measure(drift_workloads(), setting, 0);
+  if (!options.chosen.empty()) {
+    measure(drift_workloads(), setting, 0);
+    measure(match_workloads(), setting, 0);
+  }
   BenchFiles files(setting);
   measure(file_workloads(), files, 0);
   measure(raw_workloads(), files, 0);

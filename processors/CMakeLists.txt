@@ -44,7 +44,7 @@ target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas 
 set(cuda_libraries "")
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
-    align/series_tensor_cores.cu peaks/screen.cu peaks/screened_search.cu
+    align/series_tensor_cores.cu match/cuda/fused_scan.cu peaks/screen.cu peaks/screened_search.cu
     common/cublas_product.cpp fft/cufft_plan.cpp)
   target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static)
   # cuFFT and cuBLASLt are loaded when they are first needed. NVIDIA's HPC SDK has them apart from the rest.

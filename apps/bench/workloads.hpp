@@ -58,6 +58,7 @@ double measure_operation(const OperationWorkload& workload, Context& context, co
 std::span<const Workload> workloads();
 std::span<const CacheWorkload> cache_workloads();
 std::span<const CacheWorkload> drift_workloads();
+std::span<const CacheWorkload> match_workloads();
 std::span<const FileWorkload> file_workloads();
 std::span<const FileWorkload> raw_workloads();
 

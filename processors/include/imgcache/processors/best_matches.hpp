@@ -3,8 +3,8 @@
 #include <imgcache/image/context.hpp>
 #include <optional>
 
-// InvalidArgument is thrown for volumes, Fourier images, and templates with a side above 2,048 pixels.
-// Threads may call this at once, each with its own context.
+// InvalidArgument is thrown for volumes, Fourier images, pixels that are not finite, and templates with a
+// side above 2,048 pixels. Threads may call this at once, each with its own context.
 
 namespace imgcache {
 
@@ -15,7 +15,7 @@ struct BestMatchOptions {
 /// Images of the searched image's shape. Each pixel is about the templates when they are centred on it.
 struct BestMatches {
   Image best;   ///< the highest correlation
-  Image which;  ///< the position of the first template that has it
+  Image which;  ///< the position of the template that has it
   std::optional<Image> mean{};
   std::optional<Image> deviation{};
 };

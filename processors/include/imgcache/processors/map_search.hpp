@@ -13,7 +13,7 @@
 
 namespace imgcache {
 
-/// Lengths in pixels are as in MatchOptions.
+/// Lengths in pixels are as in PickOptions.
 struct MapSearchOptions {
   double diameter = 0;                 ///< pixels; 0 measures it from the map
   std::optional<Contrast> contrast{};  ///< default: found from the sample

@@ -39,7 +39,7 @@ struct Pick {
 
 /// Lengths are in the pixels of the first image of the sample. Its header's pixel size, if any, converts
 /// them for other images and for the templates. A CTF in an image's header is used.
-struct MatchOptions {
+struct PickOptions {
   MatchMethod method = MatchMethod::likelihood;
   double diameter = 0;                 ///< of the objects; with templates, 0 measures it from them
   std::optional<Contrast> contrast{};  ///< default: found from the sample
@@ -64,7 +64,7 @@ class Picker {
  public:
   /// `sample` is a few of the images. Without templates it finds blobs of the diameter.
   Picker(Context& context, std::span<const Image> sample, const std::optional<Stack>& templates,
-         const MatchOptions& options = {});
+         const PickOptions& options = {});
   Picker(Picker&&) noexcept;
   Picker& operator=(Picker&&) noexcept;
   ~Picker();
@@ -87,6 +87,6 @@ std::vector<std::int64_t> match_sample(std::int64_t count);
 
 /// A Picker's result for each image.
 std::vector<Matches> match(Context& context, const Stack& images, const std::optional<Stack>& templates,
-                           const MatchOptions& options = {});
+                           const PickOptions& options = {});
 
 }  // namespace imgcache

@@ -1,0 +1,159 @@
+#include "pick/calibration.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <imgcache/core/interruption.hpp>
+
+#include "pick/evidence.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+int given_sign(const PickOptions& options) {
+  return !options.contrast ? 0 : options.contrast == Contrast::dark ? -1 : 1;
+}
+
+/// Files without a pixel size often say 1.
+bool is_electron_micrograph(const Header& header) {
+  const double pixel_size = header.pixel_size().value_or(1);
+  return header.ctf() || (pixel_size != 1 && pixel_size < 50);
+}
+
+/// Further images would change little.
+bool is_ample(const Evidence& evidence) {
+  const int sign = evidence.sign();
+  return evidence.images() >= 3 && sign != 0 && evidence.excess(sign).significance > 10;
+}
+
+/// The heights of what stands out clearly, each thing once.
+void add_outliers(const Field& field, std::vector<float>& heights) {
+  field.heights.each([&](int x, int y) {
+    const float size = std::abs(field.heights(x, y));
+    if (size <= field.clear_height) return;
+    for (int v = -3; v <= 3; ++v) {
+      for (int u = -3; u <= 3; ++u) {
+        if (std::abs(field.heights.nearest(x + u, y + v)) > size) return;
+      }
+    }
+    heights.push_back(field.heights(x, y));
+  });
+}
+
+struct SamplePass {
+  Evidence evidence;
+  std::vector<float> outliers;
+  float clear_height = 0;
+};
+
+SamplePass pass_over(Context& context, std::span<const SampleImage> sample, const TemplateSet& templates,
+                     const ObstacleRule& rule) {
+  SamplePass pass;
+  for (const auto& [image, scale] : sample) {
+    Interruption::check();
+    const Field field = field_for(context, image, templates, scale, rule);
+    const double diameter = templates.diameter * scale;
+    const auto peaks = [&, &image = image, scale = scale](int sign) {
+      return likelihood_scores(context, field, image.shape(), templates,
+                               {scale, usual_distance * diameter, sign})
+          .summits;
+    };
+    const double sites = static_cast<double>(image.shape().size()) / (diameter * diameter);
+    pass.evidence.add(peaks(-1), peaks(1), diameter, sites, std::sqrt(2 * std::log(20 * sites + 3000)));
+    add_outliers(field, pass.outliers);
+    pass.clear_height = std::max(pass.clear_height, field.clear_height);
+    if (is_ample(pass.evidence)) break;
+  }
+  return pass;
+}
+
+/// Whether a pass that masked all that stands out has found so many objects that those were not them.
+bool shows_faint_objects(const SamplePass& pass, int sign, bool expected) {
+  const Evidence::Excess excess = pass.evidence.excess(sign);
+  const auto alike = std::ranges::count_if(
+      pass.outliers, [&](float height) { return height * static_cast<float>(sign) > 0; });
+  // What has the other sign has halos of this one.
+  const auto opposite = std::ssize(pass.outliers) - alike;
+  return excess.significance >= (expected ? 3 : 3.5) &&
+         excess.objects >= 2 * alike + 4 * std::max<std::int64_t>(opposite - alike, 0);
+}
+
+float median_outlier(std::vector<float> heights) {
+  for (float& height : heights) height = std::abs(height);
+  return quantile_of(std::move(heights), 0.5);
+}
+
+Calibration conclude(const Evidence& evidence, int sign, int usual_sign, const PickOptions& options,
+                     std::vector<std::string>& notes) {
+  if (sign == 0) {
+    sign = usual_sign;
+    notes.push_back(fmt::format("the images do not show whether objects are dark or bright: took them as {}",
+                                sign < 0 ? "dark" : "bright"));
+  } else if (options.contrast && evidence.sign() == -sign) {
+    notes.push_back(
+        fmt::format("the objects look {}, which is not what was given", sign < 0 ? "bright" : "dark"));
+  }
+  return {sign, options.threshold.value_or(evidence.threshold(sign))};
+}
+
+}  // namespace
+
+Calibration calibrate_likelihood(Context& context, std::span<const SampleImage> sample,
+                                 const TemplateSet& templates, const PickOptions& options,
+                                 std::vector<std::string>& notes) {
+  const bool electrons = is_electron_micrograph(sample.front().image.header());
+  const int given = given_sign(options);
+  const auto sign_in = [&](const SamplePass& pass) { return given != 0 ? given : pass.evidence.sign(); };
+
+  // Is what stands out the objects, or dirt among fainter ones? Only in fluorescence is nothing too strong.
+  ObstacleRule rule{.masks = electrons || given <= 0, .sign = given};
+  SamplePass pass = pass_over(context, sample, templates, rule);
+  if (rule.masks) {
+    const int sign = sign_in(pass) != 0 ? sign_in(pass) : -1;
+    if ((electrons || sign < 0) && shows_faint_objects(pass, sign, electrons && (given != 0 || sign < 0))) {
+      rule = {true, sign, pass.evidence.object_height(sign)};
+      // Some of the objects were masked.
+      if (2.5F * rule.object_height > pass.clear_height) pass = pass_over(context, sample, templates, rule);
+    } else if (!electrons || !pass.outliers.empty()) {
+      rule = {electrons, given, median_outlier(pass.outliers)};
+      pass = pass_over(context, sample, templates, rule);
+    }
+  }
+  Calibration calibration = conclude(pass.evidence, sign_in(pass) != 0 ? sign_in(pass) : rule.sign,
+                                     electrons ? -1 : 1, options, notes);
+  const float height = pass.evidence.object_height(calibration.sign);
+  calibration.obstacles = {rule.masks, calibration.sign, height > 0 ? height : rule.object_height};
+  return calibration;
+}
+
+Calibration calibrate_correlation(Context& context, std::span<const SampleImage> sample,
+                                  const TemplateSet& templates, const PickOptions& options,
+                                  std::vector<std::string>& notes) {
+  if (options.contrast && options.threshold) return {given_sign(options), *options.threshold};
+  Evidence evidence;
+  for (const auto& [image, scale] : sample) {
+    if (std::abs(scale - 1) > same_scale || is_ample(evidence)) continue;
+    Interruption::check();
+    const ScoreRequest request{1, usual_distance * templates.diameter};
+    const auto peaks = [&, &image = image](int sign) {
+      return correlation_scores(context, image, templates, {1, request.min_distance, sign}).summits;
+    };
+    const std::vector<Summit> dark = peaks(-1);
+    const std::vector<Summit> bright = peaks(1);
+    // Noise has no known scale here. Its best is about twice its usual peak, in Fisher's z.
+    const auto usual = [](const std::vector<Summit>& all) {
+      return all.empty() ? 0 : all[all.size() / 2].score;
+    };
+    const double white = 2 / std::sqrt(static_cast<double>(templates.turned.shape().size()));
+    const double noise_top = std::tanh(
+        2 * std::atanh(std::clamp(std::min(usual(dark), usual(bright)), std::min(white, 0.5), 0.5)));
+    evidence.add(dark, bright, templates.diameter,
+                 static_cast<double>(image.shape().size()) / (templates.diameter * templates.diameter),
+                 noise_top);
+  }
+  const int usual_sign = sample.front().image.header().ctf() ? -1 : 1;
+  return conclude(evidence, options.contrast ? given_sign(options) : evidence.sign(), usual_sign, options,
+                  notes);
+}
+
+}  // namespace imgcache::detail

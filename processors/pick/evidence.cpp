@@ -1,0 +1,134 @@
+#include "pick/evidence.hpp"
+
+#include <cmath>
+
+#include "pick/grid.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr double least_significance = 3.5;
+
+/// Without those that are only the halo of a strong object of the other contrast. `others` has the best
+/// first.
+std::vector<Summit> without_halos(std::vector<Summit> own, const std::vector<Summit>& others, double diameter,
+                                  double noise_top) {
+  std::vector<Summit> strong(others.begin(), std::ranges::find_if(others, [&](const Summit& other) {
+                               return other.score < noise_top;
+                             }));
+  std::ranges::sort(strong, {}, &Summit::y);
+  const double reach = 1.5 * diameter;
+  std::erase_if(own, [&](const Summit& at) {
+    return at.score > 0.7 * noise_top &&
+           std::any_of(
+               std::ranges::lower_bound(strong, at.y - reach, {}, &Summit::y),
+               std::ranges::upper_bound(strong, at.y + reach, {}, &Summit::y), [&](const Summit& other) {
+                 return other.score > 1.3 * at.score && std::hypot(other.x - at.x, other.y - at.y) < reach;
+               });
+  });
+  return own;
+}
+
+/// For each of the best `own`, how many of `others` score as well.
+std::vector<double> rivals_of(const std::vector<Summit>& own, const std::vector<Summit>& others) {
+  std::vector<double> rivals;
+  std::size_t count = 0;
+  for (const Summit& summit : own) {
+    while (count < others.size() && others[count].score >= summit.score) ++count;
+    rivals.push_back(static_cast<double>(count));
+  }
+  return rivals;
+}
+
+}  // namespace
+
+void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter,
+                   double sites, double noise_top) {
+  const auto merge = [](std::vector<Summit>& all, const std::vector<Summit>& more) {
+    const auto middle = all.insert(all.end(), more.begin(), more.end());
+    std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
+  };
+  merge(dark_, without_halos(dark, bright, diameter, noise_top));
+  merge(bright_, without_halos(bright, dark, diameter, noise_top));
+  sites_ += sites;
+  noise_top_ = std::max(noise_top_, noise_top);
+  ++images_;
+}
+
+Evidence::Excess Evidence::excess(int sign) const {
+  const std::vector<Summit>& own = side(sign);
+  const std::vector<Summit>& others = side(-sign);
+  const std::vector<double> rivals = rivals_of(own, others);
+  // Further down the wrong contrast has more, as objects take the room of the right one's noise.
+  const double counted = 0.3 * static_cast<double>(own.size() + others.size());
+  Excess excess;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const auto count = static_cast<double>(i + 1);
+    if (count + rivals[i] > counted && own[i].score < noise_top_) break;
+    excess.significance = std::max(excess.significance, (count - rivals[i]) / std::sqrt(count + rivals[i]));
+    excess.objects = std::max(excess.objects, static_cast<std::int64_t>(count - rivals[i]));
+  }
+  excess.outstanding =
+      !own.empty() &&
+      own.front().score > std::max(noise_top_, others.empty() ? 0 : 1.15 * others.front().score);
+  return excess;
+}
+
+bool Evidence::shows_objects(int sign) const {
+  const Excess found = excess(sign);
+  return found.significance >= least_significance || found.outstanding;
+}
+
+int Evidence::sign() const {
+  const Excess dark = excess(-1);
+  const Excess bright = excess(1);
+  if (std::max(dark.significance, bright.significance) >= least_significance)
+    return dark.significance > bright.significance ? -1 : 1;
+  return dark.outstanding ? -1 : bright.outstanding ? 1 : 0;
+}
+
+double Evidence::threshold(int sign) const {
+  const std::vector<Summit>& own = side(sign);
+  const Excess found = excess(sign);
+  if (found.significance < 3 && !found.outstanding) return noise_top_;
+  const std::vector<double> rivals = rivals_of(own, side(-sign));
+  const auto objects = static_cast<double>(found.objects);
+
+  // A careful choice takes peaks while they are more likely objects than noise.
+  std::size_t careful = 1;
+  std::optional<double> overlap;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const auto count = static_cast<double>(i + 1);
+    if (count - 2 * rivals[i] > static_cast<double>(careful) - 2 * rivals[careful - 1]) careful = i + 1;
+    if (!overlap && count - rivals[i] >= 0.8 * objects) overlap = rivals[i] / objects;
+  }
+  if (found.significance < least_significance) {
+    // Too few to count on: noise has a handful more of either contrast by chance.
+    while (careful > 1 && own[careful - 1].score < 0.85 * noise_top_) --careful;
+  }
+  // The excess misses the objects that score no better than noise. They are the more, the more the two
+  // overlap, and in a crowd they are most of what lies a little lower.
+  const double crowding = std::min(objects / sites_ / 0.12, 1.0);
+  const double all = objects * (1 + 4 * crowding * std::sqrt(overlap.value_or(0)));
+  std::size_t taken = careful;
+  while (taken < own.size() && static_cast<double>(taken + 1) <= all &&
+         static_cast<double>(taken) > rivals[taken])
+    ++taken;
+
+  // Other images have fainter objects than these few, so any gap below them is theirs.
+  const double last = own[taken - 1].score;
+  const double next = taken < own.size() ? own[taken].score : 0;
+  const double above_noise = std::max({noise_top_, next + 0.25 * (last - next)});
+  return last > above_noise ? above_noise : (last + std::max(next, 0.9 * last)) / 2;
+}
+
+float Evidence::object_height(int sign) const {
+  const double least = threshold(sign);
+  std::vector<float> heights;
+  for (const Summit& summit : side(sign)) {
+    if (summit.score >= least) heights.push_back(summit.height);
+  }
+  return std::max(quantile_of(std::move(heights), 0.5), 0.0F);
+}
+
+}  // namespace imgcache::detail

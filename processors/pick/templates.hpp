@@ -1,0 +1,30 @@
+#pragma once
+
+#include <imgcache/processors/match.hpp>
+
+namespace imgcache::detail {
+
+/// Templates as a scan takes them. Lengths are in the first image's pixels.
+struct TemplateSet {
+  Stack turned;  ///< each at all of its angles, in working pixels
+  std::vector<std::int64_t> references;
+  std::vector<double> angles;
+  double factor = 1;  ///< the size of a working pixel
+  double diameter = 0;
+  std::vector<std::vector<float>> ring_energies{};  ///< of each; see pick/noise_rings.hpp
+};
+
+// `zoom` is the size of the templates' pixels. All add to the notes what users should know.
+
+/// Masked, and in pixels as large as their detail allows.
+TemplateSet likelihood_templates(Context& context, const Stack& templates, double zoom,
+                                 const PickOptions& options, std::vector<std::string>& notes);
+/// Balls of a few sizes up to the diameter.
+TemplateSet blob_templates(Context& context, double diameter);
+/// As they are but for their pixel size, with a mean of 0 and a variance of 1.
+TemplateSet plain_templates(Context& context, const Stack& templates, double zoom, const PickOptions& options,
+                            std::vector<std::string>& notes);
+/// One ball, likewise.
+TemplateSet plain_blob(Context& context, double diameter);
+
+}  // namespace imgcache::detail

@@ -2,6 +2,7 @@
 
 #include <imgcache/core/printable.hpp>
 #include <limits>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -118,24 +119,45 @@ Command convert_command() {
 Command simulate_command() {
   const auto job = std::make_shared<SimulateJob>();
   SimulationOptions& simulation = job->options;
-  return {
-      .name = "simulate",
-      .summary = "Make noisy particles with known poses, and their references",
-      .example = "simulated --count 10000 --box 128 --snr 0.1",
-      .flags = {argument("DIR", "The folder for particles.mrcs, references.mrcs and truth.csv", job->folder),
-                {"--count", "N", "Particles; default: 1000", set_integer(job->count, 1)},
-                {"--box", "N", "Pixels on each side; default: 80", set_integer(simulation.box, 8, 16384)},
-                {"--views", "N", "Views of the object, which are the references; default: 32",
-                 set_integer(simulation.views, 1, 1000000)},
-                {"--snr", "X", "The variance of the signal over that of the noise, or inf; default: 1",
-                 set_number(simulation.snr, 1e-9, std::numeric_limits<double>::infinity())},
-                {"--max-shift", "X", "The largest offset on each axis; default: 0.075 of the box",
-                 set_number(simulation.max_shift, 0, 8192)},
-                {"--seed", "N", "Chooses the poses and the noise; default: 1",
-                 set_integer(simulation.seed, 0, std::numeric_limits<std::int64_t>::max())}},
-      .action = running(job),
-      .traits = {.writes = true},
-      .unlisted = {"--in-place"}};
+  // A flag that the other kind of simulation has no use for is refused, not ignored.
+  const auto given = std::make_shared<std::map<std::string, bool>>();
+  const auto only_for = [given](bool movies, Flag flag) {
+    flag.set = [given, movies, name = flag.names, set = flag.set](const std::string& text) {
+      set(text);
+      (*given)[name] = movies;
+    };
+    return flag;
+  };
+  const auto action = [job, given](const RunOptions& options) {
+    for (const auto& [name, movies] : *given) {
+      if (movies != (job->movies > 0))
+        throw UsageError(name + (movies ? " needs --movies" : " excludes --movies"));
+    }
+    run(*job, options);
+  };
+  return {.name = "simulate",
+          .summary = "Make noisy particles with known poses, or movies of them, and their references",
+          .example = "simulated --count 10000 --box 128 --snr 0.1",
+          .flags = {argument("DIR", "The folder for the images, their references and the truth", job->folder),
+                    only_for(false, {"--count", "N", "Particles; default: 1000", set_integer(job->count, 1)}),
+                    {"--movies", "N", "Make so many cryo-EM movies of the particles in ice instead",
+                     set_integer(job->movies, 1, 200)},
+                    only_for(true, {"--size", "N", "Pixels on each side of a movie; default: 768",
+                                    set_integer(job->size, 64, 8192)}),
+                    only_for(true, {"--frames", "N", "Frames of a movie; default: 8",
+                                    set_integer(job->frames, 1, 1000)}),
+                    {"--box", "N", "Pixels on each side; default: 80", set_integer(simulation.box, 8, 16384)},
+                    {"--views", "N", "Views of the object, which are the references; default: 32",
+                     set_integer(simulation.views, 1, 1000000)},
+                    {"--snr", "X", "The variance of the signal over that of the noise, or inf; default: 1",
+                     set_number(simulation.snr, 1e-9, std::numeric_limits<double>::infinity())},
+                    {"--max-shift", "X", "The largest offset on each axis; default: 0.075 of the box",
+                     set_number(simulation.max_shift, 0, 8192)},
+                    {"--seed", "N", "Chooses the poses and the noise; default: 1",
+                     set_integer(simulation.seed, 0, std::numeric_limits<std::int64_t>::max())}},
+          .action = action,
+          .traits = {.writes = true},
+          .unlisted = {"--in-place"}};
 }
 
 Command devices_command() {

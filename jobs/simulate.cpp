@@ -8,6 +8,7 @@
 #include "io/format.hpp"
 #include "outputs/result_tables.hpp"
 #include "run/launch.hpp"
+#include "simulation/movie_set.hpp"
 
 namespace imgcache {
 namespace jobs {
@@ -29,7 +30,42 @@ void append_drawn(Run& run, StackWriter& writer, const Simulation& simulation, s
   writer.append(images);
 }
 
-void run_simulate(const SimulateJob& job, Run& run) {
+std::int64_t images_per_draw(const Simulation& simulation, Run& run) {
+  const std::int64_t image_bytes = simulation.shape().size() * std::int64_t{sizeof(float)};
+  return std::clamp<std::int64_t>(run.cache().host_memory() / image_bytes / 4, 1,
+                                  images_per_step(simulation.shape()));
+}
+
+void append_references(Run& run, StackWriter& writer, const Simulation& simulation, std::int64_t views) {
+  const std::int64_t step = images_per_draw(simulation, run);
+  for (std::int64_t first = 0; first < views; first += step) {
+    const std::int64_t count = std::min(step, views - first);
+    append_drawn(run, writer, simulation, count,
+                 [&](float* pixels) { simulation.draw_references(first, count, pixels); });
+    run.check();
+  }
+}
+
+void simulate_movies(const SimulateJob& job, Run& run) {
+  // Each movie's file stays open until all take their names.
+  if (job.movies < 1 || job.movies > 200) throw UsageError("--movies must be from 1 to 200");
+  if (job.frames < 1 || job.frames > 1000) throw UsageError("--frames must be from 1 to 1000");
+  if (job.options.box < 32 || job.options.box > 512)
+    throw UsageError("with --movies, --box must be from 32 to 512");
+  if (job.size < 2 * job.options.box || job.size > 8192)
+    throw UsageError("--size must be from twice --box to 8192");
+  if (job.options.snr > 100) throw UsageError("with --movies, --snr must not be over 100");
+  if (job.options.max_shift) throw UsageError("--movies excludes --max-shift");
+  Outputs& outputs = run.outputs();
+  outputs.folder(job.folder);
+  StackWriter& references =
+      outputs.stack(outputs.protect(std::filesystem::path(job.folder) / "references.mrcs"));
+  const Simulation simulation(job.options, run.options().threads);
+  write_movie_set(job, simulation, run);
+  append_references(run, references, simulation, job.options.views);
+}
+
+void simulate_particles(const SimulateJob& job, Run& run) {
   if (job.count < 1) throw UsageError("--count must be 1 or more");
   const Positions chosen = select_images(job.folder, run.options().images, job.count, std::identity());
   if (job.options.max_shift > static_cast<double>(job.options.box) / 2) {
@@ -56,16 +92,9 @@ void run_simulate(const SimulateJob& job, Run& run) {
       truths, truth_columns,
       {{.name = "particles.mrcs",
         .checksum = detail::checksum_of(simulation.shape(), chosen.last - chosen.first, draw)}});
-  const std::int64_t image_bytes = simulation.shape().size() * std::int64_t{sizeof(float)};
-  const std::int64_t step = std::clamp<std::int64_t>(run.cache().host_memory() / image_bytes / 4, 1,
-                                                     images_per_step(simulation.shape()));
-  for (std::int64_t first = 0; first < job.options.views; first += step) {
-    const std::int64_t count = std::min(step, job.options.views - first);
-    append_drawn(run, references, simulation, count,
-                 [&](float* pixels) { simulation.draw_references(first, count, pixels); });
-    run.check();
-  }
+  append_references(run, references, simulation, job.options.views);
 
+  const std::int64_t step = images_per_draw(simulation, run);
   for (std::int64_t first = chosen.first; first < chosen.last; first += step) {
     const std::int64_t count = std::min(step, chosen.last - first);
     append_drawn(run, particles, simulation, count,
@@ -82,7 +111,9 @@ void run_simulate(const SimulateJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const SimulateJob& job, const RunOptions& options) {
-  return jobs::launch({.name = "simulate"}, options, std::bind_front(jobs::run_simulate, job));
+  return jobs::launch(
+      {.name = "simulate"}, options,
+      std::bind_front(job.movies == 0 ? jobs::simulate_particles : jobs::simulate_movies, job));
 }
 
 }  // namespace imgcache

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <imgcache/core/pose.hpp>
+#include <imgcache/processors/project.hpp>
 #include <vector>
+
+#include "core/workers.hpp"
 
 namespace imgcache::jobs {
 
@@ -24,11 +27,22 @@ class Phantom {
 
   /// Adds to box x box pixels, times `scale`, the image that `pose` maps onto the projection `view`.
   void project(std::int64_t view, const Pose& pose, double scale, float* pixels) const;
+  /// The same for a square of any side, with the box's centre on `centre`, which counts from pixel 0.
+  void project_at(std::int64_t view, const Pose& pose, double scale, Point centre, std::int64_t side,
+                  float* pixels) const;
+  /// Adds to box x box x box voxels the map that has those projections.
+  void add_to_map(double scale, float* voxels) const;
+
+  Orientation direction(std::int64_t view) const;
+  /// The scale at which the views have variance 1 within 0.35 of the box from the centre.
+  double unit_scale(detail::Workers& workers) const;
 
  private:
   struct Blob {
     double x, y, z, sigma;  ///< pixels
   };
+
+  double cos_tilt_of(std::int64_t view) const;
 
   std::int64_t box_;
   std::int64_t views_;

@@ -3,48 +3,19 @@
 #include <cmath>
 #include <functional>
 #include <imgcache/jobs/simulation.hpp>
-#include <numeric>
-#include <vector>
 
 #include "core/angles.hpp"
 #include "core/keyed_random.hpp"
-#include "core/moments.hpp"
 #include "core/workers.hpp"
 #include "simulation/phantom.hpp"
 
 namespace imgcache {
 namespace {
 
-// As shares of the box.
-constexpr double signal_radius = 0.35;
+/// As a share of the box.
 constexpr double default_max_shift = 0.075;
 
 constexpr double box_angstroms = 320;
-
-detail::Moments moments_of_signal(const std::vector<float>& image, std::int64_t box) {
-  const std::int64_t centre = box / 2;
-  detail::Moments moments;
-  for (std::int64_t y = 0; y < box; ++y) {
-    for (std::int64_t x = 0; x < box; ++x) {
-      if (std::hypot(x - centre, y - centre) < signal_radius * static_cast<double>(box))
-        moments.add(image[y * box + x]);
-    }
-  }
-  return moments;
-}
-
-double signal_sigma(const jobs::Phantom& phantom, const SimulationOptions& options,
-                    detail::Workers& workers) {
-  std::vector<detail::Moments> views(options.views);
-  workers.parallel_for(options.views, 1, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t view = begin; view < end; ++view) {
-      std::vector<float> image(options.box * options.box);
-      phantom.project(view, {}, 1, image.data());
-      views[view] = moments_of_signal(image, options.box);
-    }
-  });
-  return std::sqrt(std::accumulate(views.begin(), views.end(), detail::Moments()).variance());
-}
 
 }  // namespace
 
@@ -53,7 +24,7 @@ struct Simulation::State {
       : options(given),
         workers(threads),
         phantom(given.box, given.views),
-        scale(1 / signal_sigma(phantom, given, workers)) {}
+        scale(phantom.unit_scale(workers)) {}
 
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& visit) {
     workers.parallel_for(count, 1, [&](std::int64_t begin, std::int64_t end) {

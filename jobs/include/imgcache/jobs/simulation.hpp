@@ -5,7 +5,7 @@
 #include <imgcache/jobs/run.hpp>
 #include <memory>
 
-// Noisy particles with known poses, for tests and benchmarks.
+// Noisy particles with known poses, and movies of them, for tests and benchmarks.
 
 namespace imgcache {
 
@@ -54,6 +54,11 @@ struct SimulateJob {
   std::string folder{};  ///< gets particles.mrcs, references.mrcs and truth.csv
   std::int64_t count = 1000;
   SimulationOptions options{};
+  /// Up to 200, in place of the particles: `count` and `max_shift` then have no use. The folder gets them
+  /// with movies.star, references.mrcs, map.mrc, and the truth in molecules.csv and frames.csv.
+  std::int64_t movies = 0;
+  std::int64_t size = 768;  ///< pixels on each side of a movie
+  std::int64_t frames = 8;  ///< which share 40 electrons a square angstrom
 };
 JobSummary run(const SimulateJob& job, const RunOptions& options = {});
 

@@ -45,7 +45,7 @@ Command ccf_command() {
                 toggle("--exact", "Search every pair in float32, with no screening in float16", job->exact),
                 texture_flag(job->options.texture)},
       .action = action,
-      .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
+      .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .takes_picks = true}};
 }
 
 Command ccfx_command() {
@@ -66,7 +66,7 @@ Command ccfx_command() {
                 toggle("--no-sum", "Keep the rows apart", job->options.sum, false),
                 toggle("--normalise", "First remove each image's mean and scale", job->options.normalise)},
       .action = running(job),
-      .traits = {.reads = true, .writes = true, .computes = true, .shares = true},
+      .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .takes_picks = true},
       .unlisted = {"--volume"}};
 }
 
@@ -83,7 +83,7 @@ Command footprint_command() {
                            job->options.unwrap, false),
                     texture_flag(job->options.texture)},
           .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .takes_picks = true}};
 }
 
 }  // namespace imgcache::app

@@ -86,7 +86,7 @@ Command info_command() {
           .flags = {arguments("FILE", "A file of images, or several that act as one stack", job->images),
                     toggle("--json", "Print one JSON object", *json)},
           .action = action,
-          .traits = {.reads = true, .takes_each = false}};
+          .traits = {.reads = true, .takes_each = false, .takes_picks = true}};
 }
 
 Command show_command() {
@@ -98,7 +98,7 @@ Command show_command() {
           .flags = {arguments("FILE", "A file of images, or several that act as one stack", job->images),
                     output_flag("OUT.png", "Write the labelled contact sheet", job->output)},
           .action = running(job),
-          .traits = {.reads = true}};
+          .traits = {.reads = true, .takes_picks = true}};
 }
 
 Command convert_command() {
@@ -113,7 +113,7 @@ Command convert_command() {
                  "The file to write: .star or .lst, which get a stack beside them, or " + image_extensions(),
                  set_path(job->output)}},
       .action = [job](const RunOptions& options) { run(with_output(*job), options); },
-      .traits = {.reads = true, .writes = true}};
+      .traits = {.reads = true, .writes = true, .takes_picks = true}};
 }
 
 Command simulate_command() {

@@ -107,7 +107,12 @@ Command align_command() {
           .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --report align.html",
           .flags = std::move(flags),
           .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true},
+          .traits = {.reads = true,
+                     .writes = true,
+                     .computes = true,
+                     .shares = true,
+                     .resumes = true,
+                     .takes_picks = true},
           .unlisted = {"--volume"}};
 }
 
@@ -116,7 +121,8 @@ Command classify_command() {
   ClassifyOptions& search = job->options;
   std::vector<Flag> flags = {
       arguments("PARTICLES", "2D images: a stack, or a STAR or LST file; several act as one", job->particles),
-      {"-k,--classes", "K", "How many classes to make", set_integer(job->classes, 1), true},
+      {"-k,--classes", "K", "How many classes to make; required, but for picks: one for each 100, up to 50",
+       set_integer(job->classes, 1)},
       output_flag("DIR", "The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star",
                   job->folder),
       {"--iterations", "N", fmt::format("Passes over the particles; default: {}", search.iterations),
@@ -133,7 +139,12 @@ Command classify_command() {
           .example = "particles.star -k 50 -o classes --diameter 180A --report classes.html",
           .flags = std::move(flags),
           .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .resumes = true},
+          .traits = {.reads = true,
+                     .writes = true,
+                     .computes = true,
+                     .shares = true,
+                     .resumes = true,
+                     .takes_picks = true},
           .unlisted = {"--volume", "--in-place"}};
 }
 
@@ -148,7 +159,7 @@ Command transform_command() {
                 output_flag("OUT", "Write an image for each row of POSES", job->output),
                 by_position_flag(job->by_position)},
       .action = running(job),
-      .traits = {.reads = true, .writes = true, .computes = true}};
+      .traits = {.reads = true, .writes = true, .computes = true, .takes_picks = true}};
 }
 
 Command select_command() {
@@ -178,7 +189,7 @@ Command select_command() {
                        "Only name the particles, without the classes, poses and scores of POSES",
                        job->keep_poses, false)},
       .action = running(job),
-      .traits = {.reads = true, .takes_each = false},
+      .traits = {.reads = true, .takes_each = false, .takes_picks = true},
       .unlisted = {"--volume"}};
 }
 

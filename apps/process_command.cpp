@@ -151,7 +151,7 @@ Command process_command() {
           .example = "particles.star -o small.hdf --ctf flip --bin 2 --normalise --mask 180A",
           .flags = std::move(flags),
           .action = running(job),
-          .traits = {.reads = true, .writes = true, .computes = true, .shares = true}};
+          .traits = {.reads = true, .writes = true, .computes = true, .shares = true, .takes_picks = true}};
 }
 
 }  // namespace imgcache::app

@@ -70,7 +70,8 @@ class ClassifyOutputs {
                    content);
     const std::string path = folder / "particles.star";
     // One from an earlier run would pass for this one's.
-    if (particles.file.reader().info().format == "star" || particles.file.reader().info().format == "cs" ||
+    const std::string& format = particles.file.reader().info().format;
+    if (format == "star" || format == "cs" || format == "picks" ||
         is_signed_by(detail::read_signature(path), run.options().write.producer)) {
       star_.emplace(run, run.outputs().protect(path), content);
       if (job.options.mirror)
@@ -123,16 +124,30 @@ std::vector<std::string> files_in_folder(const ClassifyJob& job) {
   return paths;
 }
 
-void check_classify_usage(const ClassifyJob& job) {
-  if (job.classes < 1) throw UsageError("--classes must be 1 or more");
+void check_classify_usage(const ClassifyJob& job, const RunOptions& options) {
+  if (job.classes == 0 && options.boxes.box == 0) throw UsageError("--classes is required");
+  if (job.classes < 0) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
   ParticleOptions(job).check_usage();
 }
 
-void run_classify(const ClassifyJob& job, Run& run) {
-  const Input particles = run.open_images(job.particles);
+/// For picks, whose count the user may not know: enough particles in each for a clear average.
+std::int64_t usual_classes(std::int64_t particles) {
+  constexpr std::int64_t particles_in_each = 100;
+  constexpr std::int64_t most = 50;
+  return std::clamp<std::int64_t>(particles / particles_in_each, 1, most);
+}
+
+void run_classify(const ClassifyJob& given, Run& run) {
+  const Input particles = run.open_images(given.particles);
   require_planes(particles);
   const std::int64_t count = particles.images.size();
+  ClassifyJob job = given;
+  if (job.classes == 0) {
+    job.classes = usual_classes(count);
+    run.note(particles.path,
+             fmt::format("--classes is taken as {}, for {}", job.classes, count_images(count)));
+  }
   if (job.classes > count)
     throw FileError(particles.path,
                     fmt::format("{} cannot make {} classes", count_images(count), job.classes));
@@ -203,7 +218,7 @@ void run_classify(const ClassifyJob& job, Run& run) {
 }  // namespace jobs
 
 JobSummary run(const ClassifyJob& job, const RunOptions& options) {
-  jobs::check_classify_usage(job);
+  jobs::check_classify_usage(job, options);
   return jobs::launch_on_files({.name = "classify", .computes = true, .shares = true}, options, job,
                                jobs::run_classify,
                                {.inputs = &ClassifyJob::particles,

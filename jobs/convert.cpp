@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <imgcache/jobs/files.hpp>
 
 #include "batch/file_job.hpp"
@@ -10,16 +9,6 @@
 namespace imgcache {
 namespace jobs {
 namespace {
-
-void copy_pixels(const Stack& images, StackWriter& writer, Run& run) {
-  // Not for_each_batch(), which would upload the images.
-  const std::int64_t step = images_per_step(images.shape());
-  for (std::int64_t first = 0; first < images.size(); first += step) {
-    const std::int64_t last = std::min(first + step, images.size());
-    writer.append(images.slice(first, last));
-    run.advance(last);
-  }
-}
 
 void run_convert(const ConvertJob& job, Run& run) {
   const Input input = run.open_images(job.images);
@@ -33,7 +22,7 @@ void run_convert(const ConvertJob& job, Run& run) {
   }
   output.describe([&](std::int64_t position) { return images.header(position); });
   run.start(count);
-  copy_pixels(images, output.pixels(), run);
+  copy_pixels(input, output.pixels(), run);
 }
 
 }  // namespace

@@ -34,7 +34,8 @@ FileInfo selected_info(const detail::OpenFile& file, const ImageRange& images) {
 void run_info(InfoJob job, Run& run, InfoSummary& found) {
   job.images = match_inputs(job.images, run.options().open.skip_bad);
   require_input_names(job.images);
-  const auto datasets = datasets_of(job.images);
+  const auto datasets =
+      run.options().boxes.box != 0 ? std::vector<detail::DatasetEntry>() : datasets_of(job.images);
   std::optional<detail::InputFile> listed_file;  // while a file is open, the counters cannot replace it
   if (datasets.empty() || std::ranges::count(datasets, true, &detail::DatasetEntry::could_be_meant) == 1) {
     found.info = selected_info(run.open_file(job.images), run.options().images);

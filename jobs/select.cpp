@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "boxes/select_picks.hpp"
 #include "io/lists/star_list.hpp"
 #include "outputs/pose_output.hpp"
 #include "run/launch.hpp"
@@ -199,6 +200,7 @@ void run_select(const SelectJob& job, Run& run) {
   require_input_names({job.poses});
   check_select_usage(job);
   run.provenance().inputs.push_back(job.poses);
+  if (select_picks(job, run)) return;
   const PoseFormat format = pose_format(job.output);
   std::optional<detail::OpenFile> particles;
   if (!job.particles.empty()) particles = run.open_file(job.particles);

@@ -27,6 +27,7 @@ class Subcommand {
     parser_.footer(fmt::format("Example:\n  imgcache {} {}", command.name, command.example));
     parser_.allow_extras(std::ranges::any_of(command.flags, &Flag::several));
     declare(parser_.option_defaults()->get_group(), command.flags);
+    if (command.traits.takes_picks) declare("Boxes at picks", box_flags(options.run.boxes, command));
     declare("Files", file_flags(options.run, command.traits));
     declare("Resources", resource_flags(options, command.traits));
     declare("Common options", common_flags(options, command.traits));

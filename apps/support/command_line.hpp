@@ -16,7 +16,8 @@ struct Traits {
   bool shares = false;    ///< its work among devices and ranks
   bool resumes = false;
   bool takes_each = reads;
-  bool keeps_type = false;  ///< of its input, by default
+  bool keeps_type = false;   ///< of its input, by default
+  bool takes_picks = false;  ///< in place of a stack, with --box
 };
 
 using Action = std::function<void(const RunOptions&)>;

@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <imgcache/cache/policy.hpp>
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
+#include <imgcache/processors/extract.hpp>
+
+#include "support/optics_flags.hpp"
 
 namespace imgcache::app {
 namespace {
@@ -95,6 +99,50 @@ std::vector<Flag> file_flags(RunOptions& options, const Traits& traits) {
                "destroy the whole file",
                options.write.in_place));
   }
+  return flags;
+}
+
+std::vector<Flag> box_flags(BoxOptions& options, const Command& command) {
+  const auto set_background = [&options](const std::string& text) {
+    const Diameter diameter = parse_diameter(text);
+    (diameter.angstroms ? options.background_angstroms : options.background) = diameter.length;
+  };
+  const auto set_contrast = [&options](Contrast contrast) {
+    return [&options, contrast](const std::string&) {
+      if (options.contrast.value_or(contrast) != contrast)
+        throw InvalidArgument("--dark and --bright exclude each other");
+      options.contrast = contrast;
+    };
+  };
+  const bool extracts = command.name == "extract";
+  std::vector<Flag> flags = {
+      {"--box", "N",
+       extracts ? "The side of each box, in the micrograph's pixels"
+                : "Take the input as a table of picks, and cut a box of this side at each, as extract does",
+       set_integer(options.box, 1), extracts},
+      {"--bin", "N", "Make the boxes N times smaller, by Fourier cropping", set_integer(options.bin, 1)},
+      {"--rescale", "N", "Bin the boxes to this side", set_integer(options.rescale, 1)},
+      {"--background", "D",
+       "The background is beyond this diameter, in pixels, or in angstroms as 180A; default: 0.75 of the box",
+       set_background},
+      {"--dark", "", "The objects are dark, so invert them; default: unless they are clearly bright",
+       set_contrast(Contrast::dark)},
+      {"--bright", "", "The objects are bright, so do not invert them", set_contrast(Contrast::bright)},
+      toggle("--no-normalise", "Keep the micrograph's values", options.normalise, false),
+      toggle("--no-recentre", "Do not move the boxes by the table's origins", options.recentre, false),
+      {"--micrographs", "FILE", "RELION's micrographs.star, for the CTFs and for coordinate files",
+       set_path(options.micrographs)},
+      {"--micrograph-pixel-size", "ANGSTROMS", "In place of what the files say",
+       set_angstroms(options.pixel_size)}};
+  if (extracts) {
+    // Other commands have these for the boxes themselves.
+    flags.push_back({"--diameter", "D", "The same as --background", set_background});
+    flags.push_back({"--pixel-size", "ANGSTROMS", "The same as --micrograph-pixel-size",
+                     set_angstroms(options.pixel_size)});
+  }
+  std::erase_if(flags, [&](const Flag& flag) {
+    return std::ranges::count(command.flags, flag.names, &Flag::names) > 0;
+  });
   return flags;
 }
 

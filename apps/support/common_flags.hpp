@@ -18,6 +18,8 @@ struct CommonOptions {
 
 /// How images are read and written.
 std::vector<Flag> file_flags(RunOptions& options, const Traits& traits);
+/// How a table of picks becomes a stack. The short names are left to a command that has its own use for them.
+std::vector<Flag> box_flags(BoxOptions& options, const Command& command);
 std::vector<Flag> resource_flags(CommonOptions& options, const Traits& traits);
 std::vector<Flag> common_flags(CommonOptions& options, const Traits& traits);
 

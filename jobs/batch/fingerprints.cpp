@@ -3,6 +3,7 @@
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
 
+#include "boxes/open_boxes.hpp"
 #include "core/packing.hpp"
 #include "io/output_format.hpp"
 #include "resume/job_identity.hpp"
@@ -24,6 +25,13 @@ std::string describe(const FileInfo& info, const detail::DatasetFacts& dataset) 
     facts.put(attribute.texts);
   }
   return std::move(facts.bytes);
+}
+
+std::string facts_of_table(const std::string& table) {
+  const auto dataset = detail::read_hdf5_table(table);
+  return dataset ? digest(std::string(dataset->text()))
+                 : fmt::format("{} {} {}", detail::name_without_folder(table), detail::size_and_date(table),
+                               checksum_of_start(table));
 }
 
 }  // namespace
@@ -93,11 +101,13 @@ Fingerprint Fingerprints::begin(const Task& task) {
     const auto [file, dataset] = detail::split_file_name(output);
     own.facts += fmt::format("{} {} {}", output.empty(), detail::lower_case_extension(file), dataset) + '\0';
   }
-  if (const std::string& table = task.names.table; !table.empty()) {
-    const auto dataset = detail::read_hdf5_table(table);
-    own.facts += dataset ? digest(std::string(dataset->text()))
-                         : fmt::format("{} {} {}", detail::name_without_folder(table),
-                                       detail::size_and_date(table), checksum_of_start(table));
+  if (!task.names.table.empty()) own.facts += facts_of_table(task.names.table);
+  if (options_.boxes.box != 0) {
+    own.input = WatchedInput{open_input(task.names.inputs, options_)};
+    for (const std::string& path : task.names.inputs) own.facts += facts_of_table(path);
+    for (const std::string& path : own.input->file.reader().linked_files())
+      own.facts += dataset_files_.contains(place_of(path)[0]) ? "" : detail::size_and_date(path) + '\0';
+    return own;
   }
   const bool is_one = task.names.inputs.size() == 1;
   for (const std::string& path : task.names.inputs) {

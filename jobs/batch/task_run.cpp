@@ -1,5 +1,6 @@
 #include "batch/task_run.hpp"
 
+#include "boxes/open_boxes.hpp"
 #include "cache/store.hpp"
 #include "image/stack_state.hpp"
 
@@ -21,8 +22,8 @@ TaskRun::TaskRun(const TaskSetting& setting, Run& outer, const Task& task, std::
           0) {
   attempt([&] {
     if (setting.fingerprints != nullptr) fingerprint_ = setting.fingerprints->begin(task);
-    const detail::OpenFile file = fingerprint_ ? fingerprint_->input.value().file
-                                               : detail::OpenFile(task.names.inputs, outer.options().open);
+    const detail::OpenFile file =
+        fingerprint_ ? fingerprint_->input.value().file : open_input(task.names.inputs, outer.options());
     const Stack& images = input_.emplace(input_of(file, outer.options().images, outer.cache())).images;
     const auto first = detail::piece_of(images, 0).entry;
     if (setting.kind.computes) first->store->expect(first, images.size() * first->image_bytes());

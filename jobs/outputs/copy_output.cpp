@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/header_keys.hpp"
+#include "io/cut_images.hpp"
 #include "io/header_losses.hpp"
 #include "io/lists/star_list.hpp"
 #include "io/output_format.hpp"
@@ -82,6 +83,26 @@ std::string stack_path(const std::string& output) {
   if (format == PoseFormat::csv) return output;
   return std::filesystem::path(output).replace_extension().string() +
          (format == PoseFormat::star ? "_images.mrcs" : "_images.hdf");
+}
+
+void copy_pixels(const Input& input, StackWriter& writer, Run& run) {
+  const Stack& images = input.images;
+  if (detail::as_cut(&input.file.reader()) != nullptr) {
+    // Boxes are made on the device. Each batch leaves it once the next is on its way to the file.
+    std::optional<Stack> previous;
+    return images.for_each_batch([&](const Stack& batch, std::int64_t position) {
+      writer.append(batch);
+      if (const auto written = std::exchange(previous, batch)) written->evict();
+      run.advance(position + batch.size());
+    });
+  }
+  // Not for_each_batch(), which would upload the images.
+  const std::int64_t step = images_per_step(images.shape());
+  for (std::int64_t first = 0; first < images.size(); first += step) {
+    const std::int64_t last = std::min(first + step, images.size());
+    writer.append(images.slice(first, last));
+    run.advance(last);
+  }
 }
 
 CopyOutput::CopyOutput(Run& run, const Input& input, std::string path)

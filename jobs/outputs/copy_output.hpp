@@ -18,6 +18,9 @@ std::vector<std::string> stack_beside(const Job& job) {
   return stack == job.output ? std::vector<std::string>() : std::vector{stack};
 }
 
+/// Writes an input's images as they are, and advances the run.
+void copy_pixels(const Input& input, StackWriter& writer, Run& run);
+
 /// The output of a job that writes one image for each of its input's: a stack, or a STAR or LST file with a
 /// stack beside it.
 class CopyOutput {

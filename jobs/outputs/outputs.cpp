@@ -39,6 +39,7 @@ bool has_columns(const detail::InputFile& file, std::string_view columns) {
   if (!start.starts_with(columns)) return false;
   for (std::string_view rest = std::string_view(start).substr(columns.size()); !rest.starts_with('\n');) {
     const std::string_view column = rest.substr(0, rest.find_first_of(",\n", 1));
+    if (column == ",micrograph") return true;  // where boxes were cut, and their optics
     const bool is_axis = column.size() == 2 && column[1] >= 'a' && column[1] < 'x';
     if (!is_axis && std::ranges::count(origin_columns, column) == 0) return false;
     rest.remove_prefix(column.size());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <imgcache/core/interruption.hpp>
 
+#include "boxes/open_boxes.hpp"
 #include "ranks/resources.hpp"
 #include "ranks/threads.hpp"
 
@@ -40,6 +41,7 @@ void check_run_options(const JobKind& kind, const RunOptions& options) {
     throw UsageError("--float16 and --type contradict each other");
   if (!kind.has_tasks && (options.each || options.update || options.dry_run))
     throw UsageError(fmt::format("{} does not take --each, --update or --dry-run", kind.name));
+  check_box_options(options.boxes);
   if (options.threads < 0) throw UsageError("--threads must not be negative");
   if (options.communicator != nullptr && options.communicator->size() > 1 && !kind.shares)
     throw UsageError(

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <imgcache/cache/named_counters.hpp>
+#include "boxes/open_boxes.hpp"
 #include "core/collectives.hpp"
 #include "core/packing.hpp"
 #include "outputs/kept_attributes.hpp"
@@ -100,7 +101,7 @@ detail::OpenFile Run::open_file(const std::string& name) {
 
 detail::OpenFile Run::open_file(const std::vector<std::string>& paths) {
   require_input_names(paths);
-  detail::OpenFile file(paths, options_.open);
+  detail::OpenFile file = open_input(paths, options_);
   use(paths, file);
   return file;
 }

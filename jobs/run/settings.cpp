@@ -1,8 +1,27 @@
 #include "run/settings.hpp"
 
+#include <imgcache/processors/extract.hpp>
+
 #include "io/format.hpp"
 
 namespace imgcache::jobs {
+namespace {
+
+void add_box_options(const BoxOptions& boxes, Settings& settings) {
+  settings.add("--box", std::to_string(boxes.box));
+  if (const std::int64_t size = boxes.rescale.value_or(boxes.box / boxes.bin); size != boxes.box)
+    settings.add("--rescale", std::to_string(size));
+  settings.add_number("--background", boxes.background);
+  if (boxes.background_angstroms)
+    settings.add("--background", fmt::format("{}A", *boxes.background_angstroms));
+  settings.add_switch("--no-normalise", !boxes.normalise);
+  settings.add_switch("--no-recentre", !boxes.recentre);
+  settings.add_switch(boxes.contrast == Contrast::dark ? "--dark" : "--bright", boxes.contrast.has_value());
+  if (!boxes.micrographs.empty()) settings.add("--micrographs", boxes.micrographs);
+  settings.add_number("--micrograph-pixel-size", boxes.pixel_size);
+}
+
+}  // namespace
 
 void Settings::add_common(const RunOptions& options) {
   if (options.images.first > 0 || options.images.last) add("--images", to_string(options.images));
@@ -14,6 +33,7 @@ void Settings::add_common(const RunOptions& options) {
   if (options.open.resident != PixelType::float32) add("--resident", to_string(options.open.resident));
   if (options.open.eer_grouping > 0) add("--eer-grouping", std::to_string(options.open.eer_grouping));
   if (options.open.eer_upsampling > 1) add("--eer-upsampling", std::to_string(options.open.eer_upsampling));
+  if (options.boxes.box > 0) add_box_options(options.boxes, *this);
   const PixelType type = detail::output_type(options.write);
   add_switch("--float16", type == PixelType::float16);
   if (options.same_type || (type != PixelType::float32 && type != PixelType::float16))

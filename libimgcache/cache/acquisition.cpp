@@ -9,6 +9,7 @@
 #include <imgcache/core/error.hpp>
 #include <utility>
 
+#include "cache/computed_source.hpp"
 #include "core/interruption.hpp"
 
 namespace imgcache::detail {
@@ -51,26 +52,84 @@ void Acquisition::obtain(EntryGuards& guards) {
   check_requests();
   guards.reserve(transaction_.requests.size() + 1);
   Store::Lock lock(store_.mutex_);
+  try {
+    if (!prepare(lock)) return;
+  } catch (...) {
+    restore_sources();
+    throw;
+  }
+  restore_sources();
+  lock_all(guards);
+  if (transaction_.mode == AcquireMode::normal) later_.warning.swap(store_.untold_warning_);
+}
+
+bool Acquisition::prepare(Store::Lock& lock) {
   for (int failures = 0;;) {
     Turn turn = wait_for_locks(lock);
+    if (turn == Turn::ready) turn = compute_missing(lock);
     if (turn == Turn::ready) {
       plan();
-      if (new_.bytes == 0 && std::all_of(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::idle))) break;
+      if (new_.bytes == 0 && std::all_of(jobs_.begin(), jobs_.end(), std::mem_fn(&Job::idle))) return true;
       turn = make_room(lock);
     }
-    if (turn == Turn::give_up) return;
+    if (turn == Turn::give_up) return false;
     if (turn == Turn::again) continue;
     try {
       make_copies(lock);
-      break;
+      return true;
     } catch (const OutOfMemory&) {
-      if (prefetching()) return;
+      if (prefetching()) return false;
       if (new_.bytes == 0) throw;  // the host's
       shrink_budget(lock, ++failures);
     }
   }
-  lock_all(guards);
-  if (transaction_.mode == AcquireMode::normal) later_.warning.swap(store_.untold_warning_);
+}
+
+Acquisition::Turn Acquisition::compute_missing(Store::Lock& lock) {
+  for (const EntryRequest& request : transaction_.requests) {
+    Entry& entry = *request.entry;
+    if (request.access == Access::overwrite || !awaits_computing(entry)) continue;
+    if (prefetching()) return Turn::give_up;
+    std::shared_ptr<Entry> result;
+    {
+      std::shared_ptr<const ComputedSource> source = computed_source_of(entry);
+      const std::int64_t first = entry.source_first;
+      const Unlocked unlocked(lock);
+      // The source owns entries, and the result is one, so neither may end under the mutex.
+      const auto own = std::move(source);
+      trash_.free_on(&queue_);
+      result = own->compute_range(first, entry.count);
+    }
+    Entry& made = *result;
+    trash_.other.emplace_back(std::move(result));
+    store_.changed_.wait(lock, [&] { return !made.in_transit && !entry.in_transit; });
+    if (awaits_computing(entry)) take_over(entry, made);  // unless another thread was quicker
+    return Turn::again;
+  }
+  return Turn::ready;
+}
+
+/// Gives the entry the result's copies, wherever they are by now.
+void Acquisition::take_over(Entry& entry, Entry& result) {
+  computed_.push_back({&entry, std::exchange(entry.source, std::move(result.source)),
+                       std::exchange(entry.source_first, result.source_first), entry.version});
+  entry.copies = std::exchange(result.copies, {});
+  entry.current = std::exchange(result.current, {});
+  ledger_.settle(result, trash_);
+  if (entry.needs_slot(entry.current)) ledger_.seat(entry);
+  ledger_.recharge(entry);
+  ledger_.record(TraceEvent::Kind::miss, entry.id, entry.bytes());
+  entry.prefetched_at = ledger_.counters.evictions;  // so that its use is not counted as a hit too
+}
+
+void Acquisition::restore_sources() {
+  for (const Computed& each : computed_) {
+    Entry& entry = *each.entry;
+    if (entry.version != each.version || entry.in_transit || entry.current.has(Place::stored)) continue;
+    entry.source = each.source;
+    entry.source_first = each.source_first;
+    entry.current = entry.current.with(Place::stored);
+  }
 }
 
 bool Acquisition::may_wait_for_holders() const { return *this_threads_holds() == 0; }

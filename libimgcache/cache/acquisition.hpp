@@ -39,10 +39,25 @@ class Acquisition {
     std::int64_t host_bytes = 0;
   };
 
+  /// An entry that was computed for this acquisition. Until that ends it has no source, and so is spilled
+  /// rather than dropped: otherwise computing one entry could undo the computing of another, for ever.
+  struct Computed {
+    Entry* entry = nullptr;
+    std::shared_ptr<const Source> source;
+    std::int64_t source_first = 0;
+    std::uint64_t version = 0;
+  };
+
   enum class Turn { ready, again, give_up };
 
   // In acquisition.cpp, under the mutex: deciding, and locking.
   void plan_decodings();
+  /// False if a prefetch gives up.
+  bool prepare(Store::Lock& lock);
+  /// Computes the first of the entries that need it.
+  Turn compute_missing(Store::Lock& lock);
+  void take_over(Entry& entry, Entry& result);
+  void restore_sources();
   void check_requests() const;
   /// It may return without one.
   void wait_for_change(Store::Lock& lock);
@@ -79,6 +94,7 @@ class Acquisition {
   Trash& trash_;
   Queue& queue_;
   boost::container::small_vector<Job, 4> jobs_;
+  std::vector<Computed> computed_;
   Room new_;  ///< what must be found
   Room all_;  ///< with what the requested entries have already
   std::unique_ptr<DeviceMemory> scratch_;

@@ -1,7 +1,9 @@
 #include "image/fetch.hpp"
 
 #include <algorithm>
+#include <map>
 
+#include "cache/computed_source.hpp"
 #include "cache/store.hpp"
 #include "image/batches.hpp"
 #include "image/request_set.hpp"
@@ -65,6 +67,34 @@ class LockedRuns : public Source {
   EntryGuards guards_;
 };
 
+/// With the images of chunks that are not computed yet in entries of their own, which costs only those.
+std::vector<Piece> with_computed(std::span<const Piece> wanted) {
+  struct Missing {
+    std::vector<std::size_t> pieces;
+    std::vector<std::int64_t> positions;
+  };
+  std::vector<Piece> pieces(wanted.begin(), wanted.end());
+  std::map<std::shared_ptr<const ComputedSource>, Missing> missing;
+  pieces.front().entry->store->observe([&] {
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      const Entry& entry = *pieces[i].entry;
+      if (!awaits_computing(entry)) continue;
+      Missing& own = missing[computed_source_of(entry)];
+      own.pieces.push_back(i);
+      for (std::int64_t image = 0; image < pieces[i].count; ++image)
+        own.positions.push_back(entry.source_first + pieces[i].first + image);
+    }
+  });
+  for (const auto& [source, own] : missing) {
+    const std::shared_ptr<Entry> made = source->compute(own.positions);
+    for (std::int64_t next = 0; const std::size_t i : own.pieces) {
+      pieces[i] = {made, next, pieces[i].count};
+      next += pieces[i].count;
+    }
+  }
+  return pieces;
+}
+
 }  // namespace
 
 bool fits_device(Context& context, const Stack& images) {
@@ -86,7 +116,7 @@ std::vector<std::size_t> find_absent(std::span<const Piece> pieces) {
 
 Piece fetch(Context& context, std::span<const Piece> pieces, Encoding encoding, Place place) {
   const ContextState& state = state_of(context);
-  LockedRuns runs(pieces);
+  LockedRuns runs(with_computed(pieces));
   Piece target =
       new_piece(state.store, pieces.front().shape(), pieces.front().domain(), runs.count(), encoding);
   const EntryGuard& guard = runs.lock(target, place, state.executor.queue);

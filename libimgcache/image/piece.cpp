@@ -3,6 +3,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <imgcache/core/error.hpp>
 
+#include "cache/computed_source.hpp"
 #include "cache/store.hpp"
 #include "cache/widen.hpp"
 #include "core/portable.hpp"
@@ -124,6 +125,14 @@ Piece fitting(const Piece& piece) {
   const Entry& entry = *piece.entry;
   Store& store = *entry.store;
   if (piece.whole() || !is_too_large(entry)) return piece;
+  // To acquire a computed chunk would be to compute all of it.
+  if (const auto [source, first] = store.observe(
+          [&] { return std::pair(computed_source_of(entry) ? entry.source : nullptr, entry.source_first); });
+      source) {
+    return {make_uninherited<Entry>(entry.store, entry.shape, entry.domain, piece.count, source,
+                                    first + piece.first),
+            0, piece.count};
+  }
   if (const EntryGuard guard = store.acquire({piece.entry, Place::stored}); guard.place() == Place::stored) {
     return {make_uninherited<Entry>(entry.store, entry.shape, entry.domain, piece.count, entry.source,
                                     entry.source_first + piece.first),

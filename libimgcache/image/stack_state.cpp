@@ -4,6 +4,7 @@
 #include <imgcache/core/bytes.hpp>
 #include <set>
 
+#include "cache/computed_source.hpp"
 #include "cache/store.hpp"
 #include "core/axes.hpp"
 #include "core/checks.hpp"
@@ -121,13 +122,19 @@ Piece StackState::piece(std::int64_t position, std::int64_t most) {
 /// Copies nothing: the parts read from the old chunk when they are needed.
 void StackState::split(std::int64_t position) {
   const Piece whole = chunks_.at(position);
-  const auto former = std::make_shared<FormerChunk>(whole.entry);
+  // Parts are read within an acquisition, where nothing can be computed, so they take such a source over.
+  const auto [computed, first] = store->observe([&] {
+    return std::pair(computed_source_of(*whole.entry) ? whole.entry->source : nullptr,
+                     whole.entry->source_first);
+  });
+  const auto former = computed ? computed : std::make_shared<FormerChunk>(whole.entry);
+  const std::int64_t start = whole.first + (computed ? first : 0);
   store->hint(whole.entry, Hint::will_not_need);
   const std::int64_t step = chunk_images(*store, shape, domain);
   std::map<std::int64_t, Piece> parts;
   for (std::int64_t done = 0; done < whole.count; done += step) {
     const std::int64_t count = std::min(step, whole.count - done);
-    const auto part = make_uninherited<Entry>(store, shape, domain, count, former, whole.first + done);
+    const auto part = make_uninherited<Entry>(store, shape, domain, count, former, start + done);
     part->version = 1;  // it cannot be made again
     parts.emplace(position + done, Piece{part, 0, count});
   }

@@ -10,6 +10,7 @@
 #include "core/internals.hpp"
 #include "core/interruption.hpp"
 #include "image/stack_state.hpp"
+#include "io/cut_images.hpp"
 #include "io/file/file_name.hpp"
 #include "io/file/file_stamp.hpp"
 #include "io/header_losses.hpp"
@@ -221,7 +222,23 @@ class Selection final : public Reader {
   FileInfo info_;
 };
 
+Stack stack_of_source(std::shared_ptr<Store> store, Shape shape, std::int64_t count,
+                      std::shared_ptr<const StackSource> source, std::vector<Axis> axes = {}) {
+  auto state = std::make_shared<StackState>(std::move(store), shape, Domain::real, count, std::move(source));
+  state->axes = std::move(axes);
+  return Internals::make<Stack>(std::move(state));
+}
+
 }  // namespace
+
+Stack stack_in(const std::shared_ptr<Store>& store, const std::string& path,
+               std::shared_ptr<const Reader> reader) {
+  const FileInfo& info = reader->info();
+  const Encoding encoding = encoding_for(*reader, {});
+  return stack_of_source(store, info.shape, info.count,
+                         std::make_shared<FileSource>(std::make_shared<FileStamp>(split_file_name(path)),
+                                                      std::move(reader), encoding, nullptr, nullptr));
+}
 
 OpenFile::OpenFile(const std::string& path, const OpenOptions& options)
     : OpenFile(std::vector{path}, options) {}
@@ -270,20 +287,25 @@ Stack OpenFile::stack_that_warns(Cache& cache) const {
 }
 
 Stack OpenFile::stack(Cache& cache, std::vector<std::int64_t> positions) const {
+  if (const CutImages* boxes = as_cut(reader_.get())) {
+    const std::int64_t count = std::ssize(positions);
+    return stack_of_source(Internals::store(cache), reader_->info().shape, count,
+                           boxes->source(cache, std::move(positions)));
+  }
   return stack_of(cache, std::make_shared<Selection>(reader_, std::move(positions)));
 }
 
 Stack OpenFile::stack_of(Cache& cache, std::shared_ptr<const Reader> reader,
                          std::shared_ptr<SkipWatch> watch) const {
   const FileInfo& info = reader->info();
+  if (const CutImages* boxes = as_cut(reader.get()))
+    return stack_of_source(Internals::store(cache), info.shape, info.count,
+                           boxes->source(cache, std::nullopt));
   const Encoding encoding = encoding_for(*reader, options_);
   const auto checksum = reader == reader_ ? checksum_ : nullptr;
   const auto source =
       std::make_shared<FileSource>(stamp_, std::move(reader), encoding, std::move(watch), checksum);
-  auto state =
-      std::make_shared<StackState>(Internals::store(cache), info.shape, Domain::real, info.count, source);
-  state->axes = info.axes;
-  return Internals::make<Stack>(std::move(state));
+  return stack_of_source(Internals::store(cache), info.shape, info.count, source, info.axes);
 }
 
 }  // namespace detail

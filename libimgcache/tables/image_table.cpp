@@ -6,8 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "io/cut_images.hpp"
 #include "io/file/file_name.hpp"
 #include "io/lists/joined_reader.hpp"
+#include "io/lists/star_list.hpp"
 #include "tables/csv.hpp"
 
 namespace imgcache::detail {
@@ -26,12 +28,18 @@ void refuse_other_table_formats(const std::string& path) {
                                       extension));
 }
 
+std::string micrograph_for_table(std::string name, const ListedPaths& table) {
+  const std::string_view file = file_in_star_name(name);
+  return name.replace(file.data() - name.data(), file.size(), table.table_name(std::string(file)));
+}
+
 ImageTable::ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
-                       std::vector<Axis> axes)
+                       std::vector<Axis> axes, Cells of_boxes)
     : file_(&file),
       json_(table_extension(file.path()) == ".json"),
       separator_(table_extension(file.path()) == ".tsv" ? '\t' : ','),
-      axes_(axes.size() > 1 ? std::move(axes) : std::vector<Axis>()) {
+      axes_(axes.size() > 1 ? std::move(axes) : std::vector<Axis>()),
+      box_columns_(std::move(of_boxes)) {
   std::istringstream names{std::string(columns)};
   for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
   refuse_other_table_formats(file.path());
@@ -48,12 +56,14 @@ ImageTable::ImageTable(TextOutput& file, std::string_view columns, const std::ve
   for (const std::string& column : columns_) header += separator_ + column;
   if (!files.empty()) header += fmt::format("{0}file{0}index{0}tiff_rows{0}checksum", separator_);
   for (const Axis& axis : axes_) header += {separator_, axis.name};
+  for (const std::string& column : box_columns_) header += separator_ + column;
   file.append(header + '\n');
 }
 
 ImageTable::ImageTable(TextOutput& file, std::string_view columns, const Reader& stack,
                        const std::string& stack_path, const OpenOptions& options)
-    : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options), stack.info().axes) {
+    : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options), stack.info().axes,
+                 as_cut(&stack) != nullptr ? as_cut(&stack)->columns() : Cells()) {
   stack_ = &stack;
 }
 
@@ -64,6 +74,28 @@ std::string ImageTable::spell(std::string_view column, const std::string& cell, 
                             : is_text    ? Json(cell).dump(-1, ' ', false, Json::error_handler_t::replace)
                                          : cell;
   return fmt::format(R"(, "{}": {})", column, value);
+}
+
+std::string ImageTable::spell_box(std::int64_t position, const Cells& cells) {
+  const auto number = [&](std::string_view column) {
+    const auto place = static_cast<std::size_t>(std::ranges::find(columns_, column) - columns_.begin());
+    return place < cells.size() ? to_number<double>(cells[place]) : std::nullopt;
+  };
+  std::optional<Pose> pose;
+  if (const auto x = number("tx")) pose = {number("alpha").value_or(0), *x, number("ty").value_or(0)};
+  if (const auto x = number("dx")) pose = {0, -*x, -number("dy").value_or(0)};
+  const Cells own = as_cut(stack_)->cells(position, pose);
+  const auto [micrograph, is_new] = micrographs_.try_emplace(own[0]);
+  if (is_new) {
+    const std::string name = micrograph_for_table(own[0], ListedPaths(file_->path()));
+    micrograph->second = spell(box_columns_[0], json_ ? name : csv_path_cell(name), true);
+  }
+  std::string text = micrograph->second;
+  for (std::size_t i = 1; i < own.size(); ++i) {
+    const bool is_text = !to_number<double>(own[i]);
+    text += spell(box_columns_[i], is_text && !json_ ? csv_text_cell(own[i]) : own[i], is_text);
+  }
+  return text;
 }
 
 void ImageTable::add(std::int64_t position, const Cells& cells) {
@@ -83,6 +115,7 @@ void ImageTable::add(std::int64_t image, const Cells& cells, std::size_t file, s
     row += files_[file].first + spell("index", std::to_string(index)) + files_[file].second;
   const std::vector<std::int64_t> places = coordinates(axes_, files_.size() == 1 ? index : image);
   for (std::size_t i = 0; i < axes_.size(); ++i) row += spell({&axes_[i].name, 1}, std::to_string(places[i]));
+  if (!box_columns_.empty()) row += spell_box(index, cells);
   file_->append(row + (json_ ? '}' : '\n'));
   empty_ = false;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,12 @@ std::string table_extension(const std::string& path);
 /// Throws for such a name as "a.xlsx", under which CSV would mislead whatever opens it.
 void refuse_other_table_formats(const std::string& path);
 
+/// How a table should name a micrograph, such as 3@a.mrcs, whose name holds in the working folder.
+std::string micrograph_for_table(std::string name, const ListedPaths& table);
+
 /// Writes a table with a row for each image: JSON for .json, with tabs for .tsv, and otherwise CSV. The
-/// image's number comes first. The columns that name its file come last, but for those of several axes.
+/// image's number comes first. The columns that name its file come last, but for those of several axes, or
+/// those that say where a box was cut.
 class ImageTable {
  public:
   /// Numbers as text, or empty where there is none. Only the column status holds words.
@@ -24,7 +29,7 @@ class ImageTable {
 
   /// `columns` are parted by commas. Without `files`, the table names none.
   ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
-             std::vector<Axis> axes = {});
+             std::vector<Axis> axes = {}, Cells of_boxes = {});
   /// About the images of this stack, which must outlive it.
   ImageTable(TextOutput& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
              const OpenOptions& options);
@@ -41,6 +46,9 @@ class ImageTable {
   /// As the format spells it, with what comes before it.
   std::string spell(std::string_view column, const std::string& cell, bool is_text = false) const;
 
+  /// The cells of `box_columns_`, for the pose or the shift among a row's own.
+  std::string spell_box(std::int64_t position, const Cells& cells);
+
   TextOutput* file_;
   bool json_;
   char separator_;
@@ -48,6 +56,8 @@ class ImageTable {
   std::vector<Axis> axes_;
   const Reader* stack_ = nullptr;
   std::vector<std::pair<std::string, std::string>> files_;  ///< what stands before and after the index
+  Cells box_columns_;
+  std::map<std::string, std::string> micrographs_;  ///< their cells, by their names
   bool empty_ = true;
 };
 

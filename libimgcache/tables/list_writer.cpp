@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/magnification.hpp"
+#include "io/cut_images.hpp"
 #include "io/lists/joined_reader.hpp"
 
 namespace imgcache::detail {
@@ -57,6 +58,9 @@ ParticleNames::ParticleNames(const ListContent& content, const std::string& list
     missing_.clear();
   }
   home_ = home_remark_for(output, files_, copies_);
+  // The micrographs of boxes must be found again too.
+  if (home_.empty() && as_cut(reader_) != nullptr)
+    home_ = home_remark_for(output, reader_->linked_files(), false);
 }
 
 void ParticleNames::add_input(const std::string& path, std::shared_ptr<const ImageList> list,

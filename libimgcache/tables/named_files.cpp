@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "core/interruption.hpp"
+#include "io/cut_images.hpp"
 #include "io/lists/image_list.hpp"
 #include "io/lists/joined_reader.hpp"
 
@@ -87,6 +88,7 @@ std::optional<std::int64_t> checksum_of(const std::string& path, OpenOptions opt
 
 std::optional<std::int64_t> checksum_of(const Reader& stack, const StackPart& part,
                                         const OpenOptions& options) {
+  if (const CutImages* boxes = as_cut(&stack)) return boxes->checksum();
   // This stack would note the damage of images that its job does not read.
   if (options.skip_bad) return checksum_of(part.path, options);
   try {

@@ -11,6 +11,7 @@
 #include "core/angles.hpp"
 #include "core/header_keys.hpp"
 #include "core/numbers.hpp"
+#include "io/cut_images.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -242,6 +243,8 @@ void StarList::choose_table(std::vector<StarTable>& tables) {
   }
   if (has_labels_of("rlnTomo"))
     throw FileError(text().path(), "is part of a RELION tomography set, and names no particles' images");
+  if (has_labels_of("rlnCoordinateX") || has_labels_of("rlnMicrographCoordinates"))
+    throw FileError(text().path(), needs_a_box);
   throw FileError(text().path(),
                   "names no images: no table has the column rlnImageName or rlnReferenceImage");
 }

@@ -28,7 +28,7 @@ JobSummary run(const AlignJob& job, const RunOptions& options = {});
 /// `imgcache classify`. It shares the particles among devices, and saves its progress in the folder.
 struct ClassifyJob {
   std::vector<std::string> particles{};
-  std::int64_t classes = 0;
+  std::int64_t classes = 0;   ///< for picks, 0 chooses by their count
   std::string folder{};       ///< gets classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star
   std::string report{};       ///< optional: an HTML page
   ClassifyOptions options{};  ///< its `progress` is not used: RunOptions has the job's

@@ -187,17 +187,20 @@ class BoxList::State {
     return place->second;
   }
 
-  std::int32_t add_field(std::int64_t pick, std::string name, std::optional<TiffRows> rows) {
+  std::int32_t add_field(std::int64_t pick, const std::string& name, std::optional<TiffRows> rows) {
     Named named;
     if (!given_.path().empty()) {
       const auto listed = given_.row_of(name);
       if (!listed && given_.is_list()) throw FileError(name, "is not among those of " + given_.path());
       named.listed = listed.value_or(-1);
-      // The list's file is the one that the user has chosen, if both are there.
-      const auto own = listed ? given_.table().rows[micrograph_label].text(*listed) : "";
-      if (listed && here_.find(detail::file_in_star_name(own))) name = own;
     }
     Micrograph micrograph = micrograph_named(name);
+    if (named.listed >= 0) {
+      // That is the file that the user has chosen, if both are there.
+      const std::string own(
+          detail::file_in_star_name(given_.table().rows[micrograph_label].text(named.listed)));
+      if (here_.find(own)) micrograph.file = own;
+    }
     if (!here_.find(micrograph.file)) {
       throw FileError(micrograph.file,
                       "cannot be found from the working folder, the table's folder or any above that; "

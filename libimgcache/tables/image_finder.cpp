@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "io/cut_images.hpp"
 #include "io/file/file_name.hpp"
 #include "io/file/file_stamp.hpp"
 #include "io/lists/image_list.hpp"
@@ -115,7 +116,9 @@ ImageFinder::ImageFinder(const Reader& stack, const std::string& stack_path,
     std::vector<std::size_t> numbers;
     for (const std::string_view name : part.list->files()) {
       const auto found = paths.find(name);
-      numbers.push_back(listed.add(name, found, [found, &as_listed] {
+      numbers.push_back(listed.add(name, found, [&, found] {
+        if (const CutImages* boxes = as_cut(&stack))
+          return std::optional(boxes->checksum());  // they name their picks
         return found ? checksum_of(*found, as_listed) : std::nullopt;
       }));
     }

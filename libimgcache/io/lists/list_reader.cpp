@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/cut_images.hpp"
+#include "io/file/file_name.hpp"
 #include "io/format_list.hpp"
 #include "io/formats/eman_conventions.hpp"
 #include "io/lists/listed_reader.hpp"
@@ -33,6 +35,13 @@ class ListReader final : public ListedReader {
     if (star_ != nullptr && star_->lists_tilts()) {
       throw FileError(path(), "is a RELION tomography set: each row names a stack of tilts, not one image");
     }
+    // Such names are of boxes that were cut anew, whatever images that STAR file names itself.
+    const auto is_star = [](std::string_view name) {
+      return lower_case_extension(std::string(name)) == ".star";
+    };
+    if (star_ != nullptr && star_->table().column("rlnCoordinateX") &&
+        std::ranges::any_of(list_->files(), is_star))
+      throw FileError(path(), needs_a_box);
     ListedPaths paths = list_->paths();
     paths.work_in(this->stacks().working_folder());
     add_files(paths);

@@ -23,7 +23,7 @@ bool is_electron_micrograph(const Header& header) {
 /// Further images would change little.
 bool is_ample(const Evidence& evidence) {
   const int sign = evidence.sign();
-  return evidence.images() >= 3 && sign != 0 && evidence.excess(sign).significance > 10;
+  return evidence.images() >= 3 && sign != 0 && evidence.excess(sign).significance > 6;
 }
 
 /// The heights of what stands out clearly, each thing once.
@@ -74,8 +74,8 @@ bool shows_faint_objects(const SamplePass& pass, int sign, bool expected) {
       pass.outliers, [&](float height) { return height * static_cast<float>(sign) > 0; });
   // What has the other sign has halos of this one.
   const auto opposite = std::ssize(pass.outliers) - alike;
-  return excess.significance >= (expected ? 3 : 3.5) &&
-         excess.objects >= 2 * alike + 4 * std::max<std::int64_t>(opposite - alike, 0);
+  return excess.significance >= (expected ? 2.5 : 3.5) &&
+         excess.objects >= (expected ? 2 : 3) * alike + 4 * std::max<std::int64_t>(opposite - alike, 0);
 }
 
 float median_outlier(std::vector<float> heights) {
@@ -130,7 +130,7 @@ Calibration calibrate_correlation(Context& context, std::span<const SampleImage>
                                   const TemplateSet& templates, const PickOptions& options,
                                   std::vector<std::string>& notes) {
   if (options.contrast && options.threshold) return {given_sign(options), *options.threshold};
-  Evidence evidence;
+  Evidence evidence(0.7);  // a faint object correlates nearly as well as a strong one
   for (const auto& [image, scale] : sample) {
     if (std::abs(scale - 1) > same_scale || is_ample(evidence)) continue;
     Interruption::check();

@@ -45,34 +45,46 @@ struct MeasureCell {
   }
 };
 
+struct PlaneWindow {
+  static constexpr int most_reach = 24;
+
+  int reach;
+  bool has_base;
+  float gaussian[most_reach + 1];
+
+  /// Without a base, any one cell's value serves, and saves the sums' precision.
+  IMGCACHE_INLINE float base_at(Plane base, int x, int y) const {
+    return has_base ? base(x, y) : base(base.nx / 2, base.ny / 2);
+  }
+};
+
 /// Layers of sums along x: of the weights times 1, x and x squared, and of the values times 1 and x.
 struct RowMoments {
-  float falloff;
-  int reach;
+  PlaneWindow window;
 
-  IMGCACHE_PORTABLE float operator()(Site site, Plane cells, Plane weights) const {
-    const float pivot = cells(cells.nx / 2, cells.ny / 2);
+  IMGCACHE_PORTABLE float operator()(Site site, Plane cells, Plane weights, Plane base) const {
+    const int reach = window.reach;
     const int power = site.z % 3;
     float sum = 0;
     for (int x = std::max(site.x - reach, 0); x <= std::min(site.x + reach, cells.nx - 1); ++x) {
       const auto u = static_cast<float>(x - site.x);
-      const float term =
-          std::exp(-falloff * u * u) * weights(x, site.y) * (power > 0 ? u : 1) * (power > 1 ? u : 1);
-      sum += site.z < 3 ? term : term * (cells(x, site.y) - pivot);
+      const float term = window.gaussian[std::abs(x - site.x)] * weights(x, site.y) * (power > 0 ? u : 1) *
+                         (power > 1 ? u : 1);
+      sum += site.z < 3 ? term : term * (cells(x, site.y) - window.base_at(base, x, site.y));
     }
     return sum;
   }
 };
 
 struct FitPlane {
-  float falloff;
-  int reach;
+  PlaneWindow window;
 
-  IMGCACHE_PORTABLE float operator()(Site site, Plane cells, Plane rows) const {
+  IMGCACHE_PORTABLE float operator()(Site site, Plane cells, Plane rows, Plane base) const {
+    const int reach = window.reach;
     float w = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, f = 0, fx = 0, fy = 0;
     for (int row = std::max(site.y - reach, 0); row <= std::min(site.y + reach, cells.ny - 1); ++row) {
       const auto v = static_cast<float>(row - site.y);
-      const float g = std::exp(-falloff * v * v);
+      const float g = window.gaussian[std::abs(row - site.y)];
       const float ones = g * rows(site.x, row, 0);
       const float firsts = g * rows(site.x, row, 1);
       const float values = g * rows(site.x, row, 3);
@@ -86,7 +98,7 @@ struct FitPlane {
     xx = xx / w - x * x + damping, yy = yy / w - y * y + damping, xy = xy / w - x * y;
     fx = fx / w - f * x, fy = fy / w - f * y;
     const float rise = (x * (fx * yy - fy * xy) + y * (fy * xx - fx * xy)) / (xx * yy - xy * xy);
-    return cells(cells.nx / 2, cells.ny / 2) + (f - rise);
+    return window.base_at(base, site.x, site.y) + (f - rise);
   }
 };
 
@@ -165,12 +177,15 @@ Image cell_statistics(Context& context, const Image& image, int cell) {
                         MeasureCell{cell, to_int3(cells)}, image);
 }
 
-Image local_planes(Context& context, const Image& cells, const Image& weights, float sigma) {
-  const float falloff = 1 / (2 * sigma * sigma);
-  const auto reach = static_cast<int>(3 * sigma);
+Image local_planes(Context& context, const Image& cells, const Image& weights, float sigma,
+                   const std::optional<Image>& base) {
+  PlaneWindow window{std::min(static_cast<int>(3 * sigma), PlaneWindow::most_reach), base.has_value(), {}};
+  for (int i = 0; i <= window.reach; ++i)
+    window.gaussian[i] = std::exp(-static_cast<float>(i * i) / (2 * sigma * sigma));
   const Shape shape = one_layer(cells);
-  const Image rows = plane_of(context, {shape.nx, shape.ny, 5}, RowMoments{falloff, reach}, cells, weights);
-  return plane_of(context, shape, FitPlane{falloff, reach}, cells, rows);
+  const Image& under = base ? *base : cells;
+  const Image rows = plane_of(context, {shape.nx, shape.ny, 5}, RowMoments{window}, cells, weights, under);
+  return plane_of(context, shape, FitPlane{window}, cells, rows, under);
 }
 
 Image cell_residuals(Context& context, const Image& cells, const Image& trend, const Image& weights) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <imgcache/image/context.hpp>
+#include <optional>
 
 // The background is studied on a coarse grid of square cells, about four to an object's diameter.
 
@@ -10,8 +11,10 @@ namespace imgcache::detail {
 /// where nothing changes along an axis. The last pixels of a side may fill no cell.
 Image cell_statistics(Context& context, const Image& image, int cell);
 
-/// At each cell, the height of the plane that fits the weighted first layer under a Gaussian.
-Image local_planes(Context& context, const Image& cells, const Image& weights, float sigma);
+/// At each cell, the height of the plane that fits the weighted first layer under a Gaussian. With
+/// a `base`, the planes fit what that leaves, and are added to it.
+Image local_planes(Context& context, const Image& cells, const Image& weights, float sigma,
+                   const std::optional<Image>& base = {});
 
 /// The first layer of `cells` less `trend`, smoothed to about half a diameter. It is 0 where weights are.
 Image cell_residuals(Context& context, const Image& cells, const Image& trend, const Image& weights);

@@ -2,32 +2,11 @@
 
 #include <cmath>
 
+#include "pick/echoes.hpp"
 #include "pick/grid.hpp"
 
 namespace imgcache::detail {
 namespace {
-
-constexpr double least_significance = 3.5;
-
-/// Without those that are only the halo of a strong object of the other contrast. `others` has the best
-/// first.
-std::vector<Summit> without_halos(std::vector<Summit> own, const std::vector<Summit>& others, double diameter,
-                                  double noise_top) {
-  std::vector<Summit> strong(others.begin(), std::ranges::find_if(others, [&](const Summit& other) {
-                               return other.score < noise_top;
-                             }));
-  std::ranges::sort(strong, {}, &Summit::y);
-  const double reach = 1.5 * diameter;
-  std::erase_if(own, [&](const Summit& at) {
-    return at.score > 0.7 * noise_top &&
-           std::any_of(
-               std::ranges::lower_bound(strong, at.y - reach, {}, &Summit::y),
-               std::ranges::upper_bound(strong, at.y + reach, {}, &Summit::y), [&](const Summit& other) {
-                 return other.score > 1.3 * at.score && std::hypot(other.x - at.x, other.y - at.y) < reach;
-               });
-  });
-  return own;
-}
 
 /// For each of the best `own`, how many of `others` score as well.
 std::vector<double> rivals_of(const std::vector<Summit>& own, const std::vector<Summit>& others) {
@@ -44,12 +23,17 @@ std::vector<double> rivals_of(const std::vector<Summit>& own, const std::vector<
 
 void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter,
                    double sites, double noise_top) {
-  const auto merge = [](std::vector<Summit>& all, const std::vector<Summit>& more) {
+  // Around a strong object, peaks of either contrast say nothing of noise.
+  const auto merge = [&](std::vector<Summit>& all, const std::vector<Summit>& own,
+                         const std::vector<Summit>& others) {
+    std::vector<Summit> more = own;
+    drop_echoes(more, own, 1.4 * noise_top, 1.5 * diameter, [](double /*distance*/) { return 0.75; });
+    drop_echoes(more, others, 1.4 * noise_top, 1.5 * diameter, [](double /*distance*/) { return 1.0; });
     const auto middle = all.insert(all.end(), more.begin(), more.end());
     std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
   };
-  merge(dark_, without_halos(dark, bright, diameter, noise_top));
-  merge(bright_, without_halos(bright, dark, diameter, noise_top));
+  merge(dark_, dark, bright);
+  merge(bright_, bright, dark);
   sites_ += sites;
   noise_top_ = std::max(noise_top_, noise_top);
   ++images_;
@@ -65,18 +49,15 @@ Evidence::Excess Evidence::excess(int sign) const {
   for (std::size_t i = 0; i < own.size(); ++i) {
     const auto count = static_cast<double>(i + 1);
     if (count + rivals[i] > counted && own[i].score < noise_top_) break;
-    excess.significance = std::max(excess.significance, (count - rivals[i]) / std::sqrt(count + rivals[i]));
+    // A trace of the background gives one contrast some more, so it takes half as many again to count.
+    excess.significance =
+        std::max(excess.significance, (count - 1.5 * rivals[i]) / std::sqrt(count + 2.25 * rivals[i]));
     excess.objects = std::max(excess.objects, static_cast<std::int64_t>(count - rivals[i]));
   }
   excess.outstanding =
       !own.empty() &&
       own.front().score > std::max(noise_top_, others.empty() ? 0 : 1.15 * others.front().score);
   return excess;
-}
-
-bool Evidence::shows_objects(int sign) const {
-  const Excess found = excess(sign);
-  return found.significance >= least_significance || found.outstanding;
 }
 
 int Evidence::sign() const {
@@ -90,7 +71,7 @@ int Evidence::sign() const {
 double Evidence::threshold(int sign) const {
   const std::vector<Summit>& own = side(sign);
   const Excess found = excess(sign);
-  if (found.significance < 3 && !found.outstanding) return noise_top_;
+  if (found.significance < least_significance && !found.outstanding) return noise_top_;
   const std::vector<double> rivals = rivals_of(own, side(-sign));
   const auto objects = static_cast<double>(found.objects);
 
@@ -109,16 +90,23 @@ double Evidence::threshold(int sign) const {
   // The excess misses the objects that score no better than noise. They are the more, the more the two
   // overlap, and in a crowd they are most of what lies a little lower.
   const double crowding = std::min(objects / sites_ / 0.12, 1.0);
-  const double all = objects * (1 + 4 * crowding * std::sqrt(overlap.value_or(0)));
+  const double all = found.significance < least_significance
+                         ? 0
+                         : objects * (1 + 4 * crowding * std::sqrt(overlap.value_or(0)));
   std::size_t taken = careful;
   while (taken < own.size() && static_cast<double>(taken + 1) <= all &&
          static_cast<double>(taken) > rivals[taken])
     ++taken;
 
+  // Strong objects have no fellows down in the noise.
+  if (own[careful / 2].score > 4 * noise_top_) {
+    while (own[taken - 1].score < noise_top_) --taken;
+  }
+
   // Other images have fainter objects than these few, so any gap below them is theirs.
   const double last = own[taken - 1].score;
   const double next = taken < own.size() ? own[taken].score : 0;
-  const double above_noise = std::max({noise_top_, next + 0.25 * (last - next)});
+  const double above_noise = std::max({noise_top_, next + gap_share_ * (last - next)});
   return last > above_noise ? above_noise : (last + std::max(next, 0.9 * last)) / 2;
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 // In cells.
 constexpr float trend_sigma = 8;
-constexpr float background_sigma = 5;
+constexpr float background_sigma = 6;
 
 // In standard deviations of the heights, and in heights of a typical object.
 constexpr float clear_sigmas = 4.5F;
@@ -66,10 +66,16 @@ Survey survey_of(Context& context, const Image& cells, bool seeks_steps) {
   return {std::move(blank), std::move(grids[0]), std::move(grids[1]), std::move(grids[2]), level};
 }
 
+/// Planes cut across what is curved, so a second round fits what the first leaves.
+Image smooth_background(Context& context, const Image& cells, const Image& quiet) {
+  return local_planes(context, cells, quiet, background_sigma,
+                      local_planes(context, cells, quiet, background_sigma));
+}
+
 /// A background that follows steps, at the price of more noise.
-Image stepped_background(Context& context, const Image& cells, const Image& quiet, const Image& live) {
-  const Image trend = local_planes(context, cells, quiet, trend_sigma);
-  return plus(context, trend, running_medians(context, cell_residuals(context, cells, trend, live)));
+Image stepped_background(Context& context, const Image& cells, const Image& quiet) {
+  const Image trend = smooth_background(context, cells, quiet);
+  return plus(context, trend, running_medians(context, cell_residuals(context, cells, trend, quiet)));
 }
 
 /// 0 at the marks, and below 1 where the noise is stronger than elsewhere.
@@ -78,7 +84,7 @@ Grid<float> damped_weights(const Marks& marks, const Grid<float>& grains, float 
   const float most = 1.2F * usual;
   marks.each([&](int x, int y) {
     if (marks(x, y) == 0)
-      weights(x, y) = usual > 0 && grains(x, y) > most ? std::sqrt(most / grains(x, y)) : 1;
+      weights(x, y) = usual > 0 && grains(x, y) > most ? std::max(std::sqrt(most / grains(x, y)), 0.5F) : 1;
   });
   return weights;
 }
@@ -103,6 +109,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
   const float object = rule.object_height * unit;
 
   Marks masked = survey.blank;
+  Marks beside_carbon(masked.shape());
   bool has_steps = !rule.masks;
   if (rule.masks) {
     const Carbon carbon =
@@ -111,17 +118,19 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
         cells_beyond(survey.heights, std::max(clear_sigmas * sigma, crystal_objects * object));
     masked = either(masked, grown(either(crystals, carbon.marks), 1));
     has_steps = carbon.terraced;
+    beside_carbon = grown(carbon.marks, 2);
   }
   // Objects that stand out are no part of the background or of the noise, unless little else is left.
   Marks loud = either(grown(cells_beyond(survey.heights, clear_sigmas * sigma), 2), masked);
   const std::int64_t all = loud.shape().size();
   if (8 * (all - count_of(loud)) < all - count_of(masked)) loud = masked;
 
-  const Image quiet = to_image(context, damped_weights(loud, survey.grains, usual_grain));
-  const Image clear = to_image(context, damped_weights(masked, survey.grains, usual_grain));
-  const Image background =
-      has_steps ? stepped_background(context, cells, quiet, weights_without(context, survey.blank))
-                : local_planes(context, cells, quiet, background_sigma);
+  const float least = std::max(0.01F * largest_size(survey.heights, masked), 10 * rounding);
+  const float usual = usual_grain > least * least ? usual_grain : 0;
+  const Image quiet = to_image(context, damped_weights(loud, survey.grains, usual));
+  const Image clear = to_image(context, damped_weights(masked, survey.grains, usual));
+  const Image background = has_steps ? stepped_background(context, cells, weights_without(context, loud))
+                                     : smooth_background(context, cells, quiet);
   const Shape shape = placement.shape;
   const Shape padded{scan_length(shape.nx + options.padding), scan_length(shape.ny + options.padding)};
   const Image spectrum = fft(context, levelled(context, working, cell, background, clear, padded));
@@ -134,8 +143,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
                       : fft(context, levelled(context, working, cell, background, quiet, padded)),
                   quiet_pixels, options.ctf);
 
-  const float least = std::max(0.01F * largest_size(survey.heights, masked), 10 * rounding);
-  for (float& height : survey.heights.values) height /= unit;
+  masked.each([&](int x, int y) { survey.heights(x, y) *= beside_carbon(x, y) != 0 ? 0 : 1 / unit; });
   return {placement,
           spectrum,
           options.ctf,

@@ -4,6 +4,7 @@
 #include "common/pixels.hpp"
 #include "image/batches.hpp"
 #include "match/scan.hpp"
+#include "pick/echoes.hpp"
 #include "pick/scorer.hpp"
 #include "pick/spacing.hpp"
 
@@ -11,23 +12,23 @@ namespace imgcache::detail {
 namespace {
 
 /// The score of an object that is just worth finding. Stronger ones are found whatever is assumed.
-constexpr float expected_score = 4;
+constexpr float expected_score = 3;
 
 // In diameters.
 constexpr double edge_margin = 0.3;
-constexpr double place_sigma = 0.05;
+constexpr double place_sigma = 0.07;
 
 /// The noise's power as it is divided out, twice over: once for the image and once for the template.
 std::vector<float> whitening_gains(const Field& field, const TemplateSet& templates) {
   std::vector<float> power = field.noise.power;
   // The background took the noise of the lowest frequencies with it, and the objects' signal too.
   const auto across = static_cast<int>(rings_a_cycle * templates.factor / templates.diameter);
-  for (int ring = std::min(static_cast<int>(across * 0.5), ring_count - 2); ring >= 0; --ring)
+  for (int ring = std::min(across, ring_count - 2); ring >= 0; --ring)
     power[ring] = std::max(power[ring], power[ring + 1]);
   // Likewise where a filter or a denoiser has left next to nothing.
   const auto floor = 0.05F * power[std::min(across, ring_count - 1)] + field.least_noise;
   std::vector<float> gains(ring_count);
-  for (int ring = 1; ring < ring_count; ++ring) {
+  for (int ring = 0; ring < ring_count; ++ring) {
     const float taper = std::clamp(10 * (0.5F - static_cast<float>(ring) / rings_a_cycle), 0.0F, 1.0F);
     if (floor > 0) gains[ring] = taper * std::sqrt(floor) / (power[ring] + floor);
   }
@@ -58,7 +59,8 @@ Field field_for(Context& context, const Image& image, const TemplateSet& templat
   const double diameter = templates.diameter / templates.factor;
   FieldOptions options{templates.factor * scale, diameter, std::llround(diameter / 2), obstacles};
   const Header& header = image.header();
-  if (const std::optional<Ctf> ctf = header.ctf()) {
+  // It would stress the rims of blobs, where they are least like the objects.
+  if (const std::optional<Ctf> ctf = header.ctf(); ctf && !templates.blobs) {
     if (!header.pixel_size())
       throw InvalidArgument("match: the image has a CTF, but no pixel size (--pixel-size)");
     options.ctf = ctf_polynomial<float>(*ctf, *header.pixel_size() * options.factor);
@@ -98,6 +100,12 @@ Scored likelihood_scores(Context& context, const Field& field, Shape original, c
     summit.y = placement.original_y(summit.y);
   }
   Scored scored{spaced(summits, request.min_distance)};
+  if (!templates.blobs) {
+    // A part of a template fits a part of a strong object.
+    const double across = templates.diameter * request.scale;
+    drop_echoes(scored.summits, scored.summits, 2 * expected_score, 2 * across,
+                [&](double distance) { return std::exp(-1.25 * std::pow(distance / across, 2)); });
+  }
   if (request.map) scored.map = unplaced(context, scores, placement, original);
   return scored;
 }

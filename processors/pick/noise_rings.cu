@@ -110,7 +110,9 @@ NoiseRings noise_rings(Context& context, const Image& spectrum, double pixels,
       if (ring + reach < ring_count) sums = sums + totals[ring + reach];
       if (transfer < 0 && sums.count > 0) transfer = sums.transfer / sums.count;
     }
-    noise.power.push_back(sums.power / (sums.count * share));
+    // What is left of an uneven background lies in the first few, and must not be thinned out.
+    const float own = ring < 8 && totals[ring].count > 0 ? totals[ring].power / totals[ring].count : 0;
+    noise.power.push_back(std::max(own, sums.power / sums.count) / share);
     noise.transfer.push_back(transfer);
   }
   return noise;

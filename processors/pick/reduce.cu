@@ -166,7 +166,8 @@ struct MendSpike {
     const float value = image(site.x, site.y);
     const float room = 4 * (high - low);
     // Single counts among zeros are no spikes.
-    const bool spike = room > 0 && (value > high + room || value < low - room) && value - value == 0;
+    const bool spike =
+        (low != 0 || high != 0) && (value > high + room || value < low - room) && value - value == 0;
     return spike ? (low + high) / 2 : value;
   }
 };

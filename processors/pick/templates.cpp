@@ -23,7 +23,7 @@ namespace {
 
 // Working pixels across a diameter.
 constexpr double fewest_across = 20;
-constexpr double most_across = 40;
+constexpr double most_across = 32;
 
 // The soft mask's radii, in diameters.
 constexpr double mask_begins = 0.55;
@@ -120,7 +120,7 @@ double detail_of(std::span<const std::vector<float>> energies) {
   for (std::vector<float> sums : energies) {
     for (int ring = 1; ring < ring_count; ++ring)
       sums[ring] = (ring > 1 ? sums[ring - 1] : 0) + sums[ring] * static_cast<float>(ring);
-    const auto reached = std::lower_bound(sums.begin() + 1, sums.end(), 0.95F * sums.back());
+    const auto reached = std::lower_bound(sums.begin() + 1, sums.end(), 0.9F * sums.back());
     limits.push_back(static_cast<float>(reached - sums.begin()) / rings_a_cycle);
   }
   return quantile_of(std::move(limits), 0.5);
@@ -179,7 +179,7 @@ Grid<float> ball_of(Shape shape, double diameter) {
     for (const double v : {-0.375, -0.125, 0.125, 0.375}) {
       for (const double u : {-0.375, -0.125, 0.125, 0.375}) {
         const double out = 2 * std::hypot(x - centre.x + u, y - centre.y + v) / diameter;
-        pixels(x, y) += static_cast<float>(std::pow(std::max(1 - out * out, 0.0), 0.5) / 16);
+        pixels(x, y) += static_cast<float>(std::sqrt(std::max(1 - out * out, 0.0)) / 16);
       }
     }
   });
@@ -233,7 +233,9 @@ TemplateSet blob_templates(Context& context, double diameter) {
   for (const double share : {0.7, 0.85, 1.0})
     balls.emplace_back(to_image(context, ball_of(box, share * diameter / factor)));
   const Stack all = concatenate(context, balls);
-  return {all, std::vector<std::int64_t>(balls.size()), {0}, factor, diameter, energies_of(context, all)};
+
+  return {all, std::vector<std::int64_t>(balls.size()), {0}, factor, diameter, energies_of(context, all),
+          true};
 }
 
 TemplateSet plain_templates(Context& context, const Stack& templates, double zoom, const PickOptions& options,

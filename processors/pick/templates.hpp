@@ -12,6 +12,7 @@ struct TemplateSet {
   double factor = 1;  ///< the size of a working pixel
   double diameter = 0;
   std::vector<std::vector<float>> ring_energies{};  ///< of each; see pick/noise_rings.hpp
+  bool blobs = false;
 };
 
 // `zoom` is the size of the templates' pixels. All add to the notes what users should know.

@@ -6,7 +6,6 @@
 #include <array>
 #include <functional>
 
-#include "boxes/pick_files.hpp"
 #include "core/angles.hpp"
 #include "io/cut_images.hpp"
 #include "tables/csv.hpp"
@@ -18,6 +17,7 @@ namespace {
 
 using detail::CsvReader;
 
+constexpr const char* picks_micrograph = "rlnMicrographName";
 constexpr auto our_coordinates = std::to_array<std::string_view>({"x", "y"});
 constexpr auto relions_coordinates =
     std::to_array<std::string_view>({coordinate_x_label, coordinate_y_label});
@@ -101,7 +101,7 @@ class PickColumns {
 
   /// In a table of poses, the column file names the picks.
   void add_micrograph(bool has_poses) {
-    auto column = take(csv_.column(micrograph_label) ? micrograph_label : "micrograph");
+    auto column = take(csv_.column(picks_micrograph) ? picks_micrograph : "micrograph");
     std::optional<std::size_t> index;
     if (!column && !has_poses && csv_.column("file")) {
       column = take("file");
@@ -113,7 +113,7 @@ class PickColumns {
         add(image_number_label, [this, image] { return std::to_string(csv_.whole_number(*image)); });
       return;
     }
-    add(micrograph_label, [this, column, index] {
+    add(picks_micrograph, [this, column, index] {
       std::string name = detail::without_formula_guard(csv_.text(*column));
       if (name.empty()) csv_.refuse(*column, "names no micrograph");
       if (!index || is_missing(index)) return name;

@@ -6,6 +6,8 @@
 
 namespace imgcache::jobs {
 
+constexpr const char* coordinate_x_label = "rlnCoordinateX";
+constexpr const char* coordinate_y_label = "rlnCoordinateY";
 /// In place of rlnMicrographName, where a table has only the images' numbers.
 constexpr const char* image_number_label = "imgcacheImage";
 

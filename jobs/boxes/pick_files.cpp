@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <imgcache/core/interruption.hpp>
 
-#include "boxes/csv_picks.hpp"
 #include "io/file/file_name.hpp"
 #include "io/lists/star_list.hpp"
 #include "micrographs/micrograph_list.hpp"

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "boxes/csv_picks.hpp"
 #include "io/file/text_file.hpp"
 #include "io/lists/listed_paths.hpp"
 #include "micrographs/micrograph_table.hpp"
@@ -14,9 +15,6 @@
 // The files that say where boxes are. Everything here throws FileError.
 
 namespace imgcache::jobs {
-
-constexpr const char* coordinate_x_label = "rlnCoordinateX";
-constexpr const char* coordinate_y_label = "rlnCoordinateY";
 
 /// The files that were read. While it lives, no output may replace them.
 struct ReadFiles {

@@ -81,6 +81,26 @@ void name_micrographs_for(const std::string& output, const detail::ListedPaths* 
             }));
 }
 
+/// Of picks from CSV: with an optics table, and with numbers only for the images of stacks.
+Table as_relion_has_picks(Table table) {
+  bool has_tiff = false;
+  table.set(micrograph_label, renamed_cells(table[micrograph_label], [&](const std::string& name) {
+              const std::string file(detail::file_in_star_name(name));
+              try {
+                const FileInfo found = info(file, {.stack = true});
+                has_tiff = has_tiff || found.tiff_rows;
+                return found.count == 1 && detail::file_in_star_name(file) == file ? file : name;
+              } catch (const FileError&) {
+                has_tiff = true;  // for all we know
+                return name;
+              }
+            }));
+  if (!has_tiff) table.erase(detail::tiff_rows_label);
+  std::vector<std::string> optics = table.columns();
+  std::erase_if(optics, [](const std::string& label) { return !is_of_microscope(label); });
+  return detail::gather_optics(table, optics);
+}
+
 }  // namespace
 
 bool select_picks(const SelectJob& job, Run& run) {
@@ -111,9 +131,7 @@ bool select_picks(const SelectJob& job, Run& run) {
       for (const char* label : {"micrograph", micrograph_label})
         name_micrographs_for(job.output, stays_csv ? &from : nullptr, label, table);
     } else if (!is_star) {
-      std::vector<std::string> optics = table.columns();
-      std::erase_if(optics, [](const std::string& label) { return !is_of_microscope(label); });
-      table = detail::gather_optics(table, optics);
+      table = as_relion_has_picks(table);
     }
     MicrographOutput output(run.outputs(), job.output, "select");
     run.start();

@@ -5,7 +5,6 @@
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
 #include "image/batches.hpp"
-#include "image/stack_state.hpp"
 #include "ops/moved_headers.hpp"
 
 namespace imgcache::detail {
@@ -163,24 +162,6 @@ void cut_windows(Context& context, const Piece& images, std::span<const BoxSite>
   for_each(step.executor(), windows.shape(), count,
            CopyWindows{from.get(), to_int3(images.shape()), table.get(), static_cast<int>(windows.shape().nx),
                        to.get()});
-}
-
-Piece Cutter::make(Context& context, std::int64_t count,
-                   const std::function<void(std::int64_t, const Piece&)>& fill) const {
-  const auto& store = state_of(context).store;
-  Piece boxes = new_piece(store, shape(), Domain::real, count);
-  if (size_ == options_.box) {
-    fill(0, boxes);
-    finish(context, boxes, boxes);
-    return boxes;
-  }
-  const std::int64_t most = selected_chunk_images(*store, window_shape(), Domain::real);
-  in_batches(context, count, most, [&](std::int64_t first, std::int64_t more) {
-    const Piece windows = new_piece(store, window_shape(), Domain::real, more);
-    fill(first, windows);
-    finish(context, windows, part_of_boxes(boxes, first, more));
-  });
-  return boxes;
 }
 
 void Cutter::finish(Context& context, const Piece& windows, const Piece& boxes) const {

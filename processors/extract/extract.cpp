@@ -4,6 +4,7 @@
 #include <cmath>
 #include <imgcache/core/error.hpp>
 
+#include "cache/store.hpp"
 #include "extract/cutter.hpp"
 #include "image/batches.hpp"
 #include "image/require.hpp"
@@ -11,6 +12,26 @@
 
 namespace imgcache {
 namespace detail {
+namespace {
+
+/// Between the steps that fill an entry, it is evicted only after all that is not in use, as a pass's chunk
+/// is.
+class BeingFilled {
+ public:
+  explicit BeingFilled(Entry& entry) : entry_(entry) {
+    entry_.store->observe([&] { ++entry_.sweeps; });
+  }
+  BeingFilled(const BeingFilled&) = delete;
+  BeingFilled& operator=(const BeingFilled&) = delete;
+  ~BeingFilled() {
+    entry_.store->observe([&] { --entry_.sweeps; });
+  }
+
+ private:
+  Entry& entry_;
+};
+
+}  // namespace
 
 int centre_pixel(double coordinate) { return static_cast<int>(coordinate); }
 
@@ -44,6 +65,26 @@ Cutter::Cutter(const ExtractOptions& options) : options_(options), size_(options
                     options.box));
   }
   radius_ = static_cast<int>(diameter / 2 * static_cast<double>(size_) / box);
+}
+
+Piece Cutter::make(Context& context, std::int64_t count,
+                   const std::function<void(std::int64_t, const Piece&)>& fill) const {
+  const auto& store = state_of(context).store;
+  Piece boxes = new_piece(store, shape(), Domain::real, count);
+  const BeingFilled filling(*boxes.entry);
+  if (size_ == options_.box) {
+    fill(0, boxes);
+    finish(context, boxes, boxes);
+    return boxes;
+  }
+  const std::int64_t most = selected_chunk_images(*store, window_shape(), Domain::real);
+  in_batches(context, count, most, [&](std::int64_t first, std::int64_t more) {
+    const Piece windows = new_piece(store, window_shape(), Domain::real, more);
+    const BeingFilled filling_windows(*windows.entry);
+    fill(first, windows);
+    finish(context, windows, {boxes.entry, first, more});
+  });
+  return boxes;
 }
 
 }  // namespace detail

@@ -10,7 +10,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-
 from support import assert_close, fail, noise, read_json, read_mrc, read_star, run, write_mrc, write_star
 
 needs_relion = pytest.mark.skipif(not shutil.which("relion_preprocess"), reason="RELION is not installed")
@@ -74,7 +73,9 @@ def images():
     made = with_spots(noise(3, 100, 120) + 50 + 0.03 * np.arange(120, dtype="f4"), -3)
     write_micrographs(made)
     ctfs = {"DefocusU": [1e4, 2e4, 3e4], "DefocusV": [1.1e4, 2e4, 3e4], "DefocusAngle": [10, 20, 30]}
-    write_star("mics.star", optics=OPTICS, micrographs={"MicrographName": NAMES, "OpticsGroup": [1, 2, 1], **ctfs})
+    write_star(
+        "mics.star", optics=OPTICS, micrographs={"MicrographName": NAMES, "OpticsGroup": [1, 2, 1], **ctfs}
+    )
     write_star("picks.star", particles={**PLACES, "AutopickFigureOfMerit": np.arange(9)})
     return made
 
@@ -114,7 +115,9 @@ def test_boxes_are_as_defined(images, device, flags, size, radius):
 
 
 @needs_relion
-@pytest.mark.parametrize(("ours", "theirs"), [("", "--bg_radius 12"), ("--rescale 20", "--scale 20 --bg_radius 7")])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("", "--bg_radius 12"), ("--rescale 20", "--scale 20 --bg_radius 7")]
+)
 def test_relion_cuts_the_same(images, ours, theirs):
     write_coordinate_files()
     relion(
@@ -149,7 +152,10 @@ def test_every_form_of_table_gives_the_same_boxes(images):
     named = {**columns, "file": PLACES["MicrographName"], "index": IMAGE * 0}
     write_csv("picks.csv", **named)
     write_csv("numbered.csv", **columns)
-    rows = [dict(zip(named, row, strict=True)) for row in zip(*(np.array(c).tolist() for c in named.values()), strict=True)]
+    rows = [
+        dict(zip(named, row, strict=True))
+        for row in zip(*(np.array(c).tolist() for c in named.values()), strict=True)
+    ]
     Path("picks.json").write_text(json.dumps(rows))
     with h5py.File("picks.h5", "w") as file:
         file["picks"] = np.rec.fromarrays([X, Y, np.array(named["file"], "S")], names="x,y,file")
@@ -173,6 +179,8 @@ def test_every_form_of_table_gives_the_same_boxes(images):
     rows = read_star("out.star")["particles"]
     assert np.array_equal([rows["ClassNumber"], rows["AnglePsi"]], [IMAGE + 1, [330] * 9])
     assert np.array_equal(rows["AutopickFigureOfMerit"], Y)
+    run("select picks.csv --classes 1 -o chosen.star")
+    assert read_star("chosen.star")["particles"]["MicrographName"] == [NAMES[1]] * 3
 
 
 def test_a_spreadsheet_keeps_its_other_columns(images):
@@ -189,7 +197,12 @@ def test_a_spreadsheet_keeps_its_other_columns(images):
     "origins",
     [
         {"OriginXAngst": [-3.9] * 9, "OriginYAngst": [1.8] * 9, "ImagePixelSize": [3] * 9},
-        {"OriginX": [-1.3] * 9, "OriginY": [0.6] * 9, "DetectorPixelSize": [3] * 9, "Magnification": [1e4] * 9},
+        {
+            "OriginX": [-1.3] * 9,
+            "OriginY": [0.6] * 9,
+            "DetectorPixelSize": [3] * 9,
+            "Magnification": [1e4] * 9,
+        },
     ],
 )
 def test_origins_recentre(images, origins):
@@ -226,7 +239,9 @@ def test_rows_of_tiff_stay_as_they_were_picked(images):
     run("extract out.star --box 24 -o again.star")
     for name in ("out.mrcs", "again.mrcs"):
         assert_close(read_mrc(name), boxes_of(images, 24)[:3])
-    write_star("relion.star", particles={"CoordinateX": X[:3], "CoordinateY": Y[:3], "MicrographName": ["a.tif"] * 3})
+    write_star(
+        "relion.star", particles={"CoordinateX": X[:3], "CoordinateY": Y[:3], "MicrographName": ["a.tif"] * 3}
+    )
     run("extract relion.star --box 24 -o out.star --dark")
     assert_close(read_mrc("out.mrcs"), boxes_of(images[:, ::-1], 24)[:3])
 
@@ -236,9 +251,16 @@ def test_rows_of_tiff_stay_as_they_were_picked(images):
 def test_any_order_and_any_budget(images, host_device, budget, is_sorted):
     random = np.random.default_rng(1)
     image = random.integers(3, size=150)
-    x, y, image = random.uniform(0, 120, 150), random.uniform(0, 100, 150), np.sort(image) if is_sorted else image
+    x, y, image = (
+        random.uniform(0, 120, 150),
+        random.uniform(0, 100, 150),
+        np.sort(image) if is_sorted else image,
+    )
     write_csv("picks.csv", x=x, y=y, file=[NAMES[i] for i in image])
-    run(f"extract picks.csv --box 16 --bin 2 -o out.mrcs --gpu-memory {budget} --stats s.json", device=host_device)
+    run(
+        f"extract picks.csv --box 16 --bin 2 -o out.mrcs --gpu-memory {budget} --stats s.json",
+        device=host_device,
+    )
     assert_close(read_mrc("out.mrcs"), boxes_of(images, 16, 8, x, y, image))
     if budget == "64M" or (is_sorted and budget == "230K"):
         assert read_json("s.json")["bytes_read"] == images.nbytes
@@ -281,7 +303,11 @@ def test_the_other_commands_take_picks(images):
     fail(f"transform picks.star poses.csv {box} --bin 2 -o moved.mrcs", "other images")
 
     Path("far").mkdir()
-    for table, chosen in (("poses.csv", "far/a.csv"), ("poses.csv", "far/a.star"), ("poses.star", "far/b.star")):
+    for table, chosen in (
+        ("poses.csv", "far/a.csv"),
+        ("poses.csv", "far/a.star"),
+        ("poses.star", "far/b.star"),
+    ):
         run(f"select {table} {box} --classes 1-4 --from 0 -o {chosen}")
         run(f"extract {chosen} {box} -o chosen.mrcs")
         assert np.array_equal(read_mrc("chosen.mrcs"), read_mrc("stack.mrcs")[1:5])
@@ -334,7 +360,11 @@ def test_refusals(images):
     run("classify picks.csv --box 24 --iterations 1 --skip-bad -o of_csv")
     run("extract picks.star --box 24 -o stack.star")
     run("classify stack.star --box 32 --iterations 1 -o anew")
-    for table in ("picks.star", "picks.csv", *(f"{name}/particles.star" for name in ("classes", "of_csv", "anew"))):
+    for table in (
+        "picks.star",
+        "picks.csv",
+        *(f"{name}/particles.star" for name in ("classes", "of_csv", "anew")),
+    ):
         fail(f"classify {table} -k 2 -o out", table, "--box")
     for table, *words in (
         ("picks.csv", "row 2", "outside"),
@@ -349,6 +379,12 @@ def test_refusals(images):
     fail("extract picks.star --box 24 -o picks.mrcs --force", "picks.star")
     fail("extract picks.star --box 24 -o mics/b.mrc --force", "b.mrc")
     fail("extract picks.star --box 24 -o mics.mrcs", "mics.star", "--force")
-    for flags in ("--box 24 --bin 5", "--box 24 --rescale 26", "--box 24 --background 25", "--box 2", "--dark"):
+    for flags in (
+        "--box 24 --bin 5",
+        "--box 24 --rescale 26",
+        "--box 24 --background 25",
+        "--box 2",
+        "--dark",
+    ):
         fail(f"convert picks.star -o out.mrcs {flags}", status=2)
     fail("classify mics/a.mrc -o out", "--classes", status=2)

@@ -141,6 +141,11 @@ def seeds() -> dict[str, list[bytes]]:
             for runs in (1, 9)
         ],
         "defects": [b"# dust\n3 4 2 2\n-1 0 2 100\n", b'x;y;w;h\r\n"3",4,2.0,2 # dust', b"BadColumns 3 4"],
+        "picks": [
+            b"image,x,y,reference,alpha,score,rlnDefocusU,file,index,tiff_rows\n0,3.5,4,1,30,2,9e3,a.tif,0,top",
+            b"image;alpha;tx;ty;mirror;micrograph;x;y;origin_x;my note\n0;1,5;2;3;1;2@a.mrcs;7;8;-1,5;'=1",
+            b"rlnCoordinateX\trlnCoordinateY\n1\t2",
+        ],
         "slice": [b"::2, 0, ..., -3:", b"4:0:-1, :, 1:None:3,", b"-1"],
         "tiff_description": [
             b"ImageJ=1.53\nimages=6\nchannels=2\nframes=3\nunit=\\u00B5m\nspacing=2.5\n",

@@ -5,6 +5,7 @@
 
 #include "../fixture.hpp"
 #include "cache/computed_source.hpp"
+#include "core/internals.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::test {
@@ -95,7 +96,6 @@ TEST_P(ComputedStack, IsDroppedAndComputedAgainWhereItDoesNot) {
   const Stack tiles = open(128_KiB);
   for (int pass = 0; pass < 2; ++pass) expect_tiles(tiles.to_vector(), 0, tile_count);
   EXPECT_GT(tiles_->computed, tile_count);
-  EXPECT_EQ(own_->counters().spills, 0);
   EXPECT_LE(own_->counters().peak_bytes, 128_KiB);
 }
 

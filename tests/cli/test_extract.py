@@ -266,6 +266,19 @@ def test_any_order_and_any_budget(images, host_device, budget, is_sorted):
         assert read_json("s.json")["bytes_read"] == images.nbytes
 
 
+def test_compressed_integers_and_outputs_beside_them(images):
+    counts = (10 * images).astype("u2")
+    with h5py.File("all.h5", "w") as file:
+        file.create_dataset("fields", data=counts, compression="gzip")
+        file["picks"] = np.rec.fromarrays([X, Y, IMAGE, [b"all.h5:/fields"] * 9], names="x,y,index,file")
+    for budget in ("60K", "64M"):
+        run(f"extract all.h5:/picks --box 16 -o all.h5:/boxes --gpu-memory {budget}")
+        with h5py.File("all.h5") as file:
+            assert_close(file["boxes"][()], boxes_of(counts, 16))
+    run("convert all.star -o copy.mrcs")
+    assert_close(read_mrc("copy.mrcs"), boxes_of(counts, 16))
+
+
 def test_picks_work_as_a_stack(images, device):
     picks = "picks.star --box 32 --rescale 16 --micrographs mics.star"
     run(f"extract {picks} -o stack.star", device=device)

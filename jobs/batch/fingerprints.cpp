@@ -106,7 +106,7 @@ Fingerprint Fingerprints::begin(const Task& task) {
     own.input = WatchedInput{open_input(task.names.inputs, options_)};
     for (const std::string& path : task.names.inputs) own.facts += facts_of_table(path);
     for (const std::string& path : own.input->file.reader().linked_files())
-      own.facts += dataset_files_.contains(place_of(path)[0]) ? "" : detail::size_and_date(path) + '\0';
+      own.facts += detail::size_and_date(path) + '\0';
     return own;
   }
   const bool is_one = task.names.inputs.size() == 1;

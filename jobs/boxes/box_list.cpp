@@ -32,14 +32,14 @@ std::shared_ptr<const detail::Reader> BoxPlaces::File::open() const {
 
 class BoxList::State {
  public:
-  State(Table picks, std::vector<PickFile> files, const GivenMicrographs& given, BoxOptions options,
+  State(const Table& picks, std::vector<PickFile> files, const GivenMicrographs& given, BoxOptions options,
         OpenOptions open, BoxPlaces& places)
       : files_(std::move(files)),
         given_(given),
         options_(std::move(options)),
         open_(std::move(open)),
         places_(places),
-        values_(std::move(picks), given) {
+        values_(picks, given) {
     for (std::int64_t row = 0; row < values_.size(); ++row) {
       if (row % 4096 == 0) Interruption::check();
       try {
@@ -348,9 +348,9 @@ class BoxList::State {
   std::int64_t outside_ = 0;
 };
 
-BoxList::BoxList(Table picks, std::vector<PickFile> files, const GivenMicrographs& given,
+BoxList::BoxList(const Table& picks, std::vector<PickFile> files, const GivenMicrographs& given,
                  const BoxOptions& options, const OpenOptions& open, BoxPlaces& places)
-    : state_(std::make_unique<State>(std::move(picks), std::move(files), given, options, open, places)) {}
+    : state_(std::make_unique<State>(picks, std::move(files), given, options, open, places)) {}
 
 BoxList::~BoxList() = default;
 

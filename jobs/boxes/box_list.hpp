@@ -14,8 +14,8 @@ struct PickFile {
 class BoxList {
  public:
   /// Finds the micrographs and places the boxes. `picks` are as read_picks() gives them.
-  BoxList(Table picks, std::vector<PickFile> files, const GivenMicrographs& given, const BoxOptions& options,
-          const OpenOptions& open, BoxPlaces& places);
+  BoxList(const Table& picks, std::vector<PickFile> files, const GivenMicrographs& given,
+          const BoxOptions& options, const OpenOptions& open, BoxPlaces& places);
   BoxList(const BoxList&) = delete;
   BoxList& operator=(const BoxList&) = delete;
   ~BoxList();

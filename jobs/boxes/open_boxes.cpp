@@ -60,9 +60,9 @@ detail::OpenFile open_boxes(const std::vector<std::string>& paths, const BoxOpti
     }
     if (count == 0)
       throw FileError(paths[0], paths.size() == 1 ? "holds no picks" : "holds no picks, nor do the others");
-    Table picks = tables.size() == 1 ? tables[0] : concatenate(tables);
+    if (tables.size() > 1) tables = {concatenate(tables)};
+    list.emplace(tables[0], std::move(files), given, options, open, *places);
     tables.clear();
-    list.emplace(std::move(picks), std::move(files), given, options, open, *places);
 
     ExtractOptions cutting = cutting_for(options, list->pixel_size(), paths[0]);
     std::vector<std::string> notes = list->notes();

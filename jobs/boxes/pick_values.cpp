@@ -86,8 +86,8 @@ std::optional<double> PickValues::Source::positive(const Row& row) const {
   return value > 0 ? value : std::nullopt;
 }
 
-PickValues::PickValues(Table picks, const GivenMicrographs& given)
-    : picks_(std::move(picks)), micrographs_(given.table().rows) {
+PickValues::PickValues(const Table& picks, const GivenMicrographs& given)
+    : picks_(picks), micrographs_(given.table().rows) {
   if (detail::has_block(picks_, "optics")) find_groups();
   for (const char* label : {"rlnCtfDataArePhaseFlipped", "rlnCtfDataAreCtfPremultiplied"}) {
     if (!picks_.contains("rlnImageName")) break;

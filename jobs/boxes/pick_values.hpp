@@ -32,7 +32,7 @@ class PickValues {
   };
 
   /// Throws InvalidArgument for optics groups that do not fit the rows.
-  PickValues(Table picks, const GivenMicrographs& given);
+  PickValues(const Table& picks, const GivenMicrographs& given);
 
   std::int64_t size() const { return picks_.size(); }
   Row row(std::int64_t pick, std::int64_t micrograph) const {

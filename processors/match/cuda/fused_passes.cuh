@@ -20,8 +20,8 @@ using RowFft = LineFft < Length,
 template <int Length>
 using ColumnFft = LineFft<Length, 4096 / Length>;
 
-__device__ __forceinline__ Complex load_once(const Complex* from) {
-  const float2 value = __ldcs(reinterpret_cast<const float2*>(from));
+__device__ __forceinline__ Complex load_past_l1(const Complex* from) {
+  const float2 value = __ldcg(reinterpret_cast<const float2*>(from));
   return {value.x, value.y};
 }
 
@@ -50,8 +50,8 @@ __device__ __forceinline__ void load_columns(const Complex* first, int pitch, in
                                              typename Fft::Values& values) {
   const Complex* const own = first + Fft::member() * pitch + Fft::line();
   unrolled<line_values>([&](auto m) {
-    values[m] =
-        Fft::member() + Fft::members * m < height ? load_once(own + Fft::members * m * pitch) : Complex{0, 0};
+    values[m] = Fft::member() + Fft::members * m < height ? load_past_l1(own + Fft::members * m * pitch)
+                                                          : Complex{0, 0};
   });
 }
 
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(256, 2) correlate_columns(const __grid_constan
     for (int down = 0; down < layout.y.count; ++down, image += Length * pitch) {
       typename Fft::Values values;
       unrolled<line_values>(
-          [&](auto m) { values[m] = load_once(image + m * Fft::threads) * conj(kernel[m]); });
+          [&](auto m) { values[m] = load_past_l1(image + m * Fft::threads) * conj(kernel[m]); });
       fft.inverse(values);
       const int rows = layout.y.kept_of(down);
       unrolled<line_values>([&](auto m) {
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(RowFft<Length>::threads, 512 / RowFft<Length>:
   const Complex* line = pass.lines + start;
   for (int one = 0; one < pass.count; one += 2, line += plane) {
     typename Fft::Values values;
-    unrolled<line_values>([&](auto m) { values[m] = load_once(line + Fft::members * m); });
+    unrolled<line_values>([&](auto m) { values[m] = load_past_l1(line + Fft::members * m); });
     if (one + 2 < pass.count)
       asm("prefetch.global.L2 [%0];" ::"l"(line + plane + Fft::member() * (line_values - 1)));
     fft.inverse(values);

@@ -20,16 +20,14 @@ void with_tile_length(int length, const Body& body) {
   }
 }
 
-/// About the instructions for one pair's maps.
+/// For one pair's maps, by the picoseconds that an H100 takes for each value of a transform.
 double cost_of(const ScanLayout& layout) {
-  const auto transform = [](int length) { return length == 256 ? 32 : 18 + 3 * std::log2(length); };
-  const double row = transform(layout.x.length);
-  const double column = transform(layout.y.length);
-  // A block of longer columns has so few that it writes parts of sectors.
-  const double transfer = layout.y.length > 1024 ? layout.y.length / 25 : 40;
-  const auto lines = static_cast<double>(layout.lines());
-  return layout.x.length * (layout.y.width * (row + 40) + layout.y.length * column * (1 + layout.tiles()) +
-                            lines * (row + transfer));
+  // A block of long columns has so few that it writes parts of sectors.
+  const int length = layout.y.length;
+  const double column = length == 256 ? 2.2 : length <= 1024 ? 2.75 : length / 180.0;
+  const double row = 2.8;
+  return layout.x.length * (row * (1.3 * layout.y.width + static_cast<double>(layout.lines())) +
+                            column * length * (1 + layout.tiles()));
 }
 
 ScanLayout cheapest_layout(Shape image, Shape templates) {
@@ -138,7 +136,7 @@ class FusedScan : public Scan::Method {
     for_each(step.executor(), box, pairs, PairTemplates{from.get(), terms, count, layout, paired.get()});
     launch_rows(step, paired.get(), layout.x.width, box.ny * pairs, as_complex(along_rows), rows.get());
     with_tile_length(layout.y.length, [&](auto length) {
-      const int together = std::min(column_groups(), 16);
+      const int together = layout.y.length == 256 ? 4 : 16;
       launch(step.executor(), correlate_columns<length>, dim3(together, pairs, column_groups() / together),
              256, 0,
              ColumnPass{layout, as_complex(image), rows.get(), as_complex(along_columns), lines.get()});

@@ -17,13 +17,14 @@ namespace imgcache::detail {
 constexpr int line_values = 16;
 
 /// The phases that transforms of this length need: those after the first round, and then after the second.
-/// Each has two for each thread, eight times over.
+/// A thread loads the powers 1, 2, 4 and 8 of its own, in twos. Multiplying is cheaper than loading the
+/// others.
 inline std::vector<Complex> line_phases(int length) {
   std::vector<Complex> phases;
   for (const int period : {length, length / line_values}) {
-    for (int k = 0; k < line_values; k += 2) {
+    for (const int power : {1, 4}) {
       for (int n = 0; n < 2 * period / line_values; ++n) {
-        const double angle = -2 * std::numbers::pi * (n / 2 * (k + n % 2)) / period;
+        const double angle = -2 * std::numbers::pi * (n / 2 * (power << n % 2)) / period;
         phases.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
       }
     }
@@ -62,7 +63,7 @@ struct LineFft {
     unrolled<line_values>([&](auto m) { values[m] = along(m); });
     small_dft<-1>(values);
     if constexpr (rest > 1) {
-      turn<-1, rest>(values, phases + Length, member() % rest);
+      turn<-1, rest>(values, phases + 4 * members, member() % rest);
       __syncwarp();
       unrolled<line_values>([&](auto k) { inner_across(k) = values[k]; });
       __syncwarp();
@@ -79,7 +80,7 @@ struct LineFft {
       unrolled<line_values>([&](auto m) { inner_along(m) = values[m]; });
       __syncwarp();
       unrolled<line_values>([&](auto k) { values[k] = inner_across(k); });
-      turn<1, rest>(values, phases + Length, member() % rest);
+      turn<1, rest>(values, phases + 4 * members, member() % rest);
     }
     small_dft<1>(values);
     rest > 1 ? __syncwarp() : __syncthreads();
@@ -106,10 +107,16 @@ struct LineFft {
 
   template <int Sign, int Count>
   __device__ __forceinline__ static void turn(Values& values, const Complex* table, int index) {
-    unrolled<line_values / 2>([&](auto i) {
+    Complex powers[line_values];
+    unrolled<2>([&](auto i) {
       const float4 two = reinterpret_cast<const float4*>(table)[i * Count + index];
-      if constexpr (decltype(i)::value > 0) values[2 * i] = values[2 * i] * Complex{two.x, -Sign * two.y};
-      values[2 * i + 1] = values[2 * i + 1] * Complex{two.z, -Sign * two.w};
+      powers[1 << 2 * i] = {two.x, -Sign * two.y};
+      powers[2 << 2 * i] = {two.z, -Sign * two.w};
+    });
+    unrolled<line_values - 1>([&](auto before) {
+      constexpr int k = decltype(before)::value + 1;
+      if constexpr ((k & (k - 1)) != 0) powers[k] = powers[k & (k - 1)] * powers[k & -k];
+      values[k] = values[k] * powers[k];
     });
   }
 

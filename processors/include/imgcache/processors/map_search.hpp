@@ -17,8 +17,10 @@ namespace imgcache {
 struct MapSearchOptions {
   double diameter = 0;                 ///< pixels; 0 measures it from the map
   std::optional<Contrast> contrast{};  ///< default: found from the sample
-  /// Degrees, for all three angles. Default: 2.5 between directions, and 1.5 in the plane.
+  /// Degrees, for all three angles. The default is 2.5 between directions and 1.5 in the plane, and grows
+  /// with pixels of more than 1.5 angstroms.
   std::optional<double> step{};
+  std::optional<double> in_plane_step{};  ///< if it is to differ
   std::string symmetry = "C1";
   double defocus_range = 0;           ///< angstroms to either side of the image's, in steps of 200
   bool exact = false;                 ///< makes every map in full, with no screening

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <imgcache/processors/match.hpp>
+
+#include "search/search_model.hpp"
+#include "search/transfer.hpp"
+
+namespace imgcache::detail {
+
+/// An image with bright molecules, in which noise gives a template of norm 1 scores of variance 1,
+/// everywhere.
+struct WhitenedImage {
+  /// `voxel` is the side of the map's.
+  WhitenedImage(Context& context, const Image& image, Contrast contrast, const DefocusedCtf& its_ctf,
+                const SearchModel& model, double its_voxel);
+
+  Shape shape;     ///< as it was given
+  Shape field;     ///< with its padding
+  PixelGrid fine;  ///< its own pixels, or the map's if those are larger
+  DefocusedCtf ctf;
+  double voxel;
+  RadialCurve whitening;  ///< which templates need too
+  /// A whitened template's power at each frequency. It sums to 1.
+  RadialCurve shares;
+  Image pixels;
+  Image spectrum;
+};
+
+}  // namespace imgcache::detail

@@ -85,6 +85,19 @@ class ListedRow {
     return checked(pixel_size_value, detail::rounded(*microns * angstroms_per_micron / magnification, 6));
   }
 
+  /// `optics` are the row's own.
+  std::optional<Ctf> ctf(const Microscope& optics) const {
+    using enum detail::StarField;
+    detail::StarRow row;
+    for (const detail::StarField field :
+         {defocus_u, defocus_v, defocus_angle, phase_shift, phase_flipped, premultiplied, corrected})
+      row[field] = number(std::string(label_of(field)).c_str());
+    row[voltage] = optics.voltage;
+    row[spherical_aberration] = optics.spherical_aberration;
+    row[amplitude_contrast] = optics.amplitude_contrast;
+    return row.ctf();
+  }
+
   [[noreturn]] void refuse(const std::string& cause) const {
     throw FileError(path_, fmt::format("row {}: {}", row_ + 1, cause));
   }
@@ -94,6 +107,17 @@ class ListedRow {
   const Table& table_;
   std::int64_t row_;
 };
+
+/// With 0, as in RELION, so that they can be joined to those that know theirs.
+void mark_unknown_optics(std::vector<MicrographTable>& parts) {
+  for (const OpticsValue& value : lens_values) {
+    const auto has_it = [&](const MicrographTable& part) { return part.rows.contains(value.label); };
+    if (std::ranges::none_of(parts, has_it)) continue;
+    for (MicrographTable& part : parts) {
+      if (!has_it(part)) part.set_optics(value.label, detail::repeat_cell("0", part.rows.size()));
+    }
+  }
+}
 
 /// Nothing for a single image, or for a file that cannot be read.
 std::vector<std::int64_t> numbers_in_stack(const std::string& path, OpenOptions options) {
@@ -151,17 +175,10 @@ MicrographList::MicrographList(Run& run, Kind kind, const std::vector<std::strin
   end_files();
   if (items_.empty())
     throw FileError(names.at(0), kind == Kind::movies ? "gives no movies" : "gives no micrographs");
-  complete_optics(run, given);
-  auto item = items_.begin();
-  for (MicrographTable& part : parts) {
-    const auto end = item + part.rows.size();
-    for (const OpticsValue& value : lens_values) {
-      std::vector<double> numbers;
-      for (auto one = item; one != end; ++one) numbers.push_back((one->microscope.*value.field).value());
-      part.set_optics(value.label, numbers);
-    }
-    item = end;
+  for (Micrograph& item : items_) {
+    if (given.pixel_size) item.microscope.pixel_size = given.pixel_size;
   }
+  kind == Kind::images ? mark_unknown_optics(parts) : complete_optics(run, given, parts);
   table_ = MicrographTable::join(std::move(parts));
   keep_first_mentions(run);
 }
@@ -180,6 +197,7 @@ MicrographTable MicrographList::add_star(Run& run, const std::string& path) {
                                       needs_motion ? "; sum its movies with motion first" : ""));
   }
   const Column names = table.rows[label];
+  bool lacks_optics = false;
   for (std::int64_t i = 0; i < names.size(); ++i) {
     const ListedRow row(path, table.rows, i);
     Micrograph& item = items_.emplace_back(micrograph_named(names.text(i)));
@@ -190,7 +208,12 @@ MicrographTable MicrographList::add_star(Run& run, const std::string& path) {
     for (const OpticsValue& value : lens_values)
       item.microscope.*value.field = row.checked(value, row.number(value.label));
     item.pre_exposure = row.number("rlnMicrographPreExposure").value_or(0);
+    if (kind_ != Kind::images) continue;
+    item.ctf = row.ctf(item.microscope);
+    lacks_optics = lacks_optics || (!item.ctf && row.number("rlnDefocusU").value_or(0) != 0);
   }
+  if (lacks_optics)
+    run.note(path, "there are defoci without rlnVoltage and rlnSphericalAberration, which give no CTF");
   // The output states the pixel size once, in RELION 3.1's way.
   for (const char* other : {"rlnDetectorPixelSize", "rlnMagnification", "rlnImagePixelSize", "rlnPixelSize"})
     table.rows.erase(other);
@@ -236,10 +259,7 @@ void MicrographList::keep_first_mentions(Run& run) {
   table_.rows = table_.rows.select(rows);
 }
 
-void MicrographList::complete_optics(Run& run, const Microscope& given) {
-  for (Micrograph& item : items_) {
-    if (given.pixel_size) item.microscope.pixel_size = given.pixel_size;
-  }
+void MicrographList::complete_optics(Run& run, const Microscope& given, std::vector<MicrographTable>& parts) {
   std::vector<std::string> assumed;
   std::vector<std::string> flags;
   std::string first_lacking;
@@ -255,6 +275,16 @@ void MicrographList::complete_optics(Run& run, const Microscope& given) {
     if (!lacked) continue;
     assumed.push_back(fmt::format(fmt::runtime(value.words), value.usual));
     flags.emplace_back(value.flag);
+  }
+  auto item = items_.begin();
+  for (MicrographTable& part : parts) {
+    const auto end = item + part.rows.size();
+    for (const OpticsValue& value : lens_values) {
+      std::vector<double> numbers;
+      for (auto one = item; one != end; ++one) numbers.push_back((one->microscope.*value.field).value());
+      part.set_optics(value.label, numbers);
+    }
+    item = end;
   }
   if (assumed.empty()) return;
   run.note(first_lacking, fmt::format("for lack of its optics, these are assumed: {} (see {})",

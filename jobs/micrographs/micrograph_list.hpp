@@ -17,10 +17,12 @@ struct Micrograph {
 
   std::string file;                      ///< as it is found from the working folder
   std::optional<std::int64_t> number{};  ///< in a stack, from 0
-  Microscope microscope{};               ///< complete but for the pixel size, which the file may state
+  /// Complete but for the pixel size, which the file may state. Nothing is assumed of plain images.
+  Microscope microscope{};
   double pre_exposure = 0;
   bool is_listed = false;                     ///< in a STAR file
   std::optional<double> listed_pixel_size{};  ///< whatever was given in its place
+  std::optional<Ctf> ctf{};                   ///< from its row, in a list of the kind `images`
 };
 
 /// The file and the number in a STAR file's name of an image.
@@ -31,7 +33,11 @@ void check_microscope(const Microscope& given);
 
 class MicrographList {
  public:
-  enum class Kind { movies, micrographs };
+  enum class Kind {
+    movies,
+    micrographs,
+    images,  ///< which need no optics
+  };
 
   /// `names` are files, patterns and STAR files; `is_no_input` keeps matches out. A file that cannot be read
   /// is listed all the same, but for a STAR file. Throws FileError if there is nothing to list.
@@ -46,7 +52,7 @@ class MicrographList {
   MicrographTable add_star(Run& run, const std::string& path);
   MicrographTable add_files(Run& run, const std::vector<std::string>& paths);
   void keep_first_mentions(Run& run);
-  void complete_optics(Run& run, const Microscope& given);
+  void complete_optics(Run& run, const Microscope& given, std::vector<MicrographTable>& parts);
 
   Kind kind_;
   std::vector<Micrograph> items_;

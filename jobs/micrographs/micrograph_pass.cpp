@@ -29,32 +29,26 @@ std::string states_of_outputs(const MicrographTask& task) {
 }
 
 void put_task(detail::Packer& packer, const MicrographTask& task) {
-  const Micrograph& source = task.source;
-  packer.put(
-      std::vector{source.file, task.key, task.entry.input, task.entry.content, task.entry.fingerprint});
-  packer.put(source.number);
-  packer.put(source.microscope);
-  packer.put(source.pre_exposure);
-  packer.put(source.is_listed);
-  packer.put(source.listed_pixel_size);
+  packer.put(std::vector{task.key, task.entry.input, task.entry.content, task.entry.fingerprint});
+  put_micrograph(packer, task.source);
   packer.put(task.outputs);
+  packer.put(task.position);
 }
 
 MicrographTask take_task(detail::Unpacker& parts) {
   const auto words = parts.take<std::vector<std::string>>();
-  return {{words.at(0), parts.take<std::optional<std::int64_t>>(), parts.take<Microscope>(),
-           parts.take<double>(), parts.take<bool>(), parts.take<std::optional<double>>()},
-          words.at(1),
-          {words.at(2), words.at(3), words.at(4)},
-          parts.take<std::vector<std::string>>()};
+  return {take_micrograph(parts),
+          words.at(0),
+          {words.at(1), words.at(2), words.at(3)},
+          parts.take<std::vector<std::string>>(),
+          parts.take<std::size_t>()};
 }
 
 /// One task on its way from thread to thread.
 struct TaskInHand {
-  TaskInHand(std::size_t place, const MicrographTask& own, Outcome blank,
+  TaskInHand(const MicrographTask& own, Outcome blank,
              const std::function<void(const std::string&, const JobMessage&)>& tell)
-      : number(place),
-        task(own),
+      : task(own),
         outcome(std::move(blank)),
         log(
             [this, tell](const JobMessage& message) {
@@ -76,7 +70,6 @@ struct TaskInHand {
     outcome.result.seconds += std::chrono::duration<double>(Timeline::Clock::now() - start).count();
   }
 
-  std::size_t number;
   const MicrographTask& task;
   Outcome outcome;
   Log log;
@@ -123,7 +116,7 @@ class MicrographPass {
     if (run.is_root()) open_outputs(run);
     share_plan(run);
     const MicrographJob::Open open = wanted_.empty() ? nullptr : job_.prepare(run, wanted_, journal_);
-    const int processes = has_processes_ ? run.ranks().size() : 1;
+    const int processes = has_processes_ && !job_.shares_tasks() ? run.ranks().size() : 1;
     run.start_inputs((std::ssize(wanted_) + processes - 1) / processes);
     run.timeline().enter(noun_ == "movies" ? "Working on the movies" : "Working on the micrographs");
     telling_outcomes(run, log_, std::bind_front(&MicrographPass::deliver, this),
@@ -150,7 +143,8 @@ class MicrographPass {
     const std::set<std::string> busy = detail::open_for_writing({files.begin(), files.end()});
     for (std::size_t number = 0; number < tasks_.size(); ++number) {
       Interruption::check();
-      const MicrographTask& task = tasks_[number];
+      MicrographTask& task = tasks_[number];
+      task.position = number;
       const JournalEntry* done = options_.update ? journal_.find(task.key) : nullptr;
       const bool is_current = done != nullptr && done->fingerprint == task.entry.fingerprint &&
                               done->outputs == states_of_outputs(task);
@@ -159,7 +153,6 @@ class MicrographPass {
       current_ += is_current ? 1 : 0;
       if (!is_current && !is_busy) {
         wanted_.push_back(task);
-        numbers_.push_back(number);
         if (!options_.dry_run) continue;
       }
       Outcome skipped = blank_outcome(task);
@@ -178,15 +171,13 @@ class MicrographPass {
   void share_plan(Run& run) {
     detail::Packer plan;
     if (has_processes_ && run.is_root()) {
-      plan.put(numbers_);
       for (const MicrographTask& task : wanted_) put_task(plan, task);
     }
     const std::string message = detail::broadcast(run.ranks(), std::move(plan.bytes));
     if (!has_processes_ || run.is_root()) return;
     detail::Unpacker parts(message);
-    numbers_ = parts.take<std::vector<std::size_t>>();
     while (!parts.done()) wanted_.push_back(take_task(parts));
-    results_.resize(numbers_.empty() ? 0 : numbers_.back() + 1);
+    results_.resize(wanted_.empty() ? 0 : wanted_.back().position + 1);
   }
 
   /// While one task is computed, the next are opened and read, and the last are written.
@@ -202,16 +193,20 @@ class MicrographPass {
       if (turn < wanted_.size()) ahead.push_back(opener.start([&, turn] { return opened(turn, open); }));
       return turn < wanted_.size();
     };
+    const bool is_shared = job_.shares_tasks();
+    std::size_t shared_turn = 0;
     const auto next_turn = [&] {
+      if (is_shared) return ++shared_turn;
       return has_processes_ ? ++taken_ * ranks + run.ranks().rank() : ranks + taken_++;
     };
-    start(run.ranks().rank());
+    start(is_shared ? 0 : run.ranks().rank());
     for (std::size_t count = 0; !ahead.empty(); ahead.pop_front(), ++count) {
       while (ahead.size() <= most_ahead && start(next_turn())) {
       }
       std::unique_ptr<TaskInHand> hand = wait_for(std::move(ahead.front()));
       hand->attempt([&] { hand->write = hand->compute(); });
       hand->compute = nullptr;
+      if (is_shared && !run.is_root()) continue;
       std::future<void>& last = written[count % task_writers];
       if (last.valid()) wait_for(std::move(last));
       last = writers[count % task_writers].start([this, hand = std::move(hand)] { write(*hand); });
@@ -225,8 +220,8 @@ class MicrographPass {
 
   std::unique_ptr<TaskInHand> opened(std::size_t turn, const MicrographJob::Open& open) {
     const MicrographTask& task = wanted_[turn];
-    auto hand = std::make_unique<TaskInHand>(numbers_[turn], task, blank_outcome(task),
-                                             std::bind_front(&MicrographPass::tell, this));
+    auto hand =
+        std::make_unique<TaskInHand>(task, blank_outcome(task), std::bind_front(&MicrographPass::tell, this));
     hand->attempt([&] { hand->compute = open(task, hand->log); });
     return hand;
   }
@@ -239,10 +234,10 @@ class MicrographPass {
       journal_.add(hand.task.key, entry);
       hand.outcome.result.images = 1;
       const std::lock_guard lock(mutex_);
-      results_[hand.number] = std::move(entry.values);
+      results_[hand.task.position] = std::move(entry.values);
     });
     hand.write = nullptr;
-    conclude(hand.number, std::move(hand.outcome), hand.failure);
+    conclude(hand.task.position, std::move(hand.outcome), hand.failure);
   }
 
   void tell(const std::string& input, const JobMessage& message) {
@@ -268,19 +263,20 @@ class MicrographPass {
   /// Waits for the other ranks, and brings the results of other processes to the first.
   void collect(Run& run) {
     detail::Packer own;
-    for (std::size_t turn = run.ranks().rank(); has_processes_ && !run.is_root() && turn < wanted_.size();
+    const bool has_own = has_processes_ && !run.is_root() && !job_.shares_tasks();
+    for (std::size_t turn = run.ranks().rank(); has_own && turn < wanted_.size();
          turn += run.ranks().size()) {
       own.put(turn);
-      own.put(packed(outcomes_.take(numbers_[turn]).value()));
-      own.put(results_[numbers_[turn]].value_or(TaskValues()));
+      own.put(packed(outcomes_.take(wanted_[turn].position).value()));
+      own.put(results_[wanted_[turn].position].value_or(TaskValues()));
     }
     for (const std::string& message : detail::gather(run.ranks(), std::move(own.bytes))) {
       for (detail::Unpacker parts(message); !parts.done();) {
         const auto turn = parts.take<std::size_t>();
         const Outcome outcome = unpack_outcome(blank_outcome(wanted_.at(turn)), parts.take<std::string>());
         const auto values = parts.take<TaskValues>();
-        if (outcome.result.status == Verdict::ok) results_[numbers_[turn]] = values;
-        outcomes_.set(numbers_[turn], outcome);
+        if (outcome.result.status == Verdict::ok) results_[wanted_[turn].position] = values;
+        outcomes_.set(wanted_[turn].position, outcome);
       }
     }
   }
@@ -290,7 +286,8 @@ class MicrographPass {
     while (delivered_ < tasks_.size()) {
       const std::optional<Outcome> outcome = outcomes_.take(delivered_);
       if (!outcome) return;
-      const bool is_listed = !options_.dry_run || std::ranges::binary_search(numbers_, delivered_);
+      const bool is_listed =
+          !options_.dry_run || std::ranges::binary_search(wanted_, delivered_, {}, &MicrographTask::position);
       ++delivered_;
       ++counts_[outcome->result.status];
       images_ += outcome->result.images;
@@ -313,8 +310,8 @@ class MicrographPass {
     lock.unlock();
     try {
       const Interruption none([] {});
-      const auto is_done = [&](std::size_t number) { return results[number].has_value(); };
-      if (!is_finishing_ && std::ranges::any_of(numbers_, is_done)) job_.salvage(run, results);
+      const auto is_done = [&](const MicrographTask& task) { return results[task.position].has_value(); };
+      if (!is_finishing_ && std::ranges::any_of(wanted_, is_done)) job_.salvage(run, results);
     } catch (const Error& error) {
       log_.warning(error.what());
     }
@@ -332,7 +329,6 @@ class MicrographPass {
   Journal journal_{table_, log_};
   std::optional<NameLock> lock_;
   std::vector<MicrographTask> wanted_;
-  std::vector<std::size_t> numbers_;  ///< of those, among all tasks
   std::atomic<std::size_t> taken_ = 0;
   std::atomic<std::int64_t> done_ = 0;
   Outcomes outcomes_{log_};
@@ -351,6 +347,26 @@ class MicrographPass {
 };
 
 }  // namespace
+
+void put_micrograph(detail::Packer& packer, const Micrograph& source) {
+  packer.put(source.file);
+  packer.put(source.number);
+  packer.put(source.microscope);
+  packer.put(source.pre_exposure);
+  packer.put(source.is_listed);
+  packer.put(source.listed_pixel_size);
+  packer.put(source.ctf);
+}
+
+Micrograph take_micrograph(detail::Unpacker& parts) {
+  return {parts.take<std::string>(),
+          parts.take<std::optional<std::int64_t>>(),
+          parts.take<Microscope>(),
+          parts.take<double>(),
+          parts.take<bool>(),
+          parts.take<std::optional<double>>(),
+          parts.take<std::optional<Ctf>>()};
+}
 
 JournalEntry entry_for(const Journal& journal, const Micrograph& source,
                        const std::vector<std::string>& words) {

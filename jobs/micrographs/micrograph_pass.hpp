@@ -3,6 +3,7 @@
 #include <bit>
 #include <span>
 
+#include "core/packing.hpp"
 #include "micrographs/journal.hpp"
 #include "micrographs/micrograph_list.hpp"
 #include "run/launch.hpp"
@@ -16,13 +17,18 @@ struct MicrographTask {
   std::string key;                     ///< in the journal
   JournalEntry entry;                  ///< but for its outputs and values
   std::vector<std::string> outputs{};  ///< its own files
+  std::size_t position = 0;            ///< among all that were planned; the pass sets it
 };
+
+/// For other ranks.
+void put_micrograph(detail::Packer& packer, const Micrograph& source);
+Micrograph take_micrograph(detail::Unpacker& parts);
 
 /// A task's entry, whose fingerprint covers the input and these words. It reads only the start of the file.
 JournalEntry entry_for(const Journal& journal, const Micrograph& source,
                        const std::vector<std::string>& words);
 
-/// What the table needs of a task: a struct of doubles, each of them finite.
+/// What the table needs of a task, such as a struct of doubles. Each is finite.
 using TaskValues = std::vector<double>;
 
 template <class Result>
@@ -51,6 +57,10 @@ class MicrographJob {
 
   virtual ~MicrographJob() = default;
 
+  /// Whether all ranks go through every task in order, so that Compute may communicate. Open must then not
+  /// fail, and only the Write of rank 0 is called.
+  virtual bool shares_tasks() const { return false; }
+
   virtual std::vector<MicrographTask> plan(Run& run, const Journal& journal) = 0;
   /// `wanted` are the tasks that there is work for.
   virtual void open_outputs(Run& run, std::span<const MicrographTask> wanted) = 0;
@@ -62,8 +72,9 @@ class MicrographJob {
   virtual void salvage(Run& /*run*/, Results /*results*/) {}
 };
 
-/// `table` is the output that the journal lies beside, and `noun` is "movies" or "micrographs". Each process
-/// takes every nth task, and its devices take turns. If tasks fail, it throws once all else is written.
+/// `table` is the output that the journal lies beside, and `noun` is such as "movies". Unless they share
+/// tasks, each process takes every nth, and its devices take turns. If tasks fail, it throws once all else is
+/// written.
 JobSummary launch_on_micrographs(JobKind kind, const RunOptions& options, const std::string& table,
                                  const std::string& noun, MicrographJob& job);
 

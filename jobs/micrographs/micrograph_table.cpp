@@ -146,6 +146,15 @@ Table MicrographTable::grouped() const {
   });
 }
 
+std::string home_remark(const Table& table, const std::string& path) {
+  std::vector<std::string> files;
+  for (const char* label : labels_of_files) {
+    if (!table.contains(label)) continue;
+    for (const std::string& name : table[label].texts()) files.emplace_back(detail::file_in_star_name(name));
+  }
+  return detail::star_remarks(detail::home_remark_for(detail::ListedPaths(path), files, false));
+}
+
 MicrographOutput::MicrographOutput(Outputs& outputs, std::string path, std::string producer,
                                    bool may_be_current)
     : outputs_(outputs),
@@ -154,20 +163,21 @@ MicrographOutput::MicrographOutput(Outputs& outputs, std::string path, std::stri
       file_(may_be_current ? nullptr : &outputs.poses(path_)) {}
 
 bool MicrographOutput::write(const Table& table) {
-  detail::MemoryText text(path_);
-  if (detail::table_extension(path_) == ".star") {
-    // The remark by which we find the files from any folder.
-    std::vector<std::string> files;
-    for (const char* label : labels_of_files) {
-      if (!table.contains(label)) continue;
-      for (const std::string& name : table[label].texts())
-        files.emplace_back(detail::file_in_star_name(name));
-    }
-    text.append(detail::star_remarks(detail::home_remark_for(detail::ListedPaths(path_), files, false)));
+  return write_text([&](detail::TextOutput& text) {
+    if (detail::table_extension(path_) == ".star") text.append(home_remark(table, path_));
+    detail::write_table_text(table, text, producer_);
+  });
+}
+
+bool MicrographOutput::write_text(const std::function<void(detail::TextOutput&)>& fill) {
+  if (file_ != nullptr) {
+    fill(*file_);
+    return true;
   }
-  detail::write_table_text(table, text, producer_);
-  if (file_ == nullptr && file_has_table(path_, text.text)) return false;
-  (file_ != nullptr ? *file_ : outputs_.poses(path_)).append(text.text);
+  detail::MemoryText text(path_);
+  fill(text);
+  if (file_has_table(path_, text.text)) return false;
+  outputs_.poses(path_).append(text.text);
   return true;
 }
 

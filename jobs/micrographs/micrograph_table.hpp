@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <imgcache/tables/table.hpp>
 #include <string>
 #include <vector>
@@ -35,6 +36,9 @@ struct MicrographTable {
   std::vector<std::string> notes{};  ///< of reading it
 };
 
+/// The remark by which we find a STAR file's files from any folder.
+std::string home_remark(const Table& table, const std::string& path);
+
 /// Where a table goes, in the format of its extension.
 class MicrographOutput {
  public:
@@ -44,6 +48,8 @@ class MicrographOutput {
 
   /// Of a grouped table. Returns false if the file is left alone.
   bool write(const Table& table);
+  /// The same for the text that `fill` appends.
+  bool write_text(const std::function<void(detail::TextOutput&)>& fill);
 
  private:
   Outputs& outputs_;

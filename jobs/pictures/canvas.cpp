@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <imgcache/core/error.hpp>
+#include <numbers>
 
 namespace imgcache::jobs {
 namespace {
@@ -27,6 +29,15 @@ Palette make_palette() {
 void Canvas::fill(int left, int top, int width, int height, Ink ink) {
   for (int y = std::max(top, 0); y < std::min(top + height, height_); ++y) {
     for (int x = std::max(left, 0); x < std::min(left + width, width_); ++x) pixels_[y * width_ + x] = ink;
+  }
+}
+
+void Canvas::ring(double x, double y, double radius, Ink ink) {
+  const int dots = static_cast<int>(8 * radius) + 1;
+  for (int dot = 0; dot < dots; ++dot) {
+    const double angle = 2 * std::numbers::pi * dot / dots;
+    fill(static_cast<int>(std::floor(x + radius * std::cos(angle))),
+         static_cast<int>(std::floor(y + radius * std::sin(angle))), 1, 1, ink);
   }
 }
 

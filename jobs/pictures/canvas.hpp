@@ -18,8 +18,9 @@ class Canvas {
   int width() const { return width_; }
   int height() const { return height_; }
 
-  /// These two leave out what lies beyond the edges.
+  /// These three leave out what lies beyond the edges.
   void fill(int left, int top, int width, int height, Ink ink);
+  void ring(double x, double y, double radius, Ink ink);
   void paste(int left, int top, const Canvas& other);
 
   /// The bytes of a PNG file.

@@ -67,9 +67,9 @@ struct Plot {
 
 }  // namespace
 
-void Histogram::add(double value) {
+void Histogram::add(double value, std::int64_t times) {
   const auto bins = static_cast<double>(counts.size());
-  ++counts[static_cast<std::size_t>(std::clamp((value - low) / (high - low) * bins, 0.0, bins - 1))];
+  counts[static_cast<std::size_t>(std::clamp((value - low) / (high - low) * bins, 0.0, bins - 1))] += times;
 }
 
 std::string histogram_chart(const Histogram& histogram, std::string_view x_label, HistogramStyle style) {
@@ -82,7 +82,8 @@ std::string histogram_chart(const Histogram& histogram, std::string_view x_label
   for (std::size_t bin = 0; bin < bins; ++bin) {
     const double from = histogram.low + static_cast<double>(bin) * width;
     const double top = plot.down(static_cast<double>(histogram.counts[bin]));
-    const bool marked = style.marks_ends && (bin == 0 || bin + 1 == bins);
+    const bool marked = (style.marks_ends && (bin == 0 || bin + 1 == bins)) ||
+                        (style.marks_from && from + width / 2 >= *style.marks_from);
     bars += fmt::format(R"(<rect{} x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}">)"
                         "<title>{:.4g} to {:.4g}: {}</title></rect>",
                         marked ? R"( class="marked")" : "", plot.across(from) + 0.4, top,

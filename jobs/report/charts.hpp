@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,7 +15,7 @@ struct Histogram {
   /// `from` is below `to`.
   Histogram(double from, double to, int bins) : low(from), high(to), counts(bins) {}
   /// A value beyond an end counts in the bin there.
-  void add(double value);
+  void add(double value, std::int64_t times = 1);
 
   double low;
   double high;
@@ -29,6 +30,7 @@ struct ChartPoint {
 struct HistogramStyle {
   double tick = 0;  ///< the step of the x axis; by default, a round one
   bool marks_ends = false;
+  std::optional<double> marks_from{};  ///< the bins whose middles are at this value or above
 };
 
 std::string histogram_chart(const Histogram& histogram, std::string_view x_label, HistogramStyle style = {});

@@ -33,6 +33,8 @@ dd { margin: 0; font-size: 21px; font-weight: 600; }
 .pairs { grid-template-columns: repeat(auto-fill, minmax(210px, 1fr)); }
 .few { grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); }
 .spectra { grid-template-columns: repeat(auto-fill, minmax(256px, 1fr)); }
+.fields { grid-template-columns: repeat(auto-fit, minmax(min(480px, 100%), 1fr)); }
+.fields img { aspect-ratio: auto; max-height: 90vh; }
 figure { margin: 0; }
 figure div { display: flex; gap: 2px; }
 img { flex: 1; width: 0; border-radius: 3px; aspect-ratio: 1; object-fit: contain; }

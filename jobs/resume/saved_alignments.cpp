@@ -17,13 +17,6 @@ namespace {
 
 constexpr std::size_t alignment_bytes = 42;
 
-bool is_stream(const std::string& output) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(output, ignored).parent_path(), ignored);
-  return fs::is_other(output, ignored) || folder == "/dev" || folder.string().starts_with("/proc/");
-}
-
 std::string make_record(std::int64_t position, std::int64_t count, std::string_view rankings) {
   detail::Packer packer;
   packer.put(position);
@@ -107,6 +100,13 @@ Ranking take_ranking(detail::Unpacker& unpacker) {
     status = static_cast<Status>(unpacker.take<std::uint8_t>());
   }
   return ranking;
+}
+
+bool is_stream(const std::string& output) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(output, ignored).parent_path(), ignored);
+  return fs::is_other(output, ignored) || folder == "/dev" || folder.string().starts_with("/proc/");
 }
 
 std::string checkpoint_beside(const std::string& output) {

@@ -10,6 +10,8 @@
 
 namespace imgcache::jobs {
 
+/// A pipe or a device, which has no checkpoint.
+bool is_stream(const std::string& output);
 std::string checkpoint_beside(const std::string& output);
 
 /// A particle's best references, best first, or one entry with a failure.

@@ -41,7 +41,8 @@ def test_version():
 
 
 def test_each_help_has_an_example_that_parses():
-    assert set(subcommands()) == {*LINES, "motion", "ctf", "register", "select", "bench", "completion"}
+    others = "motion ctf match extract project register select bench completion"
+    assert set(subcommands()) == {*LINES, *others.split()}
     for name in ["", *subcommands()]:
         help_text = run(f"{name} --help", device=None).stdout
         (example,) = re.findall(rf"Example:\s+imgcache ({name}[^>\n]*)", help_text)

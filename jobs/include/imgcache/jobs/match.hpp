@@ -25,7 +25,7 @@ struct MatchJob {
   std::optional<double> min_distance{};
   std::optional<double> min_distance_angstroms{};
   std::optional<double> pixel_size{};  ///< angstroms, in place of what the images state
-  // As in MatchOptions and MapSearchOptions:
+  // As in PickOptions and MapSearchOptions:
   std::optional<Contrast> contrast{};
   bool rotate = true;
   std::optional<double> step{};

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "micrographs/micrograph_pass.hpp"
+#include "picks/micrograph_images.hpp"
+
+namespace imgcache::jobs {
+
+/// The few images from which every device finds the same contrast and threshold.
+struct MatchSample {
+  /// Reads them, and takes a neighbour in place of one that is of no use. `entries` tell the items apart.
+  /// An `earlier` sample is kept while it is as large as a new one and its images are unchanged, so that more
+  /// images do not outdate all results. Throws the first image's error if none can be read.
+  static MatchSample choose(const std::vector<Micrograph>& items, const std::vector<JournalEntry>& entries,
+                            MicrographImages& images, const JournalEntry* earlier);
+
+  std::vector<Micrograph> sources;
+  JournalEntry entry;  ///< for the journal; its fingerprint covers the images
+};
+
+}  // namespace imgcache::jobs

@@ -56,7 +56,7 @@ Command match_command() {
                 [job](const std::string& name) { job->method = parse_match_method(name); }}),
       toggle("--no-rotate", "Try 2D templates only as they lie", job->rotate, false),
       {"--step", "DEGREES",
-       "Between angles; default: as 2D templates need, and for a map 2.5, with 1.5 in the plane",
+       "Between angles; default: as the detail needs, for a map down to 2.5, with 1.5 in the plane",
        set_number(job->step, -any, any)},
       {"--symmetry", "GROUP", "Of a map, such as C3, D7, T, O or I2; default: C1",
        [job](const std::string& name) {

@@ -42,7 +42,8 @@ from test_resume import fail_at_the_end, records_of, stop_once_saved
 from test_sharing import run_shared, take_outputs
 
 MATCH = "t.mrcs --diameter 22"
-SEARCH = "map.mrc --step 20"
+SEARCH = "map.mrc --step 60 --dark"
+IN_PARTS = " --exact --defocus-range 400"  # one for each defocus
 IMAGEJ = b"ImageJ=1.53\nimages=1\n\0"
 
 
@@ -227,7 +228,7 @@ def test_maps_are_padded_to_the_largest_and_peak_at_the_picks():
 def test_the_report_rings_the_picks_of_a_bounded_number_of_images():
     write_inputs("")
     write_mrc("<b>.mrcs", np.array([field(seed) for seed in range(20)]), PIXEL_SIZE)
-    told = run(f"match <b>.mrcs {MATCH} -o p.csv --report p.html").stderr
+    told = run(f"match <b>.mrcs {MATCH} --dark --step 30 -o p.csv --report p.html").stderr
     page = Path("p.html").read_text()
     assert "<b>.mrcs" not in page
     assert f"<dt>Threshold</dt><dd>{re.findall(r'threshold ([^ ]+)', told)[0]}</dd>" in page
@@ -273,7 +274,9 @@ def test_update_keeps_the_threshold_and_does_only_what_is_new():
 def test_a_map_gives_relions_angles_in_either_order_of_rows(fast_device):
     write_inputs("a", views=VIEWS)
     write_tiff("top.tif", field(views=VIEWS)[None], IMAGEJ)
-    told = run(f"match a.mrc map.mrc top.tif {SEARCH} --pixel-size 6 -o p.star", device=fast_device).stderr
+    told = run(
+        "match a.mrc map.mrc top.tif map.mrc --step 20 --dark --pixel-size 6 -o p.star", device=fast_device
+    ).stderr
     assert "for one false positive an image" in told
     assert "images: 2 done" in told
     found = particles()
@@ -294,7 +297,7 @@ def test_a_picks_defocus_is_added_to_its_micrographs():
     write_inputs("a", views=VIEWS)
     write_list(["a.mrc"], [3000])
     for output in "p.csv", "p.star":
-        run(f"match in.star map.mrc --step 40 --defocus-range 200A --threshold 3 -o {output}")
+        run(f"match in.star {SEARCH} --defocus-range 200A --threshold 3 -o {output}")
     table = read_table("p.csv")
     assert ",".join(table).startswith("image,x,y,reference,alpha,score,rot,tilt,psi,peak,defocus,")
     assert table["defocus"].any()
@@ -304,7 +307,10 @@ def test_a_picks_defocus_is_added_to_its_micrographs():
 
 
 @pytest.mark.parametrize("kind", ["devices", "ranks"])
-@pytest.mark.parametrize("rest", [MATCH, MATCH + " --maps out/m.mrcs", SEARCH + " --maps out/m.mrcs"])
+@pytest.mark.parametrize(
+    "rest",
+    [MATCH + " --step 45", MATCH + " --step 45 --maps out/m.mrcs", SEARCH + IN_PARTS + " --maps out/m.mrcs"],
+)
 def test_sharing_changes_no_byte(kind, rest):
     write_inputs("abc")
     write_list(["a.mrc", "b.mrc", "c.mrc"], [1000, 1500, 2000])
@@ -351,7 +357,8 @@ def test_a_search_resumes_after_its_finished_images_and_refuses_another_jobs():
 
 def test_a_search_resumes_within_an_image():
     write_inputs("a", views=VIEWS)
-    line = "match a.mrc map.mrc --step 8 --exact -o p.csv --threads 1"
+    write_list(["a.mrc"], [3000])
+    line = f"match in.star map.mrc --step 30 --dark {IN_PARTS} -o p.csv --threads 1"
     run(line)
     expected = Path("p.csv").read_bytes()
     Path("p.csv").unlink()

@@ -42,6 +42,16 @@ void check_search(std::span<const Image> sample, const Image& map, const MapSear
   symmetry_rotations(options.symmetry);
 }
 
+/// A template that overlaps a strong molecule takes some of its score, so it must clear the threshold by
+/// more.
+bool is_echo(const Pick& pick, std::span<const Pick> better, double diameter, double one_false) {
+  return std::ranges::any_of(better, [&](const Pick& other) {
+    const double overlap = 1 - std::hypot(pick.x - other.x, pick.y - other.y) / (1.2 * diameter);
+    return overlap > 0 && other.score > 2 * one_false &&
+           pick.score < one_false + 0.5 * overlap * (other.score - one_false);
+  });
+}
+
 /// The side of a voxel in the pixels of an image.
 double voxel_in(std::optional<double> pixel_size, std::optional<double> voxel_size) {
   return pixel_size && voxel_size ? *voxel_size / *pixel_size : 1;
@@ -180,7 +190,7 @@ Matches ImageSearch::finish(const SearchTally& tally) {
        spaced(follow_up(inputs, model->options.symmetry, leads, min_distance, matches.passed_over),
               min_distance)) {
     if (pick.score >= plan.threshold) {
-      matches.picks.push_back(pick);
+      if (!is_echo(pick, matches.picks, diameter, plan.one_false)) matches.picks.push_back(pick);
     } else {
       matches.passed_over.push_back(static_cast<float>(pick.score));
     }

@@ -68,7 +68,7 @@ struct ScoreTrials {
                   const float v = static_cast<float>(line - reach) * each;
                   visit(patch[row * (side / 2 + 1) + column],
                         map(at.view, x * voxel, y * voxel) *
-                            (unit_turn(-u * at.x - v * at.y) * transfer(x, y, at.defocus)),
+                            (unit_turn(-u * at.x - v * at.y) * frequencies.gain(transfer, x, y, at.defocus)),
                         u, v);
                 });
   }

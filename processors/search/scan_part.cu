@@ -38,7 +38,7 @@ struct SliceTemplates {
       const float y = frequencies.y(row);
       const Complex value =
           x * x + y * y < nyquist * nyquist ? map(view, x * voxel, y * voxel) : Complex{0, 0};
-      const float gain = transfer(x, y, defocus);
+      const float gain = frequencies.gain(transfer, x, y, defocus);
       power += squared(value) * gain * gain * (column == 0 ? 1.0F : 2.0F);
       slice[within] = (column + row) % 2 == 0 ? value : value * -1;  // moves it to the box's centre
     });

@@ -76,6 +76,11 @@ struct BoxFrequencies {
   constexpr float x(int column) const { return static_cast<float>(column) * step_x; }
   constexpr float y(int row) const { return static_cast<float>(signed_index(row, rows)) * step_y; }
 
+  /// The first frequency of a small box stands for all within half a step, though the transfer is 0 at 0.
+  IMGCACHE_INLINE float gain(const Transfer& transfer, float at_x, float at_y, float defocus) const {
+    return transfer(at_x == 0 && at_y == 0 ? 0.4F * step_x : at_x, at_y, defocus);
+  }
+
   int rows;
   float step_x;
   float step_y;

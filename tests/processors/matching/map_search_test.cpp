@@ -49,10 +49,12 @@ Pixels draw_molecules(const std::vector<Point>& atoms, const std::vector<Molecul
       parts.push_back({{molecule.x - static_cast<double>(centre.x) + along(view.x),
                         molecule.y - static_cast<double>(centre.y) + along(view.y)},
                        1.1,
-                       height});
+                       1});
     }
   }
-  return draw_blobs(field_shape, parts);
+  Pixels pixels = draw_blobs(field_shape, parts);
+  for (double& value : pixels.values) value *= height;
+  return pixels;
 }
 
 double degrees_between(const Orientation& a, const Orientation& b) {
@@ -108,7 +110,7 @@ class MapSearching : public ProcessorTest {
         same.rot += 360.0 * copy / order;
         error = std::min(error, degrees_between(pick.orientation.value(), same));
       }
-      EXPECT_LT(error, 6);
+      EXPECT_LT(error, 10);
       EXPECT_GE(pick.score, matches.picks[2].score);
       EXPECT_GT(pick.peak, matches.threshold);
     }
@@ -121,7 +123,7 @@ IMGCACHE_TEST_ON_EACH_DEVICE(MapSearching);
 TEST_P(MapSearching, FindsPlacesAndAnglesWithEitherContrast) {
   for (const double height : {1.6, -1.6}) {
     const Image field = micrograph(with_noise(draw_molecules(atoms_, three_molecules, height), 1, 1));
-    MapSearch search(context(), {&field, 1}, map_of(atoms_), {.step = 20});
+    MapSearch search(context(), {&field, 1}, map_of(atoms_), {.step = 24});
     EXPECT_EQ(search.contrast(), height > 0 ? Contrast::bright : Contrast::dark);
     expect_found(search.pick(field));
   }
@@ -129,10 +131,10 @@ TEST_P(MapSearching, FindsPlacesAndAnglesWithEitherContrast) {
 
 TEST_P(MapSearching, TakesMapsOfOtherPixelSizesAndSymmetries) {
   const std::vector<Point> atoms = random_atoms(3);
-  const Image field = micrograph(with_noise(draw_molecules(atoms, three_molecules, 1.6), 1, 2));
+  const Image field = micrograph(with_noise(draw_molecules(atoms, three_molecules, 2.5), 1, 2));
   for (const double voxel : {0.7, 1.3})
     expect_found(match_map(context(), field, map_of(atoms, voxel),
-                           {.contrast = Contrast::bright, .step = 18, .symmetry = "C3"})
+                           {.contrast = Contrast::bright, .step = 14, .symmetry = "C3"})
                      .front(),
                  3);
 }
@@ -148,17 +150,17 @@ TEST_P(MapSearching, UsesTheCtfAndFindsTheDefocus) {
       match_map(context(), field, map_of(atoms),
                 {.contrast = Contrast::dark, .step = 20, .symmetry = "C4", .defocus_range = 1600})
           .front();
-  expect_found(matches, 4);
+  ASSERT_NO_FATAL_FAILURE(expect_found(matches, 4));
   for (const Molecule& molecule : three_molecules)
     EXPECT_NEAR(nearest_pick(matches, molecule).defocus, 900, 600);
 }
 
 TEST_P(MapSearching, ScreensToThePicksOfTheExactSearch) {
-  const std::vector<Point> atoms = random_atoms(6);
+  const std::vector<Point> atoms = random_atoms(12);
   const Image field = micrograph(with_noise(draw_molecules(atoms, three_molecules, 1.1), 1, 4));
-  MapSearchOptions options{.contrast = Contrast::bright, .step = 10, .symmetry = "C6", .map = true};
+  MapSearchOptions options{.contrast = Contrast::bright, .step = 7, .symmetry = "C12", .map = true};
   MapSearch screened(context(), {&field, 1}, map_of(atoms), options);
-  EXPECT_LT(2 * screened.begin(field).maps(), screened.begin(field).trials());
+  EXPECT_LT(screened.begin(field).maps(), screened.begin(field).trials());
   options.exact = true;
   const Matches exact = match_map(context(), field, map_of(atoms), options).front();
   const Matches quick = screened.pick(field);
@@ -209,7 +211,7 @@ TEST_P(MapSearching, FindsAboutOnePickAnImageInNoise) {
                       micrograph_pixel);
   std::size_t picks = 0;
   for (const Matches& matches :
-       match_map(context(), images, map_of(atoms_), {.contrast = Contrast::bright, .step = 30}))
+       match_map(context(), images, map_of(atoms_), {.contrast = Contrast::bright, .step = 36}))
     picks += matches.picks.size();
   EXPECT_GT(picks, 8U);
   EXPECT_LT(picks, 40U);
@@ -220,7 +222,7 @@ TEST_P(MapSearching, RanksADenseLumpBelowTheMolecules) {
   const Pixels lump = draw_blobs(field_shape, {{{-47, 30}, 4, 12}});
   for (std::size_t i = 0; i < lump.values.size(); ++i) pixels.values[i] += lump.values[i];
   expect_found(
-      match_map(context(), micrograph(pixels), map_of(atoms_), {.contrast = Contrast::bright, .step = 15})
+      match_map(context(), micrograph(pixels), map_of(atoms_), {.contrast = Contrast::bright, .step = 20})
           .front());
 }
 

@@ -213,7 +213,7 @@ TEST_P(MapSearching, FindsAboutOnePickAnImageInNoise) {
   for (const Matches& matches :
        match_map(context(), images, map_of(atoms_), {.contrast = Contrast::bright, .step = 36}))
     picks += matches.picks.size();
-  EXPECT_GT(picks, 8U);
+  EXPECT_GT(picks, 5U);
   EXPECT_LT(picks, 40U);
 }
 

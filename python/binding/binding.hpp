@@ -19,7 +19,9 @@
 
 namespace imgcache {
 struct AlignOptions;
+struct BoxOptions;
 struct ClassifyOptions;
+enum class Contrast;
 }  // namespace imgcache
 
 namespace imgcache::python {
@@ -34,12 +36,16 @@ void bind_operations(nb::module_& module);
 void bind_arithmetic(nb::module_& module);
 void bind_analysis(nb::module_& module);
 void bind_movies(nb::module_& module);
+void bind_matching(nb::module_& module);
 void bind_jobs(nb::module_& module);
 
 OpenOptions read_open_options(const nb::kwargs& keywords);
 WriteOptions read_write_options(const nb::kwargs& keywords);
 AlignOptions read_align_options(const nb::kwargs& keywords);
 ClassifyOptions read_classify_options(const nb::kwargs& keywords);
+std::optional<Contrast> read_contrast(const nb::kwargs& keywords);
+/// From the dictionary "boxes". Without that, the box is 0.
+BoxOptions read_box_options(const nb::kwargs& keywords);
 
 /// A shape or an offset: x, y and z.
 using Axes = std::array<std::int64_t, 3>;

@@ -1,4 +1,5 @@
 #include <imgcache/io/stack_file.hpp>
+#include <imgcache/jobs/extract.hpp>
 
 #include "binding.hpp"
 
@@ -15,8 +16,9 @@ std::optional<TiffRows> read_tiff_rows(const nb::kwargs& keywords) {
 
 void open_files(StackFile* file, const std::vector<std::string>& paths, const nb::kwargs& keywords) {
   const OpenOptions options = read_open_options(keywords);
+  const BoxOptions boxes = read_box_options(keywords);
   const WithoutGil released;
-  new (file) StackFile(paths, options);
+  new (file) StackFile(boxes.box > 0 ? open_picks(paths, boxes, options) : StackFile(paths, options));
 }
 
 nb::tuple info_of(const StackFile& file) {

@@ -30,7 +30,9 @@ class JobWarnings {
 };
 
 RunOptions read_run_options(const nb::kwargs& keywords) {
-  RunOptions options{.open = read_open_options(keywords), .write = read_write_options(keywords)};
+  RunOptions options{.open = read_open_options(keywords),
+                     .write = read_write_options(keywords),
+                     .boxes = read_box_options(keywords)};
   read(keywords, "same_type", options.same_type);
   read(keywords, "device", options.device);
   read(keywords, "gpu_memory", options.gpu_memory);
@@ -191,6 +193,46 @@ CtfJob read_ctf_job(const nb::kwargs& keywords) {
   return job;
 }
 
+MatchJob read_match_job(const nb::kwargs& keywords) {
+  auto job = read_files<MatchJob>(keywords);
+  read(keywords, "templates", job.templates);
+  read(keywords, "report", job.report);
+  read(keywords, "maps", job.maps);
+  read(keywords, "blobs", job.blobs);
+  read_choice(keywords, "method", {"likelihood", "ncc"}, job.method);
+  read(keywords, "diameter", job.diameter);
+  read(keywords, "diameter_angstroms", job.diameter_angstroms);
+  read(keywords, "min_distance", job.min_distance);
+  read(keywords, "min_distance_angstroms", job.min_distance_angstroms);
+  read(keywords, "pixel_size", job.pixel_size);
+  job.contrast = read_contrast(keywords);
+  read(keywords, "rotate", job.rotate);
+  read(keywords, "step", job.step);
+  read(keywords, "threshold", job.threshold);
+  read(keywords, "symmetry", job.symmetry);
+  read(keywords, "defocus_range", job.defocus_range);
+  read(keywords, "exact", job.exact);
+  return job;
+}
+
+ExtractJob read_extract_job(const nb::kwargs& keywords) {
+  ExtractJob job;
+  read(keywords, "inputs", job.picks);
+  read(keywords, "output", job.output);
+  return job;
+}
+
+ProjectJob read_project_job(const nb::kwargs& keywords) {
+  ProjectJob job;
+  read(keywords, "map", job.map);
+  read(keywords, "output", job.output);
+  read(keywords, "step", job.step);
+  read(keywords, "symmetry", job.symmetry);
+  read(keywords, "angles", job.angles);
+  read(keywords, "pixel_size", job.pixel_size);
+  return job;
+}
+
 CcfJob read_ccf_job(const nb::kwargs& keywords) {
   CcfJob job;
   read(keywords, "inputs", job.images);
@@ -233,6 +275,9 @@ SimulateJob read_simulate_job(const nb::kwargs& keywords) {
   read(keywords, "snr", job.options.snr);
   read(keywords, "max_shift", job.options.max_shift);
   read(keywords, "seed", job.options.seed);
+  read(keywords, "movies", job.movies);
+  read(keywords, "size", job.size);
+  read(keywords, "frames", job.frames);
   return job;
 }
 
@@ -315,9 +360,12 @@ void bind_jobs(nb::module_& module) {
         {"convert", run_job<read_files<ConvertJob>>},
         {"ctf", run_job<read_ctf_job>},
         {"each", run_job<read_stack_job>},
+        {"extract", run_job<read_extract_job>},
         {"footprint", run_job<read_footprint_job>},
+        {"match", run_job<read_match_job>},
         {"motion", run_job<read_motion_job>},
         {"process", run_job<read_process_job>},
+        {"project", run_job<read_project_job>},
         {"select", run_job<read_select_job>},
         {"show", run_job<read_files<ShowJob>>},
         {"simulate", run_job<read_simulate_job>},

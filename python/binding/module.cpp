@@ -16,5 +16,6 @@ NB_MODULE(_core, module) {
   bind_arithmetic(module);
   bind_analysis(module);
   bind_movies(module);
+  bind_matching(module);
   bind_jobs(module);
 }

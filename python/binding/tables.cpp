@@ -1,4 +1,5 @@
 #include <imgcache/image/stack.hpp>
+#include <imgcache/jobs/extract.hpp>
 #include <imgcache/tables/images.hpp>
 
 #include "binding.hpp"
@@ -113,8 +114,10 @@ void bind_tables(nb::module_& module) {
       .def("match", match_table_rows)
       .def("open", [](const Table& table, Cache& cache, const nb::kwargs& keywords) {
         const OpenOptions options = read_open_options(keywords);
+        const BoxOptions boxes = read_box_options(keywords);
         const WithoutGil released;
-        return open_stack(cache, table, options);
+        return boxes.box > 0 ? open_picks(table, boxes, options).stack(cache)
+                             : open_stack(cache, table, options);
       });
 
   module.def("read_table", read_table, Released());

@@ -34,6 +34,7 @@ from ._errors import (
 )
 from ._headers import Ctf
 from ._image import Currency, Image
+from ._matching import BestMatches, Matches, best_matches, extract, match
 from ._measures import (
     ScoreMatrix,
     Statistics,
@@ -48,6 +49,7 @@ from ._measures import (
     variance,
 )
 from ._movies import CorrectedMovie, GainFinding, GainUse, correct_motion, orient_gain, recognise_gain
+from ._projection import even_directions, project
 from ._reading import FileInfo, info, open_stack
 from ._stack import Stack
 from ._tables import Table, join, list_images, read_table, write_table

@@ -42,6 +42,11 @@ from ._errors import OutOfMemory as OutOfMemory
 from ._headers import Ctf as Ctf
 from ._image import Currency as Currency
 from ._image import Image as Image
+from ._matching import BestMatches as BestMatches
+from ._matching import Matches as Matches
+from ._matching import best_matches as best_matches
+from ._matching import extract as extract
+from ._matching import match as match
 from ._measures import ScoreMatrix as ScoreMatrix
 from ._measures import Statistics as Statistics
 from ._measures import ccf_matrix as ccf_matrix
@@ -59,6 +64,8 @@ from ._movies import GainUse as GainUse
 from ._movies import correct_motion as correct_motion
 from ._movies import orient_gain as orient_gain
 from ._movies import recognise_gain as recognise_gain
+from ._projection import even_directions as even_directions
+from ._projection import project as project
 from ._reading import FileInfo as FileInfo
 from ._reading import info as info
 from ._reading import open_stack as open_stack
@@ -74,6 +81,7 @@ from ._writing import write_stack as write_stack
 
 __version__: str
 __all__ = [
+    "BestMatches",
     "Busy",
     "Cache",
     "CacheFull",
@@ -92,6 +100,7 @@ __all__ = [
     "GainUse",
     "Image",
     "InvalidArgument",
+    "Matches",
     "OutOfMemory",
     "Registration",
     "ScoreMatrix",
@@ -103,6 +112,7 @@ __all__ = [
     "align",
     "apply_ctf",
     "average",
+    "best_matches",
     "ccf",
     "ccf_matrix",
     "ccf_peaks",
@@ -117,6 +127,8 @@ __all__ = [
     "divide",
     "edge_mean",
     "estimate_ctf",
+    "even_directions",
+    "extract",
     "fft",
     "fill",
     "find_drift",
@@ -131,12 +143,14 @@ __all__ = [
     "list_images",
     "map_batches",
     "mask",
+    "match",
     "mean",
     "multiply",
     "normalise",
     "open_stack",
     "orient_gain",
     "power_spectrum",
+    "project",
     "radial_profile",
     "read_table",
     "recognise_gain",

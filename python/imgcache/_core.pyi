@@ -1,7 +1,7 @@
 # The module that python/binding makes. Shapes and offsets are [x, y, z].
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ version: str
 operations: list[tuple[str, str, list[tuple[Any, ...]], Callable[..., Stack]]]
 
 _Report = Callable[[int, int], object]
+_Matches = tuple[bytearray, Literal["dark", "bright"], float, list[Image], list[str]]
 
 class Cache:
     def __init__(self, **options: object) -> None: ...
@@ -201,4 +202,16 @@ def power_spectrum(context: Context, images: Stack, /, **options: object) -> Ima
 def estimate_ctf(
     context: Context, micrographs: Stack, report: _Report, /, **options: object
 ) -> list[tuple[Ctf | None, float, float, int, Image | None]]: ...
+def match(
+    context: Context, images: Stack, templates: list[Stack], report: _Report, /, **options: object
+) -> _Matches: ...
+def match_map(
+    context: Context, images: Stack, map: Image, report: _Report, /, **options: object
+) -> _Matches: ...
+def best_matches(
+    context: Context, image: Image, templates: Stack, moments: bool, /
+) -> tuple[Image, Image, Image | None, Image | None]: ...
+def extract(context: Context, image: Image, rows: NDArray[np.float64], /, **options: object) -> Stack: ...
+def project(context: Context, map: Image, rows: NDArray[np.float64], /) -> Stack: ...
+def even_directions(step: float, symmetry: str, /) -> bytearray: ...
 def run_job(name: str, report: _Report, warnings: JobWarnings, /, **options: object) -> tuple[Any, ...]: ...

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from . import _core
 from ._arrays import to_shape
+from ._boxes import Contrast, Length, box_keywords
 from ._cache import Cache, or_default
 from ._errors import warn
 from ._origins import Origin, Path, name_of
@@ -83,6 +84,15 @@ def open_stack(
     resident: Resident = None,
     eer_grouping: int | None = None,
     eer_upsampling: int = 1,
+    box: int | None = None,
+    bin: int = 1,
+    rescale: int | None = None,
+    background: Length | None = None,
+    normalise: bool = True,
+    contrast: Contrast | None = None,
+    recentre: bool = True,
+    micrographs: Path | None = None,
+    micrograph_pixel_size: float | None = None,
 ) -> Stack:
     """A read-only stack whose pixels are read when they are needed. What had to be assumed is a warning.
 
@@ -102,6 +112,8 @@ def open_stack(
         resident: With "float16", the cache keeps float32 pixels in half precision, each image scaled to fit.
         eer_grouping: The raw frames of an EER movie that are summed into each image. Default: 1.
         eer_upsampling: 1, 2 or 4: how many pixels along each axis an EER camera's pixel becomes.
+        box: Takes `path` for a table of picks, and gives a box of this side at each, which is cut when it is
+            needed. The keywords from `bin` on are those of jobs.extract().
     """
     cache = or_default(cache)
     options: dict[str, object] = {
@@ -115,11 +127,16 @@ def open_stack(
         "eer_grouping": eer_grouping,
         "eer_upsampling": eer_upsampling,
     }
+    listed = micrographs and os.path.abspath(micrographs)  # noqa: PTH100 - a pickle may be loaded elsewhere
+    options |= box_keywords(
+        box, bin, rescale, background, normalise, contrast, recentre, listed, micrograph_pixel_size
+    )
     if isinstance(path, Table):
         images = Stack._of(path._native.open(cache._native, **options), cache)
-        order = max(path["tiff_rows"].tolist()) if "tiff_rows" in path else ""
-        inputs = [(0, order if order in ("top", "bottom") else "")]
-        images._origin = Origin([], options, inputs, path._native, images.indices)
+        if box is None:
+            order = max(path["tiff_rows"].tolist()) if "tiff_rows" in path else ""
+            inputs = [(0, order if order in ("top", "bottom") else "")]
+            images._origin = Origin([], options, inputs, path._native, images.indices)
         warn(cache._native.take_warnings())
         return images
     return open_files(names_of(path), cache, options | {"working_folder": os.getcwd()})  # noqa: PTH109
@@ -129,7 +146,8 @@ def open_files(names: list[str], cache: Cache, options: dict[str, Any]) -> Stack
     file = _core.File(names, **options)
     images = Stack._of(file.stack(cache._native), cache)
     absolute = [os.path.join(options["working_folder"], name) for name in names]  # noqa: PTH118
-    images._origin = Origin(absolute, options, file.inputs())
+    if "boxes" not in options:  # no file holds those
+        images._origin = Origin(absolute, options, file.inputs())
     images._recipe = Recipe(absolute, options, images.shape)
     images._skipping_file = file if options["skip_bad"] else None
     warn(cache._native.take_warnings())

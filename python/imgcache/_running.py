@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict, TypeVar
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._boxes import Contrast, Length, box_keywords
 from ._cache import JobCache, to_bytes
 from ._errors import InvalidArgument, warn
 from ._image import Image
@@ -88,10 +89,28 @@ class RunOptions(TypedDict, total=False):
     on_input: Callable[[InputResult], object] | None
 
 
+class BoxOptions(RunOptions, total=False):
+    """The keywords of the jobs that read a stack: those of RunOptions, and these.
+
+    With `box`, the input is a table of picks, and its images are the boxes that extract() would write. The
+    others are as there, where `normalise_boxes` is `normalise`.
+    """
+
+    box: int | None
+    rescale: int | None
+    background: Length | None
+    normalise_boxes: bool
+    contrast: Contrast | None
+    recentre: bool
+    micrographs: Path | None
+    micrograph_pixel_size: float | None
+
+
+_BOX_KEYS = BoxOptions.__annotations__.keys() - RunOptions.__annotations__.keys()
 _DEFAULTS = dict.fromkeys(RunOptions.__annotations__) | {"device": "auto", "slots": 65536, "threads": 0}
 _FILES = [
     *"output references reference poses particles aligned averages shifts".split(),
-    *"report peaks matrix spill_dir stats".split(),
+    *"report peaks matrix spill_dir stats templates maps map angles".split(),
 ]
 
 
@@ -127,19 +146,6 @@ def ends_of(name: str, numbers: range | slice | None) -> tuple[int, int | None]:
     return numbers.start or 0, numbers.stop
 
 
-def diameters(diameter: float | str | None) -> dict[str, float | None]:
-    """From pixels, or from angstroms as "180A"."""
-    try:
-        text = diameter if isinstance(diameter, str) else ""
-        if text.endswith(("A", "a", "\u00c5", "\u212b")):
-            return {"diameter": None, "diameter_angstroms": float(text[:-1])}
-        return {"diameter": None if diameter is None else float(diameter), "diameter_angstroms": None}
-    except ValueError:
-        raise InvalidArgument(
-            f"diameter cannot be {diameter!r}; give pixels, or angstroms as '180A'"
-        ) from None
-
-
 def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
     for unknown in common.keys() - _DEFAULTS.keys():
         raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
@@ -164,6 +170,15 @@ def run(name: str, inputs: Paths, common: RunOptions, **own: Any) -> Summary:
             return Summary(*_core.run_job(name, watch, warnings, **keywords))
         finally:
             warn(warnings.take())
+
+
+def run_on_stack(name: str, inputs: Paths, common: BoxOptions, **own: Any) -> Summary:
+    """For a job that takes picks in place of a stack."""
+    others: Any = {key: value for key, value in common.items() if key not in _BOX_KEYS}
+    boxes: dict[str, Any] = {
+        key.removesuffix("_boxes"): value for key, value in common.items() if key in _BOX_KEYS
+    }
+    return run(name, inputs, others, **own, **box_keywords(**boxes))
 
 
 class BatchCaller:

@@ -3,8 +3,8 @@
     imgcache.jobs.align("particles.star", "classes.mrcs", "poses.star", device="cuda:all", resume=True)
 
 Keywords have the names of the command's flags, and the outputs have the same bytes. Every job also takes
-those of RunOptions. It makes its own caches, gives its notes as warnings, and stops within a second at
-Ctrl-C. No output takes its name until all are complete.
+those of RunOptions, and one that reads a stack those of BoxOptions. It makes its own caches, gives its notes
+as warnings, and stops within a second at Ctrl-C. No output takes its name until all are complete.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from ._alignment import CtfMode
+from ._boxes import Contrast, Length, box_keywords, lengths
 from ._errors import InvalidArgument
 from ._image import Image
 from ._operands import Images
@@ -21,13 +22,14 @@ from ._origins import Path, name_of
 from ._reading import Paths, names_of
 from ._running import (
     BatchCaller,
+    BoxOptions,
     InputResult,
     RunOptions,
     Summary,
-    diameters,
     ends_of,
     native_result,
     run,
+    run_on_stack,
     words_of,
 )
 from ._stack import Stack
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
+    "BoxOptions",
     "InputResult",
     "RunOptions",
     "Summary",
@@ -46,9 +49,12 @@ __all__ = [
     "convert",
     "ctf",
     "each",
+    "extract",
     "footprint",
+    "match",
     "motion",
     "process",
+    "project",
     "register",
     "select",
     "show",
@@ -56,7 +62,7 @@ __all__ = [
     "transform",
 ]
 
-InputResult.__module__ = RunOptions.__module__ = Summary.__module__ = __name__
+BoxOptions.__module__ = InputResult.__module__ = RunOptions.__module__ = Summary.__module__ = __name__
 
 
 def align(
@@ -80,7 +86,7 @@ def align(
     pixel_size: float | None = None,
     ctf: CtfMode = "auto",
     phase_flipped: bool = False,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Finds each particle's best reference and its pose. The other keywords are those of imgcache.align().
 
@@ -91,17 +97,17 @@ def align(
         report: Gets an HTML page with the averages, histograms and timings.
         diameter: In pixels, or in angstroms as "180A".
     """
-    return run(
+    return run_on_stack(
         "align", particles, common, references=references, output=output, method=method, exact=exact,
         max_shift=max_shift, mirror=mirror, top=top, aligned=aligned, averages=averages, report=report,
         lowpass=lowpass, highpass=highpass, bin=bin, invert=invert, pixel_size=pixel_size, ctf=ctf,
-        phase_flipped=phase_flipped, **diameters(diameter),
+        phase_flipped=phase_flipped, **lengths("diameter", diameter),
     )  # fmt: skip
 
 
 def classify(
     particles: Paths,
-    classes: int,
+    classes: int | None,
     output: Path,
     *,
     iterations: int = 25,
@@ -117,17 +123,19 @@ def classify(
     pixel_size: float | None = None,
     ctf: CtfMode = "auto",
     phase_flipped: bool = False,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Sorts particles into classes. The other keywords are those of imgcache.classify() and of align().
 
     Args:
+        classes: How many. With `box`, None chooses by the number of picks.
         output: The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star.
     """
-    return run(
-        "classify", particles, common, classes=classes, output=output, iterations=iterations, seed=seed,
+    return run_on_stack(
+        "classify", particles, common, classes=classes or 0, output=output, iterations=iterations, seed=seed,
         mirror=mirror, max_shift=max_shift, report=report, lowpass=lowpass, highpass=highpass, bin=bin,
-        invert=invert, pixel_size=pixel_size, ctf=ctf, phase_flipped=phase_flipped, **diameters(diameter),
+        invert=invert, pixel_size=pixel_size, ctf=ctf, phase_flipped=phase_flipped,
+        **lengths("diameter", diameter),
     )  # fmt: skip
 
 
@@ -215,6 +223,107 @@ def ctf(
     )  # fmt: skip
 
 
+def match(
+    inputs: Paths,
+    templates: Path | None,
+    output: Path,
+    *,
+    diameter: Length | None = None,
+    method: Literal["likelihood", "ncc"] = "likelihood",
+    contrast: Contrast | None = None,
+    rotate: bool = True,
+    step: float | None = None,
+    threshold: float | None = None,
+    min_distance: Length | None = None,
+    symmetry: str | None = None,
+    defocus_range: float | None = None,
+    exact: bool = False,
+    pixel_size: float | None = None,
+    maps: Path | None = None,
+    report: Path | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Finds templates, blobs or a 3D map in large images. The other keywords are those of imgcache.match().
+
+    An image that fails does not stop the others, and the job raises an Error at the end.
+
+    Args:
+        inputs: Files, stacks, patterns, or RELION's STAR file of micrographs, whose CTFs are used.
+        templates: 2D images, or a 3D map. None picks by the diameter alone, as --blobs does.
+        output: Gets a row for each pick: .csv, .json, .star or "a.h5:/picks".
+        pixel_size: In angstroms, in place of what the inputs state.
+        maps: Gets each pixel's best score, an image for each input.
+        report: Gets an HTML page with the picks on the images, and the scores' histogram.
+    """
+    return run(
+        "match", inputs, common, templates=templates, blobs=templates is None, output=output, method=method,
+        contrast=contrast, rotate=rotate, step=step, threshold=threshold, symmetry=symmetry or "",
+        defocus_range=defocus_range, exact=exact, pixel_size=pixel_size, maps=maps, report=report,
+        **lengths("diameter", diameter), **lengths("min_distance", min_distance),
+    )  # fmt: skip
+
+
+def extract(
+    picks: Paths,
+    output: Path,
+    *,
+    box: int,
+    bin: int = 1,
+    rescale: int | None = None,
+    background: Length | None = None,
+    normalise: bool = True,
+    contrast: Contrast | None = None,
+    recentre: bool = True,
+    micrographs: Path | None = None,
+    micrograph_pixel_size: float | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Cuts, bins and normalises a box at each pick, as RELION does.
+
+    Args:
+        picks: The tables of match(), or RELION's.
+        output: The stack or its STAR file. The other is written beside it.
+        box: The side of each, in the micrographs' pixels.
+        bin: Makes the boxes so many times smaller.
+        rescale: Bins them to this side instead.
+        background: It lies beyond this diameter, in pixels or as "180A". Default: 0.75 of the box.
+        normalise: False keeps the micrographs' values.
+        contrast: Of the objects in the micrographs; dark ones are inverted. Default: as the picks show.
+        recentre: False does not move the boxes by the table's origins.
+        micrographs: RELION's micrographs.star, for the CTFs and for coordinate files.
+        micrograph_pixel_size: In angstroms, in place of what the files say.
+    """
+    boxes = box_keywords(
+        box, bin, rescale, background, normalise, contrast, recentre, micrographs, micrograph_pixel_size
+    )
+    return run("extract", picks, common, output=output, **boxes)
+
+
+def project(
+    map: Path,
+    output: Path,
+    *,
+    step: float | None = None,
+    symmetry: str | None = None,
+    angles: Path | None = None,
+    pixel_size: float | None = None,
+    **common: Unpack[RunOptions],
+) -> Summary:
+    """Writes a 3D map's projections, with the STAR file that align() takes as references.
+
+    Args:
+        output: The stack or its STAR file. The other is written beside it.
+        step: Degrees between even directions. Default: 15.
+        symmetry: Leaves out the directions that it repeats, as in imgcache.even_directions().
+        angles: In place of those two: a table with RELION's angles, and any origins.
+        pixel_size: In angstroms, in place of what the map states.
+    """
+    return run(
+        "project", [], common, map=map, output=output, step=step, symmetry=symmetry or "", angles=angles,
+        pixel_size=pixel_size,
+    )  # fmt: skip
+
+
 def process(
     inputs: Paths,
     output: Path,
@@ -225,7 +334,7 @@ def process(
     pixel_size: float | None = None,
     phase_flipped: bool = False,
     settings: str | None = None,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Applies a function to each batch of images, and writes the results in order.
 
@@ -241,7 +350,7 @@ def process(
     if after_mean and not mean:
         raise InvalidArgument("after_mean needs mean=True")
     caller = BatchCaller()
-    return run(
+    return run_on_stack(
         "process", inputs, common, output=output, function=caller.calling(function), mean=mean,
         after_mean=after_mean and caller.calling(lambda means: after_mean(means[0])), pixel_size=pixel_size,
         phase_flipped=phase_flipped, settings=words_of(settings),
@@ -254,7 +363,7 @@ def each(
     function: Callable[[Stack, str], Any],
     *,
     settings: str | None = None,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Calls a function for each file or dataset that the patterns match, and writes what it returns.
 
@@ -271,7 +380,7 @@ def each(
         given = function(images, name)
         return [native_result(one, images) for one in (given if isinstance(given, tuple) else (given,))]
 
-    return run(
+    return run_on_stack(
         "each", inputs, {"each": True, **common}, outputs=names_of(outputs), settings=words_of(settings),
         function=BatchCaller().lending(results),
     )  # fmt: skip
@@ -288,7 +397,7 @@ def select(
     by_position: bool = False,
     references: Path | None = None,
     keep_poses: bool = True,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Writes the rows of a table of poses that pass all of the tests given.
 
@@ -302,21 +411,21 @@ def select(
     ranges = [(operator.index(number),) * 2 for number in ([] if classes is None else classes)]
     if classes is not None and not ranges:
         raise InvalidArgument("classes is empty, so no row would be selected")
-    return run(
+    return run_on_stack(
         "select", [], common, poses=poses, output=output, classes=ranges, from_=from_, min_score=min_score,
         particles=particles, by_position=by_position, references=references, keep_poses=keep_poses,
     )  # fmt: skip
 
 
 def transform(
-    inputs: Paths, poses: Path, output: Path, *, by_position: bool = False, **common: Unpack[RunOptions]
+    inputs: Paths, poses: Path, output: Path, *, by_position: bool = False, **common: Unpack[BoxOptions]
 ) -> Summary:
     """Writes an image for each row of a table of poses, peaks or drift, moved by that row.
 
     Args:
         by_position: Applies the table to any stack that has as many images.
     """
-    return run("transform", inputs, common, poses=poses, output=output, by_position=by_position)
+    return run_on_stack("transform", inputs, common, poses=poses, output=output, by_position=by_position)
 
 
 def register(
@@ -374,7 +483,7 @@ def ccf(
     linear: bool = False,
     max_shift: int | None = None,
     exact: bool = False,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Correlates images with references. The other keywords are those of imgcache.ccf() and ccf_peaks().
 
@@ -384,7 +493,7 @@ def ccf(
         peaks: Gets a table of each image's best reference, shift and score.
         matrix: Gets every image's score against every reference, as a table or as images.
     """
-    return run(
+    return run_on_stack(
         "ccf", inputs, common, references=references, output=output, peaks=peaks, matrix=matrix,
         centred=centred, normalise=normalise, phase=phase, linear=linear, max_shift=max_shift, exact=exact,
     )  # fmt: skip
@@ -398,7 +507,7 @@ def ccfx(
     rows: range | slice | None = None,
     sum: bool = True,
     normalise: bool = False,
-    **common: Unpack[RunOptions],
+    **common: Unpack[BoxOptions],
 ) -> Summary:
     """Correlates each row with its reference's, as imgcache.ccfx() does.
 
@@ -406,7 +515,7 @@ def ccfx(
         rows: Only these, such as range(4, 20).
     """
     y0, y1 = ends_of("rows", rows)
-    return run(
+    return run_on_stack(
         "ccfx",
         inputs,
         common,
@@ -420,20 +529,20 @@ def ccfx(
 
 
 def footprint(
-    inputs: Paths, output: Path, *, circular: bool = False, unwrap: bool = True, **common: Unpack[RunOptions]
+    inputs: Paths, output: Path, *, circular: bool = False, unwrap: bool = True, **common: Unpack[BoxOptions]
 ) -> Summary:
     """Writes each image's rotational footprint, as imgcache.footprint() makes it."""
-    return run("footprint", inputs, common, output=output, circular=circular, unwrap=unwrap)
+    return run_on_stack("footprint", inputs, common, output=output, circular=circular, unwrap=unwrap)
 
 
-def convert(inputs: Paths, output: Path, **common: Unpack[RunOptions]) -> Summary:
+def convert(inputs: Paths, output: Path, **common: Unpack[BoxOptions]) -> Summary:
     """Copies images to the format of the output's extension. A STAR or LST file gets a stack beside it."""
-    return run("convert", inputs, common, output=output)
+    return run_on_stack("convert", inputs, common, output=output)
 
 
-def show(inputs: Paths, output: Path, **common: Unpack[RunOptions]) -> Summary:
+def show(inputs: Paths, output: Path, **common: Unpack[BoxOptions]) -> Summary:
     """Draws up to 256 images in a PNG file, each with its number."""
-    return run("show", inputs, common, output=output)
+    return run_on_stack("show", inputs, common, output=output)
 
 
 def simulate(
@@ -445,17 +554,22 @@ def simulate(
     snr: float = 1,
     max_shift: float | None = None,
     seed: int = 1,
+    movies: int = 0,
+    size: int = 768,
+    frames: int = 8,
     **common: Unpack[RunOptions],
 ) -> Summary:
-    """Makes noisy particles with known poses.
+    """Makes noisy particles with known poses, or cryo-EM movies of them.
 
     Args:
         output: The folder for particles.mrcs, references.mrcs and truth.csv.
         views: Of the object. They are the references.
         snr: The variance of the signal over that of the noise.
         max_shift: The largest offset on each axis. Default: 0.075 of the box.
+        movies: So many in place of the particles, with movies.star, map.mrc, molecules.csv and frames.csv.
+        size: The pixels on each side of a movie, which has so many `frames`.
     """
     return run(
         "simulate", [], common, output=output, count=count, box=box, views=views, snr=snr,
-        max_shift=max_shift, seed=seed,
+        max_shift=max_shift, seed=seed, movies=movies, size=size, frames=frames,
     )  # fmt: skip

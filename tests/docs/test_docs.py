@@ -33,9 +33,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def tour():
+    """test_tour.py runs it."""
+    return blocks(ROOT / "README.md", "sh")[0]
+
+
 def commands(page):
     found = re.findall(rf"^```sh\n((?s:.*?))^```|{COMMAND}", page.read_text(), re.MULTILINE)
-    return [line for block, single in found for line in (block + single).splitlines()]
+    return [line for block, single in found if block != tour() for line in (block + single).splitlines()]
 
 
 def pages_with(examples):
@@ -60,6 +65,7 @@ def inputs(tmp_path_factory):
         file["data"] = np.random.default_rng(1).poisson(9, (4, 3, 360, 360)).astype("u2")
     execute(folder, "imgcache", "convert", "run.h5", "--axes", "tcyx", "-o", "cells.tif")
     execute(folder, sys.executable, "-B", ROOT / "tests/cli/movie_files.py")
+    execute(folder, sys.executable, "-B", ROOT / "tests/cli/field_files.py")
     return folder
 
 

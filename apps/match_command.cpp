@@ -58,6 +58,8 @@ Command match_command() {
       {"--step", "DEGREES",
        "Between angles; default: as the detail needs, for a map down to 2.5, with 1.5 in the plane",
        set_number(job->step, -any, any)},
+      {"--in-plane-step", "DEGREES", "With a map, between turns in the plane, if it is not --step",
+       set_number(job->in_plane_step, -any, any)},
       {"--symmetry", "GROUP", "Of a map, such as C3, D7, T, O or I2; default: C1",
        [job](const std::string& name) {
          if (name.empty()) throw InvalidArgument("the symmetry has no name");

@@ -75,7 +75,7 @@ def make(folder: Path) -> int:
             f"field.mrc 1 {DEFOCUS} {DEFOCUS} 0",
         ),
     ]
-    with open(folder / "field.star", "w") as star:
+    with (folder / "field.star").open("w") as star:
         for name, columns, row in tables:
             print(
                 f"data_{name}",

@@ -3,7 +3,7 @@ add_library(imgcache_jobs STATIC
   ctf.cpp motion.cpp register.cpp transform.cpp
   batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp
   batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
-  micrographs/journal.cpp micrographs/micrograph_list.cpp micrographs/micrograph_pass.cpp
+  micrographs/journal.cpp micrographs/micrograph_images.cpp micrographs/micrograph_list.cpp micrographs/micrograph_pass.cpp
   micrographs/micrograph_table.cpp
   movies/detector.cpp movies/movie.cpp movies/stems.cpp movies/trajectory.cpp
   outputs/class_counts.cpp outputs/copy_output.cpp outputs/kept_attributes.cpp outputs/matrix_file.cpp

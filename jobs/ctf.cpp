@@ -5,6 +5,7 @@
 
 #include "core/numbers.hpp"
 #include "io/file/text_file.hpp"
+#include "micrographs/micrograph_images.hpp"
 #include "micrographs/micrograph_pass.hpp"
 #include "report/ctf_page.hpp"
 #include "run/matching.hpp"
@@ -68,7 +69,15 @@ void check_ctf_job(const CtfJob& job) {
   check_microscope(job.microscope);
 }
 
-/// Opens the images that are fitted. A stack stays open for the next.
+/// The angle of astigmatism in a STAR file is for RELION's order of rows.
+OpenOptions ctf_open_options(const CtfJob& job, const Run& run) {
+  OpenOptions options = run.options().open;
+  if (!options.tiff_rows && detail::table_extension(job.output) == ".star")
+    options.tiff_rows = TiffRows::bottom;
+  return options;
+}
+
+/// Opens the images that are fitted.
 class CtfImages {
  public:
   struct Opened {
@@ -78,23 +87,14 @@ class CtfImages {
     std::function<bool()> is_unreadable;
   };
 
-  CtfImages(const CtfJob& job, Run& run) : job_(job), run_(run), open_(run.options().open) {
-    open_.stack = true;
-  }
+  CtfImages(const CtfJob& job, Run& run) : job_(job), images_(run.cache(), ctf_open_options(job, run)) {}
 
   Opened open(const Micrograph& source, Log& log) {
-    if (!file_ || file_->path() != source.file) file_.emplace(source.file, open_);
-    const detail::OpenFile& file = *file_;
-    const FileInfo& info = file.reader().info();
-    for (const std::string& note : info.notes) log.note(note);
-    if (info.shape.ny == 1 || info.shape.nz > 1 || (!source.number && info.count != 1))
-      throw FileError(source.file, fmt::format("holds {} of {}, but one 2D image is needed",
-                                               count_images(info.count), to_string(info.shape)));
-    const std::int64_t position = source.number ? position_of(file, *source.number) : 0;
-    const Stack image = info.count == 1 ? file.stack(run_.cache()) : file.stack(run_.cache(), {position});
+    const MicrographImages::Opened opened = images_.open(source);
+    for (const std::string& note : opened.file.reader().info().notes) log.note(note);
 
     const Microscope& optics = source.microscope;
-    const std::optional<double> stored = file.reader().optics(position).pixel_size();
+    const std::optional<double> stored = opened.file.reader().optics(opened.position).pixel_size();
     std::optional<double> pixel_size = optics.pixel_size ? optics.pixel_size : stored;
     const std::optional<double> of_micrograph = pixel_size;
     if (job_.spectra && source.is_listed) {
@@ -104,7 +104,7 @@ class CtfImages {
       pixel_size = *stored * (source.listed_pixel_size ? *of_micrograph / *source.listed_pixel_size : 1);
     }
     if (!pixel_size) throw FileError(source.file, "does not state its pixel size; give --pixel-size");
-    return {image,
+    return {opened.image,
             {.pixel_size = pixel_size,
              .voltage = optics.voltage.value(),
              .spherical_aberration = optics.spherical_aberration.value(),
@@ -114,23 +114,12 @@ class CtfImages {
              .phase_shift = job_.phase_shift,
              .spectrum = job_.spectra},
             of_micrograph.value(),
-            [file, position] { return file.reader().unreadable(position); }};
+            [opened] { return opened.file.reader().unreadable(opened.position); }};
   }
 
  private:
-  static std::int64_t position_of(const detail::OpenFile& file, std::int64_t number) {
-    const detail::Reader& reader = file.reader();
-    if (number < reader.info().count && reader.index(number) == number) return number;
-    for (std::int64_t position = 0; position < reader.info().count; ++position) {
-      if (reader.index(position) == number) return position;
-    }
-    throw FileError(file.path(), fmt::format("has no image {}, counted from 1", number + 1));
-  }
-
   const CtfJob& job_;
-  Run& run_;
-  OpenOptions open_;
-  std::optional<detail::OpenFile> file_;
+  MicrographImages images_;
 };
 
 class CtfWork final : public MicrographJob {
@@ -150,7 +139,7 @@ class CtfWork final : public MicrographJob {
     Settings settings;
     settings.add_common(options);
     std::vector<std::string> words = settings.words();
-    const auto rows = options.open.tiff_rows;
+    const auto rows = ctf_open_options(job_, run).tiff_rows;
     words.push_back(fmt::format("{} {} {} {} {}", job_.min_defocus, job_.max_defocus, job_.phase_shift,
                                 job_.spectra, rows ? to_string(*rows) : ""));
     words.emplace_back();

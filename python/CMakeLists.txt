@@ -6,8 +6,8 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 # With nanobind's usual -Os, the linker could choose this module's slower copies of the library's inline functions.
 nanobind_add_module(imgcache_python NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/analysis.cpp binding/arithmetic.cpp binding/arrays.cpp binding/cache.cpp binding/files.cpp
-  binding/headers.cpp binding/images.cpp binding/interpreter.cpp binding/jobs.cpp binding/module.cpp
-  binding/movies.cpp binding/operations.cpp binding/tables.cpp)
+  binding/headers.cpp binding/images.cpp binding/interpreter.cpp binding/jobs.cpp binding/matching.cpp
+  binding/module.cpp binding/movies.cpp binding/operations.cpp binding/tables.cpp)
 imgcache_options(imgcache_python)
 target_compile_definitions(imgcache_python PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(imgcache_python PRIVATE imgcache::jobs)

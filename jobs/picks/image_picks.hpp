@@ -2,8 +2,8 @@
 
 #include <imgcache/processors/match.hpp>
 
+#include "micrographs/micrograph_images.hpp"
 #include "micrographs/micrograph_pass.hpp"
-#include "picks/micrograph_images.hpp"
 
 namespace imgcache::jobs {
 

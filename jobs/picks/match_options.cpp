@@ -30,7 +30,9 @@ void check_match_numbers(const MatchJob& job) {
   refuse_flags({{job.diameter && job.diameter_angstroms, "--diameter"},
                 {job.min_distance && job.min_distance_angstroms, "--min-distance"}},
                "is given both in pixels and in angstroms");
-  refuse_flags({{is_beyond(job.step, shortest, 360), "--step"}}, "must be above 0 and at most 360 degrees");
+  refuse_flags({{is_beyond(job.step, shortest, 360), "--step"},
+                {is_beyond(job.in_plane_step, shortest, 360), "--in-plane-step"}},
+               "must be above 0 and at most 360 degrees");
   refuse_flags({{is_beyond(job.defocus_range, 0), "--defocus-range"}}, "must be a length of 0 or more");
   refuse_flags({{job.threshold && !std::isfinite(*job.threshold), "--threshold"}}, "must be finite");
   check_microscope({.pixel_size = job.pixel_size});
@@ -70,6 +72,7 @@ void check_match_mode(const MatchJob& job, const RunOptions& options, bool has_m
   refuse_flags({{!job.symmetry.empty(), "--symmetry"},
                 {job.defocus_range.has_value(), "--defocus-range"},
                 {job.exact, "--exact"},
+                {job.in_plane_step.has_value(), "--in-plane-step"},
                 {options.resume && !job.maps.empty(), "--resume with --maps"}},
                "needs a 3D map as the template");
   if (job.blobs) {
@@ -112,6 +115,7 @@ Settings match_settings(const MatchJob& job, const RunOptions& options) {
   settings.add_switch("--bright", job.contrast == imgcache::Contrast::bright);
   settings.add_switch("--no-rotate", !job.rotate);
   settings.add_number("--step", job.step);
+  settings.add_number("--in-plane-step", job.in_plane_step);
   settings.add_number("--threshold", job.threshold);
   if (!job.symmetry.empty()) settings.add("--symmetry", job.symmetry);
   if (job.defocus_range > 0) settings.add_number("--defocus-range", job.defocus_range);
@@ -142,6 +146,7 @@ MapSearchOptions search_options(const MatchJob& job, const PickOptions& common) 
   return {.diameter = common.diameter,
           .contrast = common.contrast,
           .step = common.step,
+          .in_plane_step = job.in_plane_step,
           .symmetry = job.symmetry.empty() ? MapSearchOptions().symmetry : job.symmetry,
           .defocus_range = job.defocus_range.value_or(0),
           .exact = job.exact,

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "micrographs/micrograph_images.hpp"
 #include "micrographs/micrograph_pass.hpp"
-#include "picks/micrograph_images.hpp"
 
 namespace imgcache::jobs {
 

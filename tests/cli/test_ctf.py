@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from movie_files import OPTICS, PIXEL_SIZE, micrograph
+from movie_files import OPTICS, PIXEL_SIZE, micrograph, write_tiff
 from support import fail, noise, read_star, run, write_mrc, write_star
 from test_sharing import run_shared
 
@@ -154,3 +154,11 @@ def test_a_real_spectrum(shared):
         pytest.skip(f"there is no {path}")
     run("ctf --spectra -o ctf.star --voltage 200 --cs 1.4", path)
     assert (rows()["DefocusU"] + rows()["DefocusV"]) / 2 == pytest.approx([10650], abs=200)
+
+
+def test_star_has_the_angle_for_relions_order_of_tiff_rows():
+    write_tiff("top.tif", stack()[:1, ::-1], b"ImageJ=1.53\nimages=1\n\0")
+    run(f"ctf top.tif -o ctf.star {QUICK} --pixel-size {PIXEL_SIZE}")
+    run(f"ctf ctf.star -o again.star {QUICK}")
+    for path in "ctf.star", "again.star":
+        assert rows(path)["DefocusAngle"] == pytest.approx([30], abs=5)

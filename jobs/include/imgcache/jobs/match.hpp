@@ -31,6 +31,7 @@ struct MatchJob {
   std::optional<double> step{};
   std::optional<double> threshold{};
   // Only with a 3D map:
+  std::optional<double> in_plane_step{};
   std::string symmetry{};  ///< default: C1
   std::optional<double> defocus_range{};
   bool exact = false;

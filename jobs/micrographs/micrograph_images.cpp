@@ -1,4 +1,4 @@
-#include "picks/micrograph_images.hpp"
+#include "micrographs/micrograph_images.hpp"
 
 #include <fmt/core.h>
 

@@ -62,7 +62,7 @@ SamplePass pass_over(Context& context, std::span<const SampleImage> sample, cons
     pass.evidence.add(peaks(-1), peaks(1), diameter, sites, std::sqrt(2 * std::log(20 * sites + 3000)));
     add_outliers(field, pass.outliers);
     pass.clear_height = std::max(pass.clear_height, field.clear_height);
-    if (is_ample(pass.evidence)) break;
+    if (!templates.blobs && is_ample(pass.evidence)) break;
   }
   return pass;
 }
@@ -113,7 +113,8 @@ Calibration calibrate_likelihood(Context& context, std::span<const SampleImage> 
     if ((electrons || sign < 0) && shows_faint_objects(pass, sign, electrons && (given != 0 || sign < 0))) {
       rule = {true, sign, pass.evidence.object_height(sign)};
       // Some of the objects were masked.
-      if (2.5F * rule.object_height > pass.clear_height) pass = pass_over(context, sample, templates, rule);
+      if (ObstacleRule::crystal_objects * rule.object_height > 1.1F * pass.clear_height)
+        pass = pass_over(context, sample, templates, rule);
     } else if (!electrons || !pass.outliers.empty()) {
       rule = {electrons, given, median_outlier(pass.outliers)};
       pass = pass_over(context, sample, templates, rule);
@@ -134,9 +135,10 @@ Calibration calibrate_correlation(Context& context, std::span<const SampleImage>
   for (const auto& [image, scale] : sample) {
     if (std::abs(scale - 1) > same_scale || is_ample(evidence)) continue;
     Interruption::check();
-    const ScoreRequest request{1, usual_distance * templates.diameter};
+
     const auto peaks = [&, &image = image](int sign) {
-      return correlation_scores(context, image, templates, {1, request.min_distance, sign}).summits;
+      return correlation_scores(context, image, templates, {1, usual_distance * templates.diameter, sign})
+          .summits;
     };
     const std::vector<Summit> dark = peaks(-1);
     const std::vector<Summit> bright = peaks(1);

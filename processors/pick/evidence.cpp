@@ -99,8 +99,8 @@ double Evidence::threshold(int sign) const {
     ++taken;
 
   // Strong objects have no fellows down in the noise.
-  if (own[careful / 2].score > 4 * noise_top_) {
-    while (own[taken - 1].score < noise_top_) --taken;
+  if (const double typical = own[careful / 2].score; typical > 4 * noise_top_) {
+    while (own[taken - 1].score < std::clamp(0.25 * typical, noise_top_, 1.5 * noise_top_)) --taken;
   }
 
   // Other images have fainter objects than these few, so any gap below them is theirs.

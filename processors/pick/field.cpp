@@ -18,7 +18,7 @@ constexpr float background_sigma = 6;
 
 // In standard deviations of the heights, and in heights of a typical object.
 constexpr float clear_sigmas = 4.5F;
-constexpr float crystal_objects = 2.2F;
+
 constexpr float step_sigmas = 2.2F;
 constexpr float step_objects = 1.0F;
 
@@ -115,7 +115,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
     const Carbon carbon =
         find_carbon(survey.levels, std::max(step_sigmas * sigma, step_objects * object), rule.sign);
     const Marks crystals =
-        cells_beyond(survey.heights, std::max(clear_sigmas * sigma, crystal_objects * object));
+        cells_beyond(survey.heights, std::max(clear_sigmas * sigma, ObstacleRule::crystal_objects * object));
     masked = either(masked, grown(either(crystals, carbon.marks), 1));
     has_steps = carbon.terraced;
     beside_carbon = grown(carbon.marks, 2);
@@ -143,6 +143,9 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
                       : fft(context, levelled(context, working, cell, background, quiet, padded)),
                   quiet_pixels, options.ctf);
 
+  Marks blocked = grown(
+      rule.masks ? masked : either(masked, bare_steps(survey.levels, survey.heights, step_sigmas * sigma)),
+      1);
   masked.each([&](int x, int y) { survey.heights(x, y) *= beside_carbon(x, y) != 0 ? 0 : 1 / unit; });
   return {placement,
           spectrum,
@@ -150,7 +153,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
           std::move(noise),
           least * least,
           cell,
-          grown(masked, 1),
+          std::move(blocked),
           std::move(survey.heights),
           clear_sigmas * sigma / unit};
 }

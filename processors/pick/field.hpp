@@ -8,6 +8,9 @@ namespace imgcache::detail {
 
 /// What counts as an obstacle, such as carbon or a crystal.
 struct ObstacleRule {
+  /// Nothing is a crystal that is not this many times as high as a typical object.
+  static constexpr float crystal_objects = 2.2F;
+
   bool masks = true;  ///< false: nothing but missing data does
   int sign = 0;       ///< of objects against the background, if it is known
   /// A typical object's Field::heights. With 0, whatever stands out clearly is an obstacle.

@@ -7,17 +7,20 @@
 namespace imgcache::detail {
 
 Marks grown(Marks marks, int times) {
+  const std::size_t nx = marks.nx;
+  const auto join = [](unsigned char* to, const unsigned char* from, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) to[i] |= from[i];
+  };
   for (int time = 0; time < times; ++time) {
-    Marks next = marks;
-    marks.each([&](int x, int y) {
-      if (marks(x, y) == 0) return;
-      for (int v = std::max(y - 1, 0); v <= std::min(y + 1, marks.ny - 1); ++v) {
-        for (int u = std::max(x - 1, 0); u <= std::min(x + 1, marks.nx - 1); ++u) {
-          if (time % 2 == 0 || u == x || v == y) next(u, v) = 1;
-        }
-      }
-    });
-    marks = std::move(next);
+    std::vector<unsigned char> from = marks.values;
+    unsigned char* const to = marks.values.data();
+    for (std::size_t row = 0; row < from.size(); row += nx) {
+      join(to + row, from.data() + row + 1, nx - 1);
+      join(to + row + 1, from.data() + row, nx - 1);
+    }
+    if (time % 2 == 0) from = marks.values;  // a square, and else a cross
+    join(to, from.data() + nx, from.size() - nx);
+    join(to + nx, from.data(), from.size() - nx);
   }
   return marks;
 }

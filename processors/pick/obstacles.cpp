@@ -88,6 +88,18 @@ Carbon find_carbon(const Grid<float>& levels, float least, int sign) {
   return carbon;
 }
 
+Marks bare_steps(const Grid<float>& levels, const Grid<float>& heights, float least) {
+  Marks marks(levels.shape());
+  for (const auto [x, y, u, v] : sharp_steps(levels, least)) {
+    float highest = 0;
+    for (int i = 0; i < 25; ++i)
+      highest = std::max(highest, std::abs(heights.nearest(x + i % 5 - 2, y + i / 5 - 2)));
+    marks(x, y) =
+        highest < 0.5F * (levels.nearest(x + 2 * u, y + 2 * v) - levels.nearest(x - 2 * u, y - 2 * v));
+  }
+  return marks;
+}
+
 Marks cells_beyond(const Grid<float>& heights, float least) {
   Marks marks(heights.shape());
   std::ranges::transform(heights.values, marks.values.begin(),

@@ -18,6 +18,9 @@ struct Carbon {
 /// matter; with 0, only the largest region is kept.
 Carbon find_carbon(const Grid<float>& levels, float least, int sign);
 
+/// The cells at such steps where nothing is higher than what the step itself leaves.
+Marks bare_steps(const Grid<float>& levels, const Grid<float>& heights, float least);
+
 /// The cells that are further than `least` from 0.
 Marks cells_beyond(const Grid<float>& heights, float least);
 

@@ -84,7 +84,9 @@ struct Picker::State {
     const bool plain = options.method == MatchMethod::ncc;
     if (!given)
       return plain ? plain_blob(context, scaled.diameter) : blob_templates(context, scaled.diameter);
-    const std::optional<double> own = given->header(0).pixel_size();
+    std::optional<double> own = given->header(0).pixel_size();
+    // Programs that know no pixel size write 1, which cannot be meant beside a light microscope's.
+    if (own == 1 && pixel_size > 100) own.reset();
     if (own.has_value() != pixel_size.has_value())
       said.push_back(fmt::format("the {} have no pixel size: took it as that of the {}",
                                  own ? "images" : "templates", own ? "templates" : "images"));

@@ -308,6 +308,39 @@ TEST_P(Picking, SearchesImagesOfAFewPixels) {
   }
 }
 
+TEST_P(Picking, PicksAlikeWhenTheTurnedTemplatesExceedTheBudget) {
+  const std::vector<Planted> marks = {{30, 30, 0, 33, 5}, {70, 50, 1, 250, 5}};
+  const Image field = image(with_noise(scene_of({100, 80}, marks, diameter), 1, 1));
+  cache().set_gpu_memory(2_MiB);
+  const Matches matches =
+      match(context(), field, templates(), {.contrast = Contrast::bright, .step = 1.25}).front();
+  ASSERT_EQ(matches.picks.size(), 2);
+  for (const Planted& mark : marks) {
+    const Pick* pick = pick_near(matches, mark, 0.5);
+    ASSERT_NE(pick, nullptr);
+    EXPECT_EQ(pick->reference, mark.kind);
+    EXPECT_LT(degrees_apart(pick->alpha, mark.alpha), 5);
+  }
+}
+
+TEST_P(Picking, FindsSpotsOnTerracesAndBesideABlankCorner) {
+  const Shape shape{300, 260};
+  std::vector<Planted> spots = scattered(shape, 10, 60, 2, 2);
+  std::erase_if(spots, [](const Planted& at) {
+    return at.x + at.y < 100 || std::abs(std::hypot(at.x - 190, at.y - 150) - 70) < 12;
+  });
+  for (Planted& spot : spots) spot.kind = 2, spot.strength = 6;
+  const Pixels scene = with_noise(scene_of(shape, spots, 10), 1, 1);
+  const Image field = image(tabulate(shape, [&](Offset p) {
+    return p.x + p.y < 70
+               ? 0
+               : scene.at(p) + 100 + 8 / (1 + std::exp((std::hypot(p.x - 190, p.y - 150) - 70) / 2));
+  }));
+  const Matches matches = match(context(), field, {}, {.diameter = 10}).front();
+  EXPECT_EQ(found_share(matches, spots, 1), 1);
+  EXPECT_LE(matches.picks.size(), spots.size() + 3);
+}
+
 TEST_P(Picking, MeasuresTheDiameterOfTemplates) {
   const Stack discs =
       stack({with_noise(template_of(2, 50, 96), 0.1, 1), Pixels({96, 96}), template_of(2, 50, 96)});

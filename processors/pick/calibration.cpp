@@ -83,6 +83,16 @@ float median_outlier(std::vector<float> heights) {
   return quantile_of(std::move(heights), 0.5);
 }
 
+/// What noise would not reach, in Fisher's z, if most of these correlations are noise. They have the best
+/// first.
+double top_of(const std::vector<Summit>& summits) {
+  if (summits.empty()) return 0;
+  const auto at = [&](std::size_t part) {
+    return std::atanh(std::clamp(summits[summits.size() / part].score, 0.0, 0.99));
+  };
+  return std::max(2 * at(2), at(2) + 7 * (at(6) - at(2)));
+}
+
 Calibration conclude(const Evidence& evidence, int sign, int usual_sign, const PickOptions& options,
                      std::vector<std::string>& notes) {
   if (sign == 0) {
@@ -142,13 +152,9 @@ Calibration calibrate_correlation(Context& context, std::span<const SampleImage>
     };
     const std::vector<Summit> dark = peaks(-1);
     const std::vector<Summit> bright = peaks(1);
-    // Noise has no known scale here. Its best is about twice its usual peak, in Fisher's z.
-    const auto usual = [](const std::vector<Summit>& all) {
-      return all.empty() ? 0 : all[all.size() / 2].score;
-    };
-    const double white = 2 / std::sqrt(static_cast<double>(templates.turned.shape().size()));
-    const double noise_top = std::tanh(
-        2 * std::atanh(std::clamp(std::min(usual(dark), usual(bright)), std::min(white, 0.5), 0.5)));
+    const double white = 4 / std::sqrt(static_cast<double>(templates.turned.shape().size()));
+    const double noise_top =
+        std::tanh(std::min(std::max(std::min(top_of(dark), top_of(bright)), white), 1.1));
     evidence.add(dark, bright, templates.diameter,
                  static_cast<double>(image.shape().size()) / (templates.diameter * templates.diameter),
                  noise_top);

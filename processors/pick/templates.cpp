@@ -12,6 +12,7 @@
 #include <numeric>
 
 #include "common/pixels.hpp"
+#include "core/angles.hpp"
 #include "match/scan.hpp"
 #include "pick/noise_rings.hpp"
 #include "pick/reduce.hpp"
@@ -186,6 +187,43 @@ Grid<float> ball_of(Shape shape, double diameter) {
   return pixels;
 }
 
+TurnedWindow turned_window(Context& context, const Stack& upright, double angle) {
+  const Shape shape = upright.shape();
+  const Shape box = square_of(std::hypot(shape.nx, shape.ny) + 2);
+  const CosSin turn = cos_sin_degrees(angle);
+  const auto is_within = [](double at, std::int64_t length) {
+    const std::int64_t centre = length / 2;
+    return at + static_cast<double>(centre) > -0.5 && at + static_cast<double>(centre + 1 - length) < 0.5;
+  };
+  Marks inside(box);
+  Grid<float> spans({2, box.ny});
+  inside.each([&](int x, int y) {
+    const int u = x - inside.nx / 2;
+    const int v = y - inside.ny / 2;
+    inside(x, y) =
+        is_within(turn.cos * u + turn.sin * v, shape.nx) && is_within(turn.cos * v - turn.sin * u, shape.ny);
+    if (inside(x, y) == 0) return;
+    if (spans(1, y) == 0) spans(0, y) = static_cast<float>(x);
+    spans(1, y) = static_cast<float>(x + 1);
+  });
+  const auto count = static_cast<double>(count_of(inside));
+
+  std::vector<Stack> all;
+  for (const Image& each : turned_templates(context, upright, {&angle, 1}, box, 1)) {
+    Grid<float> pixels = to_grids(context, each).front();
+    double mean = 0;
+    double variance = 0;
+    inside.each([&](int x, int y) { mean += inside(x, y) * (pixels(x, y) / count); });
+    inside.each([&](int x, int y) { variance += inside(x, y) * std::pow(pixels(x, y) - mean, 2) / count; });
+    const double scale = variance > 0 ? 1 / std::sqrt(variance) : 0;
+    inside.each([&](int x, int y) {
+      pixels(x, y) = static_cast<float>(inside(x, y) * (pixels(x, y) - mean) * scale);
+    });
+    all.emplace_back(to_image(context, pixels));
+  }
+  return {concatenate(context, all), to_image(context, spans), count};
+}
+
 void require_scannable(double side) {
   if (side > largest_template)
     throw InvalidArgument(fmt::format("match: templates may be {} of the images' pixels wide, not {:.0f}",
@@ -247,7 +285,12 @@ TemplateSet plain_templates(Context& context, const Stack& templates, double zoo
     *side = std::max<std::int64_t>(std::llround(zoom * static_cast<double>(*side)), 2);
   const Stack upright = rescaled_templates(context, pixels, 1 / zoom, shape);
   std::vector<double> angles = angles_for(upright, options);
-  if (angles.size() > 1) shape = {longest_side(shape), longest_side(shape)};
+  if (angles.size() > 1 && shape.nx != shape.ny) {
+    require_scannable(std::hypot(shape.nx, shape.ny) + 4);
+    std::vector<TurnedWindow> windows;
+    for (const double angle : angles) windows.push_back(turned_window(context, upright, angle));
+    return {upright, std::move(references), std::move(angles), 1, diameter, {}, false, std::move(windows)};
+  }
   Stack turned = normalise(context, turned_templates(context, upright, angles, shape, 1));
   return {std::move(turned), std::move(references), std::move(angles), 1, diameter};
 }

@@ -4,6 +4,13 @@
 
 namespace imgcache::detail {
 
+/// All templates at one angle, in a window that has turned with them.
+struct TurnedWindow {
+  Stack templates;  ///< zero outside it
+  Image spans;      ///< for each of their rows, where it begins and ends
+  double pixels = 0;
+};
+
 /// Templates as a scan takes them. Lengths are in the first image's pixels.
 struct TemplateSet {
   Stack turned;  ///< each at all of its angles, in working pixels
@@ -13,6 +20,8 @@ struct TemplateSet {
   double diameter = 0;
   std::vector<std::vector<float>> ring_energies{};  ///< of each; see pick/noise_rings.hpp
   bool blobs = false;
+  /// For the plain correlation of oblong templates, for each angle. `turned` then has only the first.
+  std::vector<TurnedWindow> windows{};
 };
 
 // `zoom` is the size of the templates' pixels. All add to the notes what users should know.

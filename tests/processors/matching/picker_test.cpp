@@ -263,6 +263,25 @@ TEST_P(Picking, CorrelatesAsTheDefinitionSays) {
   }
 }
 
+TEST_P(Picking, TurnsTheWindowOfAnOblongTemplate) {
+  Pixels scene = noise({70, 64}, 1);
+  const Batch cut = {noise({20, 7}, 2), oracle::clip(scene, {20, 7}, {5, 9})};
+  // The same patch again, a quarter turn on.
+  for (std::int64_t y = 0; y < 7; ++y) {
+    for (std::int64_t x = 0; x < 20; ++x) scene[{50 - (y - 3), 40 + (x - 10)}] = 3 + 2 * cut[1].at({x, y});
+  }
+  const Matches matches =
+      match(context(), image(scene), stack(cut), {.method = MatchMethod::ncc, .step = 30}).front();
+  EXPECT_EQ(matches.picks.size(), 2);
+  for (const Planted& patch : {Planted{15, 12, 1, 0}, {50, 40, 1, 90}}) {
+    const Pick* pick = pick_near(matches, patch, 0.2);
+    ASSERT_NE(pick, nullptr);
+    EXPECT_NEAR(pick->score, 1, 1e-4);
+    EXPECT_EQ(pick->reference, 1);
+    EXPECT_EQ(pick->alpha, patch.alpha);
+  }
+}
+
 TEST_P(Picking, CorrelatesWithDarkObjectsAndWithoutNoise) {
   const Shape shape{200, 160};
   const std::vector<Planted> marks = scattered(shape, diameter, 8, 2, 1.6);

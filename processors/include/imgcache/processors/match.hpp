@@ -38,16 +38,17 @@ struct Pick {
 };
 
 /// Lengths are in the pixels of the first image of the sample. Its header's pixel size, if any, converts
-/// them for other images and for the templates. A CTF in an image's header is used.
+/// them for other images and for the templates. The likelihood of templates uses an image's CTF, if it has
+/// one.
 struct PickOptions {
   MatchMethod method = MatchMethod::likelihood;
-  double diameter = 0;                 ///< of the objects; with templates, 0 measures it from them
-  std::optional<Contrast> contrast{};  ///< default: found from the sample
-  bool rotate = true;                  ///< tries the templates at all angles
-  std::optional<double> step{};        ///< degrees between those; default: as their detail needs
-  std::optional<double> threshold{};   ///< the least score; default: chosen from the sample
-  std::optional<double> min_distance{};
-  bool map = false;  ///< see Matches
+  double diameter = 0;                   ///< of the objects; with templates, 0 measures it from them
+  std::optional<Contrast> contrast{};    ///< default: found from the sample
+  bool rotate = true;                    ///< tries the templates at all angles
+  std::optional<double> step{};          ///< degrees between those; default: as their detail needs
+  std::optional<double> threshold{};     ///< the least score; default: chosen from the sample
+  std::optional<double> min_distance{};  ///< between picks; default: 0.6 diameters
+  bool map = false;                      ///< see Matches
 };
 
 /// What is found in one image.

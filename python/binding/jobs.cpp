@@ -209,6 +209,7 @@ MatchJob read_match_job(const nb::kwargs& keywords) {
   read(keywords, "rotate", job.rotate);
   read(keywords, "step", job.step);
   read(keywords, "threshold", job.threshold);
+  read(keywords, "in_plane_step", job.in_plane_step);
   read(keywords, "symmetry", job.symmetry);
   read(keywords, "defocus_range", job.defocus_range);
   read(keywords, "exact", job.exact);

@@ -235,6 +235,7 @@ def match(
     step: float | None = None,
     threshold: float | None = None,
     min_distance: Length | None = None,
+    in_plane_step: float | None = None,
     symmetry: str | None = None,
     defocus_range: float | None = None,
     exact: bool = False,
@@ -259,7 +260,7 @@ def match(
         "match", inputs, common, templates=templates, blobs=templates is None, output=output, method=method,
         contrast=contrast, rotate=rotate, step=step, threshold=threshold, symmetry=symmetry or "",
         defocus_range=defocus_range, exact=exact, pixel_size=pixel_size, maps=maps, report=report,
-        **lengths("diameter", diameter), **lengths("min_distance", min_distance),
+        in_plane_step=in_plane_step, **lengths("diameter", diameter), **lengths("min_distance", min_distance),
     )  # fmt: skip
 
 

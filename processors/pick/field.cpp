@@ -143,6 +143,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
                       : fft(context, levelled(context, working, cell, background, quiet, padded)),
                   quiet_pixels, options.ctf);
 
+  const float likely = rule.masks && object > 0 ? std::max(1.25F * object, object + 1.5F * sigma) : 0;
   Marks blocked = grown(
       rule.masks ? masked : either(masked, bare_steps(survey.levels, survey.heights, step_sigmas * sigma)),
       1);
@@ -155,7 +156,8 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
           cell,
           std::move(blocked),
           std::move(survey.heights),
-          clear_sigmas * sigma / unit};
+          clear_sigmas * sigma / unit,
+          likely / unit};
 }
 
 }  // namespace imgcache::detail

@@ -39,6 +39,8 @@ struct Field {
   Grid<float> heights;  ///< above the background, smoothed to half a diameter, in units of the image's grain
   float clear_height = 0;  ///< what stands out clearly
 
+  float likely_height = 0;  ///< what few objects exceed, though a small crystal may; 0 if that is not known
+
   int cell_of(double at) const { return static_cast<int>((at + 0.5) / cell); }
 };
 

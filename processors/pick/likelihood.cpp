@@ -96,6 +96,9 @@ Scored likelihood_scores(Context& context, const Field& field, Shape original, c
   for (Summit& summit : summits) {
     summit.height = static_cast<float>(request.sign) *
                     field.heights.nearest(field.cell_of(summit.x), field.cell_of(summit.y));
+    // What is denser than the usual object may be a crystal too faint to mask, and should not lead the list.
+    if (field.likely_height > 0 && summit.height > field.likely_height)
+      summit.score *= std::max(std::pow(field.likely_height / summit.height, 2.0), 0.5);
     summit.x = placement.original_x(summit.x);
     summit.y = placement.original_y(summit.y);
   }

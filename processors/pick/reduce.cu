@@ -47,7 +47,7 @@ struct LineChanges {
 /// How many lines at the start are dead. There are none in an image without noise, whose flat parts are its
 /// background: there the first line that changes does so in few places.
 template <class Iterator>
-std::int64_t dead_lines(Iterator first, Iterator last) {
+std::int64_t dead_lines(const Iterator& first, const Iterator& last) {
   const auto live = std::find_if(first, last, [](float share) { return share > 0; });
   return last - live > std::max<std::int64_t>((last - first) / 4, 8) && live[1] > 0.4F ? live - first : 0;
 }

@@ -64,7 +64,7 @@ def make(folder: Path) -> int:
     for x, y in corners:
         turn, _ = np.linalg.qr(random.normal(size=(3, 3)))
         view = drawn(atoms @ turn[:, :2] + random.uniform(-8, 8, 2), DEFOCUS + random.uniform(-1200, 1200))
-        image[y : y + BOX, x : x + BOX] -= 11 * view / np.linalg.norm(view)
+        image[y : y + BOX, x : x + BOX] -= 8.5 * view / np.linalg.norm(view)
     write_mrc(folder / "map.mrc", drawn(atoms))
     write_mrc(folder / "field.mrc", image)
     tables = [

@@ -1,13 +1,17 @@
 add_library(imgcache_jobs STATIC
   align.cpp classify.cpp convert.cpp correlation.cpp custom.cpp info.cpp select.cpp show.cpp simulate.cpp
-  ctf.cpp motion.cpp register.cpp transform.cpp
+  ctf.cpp extract.cpp match.cpp motion.cpp project.cpp register.cpp transform.cpp
   batch/each.cpp batch/file_job.cpp batch/fingerprints.cpp batch/held_datasets.cpp batch/outcomes.cpp
   batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
-  micrographs/journal.cpp micrographs/micrograph_images.cpp micrographs/micrograph_list.cpp micrographs/micrograph_pass.cpp
-  micrographs/micrograph_table.cpp
+  boxes/box_cutting.cpp boxes/box_list.cpp boxes/box_reader.cpp boxes/contrast.cpp boxes/csv_picks.cpp
+  boxes/open_boxes.cpp boxes/pick_files.cpp boxes/pick_values.cpp boxes/select_picks.cpp
+  micrographs/journal.cpp micrographs/micrograph_images.cpp micrographs/micrograph_list.cpp
+  micrographs/micrograph_pass.cpp micrographs/micrograph_table.cpp
   movies/detector.cpp movies/movie.cpp movies/stems.cpp movies/trajectory.cpp
   outputs/class_counts.cpp outputs/copy_output.cpp outputs/kept_attributes.cpp outputs/matrix_file.cpp
   outputs/outputs.cpp outputs/place.cpp outputs/pose_output.cpp outputs/result_tables.cpp
+  picks/image_picks.cpp picks/match_options.cpp picks/match_sample.cpp picks/picks_page.cpp picks/picks_table.cpp
+  picks/saved_search.cpp picks/score_maps.cpp picks/shared_search.cpp
   pictures/canvas.cpp pictures/contact_sheet.cpp pictures/font.cpp pictures/plane.cpp
   ranks/batch_result.cpp ranks/resources.cpp ranks/shared_pass.cpp ranks/threads.cpp
   report/charts.cpp report/galleries.cpp report/html.cpp report/page.cpp report/report.cpp
@@ -16,9 +20,7 @@ add_library(imgcache_jobs STATIC
   resume/saved_iteration.cpp
   run/input.cpp run/launch.cpp run/matching.cpp run/messages.cpp run/particle_options.cpp run/quoting.cpp
   run/run.cpp run/settings.cpp run/time_series.cpp run/watchdog.cpp
-  simulation/phantom.cpp simulation/simulation.cpp)
-file(GLOB new_sources CONFIGURE_DEPENDS match.cpp extract.cpp project.cpp picks/*.cpp boxes/*.cpp simulation/movie*.cpp)
-target_sources(imgcache_jobs PRIVATE ${new_sources})
+  simulation/movie_scene.cpp simulation/movie_set.cpp simulation/phantom.cpp simulation/simulation.cpp)
 add_library(imgcache::jobs ALIAS imgcache_jobs)
 imgcache_internal(imgcache_jobs)
 target_compile_definitions(imgcache_jobs PRIVATE IMGCACHE_VERSION="${PROJECT_VERSION}")

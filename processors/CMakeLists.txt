@@ -8,12 +8,19 @@ add_library(imgcache_processors STATIC
   drift/bands.cpp drift/drift.cpp drift/frame_matcher.cpp drift/groups.cpp drift/lit_area.cpp drift/local_drift.cpp
   drift/matrix.cpp drift/motion.cpp drift/motion_fit.cpp drift/power_model.cpp drift/sightings.cpp
   drift/field_stop.cpp drift/smooth_field.cpp drift/tracking.cpp
+  extract/extract.cpp
   fft/fft.cpp fft/fftw_plan.cpp fft/plans.cpp
   footprint/polar.cpp
   gain/recognise_gain.cpp
+  match/best_matches.cpp match/host_scan.cpp match/scan.cpp
   ops/fourier_factors.cpp ops/mean.cpp ops/moved_headers.cpp ops/optics.cpp ops/passband.cpp
   particles/noise.cpp particles/preprocessor.cpp
-  peaks/search.cpp)
+  peaks/search.cpp
+  pick/calibration.cpp pick/evidence.cpp pick/field.cpp pick/grid.cpp pick/likelihood.cpp pick/obstacles.cpp
+  pick/picker.cpp pick/spacing.cpp pick/template_size.cpp pick/templates.cpp
+  project/directions.cpp project/symmetry.cpp project/view_axes.cpp
+  search/climb.cpp search/follow_up.cpp search/leads.cpp search/map_search.cpp search/search_model.cpp
+  search/search_plan.cpp search/whitened_image.cpp)
 add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
@@ -26,18 +33,19 @@ imgcache_kernels(imgcache_processors
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
   drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/hot_pixels.cu
   drift/lapse_frames.cu drift/separable.cu drift/warp.cu
+  extract/cutter.cu
   fft/full_spectra.cu
   footprint/footprint.cu footprint/unwrap.cu footprint/whole_footprint.cu
   gain/orient_gain.cu gain/patterns.cu
+  match/scan_method.cu
   ops/apply_ctf.cu ops/clip.cu ops/filter.cu ops/mask.cu ops/normalise.cu ops/pivots.cu ops/pixel_sums.cu ops/resample.cu
   ops/rings.cu ops/shift.cu ops/sums.cu ops/transform.cu
   particles/centred_images.cu particles/masked_images.cu
   peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu
-  peaks/window_rows.cu)
-file(GLOB new_sources CONFIGURE_DEPENDS match/*.cpp pick/*.cpp project/*.cpp extract/*.cpp search/*.cpp)
-file(GLOB new_kernels CONFIGURE_DEPENDS match/*.cu pick/*.cu project/*.cu extract/*.cu search/*.cu)
-target_sources(imgcache_processors PRIVATE ${new_sources})
-imgcache_kernels(imgcache_processors ${new_kernels})
+  peaks/window_rows.cu
+  pick/cells.cu pick/local_correlation.cu pick/noise_rings.cu pick/reduce.cu pick/summits.cu pick/turn.cu
+  project/project.cu project/slices.cu
+  search/noise_levels.cu search/patches.cu search/scan_part.cu search/transfer.cu)
 imgcache_internal(imgcache_processors)
 target_include_directories(imgcache_processors PUBLIC include PRIVATE .)
 target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas imgcache_fftw ${CMAKE_DL_LIBS})

@@ -1,10 +1,10 @@
-file(GLOB operation_tests CONFIGURE_DEPENDS ops/*_test.cpp matching/*_test.cpp)
+file(GLOB folder_tests CONFIGURE_DEPENDS ops/*_test.cpp matching/*_test.cpp)
 imgcache_test(processors_test
   SOURCES align_test.cpp average_test.cpp classify_test.cpp correlation_test.cpp eman2_test.cpp
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp
           optics_test.cpp pressure_test.cpp stopping_test.cpp usage_test.cpp
           drift_test.cpp estimate_ctf_test.cpp gain_test.cpp motion_test.cpp power_spectrum_test.cpp
-          precision_test.cpp shifts_test.cpp ${operation_tests}
+          precision_test.cpp shifts_test.cpp ${folder_tests}
           fixture.cpp oracles.cpp processor_list.cpp samples.cpp
   LIBRARIES imgcache::processors HDF5::HDF5)
 

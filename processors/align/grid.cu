@@ -179,10 +179,10 @@ void multiply_in_slices(const Step& step, const MatrixProduct& whole) {
 
 /// One step: all of a block of particles against all of a block of references.
 template <class Number>
-class Grid {
+class PoseGrid {
  public:
-  Grid(Context& context, const SearchPlan& plan, const ParticleBlock& particles,
-       const ReferenceBlock& references)
+  PoseGrid(Context& context, const SearchPlan& plan, const ParticleBlock& particles,
+           const ReferenceBlock& references)
       : plan_(plan),
         particles_(particles),
         references_(references),
@@ -371,9 +371,9 @@ void search_grid(Context& context, const SearchPlan& plan, const ParticleBlock& 
                  const ReferenceBlock& references, bool at_given_angles) {
 #ifdef __CUDACC__
   if (!plan.exact && context.device().kind() == DeviceKind::cuda)
-    return Grid<__half>(context, plan, particles, references).run(at_given_angles);
+    return PoseGrid<__half>(context, plan, particles, references).run(at_given_angles);
 #endif
-  Grid<float>(context, plan, particles, references).run(at_given_angles);
+  PoseGrid<float>(context, plan, particles, references).run(at_given_angles);
 }
 
 }  // namespace imgcache::detail

@@ -23,12 +23,12 @@ std::vector<float> whitening_gains(const Field& field, const TemplateSet& templa
   std::vector<float> power = field.noise.power;
   // The background took the noise of the lowest frequencies with it, and the objects' signal too.
   const auto across = static_cast<int>(rings_a_cycle * templates.factor / templates.diameter);
-  for (int ring = std::min(across, ring_count - 2); ring >= 0; --ring)
+  for (int ring = std::min(across, noise_ring_count - 2); ring >= 0; --ring)
     power[ring] = std::max(power[ring], power[ring + 1]);
   // Likewise where a filter or a denoiser has left next to nothing.
-  const auto floor = 0.05F * power[std::min(across, ring_count - 1)] + field.least_noise;
-  std::vector<float> gains(ring_count);
-  for (int ring = 0; ring < ring_count; ++ring) {
+  const auto floor = 0.05F * power[std::min(across, noise_ring_count - 1)] + field.least_noise;
+  std::vector<float> gains(noise_ring_count);
+  for (int ring = 0; ring < noise_ring_count; ++ring) {
     const float taper = std::clamp(10 * (0.5F - static_cast<float>(ring) / rings_a_cycle), 0.0F, 1.0F);
     if (floor > 0) gains[ring] = taper * std::sqrt(floor) / (power[ring] + floor);
   }
@@ -41,7 +41,7 @@ Stack score_terms(Context& context, const Field& field, const TemplateSet& templ
   std::vector<float> terms;
   for (const std::vector<float>& energies : templates.ring_energies) {
     double variance = 0;
-    for (int ring = 0; ring < ring_count; ++ring) {
+    for (int ring = 0; ring < noise_ring_count; ++ring) {
       const double gain = gains[ring];
       variance += gain * gain * energies[ring] * field.noise.transfer[ring] *
                   (field.noise.power[ring] + field.least_noise);

@@ -71,12 +71,12 @@ std::vector<RingTotals> ring_totals(Context& context, const Image& spectrum,
   const Shape shape = spectrum.shape();
   Step step(context);
   const auto from = step.read(piece_of(spectrum, 0));
-  const auto totals = step.scratch<RingTotals>(ring_count);
+  const auto totals = step.scratch<RingTotals>(noise_ring_count);
   step.begin();
-  for_each_team(step.executor(), ring_count, shape.size() / ring_count,
+  for_each_team(step.executor(), noise_ring_count, shape.size() / noise_ring_count,
                 TotalRing{reinterpret_cast<const Complex*>(from.get()), to_int3(shape), OptionalCtf(ctf),
                           totals.get()});
-  return step.download(totals.get(), ring_count);
+  return step.download(totals.get(), noise_ring_count);
 }
 
 struct GainByRing {
@@ -89,7 +89,7 @@ struct GainByRing {
   IMGCACHE_PORTABLE void operator()(Site site) const {
     const float x = static_cast<float>(site.x) / static_cast<float>(shape.x);
     const float y = static_cast<float>(signed_index(site.y, shape.y)) / static_cast<float>(shape.y);
-    const float gain = Plane{gains, ring_count, 1}.between(std::sqrt(x * x + y * y) * rings_a_cycle, 0);
+    const float gain = Plane{gains, noise_ring_count, 1}.between(std::sqrt(x * x + y * y) * rings_a_cycle, 0);
     to[site.flat] = spectrum[site.flat] * (gain * ctf(x, y) / static_cast<float>(shape.size()));
   }
 };
@@ -102,12 +102,12 @@ NoiseRings noise_rings(Context& context, const Image& spectrum, double pixels,
   const auto share = static_cast<float>(std::max(pixels, 1.0) / static_cast<double>(spectrum.shape().size()));
   constexpr float enough = 150;  // independent frequencies, for an error of about a tenth
   NoiseRings noise;
-  for (int ring = 0; ring < ring_count; ++ring) {
+  for (int ring = 0; ring < noise_ring_count; ++ring) {
     RingTotals sums = totals[ring];
     float transfer = sums.count > 0 ? sums.transfer / sums.count : -1;
-    for (int reach = 1; reach < ring_count && sums.count * share < enough; ++reach) {
+    for (int reach = 1; reach < noise_ring_count && sums.count * share < enough; ++reach) {
       if (ring >= reach) sums = sums + totals[ring - reach];
-      if (ring + reach < ring_count) sums = sums + totals[ring + reach];
+      if (ring + reach < noise_ring_count) sums = sums + totals[ring + reach];
       if (transfer < 0 && sums.count > 0) transfer = sums.transfer / sums.count;
     }
     // What is left of an uneven background lies in the first few, and must not be thinned out.
@@ -131,7 +131,7 @@ Image ring_filtered(Context& context, const Image& spectrum, const std::vector<f
   Step step(context);
   const auto from = step.read(piece_of(spectrum, 0));
   const auto to = step.overwrite(result);
-  const auto table = step.scratch<float>(ring_count);
+  const auto table = step.scratch<float>(noise_ring_count);
   const auto product = step.scratch<Complex>(spectrum_shape(shape).size());
   const InverseFft inverse(step, shape, 1);
   step.begin();

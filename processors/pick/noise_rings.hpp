@@ -10,7 +10,7 @@ namespace imgcache::detail {
 
 /// Ring r is about r / rings_a_cycle cycles a pixel. The last reaches the spectrum's corner.
 constexpr int rings_a_cycle = 256;
-constexpr int ring_count = 182;
+constexpr int noise_ring_count = 182;
 
 struct NoiseRings {
   std::vector<float> power;     ///< white noise of variance 1 has 1

@@ -119,7 +119,7 @@ std::vector<std::vector<float>> energies_of(Context& context, const Stack& templ
 double detail_of(std::span<const std::vector<float>> energies) {
   std::vector<float> limits;
   for (std::vector<float> sums : energies) {
-    for (int ring = 1; ring < ring_count; ++ring)
+    for (int ring = 1; ring < noise_ring_count; ++ring)
       sums[ring] = (ring > 1 ? sums[ring - 1] : 0) + sums[ring] * static_cast<float>(ring);
     const auto reached = std::lower_bound(sums.begin() + 1, sums.end(), 0.9F * sums.back());
     limits.push_back(static_cast<float>(reached - sums.begin()) / rings_a_cycle);

@@ -105,7 +105,7 @@ std::vector<Lead> climb(const SearchInputs& inputs, const RadialCurve& gain, std
                  step(scales.shift, 0.5), static_cast<float>(inputs.plan.exact.defoci.back()));
       // Steps that are wider than a peak say little of its top.
       const double widest = std::max<double>(tilt / std::numbers::sqrt2, turn);
-      const double hope = (widest < scales.peak_width ? 0.6 : 1.5) / (1 + round);
+      const double hope = 0.3 + (widest < scales.peak_width ? 0.5 : 1.2) / (1 + round);
       std::erase_if(climbs, [&](const LeadClimb& one) { return one.expected < least - hope; });
       if (widest < 2 * finest && round > 0) ++fine_rounds;
     }

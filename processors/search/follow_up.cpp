@@ -9,8 +9,8 @@ namespace {
 /// Finds the trials of the exact grid about a pose.
 class GridNeighbours {
  public:
-  static constexpr int directions = 4;
-  static constexpr int most = directions * 2 * 2;
+  static constexpr int directions = 7;
+  static constexpr int most = directions * 3 * 5;
 
   GridNeighbours(const SearchGrid& grid, std::string_view symmetry)
       : grid_(grid), group_(symmetry_rotations(symmetry)) {
@@ -38,11 +38,11 @@ class GridNeighbours {
       const double turns = std::atan2(dot(to_vector3(own.x), to_vector3(unturned.y)),
                                       dot(to_vector3(own.x), to_vector3(unturned.x))) /
                            (2 * std::numbers::pi);
-      for (const int later : {0, 1}) {
-        const double turn = (std::floor(turns * orientations.turns) + later) / orientations.turns;
-        for (int higher = 0; higher < (farthest > 0 ? 2 : 1); ++higher) {
-          const double defocus =
-              std::min((std::floor(pose.defocus / defocus_step) + higher) * defocus_step, farthest);
+      for (const int later : {-1, 0, 1}) {
+        const double turn = (std::round(turns * orientations.turns) + later) / orientations.turns;
+        for (int higher = -2; higher <= 2; ++higher) {
+          const double defocus = (std::round(pose.defocus / defocus_step) + higher) * defocus_step;
+          if (std::abs(defocus) > farthest) continue;
           found.push_back({{turned_in_plane(unturned, unit_turn(turn)), std::round(pose.x),
                             std::round(pose.y), static_cast<float>(defocus)},
                            direction,

@@ -58,6 +58,16 @@ bool is_blank(const Grid<float>& pixels) {
   return std::ranges::all_of(pixels.values, [](float value) { return value == 0; });
 }
 
+bool show_dark_objects(std::span<const Grid<float>> templates) {
+  double cubes = 0;
+  double sizes = 0;
+  for (const Grid<float>& pixels : templates) {
+    for (const double value : pixels.values)
+      cubes += value * value * value, sizes += std::abs(value * value * value);
+  }
+  return cubes < -0.7 * sizes;
+}
+
 double measure_diameter(std::span<const Grid<float>> grounded) {
   std::vector<float> radii;
   for (const Grid<float>& pixels : grounded) {

@@ -13,6 +13,8 @@ std::vector<Grid<float>> grounded_templates(const Stack& templates);
 
 bool is_blank(const Grid<float>& pixels);
 
+bool show_dark_objects(std::span<const Grid<float>> templates);
+
 /// Of the circle about the centre pixel that holds the objects of most templates, in their pixels.
 double measure_diameter(std::span<const Grid<float>> grounded);
 inline double measure_diameter(const Stack& templates) {

@@ -80,16 +80,6 @@ void mask_template(Grid<float>& pixels, double diameter) {
   });
 }
 
-bool show_dark_objects(std::span<const Grid<float>> templates) {
-  double cubes = 0;
-  double sizes = 0;
-  for (const Grid<float>& pixels : templates) {
-    for (const double value : pixels.values)
-      cubes += value * value * value, sizes += std::abs(value * value * value);
-  }
-  return cubes < -0.7 * sizes;
-}
-
 /// About their centre pixels, in a shape whose pixels are `factor` of theirs.
 Stack rescaled_templates(Context& context, std::span<const Grid<float>> templates, double factor,
                          Shape shape) {

@@ -182,8 +182,8 @@ std::vector<Pick> follow_up(const SearchInputs& inputs, std::string_view symmetr
       const auto& [pose, score] = sharp[picks.size()];
       const GridPeak& peak = peaks[picks.size()];
       const Orientation orientation = orientation_of(pose.view);
-      picks.push_back({.x = pose.x * fine.x,
-                       .y = pose.y * fine.y,
+      picks.push_back({.x = inputs.image.live.original_x(pose.x * fine.x),
+                       .y = inputs.image.live.original_y(pose.y * fine.y),
                        .reference = peak.direction,
                        .alpha = wrap_degrees(-orientation.psi),
                        .score = std::max(score, peak.top.score) / deviation,

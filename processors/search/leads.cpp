@@ -49,7 +49,9 @@ std::vector<Lead> find_leads(const SearchTally& tally, const WhitenedImage& imag
   const auto last_of = [&](std::int64_t side, double pixel, int count) {
     return std::min(static_cast<int>(std::ceil((static_cast<double>(side - 1) - margin) / pixel)), count - 1);
   };
-  const Int3 last{last_of(image.shape.nx, sampling.x, shape.x), last_of(image.shape.ny, sampling.y, shape.y)};
+  const Int3 last{last_of(image.live.shape.nx, sampling.x, shape.x),
+                  last_of(image.live.shape.ny, sampling.y, shape.y)};
+  if (last.x < first.x || last.y < first.y) return {};
   // Any two pixels in cells that touch are too near to be both picked.
   const CellMaxima cells(tally, shape.x, first, last,
                          std::max(static_cast<int>(min_distance / 3 / sampling.x), 1));

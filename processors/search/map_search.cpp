@@ -85,8 +85,13 @@ struct MapSearch::Model {
       notes.push_back(
           fmt::format("the {} no pixel size, so the map's voxels are taken to be the images' pixels",
                       pixel_size ? "map states" : "images state"));
-    if (options.diameter == 0)
-      notes.push_back(fmt::format("the map's molecule is {:.0f} pixels across", map.diameter * first_voxel));
+    if (map.is_inverted) notes.emplace_back("inverted the map, which shows a dark molecule");
+    if (options.diameter == 0) {
+      notes.push_back(fmt::format("the molecule is {:.0f} pixels across{}", map.diameter * first_voxel,
+                                  voxel_size ? fmt::format(", or {:.0f} A by the map's voxels of {:.4g} A",
+                                                           map.diameter * *voxel_size, *voxel_size)
+                                             : ""));
+    }
     // Coarse pixels lack the detail that repays the standard steps.
     const double coarseness =
         std::pow(std::max({pixel_size.value_or(0), voxel_size.value_or(0), 1.5}) / 1.5, 2);
@@ -99,7 +104,7 @@ struct MapSearch::Model {
     }
     contrast = options.contrast ? *options.contrast
                                 : Picker(context, sample, map.views,
-                                         {.diameter = map.diameter * first_voxel, .threshold = 0})
+                                         {.diameter = map.diameter * first_voxel, .step = 20, .threshold = 0})
                                       .contrast();
   }
 
@@ -119,6 +124,7 @@ struct ImageSearch::State {
   State(std::shared_ptr<const MapSearch::Model> its_model, const Image& given, const DefocusedCtf& ctf,
         double voxel)
       : model(std::move(its_model)),
+        shape(given.shape()),
         header(basic_header(given.header())),
         image(model->context, given, model->contrast, ctf, model->map, voxel),
         plan(image, model->map, model->options, model->steps) {
@@ -130,6 +136,7 @@ struct ImageSearch::State {
   }
 
   std::shared_ptr<const MapSearch::Model> model;
+  Shape shape;
   Header header;
   WhitenedImage image;
   MapSearchPlan plan;
@@ -138,14 +145,14 @@ struct ImageSearch::State {
   /// Each of the image's pixels gets the best of the screen's nearest.
   Image enlarged(const SearchTally& tally) const {
     const PixelGrid& from = plan.screen.sampling;
-    std::vector<float> pixels;
-    pixels.reserve(image.shape.size());
-    for (std::int64_t y = 0; y < image.shape.ny; ++y) {
+    std::vector<float> pixels(shape.size());
+    for (std::int64_t y = 0; y < image.live.shape.ny; ++y) {
       const std::int64_t row = std::llround(static_cast<double>(y) / from.y) % from.shape.ny * from.shape.nx;
-      for (std::int64_t x = 0; x < image.shape.nx; ++x)
-        pixels.push_back(tally.best[row + std::llround(static_cast<double>(x) / from.x) % from.shape.nx]);
+      float* to = &pixels[(y + std::llround(image.live.top)) * shape.nx + std::llround(image.live.left)];
+      for (std::int64_t x = 0; x < image.live.shape.nx; ++x)
+        *to++ = tally.best[row + std::llround(static_cast<double>(x) / from.x) % from.shape.nx];
     }
-    const Piece piece = new_piece(state_of(model->context).store, image.shape, Domain::real, 1);
+    const Piece piece = new_piece(state_of(model->context).store, shape, Domain::real, 1);
     write_piece(piece, pixels.data());
     Image map = make_image(piece);
     map.header() = header;
@@ -175,7 +182,7 @@ void ImageSearch::scan(std::int64_t part, SearchTally& tally) {
 }
 
 Matches ImageSearch::finish(const SearchTally& tally) {
-  const auto& [model, header, image, plan, parts_a_defocus] = *state_;
+  const auto& [model, shape, header, image, plan, parts_a_defocus] = *state_;
   const std::int64_t trials = plan.screen.size();
   if (std::ssize(tally.best) != plan.screen.sampling.shape.size() ||
       tally.which.size() != tally.best.size() || std::ranges::max(tally.which) >= trials)

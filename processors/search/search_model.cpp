@@ -15,7 +15,7 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr double step_between_views = 40;
+constexpr double step_between_views = 60;
 
 /// The squared gradient of the views, summed in rings about their centre.
 std::vector<double> detail_by_radius(const Stack& views) {
@@ -42,7 +42,7 @@ double gyration_of(const Stack& views) {
 }
 
 /// Less the level of its solvent, in a cube.
-Image levelled(Context& context, const Image& map) {
+Image without_solvent(Context& context, const Image& map) {
   const std::int64_t side = longest_side(map.shape());
   const std::vector<float> shells = radial_profile(context, map).to_vector();
   return clip(context, minus(context, map, shells.back()), {side, side, side});
@@ -57,13 +57,17 @@ Image masked(Context& context, const Image& map, double support) {
 }  // namespace
 
 SearchModel::SearchModel(Context& context, const Image& map, double given_diameter)
-    : views(project(context, levelled(context, map), even_directions(step_between_views))),
+    : views(project(context, without_solvent(context, map), even_directions(step_between_views))),
+      is_inverted(show_dark_objects(grounded_templates(views))),
       diameter(given_diameter > 0 ? given_diameter : measure_diameter(views)),
       support(std::min(1.1 * diameter + 6, static_cast<double>(longest_side(map.shape())))),
       gyration(gyration_of(mask(context, views, {.diameter = support}))),
-      spectrum(context, masked(context, levelled(context, map), support)),
+      spectrum(context,
+               times(context, masked(context, without_solvent(context, map), support), is_inverted ? -1 : 1)),
       rings_(mean(context, radial_profile(context, fft(context, mask(context, views, {.diameter = support}))))
-                 .to_vector()) {}
+                 .to_vector()) {
+  if (is_inverted) views = times(context, views, -1);
+}
 
 double SearchModel::power(double frequency) const {
   const double place = frequency * static_cast<double>(views.shape().nx);

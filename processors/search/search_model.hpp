@@ -26,7 +26,8 @@ struct SearchModel {
   /// The mean power of its projections at a frequency.
   double power(double frequency) const;
 
-  Stack views;  ///< a few projections
+  Stack views;  ///< a few projections, which show the molecule bright
+  bool is_inverted;
   double diameter;
   double support;   ///< the diameter beyond which it is 0
   double gyration;  ///< the root mean square distance of its detail from the centre, along one axis

@@ -144,7 +144,8 @@ class Screening {
     return curve;
   }
 
-  /// The score on the screen that 99% of the peaks of this height reach.
+  /// The score on the screen that 95% of the peaks of this height reach, if each has only the nearest trial.
+  /// They have its neighbours too, and a molecule's lose less than the noise's, so in fact over 99% do.
   double threshold_for(double height) const {
     std::vector<double> correlations(offsets_.size());
     double norm = 0;
@@ -165,7 +166,7 @@ class Screening {
             found += upper_tail((z - alike * height) / std::sqrt(1 - alike * alike));
           return found / static_cast<double>(correlations.size());
         },
-        0.99);
+        0.95);
   }
 
  private:
@@ -216,7 +217,7 @@ Spacing cheapest_screen(const WhitenedImage& image, const TemplateBands& bands, 
         if (scan >= least) continue;
         const double peaks = scan * upper_tail(Screening(bands, exact, screen).threshold_for(height));
         // A pixel keeps only its best trial, so the noise's peaks must be sparse, or they would hide others.
-        if (peaks > 0.05 * static_cast<double>(sampling.shape.size())) break;
+        if (peaks > 0.2 * static_cast<double>(sampling.shape.size())) break;
         if (scan + peaks * follow_up < least)
           std::tie(best, least) = std::pair(screen, scan + peaks * follow_up);
       }
@@ -270,8 +271,8 @@ MapSearchPlan::MapSearchPlan(const WhitenedImage& image, const SearchModel& mode
   const auto inner = [&](std::int64_t side, double pixel) {
     return std::max((static_cast<double>(side) - 2 * edge_margin(diameter)) / pixel, 1.0);
   };
-  one_false = one_false_positive(bands, exact,
-                                 inner(image.shape.nx, image.fine.x) * inner(image.shape.ny, image.fine.y));
+  one_false = one_false_positive(
+      bands, exact, inner(image.live.shape.nx, image.fine.x) * inner(image.live.shape.ny, image.fine.y));
   threshold = options.threshold.value_or(one_false);
   peak_width = bands.peak_width();
   sharp_width = sharp.peak_width();

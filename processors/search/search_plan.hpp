@@ -38,7 +38,7 @@ struct SearchGrid {
   std::vector<double> defoci;
 };
 
-/// The exact grid, and the cheapest one whose maps show 99% of the peaks that reach the threshold on it.
+/// The exact grid, and the cheapest one whose maps show nearly all peaks that reach the threshold on it.
 struct MapSearchPlan {
   MapSearchPlan(const WhitenedImage& image, const SearchModel& model, const MapSearchOptions& options,
                 AngularSteps steps);

@@ -1,10 +1,7 @@
 #include "search/whitened_image.hpp"
 
 #include <imgcache/core/error.hpp>
-#include <imgcache/image/arithmetic.hpp>
-#include <imgcache/processors/clip.hpp>
 #include <imgcache/processors/fft.hpp>
-#include <imgcache/processors/normalise.hpp>
 #include <imgcache/processors/rings.hpp>
 #include <numeric>
 
@@ -64,14 +61,21 @@ double ring_gain(const DefocusedCtf& ctf, double frequency) {
 
 WhitenedImage::WhitenedImage(Context& context, const Image& image, Contrast contrast,
                              const DefocusedCtf& its_ctf, const SearchModel& model, double its_voxel)
-    : shape(image.shape()),
-      field{scan_length(shape.nx), scan_length(shape.ny)},
+    : WhitenedImage(context,
+                    prepare_field(context, image,
+                                  {.diameter = model.diameter * its_voxel, .obstacles = {.masks = false}}),
+                    contrast, its_ctf, model, its_voxel) {}
+
+WhitenedImage::WhitenedImage(Context& context, const Field& levelled, Contrast contrast,
+                             const DefocusedCtf& its_ctf, const SearchModel& model, double its_voxel)
+    : live(levelled.placement),
+      field(levelled.spectrum.shape()),
       fine(finest_sampling(field, its_voxel)),
       ctf(its_ctf),
       voxel(its_voxel),
       shares(curve_steps + 1),
-      pixels(clip(context, normalise(context, image), field, {})),
-      spectrum(fft(context, pixels)) {
+      pixels(levelled.spectrum),
+      spectrum(levelled.spectrum) {
   const double diameter = model.diameter * voxel;
   whitening = cut_off(whitening_of(context, spectrum, 8 / diameter), std::min(fine.nyquist(), 0.5 / voxel));
 
@@ -94,7 +98,7 @@ WhitenedImage::WhitenedImage(Context& context, const Image& image, Contrast cont
 
   const RadialCurve sign(curve_steps + 1, contrast == Contrast::dark ? -1 : 1);
   pixels = filtered(context, spectrum, fine, product(whitening, sign));
-  const Shape measured{shape.nx * fine.shape.nx / field.nx, shape.ny * fine.shape.ny / field.ny};
+  const Shape measured{live.shape.nx * fine.shape.nx / field.nx, live.shape.ny * fine.shape.ny / field.ny};
   even_out_noise(context, pixels, filtered(context, spectrum, fine, product(whitening, like_template)),
                  measured, diameter / fine.x);
   spectrum = fft(context, pixels);

@@ -2,6 +2,7 @@
 
 #include <imgcache/processors/match.hpp>
 
+#include "pick/field.hpp"
 #include "search/search_model.hpp"
 #include "search/transfer.hpp"
 
@@ -14,7 +15,7 @@ struct WhitenedImage {
   WhitenedImage(Context& context, const Image& image, Contrast contrast, const DefocusedCtf& its_ctf,
                 const SearchModel& model, double its_voxel);
 
-  Shape shape;     ///< as it was given
+  Placement live;  ///< the image without its blank borders, from whose corner places count
   Shape field;     ///< with its padding
   PixelGrid fine;  ///< its own pixels, or the map's if those are larger
   DefocusedCtf ctf;
@@ -24,6 +25,10 @@ struct WhitenedImage {
   RadialCurve shares;
   Image pixels;
   Image spectrum;
+
+ private:
+  WhitenedImage(Context& context, const Field& levelled, Contrast contrast, const DefocusedCtf& its_ctf,
+                const SearchModel& model, double its_voxel);
 };
 
 }  // namespace imgcache::detail

@@ -226,6 +226,19 @@ TEST_P(MapSearching, RanksADenseLumpBelowTheMolecules) {
           .front());
 }
 
+TEST_P(MapSearching, CopesWithBlankBordersHotPixelsAndADarkMap) {
+  Pixels pixels = with_noise(draw_molecules(atoms_, three_molecules, 1.6), 1, 7);
+  for (const Offset at : {Offset{24, 25}, Offset{60, 60}, Offset{85, 85}}) pixels[at] = 3000;
+  pixels = tabulate(field_shape, [&](Offset p) { return p.x < 5 || p.y > 110 ? 0 : 300 + pixels.at(p); });
+  const MapSearchOptions options{.contrast = Contrast::bright, .step = 20, .map = true};
+  const Matches matches =
+      match_map(context(), micrograph(pixels), times(context(), map_of(atoms_), -1), options).front();
+  ASSERT_NO_FATAL_FAILURE(expect_found(matches));
+  const Pixels best = to_pixels(matches.map.value());
+  EXPECT_GT(best.at({130, 19}), matches.threshold);
+  EXPECT_EQ(best.at({2, 50}), 0);
+}
+
 TEST_P(MapSearching, RefusesWhatItCannotSearch) {
   const Image field = micrograph(noise(field_shape, 1));
   const Image map = map_of(atoms_);

@@ -37,7 +37,9 @@ struct LineChanges {
       const float along =
           std::abs(value - (is_row ? image.nearest(at + 1, line) : image.nearest(line, at + 1)));
       const float across = std::abs(value - (is_row ? image.nearest(at, inner) : image.nearest(inner, at)));
-      sums = sums + LineSums{along, across, along != 0 && across != 0 ? 1.0F : 0.0F};
+      // As shares, so that one step, such as that of another border, does not decide.
+      const float both = along + across > 0 ? along + across : 1;
+      sums = sums + LineSums{along / both, across / both, along != 0 && across != 0 ? 1.0F : 0.0F};
     }
     sums = team.reduce(sums, Plus());
     if (team.rank() == 0) to[item] = sums.across < 0.3F * sums.along ? 0 : sums.changes / probes;

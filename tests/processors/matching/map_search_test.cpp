@@ -169,7 +169,9 @@ TEST_P(MapSearching, ScreensToThePicksOfTheExactSearch) {
   ASSERT_GE(std::min(exact.picks.size(), quick.picks.size()), 3U);
   for (const Molecule& molecule : three_molecules) {
     const Pick& pick = nearest_pick(exact, molecule);
-    EXPECT_NEAR(nearest_pick(quick, molecule).score, pick.score, 0.1);
+    EXPECT_LT(std::hypot(nearest_pick(quick, molecule).x - pick.x, nearest_pick(quick, molecule).y - pick.y),
+              1);
+    EXPECT_NEAR(nearest_pick(quick, molecule).score, pick.score, 0.1 * pick.score);
     double highest = 0;
     for (int i = 0; i < 9; ++i)
       highest =

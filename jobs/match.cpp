@@ -92,7 +92,10 @@ class MatchWork final : public MicrographJob {
   Open prepare(Run& run, std::span<const MicrographTask> /*wanted*/, Journal& journal) override {
     run.timeline().enter("Learning from a sample of the images");
     const auto finder = std::make_shared<Finder>(*this, run, shared_sample(run));
-    if (run.is_root()) journal.add(sample_key(), sample_.entry);
+    if (run.is_root()) {
+      sample_.set_contrast_is_assumed(finder->picker && finder->picker->contrast_is_assumed());
+      journal.add(sample_key(), sample_.entry);
+    }
     return [this, &run, finder](const MicrographTask& task, Log& log) -> Compute {
       const bool is_own =
           !shares_tasks() || finder->search || rank_of(task, run.ranks()) == run.ranks().rank();
@@ -117,7 +120,10 @@ class MatchWork final : public MicrographJob {
     if (totals.counts.empty())
       throw FileError(job_.images[0], "gives only images that are still being written");
     run.log().info(fmt::format("objects are {} ({}); threshold {} ({})", totals.contrast_word(),
-                               job_.contrast ? "as given" : "found from the data", totals.threshold_words(),
+                               job_.contrast                   ? "as given"
+                               : sample_.contrast_is_assumed() ? "assumed"
+                                                               : "found from the data",
+                               totals.threshold_words(),
                                job_.threshold       ? "as given"
                                : is_map(templates_) ? "for one false positive an image"
                                                     : "chosen from the data"));

@@ -64,7 +64,11 @@ MatchSample MatchSample::choose(const std::vector<Micrograph>& items,
   MatchSample sample{.entry = {.values = {static_cast<double>(wanted.size())}}};
   SamplePlaces places;
   if (earlier != nullptr && earlier->values >= sample.entry.values) places = places_of(*earlier, entries);
-  if (places.empty()) places = usable_near(wanted, items, images);
+  if (places.empty()) {
+    places = usable_near(wanted, items, images);
+  } else {
+    sample.set_contrast_is_assumed(MatchSample{.entry = *earlier}.contrast_is_assumed());
+  }
   for (const std::int64_t place : places) {
     sample.sources.push_back(items[place]);
     sample.entry.content += entries[place].fingerprint + ' ';

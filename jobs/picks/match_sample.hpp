@@ -15,6 +15,10 @@ struct MatchSample {
 
   std::vector<Micrograph> sources;
   JournalEntry entry;  ///< for the journal; its fingerprint covers the images
+
+  /// It is kept in the entry, for a run that finds nothing left to search.
+  bool contrast_is_assumed() const { return entry.values.size() > 1; }
+  void set_contrast_is_assumed(bool assumed) { entry.values.resize(assumed ? 2 : 1); }
 };
 
 }  // namespace imgcache::jobs

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <imgcache/core/interruption.hpp>
+#include <imgcache/image/select.hpp>
 
 #include "pick/evidence.hpp"
 
@@ -40,8 +41,25 @@ void add_outliers(const Field& field, std::vector<float>& heights) {
   });
 }
 
+/// A mean over hundreds of turned templates changes little with a part of them, if each has other angles.
+/// The result no longer tells a peak's angle.
+TemplateSet with_fewer_angles(Context& context, TemplateSet templates) {
+  const std::int64_t count = std::ssize(templates.references);
+  const std::int64_t angles = std::ssize(templates.angles);
+  const std::int64_t kept = std::max<std::int64_t>(12, 288 / count);
+  if (kept >= angles) return templates;
+  std::vector<std::int64_t> positions;
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (std::int64_t k = 0; k < kept; ++k)
+      positions.push_back(i * angles + (i + k * angles / kept) % angles);
+  }
+  templates.turned = select(context, templates.turned, positions);
+  templates.angles.resize(kept);
+  return templates;
+}
+
 struct SamplePass {
-  Evidence evidence;
+  Evidence evidence{Evidence::deviations};
   std::vector<float> outliers;
   float clear_height = 0;
 };
@@ -95,7 +113,8 @@ double top_of(const std::vector<Summit>& summits) {
 
 Calibration conclude(const Evidence& evidence, int sign, int usual_sign, const PickOptions& options,
                      std::vector<std::string>& notes) {
-  if (sign == 0) {
+  const bool assumed = sign == 0;
+  if (assumed) {
     sign = usual_sign;
     notes.push_back(fmt::format("the images do not show whether objects are dark or bright: took them as {}",
                                 sign < 0 ? "dark" : "bright"));
@@ -103,14 +122,15 @@ Calibration conclude(const Evidence& evidence, int sign, int usual_sign, const P
     notes.push_back(
         fmt::format("the objects look {}, which is not what was given", sign < 0 ? "bright" : "dark"));
   }
-  return {sign, options.threshold.value_or(evidence.threshold(sign))};
+  return {sign, options.threshold.value_or(evidence.threshold(sign)), {}, assumed};
 }
 
 }  // namespace
 
 Calibration calibrate_likelihood(Context& context, std::span<const SampleImage> sample,
-                                 const TemplateSet& templates, const PickOptions& options,
+                                 const TemplateSet& all_templates, const PickOptions& options,
                                  std::vector<std::string>& notes) {
+  const TemplateSet templates = with_fewer_angles(context, all_templates);
   const bool electrons = is_electron_micrograph(sample.front().image.header());
   const int given = given_sign(options);
   const auto sign_in = [&](const SamplePass& pass) { return given != 0 ? given : pass.evidence.sign(); };
@@ -141,7 +161,7 @@ Calibration calibrate_correlation(Context& context, std::span<const SampleImage>
                                   const TemplateSet& templates, const PickOptions& options,
                                   std::vector<std::string>& notes) {
   if (options.contrast && options.threshold) return {given_sign(options), *options.threshold};
-  Evidence evidence(0.7);  // a faint object correlates nearly as well as a strong one
+  Evidence evidence(Evidence::coefficients);
   for (const auto& [image, scale] : sample) {
     if (std::abs(scale - 1) > same_scale || is_ample(evidence)) continue;
     Interruption::check();
@@ -159,7 +179,7 @@ Calibration calibrate_correlation(Context& context, std::span<const SampleImage>
                  static_cast<double>(image.shape().size()) / (templates.diameter * templates.diameter),
                  noise_top);
   }
-  const int usual_sign = sample.front().image.header().ctf() ? -1 : 1;
+  const int usual_sign = sample.front().image.header().ctf() || templates.inverted ? -1 : 1;
   return conclude(evidence, options.contrast ? given_sign(options) : evidence.sign(), usual_sign, options,
                   notes);
 }

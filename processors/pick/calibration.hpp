@@ -14,6 +14,7 @@ struct Calibration {
   int sign = 0;  ///< -1 for dark objects, and 1 for bright ones
   double threshold = 0;
   ObstacleRule obstacles{};
+  bool sign_is_assumed = false;
 };
 
 // The options' contrast and threshold are kept. Both add to the notes what had to be assumed.

@@ -9,7 +9,8 @@
 namespace imgcache::detail {
 
 /// Removes the peaks that a strong one nearby explains. `sources` has the best first, and those from `least`
-/// up count. `share(distance)` is how much of its score a source may give to a peak within `reach`.
+/// up count. `share(source, peak, distance)` is how much of its score a source may give to a peak within
+/// `reach`.
 template <class Share>
 void drop_echoes(std::vector<Summit>& summits, const std::vector<Summit>& sources, double least, double reach,
                  Share share) {
@@ -22,7 +23,7 @@ void drop_echoes(std::vector<Summit>& summits, const std::vector<Summit>& source
                        [&](const Summit& source) {
                          if (std::abs(source.x - at.x) > reach || source.score <= at.score) return false;
                          const double distance = std::hypot(source.x - at.x, source.y - at.y);
-                         return distance < reach && at.score < share(distance) * source.score;
+                         return distance < reach && at.score < share(source, at, distance) * source.score;
                        });
   });
 }

@@ -1,6 +1,7 @@
 #include "pick/evidence.hpp"
 
 #include <cmath>
+#include <span>
 
 #include "pick/echoes.hpp"
 #include "pick/grid.hpp"
@@ -8,8 +9,11 @@
 namespace imgcache::detail {
 namespace {
 
+/// As a share of what noise reaches. Lower peaks are rounding errors, or lie where nothing is.
+constexpr double least_share = 0.1;
+
 /// For each of the best `own`, how many of `others` score as well.
-std::vector<double> rivals_of(const std::vector<Summit>& own, const std::vector<Summit>& others) {
+std::vector<double> rivals_of(std::span<const Summit> own, std::span<const Summit> others) {
   std::vector<double> rivals;
   std::size_t count = 0;
   for (const Summit& summit : own) {
@@ -17,6 +21,26 @@ std::vector<double> rivals_of(const std::vector<Summit>& own, const std::vector<
     rivals.push_back(static_cast<double>(count));
   }
   return rivals;
+}
+
+std::size_t count_from(std::span<const Summit> summits, double least) {
+  return std::ranges::count_if(summits, [&](const Summit& summit) { return summit.score >= least; });
+}
+
+Evidence::Excess excess_over(std::span<const Summit> own, std::span<const Summit> others, double noise_top) {
+  const std::vector<double> rivals = rivals_of(own, others);
+  // Further down the wrong contrast has more, as objects take the room of the right one's noise.
+  const double counted = 0.3 * static_cast<double>(own.size() + others.size());
+  Evidence::Excess excess;
+  for (std::size_t i = 0; i < own.size() && own[i].score >= least_share * noise_top; ++i) {
+    const auto count = static_cast<double>(i + 1);
+    if (count + rivals[i] > counted && own[i].score < noise_top) break;
+    // A trace of the background gives one contrast some more, so it takes half as many again to count.
+    excess.significance =
+        std::max(excess.significance, (count - 1.5 * rivals[i]) / std::sqrt(count + 2.25 * rivals[i]));
+    excess.objects = std::max(excess.objects, static_cast<std::int64_t>(count - rivals[i]));
+  }
+  return excess;
 }
 
 }  // namespace
@@ -27,8 +51,8 @@ void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& b
   const auto merge = [&](std::vector<Summit>& all, const std::vector<Summit>& own,
                          const std::vector<Summit>& others) {
     std::vector<Summit> more = own;
-    drop_echoes(more, own, 1.4 * noise_top, 1.5 * diameter, [](double /*distance*/) { return 0.75; });
-    drop_echoes(more, others, 1.4 * noise_top, 1.5 * diameter, [](double /*distance*/) { return 1.0; });
+    drop_echoes(more, own, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 0.75; });
+    drop_echoes(more, others, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 1.0; });
     const auto middle = all.insert(all.end(), more.begin(), more.end());
     std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
   };
@@ -39,74 +63,75 @@ void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& b
   ++images_;
 }
 
-Evidence::Excess Evidence::excess(int sign) const {
-  const std::vector<Summit>& own = side(sign);
-  const std::vector<Summit>& others = side(-sign);
-  const std::vector<double> rivals = rivals_of(own, others);
-  // Further down the wrong contrast has more, as objects take the room of the right one's noise.
-  const double counted = 0.3 * static_cast<double>(own.size() + others.size());
-  Excess excess;
-  for (std::size_t i = 0; i < own.size(); ++i) {
-    const auto count = static_cast<double>(i + 1);
-    if (count + rivals[i] > counted && own[i].score < noise_top_) break;
-    // A trace of the background gives one contrast some more, so it takes half as many again to count.
-    excess.significance =
-        std::max(excess.significance, (count - 1.5 * rivals[i]) / std::sqrt(count + 2.25 * rivals[i]));
-    excess.objects = std::max(excess.objects, static_cast<std::int64_t>(count - rivals[i]));
-  }
-  excess.outstanding =
-      !own.empty() &&
-      own.front().score > std::max(noise_top_, others.empty() ? 0 : 1.15 * others.front().score);
-  return excess;
+Evidence::Excess Evidence::excess(int sign) const { return excess_over(side(sign), side(-sign), noise_top_); }
+
+bool Evidence::has_many(int sign) const {
+  // Once in a hundred samples or so, noise has nine more of one contrast at its top.
+  return excess(sign).significance >= (best(sign) > noise_top_ ? 3 : 3.5);
+}
+
+bool Evidence::has_outstanding(int sign) const {
+  return best(sign) > std::max(scale_.beyond_chance * noise_top_, 1.15 * best(-sign));
+}
+
+bool Evidence::has_faint(int sign) const {
+  if (!has_many(sign)) return false;
+  const std::span own = side(sign);
+  const std::span others = side(-sign);
+  const std::size_t clear = count_from(own, noise_top_);
+  // Objects just above the noise are likely to have fellows in it, and those far above are not.
+  const bool is_apart = clear > 0 && own[clear / 2].score > 2 * noise_top_;
+  return excess_over(own.subspan(clear), others.subspan(count_from(others, noise_top_)), noise_top_)
+             .significance >= (is_apart ? 4 : 2.5);
 }
 
 int Evidence::sign() const {
-  const Excess dark = excess(-1);
-  const Excess bright = excess(1);
-  if (std::max(dark.significance, bright.significance) >= least_significance)
-    return dark.significance > bright.significance ? -1 : 1;
-  return dark.outstanding ? -1 : bright.outstanding ? 1 : 0;
+  const int stronger = excess(-1).significance > excess(1).significance ? -1 : 1;
+  if (has_many(stronger)) return stronger;
+  return has_outstanding(-1) ? -1 : has_outstanding(1) ? 1 : 0;
 }
 
 double Evidence::threshold(int sign) const {
+  if (!has_many(sign) && !has_outstanding(sign)) return noise_top_;
   const std::vector<Summit>& own = side(sign);
-  const Excess found = excess(sign);
-  if (found.significance < least_significance && !found.outstanding) return noise_top_;
+  const bool faint = has_faint(sign);
+  // A crowd counts towards the noise and lowers all scores, which the wrong contrast then shows.
+  const double lowest = std::clamp(1.6 * best(-sign) / noise_top_, 0.5, 0.85);
+  const bool is_lowered = has_many(sign) && lowest < 0.85;
+  const std::size_t candidates = count_from(own, (faint        ? least_share
+                                                  : is_lowered ? lowest
+                                                               : 0.85) *
+                                                     noise_top_);
+  if (candidates == 0) return noise_top_;
   const std::vector<double> rivals = rivals_of(own, side(-sign));
-  const auto objects = static_cast<double>(found.objects);
+  const auto objects = static_cast<double>(excess(sign).objects);
 
   // A careful choice takes peaks while they are more likely objects than noise.
   std::size_t careful = 1;
   std::optional<double> overlap;
-  for (std::size_t i = 0; i < own.size(); ++i) {
+  for (std::size_t i = 0; i < candidates; ++i) {
     const auto count = static_cast<double>(i + 1);
     if (count - 2 * rivals[i] > static_cast<double>(careful) - 2 * rivals[careful - 1]) careful = i + 1;
     if (!overlap && count - rivals[i] >= 0.8 * objects) overlap = rivals[i] / objects;
   }
-  if (found.significance < least_significance) {
-    // Too few to count on: noise has a handful more of either contrast by chance.
-    while (careful > 1 && own[careful - 1].score < 0.85 * noise_top_) --careful;
-  }
   // The excess misses the objects that score no better than noise. They are the more, the more the two
   // overlap, and in a crowd they are most of what lies a little lower.
   const double crowding = std::min(objects / sites_ / 0.12, 1.0);
-  const double all = found.significance < least_significance
-                         ? 0
-                         : objects * (1 + 4 * crowding * std::sqrt(overlap.value_or(0)));
+  const double all = faint ? objects * (1 + 4 * crowding * std::sqrt(overlap.value_or(0))) : 0;
   std::size_t taken = careful;
-  while (taken < own.size() && static_cast<double>(taken + 1) <= all &&
-         static_cast<double>(taken) > rivals[taken])
+  while (taken<candidates&& static_cast<double>(taken + 1) <= all&& static_cast<double>(taken)> rivals[taken])
     ++taken;
 
   // Strong objects have no fellows down in the noise.
-  if (const double typical = own[careful / 2].score; typical > 4 * noise_top_) {
-    while (own[taken - 1].score < std::clamp(0.25 * typical, noise_top_, 1.5 * noise_top_)) --taken;
+  if (const double typical = own[careful / 2].score; typical > (faint || is_lowered ? 4 : 2) * noise_top_) {
+    const double least = std::clamp((faint ? 0.25 : 0.4) * typical, noise_top_, 1.5 * noise_top_);
+    taken = std::min(taken, count_from(own, least));
   }
 
   // Other images have fainter objects than these few, so any gap below them is theirs.
   const double last = own[taken - 1].score;
   const double next = taken < own.size() ? own[taken].score : 0;
-  const double above_noise = std::max({noise_top_, next + gap_share_ * (last - next)});
+  const double above_noise = std::max({noise_top_, next + scale_.gap_share * (last - next)});
   return last > above_noise ? above_noise : (last + std::max(next, 0.9 * last)) / 2;
 }
 

@@ -10,19 +10,25 @@ namespace imgcache::detail {
 /// the excess of the right one is the objects.
 class Evidence {
  public:
-  static constexpr double least_significance = 3;
+  /// What depends on the kind of score.
+  struct Scale {
+    double gap_share;      ///< how far up a gap below the objects the threshold goes
+    double beyond_chance;  ///< times `noise_top`, what no peak of noise reaches in a whole sample
+  };
+  static constexpr Scale deviations{0.15, 1.4};
+  /// A faint object correlates nearly as well as a strong one.
+  static constexpr Scale coefficients{0.7, 1};
 
-  /// Where the objects are well above the other peaks, the threshold goes this share of the way up to them.
-  explicit Evidence(double gap_share = 0.15) : gap_share_(gap_share) {}
+  explicit Evidence(Scale scale) : scale_(scale) {}
 
-  /// `noise_top` is a score that noise does not reach. `sites` is an image's area in squared diameters.
+  /// `noise_top` is a score that noise seldom reaches in an image. `sites` is an image's area in squared
+  /// diameters.
   void add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter, double sites,
            double noise_top);
 
   struct Excess {
     double significance = 0;  ///< in standard deviations
     std::int64_t objects = 0;
-    bool outstanding = false;  ///< whether its best is beyond noise, and far beyond the other contrast's
   };
 
   /// Signs are -1 for dark and 1 for bright.
@@ -37,8 +43,14 @@ class Evidence {
 
  private:
   const std::vector<Summit>& side(int sign) const { return sign < 0 ? dark_ : bright_; }
+  double best(int sign) const { return side(sign).empty() ? 0 : side(sign).front().score; }
+  bool has_many(int sign) const;
+  /// Whether its best is beyond noise, and far beyond the other contrast's.
+  bool has_outstanding(int sign) const;
+  /// Whether the peaks that noise could have made show objects by themselves.
+  bool has_faint(int sign) const;
 
-  double gap_share_;
+  Scale scale_;
   std::vector<Summit> dark_;  ///< the best first
   std::vector<Summit> bright_;
   double sites_ = 0;

@@ -103,12 +103,17 @@ Scored likelihood_scores(Context& context, const Field& field, Shape original, c
     summit.y = placement.original_y(summit.y);
   }
   Scored scored{spaced(summits, request.min_distance)};
-  if (!templates.blobs) {
-    // A part of a template fits a part of a strong object.
-    const double across = templates.diameter * request.scale;
-    drop_echoes(scored.summits, scored.summits, 2 * expected_score, 2 * across,
-                [&](double distance) { return std::exp(-1.25 * std::pow(distance / across, 2)); });
-  }
+  const double across = templates.diameter * request.scale;
+  drop_echoes(scored.summits, scored.summits, 2 * expected_score, 2 * across,
+              [&](const Summit& source, const Summit& at, double distance) {
+                // A part of a template fits a part of a strong object.
+                const double part = templates.blobs ? 0 : std::exp(-1.25 * std::pow(distance / across, 2));
+                // Whitening makes it ring. Unlike a faint neighbour, a ring has no height to go with its
+                // score.
+                const bool is_flat = source.height > field.clear_height &&
+                                     at.height * source.score < 0.2 * source.height * at.score;
+                return std::max(part, is_flat ? 0.4 : 0);
+              });
   if (request.map) scored.map = unplaced(context, scores, placement, original);
   return scored;
 }

@@ -104,6 +104,17 @@ Picker::Picker(Context& context, std::span<const Image> sample, const std::optio
   for (const Image& image : sample) check_picked_image(image);
   check_pick_options(options, templates, sample.front().shape());
   state_ = std::make_unique<State>(context, sample.front(), templates, options);
+  const double diameter = state_->templates.diameter;
+  const auto is_too_small = [&](const Image& image) {
+    return diameter * state_->scale_of(image) > static_cast<double>(longest_side(image.shape()));
+  };
+  if (templates && std::ranges::all_of(sample, is_too_small)) {
+    throw InvalidArgument(
+        fmt::format("match: the templates' objects are {:.0f} pixels across, and do not fit in an image of "
+                    "{}; the images "
+                    "come first, and the templates last",
+                    diameter, to_string(sample.front().shape())));
+  }
   std::vector<SampleImage> scaled;
   // Every third in turn, as the first few may be enough.
   for (std::size_t first = 0; first < 3; ++first) {
@@ -119,6 +130,7 @@ Picker& Picker::operator=(Picker&&) noexcept = default;
 Picker::~Picker() = default;
 
 Contrast Picker::contrast() const { return state_->calibration.sign < 0 ? Contrast::dark : Contrast::bright; }
+bool Picker::contrast_is_assumed() const { return state_->calibration.sign_is_assumed; }
 double Picker::threshold() const { return state_->calibration.threshold; }
 const std::vector<std::string>& Picker::notes() const { return state_->notes; }
 

@@ -30,14 +30,42 @@ constexpr double most_across = 32;
 constexpr double mask_begins = 0.55;
 constexpr double mask_ends = 0.7;
 
+/// The level at which a spectrum ends, if it ends flat as white noise does, and else 0.
+float flat_tail(const std::vector<float>& power) {
+  const auto between = [&](int first, int last) {
+    return quantile_of(
+        {power.begin() + first * rings_a_cycle / 100, power.begin() + last * rings_a_cycle / 100}, 0.5);
+  };
+  const float end = between(42, 58);
+  return between(30, 42) < 1.5F * end ? end : 0;
+}
+
+/// A Wiener filter. The noise is the flat tail of the spectrum, or `beside`, the power next to the object,
+/// where that is more. `area` is how many pixels hold noise.
+Grid<float> denoised(Context& context, const Grid<float>& pixels, double area,
+                     const std::vector<float>& beside = {}) {
+  const Image spectrum = fft(context, to_image(context, pixels));
+  const std::vector<float> power = noise_rings(context, spectrum, area, {}).power;
+  const float tail = flat_tail(power);
+  std::vector<float> gains(noise_ring_count);
+  for (int ring = 0; ring < noise_ring_count; ++ring) {
+    const float noise = std::max(tail, beside.empty() ? 0 : beside[ring]);
+    gains[ring] = power[ring] > noise ? 1 - noise / power[ring] : 0;
+  }
+  // A texture or a point has no spectrum that could be told from noise.
+  if (std::ranges::max(gains) < 0.7F) return pixels;
+  return to_grids(context, ring_filtered(context, spectrum, gains, {})).front();
+}
+
 /// The templates that show something.
 struct UsableTemplates {
   std::vector<Grid<float>> pixels;
   std::vector<std::int64_t> references;
   double diameter = 0;
+  bool inverted = false;
 };
 
-UsableTemplates usable_templates(const Stack& templates, double zoom, double diameter,
+UsableTemplates usable_templates(Context& context, const Stack& templates, double zoom, double diameter,
                                  std::vector<std::string>& notes) {
   UsableTemplates usable;
   for (std::int64_t position = 0; Grid<float> & pixels : grounded_templates(templates)) {
@@ -50,7 +78,16 @@ UsableTemplates usable_templates(const Stack& templates, double zoom, double dia
   if (usable.pixels.empty()) throw InvalidArgument("match: all of the templates are blank");
   if (const std::int64_t blank = templates.size() - std::ssize(usable.pixels); blank > 0)
     notes.push_back(fmt::format("left out {} of the {} templates as blank", blank, templates.size()));
-  const double measured = std::max(zoom * measure_diameter(usable.pixels), 2.0);
+  std::vector<Grid<float>> clean;
+  for (const Grid<float>& pixels : usable.pixels)
+    clean.push_back(denoised(context, pixels, static_cast<double>(pixels.values.size())));
+  usable.inverted = show_dark_objects(clean);
+  if (usable.inverted) {
+    notes.emplace_back("inverted the templates, which show dark objects");
+    for (Grid<float>& each : usable.pixels)
+      std::ranges::transform(each.values, each.values.begin(), std::negate());
+  }
+  const double measured = std::max(zoom * measure_diameter(clean), 2.0);
   usable.diameter = diameter > 0 ? diameter : measured;
   if (diameter <= 0) {
     notes.push_back(fmt::format("the templates show objects about {:.0f} pixels across", measured));
@@ -69,15 +106,25 @@ double distance_from_centre(const Grid<float>& pixels, int x, int y) {
   return std::sqrt(u * u + v * v);
 }
 
-/// Also scales it to a largest size of 1.
-void mask_template(Grid<float>& pixels, double diameter) {
+/// With its noise weighted down, and scaled to a largest size of about 1.
+Grid<float> masked_template(Context& context, const Grid<float>& pixels, double diameter) {
+  Grid<float> inner(pixels.shape());
+  Grid<float> outer(pixels.shape());
+  double inner_area = 0;
+  double outer_area = 0;
   const auto [low, high] = std::ranges::minmax(pixels.values);
   pixels.each([&, largest = std::max(high, -low)](int x, int y) {
     const double out =
         (distance_from_centre(pixels, x, y) / diameter - mask_begins) / (mask_ends - mask_begins);
     const double weight = (1 + std::cos(std::numbers::pi * std::clamp(out, 0.0, 1.0))) / 2;
-    pixels(x, y) = static_cast<float>(pixels(x, y) * weight / largest);
+    inner(x, y) = static_cast<float>(pixels(x, y) * weight / largest);
+    outer(x, y) = pixels(x, y) / largest - inner(x, y);
+    inner_area += weight * weight;
+    outer_area += (1 - weight) * (1 - weight);
   });
+  if (outer_area < 0.25 * inner_area) return denoised(context, inner, inner_area);
+  return denoised(context, inner, inner_area,
+                  noise_rings(context, fft(context, to_image(context, outer)), outer_area, {}).power);
 }
 
 /// About their centre pixels, in a shape whose pixels are `factor` of theirs.
@@ -224,14 +271,11 @@ void require_scannable(double side) {
 
 TemplateSet likelihood_templates(Context& context, const Stack& templates, double zoom,
                                  const PickOptions& options, std::vector<std::string>& notes) {
-  auto [pixels, references, diameter] = usable_templates(templates, zoom, options.diameter, notes);
-  for (Grid<float>& each : pixels) mask_template(each, diameter / zoom);
+  auto [pixels, references, diameter, inverted] =
+      usable_templates(context, templates, zoom, options.diameter, notes);
+  for (Grid<float>& each : pixels) each = masked_template(context, each, diameter / zoom);
   if (std::ranges::all_of(pixels, is_blank))
     throw InvalidArgument("match: the templates are blank within the diameter");
-  if (show_dark_objects(pixels)) {
-    notes.emplace_back("inverted the templates, which show dark objects");
-    for (Grid<float>& each : pixels) std::ranges::transform(each.values, each.values.begin(), std::negate());
-  }
   const auto at = [&, &all = pixels, across = 2 * mask_ends * diameter](double factor) {
     return rescaled_templates(context, all, factor / zoom, square_of(across / factor));
   };
@@ -270,7 +314,8 @@ TemplateSet plain_templates(Context& context, const Stack& templates, double zoo
                             std::vector<std::string>& notes) {
   Shape shape = templates.shape();
   require_scannable(zoom * static_cast<double>(longest_side(shape)));
-  auto [pixels, references, diameter] = usable_templates(templates, zoom, options.diameter, notes);
+  auto [pixels, references, diameter, inverted] =
+      usable_templates(context, templates, zoom, options.diameter, notes);
   for (std::int64_t* side : {&shape.nx, &shape.ny})
     *side = std::max<std::int64_t>(std::llround(zoom * static_cast<double>(*side)), 2);
   const Stack upright = rescaled_templates(context, pixels, 1 / zoom, shape);
@@ -279,10 +324,11 @@ TemplateSet plain_templates(Context& context, const Stack& templates, double zoo
     require_scannable(std::hypot(shape.nx, shape.ny) + 4);
     std::vector<TurnedWindow> windows;
     for (const double angle : angles) windows.push_back(turned_window(context, upright, angle));
-    return {upright, std::move(references), std::move(angles), 1, diameter, {}, false, std::move(windows)};
+    return {upright,  std::move(references), std::move(angles), 1, diameter, {}, false,
+            inverted, std::move(windows)};
   }
   Stack turned = normalise(context, turned_templates(context, upright, angles, shape, 1));
-  return {std::move(turned), std::move(references), std::move(angles), 1, diameter};
+  return {std::move(turned), std::move(references), std::move(angles), 1, diameter, {}, false, inverted};
 }
 
 TemplateSet plain_blob(Context& context, double diameter) {

@@ -119,6 +119,14 @@ def test_images_without_a_ctf_get_none_from_the_others():
     assert set(read_star("p.star")["optics"]["Voltage"]) == {200, 0}
 
 
+def test_a_contrast_that_the_images_do_not_show_is_told_as_assumed():
+    write_mrc("a.mrc", noise(1, 100, 100))
+    for outcome in ("1 done", "1 current"):
+        told = run("match a.mrc --blobs --diameter 12 -o p.csv --update").stderr
+        assert outcome in told
+        assert "objects are bright (assumed)" in told
+
+
 def test_blobs_and_the_flags_that_override():
     write_mrc(
         "a.mrc", (noise(112, 136) + 3 * density((56, 68), PLACES / 2).repeat(2, 0).repeat(2, 1))[None], 2
@@ -402,3 +410,5 @@ def test_inputs_are_kept_and_their_lacks_are_named():
     fail(f"match a.mrc {MATCH} -o p.xlsx", ".xlsx")
     write_mrc("large.mrc", noise(1, 520, 520))
     fail("match large.mrc large.mrc --diameter 30 -o p.csv", "large.mrc", "--blobs")
+    write_mrc("small.mrc", noise(1, 16, 16))
+    fail("match small.mrc a.mrc -o p.csv", "small.mrc", "a.mrc", "the templates last")

@@ -64,3 +64,7 @@ def test_the_classes_pick_again(results):
     near = distances(read_star(results / "again.star")["particles"], truth) < 20
     assert near.any(0)[truth["image"] == 0].mean() > 0.95
     assert near.any(1).mean() > 0.9
+
+
+def test_the_shifts_have_room(results):
+    assert "pile up" not in (results / "classes.html").read_text()

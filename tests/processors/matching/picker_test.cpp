@@ -174,6 +174,100 @@ TEST_P(Picking, FindsNextToNothingInNoise) {
   }
 }
 
+TEST_P(Picking, PutsTheThresholdInAClearGapWithOrWithoutNoise) {
+  const Shape shape{260, 200};
+  const Stack shown = stack({template_of(0, diameter, 36)});
+  for (int seed = 0; seed < 6; ++seed) {
+    std::vector<Planted> marks = scattered({220, 160}, diameter, 10, seed, 1.7);
+    for (Planted& mark : marks) mark = {mark.x + 20, mark.y + 20};
+    std::vector<Planted> cells = marks;
+    for (Planted& cell : cells) cell.kind = 2;
+    for (const double sigma : {0.0, 0.3}) {
+      const auto finds_all = [&](const std::vector<Planted>& objects, const std::optional<Stack>& with,
+                                 const PickOptions& options) {
+        SCOPED_TRACE(testing::Message() << seed << " " << sigma << " " << int(options.method) << !with);
+        const Image field = image(with_noise(scene_of(shape, objects, diameter), sigma, seed));
+        Picker picker = picker_for(field, with, options);
+        EXPECT_EQ(picker.contrast(), Contrast::bright);
+        EXPECT_FALSE(picker.contrast_is_assumed());
+        const Matches matches = picker.pick(field);
+        EXPECT_EQ(matches.picks.size(), objects.size());
+        EXPECT_EQ(found_share(matches, objects, 2), 1);
+      };
+      finds_all(cells, {}, {.diameter = diameter});
+      finds_all(marks, shown, {.rotate = false});
+      finds_all(marks, shown, {.method = MatchMethod::ncc, .rotate = false});
+    }
+  }
+}
+
+TEST_P(Picking, FindsNothingBetweenTheObjectsOfAnArray) {
+  for (const int kind : {0, 2}) {
+    std::vector<Planted> spots;
+    for (int y = 20; y < 290; y += 40) {
+      for (int x = 20; x < 400; x += 40) spots.push_back({double(x), double(y), kind, 0, 15});
+    }
+    const Image field = image(with_noise(scene_of({420, 300}, spots, 22), 1, 1));
+    const auto shown = kind == 2 ? std::nullopt : std::optional(stack({template_of(0, 22, 32)}));
+    const Matches matches = match(context(), field, shown, {.diameter = 20, .step = 30}).front();
+    EXPECT_EQ(matches.picks.size(), spots.size()) << kind;
+    EXPECT_EQ(found_share(matches, spots, 1), 1) << kind;
+  }
+}
+
+TEST_P(Picking, TakesNoContrastFromNoise) {
+  for (int seed = 0; seed < 12; ++seed) {
+    std::vector<Image> sample;
+    for (int i = 0; i < 8; ++i) sample.push_back(image(with_noise(Pixels({80, 80}), 1, 8 * seed + i)));
+    const Picker picker(context(), sample, {}, {.diameter = 8});
+    EXPECT_TRUE(picker.contrast_is_assumed()) << seed;
+    EXPECT_EQ(picker.contrast(), Contrast::bright) << seed;
+    EXPECT_GT(picker.threshold(), 4) << seed;
+  }
+}
+
+TEST_P(Picking, WeightsDownTheNoiseOfTemplates) {
+  const Shape shape{330, 330};
+  const std::vector<Planted> molecules = scattered(shape, diameter, 25, 3, 1.6);
+  const Image field = micrograph(shape, molecules, 8, 1000, {}, 4);
+  const auto mean_score = [&](double sigma, double mask) {
+    Batch averages;
+    for (const int kind : {0, 1}) {
+      const Pixels noisy = with_noise(template_of(kind, diameter, 48), sigma, kind);
+      averages.push_back(tabulate(
+          {48, 48}, [&](Offset p) { return std::hypot(p.x - 24, p.y - 24) < mask ? noisy.at(p) : 0; }));
+    }
+    const Matches matches = match(context(), field, stack(averages),
+                                  {.diameter = diameter, .contrast = Contrast::dark, .step = 15})
+                                .front();
+    double sum = 0;
+    for (const Planted& molecule : molecules) {
+      if (const Pick* pick = pick_near(matches, molecule, 2)) sum += pick->score;
+    }
+    return sum / double(molecules.size());
+  };
+  const double clean = mean_score(0, 100);
+  EXPECT_GT(clean, 5);
+  for (const double mask : {100.0, 15.0}) EXPECT_GT(mean_score(0.25, mask), 0.8 * clean) << mask;
+}
+
+TEST_P(Picking, TakesTemplatesOfDarkObjects) {
+  const std::vector<Planted> marks = {{30, 30}, {90, 40}, {50, 85}};
+  const Image field =
+      image(with_noise(oracle::rescaled(scene_of({130, 120}, marks, diameter), -1, 5), 0.1, 1));
+  const Stack shown = stack({oracle::rescaled(template_of(0, diameter, 36), -1, 5)});
+  for (const MatchMethod method : {MatchMethod::likelihood, MatchMethod::ncc}) {
+    for (const auto given : {std::optional<Contrast>(), std::optional(Contrast::dark)}) {
+      Picker picker = picker_for(field, shown, {.method = method, .contrast = given, .rotate = false});
+      EXPECT_EQ(picker.contrast(), Contrast::dark);
+      EXPECT_THAT(picker.notes(), testing::Each(testing::Not(HasSubstr("not what was given"))));
+      const Matches matches = picker.pick(field);
+      EXPECT_EQ(matches.picks.size(), marks.size());
+      EXPECT_EQ(found_share(matches, marks, 0.5), 1);
+    }
+  }
+}
+
 TEST_P(Picking, ConvertsPixelSizesAndSkipsBlankTemplates) {
   const std::vector<Planted> marks = {
       {60.3, 70.6, 0, 40, 5}, {200.8, 80.1, 1, 200, 5}, {130, 170.5, 1, 300, 5}};
@@ -309,6 +403,7 @@ TEST_P(Picking, RefusesWhatItCannotSearch) {
   refuses(field, stack({Pixels({8, 8}, 3)}), {}, "blank");
   refuses(field, stack({spoilt(noise({8, 8}, 1), not_a_number)}), {}, "template 0");
   refuses(field, templates(50, 70), {.method = MatchMethod::ncc}, "do not fit");
+  refuses(field, templates(100, 120), {}, "the templates last");
   refuses(image(noise({8, 8, 8}, 1)), {}, {.diameter = 4}, "match");
   for (const MatchMethod method : {MatchMethod::likelihood, MatchMethod::ncc}) {
     for (const double bad : {not_a_number, infinity})

@@ -71,6 +71,8 @@ class Picker {
   ~Picker();
 
   Contrast contrast() const;
+  /// Whether the contrast was neither given nor shown by the sample.
+  bool contrast_is_assumed() const;
   double threshold() const;
   /// What was done about the templates, or assumed, a line each.
   const std::vector<std::string>& notes() const;

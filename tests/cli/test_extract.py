@@ -158,7 +158,9 @@ def test_every_form_of_table_gives_the_same_boxes(images):
     ]
     Path("picks.json").write_text(json.dumps(rows))
     with h5py.File("picks.h5", "w") as file:
-        file["picks"] = np.rec.fromarrays([X, Y, np.array(named["file"], "S")], names="x,y,file")
+        file["picks"] = np.array(
+            list(zip(X, Y, named["file"], strict=True)), [("x", "f8"), ("y", "f8"), ("file", "S64")]
+        )
     write_mrc("all.mrcs", images, 1.5)
     write_csv("stacked.csv", x=X, y=Y, file=["all.mrcs"] * 9, index=IMAGE)
     files = write_coordinate_files()
@@ -176,9 +178,10 @@ def test_every_form_of_table_gives_the_same_boxes(images):
     ):
         run(f"extract {picks} --box 24 -o out.star")
         assert_close(read_mrc("out.mrcs"), expected)
-    rows = read_star("out.star")["particles"]
-    assert np.array_equal([rows["ClassNumber"], rows["AnglePsi"]], [IMAGE + 1, [330] * 9])
-    assert np.array_equal(rows["AutopickFigureOfMerit"], Y)
+    written = read_star("out.star")["particles"]
+    assert np.array_equal(written["ClassNumber"], IMAGE + 1)
+    assert np.array_equal(written["AnglePsi"], [330] * 9)
+    assert np.array_equal(written["AutopickFigureOfMerit"], Y)
     run("select picks.csv --classes 1 -o chosen.star")
     assert read_star("chosen.star")["particles"]["MicrographName"] == [NAMES[1]] * 3
 
@@ -270,7 +273,10 @@ def test_compressed_integers_and_outputs_beside_them(images):
     counts = (10 * images).astype("u2")
     with h5py.File("all.h5", "w") as file:
         file.create_dataset("fields", data=counts, compression="gzip")
-        file["picks"] = np.rec.fromarrays([X, Y, IMAGE, [b"all.h5:/fields"] * 9], names="x,y,index,file")
+        file["picks"] = np.array(
+            [(*row, "all.h5:/fields") for row in zip(X, Y, IMAGE, strict=True)],
+            [("x", "f8"), ("y", "f8"), ("index", "i8"), ("file", "S14")],
+        )
     for budget in ("60K", "64M"):
         run(f"extract all.h5:/picks --box 16 -o all.h5:/boxes --gpu-memory {budget}")
         with h5py.File("all.h5") as file:

@@ -31,7 +31,7 @@ class TileMaker {
     std::vector<Plane> planes;
     for (const std::int64_t z : slices)
       planes.push_back(shrunk(image.data() + z * shape_.nx * shape_.ny, shape_.nx, shape_.ny, longest_));
-    const Contrast contrast = robust_contrast(planes);
+    const GreyRange contrast = robust_contrast(planes);
     std::vector<Canvas> pictures;
     for (const Plane& plane : planes)
       pictures.push_back(draw_plane(plane, contrast, std::max(enlarged_ / std::max(plane.nx, plane.ny), 1)));

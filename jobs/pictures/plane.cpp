@@ -16,18 +16,18 @@ using detail::divide_up;
 bool is_finite_pixel(float value) { return std::isfinite(value); }
 
 /// From 0 to 1, and a half where there is no contrast.
-double brightness(double value, Contrast contrast) {
+double brightness(double value, GreyRange contrast) {
   if (contrast.high <= contrast.low) return 0.5;
   return std::clamp((value - contrast.low) / (contrast.high - contrast.low), 0.0, 1.0);
 }
 
 /// Nothing if no value is finite.
-std::optional<Contrast> extremes(std::span<const float> values) {
-  std::optional<Contrast> range;
+std::optional<GreyRange> extremes(std::span<const float> values) {
+  std::optional<GreyRange> range;
   for (const float value : values) {
     if (!is_finite_pixel(value)) continue;
-    range = range ? Contrast{std::min<double>(range->low, value), std::max<double>(range->high, value)}
-                  : Contrast{value, value};
+    range = range ? GreyRange{std::min<double>(range->low, value), std::max<double>(range->high, value)}
+                  : GreyRange{value, value};
   }
   return range;
 }
@@ -55,14 +55,14 @@ Plane shrunk(const float* pixels, std::int64_t nx, std::int64_t ny, int longest)
   return plane;
 }
 
-Contrast robust_contrast(std::span<const Plane> planes) {
+GreyRange robust_contrast(std::span<const Plane> planes) {
   constexpr std::int64_t values_for_an_outlier = 200;
   constexpr double margin = 0.25;  // keeps the shape of a peak that is no outlier
   std::vector<float> values;
   for (const Plane& plane : planes)
     std::ranges::copy_if(plane.pixels, std::back_inserter(values), is_finite_pixel);
   if (values.empty()) return {};
-  const Contrast all = extremes(values).value();
+  const GreyRange all = extremes(values).value();
   const auto ranked = [&](std::int64_t rank) -> double {
     std::nth_element(values.begin(), values.begin() + rank, values.end());
     return values[rank];
@@ -74,7 +74,7 @@ Contrast robust_contrast(std::span<const Plane> planes) {
   return {std::max(all.low, low - margin * (high - low)), std::min(all.high, high + margin * (high - low))};
 }
 
-Canvas draw_plane(const Plane& plane, Contrast contrast, int zoom) {
+Canvas draw_plane(const Plane& plane, GreyRange contrast, int zoom) {
   constexpr int thinnest = 16;
   const int across = std::max(zoom, thinnest / plane.nx);
   const int down = std::max(zoom, thinnest / plane.ny);
@@ -93,7 +93,7 @@ Canvas draw_plane(const Plane& plane, Contrast contrast, int zoom) {
 Canvas draw_curve(std::span<const float> row, int width, int height) {
   constexpr int margin = 3;
   Canvas canvas(width, height, Ink::black);
-  const Contrast range = extremes(row).value_or(Contrast());
+  const GreyRange range = extremes(row).value_or(GreyRange());
   const auto level = [&](double value) {
     return margin + static_cast<int>(std::lround((1 - brightness(value, range)) * (height - 1 - 2 * margin)));
   };

@@ -19,16 +19,16 @@ struct Plane {
 Plane shrunk(const float* pixels, std::int64_t nx, std::int64_t ny, int longest);
 
 /// The values of black and of white.
-struct Contrast {
+struct GreyRange {
   double low = 0;
   double high = 0;
 };
 
 /// One for all of the planes, which a few outliers do not change.
-Contrast robust_contrast(std::span<const Plane> planes);
+GreyRange robust_contrast(std::span<const Plane> planes);
 
 /// With y upwards, and `zoom` dots on each side of a pixel, or more across a plane too thin to see.
-Canvas draw_plane(const Plane& plane, Contrast contrast, int zoom = 1);
+Canvas draw_plane(const Plane& plane, GreyRange contrast, int zoom = 1);
 
 /// A row of any length, as a curve from its lowest to its highest value.
 Canvas draw_curve(std::span<const float> row, int width, int height);

@@ -23,7 +23,7 @@ Plane middle_plane(const Image& image) {
 
 std::string means_section(const Image& before, const Image& after) {
   const std::array planes{middle_plane(before), middle_plane(after)};
-  const Contrast contrast = robust_contrast(planes);
+  const GreyRange contrast = robust_contrast(planes);
   const auto figure = [&](const Plane& plane, std::string_view name) {
     return fmt::format("<figure><div>{}</div><figcaption><b>{}</b></figcaption></figure>\n",
                        html_image(draw_plane(plane, contrast), fmt::format("mean {}", name)), name);

@@ -44,7 +44,7 @@ std::vector<Lead> find_leads(const SearchTally& tally, const WhitenedImage& imag
                              double diameter, double min_distance, std::vector<float>& passed_over) {
   const PixelGrid& sampling = plan.screen.sampling;
   const Int3 shape = to_int3(sampling.shape);
-  const double margin = edge_margin(diameter);
+  const double margin = nearest_to_edge(diameter);
   const Int3 first{static_cast<int>(margin / sampling.x), static_cast<int>(margin / sampling.y)};
   const auto last_of = [&](std::int64_t side, double pixel, int count) {
     return std::min(static_cast<int>(std::ceil((static_cast<double>(side - 1) - margin) / pixel)), count - 1);

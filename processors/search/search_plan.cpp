@@ -269,7 +269,7 @@ MapSearchPlan::MapSearchPlan(const WhitenedImage& image, const SearchModel& mode
   const TemplateBands bands(image, model, exact_gain);
   const double diameter = model.diameter * image.voxel;
   const auto inner = [&](std::int64_t side, double pixel) {
-    return std::max((static_cast<double>(side) - 2 * edge_margin(diameter)) / pixel, 1.0);
+    return std::max((static_cast<double>(side) - 2 * nearest_to_edge(diameter)) / pixel, 1.0);
   };
   one_false = one_false_positive(
       bands, exact, inner(image.live.shape.nx, image.fine.x) * inner(image.live.shape.ny, image.fine.y));

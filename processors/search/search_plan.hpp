@@ -69,6 +69,6 @@ struct SearchInputs {
 };
 
 /// How far from the image's edges a molecule's centre must be.
-constexpr double edge_margin(double diameter) { return 0.4 * diameter; }
+constexpr double nearest_to_edge(double diameter) { return 0.4 * diameter; }
 
 }  // namespace imgcache::detail

@@ -57,16 +57,18 @@ Marks blank_cells(const Grid<float>& flat) {
 
 Carbon find_carbon(const Grid<float>& levels, float least, int sign) {
   Carbon carbon{Marks(levels.shape())};
-  const std::vector<CarbonStep> steps = sharp_steps(levels, least);
+  // An edge that is clear in parts is followed where it is fainter, so that it has no gaps.
+  std::vector<CarbonStep> steps = sharp_steps(levels, 0.45F * least);
   if (steps.empty()) return carbon;
   for (const CarbonStep& step : steps) carbon.marks(step.x, step.y) = 1;
   // An edge is long. Anything shorter is a crowd of objects.
   const Grid<int> edges = regions_of(grown(carbon.marks, 1));
   std::vector<int> cells(std::ranges::max(edges.values) + 1);
-  for (const CarbonStep& step : steps) ++cells[edges(step.x, step.y)];
+  for (const CarbonStep& step : sharp_steps(levels, least)) ++cells[edges(step.x, step.y)];
   constexpr int shortest = 30;
   for (const CarbonStep& step : steps)
     carbon.marks(step.x, step.y) = cells[edges(step.x, step.y)] >= shortest;
+  std::erase_if(steps, [&](const CarbonStep& step) { return carbon.marks(step.x, step.y) == 0; });
 
   const Grid<int> regions = regions_of(unmarked(grown(carbon.marks, 1)));
   std::vector<std::int64_t> areas(std::ranges::max(regions.values) + 1);

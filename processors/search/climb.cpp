@@ -103,9 +103,9 @@ std::vector<Lead> climb(const SearchInputs& inputs, const RadialCurve& gain, std
       const float turn = step(scales.angles.between_turns, 0.7 * finest);
       take_round(patches, climbs, {tilt, tilt, turn, step(scales.defocus, defocus_step / 2)},
                  step(scales.shift, 0.5), static_cast<float>(inputs.plan.exact.defoci.back()));
-      // Steps that are wider than a peak say little of its top.
+      // Noise gives a peak several tops, and steps that are wider than it say little of any.
       const double widest = std::max<double>(tilt / std::numbers::sqrt2, turn);
-      const double hope = 0.3 + (widest < scales.peak_width ? 0.5 : 1.2) / (1 + round);
+      const double hope = 0.7 + (widest < scales.peak_width ? 0.2 : 0.8) / (1 + round);
       std::erase_if(climbs, [&](const LeadClimb& one) { return one.expected < least - hope; });
       if (widest < 2 * finest && round > 0) ++fine_rounds;
     }

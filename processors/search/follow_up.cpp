@@ -10,7 +10,7 @@ namespace {
 class GridNeighbours {
  public:
   static constexpr int directions = 7;
-  static constexpr int most = directions * 3 * 5;
+  static constexpr int most = directions * 3 * 9;
 
   GridNeighbours(const SearchGrid& grid, std::string_view symmetry)
       : grid_(grid), group_(symmetry_rotations(symmetry)) {
@@ -40,7 +40,7 @@ class GridNeighbours {
                            (2 * std::numbers::pi);
       for (const int later : {-1, 0, 1}) {
         const double turn = (std::round(turns * orientations.turns) + later) / orientations.turns;
-        for (int higher = -2; higher <= 2; ++higher) {
+        for (int higher = -4; higher <= 4; ++higher) {
           const double defocus = (std::round(pose.defocus / defocus_step) + higher) * defocus_step;
           if (std::abs(defocus) > farthest) continue;
           found.push_back({{turned_in_plane(unturned, unit_turn(turn)), std::round(pose.x),

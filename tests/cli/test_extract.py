@@ -159,7 +159,7 @@ def test_every_form_of_table_gives_the_same_boxes(images):
     Path("picks.json").write_text(json.dumps(rows))
     with h5py.File("picks.h5", "w") as file:
         file["picks"] = np.array(
-            list(zip(X, Y, named["file"], strict=True)), [("x", "f8"), ("y", "f8"), ("file", "S64")]
+            list(zip(X, Y, np.array(named["file"]), strict=True)), [("x", "f8"), ("y", "f8"), ("file", "S64")]
         )
     write_mrc("all.mrcs", images, 1.5)
     write_csv("stacked.csv", x=X, y=Y, file=["all.mrcs"] * 9, index=IMAGE)

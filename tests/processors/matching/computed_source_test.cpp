@@ -16,8 +16,8 @@ constexpr std::int64_t tile_side = 8;
 constexpr std::int64_t tile_count = 1200;
 
 float pixel_of_tile(std::int64_t tile, std::int64_t within) {
-  return static_cast<float>((tile / 80 + within / tile_side) * field_shape.nx + tile % 80 +
-                            within % tile_side);
+  const std::int64_t row = tile / 80 + within / tile_side;
+  return static_cast<float>(row * field_shape.nx + tile % 80 + within % tile_side);
 }
 
 /// Tiles of an image whose pixels count up.

@@ -15,7 +15,7 @@ Pixels window_at(const Pixels& field, const Pick& pick, std::int64_t box) {
 }
 
 /// With the plane that fits the background taken off by Gram and Schmidt's method.
-Pixels flattened(Pixels box, std::int64_t radius) {
+Pixels flattened(const Pixels& box, std::int64_t radius) {
   const std::int64_t centre = box.shape.nx / 2;
   const Pixels outside = tabulate(box.shape, [&](Offset p) {
     return (p.x - centre) * (p.x - centre) + (p.y - centre) * (p.y - centre) > radius * radius ? 1.0 : 0.0;

@@ -24,11 +24,11 @@ class Picking : public ProcessorTest {
 
   /// Dark molecules in uneven ice through a CTF, with carbon from `carbon` on along x, and crystals.
   Image micrograph(Shape shape, const std::vector<Planted>& objects, double strength, double carbon,
-                   const std::vector<Planted>& crystals, int seed) {
+                   const std::vector<Planted>& crystals, int seed, double film = 6) {
     const Pixels molecules = scene_of(shape, objects, diameter);
     const Pixels ice = scene_of(shape, crystals, 0.8 * diameter);
     Image density = image(tabulate(shape, [&](Offset p) {
-      return strength * molecules.at(p) + ice.at(p) + (p.x + 0.2 * p.y >= carbon ? 6 : 0);
+      return strength * molecules.at(p) + ice.at(p) + (p.x + 0.2 * p.y >= carbon ? film : 0);
     }));
     Header& header = density.header();
     header.set_pixel_size(6);
@@ -104,6 +104,16 @@ TEST_P(Picking, FindsCellsOfAnyBrightnessAsBlobs) {
     EXPECT_GE(found_share(matches, cells, across / 6), count == 70 ? 0.8 : 1);  // a crowd hides the faintest
     EXPECT_LE(matches.picks.size(), 1.08 * cells.size());
   }
+}
+
+TEST_P(Picking, KeepsOffFaintCarbon) {
+  const Shape shape{480, 400};
+  std::vector<Planted> molecules = scattered(shape, diameter, 170, 7, 1.1);
+  std::erase_if(molecules, [&](const Planted& at) { return at.x + 0.2 * at.y > 334; });
+  const Image field = micrograph(shape, molecules, 2.6, 370, {}, 8, 4.5);
+  const Matches matches = picker_for(field, std::nullopt, {.diameter = diameter, .threshold = 0}).pick(field);
+  EXPECT_GT(found_share(matches, molecules, diameter / 3), 0.6);
+  for (const Pick& pick : matches.picks) ASSERT_LT(pick.x + 0.2 * pick.y, 370) << pick.x << ", " << pick.y;
 }
 
 TEST_P(Picking, KeepsOffCarbonCrystalsAndBlankBorders) {

@@ -92,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--imgcache", type=Path, default=PROGRAMS / "imgcache")
     parser.add_argument(
-        "--whole", action="store_true", help="also searches all 20.6 million, with no symmetry"
+        "--whole", action="store_true", help="also searches all 20.7 million, with no symmetry"
     )
     arguments = parser.parse_args()
     searches = ["--symmetry O --exact", "--symmetry O"] + ["--symmetry C1"] * arguments.whole

@@ -93,7 +93,8 @@ class MatchWork final : public MicrographJob {
     run.timeline().enter("Learning from a sample of the images");
     const auto finder = std::make_shared<Finder>(*this, run, shared_sample(run));
     if (run.is_root()) {
-      sample_.set_contrast_is_assumed(finder->picker && finder->picker->contrast_is_assumed());
+      sample_.set_contrast_is_assumed(finder->search ? finder->search->contrast_is_assumed()
+                                                     : finder->picker.value().contrast_is_assumed());
       journal.add(sample_key(), sample_.entry);
     }
     return [this, &run, finder](const MicrographTask& task, Log& log) -> Compute {

@@ -111,8 +111,7 @@ Picker::Picker(Context& context, std::span<const Image> sample, const std::optio
   if (templates && std::ranges::all_of(sample, is_too_small)) {
     throw InvalidArgument(
         fmt::format("match: the templates' objects are {:.0f} pixels across, and do not fit in an image of "
-                    "{}; the images "
-                    "come first, and the templates last",
+                    "{}; the images come first, and the templates last",
                     diameter, to_string(sample.front().shape())));
   }
   std::vector<SampleImage> scaled;

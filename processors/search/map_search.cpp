@@ -102,10 +102,16 @@ struct MapSearch::Model {
       notes.push_back(fmt::format("directions are {:.2g} degrees apart, and turns in the plane {:.2g}",
                                   steps.between_directions, steps.between_turns));
     }
-    contrast = options.contrast ? *options.contrast
-                                : Picker(context, sample, map.views,
-                                         {.diameter = map.diameter * first_voxel, .step = 20, .threshold = 0})
-                                      .contrast();
+    if (options.contrast) return;
+    const Picker picker(context, sample, map.views,
+                        {.diameter = map.diameter * first_voxel, .step = 20, .threshold = 0});
+    contrast = picker.contrast();
+    contrast_is_assumed = picker.contrast_is_assumed();
+    if (contrast_is_assumed) {
+      notes.push_back(
+          fmt::format("the images do not show whether molecules are dark or bright: took them as {}",
+                      contrast == Contrast::dark ? "dark" : "bright"));
+    }
   }
 
   Context& context;
@@ -116,7 +122,8 @@ struct MapSearch::Model {
   SearchModel map;
   double min_distance;  ///< in voxels
   AngularSteps steps = standard_steps;
-  Contrast contrast = Contrast::dark;
+  Contrast contrast = options.contrast.value_or(Contrast::dark);
+  bool contrast_is_assumed = false;
   std::vector<std::string> notes;
 };
 
@@ -213,6 +220,7 @@ MapSearch::MapSearch(Context& context, std::span<const Image> sample, const Imag
 }
 
 Contrast MapSearch::contrast() const { return model_->contrast; }
+bool MapSearch::contrast_is_assumed() const { return model_->contrast_is_assumed; }
 const std::vector<std::string>& MapSearch::notes() const { return model_->notes; }
 
 ImageSearch MapSearch::begin(const Image& image) {

@@ -125,8 +125,11 @@ TEST_P(MapSearching, FindsPlacesAndAnglesWithEitherContrast) {
     const Image field = micrograph(with_noise(draw_molecules(atoms_, three_molecules, height), 1, 1));
     MapSearch search(context(), {&field, 1}, map_of(atoms_), {.step = 24});
     EXPECT_EQ(search.contrast(), height > 0 ? Contrast::bright : Contrast::dark);
+    EXPECT_FALSE(search.contrast_is_assumed());
     expect_found(search.pick(field));
   }
+  const Image empty = micrograph(noise(field_shape, 1));
+  EXPECT_TRUE(MapSearch(context(), {&empty, 1}, map_of(atoms_)).contrast_is_assumed());
 }
 
 TEST_P(MapSearching, TakesMapsOfOtherPixelSizesAndSymmetries) {

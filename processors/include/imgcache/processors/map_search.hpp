@@ -69,7 +69,9 @@ class MapSearch {
   MapSearch(Context& context, std::span<const Image> sample, const Image& map,
             const MapSearchOptions& options = {});
 
+  /// These are as a Picker's.
   Contrast contrast() const;
+  bool contrast_is_assumed() const;
   const std::vector<std::string>& notes() const;
 
   ImageSearch begin(const Image& image);

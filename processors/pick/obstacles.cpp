@@ -1,6 +1,8 @@
 #include "pick/obstacles.hpp"
 
 #include <cmath>
+#include <complex>
+#include <span>
 
 namespace imgcache::detail {
 namespace {
@@ -33,6 +35,36 @@ std::vector<CarbonStep> sharp_steps(const Grid<float>& levels, float least) {
     if (rise(2 * u, 2 * v) > 0.75F * rise(4 * u, 4 * v)) steps.push_back({x, y, u, v});
   });
   return steps;
+}
+
+/// Carbon's edge is nearly straight, so one that ends in the open goes on along its line, if the levels rise
+/// across that there too.
+void extend_edge(std::span<const CarbonStep> steps, const Grid<float>& levels, float least, Marks& marks) {
+  using Point = std::complex<double>;
+  Point middle;
+  Point up;
+  for (const auto [x, y, u, v] : steps) middle += Point(x, y), up += Point(u, v);
+  middle /= static_cast<double>(steps.size());
+  Point squares;
+  for (const CarbonStep& step : steps) squares += std::pow(Point(step.x, step.y) - middle, 2);
+  const Point along = std::polar(1.0, std::arg(squares) / 2);
+  const Point across = along * Point(0, (up / along).imag() > 0 ? 1 : -1);
+  const auto level = [&](Point at) {
+    return levels.nearest(static_cast<int>(std::lround(at.real())), static_cast<int>(std::lround(at.imag())));
+  };
+  for (const Point onward : {along, -along}) {
+    const CarbonStep end = std::ranges::max(
+        steps, {}, [&](const CarbonStep& step) { return (Point(step.x, step.y) / onward).real(); });
+    std::vector<unsigned char*> line;
+    double rise = 0;
+    for (Point at(end.x + 0.5, end.y + 0.5);
+         at.real() >= 0 && at.imag() >= 0 && at.real() < marks.nx && at.imag() < marks.ny; at += onward) {
+      line.push_back(&marks(static_cast<int>(at.real()), static_cast<int>(at.imag())));
+      rise += level(at + 3.0 * across) - level(at - 3.0 * across);
+    }
+    if (line.size() > steps.size() || rise < 0.3 * least * static_cast<double>(line.size())) continue;
+    for (unsigned char* mark : line) *mark = 1;
+  }
 }
 
 }  // namespace
@@ -70,7 +102,12 @@ Carbon find_carbon(const Grid<float>& levels, float least, int sign) {
     carbon.marks(step.x, step.y) = cells[edges(step.x, step.y)] >= shortest;
   std::erase_if(steps, [&](const CarbonStep& step) { return carbon.marks(step.x, step.y) == 0; });
 
-  const Grid<int> regions = regions_of(unmarked(grown(carbon.marks, 1)));
+  if (steps.empty()) return carbon;
+  Grid<int> regions = regions_of(unmarked(grown(carbon.marks, 1)));
+  if (std::ranges::max(regions.values) < 2) {
+    extend_edge(steps, levels, least, carbon.marks);
+    regions = regions_of(unmarked(grown(carbon.marks, 1)));
+  }
   std::vector<std::int64_t> areas(std::ranges::max(regions.values) + 1);
   std::vector<int> higher(areas.size());
   for (const int region : regions.values) areas[region] += region > 0 ? 1 : 0;

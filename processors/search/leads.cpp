@@ -56,14 +56,26 @@ std::vector<Lead> find_leads(const SearchTally& tally, const WhitenedImage& imag
   const CellMaxima cells(tally, shape.x, first, last,
                          std::max(static_cast<int>(min_distance / 3 / sampling.x), 1));
 
-  // A higher neighbour hides nothing if it has the same trial, or is sure to be a pick itself.
+  const OrientationGrid& orientations = plan.screen.orientations;
+  const auto view_at = [&](std::int64_t pixel) {
+    return view_axes(orientations[tally.which[pixel] % orientations.size()]);
+  };
+  const double near = cos_sin_degrees(std::min(2 * orientations.step, 90.0)).cos;
+  const auto are_near = [&](const ViewAxes& a, const ViewAxes& b) {
+    return std::min(dot(to_vector3(a.x), to_vector3(b.x)), dot(to_vector3(a.y), to_vector3(b.y))) > near;
+  };
+
+  // A higher neighbour leads to the same top if it has the same trial. One that is sure to be a pick hides
+  // only quite another view of nearly its score, which may be the better of the two once both are refined.
   const auto is_on_flank = [&](int x, int y) {
     const std::int64_t own = std::int64_t{y} * shape.x + x;
     for (int i = 0; i < 9; ++i) {
       const std::int64_t other =
           std::int64_t{wrap(y + i / 3 - 1, shape.y)} * shape.x + wrap(x + i % 3 - 1, shape.x);
-      if (tally.best[other] > tally.best[own] &&
-          (tally.which[other] == tally.which[own] || tally.best[other] > plan.one_false))
+      if (tally.best[other] <= tally.best[own]) continue;
+      if (tally.which[other] == tally.which[own]) return true;
+      if (tally.best[other] > plan.one_false &&
+          (tally.best[own] < 0.85 * tally.best[other] || are_near(view_at(own), view_at(other))))
         return true;
     }
     return false;
@@ -84,7 +96,6 @@ std::vector<Lead> find_leads(const SearchTally& tally, const WhitenedImage& imag
         continue;
       }
       const std::uint32_t which = tally.which[std::int64_t{y} * shape.x + x];
-      const OrientationGrid& orientations = plan.screen.orientations;
       leads.push_back({{view_axes(orientations[which % orientations.size()]),
                         static_cast<float>(x * sampling.x / image.fine.x),
                         static_cast<float>(y * sampling.y / image.fine.y),

@@ -110,7 +110,7 @@ TEST_P(Picking, KeepsOffFaintCarbon) {
   const Shape shape{480, 400};
   std::vector<Planted> molecules = scattered(shape, diameter, 170, 7, 1.1);
   std::erase_if(molecules, [&](const Planted& at) { return at.x + 0.2 * at.y > 334; });
-  const Image field = micrograph(shape, molecules, 2.6, 370, {}, 8, 4.5);
+  const Image field = micrograph(shape, molecules, 2.6, 370, {}, 8, 3.5);
   const Matches matches = picker_for(field, std::nullopt, {.diameter = diameter, .threshold = 0}).pick(field);
   EXPECT_GT(found_share(matches, molecules, diameter / 3), 0.6);
   for (const Pick& pick : matches.picks) ASSERT_LT(pick.x + 0.2 * pick.y, 370) << pick.x << ", " << pick.y;

@@ -6,10 +6,9 @@
 #include <imgcache/processors/map_search.hpp>
 
 #include "image/batches.hpp"
-#include "image/image_state.hpp"
 #include "image/require.hpp"
-#include "image/stack_state.hpp"
 #include "ops/optics.hpp"
+#include "pick/calibration.hpp"
 #include "pick/spacing.hpp"
 #include "project/symmetry.hpp"
 #include "search/follow_up.hpp"
@@ -79,8 +78,9 @@ struct MapSearch::Model {
         pixel_size(sample.front().header().pixel_size()),
         voxel_size(volume.header().pixel_size()),
         first_voxel(voxel_in(pixel_size, voxel_size)),
-        map(context, volume, options.diameter / first_voxel),
-        min_distance(options.min_distance.value_or(0.6 * map.diameter * first_voxel) / first_voxel) {
+        map(SearchModel::of(context, volume, options.diameter / first_voxel)),
+        min_distance(options.min_distance.value_or(usual_distance * map.diameter * first_voxel) /
+                     first_voxel) {
     if (pixel_size.has_value() != voxel_size.has_value())
       notes.push_back(
           fmt::format("the {} no pixel size, so the map's voxels are taken to be the images' pixels",
@@ -152,16 +152,15 @@ struct ImageSearch::State {
   /// Each of the image's pixels gets the best of the screen's nearest.
   Image enlarged(const SearchTally& tally) const {
     const PixelGrid& from = plan.screen.sampling;
-    std::vector<float> pixels(shape.size());
+    Grid<float> pixels(shape);
     for (std::int64_t y = 0; y < image.live.shape.ny; ++y) {
       const std::int64_t row = std::llround(static_cast<double>(y) / from.y) % from.shape.ny * from.shape.nx;
-      float* to = &pixels[(y + std::llround(image.live.top)) * shape.nx + std::llround(image.live.left)];
+      float* to = &pixels(static_cast<int>(std::lround(image.live.left)),
+                          static_cast<int>(y + std::lround(image.live.top)));
       for (std::int64_t x = 0; x < image.live.shape.nx; ++x)
         *to++ = tally.best[row + std::llround(static_cast<double>(x) / from.x) % from.shape.nx];
     }
-    const Piece piece = new_piece(state_of(model->context).store, shape, Domain::real, 1);
-    write_piece(piece, pixels.data());
-    Image map = make_image(piece);
+    Image map = to_image(model->context, pixels);
     map.header() = header;
     return map;
   }

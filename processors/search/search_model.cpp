@@ -56,24 +56,29 @@ Image masked(Context& context, const Image& map, double support) {
 
 }  // namespace
 
-SearchModel::SearchModel(Context& context, const Image& map, double given_diameter)
-    : views(project(context, without_solvent(context, map), even_directions(step_between_views))),
-      is_inverted(show_dark_objects(grounded_templates(views))),
-      diameter(given_diameter > 0 ? given_diameter : measure_diameter(views)),
-      support(std::min(1.1 * diameter + 6, static_cast<double>(longest_side(map.shape())))),
-      gyration(gyration_of(mask(context, views, {.diameter = support}))),
-      spectrum(context,
-               times(context, masked(context, without_solvent(context, map), support), is_inverted ? -1 : 1)),
-      rings_(mean(context, radial_profile(context, fft(context, mask(context, views, {.diameter = support}))))
-                 .to_vector()) {
-  if (is_inverted) views = times(context, views, -1);
+SearchModel SearchModel::of(Context& context, const Image& map, double given_diameter) {
+  const Image cube = without_solvent(context, map);
+  const Stack views = project(context, cube, even_directions(step_between_views));
+  const std::vector<Grid<float>> grounded = grounded_templates(views);
+  const bool is_inverted = show_dark_objects(grounded);
+  const double diameter = given_diameter > 0 ? given_diameter : measure_diameter(grounded);
+  const double support = std::min(1.1 * diameter + 6, static_cast<double>(cube.shape().nx));
+  const Stack masked_views = mask(context, views, {.diameter = support});
+  const Image molecule = masked(context, cube, support);
+  return {.views = is_inverted ? times(context, views, -1) : views,
+          .is_inverted = is_inverted,
+          .diameter = diameter,
+          .support = support,
+          .gyration = gyration_of(masked_views),
+          .spectrum = MapSpectrum(context, is_inverted ? times(context, molecule, -1) : molecule),
+          .rings = mean(context, radial_profile(context, fft(context, masked_views))).to_vector()};
 }
 
 double SearchModel::power(double frequency) const {
   const double place = frequency * static_cast<double>(views.shape().nx);
   const auto below = static_cast<std::size_t>(place);
-  return below + 1 < rings_.size()
-             ? std::lerp(rings_[below], rings_[below + 1], place - static_cast<double>(below))
+  return below + 1 < rings.size()
+             ? std::lerp(rings[below], rings[below + 1], place - static_cast<double>(below))
              : 0;
 }
 

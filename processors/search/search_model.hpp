@@ -21,7 +21,7 @@ IMGCACHE_INLINE ViewAxes turned_in_plane(const ViewAxes& view, Complex by) {
 /// A map, masked to its molecule, and what a search must know of it. Lengths are in its voxels.
 struct SearchModel {
   /// A `given_diameter` of 0 is measured.
-  SearchModel(Context& context, const Image& map, double given_diameter);
+  static SearchModel of(Context& context, const Image& map, double given_diameter);
 
   /// The mean power of its projections at a frequency.
   double power(double frequency) const;
@@ -32,9 +32,7 @@ struct SearchModel {
   double support;   ///< the diameter beyond which it is 0
   double gyration;  ///< the root mean square distance of its detail from the centre, along one axis
   MapSpectrum spectrum;
-
- private:
-  std::vector<float> rings_;
+  std::vector<float> rings;  ///< the views' mean power
 };
 
 }  // namespace imgcache::detail

@@ -101,9 +101,14 @@ Acquisition::Turn Acquisition::compute_missing(Store::Lock& lock) {
       result = own->compute_range(first, entry.count);
     }
     Entry& made = *result;
-    trash_.other.emplace_back(std::move(result));
+    trash_.owners.emplace_back(std::move(result));
     store_.changed_.wait(lock, [&] { return !made.in_transit && !entry.in_transit; });
-    if (awaits_computing(entry)) take_over(entry, made);  // unless another thread was quicker
+    if (awaits_computing(entry)) {
+      take_over(entry, made);
+    } else {  // another thread was quicker
+      made.current = {};
+      ledger_.settle(made, trash_);
+    }
     return Turn::again;
   }
   return Turn::ready;

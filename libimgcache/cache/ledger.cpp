@@ -68,8 +68,14 @@ void Ledger::recharge(Entry& entry) {
 void Ledger::settle(Entry& entry, Trash& trash) {
   Copies& copies = entry.copies;
   if (copies.host && !entry.current.has(Place::cpu)) trash.other.emplace_back(std::move(copies.host));
-  if (copies.gpu && !entry.current.has(Place::gpu)) trash.device.push_back(std::move(copies.gpu));
-  if (entry.source && !entry.current.has(Place::stored)) trash.other.emplace_back(std::move(entry.source));
+  if (copies.gpu && !entry.current.has(Place::gpu)) {
+    if (copies.gpu->adopted()) {
+      trash.owners.emplace_back(std::move(copies.gpu));
+    } else {
+      trash.device.push_back(std::move(copies.gpu));
+    }
+  }
+  if (entry.source && !entry.current.has(Place::stored)) trash.owners.emplace_back(std::move(entry.source));
   const bool spares_array = copies.texture && !entry.current.has(Place::texture);
   if (spares_array) spare_arrays_.push_back(std::move(copies.texture));
   recharge(entry);

@@ -101,12 +101,19 @@ struct ArrayMemory {
 struct Trash {
   boost::container::small_vector<std::unique_ptr<DeviceMemory>, 2> device;
   boost::container::small_vector<std::shared_ptr<const void>, 2> other;
+  /// What may hold the last handle of an entry: a source, a user's deleter, or that handle itself.
+  boost::container::small_vector<std::shared_ptr<const void>, 2> owners;
 
-  bool empty() const { return device.empty() && other.empty(); }
-  void free_on(Queue* queue) {
+  bool empty() const { return device.empty() && other.empty() && owners.empty(); }
+  /// Ends no entry. That waits for the entry's transit, which for an eviction may be the caller's own.
+  void free_all_but_owners(Queue* queue) {
     for (const auto& memory : device) memory->free_on(queue);
     device.clear();
     other.clear();
+  }
+  void free_on(Queue* queue) {
+    free_all_but_owners(queue);
+    owners.clear();
   }
 };
 

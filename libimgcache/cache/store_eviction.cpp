@@ -77,7 +77,7 @@ void Store::displace(Lock& lock, Entry& entry, Deferred& later) {
       ledger_.reserve(0, entry.bytes());
       const AtExit unreserve([&] { ledger_.reserve(0, -entry.bytes()); });
       const Unlocked unlocked(lock);
-      later.trash.free_on(nullptr);
+      later.trash.free_all_but_owners(nullptr);
       auto host = std::make_unique<HostMemory>(entry.bytes());
       transfers_.download(*host, *entry.copies.gpu);
       entry.copies.host = std::move(host);

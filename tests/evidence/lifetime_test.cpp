@@ -126,6 +126,19 @@ TEST_P(LifetimeTest, ADeleterEndsTheCache) {
   finish();
 }
 
+TEST_P(LifetimeTest, ADeleterOwnsAnImageThatIsSpilledAfterItsMemory) {
+  Cache own({.device = device()});
+  Context context(own);
+  detail::Queue& queue = queue_of(context);
+  const Image adopted =
+      Image::adopt(context, tile, static_cast<float*>(queue.allocate(tile_bytes)),
+                   [&queue, owned = dirty_image(own, context, 0)](float* memory) { queue.free(memory); });
+  adopted.hint(Hint::will_not_need);  // so that it goes first
+  own.flush();
+  EXPECT_EQ(own.counters().used_bytes, 0);
+  EXPECT_EQ(own.counters().host_bytes, tile_bytes);
+}
+
 TEST_P(LifetimeTest, AViewsOwnerEndsTheCacheWhenItsLastCopyIsSeenToEnd) {
   const std::function<void()> calls[] = {[&] { (void)doomed->counters(); }, [&] { (void)doomed->dump(); },
                                          [&] { doomed->flush(); }, [&] { doomed->set_slots(2); }};

@@ -1,29 +1,26 @@
 // Stacks whose chunks are computed from other images in the cache, as boxes are from micrographs.
 
+#include "cache/computed_source.hpp"
+
 #include <future>
+#include <imgcache/image/arithmetic.hpp>
 #include <imgcache/image/select.hpp>
 
-#include "../fixture.hpp"
-#include "cache/computed_source.hpp"
-#include "core/internals.hpp"
+#include "cache/cache_fixture.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::test {
 namespace {
 
-constexpr Shape field_shape{96, 96};
+constexpr std::int64_t field_tiles = 144;
 constexpr std::int64_t tile_side = 8;
 constexpr std::int64_t tile_count = 1200;
 
-float pixel_of_tile(std::int64_t tile, std::int64_t within) {
-  const std::int64_t row = tile / 80 + within / tile_side;
-  return static_cast<float>(row * field_shape.nx + tile % 80 + within % tile_side);
-}
-
-/// Tiles of an image whose pixels count up.
+/// Tiles whose pixels count up, made from fewer that compete with them for the cache.
 class Tiles : public detail::StackSource, public detail::ComputedSource {
  public:
-  explicit Tiles(Cache& cache) : cache_(cache), field_(cache, field_shape, ramp()) {}
+  explicit Tiles(Cache& cache)
+      : cache_(cache), field_(cache, {tile_side, tile_side}, ramp(0, field_tiles * tile_side * tile_side)) {}
 
   std::shared_ptr<detail::Entry> compute(std::span<const std::int64_t> positions) const override {
     if (fails.exchange(false)) throw Error("no tiles today");
@@ -32,10 +29,12 @@ class Tiles : public detail::StackSource, public detail::ComputedSource {
     const Shape shape{tile_side, tile_side};
     const detail::Piece all =
         detail::new_piece(detail::Internals::store(cache_), shape, Domain::real, std::ssize(positions));
-    for (std::int64_t place = 0; const std::int64_t tile : positions) {
-      const Stack one = clip(context, field_, shape, {tile % 80, tile / 80});
+    for (std::int64_t place = 0; const std::int64_t position : positions) {
+      const std::int64_t own = position % field_tiles;
+      const Stack one = plus(context, field_.slice(own, own + 1), (position - own) * shape.size());
       detail::copy_piece({all.entry, place++, 1}, detail::piece_of(one, 0));
     }
+    if (before_returning) std::exchange(before_returning, {})();
     return all.entry;
   }
 
@@ -45,19 +44,14 @@ class Tiles : public detail::StackSource, public detail::ComputedSource {
 
   mutable std::atomic<std::int64_t> computed = 0;
   mutable std::atomic<bool> fails = false;
+  mutable std::function<void()> before_returning;  ///< called once
 
  private:
-  static std::vector<float> ramp() {
-    std::vector<float> pixels(field_shape.size());
-    std::iota(pixels.begin(), pixels.end(), 0.0F);
-    return pixels;
-  }
-
   Cache& cache_;
   Stack field_;
 };
 
-class ComputedStack : public OnEachDevice {
+class ComputedStack : public CacheFixture {
  protected:
   Stack open(std::int64_t budget, std::int64_t slots = 1000) {
     own_.emplace(CacheOptions{.device = device(), .gpu_memory = budget, .slots = slots, .log = [](auto&) {}});
@@ -68,8 +62,9 @@ class ComputedStack : public OnEachDevice {
 
   static void expect_tiles(const std::vector<float>& pixels, const std::vector<std::int64_t>& tiles) {
     std::vector<float> expected;
-    for (const std::int64_t tile : tiles) {
-      for (std::int64_t i = 0; i < tile_side * tile_side; ++i) expected.push_back(pixel_of_tile(tile, i));
+    for (const std::int64_t position : tiles) {
+      for (std::int64_t i = 0; i < tile_side * tile_side; ++i)
+        expected.push_back(static_cast<float>(position * tile_side * tile_side + i));
     }
     EXPECT_TRUE(pixels == expected);
   }
@@ -123,6 +118,19 @@ TEST_P(ComputedStack, SurvivesAFailureAndASmallerBudget) {
   Context context(*own_);
   expect_tiles(times(context, tiles.slice(500, 700), 1).to_vector(), 500, 700);
   EXPECT_LT(tiles_->computed, 300);
+}
+
+TEST_P(ComputedStack, TheSlowerOfTwoComputationsIsDroppedAndNotSpilled) {
+  const Stack first = open(4_MiB, 5).slice(0, 1);
+  Context context(*own_);
+  tiles_->before_returning = [&] { touch(context, first); };  // as a quicker thread would
+  const Image a(*own_, tile);
+  const Image b(*own_, tile);
+  const Image c(*own_, tile);
+  const Image d(*own_, tile);
+  const auto guards = context.acquire(read_gpu(first), read_gpu(a), read_gpu(b), read_gpu(c), read_gpu(d));
+  expect_tiles(device_pixels(context, std::get<0>(guards)), 0, 1);
+  EXPECT_EQ(own_->counters().spills, 0);
 }
 
 TEST_P(ComputedStack, ThreadsShareATightCache) {

@@ -17,7 +17,7 @@ add_library(imgcache_processors STATIC
   particles/noise.cpp particles/preprocessor.cpp
   peaks/search.cpp
   pick/calibration.cpp pick/evidence.cpp pick/field.cpp pick/grid.cpp pick/likelihood.cpp pick/obstacles.cpp
-  pick/picker.cpp pick/spacing.cpp pick/template_size.cpp pick/templates.cpp
+  pick/picker.cpp pick/skewed_noise.cpp pick/spacing.cpp pick/template_size.cpp pick/templates.cpp
   project/directions.cpp project/symmetry.cpp project/view_axes.cpp
   search/climb.cpp search/follow_up.cpp search/leads.cpp search/map_search.cpp search/search_model.cpp
   search/search_plan.cpp search/whitened_image.cpp)
@@ -43,7 +43,8 @@ imgcache_kernels(imgcache_processors
   particles/centred_images.cu particles/masked_images.cu
   peaks/find_peak.cu peaks/maxima.cu peaks/prepared.cu peaks/refinement.cu peaks/shift_search.cu
   peaks/window_rows.cu
-  pick/cells.cu pick/local_correlation.cu pick/noise_rings.cu pick/reduce.cu pick/summits.cu pick/turn.cu
+  pick/cells.cu pick/defects.cu pick/local_correlation.cu pick/noise_rings.cu pick/reduce.cu pick/summits.cu
+  pick/turn.cu
   project/project.cu project/slices.cu
   search/noise_levels.cu search/patches.cu search/scan_part.cu search/transfer.cu)
 imgcache_internal(imgcache_processors)

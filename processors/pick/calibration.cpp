@@ -7,6 +7,7 @@
 #include <imgcache/image/select.hpp>
 
 #include "pick/evidence.hpp"
+#include "pick/skewed_noise.hpp"
 
 namespace imgcache::detail {
 namespace {
@@ -71,13 +72,19 @@ SamplePass pass_over(Context& context, std::span<const SampleImage> sample, cons
     Interruption::check();
     const Field field = field_for(context, image, templates, scale, rule);
     const double diameter = templates.diameter * scale;
-    const auto peaks = [&, &image = image, scale = scale](int sign) {
-      return likelihood_scores(context, field, image.shape(), templates,
+    const auto peaks = [&, &image = image, scale = scale](const Field& of, int sign) {
+      return likelihood_scores(context, of, image.shape(), templates,
                                {scale, usual_distance * diameter, sign})
           .summits;
     };
+    std::optional<Evidence::SkewedNoise> skewed;
+    if (const int tail = long_tail_of(context, field, templates.diameter / templates.factor); tail != 0) {
+      const Image noise = scrambled_noise(context, image, field);
+      skewed = {tail, peaks(field_for(context, noise, templates, scale, rule), tail)};
+    }
     const double sites = static_cast<double>(image.shape().size()) / (diameter * diameter);
-    pass.evidence.add(peaks(-1), peaks(1), diameter, sites, std::sqrt(2 * std::log(20 * sites + 3000)));
+    pass.evidence.add(peaks(field, -1), peaks(field, 1), diameter, sites,
+                      std::sqrt(2 * std::log(20 * sites + 3000)), skewed);
     add_outliers(field, pass.outliers);
     pass.clear_height = std::max(pass.clear_height, field.clear_height);
     if (!templates.blobs && is_ample(pass.evidence)) break;

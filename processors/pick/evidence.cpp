@@ -43,45 +43,63 @@ Evidence::Excess excess_over(std::span<const Summit> own, std::span<const Summit
   return excess;
 }
 
+double best_of(std::span<const Summit> summits) { return summits.empty() ? 0 : summits.front().score; }
+
+/// Around a strong object, peaks of either contrast say nothing of noise.
+std::vector<Summit> without_echoes(const std::vector<Summit>& own, const std::vector<Summit>& others,
+                                   double diameter, double noise_top) {
+  std::vector<Summit> kept = own;
+  drop_echoes(kept, own, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 0.75; });
+  drop_echoes(kept, others, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 1.0; });
+  return kept;
+}
+
+void merge_summits(std::vector<Summit>& all, const std::vector<Summit>& more) {
+  const auto middle = all.insert(all.end(), more.begin(), more.end());
+  std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
+}
+
 }  // namespace
 
 void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter,
-                   double sites, double noise_top) {
-  // Around a strong object, peaks of either contrast say nothing of noise.
-  const auto merge = [&](std::vector<Summit>& all, const std::vector<Summit>& own,
-                         const std::vector<Summit>& others) {
-    std::vector<Summit> more = own;
-    drop_echoes(more, own, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 0.75; });
-    drop_echoes(more, others, 1.4 * noise_top, 1.5 * diameter, [](const auto&...) { return 1.0; });
-    const auto middle = all.insert(all.end(), more.begin(), more.end());
-    std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
-  };
-  merge(dark_, dark, bright);
-  merge(bright_, bright, dark);
+                   double sites, double noise_top, const std::optional<SkewedNoise>& skewed) {
+  for (const int sign : {-1, 1}) {
+    const std::vector<Summit>& own = sign < 0 ? dark : bright;
+    const std::vector<Summit>& opposite = sign < 0 ? bright : dark;
+    const bool is_favoured = skewed && skewed->sign == sign;
+    const double top = is_favoured ? std::max(noise_top, best_of(skewed->summits)) : noise_top;
+    Side& to = sign < 0 ? dark_ : bright_;
+    merge_summits(to.own, without_echoes(own, opposite, diameter, top));
+    merge_summits(to.others, is_favoured ? skewed->summits : without_echoes(opposite, own, diameter, top));
+    to.noise_top = std::max(to.noise_top, top);
+  }
   sites_ += sites;
-  noise_top_ = std::max(noise_top_, noise_top);
   ++images_;
 }
 
-Evidence::Excess Evidence::excess(int sign) const { return excess_over(side(sign), side(-sign), noise_top_); }
+Evidence::Excess Evidence::excess(int sign) const {
+  const auto& [own, others, noise_top] = side(sign);
+  return excess_over(own, others, noise_top);
+}
 
 bool Evidence::has_many(int sign) const {
   // Once in a hundred samples or so, noise has nine more of one contrast at its top.
-  return excess(sign).significance >= (best(sign) > noise_top_ ? 3 : 3.5);
+  return excess(sign).significance >= (best_of(side(sign).own) > side(sign).noise_top ? 3 : 3.5);
 }
 
 bool Evidence::has_outstanding(int sign) const {
-  return best(sign) > std::max(scale_.beyond_chance * noise_top_, 1.15 * best(-sign));
+  const auto& [own, others, noise_top] = side(sign);
+  return best_of(own) > std::max(scale_.beyond_chance * noise_top, 1.15 * best_of(others));
 }
 
 bool Evidence::has_faint(int sign) const {
   if (!has_many(sign)) return false;
-  const std::span own = side(sign);
-  const std::span others = side(-sign);
-  const std::size_t clear = count_from(own, noise_top_);
+  const auto& [own, others, noise_top] = side(sign);
+  const std::size_t clear = count_from(own, noise_top);
   // Objects just above the noise are likely to have fellows in it, and those far above are not.
-  const bool is_apart = clear > 0 && own[clear / 2].score > 2 * noise_top_;
-  return excess_over(own.subspan(clear), others.subspan(count_from(others, noise_top_)), noise_top_)
+  const bool is_apart = clear > 0 && own[clear / 2].score > 2 * noise_top;
+  return excess_over(std::span(own).subspan(clear), std::span(others).subspan(count_from(others, noise_top)),
+                     noise_top)
              .significance >= (is_apart ? 4 : 2.5);
 }
 
@@ -92,18 +110,18 @@ int Evidence::sign() const {
 }
 
 double Evidence::threshold(int sign) const {
-  if (!has_many(sign) && !has_outstanding(sign)) return noise_top_;
-  const std::vector<Summit>& own = side(sign);
+  const auto& [own, others, noise_top] = side(sign);
+  if (!has_many(sign) && !has_outstanding(sign)) return noise_top;
   const bool faint = has_faint(sign);
   // A crowd counts towards the noise and lowers all scores, which the wrong contrast then shows.
-  const double lowest = std::clamp(1.6 * best(-sign) / noise_top_, 0.5, 0.85);
+  const double lowest = std::clamp(1.6 * best_of(others) / noise_top, 0.5, 0.85);
   const bool is_lowered = has_many(sign) && lowest < 0.85;
   const std::size_t candidates = count_from(own, (faint        ? least_share
                                                   : is_lowered ? lowest
                                                                : 0.85) *
-                                                     noise_top_);
-  if (candidates == 0) return noise_top_;
-  const std::vector<double> rivals = rivals_of(own, side(-sign));
+                                                     noise_top);
+  if (candidates == 0) return noise_top;
+  const std::vector<double> rivals = rivals_of(own, others);
   const auto objects = static_cast<double>(excess(sign).objects);
 
   // A careful choice takes peaks while they are more likely objects than noise.
@@ -123,22 +141,22 @@ double Evidence::threshold(int sign) const {
     ++taken;
 
   // Strong objects have no fellows down in the noise.
-  if (const double typical = own[careful / 2].score; typical > (faint || is_lowered ? 4 : 2) * noise_top_) {
-    const double least = std::clamp((faint ? 0.25 : 0.4) * typical, noise_top_, 1.5 * noise_top_);
+  if (const double typical = own[careful / 2].score; typical > (faint || is_lowered ? 4 : 2) * noise_top) {
+    const double least = std::clamp((faint ? 0.25 : 0.4) * typical, noise_top, 1.5 * noise_top);
     taken = std::min(taken, count_from(own, least));
   }
 
   // Other images have fainter objects than these few, so any gap below them is theirs.
   const double last = own[taken - 1].score;
   const double next = taken < own.size() ? own[taken].score : 0;
-  const double above_noise = std::max({noise_top_, next + scale_.gap_share * (last - next)});
+  const double above_noise = std::max({noise_top, next + scale_.gap_share * (last - next)});
   return last > above_noise ? above_noise : (last + std::max(next, 0.9 * last)) / 2;
 }
 
 float Evidence::object_height(int sign) const {
   const double least = threshold(sign);
   std::vector<float> heights;
-  for (const Summit& summit : side(sign)) {
+  for (const Summit& summit : side(sign).own) {
     if (summit.score >= least) heights.push_back(summit.height);
   }
   return std::max(quantile_of(std::move(heights), 0.5), 0.0F);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pick/summits.hpp"
@@ -21,10 +22,16 @@ class Evidence {
 
   explicit Evidence(Scale scale) : scale_(scale) {}
 
-  /// `noise_top` is a score that noise seldom reaches in an image. `sites` is an image's area in squared
-  /// diameters.
+  /// The peaks of noise alone, in a contrast that it favours.
+  struct SkewedNoise {
+    int sign;
+    std::vector<Summit> summits;
+  };
+
+  /// `noise_top` is a score that normal noise seldom reaches in an image. `sites` is an image's area in
+  /// squared diameters.
   void add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter, double sites,
-           double noise_top);
+           double noise_top, const std::optional<SkewedNoise>& skewed = {});
 
   struct Excess {
     double significance = 0;  ///< in standard deviations
@@ -42,8 +49,14 @@ class Evidence {
   int images() const { return images_; }
 
  private:
-  const std::vector<Summit>& side(int sign) const { return sign < 0 ? dark_ : bright_; }
-  double best(int sign) const { return side(sign).empty() ? 0 : side(sign).front().score; }
+  /// What speaks for one contrast. Both lists have the best first.
+  struct Side {
+    std::vector<Summit> own;
+    std::vector<Summit> others;  ///< what noise scores
+    double noise_top = 0;
+  };
+
+  const Side& side(int sign) const { return sign < 0 ? dark_ : bright_; }
   bool has_many(int sign) const;
   /// Whether its best is beyond noise, and far beyond the other contrast's.
   bool has_outstanding(int sign) const;
@@ -51,10 +64,9 @@ class Evidence {
   bool has_faint(int sign) const;
 
   Scale scale_;
-  std::vector<Summit> dark_;  ///< the best first
-  std::vector<Summit> bright_;
+  Side dark_;
+  Side bright_;
   double sites_ = 0;
-  double noise_top_ = 0;
   int images_ = 0;
 };
 

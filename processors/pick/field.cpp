@@ -7,6 +7,7 @@
 
 #include "match/scan.hpp"
 #include "pick/cells.hpp"
+#include "pick/defects.hpp"
 #include "pick/obstacles.hpp"
 
 namespace imgcache::detail {
@@ -89,13 +90,18 @@ Grid<float> damped_weights(const Marks& marks, const Grid<float>& grains, float 
   return weights;
 }
 
+/// Without the camera's faults, as far as the objects are too large to be taken for them.
+Image mended(Context& context, const Image& image, const FieldOptions& options) {
+  const double diameter = options.diameter * options.factor;
+  if (options.is_electron_micrograph && diameter >= 16) return without_defects(context, image);
+  return diameter >= 5 ? without_spikes(context, image) : image;
+}
+
 }  // namespace
 
 Field prepare_field(Context& context, const Image& image, const FieldOptions& options) {
   const Placement placement = live_placement(context, image, options.factor);
-  const bool objects_are_spikes = options.diameter * options.factor < 5;
-  const Image working =
-      placed(context, objects_are_spikes ? image : without_spikes(context, image), placement);
+  const Image working = placed(context, mended(context, image, options), placement);
   const int cell = std::max(static_cast<int>(std::lround(options.diameter / 4)), 2);
   const Image cells = cell_statistics(context, working, cell);
   Survey survey = survey_of(context, cells, options.obstacles.masks);

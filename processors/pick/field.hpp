@@ -23,6 +23,7 @@ struct FieldOptions {
   std::int64_t padding = 0;  ///< the least zeros after each axis
   ObstacleRule obstacles{};
   std::optional<CtfTerms> ctf{};  ///< for the working pixels
+  bool is_electron_micrograph = false;
 };
 
 /// An image made ready for a search.

@@ -58,6 +58,7 @@ Field field_for(Context& context, const Image& image, const TemplateSet& templat
                 const ObstacleRule& obstacles) {
   const double diameter = templates.diameter / templates.factor;
   FieldOptions options{templates.factor * scale, diameter, std::llround(diameter / 2), obstacles};
+  options.is_electron_micrograph = obstacles.masks;
   const Header& header = image.header();
   // It would stress the rims of blobs, where they are least like the objects.
   if (const std::optional<Ctf> ctf = header.ctf(); ctf && !templates.blobs) {

@@ -154,26 +154,6 @@ struct Unplace {
   }
 };
 
-struct MendSpike {
-  IMGCACHE_PORTABLE float operator()(Site site, Plane image) const {
-    const int left = site.x > 0 ? site.x - 1 : std::min(1, image.nx - 1);
-    const int right = site.x + 1 < image.nx ? site.x + 1 : left;
-    const int up = site.y > 0 ? site.y - 1 : std::min(1, image.ny - 1);
-    const int down = site.y + 1 < image.ny ? site.y + 1 : up;
-    const float around[] = {image(left, up),      image(site.x, up), image(right, up),    image(left, site.y),
-                            image(right, site.y), image(left, down), image(site.x, down), image(right, down)};
-    float low = around[0];
-    float high = around[0];
-    for (const float other : around) low = std::min(low, other), high = std::max(high, other);
-    const float value = image(site.x, site.y);
-    const float room = 4 * (high - low);
-    // Single counts among zeros are no spikes.
-    const bool spike =
-        (low != 0 || high != 0) && (value > high + room || value < low - room) && value - value == 0;
-    return spike ? (low + high) / 2 : value;
-  }
-};
-
 }  // namespace
 
 Placement live_placement(Context& context, const Image& image, double factor) {
@@ -207,10 +187,6 @@ Image unplaced(Context& context, const Image& image, const Placement& placement,
   const Unplace rule{static_cast<float>(placement.left), static_cast<float>(placement.top),
                      static_cast<float>(1 / placement.factor)};
   return plane_of(context, original, rule, image);
-}
-
-Image without_spikes(Context& context, const Image& image) {
-  return plane_of(context, image.shape(), MendSpike(), image);
 }
 
 }  // namespace imgcache::detail

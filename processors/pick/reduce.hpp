@@ -27,7 +27,4 @@ Image placed(Context& context, const Image& image, const Placement& placement);
 /// Back in the original's pixels, bilinearly.
 Image unplaced(Context& context, const Image& image, const Placement& placement, Shape original);
 
-/// Replaces single pixels that are far beyond all of their neighbours.
-Image without_spikes(Context& context, const Image& image);
-
 }  // namespace imgcache::detail

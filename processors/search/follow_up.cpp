@@ -144,6 +144,43 @@ std::vector<GridPeak> grid_peaks(const SearchInputs& inputs, std::string_view sy
   return peaks;
 }
 
+/// Each lead at the defocus of the grid that suits it best.
+std::vector<Lead> refocused(const SearchInputs& inputs, const RadialCurve& gain,
+                            std::span<const Lead> leads) {
+  const std::vector<double>& defoci = inputs.plan.exact.defoci;
+  std::vector<Lead> best;
+  with_patches(inputs, gain, leads, static_cast<int>(defoci.size()),
+               [&](Patches& patches, std::span<const Lead> some) {
+                 std::vector<Trial> trials;
+                 for (int patch = 0; patch < std::ssize(some); ++patch) {
+                   for (const double defocus : defoci) {
+                     trials.push_back({some[patch].pose, patch});
+                     trials.back().pose.defocus = static_cast<float>(defocus);
+                   }
+                 }
+                 const std::vector<TrialScores> scores = patches.scores(trials, 1);
+                 for (std::size_t i = 0; i < trials.size(); ++i) {
+                   const Lead lead{trials[i].pose, std::ranges::max(scores[i])};
+                   if (i % defoci.size() == 0) best.push_back(lead);
+                   if (lead.score > best.back().score) best.back() = lead;
+                 }
+               });
+  return best;
+}
+
+/// The tops with all frequencies.
+std::vector<Lead> sharpened(const SearchInputs& inputs, const RadialCurve& whole_band,
+                            std::span<const Lead> leads) {
+  const MapSearchPlan& plan = inputs.plan;
+  const auto tops_of = [&](std::span<const Lead> starts) {
+    return climb(inputs, whole_band, starts,
+                 {{plan.peak_width, 0.7 * plan.peak_width}, 1, defocus_step, plan.sharp_width}, -INFINITY);
+  };
+  if (plan.exact.defoci.size() == 1) return tops_of(leads);
+  // A faded template cannot tell the defocus, and a sharp one only at nearly the right angles.
+  return tops_of(refocused(inputs, whole_band, tops_of(refocused(inputs, whole_band, leads))));
+}
+
 }  // namespace
 
 std::vector<Pick> follow_up(const SearchInputs& inputs, std::string_view symmetry,
@@ -173,9 +210,7 @@ std::vector<Pick> follow_up(const SearchInputs& inputs, std::string_view symmetr
   }
 
   const RadialCurve whole_band(curve_steps + 1, 1);
-  const std::vector<Lead> sharp =
-      climb(inputs, whole_band, passing,
-            {{plan.peak_width, 0.7 * plan.peak_width}, 1, defocus_step, plan.sharp_width}, -INFINITY);
+  const std::vector<Lead> sharp = sharpened(inputs, whole_band, passing);
   std::vector<Pick> picks;
   with_patches(inputs, whole_band, sharp, probes, [&](Patches& patches, std::span<const Lead> some) {
     for (const double deviation : deviations_left(patches, some)) {

@@ -63,7 +63,9 @@ WhitenedImage::WhitenedImage(Context& context, const Image& image, Contrast cont
                              const DefocusedCtf& its_ctf, const SearchModel& model, double its_voxel)
     : WhitenedImage(context,
                     prepare_field(context, image,
-                                  {.diameter = model.diameter * its_voxel, .obstacles = {.masks = false}}),
+                                  {.diameter = model.diameter * its_voxel,
+                                   .obstacles = {.masks = false},
+                                   .is_electron_micrograph = true}),
                     contrast, its_ctf, model, its_voxel) {}
 
 WhitenedImage::WhitenedImage(Context& context, const Field& levelled, Contrast contrast,

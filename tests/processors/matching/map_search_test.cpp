@@ -158,6 +158,20 @@ TEST_P(MapSearching, UsesTheCtfAndFindsTheDefocus) {
     EXPECT_NEAR(nearest_pick(matches, molecule).defocus, 900, 600);
 }
 
+TEST_P(MapSearching, FindsTheDefocusThatCoarseStepsCannotTell) {
+  const std::vector<Point> atoms = random_atoms(4);
+  const Ctf ctf{.defocus_u = 9000, .defocus_v = 8000, .defocus_angle = 30};
+  Image field = micrograph(imaged(draw_molecules(atoms, three_molecules, -8), ctf, 1, 3));
+  field.header().set_ctf(ctf);
+  const Matches matches =
+      match_map(context(), field, map_of(atoms),
+                {.contrast = Contrast::dark, .step = 36, .symmetry = "C4", .defocus_range = 3000})
+          .front();
+  ASSERT_GE(matches.picks.size(), 3U);
+  for (const Molecule& molecule : three_molecules)
+    EXPECT_NEAR(nearest_pick(matches, molecule).defocus, 0, 300);
+}
+
 TEST_P(MapSearching, ScreensToThePicksOfTheExactSearch) {
   const std::vector<Point> atoms = random_atoms(12);
   const Image field = micrograph(with_noise(draw_molecules(atoms, three_molecules, 1.1), 1, 4));
@@ -231,10 +245,13 @@ TEST_P(MapSearching, RanksADenseLumpBelowTheMolecules) {
           .front());
 }
 
-TEST_P(MapSearching, CopesWithBlankBordersHotPixelsAndADarkMap) {
+TEST_P(MapSearching, CopesWithBlankBordersDefectsAndADarkMap) {
   Pixels pixels = with_noise(draw_molecules(atoms_, three_molecules, 1.6), 1, 7);
-  for (const Offset at : {Offset{24, 25}, Offset{60, 60}, Offset{85, 85}}) pixels[at] = 3000;
-  pixels = tabulate(field_shape, [&](Offset p) { return p.x < 5 || p.y > 110 ? 0 : 300 + pixels.at(p); });
+  for (const Offset at :
+       {Offset{24, 25}, Offset{60, 60}, Offset{61, 60}, Offset{60, 61}, Offset{61, 61}, Offset{85, 85}})
+    pixels[at] = 3000;
+  pixels = tabulate(field_shape,
+                    [&](Offset p) { return p.x < 5 || p.x == 100 || p.y > 110 ? 0 : 300 + pixels.at(p); });
   const MapSearchOptions options{.contrast = Contrast::bright, .step = 20, .map = true};
   const Matches matches =
       match_map(context(), micrograph(pixels), times(context(), map_of(atoms_), -1), options).front();

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <random>
 #include <support/files.hpp>
 
 #include "pick/spacing.hpp"
@@ -233,6 +234,56 @@ TEST_P(Picking, TakesNoContrastFromNoise) {
     EXPECT_TRUE(picker.contrast_is_assumed()) << seed;
     EXPECT_EQ(picker.contrast(), Contrast::bright) << seed;
     EXPECT_GT(picker.threshold(), 4) << seed;
+  }
+}
+
+TEST_P(Picking, TakesTheSkewOfLowCountsForNoObjects) {
+  const Shape shape{300, 300};
+  const std::vector<Planted> marks = scattered(shape, diameter, 20, 2);
+  const Pixels scene = scene_of(shape, marks, diameter);
+  std::mt19937 random(3);
+  for (const double background : {0.03, 0.2}) {
+    SCOPED_TRACE(background);
+    const auto sample_of = [&](double strength) {
+      std::vector<Image> sample;
+      for (int i = 0; i < 6; ++i) {
+        sample.push_back(image(tabulate(shape, [&](Offset p) {
+          return std::poisson_distribution(background + strength * std::max(scene.at(p), 0.0))(random);
+        })));
+      }
+      return sample;
+    };
+    const std::vector<Image> empty = sample_of(0);
+    Picker in_noise(context(), empty, templates(), {.step = 30});
+    EXPECT_TRUE(in_noise.contrast_is_assumed());
+    EXPECT_LE(in_noise.pick(empty[0]).picks.size(), 1);
+
+    const std::vector<Image> marked = sample_of(2);
+    Picker with_marks(context(), marked, templates(), {.step = 30});
+    EXPECT_FALSE(with_marks.contrast_is_assumed());
+    EXPECT_GE(found_share(with_marks.pick(marked[0]), marks, diameter / 4), 0.9);
+  }
+}
+
+TEST_P(Picking, IgnoresXRaysAndFaultyLines) {
+  const Shape shape{300, 260};
+  const std::vector<Planted> molecules = scattered(shape, diameter, 30, 4);
+  const Image clean = micrograph(shape, molecules, 8, 1000, {}, 5);
+  const Matches expected = picker_for(clean, templates(), {.step = 15}).pick(clean);
+  ASSERT_EQ(found_share(expected, molecules, diameter / 4), 1);
+  const Pixels pixels = to_pixels(clean);
+  for (const double height : {20.0, 5000.0}) {
+    SCOPED_TRACE(height);
+    Image spoiled = image(tabulate(shape, [&](Offset p) {
+      const bool is_hit = p.x % 97 < 2 + p.x / 150 && p.y % 83 < 3;
+      return p.x == 140 ? 0 : pixels.at(p) + (is_hit ? height : p.y / 2 == 60 ? height / 5 : 0);
+    }));
+    spoiled.header() = clean.header();
+    Picker picker = picker_for(spoiled, templates(), {.step = 15});
+    EXPECT_EQ(picker.contrast(), Contrast::dark);
+    const Matches matches = picker.pick(spoiled);
+    EXPECT_EQ(found_share(matches, molecules, diameter / 4), 1);
+    EXPECT_LE(matches.picks.size(), expected.picks.size() + 1);
   }
 }
 

@@ -160,12 +160,12 @@ TEST_P(MapSearching, UsesTheCtfAndFindsTheDefocus) {
 
 TEST_P(MapSearching, FindsTheDefocusThatCoarseStepsCannotTell) {
   const std::vector<Point> atoms = random_atoms(4);
-  const Ctf ctf{.defocus_u = 9000, .defocus_v = 8000, .defocus_angle = 30};
+  const Ctf ctf{.defocus_u = 5000, .defocus_v = 4000, .defocus_angle = 30};
   Image field = micrograph(imaged(draw_molecules(atoms, three_molecules, -8), ctf, 1, 3));
   field.header().set_ctf(ctf);
   const Matches matches =
       match_map(context(), field, map_of(atoms),
-                {.contrast = Contrast::dark, .step = 36, .symmetry = "C4", .defocus_range = 3000})
+                {.contrast = Contrast::dark, .step = 60, .symmetry = "C4", .defocus_range = 4000})
           .front();
   ASSERT_GE(matches.picks.size(), 3U);
   for (const Molecule& molecule : three_molecules)

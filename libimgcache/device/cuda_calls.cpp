@@ -77,6 +77,7 @@ CUctx_st* primary_context(int index) {
   return context;
 }
 
+// NOLINTBEGIN(bugprone-exception-escape): the driver was found when the context was made
 CudaScope::CudaScope(CUctx_st* context) noexcept {
   driver().get_context(&previous_);
   switched_ = previous_ != context;
@@ -86,5 +87,6 @@ CudaScope::CudaScope(CUctx_st* context) noexcept {
 CudaScope::~CudaScope() {
   if (switched_) driver().set_context(previous_);
 }
+// NOLINTEND(bugprone-exception-escape)
 
 }  // namespace imgcache::detail

@@ -16,7 +16,7 @@ bool Fence::reached() const noexcept {
   return !event || event->reached();
 }
 
-Fence Queue::fence() noexcept {
+Fence Queue::fence() noexcept {  // NOLINT(bugprone-exception-escape): every queue is shared
   Fence fence;
   if (borrowed_) {
     retry_in_destructor([&] { fence.marker_ = record(); });

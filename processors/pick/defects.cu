@@ -1,3 +1,4 @@
+#include <cmath>
 #include <span>
 
 #include "pick/defects.hpp"
@@ -28,7 +29,7 @@ struct MendSpike {
     const float allowed = room * (high - low);
     // Single counts among zeros are no spikes.
     const bool spike =
-        (low != 0 || high != 0) && (value > high + allowed || value < low - allowed) && value - value == 0;
+        (low != 0 || high != 0) && (value > high + allowed || value < low - allowed) && std::isfinite(value);
     return spike ? (low + high) / 2 : value;
   }
 };

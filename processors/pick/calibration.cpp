@@ -78,10 +78,9 @@ SamplePass pass_over(Context& context, std::span<const SampleImage> sample, cons
           .summits;
     };
     std::optional<Evidence::SkewedNoise> skewed;
-    if (const int tail = long_tail_of(context, field, templates.diameter / templates.factor); tail != 0) {
-      const Image noise = scrambled_noise(context, image, field);
-      skewed = {tail, peaks(field_for(context, noise, templates, scale, rule), tail)};
-    }
+    if (const auto noise = scrambled_if_skewed(context, field, templates.diameter / templates.factor))
+      skewed = {noise->long_tail, peaks(noise->field, noise->long_tail),
+                peaks(noise->field, -noise->long_tail)};
     const double sites = static_cast<double>(image.shape().size()) / (diameter * diameter);
     pass.evidence.add(peaks(field, -1), peaks(field, 1), diameter, sites,
                       std::sqrt(2 * std::log(20 * sites + 3000)), skewed);
@@ -125,7 +124,7 @@ Calibration conclude(const Evidence& evidence, int sign, int usual_sign, const P
     sign = usual_sign;
     notes.push_back(fmt::format("the images do not show whether objects are dark or bright: took them as {}",
                                 sign < 0 ? "dark" : "bright"));
-  } else if (options.contrast && evidence.sign() == -sign) {
+  } else if (options.contrast && evidence.sign() == -sign && evidence.overwhelming_sign() != sign) {
     notes.push_back(
         fmt::format("the objects look {}, which is not what was given", sign < 0 ? "bright" : "dark"));
   }
@@ -140,7 +139,11 @@ Calibration calibrate_likelihood(Context& context, std::span<const SampleImage> 
   const TemplateSet templates = with_fewer_angles(context, all_templates);
   const bool electrons = is_electron_micrograph(sample.front().image.header());
   const int given = given_sign(options);
-  const auto sign_in = [&](const SamplePass& pass) { return given != 0 ? given : pass.evidence.sign(); };
+  const auto sign_in = [&](const SamplePass& pass) {
+    // Very strong objects lower all else, which then looks like a crowd of the other contrast.
+    const int strong = electrons ? 0 : pass.evidence.overwhelming_sign();
+    return given != 0 ? given : strong != 0 ? strong : pass.evidence.sign();
+  };
 
   // Is what stands out the objects, or dirt among fainter ones? Only in fluorescence is nothing too strong.
   ObstacleRule rule{.masks = electrons || given <= 0, .sign = given};

@@ -135,16 +135,7 @@ struct RunningMedian {
           length < window ? i * length / window : std::min(std::abs(first + i), 2 * (length - 1) - first - i);
       values[i] = AlongX ? cells(at, site.y, layer) : cells(site.x, at, layer);
     }
-    // Each round takes the least of the rest to the front.
-    IMGCACHE_UNROLL
-    for (int i = 0; i <= window / 2; ++i) {
-      IMGCACHE_UNROLL
-      for (int j = i + 1; j < window; ++j) {
-        const float low = std::min(values[i], values[j]);
-        values[j] = std::max(values[i], values[j]);
-        values[i] = low;
-      }
-    }
+    sort_least<window / 2 + 1>(values);
     return values[window / 2];
   }
 };

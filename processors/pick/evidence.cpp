@@ -54,6 +54,15 @@ std::vector<Summit> without_echoes(const std::vector<Summit>& own, const std::ve
   return kept;
 }
 
+/// Where objects outweigh the noise, the skew is theirs, and a scramble scores unlike most of the image.
+bool describes(const Evidence::SkewedNoise& noise, std::span<const Summit> favoured,
+               std::span<const Summit> opposite) {
+  const std::size_t count =
+      std::min({favoured.size(), opposite.size(), noise.favoured.size(), noise.opposite.size()});
+  return count > 0 && favoured[count / 4].score < 1.3 * std::max(noise.favoured[count / 4].score, 2.0) &&
+         opposite[count / 10].score > 0.75 * noise.opposite[count / 10].score;
+}
+
 void merge_summits(std::vector<Summit>& all, const std::vector<Summit>& more) {
   const auto middle = all.insert(all.end(), more.begin(), more.end());
   std::ranges::inplace_merge(all, middle, std::greater(), &Summit::score);
@@ -66,11 +75,11 @@ void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& b
   for (const int sign : {-1, 1}) {
     const std::vector<Summit>& own = sign < 0 ? dark : bright;
     const std::vector<Summit>& opposite = sign < 0 ? bright : dark;
-    const bool is_favoured = skewed && skewed->sign == sign;
-    const double top = is_favoured ? std::max(noise_top, best_of(skewed->summits)) : noise_top;
+    const bool is_favoured = skewed && skewed->sign == sign && describes(*skewed, own, opposite);
+    const double top = is_favoured ? std::max(noise_top, best_of(skewed->favoured)) : noise_top;
     Side& to = sign < 0 ? dark_ : bright_;
     merge_summits(to.own, without_echoes(own, opposite, diameter, top));
-    merge_summits(to.others, is_favoured ? skewed->summits : without_echoes(opposite, own, diameter, top));
+    merge_summits(to.others, is_favoured ? skewed->favoured : without_echoes(opposite, own, diameter, top));
     to.noise_top = std::max(to.noise_top, top);
   }
   sites_ += sites;
@@ -107,6 +116,16 @@ int Evidence::sign() const {
   const int stronger = excess(-1).significance > excess(1).significance ? -1 : 1;
   if (has_many(stronger)) return stronger;
   return has_outstanding(-1) ? -1 : has_outstanding(1) ? 1 : 0;
+}
+
+int Evidence::overwhelming_sign() const {
+  for (const int sign : {-1, 1}) {
+    const Side& other = side(-sign);
+    if (has_many(sign) &&
+        side(sign).own[excess(sign).objects / 2].score > 4 * std::max(other.noise_top, best_of(other.own)))
+      return sign;
+  }
+  return 0;
 }
 
 double Evidence::threshold(int sign) const {

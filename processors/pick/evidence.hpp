@@ -22,10 +22,11 @@ class Evidence {
 
   explicit Evidence(Scale scale) : scale_(scale) {}
 
-  /// The peaks of noise alone, in a contrast that it favours.
+  /// The peaks of noise alone, where it favours one contrast.
   struct SkewedNoise {
     int sign;
-    std::vector<Summit> summits;
+    std::vector<Summit> favoured;
+    std::vector<Summit> opposite;
   };
 
   /// `noise_top` is a score that normal noise seldom reaches in an image. `sites` is an image's area in
@@ -43,6 +44,8 @@ class Evidence {
 
   /// The sign that shows objects better, or 0 if neither does.
   int sign() const;
+  /// The sign whose objects score far above all peaks of the other, or 0.
+  int overwhelming_sign() const;
   double threshold(int sign) const;
   /// The median of Summit::height above the threshold.
   float object_height(int sign) const;

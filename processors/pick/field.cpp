@@ -45,8 +45,9 @@ struct Survey {
   Marks blank;
   Grid<float> heights;
   Grid<float> levels;
-  Grid<float> grains;  ///< variances
-  float level = 0;     ///< the size of the pixels' values
+  Grid<float> grains;      ///< variances, as running medians
+  Grid<float> own_grains;  ///< and of each cell
+  float level = 0;         ///< the size of the pixels' values
 };
 
 Survey survey_of(Context& context, const Image& cells, bool seeks_steps) {
@@ -64,7 +65,23 @@ Survey survey_of(Context& context, const Image& cells, bool seeks_steps) {
                                 running_medians(context, cells, 1)));
   std::ranges::transform(grids[0].values, grids[1].values, grids[0].values.begin(), std::minus());
   const float level = largest_size(statistics[0], blank);
-  return {std::move(blank), std::move(grids[0]), std::move(grids[1]), std::move(grids[2]), level};
+  return {std::move(blank),    std::move(grids[0]), std::move(grids[1]),
+          std::move(grids[2]), statistics[1],       level};
+}
+
+/// The cells beyond a height that the grain about them does not explain, as it does a stray count in the
+/// dark.
+Marks standing_out(const Survey& survey, float least, int cell) {
+  constexpr float smoothing = 0.375F;  // what the heights' mean over nine cells leaves of white noise
+  Marks marks = cells_beyond(survey.heights, least);
+  marks.each([&](int x, int y) {
+    if (marks(x, y) == 0) return;
+    float grain = 0;
+    for (int i = 0; i < 9; ++i) grain += survey.own_grains.nearest(x + i % 3 - 1, y + i / 3 - 1) / 9;
+    marks(x, y) = std::abs(survey.heights(x, y)) * static_cast<float>(cell) >
+                  clear_sigmas * smoothing * std::sqrt(grain);
+  });
+  return marks;
 }
 
 /// Planes cut across what is curved, so a second round fits what the first leaves.
@@ -121,13 +138,14 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
     const Carbon carbon =
         find_carbon(survey.levels, std::max(step_sigmas * sigma, step_objects * object), rule.sign);
     const Marks crystals =
-        cells_beyond(survey.heights, std::max(clear_sigmas * sigma, ObstacleRule::crystal_objects * object));
+        standing_out(survey, std::max(clear_sigmas * sigma, ObstacleRule::crystal_objects * object), cell);
     masked = either(masked, grown(either(crystals, carbon.marks), 1));
     has_steps = carbon.terraced;
     beside_carbon = grown(carbon.marks, 2);
   }
   // Objects that stand out are no part of the background or of the noise, unless little else is left.
-  Marks loud = either(grown(cells_beyond(survey.heights, clear_sigmas * sigma), 2), masked);
+  Marks outstanding = standing_out(survey, clear_sigmas * sigma, cell);
+  Marks loud = either(grown(outstanding, 2), masked);
   const std::int64_t all = loud.shape().size();
   if (8 * (all - count_of(loud)) < all - count_of(masked)) loud = masked;
 
@@ -161,6 +179,7 @@ Field prepare_field(Context& context, const Image& image, const FieldOptions& op
           least * least,
           cell,
           std::move(blocked),
+          std::move(outstanding),
           std::move(survey.heights),
           clear_sigmas * sigma / unit,
           likely / unit};

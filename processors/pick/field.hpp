@@ -37,6 +37,7 @@ struct Field {
 
   int cell = 1;         ///< the side of the grids' cells, in working pixels
   Marks blocked;        ///< where no object's centre can be
+  Marks outstanding;    ///< what is clearly no noise
   Grid<float> heights;  ///< above the background, smoothed to half a diameter, in units of the image's grain
   float clear_height = 0;  ///< what stands out clearly
 

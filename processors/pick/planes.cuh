@@ -38,6 +38,20 @@ struct Plane {
   }
 };
 
+/// Brings the least `Count` values to the front, in order. Its steps are fixed, so they stay in registers.
+template <int Count, int Size>
+IMGCACHE_INLINE void sort_least(float (&values)[Size]) {
+  IMGCACHE_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    IMGCACHE_UNROLL
+    for (int j = i + 1; j < Size; ++j) {
+      const float low = std::min(values[i], values[j]);
+      values[j] = std::max(values[i], values[j]);
+      values[i] = low;
+    }
+  }
+}
+
 template <class Rule, std::size_t... I>
 struct Tabulation {
   Rule rule;

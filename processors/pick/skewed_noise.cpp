@@ -7,20 +7,23 @@
 namespace imgcache::detail {
 namespace {
 
-/// At a place in working pixels.
-bool is_quiet(const Field& field, double x, double y) {
-  const Shape shape = field.placement.shape;
-  if (x < 0 || y < 0 || x >= static_cast<double>(shape.nx) || y >= static_cast<double>(shape.ny))
-    return false;
+bool is_quiet(const Field& field, int x, int y) {
   const int u = field.cell_of(x);
   const int v = field.cell_of(y);
-  return field.blocked.nearest(u, v) == 0 && std::abs(field.heights.nearest(u, v)) <= field.clear_height;
+  return field.blocked.nearest(u, v) == 0 && field.outstanding.nearest(u, v) == 0;
 }
 
-}  // namespace
+/// The noise's amplitude in each ring. The floor keeps what a filter has removed from being divided out.
+std::vector<float> amplitudes_of(const Field& field, double diameter) {
+  const int across = std::min(static_cast<int>(rings_a_cycle / diameter), noise_ring_count - 1);
+  const float floor = 0.001F * field.noise.power[across] + field.least_noise;
+  std::vector<float> amplitudes;
+  for (const float power : field.noise.power) amplitudes.push_back(std::sqrt(power + floor));
+  return amplitudes;
+}
 
-int long_tail_of(Context& context, const Field& field, double diameter) {
-  const Grid<float> pixels = to_grids(context, ifft(context, field.spectrum)).front();
+/// The sign of the whitened noise's long tail, or 0.
+int long_tail_of(const Grid<float>& pixels, const Field& field, double diameter) {
   const Shape shape = field.placement.shape;
   const int stride = static_cast<int>(shape.size() >> 20) + 1;
   double count = 0;
@@ -39,26 +42,54 @@ int long_tail_of(Context& context, const Field& field, double diameter) {
       cubes += grain * grain * grain;
     }
   }
-  // Where objects outweigh the noise, the grain is that of their edges, and a scramble would be of them.
-  if (2 * squares < energy || squares <= count * field.least_noise) return 0;
+  // A denoised image has no grain to judge by.
+  if (!(squares > 0.1 * energy)) return 0;
   const double skewness = cubes / count / std::pow(squares / count, 1.5);
   const double by_chance = 5 * std::sqrt(6 / count);
-  return std::abs(skewness) < std::max(diameter / 100, by_chance) ? 0 : skewness > 0 ? 1 : -1;
+  return std::abs(skewness) < std::max(diameter / 200, by_chance) ? 0 : skewness > 0 ? 1 : -1;
 }
 
-Image scrambled_noise(Context& context, const Image& image, const Field& field) {
-  Grid<float> pixels = to_grids(context, image).front();
-  const Placement& at = field.placement;
-  std::vector<float> quiet;
-  pixels.each([&](int x, int y) {
-    if (is_quiet(field, (x - at.left) / at.factor, (y - at.top) / at.factor)) quiet.push_back(pixels(x, y));
-  });
-  if (quiet.empty()) quiet = pixels.values;
+/// Shuffles small squares, as whitening leaves neighbours some skew in common, and only within tiles, as the
+/// light may be uneven. Quiet squares stand in for the others.
+Grid<float> scrambled(const Grid<float>& pixels, const Field& field, double diameter) {
+  const int side = std::clamp(static_cast<int>(diameter / 4), 1, 4);
+  const int tile = side * static_cast<int>(std::ceil(4 * diameter / side));
+  const Shape shape = field.placement.shape;
+  Grid<float> result(pixels.shape());
   std::mt19937_64 random(1);
-  for (float& value : pixels.values) value = quiet[random() % quiet.size()];
-  Image noise = to_image(context, pixels);
-  noise.header() = image.header();
-  return noise;
+  for (int top = 0; top < shape.ny; top += tile) {
+    for (int left = 0; left < shape.nx; left += tile) {
+      std::vector<std::pair<int, int>> squares;
+      std::vector<std::pair<int, int>> quiet;
+      for (int y = top; y < top + tile && y + side <= shape.ny; y += side) {
+        for (int x = left; x < left + tile && x + side <= shape.nx; x += side) {
+          squares.emplace_back(x, y);
+          if (is_quiet(field, x + side / 2, y + side / 2)) quiet.emplace_back(x, y);
+        }
+      }
+      for (std::size_t i = 0; i < squares.size() && !quiet.empty(); ++i) {
+        if (i % quiet.size() == 0) std::ranges::shuffle(quiet, random);
+        const auto [from_x, from_y] = quiet[i % quiet.size()];
+        const auto [x, y] = squares[i];
+        for (int v = 0; v < side; ++v) std::copy_n(&pixels(from_x, from_y + v), side, &result(x, y + v));
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<ScrambledField> scrambled_if_skewed(Context& context, const Field& field, double diameter) {
+  const std::vector<float> amplitudes = amplitudes_of(field, diameter);
+  std::vector<float> gains;
+  for (const float amplitude : amplitudes) gains.push_back(amplitude > 0 ? 1 / amplitude : 0);
+  const Grid<float> white = to_grids(context, ring_filtered(context, field.spectrum, gains, {})).front();
+  ScrambledField result{long_tail_of(white, field, diameter), field};
+  if (result.long_tail == 0) return {};
+  const Image noise = fft(context, to_image(context, scrambled(white, field, diameter)));
+  result.field.spectrum = fft(context, ring_filtered(context, noise, amplitudes, {}));
+  return result;
 }
 
 }  // namespace imgcache::detail

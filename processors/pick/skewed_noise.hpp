@@ -7,11 +7,13 @@
 
 namespace imgcache::detail {
 
-/// The sign of the noise's long tail, or 0 if a mean over an object has next to none. The diameter is in
-/// working pixels.
-int long_tail_of(Context& context, const Field& field, double diameter);
+struct ScrambledField {
+  int long_tail;  ///< the sign of the peaks that the noise favours
+  Field field;
+};
 
-/// An image like this one, of pixels that are drawn at random from where nothing stands out.
-Image scrambled_noise(Context& context, const Image& image, const Field& field);
+/// A field with the same noise and no objects, unless a mean over an object has next to no skew. The diameter
+/// is in working pixels.
+std::optional<ScrambledField> scrambled_if_skewed(Context& context, const Field& field, double diameter);
 
 }  // namespace imgcache::detail

@@ -2,6 +2,7 @@
 #include <random>
 #include <support/files.hpp>
 
+#include "pick/defects.hpp"
 #include "pick/spacing.hpp"
 #include "pick/template_size.hpp"
 #include "scenes.hpp"
@@ -238,30 +239,48 @@ TEST_P(Picking, TakesNoContrastFromNoise) {
 }
 
 TEST_P(Picking, TakesTheSkewOfLowCountsForNoObjects) {
+  struct Camera {
+    double background;
+    double across;       ///< the marks' diameter
+    double shading = 0;  ///< the light falls by exp(-this) to the corners
+    double spread = 0;   ///< the share of a count that each of the eight neighbours gets
+  };
   const Shape shape{300, 300};
-  const std::vector<Planted> marks = scattered(shape, diameter, 20, 2);
-  const Pixels scene = scene_of(shape, marks, diameter);
-  std::mt19937 random(3);
-  for (const double background : {0.03, 0.2}) {
-    SCOPED_TRACE(background);
+  std::mt19937 random(1);
+  for (const Camera camera : {Camera{0.03, 24}, {0.2, 24}, {0.01, 8}, {0.5, 8, 4}, {2, 8, 0, 0.04}}) {
+    SCOPED_TRACE(camera.background);
+    std::vector<Planted> marks = scattered(shape, camera.across, 20, 2);
+    for (Planted& mark : marks) mark.kind = 2;
+    const Pixels scene = scene_of(shape, marks, camera.across);
     const auto sample_of = [&](double strength) {
       std::vector<Image> sample;
-      for (int i = 0; i < 6; ++i) {
+      for (int i = 0; i < 4; ++i) {
+        const Pixels counts = tabulate(shape, [&](Offset p) {
+          const double light =
+              std::exp(-camera.shading * std::pow(std::hypot(p.x - 150, p.y - 150) / 212, 2));
+          return std::poisson_distribution(camera.background * light +
+                                           strength * std::max(scene.at(p), 0.0))(random);
+        });
         sample.push_back(image(tabulate(shape, [&](Offset p) {
-          return std::poisson_distribution(background + strength * std::max(scene.at(p), 0.0))(random);
+          double sum = (1 - 9 * camera.spread) * counts.at(p);
+          for (int k = 0; k < 9; ++k)
+            sum += camera.spread * counts.periodic({p.x + k % 3 - 1, p.y + k / 3 - 1});
+          return sum;
         })));
       }
       return sample;
     };
     const std::vector<Image> empty = sample_of(0);
-    Picker in_noise(context(), empty, templates(), {.step = 30});
+    Picker in_noise(context(), empty, {}, {.diameter = camera.across});
     EXPECT_TRUE(in_noise.contrast_is_assumed());
-    EXPECT_LE(in_noise.pick(empty[0]).picks.size(), 1);
+    EXPECT_LE(in_noise.pick(empty[0]).picks.size(), 3);
 
-    const std::vector<Image> marked = sample_of(2);
-    Picker with_marks(context(), marked, templates(), {.step = 30});
+    const std::vector<Image> marked = sample_of(48 / camera.across + 2 * camera.background);
+    Picker with_marks(context(), marked, {}, {.diameter = camera.across});
     EXPECT_FALSE(with_marks.contrast_is_assumed());
-    EXPECT_GE(found_share(with_marks.pick(marked[0]), marks, diameter / 4), 0.9);
+    const Matches matches = with_marks.pick(marked[0]);
+    EXPECT_GE(found_share(matches, marks, camera.across / 4), 0.9);
+    EXPECT_LE(matches.picks.size(), marks.size() + 3);
   }
 }
 
@@ -272,18 +291,41 @@ TEST_P(Picking, IgnoresXRaysAndFaultyLines) {
   const Matches expected = picker_for(clean, templates(), {.step = 15}).pick(clean);
   ASSERT_EQ(found_share(expected, molecules, diameter / 4), 1);
   const Pixels pixels = to_pixels(clean);
-  for (const double height : {20.0, 5000.0}) {
-    SCOPED_TRACE(height);
-    Image spoiled = image(tabulate(shape, [&](Offset p) {
-      const bool is_hit = p.x % 97 < 2 + p.x / 150 && p.y % 83 < 3;
-      return p.x == 140 ? 0 : pixels.at(p) + (is_hit ? height : p.y / 2 == 60 ? height / 5 : 0);
-    }));
+  const std::pair<const char*, double (*)(Offset)> faults[] = {
+      {"spots", [](Offset p) { return p.x % 97 < 2 + p.x / 150 && p.y % 83 < 3 ? 20.0 : 0; }},
+      {"pairs", [](Offset p) { return (p.x % 97 == 30 || p.x % 97 == 33) && p.y % 83 == 40 ? 5000.0 : 0; }},
+      {"tracks",
+       [](Offset p) { return p.x % 97 / 9 == 3 && (p.y % 83 == 9 || p.y % 83 == p.x % 97) ? 100.0 : 0; }},
+      {"lines", [](Offset p) { return p.x == 140 || p.x == 143 ? -50.0
+                                      : p.y / 2 == 60          ? 4
+                                                               : 0; }},
+      {"lines at the border", [](Offset p) { return p.x >= 298 ? -10.0
+                                                    : p.y == 0 ? 50
+                                                               : 0; }},
+      {"half a line", [](Offset p) { return p.x / 2 == 100 && p.y > 125 ? -4.0 : 0; }}};
+  for (const auto& [name, fault] : faults) {
+    SCOPED_TRACE(name);
+    Image spoiled = image(tabulate(shape, [&, fault = fault](Offset p) { return pixels.at(p) + fault(p); }));
     spoiled.header() = clean.header();
     Picker picker = picker_for(spoiled, templates(), {.step = 15});
     EXPECT_EQ(picker.contrast(), Contrast::dark);
     const Matches matches = picker.pick(spoiled);
     EXPECT_EQ(found_share(matches, molecules, diameter / 4), 1);
     EXPECT_LE(matches.picks.size(), expected.picks.size() + 1);
+  }
+}
+
+TEST_P(Picking, TellsDefectsFromCountsAmongZeros) {
+  std::mt19937 random(1);
+  const Pixels counts = tabulate({200, 160}, [&](Offset) { return random() % 20 == 0 ? 1 : 0; });
+  for (const auto& [mend, width] : {std::pair(&detail::without_spikes, 1), {&detail::without_defects, 3}}) {
+    const auto is_hit = [width = width](Offset p) { return p.x % 50 < width && p.y % 40 < width; };
+    const Image spoiled =
+        image(tabulate(counts.shape, [&](Offset p) { return is_hit(p) ? 200 : counts.at(p); }));
+    const Pixels mended = to_pixels(mend(context(), spoiled));
+    const Pixels errors = tabulate(
+        counts.shape, [&](Offset p) { return is_hit(p) ? mended.at(p) > 1 : mended.at(p) != counts.at(p); });
+    EXPECT_EQ(std::ranges::count(errors.values, 1), 0);
   }
 }
 

@@ -75,22 +75,19 @@ struct LineBias {
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, int item, float* to, Plane image) const {
-    const bool is_row = item < image.ny;
-    const int line = is_row ? item : item - image.ny;
-    const int length = is_row ? image.nx : image.ny;
-    const int parts = std::max(std::min(length / (2 * probes), int{most_parts}), 1);
+    const PlaneLine line(image, item);
+    const int parts = std::max(std::min(line.length() / (2 * probes), int{most_parts}), 1);
     constexpr int sides[] = {-2 * widest_defect - 1, -widest_defect, widest_defect, 2 * widest_defect + 1};
     float largest = 0;
     for (int part = 0; part < parts; ++part) {
       float sum = 0;
       for (int i = team.rank(); i < probes; i += Team::size) {
-        const int at = static_cast<int>(std::int64_t{length} * (part * probes + i) / (parts * probes));
-        const auto pixel = [&](int of) { return is_row ? image(at, of) : image(of, at); };
-        const float value = pixel(line);
+        const int at = static_cast<int>(std::int64_t{line.length()} * (part * probes + i) / (parts * probes));
+        const float value = line.pixel(at, line.index);
         int above = 0;
         int below = 0;
         for (const int side : sides) {
-          const float other = pixel(stepped(line, side, is_row ? image.ny : image.nx));
+          const float other = line.pixel(at, stepped(line.index, side, line.count()));
           above += value > other ? 1 : 0;
           below += value < other ? 1 : 0;
         }

@@ -70,17 +70,27 @@ void merge_summits(std::vector<Summit>& all, const std::vector<Summit>& more) {
 
 }  // namespace
 
+void Evidence::Side::add(const std::vector<Summit>& more_own, const std::vector<Summit>& more_others,
+                         double top) {
+  merge_summits(own, more_own);
+  merge_summits(others, more_others);
+  noise_top = std::max(noise_top, top);
+}
+
 void Evidence::add(const std::vector<Summit>& dark, const std::vector<Summit>& bright, double diameter,
                    double sites, double noise_top, const std::optional<SkewedNoise>& skewed) {
+  const std::vector<Summit> kept[] = {without_echoes(dark, bright, diameter, noise_top),
+                                      without_echoes(bright, dark, diameter, noise_top)};
   for (const int sign : {-1, 1}) {
     const std::vector<Summit>& own = sign < 0 ? dark : bright;
     const std::vector<Summit>& opposite = sign < 0 ? bright : dark;
-    const bool is_favoured = skewed && skewed->sign == sign && describes(*skewed, own, opposite);
-    const double top = is_favoured ? std::max(noise_top, best_of(skewed->favoured)) : noise_top;
     Side& to = sign < 0 ? dark_ : bright_;
-    merge_summits(to.own, without_echoes(own, opposite, diameter, top));
-    merge_summits(to.others, is_favoured ? skewed->favoured : without_echoes(opposite, own, diameter, top));
-    to.noise_top = std::max(to.noise_top, top);
+    if (skewed && skewed->sign == sign && describes(*skewed, own, opposite)) {
+      const double top = std::max(noise_top, best_of(skewed->favoured));
+      to.add(without_echoes(own, opposite, diameter, top), skewed->favoured, top);
+    } else {
+      to.add(kept[sign > 0], kept[sign < 0], noise_top);
+    }
   }
   sites_ += sites;
   ++images_;

@@ -57,6 +57,8 @@ class Evidence {
     std::vector<Summit> own;
     std::vector<Summit> others;  ///< what noise scores
     double noise_top = 0;
+
+    void add(const std::vector<Summit>& more_own, const std::vector<Summit>& more_others, double top);
   };
 
   const Side& side(int sign) const { return sign < 0 ? dark_ : bright_; }

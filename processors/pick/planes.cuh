@@ -38,6 +38,23 @@ struct Plane {
   }
 };
 
+/// One of a plane's lines, which are numbered through its rows and then its columns.
+struct PlaneLine {
+  IMGCACHE_INLINE PlaneLine(Plane of, int item)
+      : plane(of), is_row(item < of.ny), index(is_row ? item : item - of.ny) {}
+
+  Plane plane;
+  bool is_row;
+  int index;  ///< among the lines of its kind
+
+  IMGCACHE_INLINE int length() const { return is_row ? plane.nx : plane.ny; }
+  IMGCACHE_INLINE int count() const { return is_row ? plane.ny : plane.nx; }
+  /// The nearest pixel to a place along any line of its kind.
+  IMGCACHE_INLINE float pixel(int at, int line) const {
+    return is_row ? plane.nearest(at, line) : plane.nearest(line, at);
+  }
+};
+
 /// Brings the least `Count` values to the front, in order. Its steps are fixed, so they stay in registers.
 template <int Count, int Size>
 IMGCACHE_INLINE void sort_least(float (&values)[Size]) {

@@ -26,17 +26,14 @@ struct LineChanges {
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, int item, float* to, Plane image) const {
-    const bool is_row = item < image.ny;
-    const int line = is_row ? item : item - image.ny;
-    const int length = is_row ? image.nx : image.ny;
-    const int inner = 2 * line < (is_row ? image.ny : image.nx) ? line + 1 : line - 1;
+    const PlaneLine line(image, item);
+    const int inner = 2 * line.index < line.count() ? line.index + 1 : line.index - 1;
     LineSums sums{0, 0, 0};
     for (int i = team.rank(); i < probes; i += Team::size) {
-      const int at = static_cast<int>(std::int64_t{length - 1} * i / probes);
-      const float value = is_row ? image(at, line) : image(line, at);
-      const float along =
-          std::abs(value - (is_row ? image.nearest(at + 1, line) : image.nearest(line, at + 1)));
-      const float across = std::abs(value - (is_row ? image.nearest(at, inner) : image.nearest(inner, at)));
+      const int at = static_cast<int>(std::int64_t{line.length() - 1} * i / probes);
+      const float value = line.pixel(at, line.index);
+      const float along = std::abs(value - line.pixel(at + 1, line.index));
+      const float across = std::abs(value - line.pixel(at, inner));
       // As shares, so that one step, such as that of another border, does not decide.
       const float both = along + across > 0 ? along + across : 1;
       sums = sums + LineSums{along / both, across / both, along != 0 && across != 0 ? 1.0F : 0.0F};

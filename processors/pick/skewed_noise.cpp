@@ -85,8 +85,9 @@ std::optional<ScrambledField> scrambled_if_skewed(Context& context, const Field&
   std::vector<float> gains;
   for (const float amplitude : amplitudes) gains.push_back(amplitude > 0 ? 1 / amplitude : 0);
   const Grid<float> white = to_grids(context, ring_filtered(context, field.spectrum, gains, {})).front();
-  ScrambledField result{long_tail_of(white, field, diameter), field};
-  if (result.long_tail == 0) return {};
+  const int long_tail = long_tail_of(white, field, diameter);
+  if (long_tail == 0) return {};
+  ScrambledField result{long_tail, field};
   const Image noise = fft(context, to_image(context, scrambled(white, field, diameter)));
   result.field.spectrum = fft(context, ring_filtered(context, noise, amplitudes, {}));
   return result;

@@ -113,6 +113,18 @@ std::vector<std::size_t> distinct(std::span<const Lead> leads, double distance) 
   return best_apart(places, distance);
 }
 
+/// For each patch, the position and score of its best trial. A patch's trials come together.
+std::vector<std::pair<std::size_t, float>> best_trials(Patches& patches, const std::vector<Trial>& trials) {
+  const std::vector<TrialScores> scores = patches.scores(trials, 1);
+  std::vector<std::pair<std::size_t, float>> best;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    const float score = std::ranges::max(scores[i]);
+    if (i == 0 || trials[i].patch != trials[i - 1].patch) best.emplace_back(i, score);
+    if (score > best.back().second) best.back() = {i, score};
+  }
+  return best;
+}
+
 /// A top with the score of the best trial of the exact grid near it.
 struct GridPeak {
   Lead top;
@@ -123,24 +135,19 @@ std::vector<GridPeak> grid_peaks(const SearchInputs& inputs, std::string_view sy
                                  std::span<const Lead> tops) {
   const GridNeighbours grid(inputs.plan.exact, symmetry);
   std::vector<GridPeak> peaks;
-  with_patches(
-      inputs, inputs.plan.exact_gain, tops, GridNeighbours::most,
-      [&](Patches& patches, std::span<const Lead> some) {
-        std::vector<GridNeighbours::Neighbour> neighbours;
-        std::vector<Trial> trials;
-        for (int patch = 0; patch < std::ssize(some); ++patch) {
-          for (const auto& neighbour : grid.about(some[patch].pose)) {
-            neighbours.push_back(neighbour);
-            trials.push_back({neighbour.pose, patch});
-          }
-        }
-        const std::vector<TrialScores> scores = patches.scores(trials, 1);
-        for (std::size_t i = 0; i < trials.size(); ++i) {
-          const GridPeak peak{{neighbours[i].own, std::ranges::max(scores[i])}, neighbours[i].direction};
-          if (i == 0 || trials[i].patch != trials[i - 1].patch) peaks.push_back(peak);
-          if (peak.top.score > peaks.back().top.score) peaks.back() = peak;
-        }
-      });
+  with_patches(inputs, inputs.plan.exact_gain, tops, GridNeighbours::most,
+               [&](Patches& patches, std::span<const Lead> some) {
+                 std::vector<GridNeighbours::Neighbour> neighbours;
+                 std::vector<Trial> trials;
+                 for (int patch = 0; patch < std::ssize(some); ++patch) {
+                   for (const auto& neighbour : grid.about(some[patch].pose)) {
+                     neighbours.push_back(neighbour);
+                     trials.push_back({neighbour.pose, patch});
+                   }
+                 }
+                 for (const auto& [i, score] : best_trials(patches, trials))
+                   peaks.push_back({{neighbours[i].own, score}, neighbours[i].direction});
+               });
   return peaks;
 }
 
@@ -158,12 +165,8 @@ std::vector<Lead> refocused(const SearchInputs& inputs, const RadialCurve& gain,
                      trials.back().pose.defocus = static_cast<float>(defocus);
                    }
                  }
-                 const std::vector<TrialScores> scores = patches.scores(trials, 1);
-                 for (std::size_t i = 0; i < trials.size(); ++i) {
-                   const Lead lead{trials[i].pose, std::ranges::max(scores[i])};
-                   if (i % defoci.size() == 0) best.push_back(lead);
-                   if (lead.score > best.back().score) best.back() = lead;
-                 }
+                 for (const auto& [i, score] : best_trials(patches, trials))
+                   best.push_back({trials[i].pose, score});
                });
   return best;
 }

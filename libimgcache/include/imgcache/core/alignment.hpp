@@ -16,6 +16,7 @@ enum class Status {
   unreadable,  ///< its file is damaged. Processors cannot know that, and say `not_finite`.
   no_pose,     ///< only in a table, whose row for it has none
   no_match,    ///< it shows nothing of what it was compared with
+  rejected,    ///< an earlier round of a classification put it in a class that was not good
 };
 
 constexpr std::string_view to_string(Status status) {
@@ -24,7 +25,8 @@ constexpr std::string_view to_string(Status status) {
          : status == Status::not_finite ? "not_finite"
          : status == Status::unreadable ? "unreadable"
          : status == Status::no_pose    ? "no_pose"
-                                        : "no_match";
+         : status == Status::no_match   ? "no_match"
+                                        : "rejected";
 }
 
 /// One particle's result: a row of a table of poses.

@@ -173,10 +173,10 @@ void run_classify(const ClassifyJob& given, Run& run) {
     outputs.emplace(job, run, particles, folder);
     if (!job.report.empty()) report.emplace(run, job.report, particles, as_alignment);
     hooks.resume = saved.emplace(run, folder / "classify.checkpoint", checkpoint_settings(job))
-                       .resumed(particles.images.shape());
-    hooks.before = [&](const detail::IterationStart& start) {
+                       .resumed();
+    hooks.before = [&](detail::IterationStart start) {
       run.timeline().enter("Saving progress");
-      saved->offer(start);
+      saved->offer(std::move(start));
       run.timeline().enter("Aligning and summing particles");
     };
   }

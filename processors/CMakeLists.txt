@@ -1,7 +1,9 @@
 add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
-  classify/classify.cpp classify/half_sets.cpp classify/moves.cpp classify/rank_share.cpp
+  classify/angle_sums.cpp classify/class_averages.cpp classify/class_model.cpp classify/classify.cpp
+  classify/disc_basis.cpp classify/learner.cpp classify/moves.cpp classify/outcome.cpp classify/quality.cpp classify/rank_share.cpp
+  classify/schedule.cpp classify/search_grid.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
   ctf/estimate_ctf.cpp ctf/even_ripple.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
@@ -25,7 +27,7 @@ add_library(imgcache::processors ALIAS imgcache_processors)
 imgcache_kernels(imgcache_processors
   align/footprint_angles.cu align/grid.cu align/particle_block.cu align/reference_block.cu align/refine.cu
   average/class_sums.cu
-  classify/class_images.cu
+  classify/class_images.cu classify/pose_weights.cu classify/prepared_particles.cu classify/search_images.cu
   common/operand.cu
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
@@ -53,7 +55,8 @@ target_link_libraries(imgcache_processors PUBLIC imgcache PRIVATE imgcache_blas 
 set(cuda_libraries "")
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
-    align/series_tensor_cores.cu match/cuda/fused_scan.cu peaks/screen.cu peaks/screened_search.cu
+    align/series_tensor_cores.cu classify/angle_tensor_cores.cu
+    match/cuda/fused_scan.cu peaks/screen.cu peaks/screened_search.cu
     common/cublas_product.cpp fft/cufft_plan.cpp)
   target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static)
   # cuFFT and cuBLASLt are loaded when they are first needed. NVIDIA's HPC SDK has them apart from the rest.

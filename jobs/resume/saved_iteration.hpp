@@ -15,10 +15,10 @@ class SavedIteration {
   SavedIteration(Run& run, const std::string& path, Settings settings);
 
   /// What the checkpoint holds, if the job resumes.
-  std::optional<detail::IterationStart> resumed(Shape shape);
+  std::optional<detail::IterationStart> resumed();
 
   /// Saves it, unless iterations are so quick that saving each would slow the job.
-  void offer(const detail::IterationStart& start);
+  void offer(detail::IterationStart start);
   /// Saves the last that was offered, if that is still possible.
   void save_latest();
 

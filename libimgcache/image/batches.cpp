@@ -20,6 +20,10 @@ std::int64_t items_within(Context& context, Share share, std::int64_t bytes_each
   return static_cast<std::int64_t>(budget * static_cast<int>(share) / whole) / bytes_each;
 }
 
+void keep_resident(Context& context, const Piece& piece) {
+  state_of(context).store->hint(piece.entry, Hint::keep_resident);
+}
+
 void BudgetPlan::run(Context& context, const std::function<void()>& plan, const std::function<void()>& work) {
   const Store& store = *state_of(context).store;
   while (true) {

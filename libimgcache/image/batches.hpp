@@ -21,6 +21,9 @@ enum class Share {
 /// How many items of this size fit a share of the cache's bytes, less what other programs have taken.
 std::int64_t items_within(Context& context, Share share, std::int64_t bytes_each);
 
+/// Hint::keep_resident, for the piece's whole entry.
+void keep_resident(Context& context, const Piece& piece);
+
 /// Work that is cut to fit the budget, and cut anew if it fails because the budget has shrunk since.
 class BudgetPlan {
  public:

@@ -1,29 +1,25 @@
 #pragma once
 
 #include <imgcache/image/context.hpp>
-#include <imgcache/processors/status.hpp>
-#include <span>
 #include <vector>
 
-#include "ops/ring_sums.hpp"
-#include "particles/preprocessor.hpp"
+#include "classify/disc_basis.hpp"
 
-// What classification measures in class averages, and does to them, on the device.
+// What classification does to its classes as images. Coefficients are [image][function], for all of the
+// basis, and pixels are squares of its side. Only the band's functions count.
 
 namespace imgcache::detail {
 
-/// ring_count() rings for each pair.
-std::vector<RingAgreement> compare_rings(Context& context, const Stack& first, const Stack& second,
-                                         Mask mask);
+std::vector<float> to_pixels(Context& context, const DiscBasis& basis, const DiscBand& band,
+                             const std::vector<Complex>& coefficients);
+std::vector<Complex> to_coefficients(Context& context, const DiscBasis& basis, const DiscBand& band,
+                                     const std::vector<float>& pixels);
 
-/// `gains` has ring_count() for each image. Nothing passes beyond them.
-Stack filter_rings(Context& context, const Stack& images, std::vector<float> gains);
-
-/// Where each image's molecule is, from the centre pixel. It may be bright or dark.
-std::vector<Complex> centres_of_mass(Context& context, const Stack& images, Mask mask);
-
-/// Whether each image can be aligned.
-std::vector<Status> statuses_of(Context& context, const Stack& images, std::span<const ParticleTerms> terms,
-                                Mask mask);
+/// Fades each image where it holds little power, which is in the solvent. Particles would otherwise be aligned
+/// to the noise there, and build it up into a halo.
+std::vector<Complex> fade_solvent(Context& context, const DiscBasis& basis, const DiscBand& band,
+                                  const std::vector<Complex>& coefficients);
+/// The diameter is in pixels.
+Stack fade_solvent(Context& context, const Stack& images, double diameter);
 
 }  // namespace imgcache::detail

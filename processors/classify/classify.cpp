@@ -1,22 +1,21 @@
-// K-means, with alignment as its distance. Each iteration aligns particles to the references, sums them in
-// two random halves for each class, and makes the next references from those sums.
+// Prepares the particles, and takes them through the rounds.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <imgcache/core/error.hpp>
+#include <imgcache/core/periodic_check.hpp>
 #include <imgcache/processors/classify.hpp>
-#include <imgcache/processors/transform.hpp>
 #include <numeric>
 #include <utility>
 
-#include <imgcache/core/periodic_check.hpp>
-#include "align/scaled_search.hpp"
-#include "classify/half_sets.hpp"
-#include "classify/moves.hpp"
-#include "classify/rank_share.hpp"
-#include "core/keyed_random.hpp"
+#include "align/pose_search.hpp"
+#include "classify/class_averages.hpp"
+#include "classify/iterations.hpp"
+#include "classify/knob.hpp"
+#include "classify/outcome.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
 
@@ -24,277 +23,217 @@ namespace imgcache {
 namespace detail {
 namespace {
 
-/// Early iterations take one in every few runs of this many particles.
-constexpr std::int64_t run_size = 512;
-constexpr std::int64_t enough_for_a_class = 200;
-constexpr std::int64_t full_iterations = 3;
-constexpr std::int64_t founders_of_a_class = 12;
-
-struct ParticleRange {
-  std::int64_t first;
-  std::int64_t last;
-};
+/// The highest frequency that the prepared particles keep, in cycles a pixel.
+double kept_frequency(const Preprocessor& preprocessor, const ClassifyOptions& options) {
+  constexpr double usual_detail = 6;
+  constexpr double fewest_cycles = 40;  // of a box, which the search may need
+  if (!preprocessor.pixel_size) return 0.5;
+  return std::max(*preprocessor.pixel_size / options.detail.value_or(usual_detail),
+                  fewest_cycles / static_cast<double>(std::min(preprocessor.shape.nx, preprocessor.shape.ny)));
+}
 
 class Classifier {
  public:
   Classifier(Context& context, const Stack& particles, std::int64_t classes, const ClassifyOptions& options,
              Communicator& ranks, const IterationHooks& hooks)
       : context_(context),
-        particles_(particles),
         classes_(classes),
         options_(options),
         hooks_(hooks),
-        ranks_(ranks),
-        share_(ranks, particles.size()),
-        own_(particles.slice(share_.first(), share_.last())),
-        resumed_(broadcast(ranks, hooks.resume ? hooks.resume->iteration : -1)),
-        progress_(first_progress()),
+        count_(particles.size()),
+        progress_{.total = options.rounds * work_of_round()},
         reporting_(options.progress ? std::function<void()>([this] { options_.progress(progress_); })
                                     : nullptr),
         preprocessor_("classify", particles, options.preprocessing),
-        terms_(preprocessor_.terms(own_)),
-        search_{.max_shift = options.max_shift, .mirror = options.mirror},
-        alignments_(particles.size()) {}
+        max_shift_(static_cast<double>(std::min(shift_limit({.max_shift = options.max_shift}, particles.shape()),
+                                                shortest_side(particles.shape()) / 2))),
+        whole_(prepare(particles, ranks)) {}
 
   Classification run() {
-    if (resumed_ < 0) found_classes();
-    noise_ = estimate_noise(context_, particles_, preprocessor_);
-    for (std::int64_t iteration = progress_.iteration; iteration < options_.iterations; ++iteration) {
-      progress_.iteration = iteration;
-      const Stack references = ranks_.rank() == 0 ? begin_iteration(iteration) : new_stack();
-      share_.broadcast(references);
-      assign(references, iteration);
+    const std::int64_t usable = std::ranges::count(whole_.statuses, Status::ok);
+    if (usable < classes_)
+      throw InvalidArgument(fmt::format("{} classes need at least as many particles, and {} of {} are usable",
+                                        classes_, usable, count_));
+    IterationStart start = shared_start();
+    Unpacker state(start.state);
+    if (state.done()) {
+      diameter_ = options_.preprocessing.diameter || !start.references.empty() ? 2 * preprocessor_.mask.radius
+                                                                               : estimate_diameter();
+    } else {
+      progress_.round = state.take<std::int64_t>();
+      diameter_ = state.take<double>();
+      members_ = state.take<std::vector<std::int64_t>>();
     }
-    share_.all_gather(alignments_);
-    fill_empty_classes();
-    return result();
+    preprocessor_.mask = soft_mask(diameter_);
+    const SearchGrid grid = grid_for(diameter_, finest_cycles(preprocessor_, diameter_));
+
+    while (true) {
+      Classification result = run_round(grid, start, state);
+      start = {};
+      members_ = result.selected();
+      if (++progress_.round < options_.rounds && std::ssize(members_) >= classes_) continue;
+      result.rounds = progress_.round--;
+      progress_.done = progress_.total;
+      if (options_.progress) options_.progress(progress_);
+      return result;
+    }
   }
 
  private:
-  /// Rank 0 alone chooses the references: cards of two kinds might round differently, and merge other
-  /// classes.
-  Stack begin_iteration(std::int64_t iteration) const {
-    Stack references =
-        hooks_.resume && iteration == resumed_ ? hooks_.resume->references : next_references(iteration);
-    if (hooks_.before) hooks_.before({iteration, references});
-    return references;
+  std::int64_t work_of_round() const { return options_.iterations * count_; }
+
+  Cohort prepare(const Stack& particles, Communicator& ranks) const {
+    const RankShare share(ranks, count_);
+    const Stack own = particles.slice(share.first(), share.last());
+    PreparedParticles prepared =
+        prepare_particles(context_, own, preprocessor_, preprocessor_.terms(own),
+                          kept_frequency(preprocessor_, options_), share.first(), Schedule::run_size(count_));
+    std::vector<Status> statuses = share.all_gather(prepared.statuses);
+    return {share, std::move(prepared), std::move(statuses)};
   }
 
-  ClassifyProgress first_progress() const {
-    ClassifyProgress progress{.iteration = std::max<std::int64_t>(resumed_, 0)};
-    for (std::int64_t iteration = 0; iteration < options_.iterations; ++iteration) {
-      if (iteration == progress.iteration) progress.done = progress.total;
-      for (const ParticleRange range : ranges(iteration)) progress.total += range.last - range.first;
+  IterationStart shared_start() const {
+    const IterationStart own = hooks_.resume.value_or(IterationStart{0, {}});
+    Communicator& ranks = whole_.share.ranks();
+    return {broadcast(ranks, own.iteration), broadcast(ranks, own.state), whole_.share.broadcast(own.references)};
+  }
+
+  SearchGrid grid_for(double diameter, double cycles) const {
+    std::vector<double> ratios = {1, 1};
+    for (const ParticleTerms& own : whole_.own.terms)
+      ratios = {std::min(ratios[0], own.pixel_ratio), std::max(ratios[1], own.pixel_ratio)};
+    const auto [least, most] = std::ranges::minmax(whole_.share.all_gather(ratios));
+    return {preprocessor_.shape, diameter, cycles, max_shift_, {least, most}};
+  }
+
+  /// A short run at low resolution, in the widest mask, shows how far the molecule reaches.
+  double estimate_diameter() const {
+    constexpr std::int64_t classes = 12;
+    constexpr std::int64_t iterations = 8;
+    const double widest = 2 * preprocessor_.mask.radius;
+    const SearchGrid grid = grid_for(widest, std::min(finest_cycles(preprocessor_, widest), knob("PILOT", 11)));
+    Learner pilot(context_, whole_, preprocessor_, grid,
+                  {std::min(classes, classes_), iterations, options_.seed, false, [](std::int64_t /*more*/) {}});
+    pilot.found();
+    // The last would take all particles.
+    for (std::int64_t iteration = 0; iteration + 1 < iterations; ++iteration) pilot.iterate(iteration);
+    const std::optional<double> reach = molecule_reach(pilot.views());
+    return reach ? std::clamp(2 * *reach * grid.spacing, std::min(widest, 8.0), widest) : widest;
+  }
+
+  Classification run_round(const SearchGrid& grid, const IterationStart& start, Unpacker& state) {
+    const Cohort cohort = progress_.round == 0 ? whole_ : members_cohort();
+    std::int64_t done = 0;
+    std::int64_t total = 1;
+    const auto advance = [&](std::int64_t more) {
+      done += more;
+      const double share = static_cast<double>(done) / static_cast<double>(total);
+      progress_.done = std::llround((static_cast<double>(progress_.round) + share) * static_cast<double>(work_of_round()));
+    };
+    Learner learner(context_, cohort, preprocessor_, grid,
+                    {classes_ + spare_classes(classes_), options_.iterations, options_.seed + progress_.round,
+                     options_.mirror, advance});
+    total = learner.work_before(-1);
+    advance(learner.work_before(start.iteration));
+    if (!state.done()) {
+      learner.restore(state);
+    } else if (!start.references.empty()) {
+      learner.found(prepared_references(start.references));
+    } else {
+      learner.found();
     }
-    return progress;
-  }
 
-  /// This rank's part of an iteration's particles.
-  std::vector<ParticleRange> ranges(std::int64_t iteration) const {
-    const std::int64_t count = particles_.size();
-    const std::int64_t stride = count / std::max(enough_for_a_class * classes_, 8 * run_size);
-    if (stride < 2 || iteration >= options_.iterations - full_iterations)
-      return {{share_.first(), share_.last()}};
-    std::vector<ParticleRange> some;
-    for (std::int64_t first = iteration % stride * run_size; first < count; first += stride * run_size) {
-      const ParticleRange own{std::max(first, share_.first()), std::min(first + run_size, share_.last())};
-      if (own.first < own.last) some.push_back(own);
-    }
-    return some;
-  }
-
-  /// Depends on the seed, the particle and the occasion alone.
-  std::uint64_t draw(std::int64_t position, std::int64_t occasion) const {
-    return KeyedRandom(KeyedRandom(options_.seed, occasion)(), particles_.index(position))();
-  }
-
-  std::span<const ParticleTerms> terms(std::int64_t first, std::int64_t count) const {
-    return std::span(terms_).subspan(first - share_.first(), count);
-  }
-
-  /// Adds particles to the halves of their classes.
-  void add(const Stack& batch, std::int64_t first, std::int64_t occasion) {
-    std::vector<Alignment> halves(alignments_.begin() + first, alignments_.begin() + first + batch.size());
-    for (std::int64_t i = 0; i < batch.size(); ++i)
-      halves[i].reference =
-          2 * halves[i].reference + static_cast<std::int64_t>(draw(first + i, occasion) % 2);
-    sums_->add(batch, terms(first, batch.size()), halves);
-  }
-
-  /// Each class begins as a few random particles, unturned, and centred as far as their offsets are known.
-  void found_classes() {
-    std::vector<Status> statuses(particles_.size());
-    std::ranges::copy(statuses_of(context_, own_, terms_, preprocessor_.mask),
-                      statuses.begin() + share_.first());
-    share_.all_gather(statuses);
-    std::vector<std::pair<std::uint64_t, std::int64_t>> usable;
-    for (std::int64_t i = 0; i < particles_.size(); ++i) {
-      if (statuses[i] == Status::ok) usable.emplace_back(draw(i, -1), i);
-    }
-    require_enough(std::ssize(usable));
-    const std::int64_t count = std::min(founders_of_a_class * classes_, std::ssize(usable));
-    std::partial_sort(usable.begin(), usable.begin() + count, usable.end());
-    std::vector<Alignment> founders(particles_.size(), {.status = Status::blank});
-    for (std::int64_t i = 0; i < count; ++i)
-      founders[usable[i].second] = {2 * (i % classes_) + i / classes_ % 2};
-    for (std::int64_t position = share_.first(); const ParticleTerms& own : terms_)
-      founders[position++].pose = {0, -1.0 * own.offset.x, -1.0 * own.offset.y};
-    sums_.emplace(context_, preprocessor_, classes_, 2);
-    sums_->add(own_, terms_, std::span(founders).subspan(share_.first(), own_.size()));
-    sums_->combine(ranks_);
-  }
-
-  void require_enough(std::int64_t usable) const {
-    if (usable >= classes_) return;
-    throw InvalidArgument(fmt::format("{} classes need at least as many particles, and {} of {} are usable",
-                                      classes_, usable, particles_.size()));
-  }
-
-  void assign(const Stack& references, std::int64_t iteration) {
-    ScaledSearch search(context_, preprocessor_, noise_, references, std::vector<double>(classes_, 1),
-                        search_);
-    sums_.emplace(context_, preprocessor_, classes_, 2);
-    std::int64_t done_before_batch = progress_.done;
-    const Progress report = [&](std::int64_t done) {
-      progress_.done = done_before_batch + done;
+    for (std::int64_t iteration = start.iteration; iteration < options_.iterations; ++iteration) {
+      progress_.iteration = iteration;
       if (options_.progress) options_.progress(progress_);
-    };
-    IterationTotals totals;
-    for (const ParticleRange range : ranges(iteration)) {
-      particles_.slice(range.first, range.last)
-          .for_each_batch([&](const Stack& batch, std::int64_t position) {
-            const std::int64_t first = range.first + position;
-            auto next = alignments_.begin() + first;
-            search.run(batch, terms(first, batch.size()), 1, report, [&](std::span<const Alignment> ranking) {
-              if (hooks_.after) totals.add(*next, ranking.front());
-              *next++ = ranking.front();
-            });
-            add(batch, first, iteration);
-            done_before_batch += batch.size();
-          });
-    }
-    sums_->combine(ranks_);
-    if (hooks_.after) hooks_.after(totals.combine(ranks_, iteration));
-  }
-
-  Stack new_stack() const {
-    return Internals::make<Stack>(
-        std::make_shared<StackState>(state_of(context_).store, preprocessor_.shape, Domain::real, classes_));
-  }
-
-  std::vector<NearestClass> find_likest(const Stack& references) const {
-    PoseSearch search(context_, preprocessor_.for_averages(), noise_, references, search_);
-    std::vector<NearestClass> likest;
-    search.run(references, std::vector<ParticleTerms>(classes_), 2, {},
-               [&](std::span<const Alignment> ranking) {
-                 const auto other = std::find_if(ranking.begin(), ranking.end(), [&](const Alignment& a) {
-                   return a.reference != std::ssize(likest);
-                 });
-                 likest.push_back(other == ranking.end() ? NearestClass()
-                                                         : NearestClass{other->reference, other->score});
-               });
-    return likest;
-  }
-
-  Stack next_references(std::int64_t iteration) const {
-    const HalfSets halves(context_, *sums_, preprocessor_);
-    Stack averages = sums_->averages();
-    std::vector<std::int64_t> sizes(classes_);
-    for (std::int64_t c = 0; c < classes_; ++c) sizes[c] = halves.size(c);
-    const auto filtered = [&] {
-      std::vector<float> gains;
-      for (const std::int64_t size : sizes) {
-        const std::vector<float> own = halves.filter(size);
-        gains.insert(gains.end(), own.begin(), own.end());
+      // Classes that begin from references have no state of their own until they have had an iteration.
+      if (hooks_.before && (start.references.empty() || iteration > start.iteration)) {
+        Packer saved;
+        saved.put(progress_.round);
+        saved.put(diameter_);
+        saved.put(members_);
+        learner.save(saved);
+        hooks_.before({iteration, std::move(saved.bytes)});
       }
-      return filter_rings(context_, averages, gains);
-    };
-
-    // Halves need a few iterations to grow apart, and the last ones are left to settle.
-    const bool merges = iteration > 0 && iteration % 3 == 0 && 6 * iteration <= 5 * options_.iterations;
-    for (const auto [freed, split] :
-         choose_moves(sizes, merges ? find_likest(filtered()) : std::vector<NearestClass>())) {
-      averages.set(split, halves.averages[0][split]);
-      averages.set(freed, halves.averages[1][split]);
-      sizes[freed] = halves.sizes[1][split];
-      sizes[split] = halves.sizes[0][split];
+      const std::vector<LikeliestPose> before = hooks_.after ? learner.poses() : std::vector<LikeliestPose>();
+      learner.iterate(iteration);
+      if (hooks_.after) hooks_.after(compare(cohort, learner, before, iteration));
     }
-    return centred(filtered());
+    return in_whole(outcome_of(context_, cohort, preprocessor_, grid, learner, classes_, max_shift_));
   }
 
-  /// By whole pixels, which blurs nothing.
-  Stack centred(const Stack& references) const {
-    const auto limit = static_cast<double>(shift_limit(search_, preprocessor_.shape));
-    std::vector<Pose> poses;
-    for (const Complex centre : centres_of_mass(context_, references, preprocessor_.mask))
-      poses.push_back({0, std::clamp<double>(-std::round(centre.re), -limit, limit),
-                       std::clamp<double>(-std::round(centre.im), -limit, limit)});
-    return transform(context_, references, poses);
+  Cohort members_cohort() const {
+    const RankShare share = whole_.share.among(members_);
+    std::vector<std::int64_t> own;
+    for (std::int64_t i = share.first(); i < share.last(); ++i) own.push_back(members_[i] - whole_.share.first());
+    return {share, whole_.own.some(context_, own), std::vector(members_.size(), Status::ok)};
   }
 
-  /// A class that the last iteration left empty takes every second particle of the largest.
-  void fill_empty_classes() {
-    std::vector<std::vector<std::int64_t>> in_class(classes_);
-    for (std::int64_t i = 0; i < particles_.size(); ++i) {
-      if (alignments_[i].status == Status::ok) in_class[alignments_[i].reference].push_back(i);
+  PreparedParticles prepared_references(const std::vector<float>& pixels) const {
+    if (std::ssize(pixels) != classes_ * preprocessor_.shape.size())
+      throw InvalidArgument("the saved references are not those of these classes");
+    const Stack images = Internals::make<Stack>(
+        std::make_shared<StackState>(state_of(context_).store, preprocessor_.shape, Domain::real, classes_));
+    for (std::int64_t position = 0; position < classes_;) {
+      const Piece piece = piece_of(images, position);
+      write_piece(piece, &pixels[position * preprocessor_.shape.size()]);
+      position += piece.count;
     }
-    bool changed = false;
-    for (std::int64_t c = 0; c < classes_; ++c) {
-      if (!in_class[c].empty()) continue;
-      auto& largest = *std::max_element(in_class.begin(), in_class.end(),
-                                        [](const auto& a, const auto& b) { return a.size() < b.size(); });
-      const std::vector<std::int64_t> all = std::exchange(largest, {});
-      for (std::size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? largest : in_class[c]).push_back(all[i]);
-      for (const std::int64_t moved : in_class[c]) alignments_[moved].reference = c;
-      changed = true;
-    }
-    if (!changed) return;
-    sums_.emplace(context_, preprocessor_, classes_, 2);
-    add(own_, share_.first(), options_.iterations);
-    sums_->combine(ranks_);
+    return prepare_particles(context_, images, preprocessor_.for_averages(), std::vector<ParticleTerms>(classes_),
+                             kept_frequency(preprocessor_, options_), 0, classes_);
   }
 
-  Classification result() {
-    const HalfSets halves(context_, *sums_, preprocessor_);
-    const Stack averages = sums_->averages();
-    std::vector<std::int64_t> order(classes_);
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::int64_t a, std::int64_t b) { return halves.size(a) > halves.size(b); });
+  /// In whole numbers, so that the sums do not depend on how the particles are shared.
+  IterationEnd compare(const Cohort& cohort, const Learner& learner, const std::vector<LikeliestPose>& before,
+                       std::int64_t iteration) const {
+    constexpr double score_scale = 1e6;
+    std::array<std::int64_t, 4> totals{};
+    auto& [aligned, scores, compared, changed] = totals;
+    const std::vector<MiniBatch> batches = learner.schedule().batches(iteration);
+    for (const std::int64_t position : learner.schedule().positions({batches.front().first, batches.back().last},
+                                                                    cohort.share.first(), cohort.share.last())) {
+      const LikeliestPose& now = learner.poses()[position - cohort.share.first()];
+      const int earlier = before[position - cohort.share.first()].of_class;
+      if (now.of_class < 0) continue;
+      ++aligned;
+      scores += std::llround(now.score * score_scale);
+      compared += earlier >= 0 ? 1 : 0;
+      changed += earlier >= 0 && earlier != now.of_class ? 1 : 0;
+    }
+    cohort.share.ranks().sum(totals);
+    return {progress_.round * options_.iterations + iteration,
+            static_cast<double>(scores) / score_scale / static_cast<double>(std::max<std::int64_t>(aligned, 1)),
+            compared, changed};
+  }
 
-    Classification sorted{new_stack(), {}, std::move(alignments_)};
-    std::vector<std::int64_t> places(classes_);
-    for (std::int64_t place = 0; place < classes_; ++place) {
-      const std::int64_t c = order[place];
-      places[c] = place;
-      sorted.averages.set(place, averages[c]);
-      std::optional<double> resolution = halves.resolution(c);
-      if (resolution) *resolution *= preprocessor_.pixel_size.value_or(1);
-      sorted.classes.push_back({halves.size(c), resolution});
+  /// From the round's particles to all.
+  Classification in_whole(Classification result) const {
+    if (progress_.round == 0) return result;
+    std::vector<Alignment> poses;
+    for (const Status status : whole_.statuses)
+      poses.push_back({.status = status == Status::ok ? Status::rejected : status});
+    std::vector<float> probabilities(count_);
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      poses[members_[i]] = result.poses[i];
+      probabilities[members_[i]] = result.probabilities[i];
     }
-    for (Alignment& alignment : sorted.poses) {
-      if (alignment.status == Status::ok) alignment.reference = places[alignment.reference];
-    }
-    return sorted;
+    result.poses = std::move(poses);
+    result.probabilities = std::move(probabilities);
+    return result;
   }
 
   Context& context_;
-  const Stack& particles_;
   std::int64_t classes_;
   const ClassifyOptions& options_;
   const IterationHooks& hooks_;
-  Communicator& ranks_;
-  RankShare share_;
-  Stack own_;
-  std::int64_t resumed_;  ///< the iteration, or -1
+  std::int64_t count_;
   ClassifyProgress progress_;
   PeriodicCheck reporting_;
   Preprocessor preprocessor_;
-  std::vector<ParticleTerms> terms_;  ///< of the share
-  AlignOptions search_;
-  NoiseModel noise_;
-  std::vector<Alignment> alignments_;
-  std::optional<ClassSums> sums_;
+  double max_shift_;
+  Cohort whole_;
+  double diameter_ = 0;
+  std::vector<std::int64_t> members_;  ///< of a round after the first
 };
 
 }  // namespace
@@ -304,10 +243,12 @@ Classification classify(Context& context, const Stack& particles, std::int64_t c
   if (classes < 1) throw InvalidArgument(fmt::format("classify cannot make {} classes", classes));
   if (options.iterations < 1)
     throw InvalidArgument(fmt::format("classify cannot take {} iterations", options.iterations));
+  if (options.rounds < 1) throw InvalidArgument(fmt::format("classify cannot take {} rounds", options.rounds));
   if (classes > particles.size())
     throw InvalidArgument(
         fmt::format("{} classes need at least as many particles, not {}", classes, particles.size()));
   require_shift_limit("classify", options.max_shift);
+  require_positive("classify", "the detail", options.detail);
   return Classifier(context, particles, classes, options, ranks, hooks).run();
 }
 

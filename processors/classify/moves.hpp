@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
-// K-means ends with two views in one class and one view in two. Moves give up a class to split another.
+#include "classify/quality.hpp"
+
+// Left alone, some classes die out, and many are spent on junk. Moves give up a class to split another.
 
 namespace imgcache::detail {
 
@@ -13,15 +14,6 @@ struct ClassMove {
   std::int64_t split;
 };
 
-/// A class's likest other class, and their correlation.
-struct NearestClass {
-  std::int64_t other = -1;
-  double correlation = 0;
-};
-
-/// Frees the classes that are all but empty, and then, if `likest` has one for each class, those that are
-/// nearly the same as another. Each splits one of the largest.
-std::vector<ClassMove> choose_moves(std::span<const std::int64_t> sizes,
-                                    std::span<const NearestClass> likest);
+std::vector<ClassMove> choose_moves(const ClassViews& views, std::int64_t iteration);
 
 }  // namespace imgcache::detail

@@ -57,10 +57,15 @@ Preprocessor Preprocessor::for_pixel_ratio(double ratio) const {
   return scaled;
 }
 
+Preprocessor Preprocessor::without_inversion() const {
+  Preprocessor upright = *this;
+  upright.options_.invert = false;
+  return upright;
+}
+
 Preprocessor Preprocessor::for_averages() const {
-  Preprocessor plain = *this;
+  Preprocessor plain = without_inversion();
   plain.ctf_mode = CtfMode::none;
-  plain.options_.invert = false;
   return plain;
 }
 

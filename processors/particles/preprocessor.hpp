@@ -43,7 +43,9 @@ class Preprocessor {
   /// Above this the filter is 0.
   double highest_frequency() const;
 
-  /// The same for images that have been corrected and inverted already.
+  /// The same for images that have been inverted already.
+  Preprocessor without_inversion() const;
+  /// And corrected too.
   Preprocessor for_averages() const;
 
   /// Whether the caller stated it, so that it is no placeholder.

@@ -2,38 +2,10 @@
 #include <map>
 
 #include "cache/ramps.hpp"
-#include "classify/moves.hpp"
 #include "fixture.hpp"
 
 namespace imgcache::test {
 namespace {
-
-using Moves = std::vector<std::pair<std::int64_t, std::int64_t>>;
-
-/// As pairs of the freed and the split class.
-Moves moves_for(const std::vector<std::int64_t>& sizes,
-                const std::vector<detail::NearestClass>& likest = {}) {
-  Moves moves;
-  for (const auto [freed, split] : detail::choose_moves(sizes, likest)) moves.emplace_back(freed, split);
-  return moves;
-}
-
-TEST(ClassMoves, RefillEmptyAndAllButEmptyClassesFromTheLargest) {
-  EXPECT_EQ(moves_for({300, 0, 500, 3, 200}), (Moves{{1, 2}, {3, 0}}));
-  EXPECT_EQ(moves_for({100, 90, 20}), Moves());
-}
-
-TEST(ClassMoves, SplitAClassOnceAndNeverOneParticle) {
-  EXPECT_EQ(moves_for({0, 90, 0}).size(), 1);
-  EXPECT_EQ(moves_for({1, 0, 1}), Moves());
-  EXPECT_EQ(moves_for({7}, {{}}), Moves());
-}
-
-TEST(ClassMoves, GiveUpTheSmallerOfTwoLikeClassesToSplitALargeOne) {
-  const std::vector<detail::NearestClass> likest = {{2, 0.99}, {3, 0.5}, {0, 0.99}, {1, 0.5}};
-  EXPECT_EQ(moves_for({60, 200, 40, 100}, likest), (Moves{{2, 1}}));
-  EXPECT_EQ(moves_for({100, 100, 100, 100}, likest), Moves()) << "the merged class would be the largest";
-}
 
 class Classify : public ProcessorTest {
  protected:

@@ -1,0 +1,189 @@
+#include "classify/class_averages.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <imgcache/image/select.hpp>
+#include <imgcache/processors/fft.hpp>
+#include <imgcache/processors/mask.hpp>
+
+#include "average/class_sums.hpp"
+#include "classify/class_images.hpp"
+#include "classify/knob.hpp"
+#include "fft/plans.hpp"
+#include "image/batches.hpp"
+#include "ops/ring_sums.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr double resolution_threshold = 0.143;
+/// Noise passes it about once in 10,000 classes.
+constexpr double least_significance = 5;
+
+/// Sum 2c and 2c + 1 are the halves of class c.
+ClassSums sum_halves(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
+                     std::vector<Alignment> poses, std::int64_t classes) {
+  std::vector<std::int64_t> members(classes);
+  for (Alignment& each : poses) {
+    if (each.status == Status::ok) each.reference = 2 * each.reference + members[each.reference]++ % 2;
+  }
+  std::vector<ParticleTerms> terms = cohort.own.terms;
+  for (ParticleTerms& own : terms) own.offset = {};
+  ClassSums sums(context, preprocessor.without_inversion(), classes, 2);
+  const std::int64_t size = batch_limit(context, 3 * spectrum_bytes(preprocessor.shape));
+  for (std::int64_t first = 0; first < cohort.own.size(); first += size) {
+    const std::int64_t count = std::min(size, cohort.own.size() - first);
+    sums.add(cohort.own.images(context, first, first + count), std::span(terms).subspan(first, count),
+             std::span(poses).subspan(cohort.share.first() + first, count));
+  }
+  sums.combine(cohort.share.ranks());
+  return sums;
+}
+
+Stack masked(Context& context, const Stack& images, Mask mask) {
+  return imgcache::mask(context, images, {2 * mask.radius, mask.edge});
+}
+
+/// ring_count() rings for each class.
+std::vector<RingAgreement> compare_halves(Context& context, const ClassSums& sums, Mask mask) {
+  const Stack first = sums.averages(0);
+  const Stack second = sums.averages(1);
+  return download_as<RingAgreement>(
+      context, map_batches(context, first, [&](const Stack& batch, std::int64_t position) {
+        return ring_agreements(context, fft(context, masked(context, batch, mask)),
+                               fft(context, masked(context, partners_of(batch, position, second), mask)),
+                               ring_count(first.shape()));
+      }));
+}
+
+/// The signal-to-noise ratio of a whole class, about a place among the shells. One shell holds few numbers.
+double held_out_snr(const WeightedSums& held_out, std::int64_t c, double place, double size) {
+  constexpr double reach = 4;
+  double sum = 0;
+  double numbers = 0;
+  for (int shell = 0; shell < held_out.basis().shells; ++shell) {
+    const double weight = reach - std::abs(shell + 0.5 - place);
+    const WeightedSums::Powers powers = weight > 0 ? held_out.powers(c, shell) : WeightedSums::Powers();
+    if (powers.chance <= 0) continue;
+    sum += weight * powers.numbers * powers.common / powers.chance;
+    numbers += weight * powers.numbers;
+  }
+  return numbers > 0 ? sum / numbers * size / std::max(held_out.count(c), 1.0) : 0;
+}
+
+/// With its neighbours, as one ring of a small image holds few values.
+double correlation_of_halves(std::span<const RingAgreement> rings, std::int64_t ring, std::int64_t last) {
+  double sum = 0;
+  for (const std::int64_t near : {ring - 1, ring, std::min(ring + 1, last)}) {
+    const double norm = std::sqrt(static_cast<double>(rings[near].first) * rings[near].second);
+    sum += norm > 0 ? rings[near].cross / norm : 0;
+  }
+  return sum / 3;
+}
+
+/// In rings. Below two cycles a diameter, where the CTF passes little, a dip means nothing.
+std::optional<double> crossing(const std::vector<float>& correlation, double first, std::int64_t last) {
+  auto ring = std::min(static_cast<std::int64_t>(std::ceil(first)), last);
+  if (correlation[ring] < resolution_threshold) return std::nullopt;
+  while (ring < last && correlation[ring + 1] >= resolution_threshold) ++ring;
+  if (ring == last) return last;
+  return static_cast<double>(ring) +
+         (correlation[ring] - resolution_threshold) / (correlation[ring] - correlation[ring + 1]);
+}
+
+/// Wiener's filter, made to fall steadily. It lets a little through where nothing was found, and leans to
+/// the signal, which the held-out sums underrate as their particles were aligned with less.
+void append_gains(const std::vector<float>& correlation, std::int64_t rings, std::vector<float>& gains) {
+  constexpr double trust = 4;
+  constexpr float least = 0.05F;
+  gains.resize(gains.size() + rings);
+  float gain = least;
+  for (std::int64_t ring = std::ssize(correlation) - 1; ring >= 0; --ring) {
+    const double snr = 2 * std::max<double>(correlation[ring], 0) / (1.001 - correlation[ring]);
+    gain = std::max(gain, static_cast<float>(trust * snr / (1 + trust * snr)));
+    gains[gains.size() - rings + ring] = gain;
+  }
+}
+
+}  // namespace
+
+double significance_of(const WeightedSums& held_out, std::int64_t of_class) {
+  // A molecule shows most at low frequencies, which the many high ones would dilute.
+  double best = 0;
+  double sum = 0;
+  double numbers = 0;
+  for (int shell = 0; shell < held_out.basis().shells; ++shell) {
+    const WeightedSums::Powers powers = held_out.powers(of_class, shell);
+    if (powers.chance <= 0) continue;
+    sum += powers.numbers * (powers.common / powers.chance + 1);
+    numbers += powers.numbers;
+    // Wilson and Hilferty's cube root makes a chi-square normal.
+    const double variance = 2 / (9 * numbers);
+    if (numbers >= 8) best = std::max(best, (std::cbrt(sum / numbers) - 1 + variance) / std::sqrt(variance));
+  }
+  return best;
+}
+
+Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
+                      const std::vector<Alignment>& poses, const WeightedSums& held_out,
+                      std::vector<ClassSummary>& classes) {
+  const Shape box = preprocessor.shape;
+  const std::int64_t rings = ring_count(box);
+  const double diameter = 2 * preprocessor.mask.radius;
+  const double shells_a_ring = ring_width(box) * diameter * shells_a_cycle;
+  const std::int64_t last = longest_side(cohort.own.kept) / 2;
+  const ClassSums sums = sum_halves(context, cohort, preprocessor, poses, std::ssize(classes));
+  const std::vector<RingAgreement> halves = compare_halves(context, sums, preprocessor.mask);
+  const std::vector<std::int64_t> sizes = sums.counts();
+
+  std::vector<float> gains;
+  for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
+    ClassSummary& summary = classes[c];
+    summary.size = sizes[c];
+    summary.ring_correlation.assign(last + 1, 0);
+    for (std::int64_t ring = 0; ring <= last; ++ring) {
+      const double place = static_cast<double>(ring) * shells_a_ring;
+      // The mask spreads what was aligned over a few shells beyond, where the last held-out ones stand in.
+      constexpr int spread = 3;
+      if (place < held_out.basis().shells + spread) {
+        const double snr = held_out_snr(held_out, c, std::min<double>(place, held_out.basis().shells),
+                                        static_cast<double>(sizes[c]));
+        summary.ring_correlation[ring] = static_cast<float>(snr / (std::abs(snr) + 2));
+      } else {
+        summary.ring_correlation[ring] =
+            static_cast<float>(correlation_of_halves(std::span(halves).subspan(c * rings, rings), ring, last));
+      }
+    }
+    append_gains(summary.ring_correlation, rings, gains);
+    if (const auto ring = crossing(summary.ring_correlation, 2 * shells_a_cycle / shells_a_ring, last);
+        ring && significance_of(held_out, c) >= least_significance)
+      summary.resolution = preprocessor.pixel_size.value_or(1) / (*ring * ring_width(box));
+    summary.ring_correlation.resize(rings - 1);
+  }
+
+  const Stack plain = sums.averages();
+  const Stack filtered = filter_by_curves(context, plain, stack_of_rows(context, gains, rings));
+  Stack averages = fade_solvent(context, masked(context, filtered, preprocessor.mask), diameter);
+  keep_headers(averages, plain);
+  return averages;
+}
+
+std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const SearchGrid& grid,
+                                 const std::vector<float>& of_shells) {
+  const Shape box = cohort.own.box;
+  const std::int64_t rings = ring_count(box);
+  const std::int64_t count = std::min<std::int64_t>(cohort.own.size(), 256);
+  const std::vector<float> powers =
+      download_as<float>(context, ring_means(context, fft(context, cohort.own.images(context, 0, count)), rings));
+  const auto usable = std::count(cohort.own.statuses.begin(), cohort.own.statuses.begin() + count, Status::ok);
+  std::vector<float> noise(rings - 1);
+  for (std::int64_t ring = 0; ring < std::ssize(noise); ++ring) {
+    const auto shell = static_cast<std::size_t>(static_cast<double>(ring) * ring_width(box) / grid.frequency(1));
+    for (std::int64_t i = 0; i < count && usable > 0; ++i)
+      noise[ring] += powers[i * rings + ring] / static_cast<float>(box.size() * usable);
+    if (shell < of_shells.size()) noise[ring] = of_shells[shell];
+  }
+  return cohort.share.broadcast(noise);
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <imgcache/processors/classify.hpp>
+
+#include "classify/learner.hpp"
+
+namespace imgcache::detail {
+
+/// Makes the averages, and gives each class its size, ring correlation and resolution. `poses` are those of
+/// the whole cohort's prepared images, and `held_out` is what Learner::validate() gave for the same classes.
+Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
+                      const std::vector<Alignment>& poses, const WeightedSums& held_out,
+                      std::vector<ClassSummary>& classes);
+
+/// In standard deviations of pure noise: how much a class's particles share in detail that did not align them.
+double significance_of(const WeightedSums& held_out, std::int64_t of_class);
+
+/// Classification::noise. Beyond the search's shells, all of the particles' power is taken for noise.
+std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const SearchGrid& grid,
+                                 const std::vector<float>& of_shells);
+
+}  // namespace imgcache::detail

@@ -1,0 +1,296 @@
+#include "classify/learner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "classify/class_images.hpp"
+#include "classify/knob.hpp"
+#include "classify/moves.hpp"
+#include "core/keyed_random.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+constexpr std::int64_t founders_of_a_class = 12;
+constexpr int folds = 4;
+
+/// Irregular, so that no fold has all the orders that a symmetric molecule has.
+constexpr int fold_of(int order) { return (order + order / 7 + order / 27) % folds; }
+
+std::vector<float> squared_filter(const Preprocessor& preprocessor, const SearchGrid& grid) {
+  std::vector<float> squares(grid.basis.shells);
+  for (int shell = 0; shell < grid.basis.shells; ++shell)
+    squares[shell] = static_cast<float>(std::pow(preprocessor.filter(grid.frequency(shell + 0.5)), 2));
+  return squares;
+}
+
+/// Gives each reference the median power of all.
+void equalise(std::vector<Complex>& references, const WeightedSums& sums) {
+  const DiscBasis& basis = sums.basis();
+  std::vector<std::pair<double, double>> powers(sums.classes(), {0, 1});
+  for (int shell = 0; shell < basis.shells; ++shell) {
+    const double weight = sums.mean_weight(shell);
+    for (std::int64_t c = 0; c < sums.classes(); ++c) {
+      for (int function = basis.shell_starts[shell]; function < basis.shell_starts[shell + 1]; ++function)
+        powers[c].first += weight * squared(references[c * basis.size() + function]);
+    }
+  }
+  const double usual = weighted_quantile(powers, 0.5);
+  for (std::int64_t i = 0; i < std::ssize(references); ++i) {
+    const double own = powers[i / basis.size()].first;
+    if (own > 0 && usual > 0) references[i] = references[i] * static_cast<float>(std::sqrt(usual / own));
+  }
+}
+
+}  // namespace
+
+Learner::Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
+                 const SearchGrid& grid, Plan plan)
+    : context_(context),
+      cohort_(cohort),
+      grid_(grid),
+      ctf_mode_(preprocessor.ctf_mode),
+      plan_(std::move(plan)),
+      schedule_(cohort.size(), plan_.classes, plan_.iterations, plan_.seed),
+      model_(grid.basis, squared_filter(preprocessor, grid),
+             static_cast<float>(std::pow(std::max(knob("SPREAD", 0.3) * grid.reach, 1.0), 2))),
+      poses_(cohort.own.size(), {.of_class = -1}) {}
+
+void Learner::compare_with(int shells) {
+  if (!weights_ || weights_->band().sizes().shells != shells) weights_.emplace(context_, grid_, shells, ctf_mode_);
+}
+
+Mixture Learner::blank_mixture(std::int64_t classes) const {
+  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), model_.gains(),
+          model_.shift_variance};
+}
+
+WeightedSums Learner::combined(std::vector<std::int64_t> sums) const {
+  cohort_.share.ranks().sum(sums);
+  return {grid_.basis, sums};
+}
+
+WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions, std::int64_t classes) const {
+  std::vector<std::pair<std::int64_t, int>> own;
+  for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (cohort_.share.holds(positions[i])) own.emplace_back(positions[i] - cohort_.share.first(), i % classes);
+  }
+  std::ranges::sort(own);
+  Visit visit;
+  for (const auto& [position, c] : own) {
+    visit.positions.push_back(position);
+    visit.classes.push_back(c);
+  }
+  return combined(weights_->weigh(cohort_.own, visit, blank_mixture(classes)).sums);
+}
+
+/// Takes all of the particles' power for noise, and returns those that it has looked at, in random order.
+std::vector<std::int64_t> Learner::calibrate() {
+  constexpr std::int64_t enough = 500;
+  std::vector<std::int64_t> sample;
+  for (std::int64_t run = 0;
+       run < schedule_.runs() && std::ssize(sample) < std::max(enough, founders_of_a_class * plan_.classes);
+       ++run) {
+    std::ranges::copy_if(schedule_.positions({run, run + 1}, 0, cohort_.size()), std::back_inserter(sample),
+                         [&](std::int64_t position) { return cohort_.statuses[position] == Status::ok; });
+  }
+  std::ranges::sort(sample, {}, [&](std::int64_t position) { return KeyedRandom(plan_.seed, position)(); });
+  compare_with(grid_.basis.shells);
+  // More than once, as strong shells leak into their neighbours until they are weighted down.
+  for (int pass = 0; pass < 3; ++pass)
+    model_.update_noise(sum_as_they_lie(sample, std::min(plan_.classes, divide_up(std::ssize(sample), 50))),
+                        grid_.basis.shells);
+  return sample;
+}
+
+void Learner::found() {
+  std::vector<std::int64_t> founders = calibrate();
+  const std::int64_t each = std::clamp<std::int64_t>(std::ssize(founders) / (4 * plan_.classes), 1, static_cast<std::int64_t>(knob("FOUNDERS", founders_of_a_class)));
+  founders.resize(std::min(std::ssize(founders), each * plan_.classes));
+  model_.add({}, sum_as_they_lie(founders, plan_.classes));
+}
+
+void Learner::found(const PreparedParticles& references) {
+  calibrate();
+  Visit visit;
+  for (int c = 0; c < references.size(); ++c) {
+    visit.positions.push_back(c);
+    visit.classes.push_back(c);
+  }
+  const PoseWeights plain(context_, grid_, grid_.basis.shells, CtfMode::none);
+  WeightedSums sums(grid_.basis, plain.weigh(references, visit, blank_mixture(plan_.classes)).sums);
+  // Each stands for a class's share of the particles.
+  const auto members = static_cast<float>(divide_up(cohort_.size(), plan_.classes));
+  for (float& value : sums.values) value *= members;
+  model_.add({}, std::move(sums));
+  has_given_references_ = true;
+}
+
+Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
+  const WeightedSums sums = model_.without(batch, schedule_.runs());
+  Mixture mixture = blank_mixture(sums.classes());
+  mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), sums.references());
+  mixture.sharpness = schedule_.sharpness(iteration);
+  mixture.mirror = plan_.mirror;
+  if (schedule_.is_founding(iteration) || has_given_references_) {
+    equalise(mixture.references, sums);
+    mixture.shift_variance /= static_cast<float>(knob("TIGHT", 4));
+    return mixture;
+  }
+  // A class that shrinks for a while must be able to win its particles back, so each has a part of all.
+  double all = 0;
+  for (std::int64_t c = 0; c < sums.classes(); ++c) all += sums.count(c);
+  const double common = all / static_cast<double>(sums.classes()) * knob("PRIOR", 3) + 1;
+  for (std::int64_t c = 0; c < sums.classes(); ++c)
+    mixture.log_priors[c] = static_cast<float>(std::log(sums.count(c) + common));
+  return mixture;
+}
+
+Visit Learner::visit_of(MiniBatch batch, std::int64_t occasion) const {
+  const std::uint64_t key = KeyedRandom(plan_.seed, ~occasion)();
+  Visit visit;
+  for (const std::int64_t position : schedule_.positions(batch, cohort_.share.first(), cohort_.share.last())) {
+    if (cohort_.statuses[position] != Status::ok) continue;
+    visit.positions.push_back(position - cohort_.share.first());
+    visit.draws.push_back(static_cast<float>(KeyedRandom(key, position).uniform(0, 1)));
+  }
+  return visit;
+}
+
+std::int64_t Learner::size_of(MiniBatch batch) const {
+  return std::ssize(schedule_.positions(batch, 0, cohort_.size()));
+}
+
+std::int64_t Learner::work_before(std::int64_t iteration) const {
+  std::int64_t work = 0;
+  for (std::int64_t earlier = 0; earlier < (iteration < 0 ? plan_.iterations : iteration); ++earlier) {
+    for (const MiniBatch batch : schedule_.batches(earlier)) {
+      work += size_of(batch);
+      if (earlier + 1 == plan_.iterations) work += folds * size_of(schedule_.sample_of(batch));
+    }
+  }
+  return work;
+}
+
+void Learner::iterate(std::int64_t iteration) {
+  const int shells = schedule_.shells(iteration, grid_.basis.shells);
+  compare_with(shells);
+  if (schedule_.is_open(iteration) && !has_given_references_) review(iteration);
+  std::optional<WeightedSums> latest;
+  for (const MiniBatch batch : schedule_.batches(iteration)) {
+    const Visit visit = visit_of(batch, iteration);
+    Weighted weighted = weights_->weigh(cohort_.own, visit, mixture_for(batch, iteration));
+    for (std::size_t i = 0; i < visit.positions.size(); ++i) poses_[visit.positions[i]] = weighted.poses[i];
+    model_.add(batch, combined(std::move(weighted.sums)));
+    const WeightedSums& added = model_.batches.back().sums;
+    if (!latest) latest.emplace(grid_.basis, added.classes());
+    latest->add(added);
+    plan_.advance(size_of(batch));
+  }
+  has_given_references_ = false;
+  if (knob("TRACE", 0) > 0) {
+    fmt::print(stderr, "it {} shells {} sd {:.2f} noise", iteration, shells, std::sqrt(model_.shift_variance));
+    for (int s = 0; s < grid_.basis.shells; s += 3) fmt::print(stderr, " {:.2f}", model_.noise[s]);
+    fmt::print(stderr, " |");
+    for (int c = 0; c < latest->classes() && c < 30; ++c) fmt::print(stderr, " {:.0f}", latest->count(c));
+    fmt::print(stderr, "\n");
+  }
+  if (!latest || schedule_.is_founding(iteration) || iteration + 1 == plan_.iterations) return;
+  model_.update_noise(*latest, shells);
+  model_.update_shifts(*latest);
+}
+
+ClassViews Learner::views() const {
+  WeightedSums sums = model_.total();
+  const DiscBand& band = weights_->band();
+  std::vector<float> pixels =
+      to_pixels(context_, grid_.basis, band, fade_solvent(context_, grid_.basis, band, sums.references()));
+  // Cards of two kinds might round differently, and the ranks would then choose differently.
+  return {std::move(sums), cohort_.share.broadcast(pixels)};
+}
+
+void Learner::review(std::int64_t iteration) {
+  const ClassViews now = views();
+  if (knob("CENTRE", 1) > 0) centre(now);
+  if (schedule_.is_founding(iteration)) return;
+  for (const auto [freed, split] : choose_moves(now, iteration)) {
+    // The mini-batches take turns, so the two halves differ by their noise.
+    for (std::size_t turn = 0; ClassModel::Remembered& each : model_.batches) {
+      std::ranges::fill(each.sums.of(freed), 0.0F);
+      if (turn++ % 2 == 1) std::ranges::swap_ranges(each.sums.of(freed), each.sums.of(split));
+    }
+  }
+}
+
+/// By whole steps of the grid, which blurs nothing.
+void Learner::centre(const ClassViews& views) {
+  const DiscBasis& basis = grid_.basis;
+  std::vector<std::pair<std::int64_t, GridPoint>> moved;
+  std::vector<Complex> terms;
+  for (std::int64_t c = 0; const ClassShape& shape : shapes_of(views)) {
+    const auto whole = [&](float offset) { return static_cast<int>(offset + std::copysign(0.3F, offset)); };
+    const GridPoint by{whole(shape.centre.re), whole(shape.centre.im)};
+    if ((by.x != 0 || by.y != 0) && std::max(std::abs(by.x), std::abs(by.y)) <= grid_.reach + 1) {
+      moved.emplace_back(c, by);
+      for (const ClassModel::Remembered& each : model_.batches) {
+        for (int function = 0; function < basis.size(); ++function) terms.push_back(each.sums.term(c, function));
+      }
+    }
+    ++c;
+  }
+  if (moved.empty()) return;
+
+  const std::vector<float> before = to_pixels(context_, basis, weights_->band(), terms);
+  std::vector<float> after(before.size());
+  const Pixels images{before.data(), {basis.side(), basis.side(), 1}};
+  for (std::int64_t i = 0; i < std::ssize(after); ++i) {
+    const std::int64_t image = i / images.shape.size();
+    const GridPoint by = moved[image / model_.batches.size()].second;
+    const auto within = static_cast<int>(i % images.shape.size());
+    after[i] = pixel_or_zero(images, image, within % basis.side() + by.x, within / basis.side() + by.y);
+  }
+  terms = cohort_.share.broadcast(to_coefficients(context_, basis, weights_->band(), after));
+  auto next = terms.begin();
+  for (const auto& [c, by] : moved) {
+    for (ClassModel::Remembered& each : model_.batches) {
+      for (int function = 0; function < basis.size(); ++function, ++next) {
+        if (each.sums.at(c, SumLayout::term_power, function) > 0) each.sums.set_term(c, function, *next);
+      }
+    }
+  }
+}
+
+WeightedSums Learner::validate() {
+  const DiscBasis& basis = grid_.basis;
+  const SumLayout layout{basis.size(), basis.shells};
+  const std::int64_t last = plan_.iterations - 1;
+  const std::int64_t classes = model_.batches.front().sums.classes();
+  std::vector<std::int64_t> sums(classes * layout.size());
+  for (const MiniBatch batch : schedule_.batches(last)) {
+    const Mixture whole = mixture_for(batch, last);
+    const Visit visit = visit_of(schedule_.sample_of(batch), plan_.iterations);
+    for (int fold = 0; fold < folds; ++fold) {
+      // What belongs to no function is the mean of the folds'.
+      std::vector<std::int64_t> shares(layout.size(), 1);
+      Mixture part = whole;
+      for (int function = 0; function < basis.size(); ++function) {
+        const bool is_held_out = fold_of(basis.functions[function].order) == fold;
+        for (const auto sum : {SumLayout::cosine, SumLayout::sine, SumLayout::power, SumLayout::term_power})
+          shares[layout.at(sum, function)] = is_held_out ? folds : 0;
+        for (std::int64_t c = 0; c < classes && is_held_out; ++c) part.references[c * basis.size() + function] = {};
+      }
+      const std::vector<std::int64_t> found = weights_->weigh(cohort_.own, visit, part).sums;
+      for (std::size_t i = 0; i < sums.size(); i += shares.size()) {
+        for (std::size_t j = 0; j < shares.size(); ++j) sums[i + j] += found[i + j] * shares[j];
+      }
+      plan_.advance(size_of(schedule_.sample_of(batch)));
+    }
+  }
+  WeightedSums all = combined(std::move(sums));
+  for (float& value : all.values) value /= folds;
+  return all;
+}
+
+}  // namespace imgcache::detail

@@ -1,0 +1,124 @@
+#include "classify/outcome.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+
+#include "classify/class_averages.hpp"
+#include "classify/knob.hpp"
+#include "core/angles.hpp"
+
+namespace imgcache::detail {
+namespace {
+
+/// The pose of a particle whose centre is at (x, y) from that of its box.
+Pose pose_from(double alpha, double x, double y, bool mirror) {
+  const auto [cos, sin] = cos_sin_degrees(alpha);
+  return {alpha, 0.0 - cos * x - sin * y, sin * x - cos * y + 0.0, mirror};
+}
+
+/// A class that is empty takes every second particle of the largest, and its sums.
+void fill_empty_classes(std::vector<Alignment>& poses, std::vector<std::int64_t>& sources) {
+  std::vector<std::vector<Alignment*>> members(sources.size());
+  for (Alignment& each : poses) {
+    if (each.status == Status::ok) members[each.reference].push_back(&each);
+  }
+  for (std::int64_t c = 0; c < std::ssize(members); ++c) {
+    if (!members[c].empty()) continue;
+    const auto largest = std::ranges::max_element(members, {}, &std::vector<Alignment*>::size);
+    const std::vector<Alignment*> all = std::exchange(*largest, {});
+    for (std::size_t i = 0; i < all.size(); ++i) (i % 2 == 0 ? *largest : members[c]).push_back(all[i]);
+    for (Alignment* moved : members[c]) moved->reference = c;
+    sources[c] = sources[largest - members.begin()];
+  }
+}
+
+/// Numbers the classes by their sizes, and gives the earlier number of each.
+std::vector<std::int64_t> sort_classes(std::vector<Alignment>& poses, std::int64_t classes) {
+  std::vector<std::int64_t> sizes(classes);
+  for (const Alignment& each : poses) {
+    if (each.status == Status::ok) ++sizes[each.reference];
+  }
+  std::vector<std::int64_t> order(classes);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::int64_t c) { return sizes[c]; });
+  std::vector<std::int64_t> places(classes);
+  for (std::int64_t place = 0; place < classes; ++place) places[order[place]] = place;
+  for (Alignment& each : poses) {
+    if (each.status == Status::ok) each.reference = places[each.reference];
+  }
+  return order;
+}
+
+}  // namespace
+
+Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
+                          const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
+  const WeightedSums held_out = knob("VALIDATE", 1) > 0 ? learner.validate() : learner.model().total();
+  const ClassViews views = learner.views();
+  const std::vector<ClassRating> ratings = rate_classes(views, &held_out);
+
+  // What a class shows is known from its source. The worst classes share a number, and the largest is its source.
+  std::vector<std::int64_t> sources(ratings.size());
+  std::iota(sources.begin(), sources.end(), 0);
+  std::ranges::stable_sort(sources, std::greater(), [&](std::int64_t c) { return ratings[c].quality; });
+  std::ranges::stable_sort(sources.begin() + classes - 1, sources.end(), std::greater(),
+                           [&](std::int64_t c) { return views.sums.count(c); });
+  std::vector<std::int64_t> numbers(sources.size());
+  for (std::int64_t i = 0; i < std::ssize(sources); ++i) numbers[sources[i]] = std::min(i, classes - 1);
+  sources.resize(classes);
+
+  std::vector<Alignment> own;
+  std::vector<Pose> in_box;
+  std::vector<float> probabilities;
+  for (std::int64_t i = 0; i < cohort.own.size(); ++i) {
+    const LikeliestPose& found = learner.poses()[i];
+    const ParticleTerms& terms = cohort.own.terms[i];
+    const auto pixels = [&](float steps) {
+      return std::clamp(steps * grid.spacing / terms.pixel_ratio, -max_shift, max_shift);
+    };
+    const double alpha = wrap_degrees(360.0 * found.turns);
+    const double x = pixels(found.shift.re);
+    const double y = pixels(found.shift.im);
+    const bool has_class = found.of_class >= 0;
+    own.push_back(has_class ? Alignment{numbers[found.of_class], pose_from(alpha, x, y, found.mirror != 0), found.score}
+                            : Alignment{.status = cohort.own.statuses[i]});
+    in_box.push_back(has_class ? pose_from(alpha, x + terms.offset.x, y + terms.offset.y, found.mirror != 0) : Pose());
+    probabilities.push_back(found.probability);
+  }
+  std::vector<Alignment> poses = cohort.share.all_gather(std::move(own));
+  fill_empty_classes(poses, sources);
+
+  WeightedSums sorted(grid.basis, classes);
+  std::vector<ClassSummary> summaries;
+  const auto order = sort_classes(poses, classes);
+  for (const std::int64_t c : order) {
+    std::ranges::copy(held_out.of(sources[c]), sorted.of(std::ssize(summaries)).begin());
+    summaries.push_back({.quality = ratings[sources[c]].quality, .good = ratings[sources[c]].good});
+  }
+  if (const char* path = std::getenv("DUMP")) {
+    FILE* f = std::fopen(path, "wb");
+    auto put = [&](double v) { float x = static_cast<float>(v); std::fwrite(&x, 4, 1, f); };
+    put(static_cast<double>(classes)); put(grid.basis.shells); put(grid.basis.side());
+    const int area = grid.basis.side() * grid.basis.side();
+    for (auto o : order) { auto c = sources[o];
+      put(views.sums.count(c)); put(held_out.count(c)); put(significance_of(held_out, c));
+      for (const WeightedSums* s : {&views.sums, &held_out}) for (int k = 0; k < grid.basis.shells; ++k) { auto p = s->powers(c, k); put(p.common); put(p.chance); put(p.particles); put(p.numbers); put(s->at(c, SumLayout::weight, k)); put(s->at(c, SumLayout::squared_weight, k)); }
+      for (int i = 0; i < area; ++i) put(views.pixels[c * area + i]);
+    }
+    std::fclose(f);
+  }
+  Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
+  for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box))) poses[i++].pose = pose;
+  return {.averages = std::move(averages),
+          .classes = std::move(summaries),
+          .poses = std::move(poses),
+          .probabilities = cohort.share.all_gather(std::move(probabilities)),
+          .diameter = grid.diameter,
+          .search_limit = 1 / grid.frequency(grid.basis.shells),
+          .shift_spread = std::sqrt(learner.model().shift_variance) * grid.spacing,
+          .noise = noise_by_ring(context, cohort, grid, learner.model().noise)};
+}
+
+}  // namespace imgcache::detail

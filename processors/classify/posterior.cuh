@@ -1,0 +1,428 @@
+#pragma once
+
+#include <atomic>
+
+#include "classify/expansion.cuh"
+#include "classify/pose_weights.hpp"
+#include "common/highest.cuh"
+#include "common/vertex.hpp"
+
+// Kernels that turn likelihoods into weights and sums. Few of a particle's pairs of shift and template matter,
+// so some are drawn at even steps through their probabilities. Each then keeps its weights at all angles.
+
+namespace imgcache::detail {
+
+constexpr int draws_a_particle = 16;
+
+struct DrawnPose {
+  int shift;
+  int of_template;
+  float weight;  ///< 0 where it repeats the draw before it
+};
+
+/// What a stage has found of some particles.
+struct Likelihoods {
+  const float* sums;   ///< [particle][shift][template], over the angles
+  const float* norms;  ///< [particle][template]
+  Templates templates;
+  ShiftWindow window;
+  float sharpness;
+
+  IMGCACHE_INLINE float sum(std::int64_t particle, int shift, int of_template) const {
+    return sums[(particle * window.count + shift) * templates.count + of_template];
+  }
+  /// The part of a log probability that is the same for all poses.
+  IMGCACHE_INLINE float bias(std::int64_t particle, int of_template) const {
+    return templates.log_priors[of_template - (of_template < templates.classes ? 0 : templates.classes)] -
+           sharpness / 2 * norms[particle * templates.count + of_template];
+  }
+};
+
+/// log(sum(exp(term(i))))
+template <class Term>
+IMGCACHE_INLINE float log_of_sum(int count, Term term) {
+  constexpr float negligible = -16;
+  float top = term(0);
+  for (int i = 1; i < count; ++i) top = std::max(top, term(i));
+  float sum = 0;
+  for (int i = 0; i < count; ++i) {
+    if (const float below = term(i) - top; below > negligible) sum += std::exp(below);
+  }
+  return top + std::log(sum);
+}
+
+/// Writes [particle][shift].
+struct ShiftPriors {
+  ShiftWindow window;
+  float* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    to[site.flat] = window.log_prior(window.at(site.image, site.x));
+  }
+};
+
+/// Adds the log probability over all templates to each shift's prior.
+struct ShiftMasses {
+  Likelihoods likelihoods;
+  float* masses;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    masses[site.flat] += log_of_sum(likelihoods.templates.used, [&](int t) {
+      return likelihoods.sum(site.image, site.x, t) + likelihoods.bias(site.image, t);
+    });
+  }
+};
+
+/// The mean of the likeliest shift and its neighbours.
+struct LocateCentres {
+  ShiftWindow window;
+  int stride;
+  const float* masses;
+  GridPoint* centres;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t particle) const {
+    const float* const own = masses + particle * window.count;
+    Highest best{own[0], 0};
+    for (int shift = team.rank(); shift < window.count; shift += Team::size) best.offer(own[shift], shift);
+    best = team.reduce(best, Highest::Combine());
+    const GridPoint peak = window.offsets[best.index];
+    Complex moment{0, 0};
+    float total = 0;
+    for (int shift = team.rank(); shift < window.count; shift += Team::size) {
+      const GridPoint at = window.offsets[shift];
+      if (std::abs(at.x - peak.x) > stride || std::abs(at.y - peak.y) > stride) continue;
+      const float mass = std::exp(own[shift] - best.value);
+      moment = moment + Complex{static_cast<float>(at.x), static_cast<float>(at.y)} * mass;
+      total += mass;
+    }
+    moment = team.reduce(moment, Plus());
+    total = team.reduce(total, Plus());
+    if (team.rank() != 0) return;
+    centres[particle] = total > 0 ? GridPoint{static_cast<int>(std::rint(moment.re / total)),
+                                              static_cast<int>(std::rint(moment.im / total))}
+                                  : GridPoint();
+  }
+};
+
+/// Writes [particle][template]: the log likelihood over all shifts and angles, without the bias.
+struct TemplateMasses {
+  Likelihoods likelihoods;
+  const float* priors;
+  float* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const int shifts = likelihoods.window.count;
+    to[site.flat] = log_of_sum(shifts, [&](int shift) {
+      return likelihoods.sum(site.image, shift, site.x) + priors[site.image * shifts + shift];
+    });
+  }
+};
+
+struct DrawPoses {
+  Likelihoods likelihoods;
+  const float* priors;
+  const float* masses;
+  const float* draws;
+  float* probabilities;  ///< scratch, as large as the masses
+  DrawnPose* drawn;
+  DrawnPose* likeliest;  ///< its weight is that of its whole class
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t particle) const {
+    const int used = likelihoods.templates.used;
+    const int classes = likelihoods.templates.classes;
+    const int shifts = likelihoods.window.count;
+    const float* const mass = masses + particle * used;
+    float* const probability = probabilities + particle * used;
+    Highest top;
+    for (int t = team.rank(); t < used; t += Team::size) top.offer(mass[t] + likelihoods.bias(particle, t), t);
+    top = team.reduce(top, Highest::Combine());
+    float total = 0;
+    for (int t = team.rank(); t < used; t += Team::size) {
+      probability[t] = std::exp(mass[t] + likelihoods.bias(particle, t) - top.value);
+      total += probability[t];
+    }
+    total = team.reduce(total, Plus());
+    team.synchronize();
+
+    const auto log_share = [&](int shift, int t) {
+      return likelihoods.sum(particle, shift, t) + priors[particle * shifts + shift] - mass[t];
+    };
+    DrawnPose* const own = drawn + particle * draws_a_particle;
+    for (int draw = team.rank(); draw < draws_a_particle; draw += Team::size) {
+      // Short of the end, which rounding could otherwise pass.
+      constexpr float nearly_all = 0.999F;
+      float rest = (static_cast<float>(draw) + draws[particle]) / draws_a_particle * total * nearly_all;
+      int t = 0;
+      for (; t + 1 < used && rest >= probability[t]; ++t) rest -= probability[t];
+      rest *= nearly_all / probability[t];
+      int shift = 0;
+      for (int next = 0; next < shifts && rest >= 0; ++next) {
+        const float share = std::exp(log_share(next, t));
+        if (share > 0) shift = next;
+        rest -= share;
+      }
+      own[draw] = {shift, t, 0};
+    }
+    team.synchronize();
+    for (int draw = team.rank(); draw < draws_a_particle; draw += Team::size) {
+      const auto repeats = [&](int other) {
+        return own[other].shift == own[draw].shift && own[other].of_template == own[draw].of_template;
+      };
+      if (draw > 0 && repeats(draw - 1)) continue;
+      int end = draw + 1;
+      while (end < draws_a_particle && repeats(end)) ++end;
+      own[draw].weight = static_cast<float>(end - draw) / draws_a_particle;
+    }
+
+    Highest best{0, 0};
+    for (int c = team.rank(); c < classes; c += Team::size)
+      best.offer(probability[c] + (used > classes ? probability[classes + c] : 0), c);
+    best = team.reduce(best, Highest::Combine());
+    const auto c = static_cast<int>(best.index);
+    const int t = used > classes && probability[classes + c] > probability[c] ? classes + c : c;
+    Highest place{log_share(0, t), 0};
+    for (int shift = team.rank(); shift < shifts; shift += Team::size) place.offer(log_share(shift, t), shift);
+    place = team.reduce(place, Highest::Combine());
+    if (team.rank() == 0) likeliest[particle] = {static_cast<int>(place.index), t, best.value / total};
+  }
+};
+
+/// A stage's series, with what is needed to sum one of them.
+template <class Number>
+struct SeriesReader {
+  LikelihoodSeries series;
+  int shifts;
+  const float* by_term;
+  const float* by_angle;
+
+  IMGCACHE_INLINE float term(std::int64_t particle, int shift, int of_template, int number) const {
+    const std::int64_t row = particle * shifts + shift;
+    return series.scale * static_cast<float>(static_cast<const Number*>(
+                              series.terms)[(row * 2 * series.orders + number) * series.templates + of_template]);
+  }
+
+  /// Gives the log likelihood at each angle. `terms` is scratch.
+  template <class Team>
+  IMGCACHE_INLINE void sum(Team team, std::int64_t particle, DrawnPose pose, float* terms, float* sums) const {
+    const int count = 2 * series.orders;
+    for (int i = team.rank(); i < count; i += team.members())
+      terms[i] = term(particle, pose.shift, pose.of_template, i);
+    team.synchronize();
+    combine_rows(team, terms, count, by_term, series.angles, sums);
+  }
+
+  /// The CPU goes along the rows, which it can vectorise, and a GPU's thread down a column.
+  template <class Team>
+  static IMGCACHE_INLINE void combine_rows(Team team, const float* factors, int rows, const float* matrix,
+                                           int columns, float* to) {
+    if constexpr (std::is_same_v<Team, SoloTeam>) {
+      std::fill_n(to, columns, 0.0F);
+      for (int row = 0; row < rows; ++row) {
+        const float factor = factors[row];
+        for (int i = 0; i < columns && factor != 0; ++i) to[i] += factor * matrix[row * columns + i];
+      }
+    } else {
+      for (int i = team.rank(); i < columns; i += team.members()) {
+        float sum = 0;
+        for (int row = 0; row < rows; ++row) sum += factors[row] * matrix[row * columns + i];
+        to[i] = sum;
+      }
+      team.synchronize();
+    }
+  }
+
+  /// The floats that a team needs for sum().
+  static constexpr int shared_size = 2 * most_orders + 2 * BandTables{0, 0, most_orders, 0, 0}.angles();
+};
+
+/// Writes, for each draw, the mean of exp(i m angle) under its weights, at the place of each order m.
+template <class Number>
+struct WeighAngles {
+  SeriesReader<Number> reader;
+  const DrawnPose* drawn;
+  float* to;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t draw, float* shared) const {
+    if (drawn[draw].weight == 0) return;
+    const int angles = reader.series.angles;
+    const int terms = 2 * reader.series.orders;
+    float* const sums = shared + terms;
+    float* const weights = sums + angles;
+    reader.sum(team, draw / draws_a_particle, drawn[draw], shared, sums);
+    float top = sums[0];
+    for (int angle = 1; angle < angles; ++angle) top = std::max(top, sums[angle]);
+    constexpr float negligible = -10;
+    for (int angle = team.rank(); angle < angles; angle += team.members())
+      weights[angle] = sums[angle] - top > negligible ? std::exp(sums[angle] - top) : 0;
+    team.synchronize();
+    reader.combine_rows(team, weights, angles, reader.by_angle, terms, shared);
+    // Order 0 is first, and so its cosine is the sum of the weights.
+    for (int i = team.rank(); i < terms; i += team.members())
+      to[draw * terms + i] = shared[0] > 0 ? shared[i] / shared[0] : 0;
+  }
+};
+
+/// Gives particles their classes as they lie.
+struct JoinClasses {
+  const int* classes;
+  DrawnPose* drawn;
+  Complex* turns;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    turns[site.flat] = {1, 0};
+    if (site.x == 0)
+      drawn[site.image * draws_a_particle + site.y] = {0, classes[site.image], site.y == 0 ? 1.0F : 0.0F};
+  }
+};
+
+/// A stage's coefficients of some particles.
+template <class Number>
+struct Coefficients {
+  const Number* values;
+  BandTables band;
+  int shifts;
+  const float* weights;
+  int weight_pitch;
+
+  IMGCACHE_INLINE Complex at(std::int64_t particle, int shift, int place) const {
+    const Number* const pair = values + ((particle * shifts + shift) * band.columns() + place) * 2;
+    return {static_cast<float>(pair[0]), static_cast<float>(pair[1])};
+  }
+  IMGCACHE_INLINE float weight(std::int64_t particle, int shell) const {
+    return weights[particle * weight_pitch + shell];
+  }
+};
+
+/// Finds the likeliest draw's angle, and then goes between the points of the grid.
+template <class Number>
+struct RefinePoses {
+  SeriesReader<Number> reader;
+  Likelihoods likelihoods;
+  Coefficients<Number> coefficients;
+  int stride;
+  const DrawnPose* likeliest;
+  LikeliestPose* to;
+
+  template <class Team>
+  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t particle, float* shared) const {
+    const DrawnPose pose = likeliest[particle];
+    const ShiftWindow& window = likelihoods.window;
+    const int angles = reader.series.angles;
+    const int terms = 2 * reader.series.orders;
+    float* const sums = shared + terms;
+    float* const neighbours = sums + angles;
+    reader.sum(team, particle, pose, shared, sums);
+    int best = 0;
+    for (int angle = 1; angle < angles; ++angle) best = sums[angle] > sums[best] ? angle : best;
+
+    const GridPoint centre = window.at(particle, pose.shift);
+    for (int side = team.rank(); side < 4; side += team.members()) {
+      const int step = side % 2 == 0 ? -stride : stride;
+      const GridPoint wanted{centre.x + (side < 2 ? step : 0), centre.y + (side < 2 ? 0 : step)};
+      float sum = std::numeric_limits<float>::quiet_NaN();  // which vertex() takes for no peak
+      for (int shift = 0; shift < window.count && window.allows(wanted); ++shift) {
+        if (const GridPoint at = window.at(particle, shift); at.x != wanted.x || at.y != wanted.y) continue;
+        sum = window.log_prior(wanted) - window.log_prior(centre);
+        for (int i = 0; i < terms; ++i)
+          sum += reader.term(particle, shift, pose.of_template, i) * reader.by_angle[best * terms + i];
+      }
+      neighbours[side] = sum;
+    }
+
+    float power = 0;
+    const BandTables& band = coefficients.band;
+    for (int function = team.rank(); function < band.size; function += team.members()) {
+      const float weight = coefficients.weight(particle, band.functions[function].shell);
+      if (band.places[function] >= 0 && weight > 0)
+        power += squared(coefficients.at(particle, pose.shift, band.places[function])) / weight;
+    }
+    power = team.sum(power);
+    if (team.rank() != 0) return;
+
+    const float peak = sums[best];
+    const float turn = vertex(sums[wrap(best - 1, angles)], peak, sums[wrap(best + 1, angles)]);
+    const Complex rest{vertex(neighbours[0], peak, neighbours[1]), vertex(neighbours[2], peak, neighbours[3])};
+    const int classes = likelihoods.templates.classes;
+    const float norms =
+        std::sqrt(power * likelihoods.norms[particle * likelihoods.templates.count + pose.of_template]);
+    to[particle] = {pose.of_template % classes,
+                    pose.of_template / classes,
+                    (static_cast<float>(best) + turn) / static_cast<float>(angles),
+                    Complex{static_cast<float>(centre.x), static_cast<float>(centre.y)} +
+                        rest * static_cast<float>(stride),
+                    pose.weight,
+                    norms > 0 ? std::min(std::max(peak / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
+  }
+};
+
+IMGCACHE_INLINE void add_to_sum(std::int64_t& sum, float value) {
+  constexpr float most = 1e8F;
+  const auto whole = static_cast<std::int64_t>(std::min(std::max(-most, value), most) * sum_unit);
+#ifdef __CUDA_ARCH__
+  atomicAdd(reinterpret_cast<unsigned long long*>(&sum), static_cast<unsigned long long>(whole));
+#else
+  std::atomic_ref(sum).fetch_add(whole, std::memory_order_relaxed);
+#endif
+}
+
+/// A site is one of a particle's functions, or one of its shells, or last the particle itself.
+template <class Number>
+struct AddDraws {
+  Coefficients<Number> coefficients;
+  ShiftWindow window;
+  const DrawnPose* drawn;
+  const Complex* turns;
+  int classes;
+  SumLayout layout;
+  std::int64_t* sums;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const BandTables& band = coefficients.band;
+    const bool is_function = site.x < band.size;
+    const int place = is_function ? band.places[site.x] : 0;
+    if (place < 0) return;
+    const int order = is_function ? band.functions[site.x].order : 0;
+    const int order_place = place / (band.width / 2) * 2 + (2 * order < band.orders ? 0 : 1);
+    const DrawnPose* const own = drawn + site.image * draws_a_particle;
+    for (int draw = 0; draw < draws_a_particle && own[draw].weight > 0;) {
+      const int of_template = own[draw].of_template;
+      Complex term{0, 0};
+      float power = 0;
+      float weight = 0;
+      for (; draw < draws_a_particle && own[draw].of_template == of_template; ++draw) {
+        if (own[draw].weight == 0) continue;
+        weight += own[draw].weight;
+        if (is_function) {
+          const Complex value = coefficients.at(site.image, own[draw].shift, place);
+          const Complex turn = turns[(site.image * draws_a_particle + draw) * band.orders + order_place];
+          term = term + value * conj(turn) * own[draw].weight;
+          power += squared(value) * own[draw].weight;
+        } else {
+          const GridPoint shift = window.at(site.image, own[draw].shift);
+          power += static_cast<float>(shift.x * shift.x + shift.y * shift.y) * own[draw].weight;
+        }
+      }
+
+      std::int64_t* const to = sums + std::int64_t{of_template % classes} * layout.size();
+      if (is_function) {
+        if (of_template >= classes) term = mirrored(term, order);
+        add_to_sum(to[layout.at(SumLayout::cosine, site.x)], term.re);
+        add_to_sum(to[layout.at(SumLayout::sine, site.x)], term.im);
+        add_to_sum(to[layout.at(SumLayout::power, site.x)], power);
+        add_to_sum(to[layout.at(SumLayout::term_power, site.x)], squared(term));
+      } else if (const int shell = site.x - band.size; shell < band.shells) {
+        const float own_weight = coefficients.weight(site.image, shell);
+        add_to_sum(to[layout.at(SumLayout::weight, shell)], weight * own_weight);
+        add_to_sum(to[layout.at(SumLayout::squared_weight, shell)], weight * own_weight * own_weight);
+      } else {
+        add_to_sum(to[layout.at(SumLayout::count)], weight);
+        add_to_sum(to[layout.at(SumLayout::squared_shift)], power);
+      }
+    }
+  }
+};
+
+}  // namespace imgcache::detail

@@ -1,5 +1,8 @@
 // How a picker tells objects from noise.
 
+#include <imgcache/processors/clip.hpp>
+#include <imgcache/processors/filter.hpp>
+#include <numbers>
 #include <random>
 
 #include "picking.hpp"
@@ -122,6 +125,20 @@ TEST_P(Picking, TakesTheSkewOfLowCountsForNoObjects) {
     Picker with_marks(context(), marked, templates(), {.step = 30});
     EXPECT_FALSE(with_marks.contrast_is_assumed());
     EXPECT_GE(found_share(with_marks.pick(marked[0]), marks, diameter / 4), 0.9);
+  }
+}
+
+TEST_P(Picking, TakesSmoothedNoiseForNoSmallBlobs) {
+  // Cut from a larger image, so that its edges do not meet.
+  const Pixels blank({340, 340});
+  for (int seed = 0; seed < 3; ++seed) {
+    for (const double blur : {1.0, 1.5, 2.5}) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", blur " << blur);
+      const FilterOptions gaussian{.b_factor = 8 * std::pow(std::numbers::pi * blur, 2), .pixel_size = 1};
+      const Image field =
+          clip(context(), filter(context(), image(with_noise(blank, 1, seed)), gaussian), {300, 300});
+      EXPECT_LE(picker_for(field, {}, {.diameter = 8}).pick(field).picks.size(), 20);
+    }
   }
 }
 

@@ -17,6 +17,8 @@ namespace imgcache::detail {
 namespace {
 
 constexpr double resolution_threshold = 0.143;
+/// The middle of the lowest shells that are held out.
+constexpr double first_shell = 6;
 /// Noise passes it about once in 10,000 classes.
 constexpr double least_significance = 5;
 
@@ -81,9 +83,9 @@ double correlation_of_halves(std::span<const RingAgreement> rings, std::int64_t 
   return sum / 3;
 }
 
-/// In rings. Below two cycles a diameter, where the CTF passes little, a dip means nothing.
+/// In rings. Nothing is measured before the `first`.
 std::optional<double> crossing(const std::vector<float>& correlation, double first, std::int64_t last) {
-  auto ring = std::min(static_cast<std::int64_t>(std::ceil(first)), last);
+  auto ring = std::min(static_cast<std::int64_t>(first), last);
   if (correlation[ring] < resolution_threshold) return std::nullopt;
   while (ring < last && correlation[ring + 1] >= resolution_threshold) ++ring;
   if (ring == last) return last;
@@ -146,7 +148,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
       // The mask spreads what was aligned over a few shells beyond, where the last held-out ones stand in.
       constexpr int spread = 3;
       if (place < held_out.basis().shells + spread) {
-        const double snr = held_out_snr(held_out, c, std::min<double>(place, held_out.basis().shells),
+        const double snr = held_out_snr(held_out, c, std::min<double>(std::max(place, first_shell), held_out.basis().shells),
                                         static_cast<double>(sizes[c]));
         summary.ring_correlation[ring] = static_cast<float>(snr / (std::abs(snr) + 2));
       } else {
@@ -155,7 +157,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
       }
     }
     append_gains(summary.ring_correlation, rings, gains);
-    if (const auto ring = crossing(summary.ring_correlation, 2 * shells_a_cycle / shells_a_ring, last);
+    if (const auto ring = crossing(summary.ring_correlation, first_shell / shells_a_ring, last);
         ring && significance_of(held_out, c) >= least_significance)
       summary.resolution = preprocessor.pixel_size.value_or(1) / (*ring * ring_width(box));
     summary.ring_correlation.resize(rings - 1);

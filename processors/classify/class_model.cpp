@@ -63,7 +63,7 @@ double WeightedSums::mean_weight(int shell) const {
 std::vector<Complex> WeightedSums::references() const {
   std::vector<Complex> all(classes() * basis_->size());
   // Some detail always passes, or classes that begin alike could never grow apart.
-  const double least_snr = knob("FLOOR", 0.5), tau = knob("TAU", 1), own_share = knob("OWN", 0);
+  const double least_snr = knob("FLOOR", 0.5), tau = knob("TAU", 2), own_share = knob("OWN", 0);
   for (int shell = 0; shell < basis_->shells; ++shell) {
     double signal = 0;
     double weight = 0;
@@ -119,21 +119,20 @@ WeightedSums ClassModel::without(MiniBatch batch, std::int64_t runs) const {
   return others;
 }
 
-void ClassModel::update_noise(const WeightedSums& sums, int shells) {
+std::vector<float> ClassModel::noise_in(const WeightedSums& sums, int shells, const std::vector<float>& gains) const {
   // Molecules differ from their class in view and contrast, so a part of its power counts as noise.
   const double explained_share = 1 - knob("ALPHA", 0.1);
-  const std::vector<float> used = gains();
   std::vector<double> found(sums.classes() * shells);
   std::vector<double> expected(found.size());
   for (std::int64_t c = 0; c < sums.classes(); ++c) {
     for (int shell = 0; shell < shells; ++shell) {
       const double weight = sums.at(c, SumLayout::weight, shell);
       constexpr float least_filter = 0.05F;
-      if (weight <= 0 || filter_[shell] < least_filter) continue;
+      if (weight <= 0 || gains[shell] * noise[shell] < least_filter) continue;
       const WeightedSums::Powers powers = sums.powers(c, shell);
       const double explained = powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
       found[c * shells + shell] = powers.particles - explained_share * explained;
-      expected[c * shells + shell] = weight * powers.numbers * used[shell] * noise[shell];
+      expected[c * shells + shell] = weight * powers.numbers * gains[shell] * noise[shell];
     }
   }
 
@@ -157,7 +156,15 @@ void ClassModel::update_noise(const WeightedSums& sums, int shells) {
   }
   // Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
   const float floor = std::max(0.002F * std::ranges::max(updated), 0.001F);
-  std::ranges::transform(updated, noise.begin(), [&](float power) { return std::max(power, floor); });
+  for (float& power : updated) power = std::max(power, floor);
+  return updated;
+}
+
+void ClassModel::calibrate(const WeightedSums& sums) { ceiling_ = noise = noise_in(sums, basis_.shells, whitening()); }
+
+void ClassModel::update_noise(const WeightedSums& sums, int shells) {
+  // Where a filter is steep, its neighbours leak into a shell, whose noise would rise without end.
+  std::ranges::transform(noise_in(sums, shells, gains()), ceiling_, noise.begin(), std::ranges::min);
 }
 
 void ClassModel::update_shifts(const WeightedSums& sums) {
@@ -170,6 +177,12 @@ void ClassModel::update_shifts(const WeightedSums& sums) {
   if (count > 0) shift_variance = static_cast<float>(std::max(squares / (2 * count), 0.5));
 }
 
+std::vector<float> ClassModel::whitening() const {
+  std::vector<float> all = noise;
+  for (float& power : all) power = 1 / power;
+  return all;
+}
+
 std::vector<float> ClassModel::gains() const {
   std::vector<float> all(noise.size());
   std::ranges::transform(filter_, noise, all.begin(), std::divides());
@@ -180,6 +193,7 @@ std::vector<float> ClassModel::gains() const {
 
 void ClassModel::save(Packer& to) const {
   to.put(noise);
+  to.put(ceiling_);
   to.put(shift_variance);
   to.put(std::int64_t{std::ssize(batches)});
   for (const auto& [batch, sums] : batches) {
@@ -190,6 +204,7 @@ void ClassModel::save(Packer& to) const {
 
 void ClassModel::restore(Unpacker& from) {
   noise = from.take<std::vector<float>>();
+  ceiling_ = from.take<std::vector<float>>();
   shift_variance = from.take<float>();
   for (auto count = from.take<std::int64_t>(); count > 0; --count) {
     batches.push_back({from.take<MiniBatch>(), WeightedSums(basis_, 0)});

@@ -70,10 +70,14 @@ class ClassModel {
   /// class that has no other members keeps these. `runs` is how many the stack has.
   WeightedSums without(MiniBatch batch, std::int64_t runs) const;
 
-  /// From sums that were made with the present gains.
+  /// From sums that were made with whitening(). The noise will never again be taken to be higher.
+  void calibrate(const WeightedSums& sums);
+  /// From sums that were made with gains().
   void update_noise(const WeightedSums& sums, int shells);
   void update_shifts(const WeightedSums& sums);
   std::vector<float> gains() const;
+  /// Without the filter.
+  std::vector<float> whitening() const;
 
   void save(Packer& to) const;
   void restore(Unpacker& from);
@@ -87,8 +91,11 @@ class ClassModel {
   float shift_variance;
 
  private:
+  std::vector<float> noise_in(const WeightedSums& sums, int shells, const std::vector<float>& gains) const;
+
   const DiscBasis& basis_;
   std::vector<float> filter_;
+  std::vector<float> ceiling_;  ///< of the noise
 };
 
 /// The value that this share of the weight lies below; 0 of none. A pair is a value and its weight.

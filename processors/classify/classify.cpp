@@ -117,8 +117,9 @@ class Classifier {
     pilot.found();
     // The last would take all particles.
     for (std::int64_t iteration = 0; iteration + 1 < iterations; ++iteration) pilot.iterate(iteration);
-    const std::optional<double> reach = molecule_reach(pilot.views());
-    return reach ? std::clamp(2 * *reach * grid.spacing, std::min(widest, 8.0), widest) : widest;
+    const double found = widest * fitting_diameter(pilot.shapes()).value_or(1);
+    if (knob("SAY", 0) > 0) fmt::print(stderr, "diameter {:.0f}\n", found * preprocessor_.pixel_size.value_or(1));
+    return std::clamp(found, std::min(widest, 8.0), widest);
   }
 
   Classification run_round(const SearchGrid& grid, const IterationStart& start, Unpacker& state) {
@@ -131,7 +132,7 @@ class Classifier {
       progress_.done = std::llround((static_cast<double>(progress_.round) + share) * static_cast<double>(work_of_round()));
     };
     Learner learner(context_, cohort, preprocessor_, grid,
-                    {classes_ + spare_classes(classes_), options_.iterations, options_.seed + progress_.round,
+                    {classes_, options_.iterations, options_.seed + progress_.round,
                      options_.mirror, advance});
     total = learner.work_before(-1);
     advance(learner.work_before(start.iteration));

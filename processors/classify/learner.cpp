@@ -19,6 +19,18 @@ constexpr int folds = 4;
 /// Irregular, so that no fold has all the orders that a symmetric molecule has.
 constexpr int fold_of(int order) { return (order + order / 7 + order / 27) % folds; }
 
+/// Coarser shapes are never held out: without them, particles would not find their classes again.
+constexpr int first_held_out_shell = 5;
+
+/// The noise of a function is independent of other orders', but not of the next in its own order.
+bool can_be_measured(const DiscBasis& basis, int function) {
+  const DiscFunction own = basis.functions[function];
+  for (int before = function - 1; before >= 0; --before) {
+    if (basis.functions[before].order == own.order) return basis.functions[before].shell >= first_held_out_shell;
+  }
+  return own.shell >= first_held_out_shell;
+}
+
 std::vector<float> squared_filter(const Preprocessor& preprocessor, const SearchGrid& grid) {
   std::vector<float> squares(grid.basis.shells);
   for (int shell = 0; shell < grid.basis.shells; ++shell)
@@ -63,7 +75,7 @@ void Learner::compare_with(int shells) {
 }
 
 Mixture Learner::blank_mixture(std::int64_t classes) const {
-  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), model_.gains(),
+  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), std::vector<int>(classes), model_.gains(),
           model_.shift_variance};
 }
 
@@ -72,7 +84,8 @@ WeightedSums Learner::combined(std::vector<std::int64_t> sums) const {
   return {grid_.basis, sums};
 }
 
-WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions, std::int64_t classes) const {
+WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions, const Mixture& blank) const {
+  const std::int64_t classes = std::ssize(blank.log_priors);
   std::vector<std::pair<std::int64_t, int>> own;
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
     if (cohort_.share.holds(positions[i])) own.emplace_back(positions[i] - cohort_.share.first(), i % classes);
@@ -83,15 +96,15 @@ WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions
     visit.positions.push_back(position);
     visit.classes.push_back(c);
   }
-  return combined(weights_->weigh(cohort_.own, visit, blank_mixture(classes)).sums);
+  return combined(weights_->weigh(cohort_.own, visit, blank).sums);
 }
 
 /// Takes all of the particles' power for noise, and returns those that it has looked at, in random order.
-std::vector<std::int64_t> Learner::calibrate() {
+std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
   constexpr std::int64_t enough = 500;
   std::vector<std::int64_t> sample;
   for (std::int64_t run = 0;
-       run < schedule_.runs() && std::ssize(sample) < std::max(enough, founders_of_a_class * plan_.classes);
+       run < schedule_.runs() && std::ssize(sample) < std::max(enough, least);
        ++run) {
     std::ranges::copy_if(schedule_.positions({run, run + 1}, 0, cohort_.size()), std::back_inserter(sample),
                          [&](std::int64_t position) { return cohort_.statuses[position] == Status::ok; });
@@ -99,21 +112,25 @@ std::vector<std::int64_t> Learner::calibrate() {
   std::ranges::sort(sample, {}, [&](std::int64_t position) { return KeyedRandom(plan_.seed, position)(); });
   compare_with(grid_.basis.shells);
   // More than once, as strong shells leak into their neighbours until they are weighted down.
-  for (int pass = 0; pass < 3; ++pass)
-    model_.update_noise(sum_as_they_lie(sample, std::min(plan_.classes, divide_up(std::ssize(sample), 50))),
-                        grid_.basis.shells);
+  for (int pass = 0; pass < 3; ++pass) {
+    constexpr std::int64_t group = 25;  // so small that most have no junk
+    Mixture blank = blank_mixture(divide_up(std::min(std::ssize(sample), enough), group));
+    blank.gains = model_.whitening();
+    model_.calibrate(sum_as_they_lie(sample, blank));
+  }
   return sample;
 }
 
 void Learner::found() {
-  std::vector<std::int64_t> founders = calibrate();
-  const std::int64_t each = std::clamp<std::int64_t>(std::ssize(founders) / (4 * plan_.classes), 1, static_cast<std::int64_t>(knob("FOUNDERS", founders_of_a_class)));
-  founders.resize(std::min(std::ssize(founders), each * plan_.classes));
-  model_.add({}, sum_as_they_lie(founders, plan_.classes));
+  const std::int64_t classes = plan_.classes + (schedule_.has_time_for_spares() ? spare_classes(plan_.classes) : 0);
+  std::vector<std::int64_t> founders = calibrate(founders_of_a_class * classes);
+  const std::int64_t each = std::clamp<std::int64_t>(std::ssize(founders) / classes / 2, 1, founders_of_a_class);
+  founders.resize(std::min(std::ssize(founders), each * classes));
+  model_.add({}, sum_as_they_lie(founders, blank_mixture(classes)));
 }
 
 void Learner::found(const PreparedParticles& references) {
-  calibrate();
+  calibrate(0);
   Visit visit;
   for (int c = 0; c < references.size(); ++c) {
     visit.positions.push_back(c);
@@ -134,6 +151,8 @@ Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
   mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), sums.references());
   mixture.sharpness = schedule_.sharpness(iteration);
   mixture.mirror = plan_.mirror;
+  if (!favoured_.empty()) mixture.favoured = favoured_;
+  for (std::int64_t c = 0; c < sums.classes(); ++c) mixture.log_priors[c] = sums.count(c) > 0 ? 0 : -1e30F;
   if (schedule_.is_founding(iteration) || has_given_references_) {
     equalise(mixture.references, sums);
     mixture.shift_variance /= static_cast<float>(knob("TIGHT", 4));
@@ -142,9 +161,9 @@ Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
   // A class that shrinks for a while must be able to win its particles back, so each has a part of all.
   double all = 0;
   for (std::int64_t c = 0; c < sums.classes(); ++c) all += sums.count(c);
-  const double common = all / static_cast<double>(sums.classes()) * knob("PRIOR", 3) + 1;
+  const double common = all / static_cast<double>(sums.classes()) * knob("PRIOR", 5) + 1;
   for (std::int64_t c = 0; c < sums.classes(); ++c)
-    mixture.log_priors[c] = static_cast<float>(std::log(sums.count(c) + common));
+    mixture.log_priors[c] += static_cast<float>(std::log(sums.count(c) + common));
   return mixture;
 }
 
@@ -177,7 +196,16 @@ std::int64_t Learner::work_before(std::int64_t iteration) const {
 void Learner::iterate(std::int64_t iteration) {
   const int shells = schedule_.shells(iteration, grid_.basis.shells);
   compare_with(shells);
-  if (schedule_.is_open(iteration) && !has_given_references_) review(iteration);
+  const bool is_last = iteration + 1 == plan_.iterations;
+  if (schedule_.is_open(iteration) && !has_given_references_) {
+    const std::vector<ClassShape> now = shapes();
+    centre(now);
+    // The halves of a class need an iteration to grow apart.
+    if (!schedule_.is_founding(iteration) && iteration % static_cast<int>(knob("EVERY", 2)) == 0) move(choose_moves(now, plan_.classes));
+  } else if (is_last) {
+    std::vector<ClassShape> now = shapes();
+    for (const ClassShape& shape : now) favoured_.push_back(shape.is_typical() ? 1 : 0);
+  }
   std::optional<WeightedSums> latest;
   for (const MiniBatch batch : schedule_.batches(iteration)) {
     const Visit visit = visit_of(batch, iteration);
@@ -197,48 +225,47 @@ void Learner::iterate(std::int64_t iteration) {
     for (int c = 0; c < latest->classes() && c < 30; ++c) fmt::print(stderr, " {:.0f}", latest->count(c));
     fmt::print(stderr, "\n");
   }
-  if (!latest || schedule_.is_founding(iteration) || iteration + 1 == plan_.iterations) return;
+  if (!latest || schedule_.is_founding(iteration) || is_last) return;
   model_.update_noise(*latest, shells);
   model_.update_shifts(*latest);
 }
 
-ClassViews Learner::views() const {
-  WeightedSums sums = model_.total();
+std::vector<ClassShape> Learner::shapes() const {
+  const WeightedSums sums = model_.total();
   const DiscBand& band = weights_->band();
-  std::vector<float> pixels =
+  const std::vector<float> pixels =
       to_pixels(context_, grid_.basis, band, fade_solvent(context_, grid_.basis, band, sums.references()));
   // Cards of two kinds might round differently, and the ranks would then choose differently.
-  return {std::move(sums), cohort_.share.broadcast(pixels)};
+  return cohort_.share.broadcast(shapes_of(sums, pixels));
 }
 
-void Learner::review(std::int64_t iteration) {
-  const ClassViews now = views();
-  if (knob("CENTRE", 1) > 0) centre(now);
-  if (schedule_.is_founding(iteration)) return;
-  for (const auto [freed, split] : choose_moves(now, iteration)) {
+void Learner::move(const std::vector<ClassMove>& moves) {
+  for (const auto [freed, split] : moves) {
     // The mini-batches take turns, so the two halves differ by their noise.
     for (std::size_t turn = 0; ClassModel::Remembered& each : model_.batches) {
       std::ranges::fill(each.sums.of(freed), 0.0F);
-      if (turn++ % 2 == 1) std::ranges::swap_ranges(each.sums.of(freed), each.sums.of(split));
+      if (split >= 0 && turn++ % 2 == 1) std::ranges::swap_ranges(each.sums.of(freed), each.sums.of(split));
     }
   }
 }
 
 /// By whole steps of the grid, which blurs nothing.
-void Learner::centre(const ClassViews& views) {
+void Learner::centre(const std::vector<ClassShape>& shapes) {
   const DiscBasis& basis = grid_.basis;
+  const auto steps = [&](float diameters) {
+    // A little more than half a step, so that a class does not go to and fro.
+    const double offset = diameters * 2 * basis.radius;
+    return std::clamp(static_cast<int>(offset + std::copysign(0.4, offset)), -grid_.reach, grid_.reach);
+  };
   std::vector<std::pair<std::int64_t, GridPoint>> moved;
   std::vector<Complex> terms;
-  for (std::int64_t c = 0; const ClassShape& shape : shapes_of(views)) {
-    const auto whole = [&](float offset) { return static_cast<int>(offset + std::copysign(0.3F, offset)); };
-    const GridPoint by{whole(shape.centre.re), whole(shape.centre.im)};
-    if ((by.x != 0 || by.y != 0) && std::max(std::abs(by.x), std::abs(by.y)) <= grid_.reach + 1) {
-      moved.emplace_back(c, by);
-      for (const ClassModel::Remembered& each : model_.batches) {
-        for (int function = 0; function < basis.size(); ++function) terms.push_back(each.sums.term(c, function));
-      }
+  for (std::int64_t c = 0; c < std::ssize(shapes); ++c) {
+    const GridPoint by{steps(shapes[c].centre.re), steps(shapes[c].centre.im)};
+    if (by.x == 0 && by.y == 0) continue;
+    moved.emplace_back(c, by);
+    for (const ClassModel::Remembered& each : model_.batches) {
+      for (int function = 0; function < basis.size(); ++function) terms.push_back(each.sums.term(c, function));
     }
-    ++c;
   }
   if (moved.empty()) return;
 
@@ -276,9 +303,9 @@ WeightedSums Learner::validate() {
       std::vector<std::int64_t> shares(layout.size(), 1);
       Mixture part = whole;
       for (int function = 0; function < basis.size(); ++function) {
-        const bool is_held_out = fold_of(basis.functions[function].order) == fold;
+        const bool is_held_out = fold_of(basis.functions[function].order) == fold && basis.functions[function].shell >= first_held_out_shell;
         for (const auto sum : {SumLayout::cosine, SumLayout::sine, SumLayout::power, SumLayout::term_power})
-          shares[layout.at(sum, function)] = is_held_out ? folds : 0;
+          shares[layout.at(sum, function)] = is_held_out && can_be_measured(basis, function) ? folds : 0;
         for (std::int64_t c = 0; c < classes && is_held_out; ++c) part.references[c * basis.size() + function] = {};
       }
       const std::vector<std::int64_t> found = weights_->weigh(cohort_.own, visit, part).sums;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "classify/class_model.hpp"
-#include "classify/quality.hpp"
+#include "classify/moves.hpp"
 #include "classify/rank_share.hpp"
 
 namespace imgcache::detail {
@@ -23,7 +23,7 @@ struct Cohort {
 class Learner {
  public:
   struct Plan {
-    std::int64_t classes;
+    std::int64_t classes;  ///< without the spare ones
     std::int64_t iterations;
     std::uint64_t seed;
     bool mirror;
@@ -48,7 +48,7 @@ class Learner {
   /// has had its turn. The particles' noise then has nothing in common.
   WeightedSums validate();
   /// The classes as they are now.
-  ClassViews views() const;
+  std::vector<ClassShape> shapes() const;
 
   const Schedule& schedule() const { return schedule_; }
   const ClassModel& model() const { return model_; }
@@ -59,15 +59,15 @@ class Learner {
   std::int64_t work_before(std::int64_t iteration) const;
 
  private:
-  std::vector<std::int64_t> calibrate();
+  std::vector<std::int64_t> calibrate(std::int64_t least);
   void compare_with(int shells);
-  void review(std::int64_t iteration);
-  void centre(const ClassViews& views);
+  void move(const std::vector<ClassMove>& moves);
+  void centre(const std::vector<ClassShape>& shapes);
   Mixture blank_mixture(std::int64_t classes) const;
   Mixture mixture_for(MiniBatch batch, std::int64_t iteration) const;
   Visit visit_of(MiniBatch batch, std::int64_t occasion) const;
   /// The positions are in the cohort, and each joins the class that is its number modulo theirs.
-  WeightedSums sum_as_they_lie(const std::vector<std::int64_t>& positions, std::int64_t classes) const;
+  WeightedSums sum_as_they_lie(const std::vector<std::int64_t>& positions, const Mixture& blank) const;
   WeightedSums combined(std::vector<std::int64_t> sums) const;
   std::int64_t size_of(MiniBatch batch) const;
 
@@ -80,6 +80,7 @@ class Learner {
   ClassModel model_;
   std::optional<PoseWeights> weights_;
   bool has_given_references_ = false;
+  std::vector<int> favoured_;
   std::vector<LikeliestPose> poses_;
 };
 

@@ -51,23 +51,27 @@ std::vector<std::int64_t> sort_classes(std::vector<Alignment>& poses, std::int64
   return order;
 }
 
+/// Above one half just for the good classes, which rank by their resolution and by how typical they are.
+double quality_of(const ClassSummary& summary, const ClassShape& shape, double finest) {
+  const double likeness = std::exp(-shape.distance * shape.distance / 8);
+  if (!summary.resolution) return likeness / 10;
+  return summary.good ? (1 + likeness * finest / *summary.resolution) / 2 : likeness / 2;
+}
+
 }  // namespace
 
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
                           const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
   const WeightedSums held_out = knob("VALIDATE", 1) > 0 ? learner.validate() : learner.model().total();
-  const ClassViews views = learner.views();
-  const std::vector<ClassRating> ratings = rate_classes(views, &held_out);
+  const std::vector<ClassShape> shapes = learner.shapes();
 
-  // What a class shows is known from its source. The worst classes share a number, and the largest is its source.
-  std::vector<std::int64_t> sources(ratings.size());
-  std::iota(sources.begin(), sources.end(), 0);
-  std::ranges::stable_sort(sources, std::greater(), [&](std::int64_t c) { return ratings[c].quality; });
-  std::ranges::stable_sort(sources.begin() + classes - 1, sources.end(), std::greater(),
-                           [&](std::int64_t c) { return views.sums.count(c); });
-  std::vector<std::int64_t> numbers(sources.size());
-  for (std::int64_t i = 0; i < std::ssize(sources); ++i) numbers[sources[i]] = std::min(i, classes - 1);
-  sources.resize(classes);
+  // Each class of the result has a source among the learner's, which others may have joined.
+  std::vector<std::int64_t> numbers = choose_mergers(shapes, classes);
+  std::vector<std::int64_t> sources;
+  for (std::int64_t c = 0; c < std::ssize(numbers); ++c) {
+    if (numbers[c] == c) sources.push_back(c);
+  }
+  for (std::int64_t& number : numbers) number = std::ranges::find(sources, number) - sources.begin();
 
   std::vector<Alignment> own;
   std::vector<Pose> in_box;
@@ -95,7 +99,7 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
   const auto order = sort_classes(poses, classes);
   for (const std::int64_t c : order) {
     std::ranges::copy(held_out.of(sources[c]), sorted.of(std::ssize(summaries)).begin());
-    summaries.push_back({.quality = ratings[sources[c]].quality, .good = ratings[sources[c]].good});
+    summaries.emplace_back();
   }
   if (const char* path = std::getenv("DUMP")) {
     FILE* f = std::fopen(path, "wb");
@@ -103,13 +107,19 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
     put(static_cast<double>(classes)); put(grid.basis.shells); put(grid.basis.side());
     const int area = grid.basis.side() * grid.basis.side();
     for (auto o : order) { auto c = sources[o];
-      put(views.sums.count(c)); put(held_out.count(c)); put(significance_of(held_out, c));
-      for (const WeightedSums* s : {&views.sums, &held_out}) for (int k = 0; k < grid.basis.shells; ++k) { auto p = s->powers(c, k); put(p.common); put(p.chance); put(p.particles); put(p.numbers); put(s->at(c, SumLayout::weight, k)); put(s->at(c, SumLayout::squared_weight, k)); }
-      for (int i = 0; i < area; ++i) put(views.pixels[c * area + i]);
+      put(shapes[c].size); put(held_out.count(c)); put(significance_of(held_out, c));
+      for (const WeightedSums* s : {&held_out, &held_out}) for (int k = 0; k < grid.basis.shells; ++k) { auto p = s->powers(c, k); put(p.common); put(p.chance); put(p.particles); put(p.numbers); put(s->at(c, SumLayout::weight, k)); put(s->at(c, SumLayout::squared_weight, k)); }
+      for (int i = 0; i < area; ++i) put(i == 0 ? shapes[c].distance : i == 1 ? shapes[c].snr : i == 2 ? shapes[c].mass : i == 3 ? shapes[c].density : i == 4 ? std::hypot(shapes[c].centre.re, shapes[c].centre.im) : 0);
     }
     std::fclose(f);
   }
   Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
+  double finest = std::numeric_limits<double>::infinity();
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    summaries[i].good = summaries[i].resolution && shapes[sources[order[i]]].is_typical();
+    if (summaries[i].good) finest = std::min(finest, *summaries[i].resolution);
+  }
+  for (std::size_t i = 0; i < order.size(); ++i) summaries[i].quality = quality_of(summaries[i], shapes[sources[order[i]]], finest);
   for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box))) poses[i++].pose = pose;
   return {.averages = std::move(averages),
           .classes = std::move(summaries),

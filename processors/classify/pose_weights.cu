@@ -30,7 +30,7 @@ int stride_for(const SearchGrid& grid, int shells) {
 }
 
 /// The radius, in strides, of the shifts about the coarse stage's best.
-double window_radius(int stride) { return stride == 1 ? knob("WINDOW", 3.2) : 2.3; }
+double window_radius(int stride) { return stride == 1 ? knob("WINDOW", 2.3) : 2.3; }
 
 bool needs_coarse_stage(const SearchGrid& grid, int shells) {
   const int stride = stride_for(grid, shells);
@@ -164,6 +164,7 @@ class WeighingStep {
       *each = step_.scratch<float>(std::int64_t{2} * fine.orders * fine.angles());
     references_ = step_.scratch<Complex>(std::ssize(work.mixture.references));
     log_priors_ = step_.scratch<float>(classes_);
+    favoured_ = step_.scratch<int>(classes_);
     draws_ = step_.scratch<float>(count);
     given_ = step_.scratch<int>(count);
     poses_ = step_.scratch<LikeliestPose>(count);
@@ -177,6 +178,7 @@ class WeighingStep {
     step_.upload(references_.get(), work_.mixture.references);
     step_.upload(log_priors_.get(), work_.mixture.log_priors);
     if (searches_) {
+      step_.upload(favoured_.get(), work_.mixture.favoured);
       step_.copy_and_wait(draws_.get(), &work_.visit.draws[first_], bytes_of<float>(count_));
     } else {
       step_.copy_and_wait(given_.get(), &work_.visit.classes[first_], bytes_of<int>(count_));
@@ -288,7 +290,7 @@ class WeighingStep {
       const Likelihoods found = compare(stage, first, count);
       for_each(executor, {used_}, count, TemplateMasses{found, priors_.get(), masses_.get()});
       for_each_team<32>(executor, count, std::int64_t{draws_a_particle} * templates_,
-                        DrawPoses{found, priors_.get(), masses_.get(), draws_.get() + first,
+                        DrawPoses{found, priors_.get(), masses_.get(), favoured_.get(), static_cast<float>(knob("FAVOUR", 0.3)), draws_.get() + first,
                                   probabilities_.get(), drawn_.get(), likeliest_.get()});
       const SeriesReader<Number> reader{series_of(stage, count), stage.shifts, by_term_.get(), by_angle_.get()};
       constexpr int threads = 128;
@@ -327,7 +329,7 @@ class WeighingStep {
   Step::Ref<GridPoint> centres_;
   Step::Ref<DrawnPose> drawn_, likeliest_;
   Step::Ref<Complex> turns_, references_;
-  Step::Ref<int> given_;
+  Step::Ref<int> favoured_, given_;
   Step::Ref<LikeliestPose> poses_;
   Step::Ref<std::int64_t> sums_;
 };

@@ -38,6 +38,9 @@ constexpr float sum_unit = 1 << 24;
 struct Mixture {
   std::vector<Complex> references;  ///< [class][function], for all of the basis
   std::vector<float> log_priors;    ///< of each class
+  /// 1 for the classes that count as one when a particle's class is chosen. A faint molecule is spread over many
+  /// views, and would otherwise be lost to the one class of empty ice.
+  std::vector<int> favoured;
   std::vector<float> gains;         ///< see SearchImages::make()
   float shift_variance = 1;         ///< on each axis, in steps of the grid
   float sharpness = 1;              ///< multiplies the log likelihood

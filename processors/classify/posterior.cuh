@@ -123,6 +123,8 @@ struct DrawPoses {
   Likelihoods likelihoods;
   const float* priors;
   const float* masses;
+  const int* favoured;
+  float favour;
   const float* draws;
   float* probabilities;  ///< scratch, as large as the masses
   DrawnPose* drawn;
@@ -176,9 +178,14 @@ struct DrawPoses {
       own[draw].weight = static_cast<float>(end - draw) / draws_a_particle;
     }
 
+    const auto of_class = [&](int c) { return probability[c] + (used > classes ? probability[classes + c] : 0); };
+    float of_favoured = 0;
+    for (int c = team.rank(); c < classes; c += Team::size) of_favoured += favoured[c] != 0 ? of_class(c) : 0;
+    const bool takes_favoured = team.reduce(of_favoured, Plus()) > favour * total;
     Highest best{0, 0};
-    for (int c = team.rank(); c < classes; c += Team::size)
-      best.offer(probability[c] + (used > classes ? probability[classes + c] : 0), c);
+    for (int c = team.rank(); c < classes; c += Team::size) {
+      if (favoured[c] != 0 || !takes_favoured) best.offer(of_class(c), c);
+    }
     best = team.reduce(best, Highest::Combine());
     const auto c = static_cast<int>(best.index);
     const int t = used > classes && probability[classes + c] > probability[c] ? classes + c : c;

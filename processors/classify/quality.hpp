@@ -1,40 +1,36 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "classify/class_model.hpp"
 
-// Tells views of a molecule from junk.
+// Tells views of a molecule from junk. A projection has the same mass from every side, and a protein has one
+// density, so the views of a molecule lie close together in these, while junk is scattered.
 
 namespace imgcache::detail {
 
-struct ClassViews {
-  WeightedSums sums;
-  std::vector<float> pixels;  ///< of the references, as squares of the basis's side
-};
-
-/// Of what stands out of a class's solvent, whether that is bright or dark. Lengths are in steps of the grid.
+/// What stands out of a class's solvent. Lengths are in diameters of the mask.
 struct ClassShape {
+  double size = 0;  ///< in particles
+  double snr = 0;   ///< its power in one particle, over that of the noise in one number
   double mass = 0;
-  double power = 0;
+  double density = 0;  ///< the mean, by mass
   Complex centre{0, 0};
-  double gyration = 0;  ///< the radius
-  double extent = 0;    ///< the distance of its far end from the middle of the square
+  double extent = 0;  ///< how far it reaches from the middle
+  /// From the commonest kind of class, in typical differences between views.
+  double distance = 0;
+
+  bool is_typical() const;
 };
 
-std::vector<ClassShape> shapes_of(const ClassViews& views);
+/// `pixels` has the references, as squares of the basis's side. Molecules may be bright or dark.
+std::vector<ClassShape> shapes_of(const WeightedSums& sums, const std::vector<float>& pixels);
 
-/// The radius, in steps of the grid, of a mask that holds the molecule in all of its views, if there is one.
-std::optional<double> molecule_reach(const ClassViews& views);
+/// In the units of ClassShape::distance.
+double distance_between(const ClassShape& first, const ClassShape& second);
 
-struct ClassRating {
-  double quality = 0;
-  bool good = false;
-};
-
-/// `held_out` may be null while the classes are being learnt.
-std::vector<ClassRating> rate_classes(const ClassViews& views, const WeightedSums* held_out);
-
-std::int64_t spare_classes(std::int64_t classes);
+/// The diameter, as a share of the present one, of a mask that holds the typical classes, if there are any.
+std::optional<double> fitting_diameter(const std::vector<ClassShape>& shapes);
 
 }  // namespace imgcache::detail

@@ -38,6 +38,7 @@ class Schedule {
   float sharpness(std::int64_t iteration) const;
   /// Whether classes may be moved, given up or split before it. The last iterations are left to settle.
   bool is_open(std::int64_t iteration) const;
+  bool has_time_for_spares() const { return iterations() >= 8; }
 
  private:
   double share_done(std::int64_t iteration) const;

@@ -21,14 +21,16 @@ CtfMode parse_ctf_mode(const std::string& name) {
 
 /// What align and classify share.
 void add_preprocessing_flags(std::vector<Flag>& flags, Preprocessing& given,
-                             std::optional<double>& diameter_angstroms) {
+                             std::optional<double>& diameter_angstroms, std::string_view usual_diameter) {
   const auto set_diameter = [&given, &diameter_angstroms](std::string_view text) {
     const Diameter diameter = parse_diameter(text);
     (diameter.angstroms ? diameter_angstroms : given.diameter) = diameter.length;
   };
   flags.insert(
       flags.end(),
-      {{"--diameter", "D", "Of the soft circular mask, in pixels, or in angstroms as 180A; default: the box",
+      {{"--diameter", "D",
+        fmt::format("Of the soft circular mask, in pixels, or in angstroms as 180A; default: {}",
+                    usual_diameter),
         set_diameter},
        {"--lowpass", "ANGSTROMS", "Compare no detail finer than this", set_angstroms(given.lowpass)},
        {"--highpass", "ANGSTROMS", "Compare no detail coarser than this", set_angstroms(given.highpass)},
@@ -101,7 +103,7 @@ Command align_command() {
       {"--averages", "OUT", "Write the average of each reference's particles, and their counts",
        set_path(job->averages)},
       report_flag(job->report)};
-  add_preprocessing_flags(flags, job->options.preprocessing, job->diameter_angstroms);
+  add_preprocessing_flags(flags, job->options.preprocessing, job->diameter_angstroms, "the box");
   return {.name = "align",
           .summary = "Find each particle's best reference and its pose",
           .example = "particles.star classes.mrcs -o poses.star --max-shift 8 --report align.html",
@@ -123,19 +125,25 @@ Command classify_command() {
       arguments("PARTICLES", "2D images: a stack, or a STAR or LST file; several act as one", job->particles),
       {"-k,--classes", "K", "How many classes to make; required, but for picks: one for each 100, up to 50",
        set_integer(job->classes, 1)},
-      output_flag("DIR", "The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star",
+      output_flag("DIR",
+                  "The folder for the classes, the poses, the selection and, from STAR, RELION's files",
                   job->folder),
-      {"--iterations", "N", fmt::format("Passes over the particles; default: {}", search.iterations),
+      {"--iterations", "N",
+       fmt::format("Updates of the classes in each round; default: {}", search.iterations),
        set_integer(search.iterations, 1)},
+      {"--rounds", "N", "Classify N times, each time only the particles of the good classes; default: 1",
+       set_integer(search.rounds, 1)},
+      {"--detail", "ANGSTROMS", "The finest detail that the averages must keep; default: 6",
+       set_angstroms(search.detail)},
       {"--seed", "N", fmt::format("Chooses the first classes; default: {}", search.seed),
        set_integer(search.seed, 0, std::numeric_limits<std::int64_t>::max())},
       toggle("--mirror", "Put mirror images in one class", search.mirror),
       {"--max-shift", "N", "A particle's largest offset on each axis; default: an eighth of the box",
        set_integer(search.max_shift, 0)},
       report_flag(job->report)};
-  add_preprocessing_flags(flags, search.preprocessing, job->diameter_angstroms);
+  add_preprocessing_flags(flags, search.preprocessing, job->diameter_angstroms, "estimated");
   return {.name = "classify",
-          .summary = "Make class averages, with no references",
+          .summary = "Make class averages, with no references, and select the good ones",
           .example = "particles.star -k 50 -o classes --diameter 180A --report classes.html",
           .flags = std::move(flags),
           .action = running(job),

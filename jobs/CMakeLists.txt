@@ -5,6 +5,7 @@ add_library(imgcache_jobs STATIC
   batch/task_run.cpp batch/tasks.cpp batch/update_records.cpp
   boxes/box_cutting.cpp boxes/box_list.cpp boxes/box_reader.cpp boxes/contrast.cpp boxes/csv_picks.cpp
   boxes/open_boxes.cpp boxes/pick_files.cpp boxes/pick_values.cpp boxes/select_picks.cpp
+  classes/class_outputs.cpp classes/duplicates.cpp classes/listed_particles.cpp classes/relion_model.cpp
   micrographs/journal.cpp micrographs/micrograph_images.cpp micrographs/micrograph_list.cpp
   micrographs/micrograph_pass.cpp micrographs/micrograph_table.cpp
   movies/detector.cpp movies/movie.cpp movies/stems.cpp movies/trajectory.cpp

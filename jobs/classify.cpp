@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <imgcache/core/interruption.hpp>
 #include <imgcache/jobs/particles.hpp>
 #include <imgcache/processors/classify.hpp>
 
 #include "batch/file_job.hpp"
-#include "core/pose_algebra.hpp"
-#include "io/signature.hpp"
-#include "outputs/class_counts.hpp"
-#include "outputs/pose_output.hpp"
+#include "classes/class_outputs.hpp"
+#include "report/page.hpp"
 #include "report/report.hpp"
 #include "report/shift_watch.hpp"
 #include "resume/saved_iteration.hpp"
@@ -19,12 +19,13 @@ namespace imgcache {
 namespace jobs {
 namespace {
 
-constexpr std::string_view class_columns = "class,size,resolution,unit";
-
 Settings classify_settings(const ClassifyJob& job) {
   Settings settings;
   settings.add("--classes", std::to_string(job.classes));
   settings.add("--iterations", std::to_string(job.options.iterations));
+  if (job.options.rounds != ClassifyOptions().rounds)
+    settings.add("--rounds", std::to_string(job.options.rounds));
+  settings.add_number("--detail", job.options.detail);
   settings.add("--seed", std::to_string(job.options.seed));
   settings.add_switch("--mirror", job.options.mirror);
   settings.add_number("--max-shift", job.options.max_shift);
@@ -39,72 +40,6 @@ Settings checkpoint_settings(const ClassifyJob& job) {
   return settings;
 }
 
-std::string describe_classes(const std::vector<ClassSummary>& classes, bool in_angstroms) {
-  std::string text = fmt::format("{}\n", class_columns);
-  for (std::size_t number = 0; const ClassSummary& summary : classes) {
-    text += fmt::format("{},{},{},{}\n", number++, summary.size,
-                        summary.resolution ? fmt::format("{:.2f}", *summary.resolution) : "",
-                        in_angstroms ? "angstroms" : "pixels");
-  }
-  return text;
-}
-
-Alignment only_centred(Alignment found) {
-  const auto [x, y] = detail::origin_of(found.pose);
-  found.pose = {.tx = x, .ty = y};
-  return found;
-}
-
-/// What rank 0 writes.
-class ClassifyOutputs {
- public:
-  ClassifyOutputs(const ClassifyJob& job, Run& run, const Input& particles,
-                  const std::filesystem::path& folder)
-      : averages_(run.outputs().stack(run.outputs().protect(folder / "classes.mrcs"))),
-        summary_(run.outputs().text(run.outputs().protect(folder / "classes.csv", class_columns))),
-        mirrors_(job.options.mirror) {
-    detail::ListContent content = list_content(particles.file);
-    content.overrides = ParticleOptions(job).overrides();
-    table_.emplace(run,
-                   run.outputs().protect(folder / "poses.csv", fmt::format("image,{}", assignment_columns)),
-                   content);
-    const std::string path = folder / "particles.star";
-    // One from an earlier run would pass for this one's.
-    const std::string& format = particles.file.reader().info().format;
-    if (format == "star" || format == "cs" || format == "picks" ||
-        is_signed_by(detail::read_signature(path), run.options().write.producer)) {
-      star_.emplace(run, run.outputs().protect(path), content);
-      if (job.options.mirror)
-        run.note(path,
-                 "STAR cannot hold a mirror, so this gets the classes and the origins, with all angles 0");
-    } else if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
-      run.note(path, "is left as it was, and does not match the new classes: only STAR input gives one");
-    }
-  }
-
-  void write(Run& run, const Classification& result, std::int64_t position, bool in_angstroms) {
-    tie_to_counts(result.averages);
-    averages_.append(result.averages);
-    summary_.append(describe_classes(result.classes, in_angstroms));
-    for (const Alignment& found : result.poses) {
-      table_.value().add(position, found);
-      if (star_) star_->add(position, mirrors_ ? only_centred(found) : found);
-      run.count(found.status);
-      ++position;
-    }
-    run.tell_failures();
-    table_.value().finish();
-    if (star_) star_->finish();
-  }
-
- private:
-  StackWriter& averages_;
-  detail::OutputFile& summary_;
-  bool mirrors_;
-  std::optional<PoseOutput> table_;
-  std::optional<PoseOutput> star_;
-};
-
 /// Only the rank that read an image may know that it is damaged.
 void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment>& alignments) {
   std::vector<std::int64_t> sightings(alignments.size());
@@ -117,10 +52,8 @@ void mark_all_unreadable(Run& run, const Input& particles, std::vector<Alignment
 }
 
 std::vector<std::string> files_in_folder(const ClassifyJob& job) {
-  std::vector<std::string> paths;
-  for (const char* name :
-       {"classes.mrcs", "classes.csv", "poses.csv", "particles.star", "classify.checkpoint"})
-    paths.push_back(std::filesystem::path(job.folder) / name);
+  std::vector<std::string> paths = ClassOutputs::paths(job.folder);
+  paths.push_back(std::filesystem::path(job.folder) / "classify.checkpoint");
   return paths;
 }
 
@@ -128,6 +61,9 @@ void check_classify_usage(const ClassifyJob& job, const RunOptions& options) {
   if (job.classes == 0 && options.boxes.box == 0) throw UsageError("--classes is required");
   if (job.classes < 0) throw UsageError("--classes must be 1 or more");
   if (job.options.iterations < 1) throw UsageError("--iterations must be 1 or more");
+  if (job.options.rounds < 1) throw UsageError("--rounds must be 1 or more");
+  if (const auto detail = job.options.detail; detail && !(*detail > 0 && std::isfinite(*detail)))
+    throw UsageError("--detail must be positive");
   ParticleOptions(job).check_usage();
 }
 
@@ -136,6 +72,42 @@ std::int64_t usual_classes(std::int64_t particles) {
   constexpr std::int64_t particles_in_each = 100;
   constexpr std::int64_t most = 50;
   return std::clamp<std::int64_t>(particles / particles_in_each, 1, most);
+}
+
+/// Such as "180 angstroms, 85.7 pixels".
+std::string describe_diameter(double pixels, std::optional<double> pixel_size) {
+  return (pixel_size ? fmt::format("{:.0f} angstroms, ", pixels * *pixel_size) : "") +
+         fmt::format("{:.1f} pixels", pixels);
+}
+
+/// What the classification has chosen by itself.
+void note_choices(Run& run, const Input& particles, const ClassifyOptions& asked,
+                  const Classification& result) {
+  if (!asked.preprocessing.diameter) {
+    run.note(particles.path, "--diameter is estimated as " +
+                                 describe_diameter(result.diameter, result.averages.header(0).pixel_size()));
+  }
+  if (result.rounds < asked.rounds) {
+    run.note(
+        particles.path,
+        fmt::format("stopped after round {} of {}, as too few particles were in good classes for another",
+                    result.rounds, asked.rounds));
+  }
+  if (const auto rejected = std::ranges::count(result.poses, Status::rejected, &Alignment::status);
+      rejected > 0)
+    run.note(particles.path, fmt::format("{} rejected before the last round", count_images(rejected)));
+}
+
+ReportedClasses for_report(const Classification& result, std::int64_t selected) {
+  const auto pixel_size = result.averages.header(0).pixel_size();
+  return {.averages = result.averages,
+          .summaries = result.classes,
+          .in_angstroms = pixel_size.has_value(),
+          .headlines = headline("Good classes",
+                                std::to_string(std::ranges::count_if(result.classes, &ClassSummary::good))) +
+                       headline("Selected", std::to_string(selected)) +
+                       headline("Diameter", fmt::format("{:.0f} {}", result.diameter * pixel_size.value_or(1),
+                                                        pixel_size ? "&Aring;" : "px"))};
 }
 
 void run_classify(const ClassifyJob& given, Run& run) {
@@ -153,6 +125,8 @@ void run_classify(const ClassifyJob& given, Run& run) {
                     fmt::format("{} cannot make {} classes", count_images(count), job.classes));
   ClassifyOptions search = job.options;
   search.preprocessing = ParticleOptions(job).resolve(particles);
+  if (search.detail && !search.preprocessing.pixel_size && !particles.file.reader().info().pixel_size)
+    throw FileError(particles.path, "has no pixel size, which --detail needs; give --pixel-size");
   // The progress counts each particle once, over all iterations that are left.
   std::optional<std::int64_t> resumed_at;
   search.progress = [&](const ClassifyProgress& at) {
@@ -163,14 +137,14 @@ void run_classify(const ClassifyJob& given, Run& run) {
   };
 
   const AlignOptions as_alignment{.max_shift = search.max_shift, .preprocessing = search.preprocessing};
-  std::optional<ClassifyOutputs> outputs;
+  std::optional<ClassOutputs> outputs;
   std::optional<Report> report;
   std::optional<SavedIteration> saved;
   detail::IterationHooks hooks;
   if (run.is_root()) {
     const std::filesystem::path folder = job.folder;
     run.outputs().folder(folder);
-    outputs.emplace(job, run, particles, folder);
+    outputs.emplace(job, run, particles);
     if (!job.report.empty()) report.emplace(run, job.report, particles, as_alignment);
     hooks.resume = saved.emplace(run, folder / "classify.checkpoint", checkpoint_settings(job))
                        .resumed();
@@ -197,15 +171,14 @@ void run_classify(const ClassifyJob& given, Run& run) {
       if (run.options().open.skip_bad) mark_all_unreadable(run, particles, result.poses);
       if (!outputs) return;
       run.timeline().enter(writing_phase);
-      const bool in_angstroms = result.averages.header(0).pixel_size().has_value();
-      outputs->write(run, result, particles.first, in_angstroms);
+      note_choices(run, particles, search, result);
+      const std::int64_t selected = outputs->write(result);
       ShiftWatch shifts(particles, as_alignment);
       for (const Alignment& found : result.poses) shifts.add(found);
       shifts.warn(run.log());
       if (!report) return;
       for (const Alignment& found : result.poses) report->add(found);
-      report->finish(
-          {.averages = result.averages, .summaries = result.classes, .in_angstroms = in_angstroms});
+      report->finish(for_report(result, selected));
     });
   } catch (...) {
     const Interruption none([] {});  // the job is stopping already

@@ -107,6 +107,7 @@ detail::ListContent content_for(const SelectJob& job, const PoseTable& table,
   content.poses = writes && has_any(table, &Assignment::pose);
   content.classes = writes && has_any(table, &Assignment::reference);
   content.scores = writes && has_any(table, &Assignment::score);
+  content.probabilities = writes && has_any(table, &Assignment::probability);
   std::error_code ignored;
   if (!job.keep_poses && std::filesystem::equivalent(content.path, job.poses, ignored))
     content.old = detail::OldAssignments::dropped;
@@ -150,8 +151,10 @@ std::optional<detail::OpenFile> open_listed_images(const PoseTable& table, PoseF
 using Chosen = std::vector<std::tuple<std::int64_t, const PoseRow*, Assignment>>;
 
 /// The columns of these axes are written anew.
-void note_other_columns(const PoseTable& table, const std::vector<Axis>& axes, Run& run) {
+void note_other_columns(const PoseTable& table, PoseFormat format, const std::vector<Axis>& axes, Run& run) {
   std::vector<std::string_view> lost = table.other_columns();
+  if (format == PoseFormat::lst && has_any(table, &Assignment::probability))
+    lost.push_back(probability_column);
   for (const Axis& axis : axes) std::erase(lost, std::string_view(&axis.name, axes.size() > 1 ? 1 : 0));
   if (lost.empty()) return;
   run.note(table.path(),
@@ -176,11 +179,13 @@ void copy_rows(const PoseTable& table, const Chosen& chosen, const std::string& 
   if (files.empty() &&
       std::ranges::any_of(table.rows(), [](const PoseRow& row) { return row.tiff_rows.has_value(); }))
     throw FileError(table.path(), "is about a TIFF file that it does not name; give --particles STACK");
-  note_other_columns(table, axes, run);
-  detail::ImageTable output(run.outputs().poses(path), assignment_columns, files, axes);
+  note_other_columns(table, PoseFormat::csv, axes, run);
+  const bool probabilities = has_any(table, &Assignment::probability);
+  detail::ImageTable output(run.outputs().poses(path), assignment_columns, files, axes, {},
+                            probabilities ? probability_column : "");
   run.start();
   for (const auto& [position, row, assignment] : chosen) {
-    output.add(row->image, assignment_cells(assignment), table.list() ? 0 : row->file,
+    output.add(row->image, assignment_cells(assignment, probabilities), table.list() ? 0 : row->file,
                table.list() ? row->image : row->index);
     run.check();
   }
@@ -244,8 +249,9 @@ void run_select(const SelectJob& job, Run& run) {
   }
 
   if (format != PoseFormat::csv || particles)
-    note_other_columns(
-        table, format == PoseFormat::csv ? particles->reader().info().axes : std::vector<Axis>(), run);
+    note_other_columns(table, format,
+                       format == PoseFormat::csv ? particles->reader().info().axes : std::vector<Axis>(),
+                       run);
   if (format == PoseFormat::csv && !particles) {
     copy_rows(table, chosen, job.output, run);
   } else {

@@ -52,29 +52,40 @@ std::vector<std::int64_t> choose_slices(std::int64_t nz, std::int64_t most) {
   return slices;
 }
 
-/// For each image that is shown, its count as a class average, or nothing.
-std::vector<std::string> count_labels(const ShowJob& job, Run& run, const detail::Reader& reader,
-                                      Positions shown) {
-  std::vector<std::string> labels(shown.last - shown.first);
+/// An image of the sheet, and what is known of it as a class average.
+struct ShownImage {
+  std::int64_t position = 0;
+  std::string count{};
+  std::optional<double> quality{};
+  bool good = false;
+};
+
+/// In the file's order, or the best first if classify has judged them.
+std::vector<ShownImage> shown_images(const ShowJob& job, Run& run, const detail::Reader& reader,
+                                     Positions shown) {
+  std::vector<ShownImage> images;
   bool averaged = false;  // EMAN2 gives single particles a count of 0 or 1
   for (std::int64_t position = shown.first; position < shown.last; ++position) {
     const Header header = reader.header(position);
     const auto* count = header.find<std::int64_t>("ptcl_repr");
-    if (count == nullptr) continue;
-    labels[position - shown.first] = fmt::format("n={}", *count);
-    averaged = averaged || *count > 1;
+    images.push_back({position, count != nullptr ? fmt::format("n={}", *count) : ""});
+    averaged = averaged || (count != nullptr && *count > 1);
   }
-  if (averaged) return labels;
-  labels.assign(labels.size(), "");
-  if (job.images.size() > 1) return labels;
+  if (averaged) return images;
+  ClassCounts table;
   try {
-    const std::vector<std::int64_t> counts = read_class_counts(job.images[0], reader.info().count);
-    for (std::int64_t position = shown.first; position < std::min(shown.last, std::ssize(counts)); ++position)
-      labels[position - shown.first] = fmt::format("n={}", counts[position]);
+    if (job.images.size() == 1) table = read_class_counts(job.images[0], reader.info().count);
   } catch (const FileError& error) {
     run.note(job.images[0], fmt::format("no counts are shown, because of {}", error.what()));
   }
-  return labels;
+  for (ShownImage& image : images) {
+    image.count = table.counts.empty() ? "" : fmt::format("n={}", table.counts[image.position]);
+    if (table.qualities.empty()) continue;
+    image.quality = table.qualities[image.position];
+    image.good = table.good[image.position];
+  }
+  std::ranges::stable_sort(images, std::greater(), &ShownImage::quality);
+  return images;
 }
 
 std::vector<std::string> sheet_title(const detail::OpenFile& file, std::int64_t shown, std::int64_t slices) {
@@ -105,7 +116,7 @@ void run_show(const ShowJob& job, Run& run) {
     run.note(file.path(), fmt::format("only the first {} of {} are shown; choose others with --images {}:",
                                       count, count_images(chosen), reader.index(shown.last)));
   const std::vector<std::int64_t> slices = choose_slices(shape.nz, volumes ? most_shown_slices / count : 1);
-  const std::vector<std::string> counts = count_labels(job, run, reader, shown);
+  const std::vector<ShownImage> images = shown_images(job, run, reader, shown);
   detail::OutputFile& output = run.outputs().document(job.output, ".png");
 
   run.start(count);
@@ -113,16 +124,23 @@ void run_show(const ShowJob& job, Run& run) {
   std::vector<Tile> tiles;
   std::vector<float> image(shape.size());
   for (std::int64_t done = 0; done < count; run.advance(++done)) {
-    reader.read(shown.first + done, 1, image.data());
-    const std::int64_t number = reader.index(shown.first + done);
+    const ShownImage& own = images[done];
+    reader.read(own.position, 1, image.data());
+    const std::int64_t number = reader.index(own.position);
     for (auto z = slices.begin(); Canvas & picture : maker.draw(image, slices)) {
       std::string label = !volumes                  ? std::to_string(number)
                           : reader.info().count > 1 ? fmt::format("{} z={}", number, *z++)
                                                     : fmt::format("z={}", *z++);
-      tiles.push_back({std::move(picture), std::move(label), volumes ? "" : counts[done]});
+      tiles.push_back({std::move(picture), std::move(label), volumes ? "" : own.count, own.good});
     }
   }
-  output.append(contact_sheet(sheet_title(file, count, std::ssize(slices)), tiles).png());
+  std::vector<std::string> title = sheet_title(file, count, std::ssize(slices));
+  if (images.front().quality) {
+    const auto good = std::ranges::count_if(images, &ShownImage::good);
+    title.push_back(good > 0 ? fmt::format("The best first; {} good, in frames", good)
+                             : "The best first; none is good");
+  }
+  output.append(contact_sheet(title, tiles).png());
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ class PickColumns {
       add("rlnClassNumber",
           [this, column] { return std::to_string(is_missing(column) ? 0 : csv_.whole_number(*column) + 1); });
     }
+    if (has_poses && csv.column("status")) add_number("probability", "rlnMaxValueProbDistribution");
     add_angles();
     add_number("origin_x", "rlnOriginX");
     add_number("origin_y", "rlnOriginY");

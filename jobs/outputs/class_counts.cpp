@@ -25,9 +25,8 @@ using detail::name_without_folder;
 
 constexpr std::string_view count_columns = "reference,count";
 
-struct CountsTable {
+struct CountsTable : ClassCounts {
   std::string path;
-  std::vector<std::int64_t> counts;
   std::string stack;  ///< as seen from the table's folder; release 0.1.0 and classify name none
 };
 
@@ -61,10 +60,15 @@ CountsTable read_counts_table(const std::string& path) {
   const std::string_view name = path.ends_with(".counts.csv") ? "count" : "size";
   const detail::TextFile file{detail::InputFile(path)};
   detail::CsvReader rows(file, std::array{name});
-  CountsTable table{path, {}, {}};
+  CountsTable table{{}, path, {}};
+  const auto quality = rows.column("quality");
+  const auto good = rows.column("good");
   while (rows.next_row()) {
     table.counts.push_back(rows.whole_number(rows.column(name).value()));
     if (const auto column = rows.column("file")) table.stack = rows.text(*column);
+    if (!quality || !good) continue;
+    table.qualities.push_back(rows.number(*quality));
+    table.good.push_back(rows.flag(*good));
   }
   return table;
 }
@@ -182,16 +186,17 @@ void CountsOutput::write(const Stack& averages, const Stack& references) {
   for (detail::OutputFile* table : tables_) table->append(text);
 }
 
-std::vector<std::int64_t> read_class_counts(const std::string& averages, std::int64_t images) {
+ClassCounts read_class_counts(const std::string& averages, std::int64_t images) {
   const std::vector<std::string> tables = tables_for(averages);
   if (tables.empty()) return {};
-  if (may_be_of_first_release(averages)) return read_untied_counts(averages, tables, images);
+  if (may_be_of_first_release(averages)) return {read_untied_counts(averages, tables, images), {}, {}};
   const auto mark = detail::read_signature(averages);
   std::exception_ptr damage;
   for (const std::string& path : tables) {
     try {
-      auto counts = read_counts_table(path).counts;
-      if (mark && mark->counts == checksum_of(counts) && std::ssize(counts) == images) return counts;
+      CountsTable table = read_counts_table(path);
+      if (mark && mark->counts == checksum_of(table.counts) && std::ssize(table.counts) == images)
+        return {std::move(table.counts), std::move(table.qualities), std::move(table.good)};
     } catch (const FileError&) {
       damage = std::current_exception();
     }

@@ -33,8 +33,15 @@ class CountsOutput {
   std::vector<detail::OutputFile*> tables_;
 };
 
-/// The particles in each of a file's images, from the table that align or classify wrote for it. Empty if
-/// there is none. Throws FileError if a table is there, but is damaged or may be about other images.
-std::vector<std::int64_t> read_class_counts(const std::string& averages, std::int64_t images);
+/// Of each class average.
+struct ClassCounts {
+  std::vector<std::int64_t> counts;  ///< of its particles
+  std::vector<double> qualities;     ///< empty, as is `good`, unless classify has judged them
+  std::vector<bool> good;
+};
+
+/// For a file's images, from the table that align or classify wrote for it. Empty if there is none. Throws
+/// FileError if a table is there, but is damaged or may be about other images.
+ClassCounts read_class_counts(const std::string& averages, std::int64_t images);
 
 }  // namespace imgcache::jobs

@@ -29,11 +29,12 @@ void refuse_extensions(const std::string& path, const std::string& formats,
   }
 }
 
-/// Whether the header has these columns, and after them only those that say where images come from.
+}  // namespace
+
 bool has_columns(const detail::InputFile& file, std::string_view columns) {
   constexpr std::int64_t longest_header = 1024;
-  constexpr auto origin_columns =
-      std::to_array<std::string_view>({",file", ",index", ",tiff_rows", ",checksum"});
+  constexpr auto optional_columns = std::to_array<std::string_view>(
+      {",file", ",index", ",tiff_rows", ",checksum", ",probability", ",quality", ",good"});
   std::string start(std::min(file.size(), longest_header), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
   if (!start.starts_with(columns)) return false;
@@ -41,13 +42,11 @@ bool has_columns(const detail::InputFile& file, std::string_view columns) {
     const std::string_view column = rest.substr(0, rest.find_first_of(",\n", 1));
     if (column == ",micrograph") return true;  // where boxes were cut, and their optics
     const bool is_axis = column.size() == 2 && column[1] >= 'a' && column[1] < 'x';
-    if (!is_axis && std::ranges::count(origin_columns, column) == 0) return false;
+    if (!is_axis && std::ranges::count(optional_columns, column) == 0) return false;
     rest.remove_prefix(column.size());
   }
   return true;
 }
-
-}  // namespace
 
 std::int64_t images_per_step(Shape shape) {
   constexpr std::int64_t most_images = 2048;
@@ -189,6 +188,11 @@ void Outputs::commit(const DatasetTaker& take) {
     }
   }
   for (detail::OutputFile& file : texts_) file.commit();
+  for (const std::string& path : retired_) {
+    std::error_code failure;
+    if (std::filesystem::remove(path, failure)) log_.note(path + ": was an earlier run's, and is removed");
+    if (failure) log_.warning(path + ": is an earlier run's, but cannot be removed: " + failure.message());
+  }
   new_folders_.clear();
   leftovers_.clear();
 }

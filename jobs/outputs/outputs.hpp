@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/leftovers.hpp"
+#include "io/file/input_file.hpp"
 #include "io/file/output_file.hpp"
 #include "outputs/place.hpp"
 #include "run/messages.hpp"
@@ -20,6 +21,10 @@ namespace imgcache::jobs {
 
 /// How many images to hand to a writer at a time, where no cache has cut them into batches.
 std::int64_t images_per_step(Shape shape);
+
+/// Whether the header has these columns, and after them only those that say where images come from, or that
+/// judge classes.
+bool has_columns(const detail::InputFile& file, std::string_view columns);
 
 using DatasetTaker = std::function<void(std::vector<detail::StagedDataset>)>;
 /// Adds them to their files, with one copy of each. `watch` gives the watcher of a file.
@@ -44,6 +49,8 @@ class Outputs {
   /// For a file that no output option names, before it is opened. Unless this subcommand wrote it, it is then
   /// replaced only with --force. A CSV is known by its `columns`. Returns the path.
   std::string protect(const std::string& path, std::string_view columns = {});
+  /// Has the commit remove an earlier run's file, which no new one replaces.
+  void retire(const std::string& path) { retired_.push_back(path); }
   /// `axes` are those of the input, if there is to be an image for each of its own.
   StackWriter& stack(const std::string& path, const std::vector<Axis>& axes = {});
   detail::OutputFile& text(const std::string& path);
@@ -70,6 +77,7 @@ class Outputs {
   std::map<std::string, std::string> protected_;  ///< paths, and the columns of those that are CSV
   std::vector<std::string> new_folders_;          ///< the innermost first
   std::list<detail::Leftover> leftovers_;         ///< the same
+  std::vector<std::string> retired_;
   std::vector<Place> reserved_;
   std::vector<detail::StagedDataset> staged_;
   std::list<std::pair<std::string, StackWriter>> stacks_;  ///< with their paths

@@ -3,8 +3,10 @@
 namespace imgcache::jobs {
 namespace {
 
-Cells cells_without_result(std::string_view status) {
-  return {"-1", "", "", "", "", "", std::string(status)};
+Cells cells_without_result(Status status, bool with_probability) {
+  Cells cells = {"-1", "", "", "", "", "", std::string(to_string(status))};
+  if (with_probability) cells.emplace_back();
+  return cells;
 }
 
 }  // namespace
@@ -18,30 +20,34 @@ detail::ListContent list_content(const detail::OpenFile& particles) {
   return {.path = particles.path(), .reader = &particles.reader(), .list = particles.reader().list()};
 }
 
-Cells assignment_cells(const detail::Assignment& assignment) {
-  if (!assignment.pose) return cells_without_result("no_pose");
+Cells assignment_cells(const detail::Assignment& assignment, bool with_probability) {
+  if (!assignment.pose) return cells_without_result(Status::no_pose, with_probability);
   Cells cells = pose_cells(assignment.reference.value_or(-1), *assignment.pose);
   cells.push_back(assignment.score ? score_cell(*assignment.score) : "");
   cells.emplace_back("ok");
+  if (with_probability) cells.push_back(assignment.probability ? score_cell(*assignment.probability) : "");
   return cells;
 }
 
 PoseOutput::PoseOutput(Run& run, const std::string& path, detail::ListContent content)
-    : run_(&run), path_(path), references_(content.references) {
-  detail::TextOutput& file = run.outputs().poses(path);
-  const PoseFormat format = pose_format(path);
+    : PoseOutput(run, run.outputs().poses(path), std::move(content)) {}
+
+PoseOutput::PoseOutput(Run& run, detail::TextOutput& file, detail::ListContent content)
+    : run_(&run), path_(file.path()), references_(content.references), probabilities_(content.probabilities) {
+  const PoseFormat format = pose_format(path_);
   if (format == PoseFormat::csv) {
-    table_.emplace(file, assignment_columns, *content.reader, content.path, run.options().open);
+    table_.emplace(file, assignment_columns, *content.reader, content.path, run.options().open,
+                   probabilities_ ? probability_column : "");
     return;
   }
   if (!run.options().open.axes.empty() && !content.new_stack && !content.list) {
-    throw FileError(path,
+    throw FileError(path_,
                     "STAR and LST cannot hold --axes, so they would name other pixels; write CSV, or convert "
                     "the input first");
   }
   content.producer = run.options().write.producer;
   list_ = format == PoseFormat::star ? open_star_writer(file, content) : open_lst_writer(file, content);
-  for (const std::string& remark : list_->notes()) run.note(path, remark);
+  for (const std::string& remark : list_->notes()) run.note(path_, remark);
 }
 
 void PoseOutput::add(std::int64_t position, const Alignment& alignment) {
@@ -50,14 +56,15 @@ void PoseOutput::add(std::int64_t position, const Alignment& alignment) {
         references_ != nullptr ? references_->index(alignment.reference) : alignment.reference;
     add(position, detail::Assignment{number, alignment.pose, alignment.score});
   } else if (table_) {
-    table_->add(position, cells_without_result(to_string(alignment.status)));
-  } else {
+    table_->add(position, cells_without_result(alignment.status, probabilities_));
+  } else if (alignment.status != Status::rejected) {
     ++left_out_;
   }
 }
 
 void PoseOutput::add(std::int64_t position, const detail::Assignment& assignment) {
-  table_ ? table_->add(position, assignment_cells(assignment)) : list_->add(position, assignment);
+  table_ ? table_->add(position, assignment_cells(assignment, probabilities_))
+         : list_->add(position, assignment);
 }
 
 void PoseOutput::finish() {

@@ -9,6 +9,7 @@ namespace imgcache::jobs {
 namespace {
 
 constexpr int sheet_gap = 8;
+constexpr int sheet_frame = 2;
 constexpr int sheet_line = letter_height + 4;
 
 /// Fills a screen's width, or else makes a square, and leaves few gaps in the last row.
@@ -43,6 +44,10 @@ Canvas contact_sheet(const std::vector<std::string>& title, const std::vector<Ti
     const Tile& tile = tiles[place];
     const int left = sheet_gap + place % columns * cell_width;
     const int top = tiles_top + place / columns * cell_height;
+    if (tile.framed) {
+      sheet.fill(left - sheet_frame, top - sheet_frame, first.width() + 2 * sheet_frame,
+                 first.height() + 2 * sheet_frame, Ink::count);
+    }
     sheet.paste(left, top, tile.picture);
     const int label_top = top + first.height() + sheet_line - letter_height;
     draw_text(sheet, left, label_top, tile.label, Ink::label);

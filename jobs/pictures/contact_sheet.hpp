@@ -11,6 +11,7 @@ struct Tile {
   Canvas picture;
   std::string label;  ///< below it
   std::string count;  ///< after the label
+  bool framed = false;
 };
 
 /// One tile or more, all of one size, in rows below the lines of a title.

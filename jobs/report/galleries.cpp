@@ -42,9 +42,9 @@ std::string reference_thumbnail(const Input& references, std::int64_t position) 
                    fmt::format("reference {}", references.images.index(position)));
 }
 
-std::string figure(std::string_view images, std::int64_t number, std::string_view remark) {
-  return fmt::format("<figure><div>{}</div><figcaption><b>{}</b> <span>{}</span></figcaption></figure>\n",
-                     images, number, remark);
+std::string figure(std::string_view images, std::int64_t number, std::string_view remark, bool good = false) {
+  return fmt::format("<figure{}><div>{}</div><figcaption><b>{}</b> <span>{}</span></figcaption></figure>\n",
+                     good ? R"( class="good")" : "", images, number, remark);
 }
 
 /// With a mean of zero, like the corners that a turn brings in.
@@ -68,24 +68,30 @@ std::string class_gallery(const ReportedClasses& classes) {
     counts.push_back(classes.averages.header(position).get<std::int64_t>("ptcl_repr"));
   std::vector<std::int64_t> shown(counts.size());
   std::iota(shown.begin(), shown.end(), 0);
-  std::ranges::stable_sort(shown, std::greater(), [&](std::int64_t position) { return counts[position]; });
-  shown.resize(std::min(shown.size(), most));
-  std::ranges::sort(shown);
-
   const bool paired = classes.references != nullptr;
+  std::ranges::stable_sort(shown, std::greater(), [&](std::int64_t position) {
+    return paired ? static_cast<double>(counts[position]) : classes.summaries[position].quality;
+  });
+  shown.resize(std::min(shown.size(), most));
+  if (paired) std::ranges::sort(shown);
+
   std::string html = fmt::format(
       "<p>{}{}</p>\n<div class=\"tiles{}\">\n",
       paired ? "Each reference, as its file has it, and on its right the average of its particles."
-             : "The largest first, with its particles and its resolution from half sets, which flatters.",
-      shown.size() < counts.size() ? fmt::format(" These are the {} largest of {}.", most, counts.size())
-                                   : "",
+             : "The best first, with its particles, its quality and any resolution. Good classes are framed.",
+      shown.size() < counts.size()
+          ? fmt::format(" These are the {} {} of {}.", most, paired ? "largest" : "best", counts.size())
+          : "",
       paired ? " pairs" : "");
   for (const std::int64_t position : shown) {
     std::string remark = fmt::format("n={}", counts[position]);
-    if (const auto resolution = paired ? std::nullopt : classes.summaries[position].resolution)
-      remark += fmt::format(", {:.1f} {}", *resolution, classes.in_angstroms ? "&Aring;" : "px");
+    const ClassSummary summary = paired ? ClassSummary() : classes.summaries[position];
+    if (!paired) remark += fmt::format(", q={:.2f}", summary.quality);
+    if (summary.resolution)
+      remark += fmt::format(", {:.1f}&nbsp;{}", *summary.resolution, classes.in_angstroms ? "&Aring;" : "px");
     const std::string reference = paired ? reference_thumbnail(*classes.references, position) : "";
-    html += figure(reference + average_thumbnail(classes, position), class_number(classes, position), remark);
+    html += figure(reference + average_thumbnail(classes, position), class_number(classes, position), remark,
+                   summary.good);
   }
   return html + "</div>\n";
 }

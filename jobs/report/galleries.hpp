@@ -17,6 +17,7 @@ struct ReportedClasses {
   const Input* references = nullptr;
   std::span<const ClassSummary> summaries{};
   bool in_angstroms = false;  ///< the summaries' resolutions
+  std::string headlines{};    ///< more of them, as HTML
 };
 
 std::string class_gallery(const ReportedClasses& classes);

@@ -23,6 +23,8 @@ std::string headlines(const ResultStatistics& results, const ReportedClasses& cl
   std::string html = headline("Particles", std::to_string(results.particles));
   html += headline(classes.references != nullptr ? "References" : "Classes",
                    std::to_string(classes.averages.size()));
+  html += classes.headlines;
+  if (results.rejected > 0) html += headline("Rejected in earlier rounds", std::to_string(results.rejected));
   if (results.scores.empty()) return html;
   html += headline("Mean score", fmt::format("{:.3f}", mean_of(results.scores)));
   if (results.mirrored == 0) return html;
@@ -38,7 +40,7 @@ std::string result_warnings(const ResultStatistics& results) {
                           status == Status::not_finite ? "not finite" : to_string(status));
   if (causes.empty()) return html;
   return html + warning_box(fmt::format("No result for {} of {}: {}. They are left out below.",
-                                        results.particles - std::ssize(results.scores),
+                                        results.particles - std::ssize(results.scores) - results.rejected,
                                         count_images(results.particles), causes));
 }
 

@@ -47,7 +47,7 @@ std::string ResultStatistics::describe_pile(std::string_view adjective) const {
 void ResultStatistics::add(const Alignment& found, std::complex<double> known_offset) {
   const Particle particle{particles++, found};
   if (found.status != Status::ok) {
-    ++failures[found.status];
+    ++(found.status == Status::rejected ? rejected : failures[found.status]);
     return;
   }
   const Pose& pose = found.pose;

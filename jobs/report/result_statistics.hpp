@@ -30,6 +30,7 @@ struct ResultStatistics {
   std::int64_t max_shift;
   std::int64_t particles = 0;
   std::map<Status, std::int64_t> failures;
+  std::int64_t rejected = 0;  ///< by an earlier round, which is no failure
 
   // The rest is about the particles that have a result.
   std::vector<float> scores;

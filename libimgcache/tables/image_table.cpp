@@ -34,10 +34,11 @@ std::string micrograph_for_table(std::string name, const ListedPaths& table) {
 }
 
 ImageTable::ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
-                       std::vector<Axis> axes, Cells of_boxes)
+                       std::vector<Axis> axes, Cells of_boxes, std::string_view last_column)
     : file_(&file),
       json_(table_extension(file.path()) == ".json"),
       separator_(table_extension(file.path()) == ".tsv" ? '\t' : ','),
+      last_column_(last_column),
       axes_(axes.size() > 1 ? std::move(axes) : std::vector<Axis>()),
       box_columns_(std::move(of_boxes)) {
   std::istringstream names{std::string(columns)};
@@ -57,13 +58,15 @@ ImageTable::ImageTable(TextOutput& file, std::string_view columns, const std::ve
   if (!files.empty()) header += fmt::format("{0}file{0}index{0}tiff_rows{0}checksum", separator_);
   for (const Axis& axis : axes_) header += {separator_, axis.name};
   for (const std::string& column : box_columns_) header += separator_ + column;
+  if (!last_column_.empty()) header += separator_ + last_column_;
   file.append(header + '\n');
 }
 
 ImageTable::ImageTable(TextOutput& file, std::string_view columns, const Reader& stack,
-                       const std::string& stack_path, const OpenOptions& options)
+                       const std::string& stack_path, const OpenOptions& options,
+                       std::string_view last_column)
     : ImageTable(file, columns, name_files(stack, stack_path, file.path(), options), stack.info().axes,
-                 as_cut(&stack) != nullptr ? as_cut(&stack)->columns() : Cells()) {
+                 as_cut(&stack) != nullptr ? as_cut(&stack)->columns() : Cells(), last_column) {
   stack_ = &stack;
 }
 
@@ -110,12 +113,14 @@ void ImageTable::add(std::int64_t position, const Cells& cells) {
 void ImageTable::add(std::int64_t image, const Cells& cells, std::size_t file, std::int64_t index) {
   std::string row =
       json_ ? fmt::format("{}\n{{\"image\": {}", empty_ ? "" : ",", image) : std::to_string(image);
-  for (std::size_t i = 0; i < cells.size(); ++i) row += spell(columns_[i], cells[i], columns_[i] == "status");
+  const std::size_t leading = cells.size() - (last_column_.empty() ? 0 : 1);
+  for (std::size_t i = 0; i < leading; ++i) row += spell(columns_[i], cells[i], columns_[i] == "status");
   if (!files_.empty())
     row += files_[file].first + spell("index", std::to_string(index)) + files_[file].second;
   const std::vector<std::int64_t> places = coordinates(axes_, files_.size() == 1 ? index : image);
   for (std::size_t i = 0; i < axes_.size(); ++i) row += spell({&axes_[i].name, 1}, std::to_string(places[i]));
   if (!box_columns_.empty()) row += spell_box(index, cells);
+  if (!last_column_.empty()) row += spell(last_column_, cells.back());
   file_->append(row + (json_ ? '}' : '\n'));
   empty_ = false;
 }

@@ -21,7 +21,7 @@ std::string micrograph_for_table(std::string name, const ListedPaths& table);
 
 /// Writes a table with a row for each image: JSON for .json, with tabs for .tsv, and otherwise CSV. The
 /// image's number comes first. The columns that name its file come last, but for those of several axes, or
-/// those that say where a box was cut.
+/// those that say where a box was cut, and any `last_column`.
 class ImageTable {
  public:
   /// Numbers as text, or empty where there is none. Only the column status holds words.
@@ -29,12 +29,12 @@ class ImageTable {
 
   /// `columns` are parted by commas. Without `files`, the table names none.
   ImageTable(TextOutput& file, std::string_view columns, const std::vector<NamedFile>& files,
-             std::vector<Axis> axes = {}, Cells of_boxes = {});
+             std::vector<Axis> axes = {}, Cells of_boxes = {}, std::string_view last_column = {});
   /// About the images of this stack, which must outlive it.
   ImageTable(TextOutput& file, std::string_view columns, const Reader& stack, const std::string& stack_path,
-             const OpenOptions& options);
+             const OpenOptions& options, std::string_view last_column = {});
 
-  /// The row of the image at this position in the stack.
+  /// The row of the image at this position in the stack. The cell of `last_column` follows the others.
   void add(std::int64_t position, const Cells& cells);
   /// The row of image number `index` of `files[file]`.
   void add(std::int64_t image, const Cells& cells, std::size_t file, std::int64_t index);
@@ -53,6 +53,7 @@ class ImageTable {
   bool json_;
   char separator_;
   Cells columns_;
+  std::string last_column_;
   std::vector<Axis> axes_;
   const Reader* stack_ = nullptr;
   std::vector<std::pair<std::string, std::string>> files_;  ///< what stands before and after the index

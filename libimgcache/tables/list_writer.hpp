@@ -46,6 +46,8 @@ struct ListContent {
   bool poses = true;
   bool classes = true;
   bool scores = true;
+  bool probabilities = false;  ///< LST has no place for these, and only STAR has groups
+  bool groups = false;
   bool ctfs = true;         ///< of STAR that is made from headers
   bool gains_ctfs = false;  ///< that STAR will get columns of CTFs later
   OldAssignments old = OldAssignments::kept;

@@ -47,6 +47,9 @@ struct Columns {
   std::optional<std::size_t> mirror = find("mirror");
   std::optional<std::size_t> score = find("score");
   std::optional<std::size_t> status = find("status");
+  /// Only where classify puts it: a user's own column of that name may hold anything.
+  std::optional<std::size_t> probability =
+      status && table.columns().back() == "probability" ? find("probability") : std::nullopt;
   std::optional<std::size_t> file = find("file");
   std::optional<std::size_t> index = file ? find("index") : std::nullopt;
   std::optional<std::size_t> tiff_rows = find("tiff_rows");
@@ -77,6 +80,8 @@ Assignment read_assignment(const CsvReader& csv, const Columns& columns) {
       columns.alpha ? Pose{wrap_degrees(csv.number(*columns.alpha)), x, y} : Pose{0, 0 - x, 0 - y};
   assignment.pose->mirror = columns.mirror && csv.flag(*columns.mirror);
   if (columns.score && !is_absent(csv.cell(columns.score))) assignment.score = csv.number(*columns.score);
+  if (!is_absent(csv.cell(columns.probability)))
+    assignment.probability = csv.number(columns.probability.value());
   if (!columns.reference || is_absent(csv.cell(columns.reference))) return assignment;
   if (const std::int64_t number = csv.whole_number(*columns.reference); number >= 0)
     assignment.reference = number;

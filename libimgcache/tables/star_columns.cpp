@@ -40,6 +40,8 @@ StarPoseColumns::StarPoseColumns(const ListContent& content, Origins origins)
   add(content.poses && origins.angstroms, {origin_x_angstroms, origin_y_angstroms});
   add(content.poses && origins.pixels, {origin_x, origin_y});
   add(content.scores, {score});
+  add(content.probabilities, {probability});
+  add(content.groups, {group_number});
 
   if (content.poses && !references_.has_directions() && content.references != nullptr)
     note_ =
@@ -66,13 +68,16 @@ std::vector<std::string> StarPoseColumns::values(std::int64_t position, const As
   row[origin_x_angstroms] = x * angstroms_per_pixel;
   row[origin_y_angstroms] = y * angstroms_per_pixel;
   row[score] = assignment.score.value_or(0);
+  row[probability] = assignment.probability.value_or(0);
 
   std::vector<std::string> cells;
   for (const StarField field : fields_) {
-    cells.push_back(
-        field == class_number
-            ? fmt::format("{:4}", assignment.reference ? references_.class_number(*assignment.reference) : 0)
-            : star_cell(*row[field]));
+    if (field == class_number) {
+      cells.push_back(
+          fmt::format("{:4}", assignment.reference ? references_.class_number(*assignment.reference) : 0));
+    } else {
+      cells.push_back(field == group_number ? fmt::format("{:4}", assignment.group) : star_cell(*row[field]));
+    }
   }
   return cells;
 }

@@ -290,7 +290,7 @@ Alignment to_alignment(const Table& table, const PoseRow& row, const Assignment&
                       assignment.score.value_or(std::numeric_limits<double>::quiet_NaN()),
                       assignment.pose ? Status::ok : Status::no_pose};
   if (!row.failed || !table.contains("status")) return alignment;
-  for (const Status status : {Status::blank, Status::not_finite, Status::unreadable}) {
+  for (const Status status : {Status::blank, Status::not_finite, Status::unreadable, Status::rejected}) {
     if (equal_ignoring_case(table["status"].text(row.row), to_string(status))) alignment.status = status;
   }
   return alignment;

@@ -186,13 +186,15 @@ nb::tuple classify_stack(Context& context, const Stack& particles, nb::handle pr
   }();
   Rows summaries;
   for (const ClassSummary& summary : result.classes)
-    add_row(summaries, summary.size, summary.resolution.value_or(std::numeric_limits<double>::quiet_NaN()));
+    add_row(summaries, summary.size, summary.resolution.value_or(std::numeric_limits<double>::quiet_NaN()),
+            summary.quality, summary.good);
   Rows rows;
   for (std::int64_t position = 0; const Alignment& found : result.poses) {
     add_row(rows, position++);
     add_alignment(rows, found);
   }
-  return nb::make_tuple(std::move(result.averages), to_buffer(summaries), to_buffer(rows));
+  return nb::make_tuple(std::move(result.averages), to_buffer(summaries), to_buffer(rows),
+                        to_buffer(result.probabilities), result.diameter);
 }
 
 }  // namespace
@@ -209,6 +211,8 @@ AlignOptions read_align_options(const nb::kwargs& keywords) {
 ClassifyOptions read_classify_options(const nb::kwargs& keywords) {
   ClassifyOptions options{.preprocessing = read_preprocessing(keywords)};
   read(keywords, "iterations", options.iterations);
+  read(keywords, "rounds", options.rounds);
+  read(keywords, "detail", options.detail);
   read(keywords, "seed", options.seed);
   read(keywords, "max_shift", options.max_shift);
   read(keywords, "mirror", options.mirror);

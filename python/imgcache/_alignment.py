@@ -1,10 +1,11 @@
-"""Aligns, averages and classifies 2D particles. docs/alignment.md describes the methods."""
+"""Aligns, averages and classifies 2D particles. See docs/alignment.md and docs/classification.md."""
 
 from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._errors import warn
@@ -18,18 +19,31 @@ from ._stack import Stack
 CtfMode = Literal["auto", "weight", "flip", "none"]
 
 
-class Classification(NamedTuple):
-    """What classify() finds.
-
-    Attributes:
-        averages: One for each class, the largest first.
-        classes: A table of class, size, resolution and unit. The resolution is NaN for a class too small.
-        poses: As from align(). A particle's reference is its class.
-    """
-
+class _ClassTables(NamedTuple):
     averages: Stack
     classes: Rows
     poses: Rows
+
+
+class Classification(_ClassTables):
+    """What classify() finds. It unpacks as averages, classes and poses.
+
+    Attributes:
+        averages: One for each class, the largest first.
+        classes: A table of class, size, resolution, unit, quality and good. The resolution is NaN for a class
+            that shows no more than noise would.
+        poses: As from align(), with the probability that the particle belongs to its reference, which is its
+            class. One that an earlier round dropped has the status "rejected".
+        diameter: Of the mask, in pixels, as given or estimated.
+    """
+
+    diameter: float = np.nan
+
+    @property
+    def selected(self) -> NDArray[np.int64]:
+        """The positions of the particles that are in good classes, for particles[selected]."""
+        good = self.classes["class"][self.classes["good"]]
+        return np.flatnonzero(np.isin(self.poses["reference"], good))
 
 
 def align(
@@ -154,6 +168,8 @@ def classify(
     classes: int,
     *,
     iterations: int = 25,
+    rounds: int = 1,
+    detail: float | None = None,
     seed: int = 1,
     max_shift: int | None = None,
     mirror: bool = False,
@@ -171,18 +187,23 @@ def classify(
 
     Args:
         classes: How many to make.
-        iterations: Passes over the particles. Progress counts the particles of them all.
+        iterations: Updates of the classes in each round. Progress counts the particles of them all.
+        rounds: Each round after the first classifies the particles of the good classes again.
+        detail: The finest detail that the averages must keep, in angstroms. Default: 6.
         seed: Chooses the first classes. The same seed gives the same result.
         mirror: Puts mirror images in one class.
+        diameter: Of the soft circular mask, in pixels. Default: estimated from the particles.
     """
     (stack,), _ = take(particles)
     with working_on(stack) as context, meter("classify", progress) as report:
-        averages, summaries, rows = _core.classify(
+        averages, summaries, rows, probabilities, used_diameter = _core.classify(
             context,
             stack._native,
             report,
             classes=classes,
             iterations=iterations,
+            rounds=rounds,
+            detail=detail,
             seed=seed,
             max_shift=max_shift,
             mirror=mirror,
@@ -196,11 +217,16 @@ def classify(
             phase_flipped=phase_flipped,
         )
     means = Stack._of(averages, stack.cache)
-    found = read_rows(summaries, "size resolution")
+    found = read_rows(summaries, "size resolution quality good")
     columns = {
         "class": np.arange(classes),
         "size": found["size"].astype(np.int64),
         "resolution": found["resolution"],
         "unit": np.full(classes, "angstroms" if means[0].pixel_size else "pixels"),
+        "quality": found["quality"],
+        "good": found["good"] != 0,
     }
-    return Classification(means, to_rows(columns), pose_table(rows, stack, None))
+    poses = pose_table(rows, stack, None, np.frombuffer(probabilities, np.float32))
+    result = Classification(means, to_rows(columns), poses)
+    result.diameter = used_diameter
+    return result

@@ -11,7 +11,7 @@ from ._stack import Stack
 Rows = NDArray[np.void]
 
 # In the library's order.
-STATUSES = np.array(["ok", "blank", "not_finite", "unreadable", "no_pose", "no_match"])
+STATUSES = np.array(["ok", "blank", "not_finite", "unreadable", "no_pose", "no_match", "rejected"])
 
 
 def read_rows(buffer: bytearray, names: str) -> dict[str, NDArray[Any]]:
@@ -27,7 +27,9 @@ def to_rows(columns: dict[str, NDArray[Any]]) -> Rows:
     return table
 
 
-def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack | None) -> Rows:
+def _finish(
+    columns: dict[str, NDArray[Any]], images: Stack, references: Stack | None
+) -> dict[str, NDArray[Any]]:
     """Numbers images as their files do, and puts NaN where a CSV file has an empty cell."""
     failed = columns["status"] != 0
     best = columns["reference"].astype(np.int64)
@@ -41,14 +43,14 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
         for row in np.flatnonzero(columns["status"] == "not_finite"):
             if images._skipping_file.unreadable(int(columns["image"][row])):
                 columns["status"][row] = "unreadable"
-    if failed.any():
+    if failures := np.count_nonzero(failed & (columns["status"] != "rejected")):
         blank, not_finite, unreadable = (
             np.count_nonzero(columns["status"] == name) for name in STATUSES[1:4]
         )
         causes = f"{blank} blank, {not_finite} not finite" + (
             f", {unreadable} unreadable" if unreadable else ""
         )
-        warn([f"no result for {failed.sum()} of {count_images(len(images))}: {causes}"])
+        warn([f"no result for {failures} of {count_images(len(images))}: {causes}"])
     for column in columns.values():
         if column.dtype.kind == "f":
             column[failed] = np.nan
@@ -57,17 +59,22 @@ def _finish(columns: dict[str, NDArray[Any]], images: Stack, references: Stack |
     if len(axes := images.axes) > 1:
         places = np.frombuffer(images._native.coordinates(positions), np.int64).reshape(-1, len(axes))
         columns |= dict(zip(axes, places.T, strict=True))
-    return to_rows(columns)
+    return columns
 
 
-def pose_table(buffer: bytearray, particles: Stack, references: Stack | None) -> Rows:
+def pose_table(
+    buffer: bytearray, particles: Stack, references: Stack | None, probabilities: NDArray[Any] | None = None
+) -> Rows:
     columns = read_rows(buffer, "image reference alpha tx ty mirror score status")
     columns["mirror"] = columns["mirror"] != 0
-    return _finish(columns, particles, references)
+    columns = _finish(columns, particles, references)
+    if probabilities is not None:
+        columns["probability"] = np.where(columns["status"] == "ok", probabilities.astype(np.float64), np.nan)
+    return to_rows(columns)
 
 
 def match_table(buffer: bytearray, images: Stack, references: Stack) -> Rows:
     columns = {"image": np.arange(len(images))} | read_rows(buffer, "reference dx dy score status dz")
     if references._native.shape()[2] == 1:
         del columns["dz"]
-    return _finish(columns, images, references)
+    return to_rows(_finish(columns, images, references))

@@ -111,6 +111,8 @@ def classify(
     output: Path,
     *,
     iterations: int = 25,
+    rounds: int = 1,
+    detail: float | None = None,
     seed: int = 1,
     mirror: bool = False,
     max_shift: int | None = None,
@@ -129,13 +131,14 @@ def classify(
 
     Args:
         classes: How many. With `box`, None chooses by the number of picks.
-        output: The folder for classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star.
+        output: The folder for classes.mrcs, classes.csv, poses.csv and selected.csv. STAR input gives
+            selected.star in place of that, with particles.star and model.star for RELION.
     """
     return run_on_stack(
         "classify", particles, common, classes=classes or 0, output=output, iterations=iterations, seed=seed,
-        mirror=mirror, max_shift=max_shift, report=report, lowpass=lowpass, highpass=highpass, bin=bin,
-        invert=invert, pixel_size=pixel_size, ctf=ctf, phase_flipped=phase_flipped,
-        **lengths("diameter", diameter),
+        rounds=rounds, detail=detail, mirror=mirror, max_shift=max_shift, report=report, lowpass=lowpass,
+        highpass=highpass, bin=bin, invert=invert, pixel_size=pixel_size, ctf=ctf,
+        phase_flipped=phase_flipped, **lengths("diameter", diameter),
     )  # fmt: skip
 
 

@@ -20,6 +20,9 @@ struct Assignment {
   std::optional<Pose> pose;
   std::optional<double> score;  ///< the higher the better
   std::optional<View> view;     ///< where the direction is known too
+  /// A classification gives these two. No list's own are read.
+  std::optional<double> probability{};
+  std::int64_t group = 1;  ///< RELION's, of particles that share a scale
 };
 
 struct ListedImage {

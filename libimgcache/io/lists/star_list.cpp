@@ -48,11 +48,13 @@ constexpr std::array<std::string_view, field_count> field_labels = {"rlnOpticsGr
                                                                     "rlnOriginYAngst",
                                                                     "rlnOriginX",
                                                                     "rlnOriginY",
-                                                                    "rlnParticleFigureOfMerit"};
+                                                                    "rlnParticleFigureOfMerit",
+                                                                    "rlnMaxValueProbDistribution",
+                                                                    "rlnGroupNumber"};
 
 std::vector<StarField> fields_of(const StarTable& table) {
   std::vector<StarField> fields(table.labels.size(), Field::none);
-  for (std::size_t i = 0; i < field_count; ++i) {
+  for (std::size_t i = 0; i < static_cast<std::size_t>(Field::probability); ++i) {
     if (const auto column = table.column(field_labels[i])) fields[*column] = static_cast<StarField>(i);
   }
   return fields;

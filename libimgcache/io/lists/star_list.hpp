@@ -39,6 +39,8 @@ enum class StarField : std::uint8_t {
   origin_x,
   origin_y,
   score,
+  probability,  ///< this and the next are only written
+  group_number,
   none,
 };
 

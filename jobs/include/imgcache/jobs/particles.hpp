@@ -29,7 +29,7 @@ JobSummary run(const AlignJob& job, const RunOptions& options = {});
 struct ClassifyJob {
   std::vector<std::string> particles{};
   std::int64_t classes = 0;   ///< for picks, 0 chooses by their count
-  std::string folder{};       ///< gets classes.mrcs, classes.csv, poses.csv and, from STAR, particles.star
+  std::string folder{};       ///< gets the classes, the poses, the selection and, from STAR, RELION's files
   std::string report{};       ///< optional: an HTML page
   ClassifyOptions options{};  ///< its `progress` is not used: RunOptions has the job's
   std::optional<double> diameter_angstroms{};  ///< in place of the preprocessing's diameter in pixels

@@ -120,10 +120,9 @@ std::string model_groups(std::span<const std::int64_t> sizes) {
   return text;
 }
 
-/// All groups have one noise, and RELION 4 and later take the first group's for all.
+/// A group's table, which is the same for all.
 std::string model_noise(std::span<const float> noise, const ModelBox& box) {
-  std::string text = model_block("model_group_1") +
-                     detail::star_loop_header({"rlnSpectralIndex", "rlnResolution", "rlnSigma2Noise"});
+  std::string text = detail::star_loop_header({"rlnSpectralIndex", "rlnResolution", "rlnSigma2Noise"});
   // RELION's transform divides by the count of pixels, and this is the variance of its real part.
   const double unit = 0.5 / static_cast<double>(box.side * box.side);
   for (std::size_t ring = 0; ring < noise.size(); ++ring)
@@ -146,7 +145,11 @@ std::string relion_model(const Classification& result, std::span<const ListedPar
       model_general(result, box, assigned, groups.size()) + model_classes(result, assigned, averages);
   for (std::size_t number = 1; const ClassSummary& summary : result.classes)
     text += model_class(number++, summary, box);
-  return text + model_groups(groups) + model_noise(result.noise, box);
+  text += model_groups(groups);
+  const std::string noise = model_noise(result.noise, box);
+  for (std::size_t number = 1; number <= groups.size(); ++number)
+    text += model_block(fmt::format("model_group_{}", number)) + noise;
+  return text;
 }
 
 std::string relion_optimiser(const Classification& result, const Preprocessing& preprocessing,

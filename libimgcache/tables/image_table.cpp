@@ -82,7 +82,7 @@ std::string ImageTable::spell(std::string_view column, const std::string& cell, 
 std::string ImageTable::spell_box(std::int64_t position, const Cells& cells) {
   const auto number = [&](std::string_view column) {
     const auto place = static_cast<std::size_t>(std::ranges::find(columns_, column) - columns_.begin());
-    return place < cells.size() ? to_number<double>(cells[place]) : std::nullopt;
+    return place < std::min(cells.size(), columns_.size()) ? to_number<double>(cells[place]) : std::nullopt;
   };
   std::optional<Pose> pose;
   if (const auto x = number("tx")) pose = {number("alpha").value_or(0), *x, number("ty").value_or(0)};

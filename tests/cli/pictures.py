@@ -45,6 +45,7 @@ class Tile:
     pixels: np.ndarray
     label: list[bytes]
     count: list[bytes]
+    framed: bool
 
     @property
     def grey(self):
@@ -63,9 +64,10 @@ def read_sheet(path):
     for rows in runs(pictured.any(axis=1)):
         places = runs(pictured[rows.start])
         for columns, end in zip(places, [*(place.start for place in places[1:]), None], strict=True):
-            red = sheet[rows.stop : rows.stop + 24, columns.start : end, 0]
+            red = sheet[rows.stop + 2 : rows.stop + 24, columns.start : end, 0]
             label, count = letters(red > 150), letters((red > 50) & (red < 150))
-            tiles.append(Tile(sheet[rows, columns], label, count))
+            framed = (sheet[rows.start - 1, columns] != sheet[0, 0]).all()
+            tiles.append(Tile(sheet[rows, columns], label, count, framed))
     return tiles
 
 

@@ -119,7 +119,7 @@ def read_table(path):
         names, *rows = csv.reader(file)
     return {
         name: list(cells)
-        if name in ("status", "file", "tiff_rows")
+        if name in ("status", "file", "tiff_rows", "unit", "micrograph")
         else np.array([float(cell or "nan") for cell in cells])
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
@@ -141,7 +141,7 @@ def write_star(path, **tables):
 
 
 def read_star(path):
-    """The loops as write_star() takes them, with numbers as arrays."""
+    """The tables as write_star() takes them, with numbers as arrays."""
     tables: dict[str, dict] = {}
     for line in Path(path).read_text().splitlines():
         words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)]
@@ -150,7 +150,7 @@ def read_star(path):
         if words[0].startswith("data_"):
             table = tables[words[0].removeprefix("data_")] = {}
         elif words[0].startswith("_"):
-            table[words[0].removeprefix("_rln")] = []
+            table[words[0].removeprefix("_rln")] = [word for word in words[1:] if not word.startswith("#")]
         else:
             for column, word in zip(table.values(), words, strict=True):
                 column.append(word)

@@ -1,5 +1,6 @@
 """classify's files and flags."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ def truth(_in_fresh_folder):
 
 def read_classes(path):
     header, *rows = (line.split(",") for line in Path(path).read_text().splitlines())
-    assert header == ["class", "size", "resolution", "unit"]
+    assert header == ["class", "size", "resolution", "unit", "quality", "good"]
     return rows
 
 
@@ -28,16 +29,21 @@ def test_writes_classes_poses_and_sizes(truth, fast_device):
         "classes.csv",
         "classes.mrcs",
         "poses.csv",
+        "selected.csv",
     ]
     assert read_mrc("new/out/classes.mrcs").shape == (3, 32, 32)
     poses = read_table("new/out/poses.csv")
     assert list(poses["image"]) == list(range(COUNT))
     assert poses["mirror"].any()
+    assert list(poses)[-1] == "probability"
+    assert ((poses["probability"] > 0) & (poses["probability"] <= 1)).all()
     classes = read_classes("new/out/classes.csv")
     assert float(classes[0][2]) >= 20, "twice the pixel size"
-    for number, (name, size, _, unit) in enumerate(classes):
+    for number, (name, size, _, unit, quality, good) in enumerate(classes):
         members = poses["reference"] == number
         assert (int(name), int(size), unit) == (number, members.sum(), "angstroms")
+        assert 0 <= float(quality) <= 1
+        assert good in ("0", "1")
         assert len(set(truth["reference"][members])) <= 1
 
 
@@ -62,6 +68,8 @@ def test_star_input_gives_star_output():
     assert star["ImageName"] == names[10:12] + names[13:]
     assert np.array_equal(star["ClassNumber"], np.delete(poses["reference"], 2) + 1)
     assert "AnglePsi" in star
+    assert np.array_equal(star["MaxValueProbDistribution"], np.delete(poses["probability"], 2))
+    assert np.isnan(poses["probability"][2])
     assert read_classes("out/classes.csv")[0][3] == "pixels"
 
     assert "with all angles 0" in run(f"{line} --mirror").stderr
@@ -78,11 +86,40 @@ def test_the_particles_are_uploaded_once():
     assert uploaded[1] - uploaded[0] < read_mrc("particles.mrcs").nbytes / 2
 
 
+def test_an_estimated_diameter_is_told():
+    told = re.search(r"estimated as (\d+) angstroms, (\S+) pixels", run(f"{CLASSIFY} -o out").stderr)
+    angstroms, pixels = map(float, told.groups())
+    assert 12 < pixels <= 32
+    assert angstroms == pytest.approx(10 * pixels, abs=1)
+    assert "estimated" not in run(f"{CLASSIFY} -o out --diameter 28").stderr
+
+
+def test_the_averages_keep_the_detail_that_is_asked_for():
+    shares = []
+    for detail in (20, 80):
+        run(f"{CLASSIFY} -o out --detail {detail}")
+        power = np.abs(np.fft.rfft2(read_mrc("out/classes.mrcs")[0])) ** 2
+        shares.append(power[:, 11:].sum() / power.sum())
+    assert shares[1] < shares[0] / 2
+
+
+def test_tables_without_the_judging_columns_are_replaced():
+    Path("out").mkdir()
+    Path("out/classes.csv").write_text("class,size,resolution,unit\n0,60,,pixels\n")
+    Path("out/poses.csv").write_text("image,reference,alpha,tx,ty,mirror,score,status\n")
+    run(f"{CLASSIFY} -o out")
+    assert len(read_classes("out/classes.csv")) == 3
+
+
 def test_fails_before_the_work():
     fail("classify particles.mrcs -o out", "--classes", status=2)
     fail("classify particles.mrcs -k 0 -o out", "--classes", status=2)
     fail("classify particles.mrcs -k 61 -o out", "particles.mrcs", "60 images", "61 classes")
     fail(f"{CLASSIFY} -o out --diameter 200", "200A")
+    fail(f"{CLASSIFY} -o out --rounds 0", "--rounds", status=2)
+    fail(f"{CLASSIFY} -o out --detail 0", "--detail", status=2)
+    write_mrc("bare.mrcs", read_mrc("particles.mrcs"))
+    fail("classify bare.mrcs -k 2 -o out --detail 30", "bare.mrcs", "--detail", "--pixel-size")
     Path("taken/poses.csv").mkdir(parents=True)
     for folder in ("truth.csv/out", "taken"):
         assert fail(f"{CLASSIFY} -o {folder}", folder).stderr.count("\n") == 1

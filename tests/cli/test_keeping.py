@@ -154,7 +154,18 @@ def test_what_was_derived_from_our_files_is_not_ours():
 @pytest.mark.parametrize(
     ("line", "name"),
     [(SIMULATE, name) for name in ("particles.mrcs", "references.mrcs", "truth.csv")]
-    + [(CLASSIFY, name) for name in ("classes.mrcs", "classes.csv", "poses.csv", "particles.star")]
+    + [
+        (CLASSIFY, name)
+        for name in (
+            "classes.mrcs",
+            "classes.csv",
+            "poses.csv",
+            "particles.star",
+            "selected.star",
+            "model.star",
+            "run_data.star",
+        )
+    ]
     + [
         (CLASSIFY, "classify.checkpoint"),
         ("align a.mrcs a.mrcs -o out/p.csv", "p.csv.checkpoint"),

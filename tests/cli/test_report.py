@@ -117,6 +117,13 @@ def test_classify(fast_device):
     assert_describes(page, poses)
     shown = images(page["classes"])
     assert all(likeness(shown[f"average {n}"], a) > 0.999 for n, a in enumerate(read_mrc("classes.mrcs")))
+    classes = read_table("classes.csv")
+    order = [number for number, _ in captions(page["classes"])]
+    assert sorted(order) == [0, 1, 2]
+    assert list(classes["quality"][order]) == sorted(classes["quality"], reverse=True)
+    assert [bool(mark) for mark in re.findall(r"<figure(.*?)>", page["classes"])] == list(
+        classes["good"][order]
+    )
     steps = dots(page["convergence"])
     assert list(steps[:, 0]) == [1, 2, 3, 4, 2, 3, 4]
     assert steps[[0, 3], 1] == pytest.approx([first, poses["score"].mean()], abs=1e-4)

@@ -129,7 +129,26 @@ def test_averages_show_their_counts(averages, number):
         Path("out").mkdir()
         run(f"align particles.mrcs references.mrcs -o out/poses.csv --averages {averages}")
     counts = np.bincount(read_table("out/poses.csv")["reference"].astype(int))
-    assert [number(tile.count) for tile in show(f"{averages} --images 1:")] == list(counts[1:])
+    shown = {number(tile.label): number(tile.count) for tile in show(f"{averages} --images 1:")}
+    assert shown == {1: counts[1], 2: counts[2]}
+
+
+def test_classes_are_in_the_order_of_their_quality(number):
+    run("simulate . --count 30 --box 24 --views 3")
+    run("classify particles.mrcs -k 3 --iterations 2 -o out")
+    table = Path("out/classes.csv")
+    header, *rows = table.read_text().splitlines()
+    rows = [row.rsplit(",", 2)[0] for row in rows]
+    table.write_text(f"{header}\n{rows[0]},0.1,0\n{rows[1]},0.9,1\n{rows[2]},0.5,1\n")
+    tiles = show("out/classes.mrcs")
+    assert [(number(tile.label), tile.framed) for tile in tiles] == [(1, True), (2, True), (0, False)]
+    for tile, image in zip(tiles, read_mrc("out/classes.mrcs")[[1, 2, 0]], strict=True):
+        assert likeness(undone(tile, (24, 24)), image) > 0.99
+
+    table.write_text("\n".join(["class,size,resolution,unit", *rows]))
+    tiles = show("out/classes.mrcs")
+    assert [(number(tile.label), tile.framed) for tile in tiles] == [(0, False), (1, False), (2, False)]
+    assert sum(number(tile.count) for tile in tiles) == 30
 
 
 def average(name, images):

@@ -351,6 +351,7 @@ def test_classes_with_mirrors_zero_the_old_angles():
     before = Path(shutil.copy("in.star", "out/particles.star")).read_text()
     assert "does not match the new classes" in run("classify particles.mrcs -k 2 -o out").stderr
     assert Path("out/particles.star").read_text() == before
+    assert [path.name for path in Path("out").glob("*.star")] == ["particles.star"]
 
 
 def test_a_failure_removes_only_the_folders_that_it_made():

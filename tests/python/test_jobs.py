@@ -40,9 +40,9 @@ SAME: list[tuple[str, list[Any], dict[str, Any]]] = [
         {"mirror": False, "top": 2, "ctf": "none"},
     ),
     (
-        f"classify {STAR} -k 2 -o . --iterations 2 --seed 3 --diameter 28",
+        f"classify {STAR} -k 2 -o . --iterations 2 --seed 3 --diameter 28 --rounds 2 --detail 40",
         [STAR, 2, "."],
-        {"iterations": 2, "seed": 3, "diameter": 28},
+        {"iterations": 2, "seed": 3, "diameter": 28, "rounds": 2, "detail": 40},
     ),
     (
         f"ccf {STAR} {REFERENCES} --peaks p.csv --matrix m.csv --max-shift 4 --phase",

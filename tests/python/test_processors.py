@@ -1,5 +1,7 @@
 """Each function and keyword reaches the right processor. The C++ tests check the numbers in depth."""
 
+import warnings
+
 import numpy as np
 import pandas
 import pytest
@@ -218,7 +220,7 @@ def test_bad_particles_and_references(cache, simulated):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"iterations": 3, "seed": 7, "mirror": True, "max_shift": 2}], ids=str
+    "options", [{}, {"iterations": 3, "seed": 7, "detail": 40, "mirror": True, "max_shift": 2}], ids=str
 )
 def test_classify_is_the_commands(command, simulated, options):
     command(
@@ -228,3 +230,20 @@ def test_classify_is_the_commands(command, simulated, options):
     assert_is_csv(poses, "out/poses.csv")
     assert_is_csv(classes, "out/classes.csv")
     assert_close(averages, np.array(imgcache.open_stack("out/classes.mrcs")))
+
+
+def test_classify_selects_the_molecules_and_rejects_without_a_warning(command):
+    command("simulate", ".", "--count", 150, "--box", 32, "--views", 2, "--snr", 2, "--max-shift", 2)
+    junk = np.random.default_rng(1).standard_normal((60, 32, 32), np.float32)
+    particles = imgcache.Stack(np.concatenate([imgcache.open_stack("particles.mrcs"), junk]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        found = imgcache.classify(particles, 4, iterations=10, mirror=True, rounds=2, diameter=28)
+    assert (len(found), found.diameter) == (3, 28)
+    assert (found.selected < 150).sum() > 135
+    assert (found.selected >= 150).sum() < 15
+    assert len(particles[found.selected]) == found.classes["size"][found.classes["good"]].sum()
+    rejected = found.poses["status"] == "rejected"
+    assert rejected.sum() > 30
+    assert np.array_equal(np.isnan(found.poses["probability"]), rejected)
+    assert imgcache.average(particles, found.poses)[0].header["ptcl_repr"] == found.classes["size"][0]

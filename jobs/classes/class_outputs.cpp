@@ -6,6 +6,7 @@
 #include <array>
 #include <numeric>
 
+#include "batch/side_thread.hpp"
 #include "classes/duplicates.hpp"
 #include "classes/relion_model.hpp"
 #include "core/pose_algebra.hpp"
@@ -126,15 +127,26 @@ std::int64_t ClassOutputs::write(const Classification& result) {
 
   std::vector<std::int64_t> all(result.poses.size());
   std::iota(all.begin(), all.end(), 0);
+  // Each table of a million rows takes seconds, so they are filled side by side.
+  SideThread for_csv;
+  SideThread for_star;
+  auto csv = for_csv.start([&] { fill(poses_.value(), false, result, all); });
+  auto star = for_star.start([&] {
+    if (star_) fill(star_->particles, true, result, all);
+  });
   const std::vector<std::int64_t> good = result.selected();
   const std::vector<std::int64_t> selected =
       without_duplicates(good, listed_, result.poses, result.diameter / 2);
-  fill(poses_.value(), false, result, all);
   fill(selected_.value(), star_.has_value(), result, selected);
+  wait_for(std::move(csv));
+  wait_for(std::move(star));
+
+  poses_.value().finish();
   if (star_) {
-    fill(star_->particles, true, result, all);
+    star_->particles.finish();
     write_model(result);
   }
+  selected_.value().finish();
   note_selection(result, std::ssize(good), std::ssize(selected));
   return std::ssize(selected);
 }
@@ -142,6 +154,7 @@ std::int64_t ClassOutputs::write(const Classification& result) {
 void ClassOutputs::fill(PoseOutput& table, bool is_star, const Classification& result,
                         std::span<const std::int64_t> positions) const {
   for (const std::int64_t i : positions) {
+    if (i % 4096 == 0) Interruption::check();
     const Alignment& found = result.poses[i];
     if (found.status != Status::ok) {
       table.add(particles_.first + i, found);
@@ -155,7 +168,6 @@ void ClassOutputs::fill(PoseOutput& table, bool is_star, const Classification& r
                            .probability = result.probabilities[i],
                            .group = listed_[i].group});
   }
-  table.finish();
 }
 
 void ClassOutputs::write_model(const Classification& result) {

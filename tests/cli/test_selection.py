@@ -65,7 +65,9 @@ def test_the_selection_has_the_rows_of_the_good_classes():
     run("transform mixed.mrcs out/selected.csv -o moved.mrcs")
     assert len(read_mrc("moved.mrcs")) == good.sum()
     assert "not written" not in run("select out/selected.csv -o again.csv").stderr
-    assert np.array_equal(read_table("again.csv")["probability"], read_table("out/selected.csv")["probability"])
+    assert np.array_equal(
+        read_table("again.csv")["probability"], read_table("out/selected.csv")["probability"]
+    )
     assert "'probability'" in run("select out/selected.csv -o again.lst").stderr
 
 
@@ -107,10 +109,14 @@ def test_the_worse_of_two_picks_of_a_molecule_is_dropped(optics, pixel_size):
     found = rows_of("first/particles.star")
     # Pairs that are just too near, just far enough apart, and at one place of two micrographs.
     pair, second = np.divmod(np.arange(COUNT), 2)
-    centres = 1000 * (pair + 1) + second * 10 * DIAMETER * np.choose(pair % 3, [0.49, 0.51, 0]) * np.exp(1j * pair)
+    centres = 1000 * (pair + 1) + second * 10 * DIAMETER * np.choose(pair % 3, [0.49, 0.51, 0]) * np.exp(
+        1j * pair
+    )
     picks = (centres + found["OriginXAngst"] + 1j * found["OriginYAngst"]) / pixel_size
     micrographs = np.where((pair % 3 == 2) & second, "b.mrc", "a.mrc")
-    write_particles(OPTICS | optics, CoordinateX=picks.real, CoordinateY=picks.imag, MicrographName=micrographs)
+    write_particles(
+        OPTICS | optics, CoordinateX=picks.real, CoordinateY=picks.imag, MicrographName=micrographs
+    )
     assert "after dropping 20 duplicates" in run(f"classify in.star {FLAGS} -o out").stderr
     scores = found["ParticleFigureOfMerit"]
     dropped = (pair % 3 == 0) & (scores < scores[np.arange(COUNT) ^ 1])
@@ -139,7 +145,9 @@ def test_the_selection_is_an_input():
     assert rows_of("next/particles.star")["ImageName"] == NAMES
     Path("elsewhere").mkdir()
     run("align ../out/selected.star ../out/model.star -o poses.csv", cwd="elsewhere")
-    assert np.array_equal(read_table("elsewhere/poses.csv")["reference"], read_table("out/poses.csv")["reference"])
+    assert np.array_equal(
+        read_table("elsewhere/poses.csv")["reference"], read_table("out/poses.csv")["reference"]
+    )
     fail(f"classify out/selected.star {FLAGS} -o out", "out/selected.star", "input")
 
 
@@ -157,9 +165,18 @@ def test_an_earlier_selection_of_the_other_kind_is_removed_but_the_users_stays()
 def test_the_model_describes_the_classes():
     write_particles(MicrographName=["a.mrc", "b.mrc", "b.mrc"] * (COUNT // 3))
     run(f"classify in.star {FLAGS} -o out")
-    model, classes, rows = read_star("out/model.star"), read_table("out/classes.csv"), rows_of("out/particles.star")
+    model, classes, rows = (
+        read_star("out/model.star"),
+        read_table("out/classes.csv"),
+        rows_of("out/particles.star"),
+    )
     general, table = model["model_general"], model["model_classes"]
-    assert [general[label][0] for label in ("PixelSize", "OriginalImageSize", "NrClasses", "NrGroups")] == [10, 32, 2, 2]
+    assert [general[label][0] for label in ("PixelSize", "OriginalImageSize", "NrClasses", "NrGroups")] == [
+        10,
+        32,
+        2,
+        2,
+    ]
     assert general["AveragePmax"] == pytest.approx(rows["MaxValueProbDistribution"].mean(), abs=1e-5)
     assert table["ReferenceImage"] == ["000001@out/classes.mrcs", "000002@out/classes.mrcs"]
     assert table["ClassDistribution"] == pytest.approx(classes["size"] / COUNT, abs=1e-6)
@@ -170,7 +187,10 @@ def test_the_model_describes_the_classes():
 
     job = read_star("out/run_optimiser.star")["optimiser_general"]
     assert job["ParticleDiameter"] == [10 * DIAMETER]
-    for label, ours, theirs in (("ModelStarFile", "model", "model"), ("ExperimentalDataStarFile", "particles", "data")):
+    for label, ours, theirs in (
+        ("ModelStarFile", "model", "model"),
+        ("ExperimentalDataStarFile", "particles", "data"),
+    ):
         assert job[label] == [f"out/run_{theirs}.star"]
         assert Path(job[label][0]).read_text() == Path(f"out/{ours}.star").read_text()
 

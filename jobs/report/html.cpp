@@ -38,8 +38,7 @@ dd { margin: 0; font-size: 21px; font-weight: 600; }
 figure { margin: 0; }
 figure div { display: flex; gap: 2px; }
 img { flex: 1; width: 0; border-radius: 3px; aspect-ratio: 1; object-fit: contain; }
-.good img { outline: 3px solid var(--accent); }
-.good figcaption { margin-top: 3px; }
+.good img { outline: 3px solid var(--accent); outline-offset: -2px; }
 figcaption { color: var(--faint); font-size: 12px; }
 figcaption b { margin-right: 4px; color: var(--ink); }
 svg { display: block; width: 100%; max-width: 560px; }

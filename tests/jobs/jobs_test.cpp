@@ -148,9 +148,18 @@ TEST_F(JobsTest, ACancelledClassificationResumesOnTwoDevicesToTheSameBytes) {
   EXPECT_THROW(run(classify_to("classes"), stopping), Cancelled);
   options_.resume = true;
   options_.device = "cpu,cpu";
-  EXPECT_THAT(run(classify_to("classes"), options_).messages.back().text, HasSubstr("resuming at iteration"));
-  for (const std::string name : {"/classes.mrcs", "/classes.csv", "/poses.csv"})
+  EXPECT_THAT(run(classify_to("classes"), options_).messages,
+              testing::Contains(testing::Field(&JobMessage::text, HasSubstr("resuming at iteration"))));
+  for (const std::string name : {"/classes.mrcs", "/classes.csv", "/poses.csv", "/selected.csv"})
     EXPECT_EQ(bytes_of("classes" + name), bytes_of("whole" + name)) << name;
+}
+
+TEST_F(JobsTest, AClassificationNeedsARoundAndAPositiveDetail) {
+  ClassifyJob job = classify_to("classes");
+  job.options.rounds = 0;
+  EXPECT_THROW(run(job, options_), UsageError);
+  job.options = {.detail = 0};
+  EXPECT_THROW(run(job, options_), UsageError);
 }
 
 TEST_F(JobsTest, ACallbackThatThrowsEndsAllDevicesAndLeavesNothing) {

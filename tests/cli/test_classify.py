@@ -87,8 +87,8 @@ def test_the_particles_are_uploaded_once():
 
 
 def test_an_estimated_diameter_is_told():
-    told = re.search(r"estimated as (\d+) angstroms, (\S+) pixels", run(f"{CLASSIFY} -o out").stderr)
-    angstroms, pixels = map(float, told.groups())
+    (told,) = re.findall(r"estimated as (\d+) angstroms, (\S+) pixels", run(f"{CLASSIFY} -o out").stderr)
+    angstroms, pixels = map(float, told)
     assert 12 < pixels <= 32
     assert angstroms == pytest.approx(10 * pixels, abs=1)
     assert "estimated" not in run(f"{CLASSIFY} -o out --diameter 28").stderr

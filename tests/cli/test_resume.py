@@ -131,6 +131,8 @@ def test_changed_options_and_inputs_are_refused(line):
     fail_at_the_end(line)
     fail(line + " --resume --max-shift 2", "checkpoint", "options have changed", "--max-shift 2")
     fail(line + " --resume --images 0:100", "checkpoint", "--images")
+    for flag in ("--rounds 2", "--detail 40") if line.startswith("classify") else ():
+        fail(f"{line} --resume {flag}", "options have changed", flag)
     pixels = read_mrc("particles.mrcs")
     pixels[150] = 0
     write_mrc("particles.mrcs", pixels)

@@ -208,8 +208,9 @@ def test_relion_carries_on_from_the_classes():
     assert len(rows_of("some.star")["ImageName"]) == read_table("out/classes.csv")["size"][1]
 
     relion(
-        "refine --i out/particles.star --ref out/model.star --o ./r --iter 1 --particle_diameter 280 --zero_mask "
-        "--flatten_solvent --oversampling 0 --psi_step 10 --offset_range 3 --offset_step 1 --dont_check_norm"
+        "refine --i out/particles.star --ref out/model.star --o ./r --iter 1 --particle_diameter 280 "
+        "--zero_mask --flatten_solvent --oversampling 0 --psi_step 10 --offset_range 3 --offset_step 1 "
+        "--dont_check_norm"
     )
     theirs, again = read_star("r_it001_model.star"), rows_of("r_it001_data.star")
     order = [again["ImageName"].index(name) for name in rows["ImageName"]]

@@ -146,8 +146,7 @@ void run_classify(const ClassifyJob& given, Run& run) {
     run.outputs().folder(folder);
     outputs.emplace(job, run, particles);
     if (!job.report.empty()) report.emplace(run, job.report, particles, as_alignment);
-    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", checkpoint_settings(job))
-                       .resumed();
+    hooks.resume = saved.emplace(run, folder / "classify.checkpoint", checkpoint_settings(job)).resumed();
     hooks.before = [&](detail::IterationStart start) {
       run.timeline().enter("Saving progress");
       saved->offer(std::move(start));

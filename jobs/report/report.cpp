@@ -96,7 +96,9 @@ std::string iteration_charts(std::span<const detail::IterationEnd> iterations) {
     scores.push_back({number, end.mean_score});
     if (end.compared > 0) changes.push_back({number, percent(end.changed, end.compared)});
   }
-  std::string text = "Both level off as the classes settle. They jump where a class was split.";
+  std::string text =
+      "Both level off as the classes settle. The score falls while finer detail joins the comparison, and "
+      "both jump where a class is split or a round begins.";
   if (const std::int64_t earlier = iterations.front().iteration; earlier > 0)
     text += fmt::format(" The job was resumed at iteration {}.", earlier + 1);
   return paragraph(text) + side_by_side(curve("Mean score", scores, "iteration") +

@@ -23,7 +23,7 @@ struct ResultStatistics {
   void add(const Alignment& found, std::complex<double> known_offset);
 
   /// A few particles reach any limit, as junk does.
-  bool shifts_pile_up() const { return 20 * at_limit > std::ssize(scores); }
+  bool shifts_pile_up() const { return at_limit > 3 && 20 * at_limit > std::ssize(scores); }
   /// What to say after "shifts".
   std::string describe_pile(std::string_view adjective = "") const;
 

@@ -95,12 +95,13 @@ def test_an_estimated_diameter_is_told():
 
 
 def test_the_averages_keep_the_detail_that_is_asked_for():
+    run("simulate . --count 24 --views 1 --box 128 --snr 20 --max-shift 0")
     shares = []
-    for detail in (20, 80):
-        run(f"{CLASSIFY} -o out --detail {detail}")
+    for detail in (5, 20):
+        run(f"classify particles.mrcs -k 1 --iterations 2 --diameter 110 -o out --detail {detail}")
         power = np.abs(np.fft.rfft2(read_mrc("out/classes.mrcs")[0])) ** 2
-        shares.append(power[:, 11:].sum() / power.sum())
-    assert shares[1] < shares[0] / 2
+        shares.append(power[:, 46:].sum() / power.sum())
+    assert shares[1] < shares[0] / 100
 
 
 def test_tables_without_the_judging_columns_are_replaced():

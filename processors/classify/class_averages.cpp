@@ -19,8 +19,6 @@ namespace {
 constexpr double resolution_threshold = 0.143;
 /// The middle of the lowest shells that are held out.
 constexpr double first_shell = 6;
-/// Noise passes it about once in 10,000 classes.
-constexpr double least_significance = 5;
 
 /// Sum 2c and 2c + 1 are the halves of class c.
 ClassSums sum_halves(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
@@ -107,24 +105,31 @@ void append_gains(const std::vector<float>& correlation, std::int64_t rings, std
   }
 }
 
-}  // namespace
-
-double significance_of(const WeightedSums& held_out, std::int64_t of_class) {
-  // A molecule shows most at low frequencies, which the many high ones would dilute.
-  double best = 0;
-  double sum = 0;
+/// Whether a class's particles share more than noise would. Orders are not quite independent where shifts are
+/// searched, and a class of noise keeps a trace of each member, so chance alone is too low a bar.
+bool shows_signal(const WeightedSums& held_out, std::int64_t c) {
+  constexpr double least_significance = 5;  // in standard deviations
+  constexpr double traces = 1.5;            // times the power that chance gives
+  const double least_snr = knob("GATE", 0.1);  // of one particle
+  double power = 0;
   double numbers = 0;
+  double snr = 0;
+  // A molecule shows most at low frequencies, which the many high ones would dilute.
   for (int shell = 0; shell < held_out.basis().shells; ++shell) {
-    const WeightedSums::Powers powers = held_out.powers(of_class, shell);
+    const WeightedSums::Powers powers = held_out.powers(c, shell);
     if (powers.chance <= 0) continue;
-    sum += powers.numbers * (powers.common / powers.chance + 1);
+    power += powers.numbers * (powers.common / powers.chance + 1) / traces;
     numbers += powers.numbers;
+    snr += powers.numbers * powers.common / (powers.particles * held_out.count(c));
     // Wilson and Hilferty's cube root makes a chi-square normal.
     const double variance = 2 / (9 * numbers);
-    if (numbers >= 8) best = std::max(best, (std::cbrt(sum / numbers) - 1 + variance) / std::sqrt(variance));
+    if (snr > least_snr && std::cbrt(power / numbers) - 1 + variance > least_significance * std::sqrt(variance))
+      return true;
   }
-  return best;
+  return false;
 }
+
+}  // namespace
 
 Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
                       const std::vector<Alignment>& poses, const WeightedSums& held_out,
@@ -158,7 +163,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
     }
     append_gains(summary.ring_correlation, rings, gains);
     if (const auto ring = crossing(summary.ring_correlation, first_shell / shells_a_ring, last);
-        ring && significance_of(held_out, c) >= least_significance)
+        ring && shows_signal(held_out, c))
       summary.resolution = preprocessor.pixel_size.value_or(1) / (*ring * ring_width(box));
     summary.ring_correlation.resize(rings - 1);
   }

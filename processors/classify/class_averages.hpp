@@ -12,9 +12,6 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
                       const std::vector<Alignment>& poses, const WeightedSums& held_out,
                       std::vector<ClassSummary>& classes);
 
-/// In standard deviations of pure noise: how much a class's particles share in detail that did not align them.
-double significance_of(const WeightedSums& held_out, std::int64_t of_class);
-
 /// Classification::noise. Beyond the search's shells, all of the particles' power is taken for noise.
 std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const SearchGrid& grid,
                                  const std::vector<float>& of_shells);

@@ -7,6 +7,37 @@
 
 namespace imgcache::detail {
 
+namespace {
+
+/// For each shell, what the classes leave unexplained, over what the weights expect; 0 where there are none.
+std::vector<float> excess_noise(const WeightedSums& sums) {
+  // Molecules differ from their class in view and contrast, so a part of its power counts as noise.
+  const double explained_share = 1 - knob("ALPHA", 0.1);
+  const int shells = sums.basis().shells;
+  std::vector<std::vector<std::pair<double, double>>> estimates(shells);
+  for (std::int64_t c = 0; c < sums.classes(); ++c) {
+    for (int shell = 0; shell < shells; ++shell) {
+      const double weight = sums.at(c, SumLayout::weight, shell);
+      const WeightedSums::Powers powers = sums.powers(c, shell);
+      if (weight <= 0 || powers.numbers == 0) continue;
+      const double explained = powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
+      const double excess = (powers.particles - explained_share * explained) / (weight * powers.numbers);
+      estimates[shell].emplace_back(std::max(excess, 1e-6), sums.count(c));
+    }
+  }
+  // The median over the classes, as junk can be far louder than the rest.
+  std::vector<float> medians(shells);
+  std::ranges::transform(estimates, medians.begin(), [](const auto& own) { return static_cast<float>(weighted_quantile(own, 0.5)); });
+  // No function lies in the first shell.
+  medians[0] = medians[1];
+  return medians;
+}
+
+/// Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
+float most_whitening(const std::vector<float>& whitening) { return std::min(500 * std::ranges::min(whitening), 1000.0F); }
+
+}  // namespace
+
 double weighted_quantile(std::vector<std::pair<double, double>> values, double share) {
   std::ranges::sort(values);
   double rest = 0;
@@ -63,24 +94,22 @@ double WeightedSums::mean_weight(int shell) const {
 std::vector<Complex> WeightedSums::references() const {
   std::vector<Complex> all(classes() * basis_->size());
   // Some detail always passes, or classes that begin alike could never grow apart.
-  const double least_snr = knob("FLOOR", 0.5), tau = knob("TAU", 2), own_share = knob("OWN", 0);
+  const double least_snr = knob("FLOOR", 0.5), tau = knob("TAU", 2);
   for (int shell = 0; shell < basis_->shells; ++shell) {
     double signal = 0;
     double weight = 0;
     double filled = 0;
-    std::vector<double> own(classes());
     for (std::int64_t c = 0; c < classes(); ++c) {
       const double own_weight = at(c, SumLayout::weight, shell);
       const Powers sums = powers(c, shell);
       if (own_weight <= 0 || sums.numbers == 0) continue;
-      own[c] = sums.common / sums.numbers / own_weight / own_weight;
       signal += sums.common / sums.numbers / own_weight;
       weight += own_weight;
       ++filled;
     }
     if (filled == 0) continue;
     for (std::int64_t c = 0; c < classes(); ++c) {
-      const double prior = tau * std::max((1 - own_share) * signal / weight + own_share * own[c], least_snr * filled / weight);
+      const double prior = tau * std::max(signal / weight, least_snr * filled / weight);
       const auto factor = static_cast<float>(1 / (at(c, SumLayout::weight, shell) + 1 / prior));
       for (int function = basis_->shell_starts[shell]; function < basis_->shell_starts[shell + 1]; ++function)
         all[c * basis_->size() + function] = term(c, function) * factor;
@@ -90,7 +119,7 @@ std::vector<Complex> WeightedSums::references() const {
 }
 
 ClassModel::ClassModel(const DiscBasis& basis, std::vector<float> filter, float first_variance)
-    : noise(basis.shells, 1), shift_variance(first_variance), basis_(basis), filter_(std::move(filter)) {}
+    : whitening(basis.shells, 1), trust(whitening), shift_variance(first_variance), basis_(basis), filter_(std::move(filter)) {}
 
 void ClassModel::add(MiniBatch batch, WeightedSums sums) {
   if (std::ssize(batches) == batches_an_iteration) batches.erase(batches.begin());
@@ -119,52 +148,21 @@ WeightedSums ClassModel::without(MiniBatch batch, std::int64_t runs) const {
   return others;
 }
 
-std::vector<float> ClassModel::noise_in(const WeightedSums& sums, int shells, const std::vector<float>& gains) const {
-  // Molecules differ from their class in view and contrast, so a part of its power counts as noise.
-  const double explained_share = 1 - knob("ALPHA", 0.1);
-  std::vector<double> found(sums.classes() * shells);
-  std::vector<double> expected(found.size());
-  for (std::int64_t c = 0; c < sums.classes(); ++c) {
-    for (int shell = 0; shell < shells; ++shell) {
-      const double weight = sums.at(c, SumLayout::weight, shell);
-      constexpr float least_filter = 0.05F;
-      if (weight <= 0 || gains[shell] * noise[shell] < least_filter) continue;
-      const WeightedSums::Powers powers = sums.powers(c, shell);
-      const double explained = powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
-      found[c * shells + shell] = powers.particles - explained_share * explained;
-      expected[c * shells + shell] = weight * powers.numbers * gains[shell] * noise[shell];
-    }
-  }
-
-  std::vector<float> updated = noise;
-  for (int shell = 0; shell < shells; ++shell) {
-    // The median over the classes, as junk can be far louder than the rest.
-    std::vector<std::pair<double, double>> estimates;
-    for (std::int64_t c = 0; c < sums.classes(); ++c) {
-      double logs = 0;
-      double total = 0;
-      for (int near = std::max(shell - 1, 0); near <= std::min(shell + 1, shells - 1); ++near) {
-        const std::int64_t at = c * shells + near;
-        if (expected[at] <= 0) continue;
-        const double weight = near == shell ? 2 : 1;
-        logs += weight * std::log(noise[near] * std::clamp(found[at] / expected[at], 0.01, 100.0));
-        total += weight;
-      }
-      if (total > 0) estimates.emplace_back(std::exp(logs / total), sums.count(c));
-    }
-    if (!estimates.empty()) updated[shell] = static_cast<float>(weighted_quantile(estimates, 0.5));
-  }
-  // Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
-  const float floor = std::max(0.002F * std::ranges::max(updated), 0.001F);
-  for (float& power : updated) power = std::max(power, floor);
-  return updated;
+void ClassModel::update_whitening(const WeightedSums& sums) {
+  std::vector<float> powers = excess_noise(sums);
+  std::ranges::transform(powers, whitening, powers.begin(), std::divides());
+  std::ranges::transform(powers, whitening.begin(), [](float power) { return 1 / std::max(power, 1e-6F); });
+  const float most = most_whitening(whitening);
+  for (float& gain : whitening) gain = std::min(gain, most);
 }
 
-void ClassModel::calibrate(const WeightedSums& sums) { ceiling_ = noise = noise_in(sums, basis_.shells, whitening()); }
-
-void ClassModel::update_noise(const WeightedSums& sums, int shells) {
-  // Where a filter is steep, its neighbours leak into a shell, whose noise would rise without end.
-  std::ranges::transform(noise_in(sums, shells, gains()), ceiling_, noise.begin(), std::ranges::min);
+void ClassModel::update_trust(const WeightedSums& sums) {
+  const std::vector<float> excess = excess_noise(sums);
+  for (int shell = 0; shell < basis_.shells; ++shell) {
+    // A shell that was all but empty was not whitened, and is not raised now.
+    const float limit = most_whitening(whitening) / whitening[shell];
+    if (excess[shell] > 0) trust[shell] = std::min(filter_[shell] / excess[shell], limit) * static_cast<float>(std::pow(std::min(1.0, (shell + 1.0) / 12), knob("LOW", 0)));
+  }
 }
 
 void ClassModel::update_shifts(const WeightedSums& sums) {
@@ -177,23 +175,22 @@ void ClassModel::update_shifts(const WeightedSums& sums) {
   if (count > 0) shift_variance = static_cast<float>(std::max(squares / (2 * count), 0.5));
 }
 
-std::vector<float> ClassModel::whitening() const {
-  std::vector<float> all = noise;
-  for (float& power : all) power = 1 / power;
+std::vector<float> ClassModel::gains() const {
+  std::vector<float> all(whitening.size());
+  std::ranges::transform(filter_, whitening, all.begin(), std::multiplies());
   return all;
 }
 
-std::vector<float> ClassModel::gains() const {
-  std::vector<float> all(noise.size());
-  std::ranges::transform(filter_, noise, all.begin(), std::divides());
-  const double low = knob("LOW", 0), from = knob("LOWFROM", 12);
-  for (std::size_t s = 0; s < all.size() && low != 0; ++s) all[s] *= static_cast<float>(std::pow(std::min(1.0, (s + 1.0) / from), low));
+std::vector<float> ClassModel::noise() const {
+  std::vector<float> all(whitening.size());
+  for (std::size_t shell = 0; shell < all.size(); ++shell)
+    all[shell] = 1 / (whitening[shell] * (filter_[shell] == 1 ? trust[shell] : 1));
   return all;
 }
 
 void ClassModel::save(Packer& to) const {
-  to.put(noise);
-  to.put(ceiling_);
+  to.put(whitening);
+  to.put(trust);
   to.put(shift_variance);
   to.put(std::int64_t{std::ssize(batches)});
   for (const auto& [batch, sums] : batches) {
@@ -203,8 +200,8 @@ void ClassModel::save(Packer& to) const {
 }
 
 void ClassModel::restore(Unpacker& from) {
-  noise = from.take<std::vector<float>>();
-  ceiling_ = from.take<std::vector<float>>();
+  whitening = from.take<std::vector<float>>();
+  trust = from.take<std::vector<float>>();
   shift_variance = from.take<float>();
   for (auto count = from.take<std::int64_t>(); count > 0; --count) {
     batches.push_back({from.take<MiniBatch>(), WeightedSums(basis_, 0)});

@@ -70,14 +70,14 @@ class ClassModel {
   /// class that has no other members keeps these. `runs` is how many the stack has.
   WeightedSums without(MiniBatch batch, std::int64_t runs) const;
 
-  /// From sums that were made with whitening(). The noise will never again be taken to be higher.
-  void calibrate(const WeightedSums& sums);
+  /// From sums that were made with the whitening, before any others. It fixes how particles are filtered.
+  void update_whitening(const WeightedSums& sums);
   /// From sums that were made with gains().
-  void update_noise(const WeightedSums& sums, int shells);
+  void update_trust(const WeightedSums& sums);
   void update_shifts(const WeightedSums& sums);
   std::vector<float> gains() const;
-  /// Without the filter.
-  std::vector<float> whitening() const;
+  /// Its power in each shell.
+  std::vector<float> noise() const;
 
   void save(Packer& to) const;
   void restore(Unpacker& from);
@@ -87,15 +87,13 @@ class ClassModel {
     WeightedSums sums;
   };
   std::vector<Remembered> batches;  ///< the oldest first
-  std::vector<float> noise;         ///< the power in each shell
+  std::vector<float> whitening;  ///< for each shell, the inverse of a usual particle's power
+  std::vector<float> trust;      ///< see Mixture
   float shift_variance;
 
  private:
-  std::vector<float> noise_in(const WeightedSums& sums, int shells, const std::vector<float>& gains) const;
-
   const DiscBasis& basis_;
   std::vector<float> filter_;
-  std::vector<float> ceiling_;  ///< of the noise
 };
 
 /// The value that this share of the weight lies below; 0 of none. A pair is a value and its weight.

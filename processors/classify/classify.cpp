@@ -54,6 +54,7 @@ class Classifier {
     if (usable < classes_)
       throw InvalidArgument(fmt::format("{} classes need at least as many particles, and {} of {} are usable",
                                         classes_, usable, count_));
+    tick("prepared");
     IterationStart start = shared_start();
     Unpacker state(start.state);
     if (state.done()) {
@@ -69,6 +70,7 @@ class Classifier {
 
     while (true) {
       Classification result = run_round(grid, start, state);
+      tick("done");
       start = {};
       members_ = result.selected();
       if (++progress_.round < options_.rounds && std::ssize(members_) >= classes_) continue;
@@ -83,6 +85,7 @@ class Classifier {
   std::int64_t work_of_round() const { return options_.iterations * count_; }
 
   Cohort prepare(const Stack& particles, Communicator& ranks) const {
+    tick("start");
     const RankShare share(ranks, count_);
     const Stack own = particles.slice(share.first(), share.last());
     PreparedParticles prepared =
@@ -146,6 +149,7 @@ class Classifier {
 
     for (std::int64_t iteration = start.iteration; iteration < options_.iterations; ++iteration) {
       progress_.iteration = iteration;
+      if (iteration % 6 == 0) tick("it");
       if (options_.progress) options_.progress(progress_);
       // Classes that begin from references have no state of their own until they have had an iteration.
       if (hooks_.before && (start.references.empty() || iteration > start.iteration)) {

@@ -66,6 +66,7 @@ struct ToNumbers {
 struct Templates {
   const Complex* references;
   const float* log_priors;
+  const float* trust;
   int functions;
   int classes;
   int used;
@@ -91,7 +92,8 @@ struct WriteTemplates {
     if (function >= 0 && site.y < templates.used && band.functions[function].order == order) {
       value = templates.references[std::int64_t{site.y % templates.classes} * templates.functions + function];
       if (site.y >= templates.classes) value = mirrored(value, order);
-      value = value * Complex{site.z % 2 == 0 ? 1 / template_shrink : 0, site.z % 2 == 0 ? 0 : 1 / template_shrink};
+      const float factor = templates.trust[band.functions[function].shell] / template_shrink;
+      value = value * (site.z % 2 == 0 ? Complex{factor, 0} : Complex{0, factor});
     }
     to[2 * site.flat] = value.re;
     to[2 * site.flat + 1] = value.im;
@@ -110,7 +112,7 @@ struct TemplatePowers {
     float sum = 0;
     for (int function = band.shell_starts[site.y]; function < band.shell_starts[site.y + 1]; ++function)
       sum += band.places[function] >= 0 ? squared(own[function]) : 0;
-    to[site.flat] = sum;
+    to[site.flat] = sum * templates.trust[site.y];
   }
 };
 

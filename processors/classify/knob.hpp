@@ -1,3 +1,6 @@
 #pragma once
 #include <cstdlib>
+#include <chrono>
+#include <cstdio>
+inline void tick(const char* what) { static const auto t0 = std::chrono::steady_clock::now(); if (std::getenv("TICK")) std::fprintf(stderr, "%s %.2f; ", what, std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count()); }
 inline double knob(const char* name, double otherwise) { const char* t = std::getenv(name); return t ? std::atof(t) : otherwise; }

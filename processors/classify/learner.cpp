@@ -75,7 +75,7 @@ void Learner::compare_with(int shells) {
 }
 
 Mixture Learner::blank_mixture(std::int64_t classes) const {
-  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), std::vector<int>(classes), model_.gains(),
+  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), std::vector<int>(classes), model_.gains(), model_.trust,
           model_.shift_variance};
 }
 
@@ -111,13 +111,15 @@ std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
   }
   std::ranges::sort(sample, {}, [&](std::int64_t position) { return KeyedRandom(plan_.seed, position)(); });
   compare_with(grid_.basis.shells);
-  // More than once, as strong shells leak into their neighbours until they are weighted down.
-  for (int pass = 0; pass < 3; ++pass) {
-    constexpr std::int64_t group = 25;  // so small that most have no junk
-    Mixture blank = blank_mixture(divide_up(std::min(std::ssize(sample), enough), group));
-    blank.gains = model_.whitening();
-    model_.calibrate(sum_as_they_lie(sample, blank));
+  constexpr std::int64_t group = 25;  // so small that most have no junk
+  const std::int64_t groups = divide_up(std::min(std::ssize(sample), enough), group);
+  // Twice, as strong shells leak into their neighbours until they are weighted down.
+  for (int pass = 0; pass < 2; ++pass) {
+    Mixture blank = blank_mixture(groups);
+    blank.gains = model_.whitening;
+    model_.update_whitening(sum_as_they_lie(sample, blank));
   }
+  model_.update_trust(sum_as_they_lie(sample, blank_mixture(groups)));
   return sample;
 }
 
@@ -163,7 +165,7 @@ Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
   for (std::int64_t c = 0; c < sums.classes(); ++c) all += sums.count(c);
   const double common = all / static_cast<double>(sums.classes()) * knob("PRIOR", 5) + 1;
   for (std::int64_t c = 0; c < sums.classes(); ++c)
-    mixture.log_priors[c] += static_cast<float>(std::log(sums.count(c) + common));
+    mixture.log_priors[c] += static_cast<float>(std::log(sums.count(c) + common) - (!typical_.empty() && typical_[c] ? knob("CROWD", 0) * std::log(std::max(sums.count(c) / (all / static_cast<double>(plan_.classes) * knob("CROWDAT", 1.3)), 1.0)) : 0));
   return mixture;
 }
 
@@ -200,6 +202,7 @@ void Learner::iterate(std::int64_t iteration) {
   if (schedule_.is_open(iteration) && !has_given_references_) {
     const std::vector<ClassShape> now = shapes();
     centre(now);
+    typical_.clear(); for (const ClassShape& shape : now) typical_.push_back(shape.is_typical() ? 1 : 0);
     // The halves of a class need an iteration to grow apart.
     if (!schedule_.is_founding(iteration) && iteration % static_cast<int>(knob("EVERY", 2)) == 0) move(choose_moves(now, plan_.classes));
   } else if (is_last) {
@@ -220,13 +223,13 @@ void Learner::iterate(std::int64_t iteration) {
   has_given_references_ = false;
   if (knob("TRACE", 0) > 0) {
     fmt::print(stderr, "it {} shells {} sd {:.2f} noise", iteration, shells, std::sqrt(model_.shift_variance));
-    for (int s = 0; s < grid_.basis.shells; s += 3) fmt::print(stderr, " {:.2f}", model_.noise[s]);
+    for (int s = 0; s < grid_.basis.shells; s += 3) fmt::print(stderr, " {:.2f}", model_.trust[s]);
     fmt::print(stderr, " |");
     for (int c = 0; c < latest->classes() && c < 30; ++c) fmt::print(stderr, " {:.0f}", latest->count(c));
     fmt::print(stderr, "\n");
   }
   if (!latest || schedule_.is_founding(iteration) || is_last) return;
-  model_.update_noise(*latest, shells);
+  model_.update_trust(*latest);
   model_.update_shifts(*latest);
 }
 

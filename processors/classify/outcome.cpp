@@ -62,7 +62,9 @@ double quality_of(const ClassSummary& summary, const ClassShape& shape, double f
 
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
                           const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
+  tick("learnt");
   const WeightedSums held_out = knob("VALIDATE", 1) > 0 ? learner.validate() : learner.model().total();
+  tick("validated");
   const std::vector<ClassShape> shapes = learner.shapes();
 
   // Each class of the result has a source among the learner's, which others may have joined.
@@ -104,12 +106,12 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
   if (const char* path = std::getenv("DUMP")) {
     FILE* f = std::fopen(path, "wb");
     auto put = [&](double v) { float x = static_cast<float>(v); std::fwrite(&x, 4, 1, f); };
-    put(static_cast<double>(classes)); put(grid.basis.shells); put(grid.basis.side());
-    const int area = grid.basis.side() * grid.basis.side();
+    put(static_cast<double>(classes)); put(grid.basis.shells); put(grid.basis.size());
+    for (auto fn : grid.basis.functions) { put(fn.order); put(fn.shell); }
+    const WeightedSums total = learner.model().total();
     for (auto o : order) { auto c = sources[o];
-      put(shapes[c].size); put(held_out.count(c)); put(significance_of(held_out, c));
-      for (const WeightedSums* s : {&held_out, &held_out}) for (int k = 0; k < grid.basis.shells; ++k) { auto p = s->powers(c, k); put(p.common); put(p.chance); put(p.particles); put(p.numbers); put(s->at(c, SumLayout::weight, k)); put(s->at(c, SumLayout::squared_weight, k)); }
-      for (int i = 0; i < area; ++i) put(i == 0 ? shapes[c].distance : i == 1 ? shapes[c].snr : i == 2 ? shapes[c].mass : i == 3 ? shapes[c].density : i == 4 ? std::hypot(shapes[c].centre.re, shapes[c].centre.im) : 0);
+      put(shapes[c].distance); put(shapes[c].snr); put(shapes[c].mass); put(shapes[c].density); put(std::hypot(shapes[c].centre.re, shapes[c].centre.im)); put(0);
+      for (const WeightedSums* s : {&total, &held_out}) for (float v : s->of(c)) put(v);
     }
     std::fclose(f);
   }
@@ -128,7 +130,7 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
           .diameter = grid.diameter,
           .search_limit = 1 / grid.frequency(grid.basis.shells),
           .shift_spread = std::sqrt(learner.model().shift_variance) * grid.spacing,
-          .noise = noise_by_ring(context, cohort, grid, learner.model().noise)};
+          .noise = noise_by_ring(context, cohort, grid, learner.model().noise())};
 }
 
 }  // namespace imgcache::detail

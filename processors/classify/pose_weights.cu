@@ -164,6 +164,7 @@ class WeighingStep {
       *each = step_.scratch<float>(std::int64_t{2} * fine.orders * fine.angles());
     references_ = step_.scratch<Complex>(std::ssize(work.mixture.references));
     log_priors_ = step_.scratch<float>(classes_);
+    trust_ = step_.scratch<float>(layout_.shells);
     favoured_ = step_.scratch<int>(classes_);
     draws_ = step_.scratch<float>(count);
     given_ = step_.scratch<int>(count);
@@ -177,6 +178,7 @@ class WeighingStep {
     const Executor& executor = step_.executor();
     step_.upload(references_.get(), work_.mixture.references);
     step_.upload(log_priors_.get(), work_.mixture.log_priors);
+    step_.upload(trust_.get(), work_.mixture.trust);
     if (searches_) {
       step_.upload(favoured_.get(), work_.mixture.favoured);
       step_.copy_and_wait(draws_.get(), &work_.visit.draws[first_], bytes_of<float>(count_));
@@ -206,7 +208,7 @@ class WeighingStep {
   static constexpr bool half = StageTables<Number>::is_half;
 
   Templates templates() const {
-    return {references_.get(), log_priors_.get(), layout_.functions, classes_, used_, templates_};
+    return {references_.get(), log_priors_.get(), trust_.get(), layout_.functions, classes_, used_, templates_};
   }
 
   ShiftWindow window_of(const StageTables<Number>& stage) const {
@@ -325,7 +327,7 @@ class WeighingStep {
   Step::Ref<float> totals_;
   std::vector<StageTables<Number>> stages_;
   Step::Ref<Number> series_, coefficients_;
-  Step::Ref<float> angle_sums_, priors_, norms_, masses_, probabilities_, by_term_, by_angle_, log_priors_, draws_;
+  Step::Ref<float> angle_sums_, priors_, norms_, masses_, probabilities_, by_term_, by_angle_, log_priors_, trust_, draws_;
   Step::Ref<GridPoint> centres_;
   Step::Ref<DrawnPose> drawn_, likeliest_;
   Step::Ref<Complex> turns_, references_;

@@ -42,6 +42,9 @@ struct Mixture {
   /// views, and would otherwise be lost to the one class of empty ice.
   std::vector<int> favoured;
   std::vector<float> gains;         ///< see SearchImages::make()
+  /// For each shell, what its log likelihood is multiplied by: the noise that the gains allow for, over what
+  /// the classes leave unexplained.
+  std::vector<float> trust;
   float shift_variance = 1;         ///< on each axis, in steps of the grid
   float sharpness = 1;              ///< multiplies the log likelihood
   bool mirror = false;

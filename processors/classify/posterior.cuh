@@ -342,16 +342,23 @@ struct RefinePoses {
     float power = 0;
     const BandTables& band = coefficients.band;
     for (int function = team.rank(); function < band.size; function += team.members()) {
-      const float weight = coefficients.weight(particle, band.functions[function].shell);
+      const int shell = band.functions[function].shell;
+      const float weight = coefficients.weight(particle, shell);
       if (band.places[function] >= 0 && weight > 0)
-        power += squared(coefficients.at(particle, pose.shift, band.places[function])) / weight;
+        power += squared(coefficients.at(particle, pose.shift, band.places[function])) * likelihoods.templates.trust[shell] / weight;
     }
     power = team.sum(power);
     if (team.rank() != 0) return;
 
     const float peak = sums[best];
-    const float turn = vertex(sums[wrap(best - 1, angles)], peak, sums[wrap(best + 1, angles)]);
-    const Complex rest{vertex(neighbours[0], peak, neighbours[1]), vertex(neighbours[2], peak, neighbours[3])};
+    float height = peak;
+    const auto climb = [&](float before, float after) {
+      const float offset = vertex(before, peak, after);
+      if (offset != 0) height += (after - before) * offset / 4;
+      return offset;
+    };
+    const float turn = climb(sums[wrap(best - 1, angles)], sums[wrap(best + 1, angles)]);
+    const Complex rest{climb(neighbours[0], neighbours[1]), climb(neighbours[2], neighbours[3])};
     const int classes = likelihoods.templates.classes;
     const float norms =
         std::sqrt(power * likelihoods.norms[particle * likelihoods.templates.count + pose.of_template]);
@@ -361,7 +368,7 @@ struct RefinePoses {
                     Complex{static_cast<float>(centre.x), static_cast<float>(centre.y)} +
                         rest * static_cast<float>(stride),
                     pose.weight,
-                    norms > 0 ? std::min(std::max(peak / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
+                    norms > 0 ? std::min(std::max(height / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
   }
 };
 

@@ -59,6 +59,13 @@ struct RestoreSpectrum {
   }
 };
 
+/// Where opposite edges of a box meet in a step, whitening would raise a frame that all particles share.
+Mask border_of(Shape box) {
+  const auto side = static_cast<float>(longest_side(box));
+  const float edge = std::max(side / 12, 1.0F);
+  return {edge, edge, side / 2 - edge};
+}
+
 /// With it, white noise has the same variance in its spectrum as in its pixels.
 float unitary_scale(Shape box) { return 1 / std::sqrt(static_cast<float>(box.size())); }
 
@@ -102,7 +109,7 @@ PreparedParticles prepare_particles(Context& context, const Stack& particles,
     const Pixels centred = operand.fetch();
     find_levels(executor, centred, count, preprocessor.mask, Zero::rim, levels.get());
     write_masked(executor, centred, count, levels.get(),
-                 {preprocessor.mask, box, Masking::Keeps::all, true, preprocessor.sign()}, pixels.get());
+                 {border_of(box), box, Masking::Keeps::inside, true, preprocessor.sign()}, pixels.get());
     forward(pixels.get(), spectra.get());
     std::int64_t done = 0;
     for (const auto& [piece, memory] : chunks) {

@@ -36,7 +36,7 @@ SearchGrid::SearchGrid(Shape box, double mask_diameter, double finest, double ma
       spacing(needs_no_interpolation(box, ratios)
                   ? static_cast<double>(box.nx) / static_cast<double>(samples.nx)
                   : diameter / (steps_a_cycle * finest)),
-      reach(static_cast<int>(std::lround(max_shift / spacing))),
+      reach(static_cast<int>(std::ceil(max_shift / spacing - 1e-6))),
       basis(diameter / 2 / spacing, static_cast<int>(shells_a_cycle * finest)) {}
 
 double finest_cycles(const Preprocessor& preprocessor, double diameter) {

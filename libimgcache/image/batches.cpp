@@ -43,7 +43,7 @@ void BudgetPlan::run(Context& context, const std::function<void()>& plan, const 
   }
 }
 
-std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
+static std::int64_t limit_within(Context& context, Share share, std::int64_t scratch_bytes, std::int64_t least) {
   const ContextState& state = state_of(context);
   scratch_bytes = std::max<std::int64_t>(scratch_bytes, 1);
   // The CPU is fastest when each thread's share stays in its cache.
@@ -51,7 +51,15 @@ std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
                                   ? 2_GiB
                                   : state.executor.workers->threads() * std::max(2_MiB, 4 * scratch_bytes);
   return std::max<std::int64_t>(
-      std::min(wanted / scratch_bytes, items_within(context, Share::scratch, scratch_bytes)), 1);
+      std::min(std::max(wanted / scratch_bytes, least), items_within(context, share, scratch_bytes)), 1);
+}
+
+std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes) {
+  return limit_within(context, Share::scratch, scratch_bytes, 1);
+}
+
+std::int64_t roomy_batch_limit(Context& context, std::int64_t scratch_bytes, std::int64_t least) {
+  return limit_within(context, Share::batch, scratch_bytes, least);
 }
 
 void in_batches(Context& context, std::int64_t total, std::int64_t limit,

@@ -39,6 +39,10 @@ class BudgetPlan {
 /// part of the budget, and at least one.
 std::int64_t batch_limit(Context& context, std::int64_t scratch_bytes);
 
+/// The same for steps with so many kernels that small batches would leave a GPU idle. It allows four times as
+/// much of the budget, and takes `least` items if they fit that.
+std::int64_t roomy_batch_limit(Context& context, std::int64_t scratch_bytes, std::int64_t least = 1);
+
 /// Calls `body(first, count)` over [0, total) in even batches. Where the cache has no room for a batch, it
 /// goes on with half as many, so `body` must be safe to repeat after a failure. An Interruption may stop it
 /// between batches.

@@ -152,7 +152,7 @@ void ClassSums::add(const Stack& particles, std::span<const ParticleTerms> terms
                     std::span<const Alignment> alignments) {
   // A batch that finds no room is tried again in halves, and must not add a particle twice.
   std::vector<bool> added(alignments.size());
-  const std::int64_t limit = batch_limit(context_, 3 * spectrum_bytes(preprocessor_.shape));
+  const std::int64_t limit = roomy_batch_limit(context_, 3 * spectrum_bytes(preprocessor_.shape));
   for_each_batch(context_, particles, nullptr, limit, [&](const Batch& batch) {
     const auto own = alignments.subspan(batch.position, batch.images.count);
     std::vector<Joining> joinings;

@@ -11,6 +11,7 @@
 #include "classify/knob.hpp"
 #include "fft/plans.hpp"
 #include "image/batches.hpp"
+#include "image/stack_state.hpp"
 #include "ops/ring_sums.hpp"
 
 namespace imgcache::detail {
@@ -30,9 +31,10 @@ ClassSums sum_halves(Context& context, const Cohort& cohort, const Preprocessor&
   std::vector<ParticleTerms> terms = cohort.own.terms;
   for (ParticleTerms& own : terms) own.offset = {};
   ClassSums sums(context, preprocessor.without_inversion(), classes, 2);
-  const std::int64_t size = batch_limit(context, 3 * spectrum_bytes(preprocessor.shape));
-  for (std::int64_t first = 0; first < cohort.own.size(); first += size) {
-    const std::int64_t count = std::min(size, cohort.own.size() - first);
+  // Chunk by chunk, so that the batches are alike and share their FFT plans.
+  const std::int64_t limit = batch_limit(context, spectrum_bytes(preprocessor.shape));
+  for (std::int64_t first = 0, count = 0; first < cohort.own.size(); first += count) {
+    count = std::min(limit, run_length(cohort.own.spectra, first));
     sums.add(cohort.own.images(context, first, first + count), std::span(terms).subspan(first, count),
              std::span(poses).subspan(cohort.share.first() + first, count));
   }
@@ -120,7 +122,7 @@ bool shows_signal(const WeightedSums& held_out, std::int64_t c) {
     if (powers.chance <= 0) continue;
     power += powers.numbers * (powers.common / powers.chance + 1) / traces;
     numbers += powers.numbers;
-    snr += powers.numbers * powers.common / (powers.particles * held_out.count(c));
+    snr += powers.common / (held_out.at(c, SumLayout::weight, shell) * held_out.count(c));
     // Wilson and Hilferty's cube root makes a chi-square normal.
     const double variance = 2 / (9 * numbers);
     if (snr > least_snr && std::cbrt(power / numbers) - 1 + variance > least_significance * std::sqrt(variance))

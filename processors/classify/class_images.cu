@@ -57,7 +57,7 @@ struct FadeWherePowerIsLow {
 /// `scratch` is for twice the images.
 void fade_images(const Executor& executor, const float* images, Shape shape, std::int64_t count,
                  double diameter, float* scratch, float* to, double half_way = knob("FADE", 0.02)) {
-  const auto sigma = static_cast<float>(std::max(diameter * knob("BLUR", 0.04), 0.5));
+  const auto sigma = static_cast<float>(std::max(diameter * knob("BLUR", 0.07), 0.5));
   float* const powers = scratch + count * shape.size();
   for_each(executor, shape, count, BlurPower{images, to_int3(shape), true, sigma, scratch});
   for_each(executor, shape, count, BlurPower{scratch, to_int3(shape), false, sigma, powers});

@@ -30,11 +30,9 @@ std::vector<float> excess_noise(const WeightedSums& sums) {
   std::ranges::transform(estimates, medians.begin(), [](const auto& own) { return static_cast<float>(weighted_quantile(own, 0.5)); });
   // No function lies in the first shell.
   medians[0] = medians[1];
+  for (int pass = 0; pass < knob("SMOOTH", 0); ++pass) { auto m = medians; for (int s = 0; s < shells; ++s) { const float a = m[std::max(s - 1, 0)], b = m[std::min(s + 1, shells - 1)]; if (a > 0 && b > 0) medians[s] = std::sqrt(m[s] * std::sqrt(a * b)); } }
   return medians;
 }
-
-/// Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
-float most_whitening(const std::vector<float>& whitening) { return std::min(500 * std::ranges::min(whitening), 1000.0F); }
 
 }  // namespace
 
@@ -66,6 +64,20 @@ void WeightedSums::set_term(std::int64_t c, int function, Complex value) {
 
 void WeightedSums::add(const WeightedSums& other) {
   std::ranges::transform(values, other.values, values.begin(), std::plus());
+}
+
+void WeightedSums::scale(const std::vector<float>& factors) {
+  std::vector<float> of_each(layout_.size(), 1);
+  for (int function = 0; function < basis_->size(); ++function) {
+    const float factor = factors[basis_->functions[function].shell];
+    for (const auto sum : {SumLayout::cosine, SumLayout::sine}) of_each[layout_.at(sum, function)] = factor;
+    for (const auto sum : {SumLayout::power, SumLayout::term_power}) of_each[layout_.at(sum, function)] = factor * factor;
+  }
+  for (int shell = 0; shell < basis_->shells; ++shell) {
+    of_each[layout_.at(SumLayout::weight, shell)] = factors[shell];
+    of_each[layout_.at(SumLayout::squared_weight, shell)] = factors[shell] * factors[shell];
+  }
+  for (std::int64_t c = 0; c < classes(); ++c) std::ranges::transform(of(c), of_each, of(c).begin(), std::multiplies());
 }
 
 WeightedSums::Powers WeightedSums::powers(std::int64_t c, int shell) const {
@@ -129,6 +141,7 @@ void ClassModel::add(MiniBatch batch, WeightedSums sums) {
 WeightedSums ClassModel::total() const {
   WeightedSums all(basis_, batches.front().sums.classes());
   for (const Remembered& each : batches) all.add(each.sums);
+  all.scale(trust);
   return all;
 }
 
@@ -139,29 +152,37 @@ WeightedSums ClassModel::without(MiniBatch batch, std::int64_t runs) const {
     const bool is_apart = ahead >= batch.last - batch.first && ahead + own.last - own.first <= runs;
     if (is_apart || own.first == own.last) others.add(sums);
   }
+  others.scale(trust);
   std::optional<WeightedSums> all;
   for (std::int64_t c = 0; c < others.classes(); ++c) {
-    if (others.count(c) >= 0.5) continue;
+    const auto has_some = [&](const Remembered& each) { return each.sums.count(c) > 0; };
+    if (others.count(c) >= 0.5 || std::ranges::none_of(batches, has_some)) continue;
     if (!all) all = total();
     std::ranges::copy(all->of(c), others.of(c).begin());
   }
   return others;
 }
 
-void ClassModel::update_whitening(const WeightedSums& sums) {
-  std::vector<float> powers = excess_noise(sums);
-  std::ranges::transform(powers, whitening, powers.begin(), std::divides());
-  std::ranges::transform(powers, whitening.begin(), [](float power) { return 1 / std::max(power, 1e-6F); });
-  const float most = most_whitening(whitening);
-  for (float& gain : whitening) gain = std::min(gain, most);
+void ClassModel::choose_whitening(const WeightedSums& sums) {
+  std::ranges::transform(whitening, excess_noise(sums), whitening.begin(),
+                         [](float gain, float excess) { return gain / std::max(excess, 1e-6F); });
+  // Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
+  most_gain_ = std::min(500 * std::ranges::min(whitening), 1000.0F);
+  for (float& gain : whitening) gain = std::min(gain, most_gain_);
+}
+
+void ClassModel::flatten(const WeightedSums& sums) {
+  std::vector<double> weights(basis_.shells);
+  for (int shell = 0; shell < basis_.shells; ++shell) weights[shell] = sums.mean_weight(shell);
+  const double level = knob("LEVEL", 0.6) * std::ranges::max(weights);
+  for (int shell = 0; weights[shell] < level; ++shell)
+    whitening[shell] *= static_cast<float>(std::pow(level / std::max(weights[shell], level / knob("MOST", 500)), knob("GAMMA", 0.75)));
 }
 
 void ClassModel::update_trust(const WeightedSums& sums) {
   const std::vector<float> excess = excess_noise(sums);
   for (int shell = 0; shell < basis_.shells; ++shell) {
-    // A shell that was all but empty was not whitened, and is not raised now.
-    const float limit = most_whitening(whitening) / whitening[shell];
-    if (excess[shell] > 0) trust[shell] = std::min(filter_[shell] / excess[shell], limit) * static_cast<float>(std::pow(std::min(1.0, (shell + 1.0) / 12), knob("LOW", 0)));
+    if (excess[shell] > 0) trust[shell] = std::min(filter_[shell] / excess[shell], most_gain_ / whitening[shell]) * static_cast<float>(std::pow(std::min(1.0, (shell + 1.0) / 12), knob("LOW", 0)));
   }
 }
 
@@ -191,6 +212,7 @@ std::vector<float> ClassModel::noise() const {
 void ClassModel::save(Packer& to) const {
   to.put(whitening);
   to.put(trust);
+  to.put(most_gain_);
   to.put(shift_variance);
   to.put(std::int64_t{std::ssize(batches)});
   for (const auto& [batch, sums] : batches) {
@@ -202,6 +224,7 @@ void ClassModel::save(Packer& to) const {
 void ClassModel::restore(Unpacker& from) {
   whitening = from.take<std::vector<float>>();
   trust = from.take<std::vector<float>>();
+  most_gain_ = from.take<float>();
   shift_variance = from.take<float>();
   for (auto count = from.take<std::int64_t>(); count > 0; --count) {
     batches.push_back({from.take<MiniBatch>(), WeightedSums(basis_, 0)});

@@ -35,6 +35,8 @@ class WeightedSums {
   }
   void set_term(std::int64_t c, int function, Complex value);
   void add(const WeightedSums& other);
+  /// As if the particles had been filtered with these factors too, one for each shell.
+  void scale(const std::vector<float>& factors);
 
   /// Summed over the functions of a shell.
   struct Powers {
@@ -65,13 +67,17 @@ class ClassModel {
 
   /// It takes the place of the oldest.
   void add(MiniBatch batch, WeightedSums sums);
+  /// These two are scaled by the trust.
   WeightedSums total() const;
   /// Of the batches that share no particle with this one, which would otherwise find its own noise again. A
   /// class that has no other members keeps these. `runs` is how many the stack has.
   WeightedSums without(MiniBatch batch, std::int64_t runs) const;
 
-  /// From sums that were made with the whitening, before any others. It fixes how particles are filtered.
-  void update_whitening(const WeightedSums& sums);
+  /// Fixes how particles are filtered, from sums that were made with the present `whitening`.
+  void choose_whitening(const WeightedSums& sums);
+  /// Then raises the low frequencies, where the CTF and the noise leave so steep a weight that the functions of
+  /// one order would mix. The trust takes that back, function by function.
+  void flatten(const WeightedSums& sums);
   /// From sums that were made with gains().
   void update_trust(const WeightedSums& sums);
   void update_shifts(const WeightedSums& sums);
@@ -87,13 +93,14 @@ class ClassModel {
     WeightedSums sums;
   };
   std::vector<Remembered> batches;  ///< the oldest first
-  std::vector<float> whitening;  ///< for each shell, the inverse of a usual particle's power
+  std::vector<float> whitening;  ///< the gain of each shell, without the pass band
   std::vector<float> trust;      ///< see Mixture
   float shift_variance;
 
  private:
   const DiscBasis& basis_;
   std::vector<float> filter_;
+  float most_gain_ = 1;
 };
 
 /// The value that this share of the weight lies below; 0 of none. A pair is a value and its weight.

@@ -113,12 +113,15 @@ std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
   compare_with(grid_.basis.shells);
   constexpr std::int64_t group = 25;  // so small that most have no junk
   const std::int64_t groups = divide_up(std::min(std::ssize(sample), enough), group);
-  // Twice, as strong shells leak into their neighbours until they are weighted down.
-  for (int pass = 0; pass < 2; ++pass) {
+  const auto without_pass_band = [&] {
     Mixture blank = blank_mixture(groups);
     blank.gains = model_.whitening;
-    model_.update_whitening(sum_as_they_lie(sample, blank));
-  }
+    return sum_as_they_lie(sample, blank);
+  };
+  // Twice, as strong shells leak into their neighbours until they are weighted down.
+  model_.choose_whitening(without_pass_band());
+  model_.choose_whitening(without_pass_band());
+  model_.flatten(without_pass_band());
   model_.update_trust(sum_as_they_lie(sample, blank_mixture(groups)));
   return sample;
 }
@@ -148,11 +151,17 @@ void Learner::found(const PreparedParticles& references) {
 }
 
 Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
+  lap(0);
   const WeightedSums sums = model_.without(batch, schedule_.runs());
   Mixture mixture = blank_mixture(sums.classes());
-  mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), sums.references());
+  lap(1);
+  mixture.references = sums.references();
+  lap(2);
+  mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), mixture.references);
+  lap(3);
   mixture.sharpness = schedule_.sharpness(iteration);
   mixture.mirror = plan_.mirror;
+  if (knob("EMPTY", 0) > 0) std::fill(mixture.references.end() - grid_.basis.size(), mixture.references.end(), Complex{0, 0});
   if (!favoured_.empty()) mixture.favoured = favoured_;
   for (std::int64_t c = 0; c < sums.classes(); ++c) mixture.log_priors[c] = sums.count(c) > 0 ? 0 : -1e30F;
   if (schedule_.is_founding(iteration) || has_given_references_) {
@@ -197,14 +206,16 @@ std::int64_t Learner::work_before(std::int64_t iteration) const {
 
 void Learner::iterate(std::int64_t iteration) {
   const int shells = schedule_.shells(iteration, grid_.basis.shells);
+  lap(8);
   compare_with(shells);
+  lap(9);
   const bool is_last = iteration + 1 == plan_.iterations;
   if (schedule_.is_open(iteration) && !has_given_references_) {
     const std::vector<ClassShape> now = shapes();
-    centre(now);
+    if (!schedule_.is_founding(iteration) || knob("CFOUND", 1) > 0) centre(now);
     typical_.clear(); for (const ClassShape& shape : now) typical_.push_back(shape.is_typical() ? 1 : 0);
     // The halves of a class need an iteration to grow apart.
-    if (!schedule_.is_founding(iteration) && iteration % static_cast<int>(knob("EVERY", 2)) == 0) move(choose_moves(now, plan_.classes));
+    if (!schedule_.is_founding(iteration) && iteration % static_cast<int>(knob("EVERY", 2)) == 0) move(choose_moves({now.begin(), now.end() - (knob("EMPTY", 0) > 0 ? 1 : 0)}, plan_.classes));
   } else if (is_last) {
     std::vector<ClassShape> now = shapes();
     for (const ClassShape& shape : now) favoured_.push_back(shape.is_typical() ? 1 : 0);
@@ -214,11 +225,13 @@ void Learner::iterate(std::int64_t iteration) {
     const Visit visit = visit_of(batch, iteration);
     Weighted weighted = weights_->weigh(cohort_.own, visit, mixture_for(batch, iteration));
     for (std::size_t i = 0; i < visit.positions.size(); ++i) poses_[visit.positions[i]] = weighted.poses[i];
+    lap(6);
     model_.add(batch, combined(std::move(weighted.sums)));
     const WeightedSums& added = model_.batches.back().sums;
     if (!latest) latest.emplace(grid_.basis, added.classes());
     latest->add(added);
     plan_.advance(size_of(batch));
+    lap(7);
   }
   has_given_references_ = false;
   if (knob("TRACE", 0) > 0) {
@@ -264,7 +277,7 @@ void Learner::centre(const std::vector<ClassShape>& shapes) {
   std::vector<Complex> terms;
   for (std::int64_t c = 0; c < std::ssize(shapes); ++c) {
     const GridPoint by{steps(shapes[c].centre.re), steps(shapes[c].centre.im)};
-    if (by.x == 0 && by.y == 0) continue;
+    if ((by.x == 0 && by.y == 0) || (!shapes[c].is_typical() && knob("CALL", 0) == 0)) continue;
     moved.emplace_back(c, by);
     for (const ClassModel::Remembered& each : model_.batches) {
       for (int function = 0; function < basis.size(); ++function) terms.push_back(each.sums.term(c, function));
@@ -293,6 +306,7 @@ void Learner::centre(const std::vector<ClassShape>& shapes) {
 }
 
 WeightedSums Learner::validate() {
+  lap(-1);
   const DiscBasis& basis = grid_.basis;
   const SumLayout layout{basis.size(), basis.shells};
   const std::int64_t last = plan_.iterations - 1;
@@ -320,6 +334,7 @@ WeightedSums Learner::validate() {
   }
   WeightedSums all = combined(std::move(sums));
   for (float& value : all.values) value /= folds;
+  all.scale(model_.trust);
   return all;
 }
 

@@ -9,8 +9,6 @@
 #include <cuda_fp16.h>
 #endif
 
-#include <imgcache/core/bytes.hpp>
-
 #include "classify/knob.hpp"
 #include "classify/posterior.cuh"
 #include "classify/search_images.hpp"
@@ -124,9 +122,10 @@ class WeighingStep {
         classes_(static_cast<int>(work.mixture.log_priors.size())),
         used_(work.mixture.mirror ? 2 * classes_ : classes_),
         templates_(static_cast<int>(round_up(used_, 8))),
+        images_(context, work.particles, std::span(work.visit.positions).subspan(first, count), work.grid,
+                work.mode, work.mixture.gains),
         step_(context),
-        images_(step_, work.particles, std::span(work.visit.positions).subspan(first, count), work.grid,
-                work.mode),
+        own_(step_.read(images_.arrays.memory())),
         totals_(step_.modify(work.totals.memory())) {
     std::int64_t shifts = 0;
     std::int64_t parts = 0;
@@ -145,10 +144,7 @@ class WeighingStep {
     const std::int64_t turns = std::int64_t{draws_a_particle} * fine.orders;
     const std::int64_t bytes = bytes_of<Number>(std::max(parts, series) + coefficients) +
                                bytes_of<float>(shifts * templates_) + bytes_of<Complex>(turns);
-    const std::int64_t wanted = half ? 2_GiB / bytes : batch_limit(context, bytes);
-    part_ = divide_up(
-        count,
-        divide_up(count, std::max<std::int64_t>(std::min(wanted, items_within(context, Share::batch, bytes)), 1)));
+    part_ = divide_up(count, divide_up(count, roomy_batch_limit(context, bytes)));
 
     // The discs are done with before their series are made.
     series_ = step_.scratch<Number>(part_ * std::max(parts, series));
@@ -186,7 +182,7 @@ class WeighingStep {
       step_.copy_and_wait(given_.get(), &work_.visit.classes[first_], bytes_of<int>(count_));
     }
     for (const StageTables<Number>& stage : stages_) stage.fill(step_, templates());
-    images_.make(work_.mixture.gains);
+    lap(4);
     const BandTables band = stages_.back().band();
     for_each(executor, {band.orders, band.angles()}, 1,
              WriteTermFactors{band.orders, band.angles(), by_term_.get(),
@@ -202,6 +198,7 @@ class WeighingStep {
     for_each(executor, {layout_.size()}, classes_,
              KeepSums{sums_.get(), reinterpret_cast<std::int64_t*>(totals_.get())});
     if (searches_) step_.copy_and_wait(poses, poses_.get(), bytes_of<LikeliestPose>(count_));
+    lap(5);
   }
 
  private:
@@ -224,7 +221,7 @@ class WeighingStep {
             template_shrink * work_.mixture.sharpness};
   }
 
-  const float* weights_from(std::int64_t first) const { return images_.weights() + first * layout_.shells; }
+  const float* weights_from(std::int64_t first) const { return images_.weights.in(own_) + first * layout_.shells; }
 
   void expand(const StageTables<Number>& stage, std::int64_t first, std::int64_t count) {
     const BandTables band = stage.band();
@@ -233,7 +230,7 @@ class WeighingStep {
     const int side = work_.grid.side();
     Number* const parts = series_.get();
     for_each(step_.executor(), {band.points, stage.shifts}, count,
-             FoldDiscs<Number>{images_.images() + first * side * side, side, band.grid, window_of(stage), parts,
+             FoldDiscs<Number>{images_.pixels.in(own_) + first * side * side, side, band.grid, window_of(stage), parts,
                                parts + rows * band.points});
     multiply(step_, {.rows = rows,
                      .columns = columns,
@@ -322,8 +319,9 @@ class WeighingStep {
   int used_;
   int templates_;
 
-  Step step_;
   SearchImages images_;
+  Step step_;
+  Step::Ref<const float> own_;
   Step::Ref<float> totals_;
   std::vector<StageTables<Number>> stages_;
   Step::Ref<Number> series_, coefficients_;
@@ -359,10 +357,7 @@ Weighted PoseWeights::weigh(const PreparedParticles& particles, const Visit& vis
   keep_resident(context_, work.totals.memory());
 
   // Each step makes its templates anew, which a few dozen particles pay for.
-  constexpr std::int64_t worth_a_step = 128;
-  const std::int64_t bytes = SearchImages::bytes_each(particles, grid_);
-  const std::int64_t limit =
-      std::max(batch_limit(context_, bytes), std::min(worth_a_step, items_within(context_, Share::scratch, bytes)));
+  const std::int64_t limit = roomy_batch_limit(context_, SearchImages::bytes_each(particles, grid_), 128);
   in_batches(context_, std::ssize(visit.positions), limit, [&](std::int64_t first, std::int64_t count) {
 #ifdef __CUDACC__
     if (context_.device().kind() == DeviceKind::cuda)

@@ -41,7 +41,7 @@ struct Mixture {
   /// 1 for the classes that count as one when a particle's class is chosen. A faint molecule is spread over many
   /// views, and would otherwise be lost to the one class of empty ice.
   std::vector<int> favoured;
-  std::vector<float> gains;         ///< see SearchImages::make()
+  std::vector<float> gains;         ///< see SearchImages
   /// For each shell, what its log likelihood is multiplied by: the noise that the gains allow for, over what
   /// the classes leave unexplained.
   std::vector<float> trust;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <imgcache/image/select.hpp>
 
+#include "classify/knob.hpp"
 #include "common/turns.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
@@ -62,7 +63,7 @@ struct RestoreSpectrum {
 /// Where opposite edges of a box meet in a step, whitening would raise a frame that all particles share.
 Mask border_of(Shape box) {
   const auto side = static_cast<float>(longest_side(box));
-  const float edge = std::max(side / 12, 1.0F);
+  const float edge = std::max(side / static_cast<float>(knob("TAPER", 12)), 1.0F);
   return {edge, edge, side / 2 - edge};
 }
 
@@ -87,7 +88,7 @@ PreparedParticles prepare_particles(Context& context, const Stack& particles,
   std::vector<Status> statuses(particles.size());
 
   constexpr std::int64_t most_runs = 32;
-  const std::int64_t limit = std::min(batch_limit(context, 3 * spectrum_bytes(box)), most_runs * run);
+  const std::int64_t limit = std::min(roomy_batch_limit(context, 3 * spectrum_bytes(box)), most_runs * run);
   for_each_batch(context, particles, nullptr, limit, [&](const Batch& batch) {
     const std::int64_t count = batch.images.count;
     Step step(context);
@@ -138,19 +139,25 @@ PreparedParticles PreparedParticles::some(Context& context,
 }
 
 Stack PreparedParticles::images(Context& context, std::int64_t first, std::int64_t last) const {
-  const Output output{.shape = box, .scratch_bytes = 3 * spectrum_bytes(box)};
-  return map_stack(context, spectra.slice(first, last), nullptr, output,
-                   [&](Step& step, const Batch& batch, const auto& out) {
-                     const std::int64_t count = batch.images.count;
-                     const auto from = step.read(batch.images);
-                     const auto whole = step.scratch<Complex>(count * spectrum_shape(box).size());
-                     const InverseFft inverse(step, box, count);
-                     step.begin();
-                     for_each(step.executor(), spectrum_shape(box), count,
-                              RestoreSpectrum{reinterpret_cast<const Complex*>(from.get()), to_int3(kept),
-                                              to_int3(box), unitary_scale(box), whole.get()});
-                     inverse(whole.get(), out.get());
-                   });
+  const auto& store = state_of(context).store;
+  const auto result = std::make_shared<StackState>(store, box, Domain::real, last - first);
+  const std::int64_t limit = roomy_batch_limit(context, 4 * spectrum_bytes(box));
+  for_each_batch(context, spectra.slice(first, last), nullptr, limit, [&](const Batch& batch) {
+    const std::int64_t count = batch.images.count;
+    const Piece piece = new_piece(store, box, Domain::real, count);
+    Step step(context);
+    const auto from = step.read(batch.images);
+    const auto to = step.overwrite(piece);
+    const auto whole = step.scratch<Complex>(count * spectrum_shape(box).size());
+    const InverseFft inverse(step, box, count);
+    step.begin();
+    for_each(step.executor(), spectrum_shape(box), count,
+             RestoreSpectrum{reinterpret_cast<const Complex*>(from.get()), to_int3(kept), to_int3(box),
+                             unitary_scale(box), whole.get()});
+    inverse(whole.get(), to.get());
+    result->place(batch.position, piece);
+  });
+  return Internals::make<Stack>(result);
 }
 
 }  // namespace imgcache::detail

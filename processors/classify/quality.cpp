@@ -45,6 +45,7 @@ void measure(ClassShape& shape, std::span<const float> pixels, const DiscBasis& 
   std::vector<std::pair<double, double>> distances;
   for (int i = 0; i < side * side; ++i) {
     const float mass = sign * pixels[i];
+    if (mass < -3 * least) shape.hollows -= mass;
     if (mass < least) continue;
     const GridPoint point{i % side - side / 2, i / side - side / 2};
     const Complex at =
@@ -55,6 +56,7 @@ void measure(ClassShape& shape, std::span<const float> pixels, const DiscBasis& 
     distances.emplace_back(std::sqrt(squared(at)), mass * mass);
   }
   shape.density /= shape.mass;
+  shape.hollows = std::min(shape.hollows / shape.mass, 1.0);
   shape.centre = shape.centre * static_cast<float>(1 / shape.mass);
   shape.extent = weighted_quantile(distances, 0.98);
 }
@@ -86,6 +88,7 @@ ClassShape commonest_of(const std::vector<ClassShape>& shapes) {
   };
   return {.mass = mean_of(&ClassShape::mass),
           .density = mean_of(&ClassShape::density),
+          .hollows = mean_of(&ClassShape::hollows),
           .centre = {static_cast<float>(mean_of(off_centre)), 0}};
 }
 
@@ -98,7 +101,7 @@ double distance_between(const ClassShape& first, const ClassShape& second) {
   // The CTF hides some of a broad view's mass, and a long molecule is denser from its end.
   return std::hypot(std::log(first.mass / second.mass) / std::log(1.6),
                     std::log(first.density / second.density) / std::log(1.55),
-                    (off_centre(first) - off_centre(second)) / 0.05);
+                    std::hypot((off_centre(first) - off_centre(second)) / 0.05, (first.hollows - second.hollows) / 0.25));
 }
 
 std::vector<ClassShape> shapes_of(const WeightedSums& sums, const std::vector<float>& pixels) {

@@ -16,6 +16,7 @@ struct ClassShape {
   double snr = 0;   ///< its power in one particle, over that of the noise in one number
   double mass = 0;
   double density = 0;  ///< the mean, by mass
+  double hollows = 0;  ///< the mass far below the solvent, as beside an edge of carbon, over that above it
   Complex centre{0, 0};
   double extent = 0;  ///< how far it reaches from the middle
   /// From the commonest kind of class, in typical differences between views.

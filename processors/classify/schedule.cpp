@@ -48,7 +48,7 @@ std::vector<MiniBatch> Schedule::batches(std::int64_t iteration) const {
 }
 
 MiniBatch Schedule::sample_of(MiniBatch batch) const {
-  constexpr std::int64_t enough_of_a_class = 1000;
+  constexpr std::int64_t enough_of_a_class = 600;
   const std::int64_t most = divide_up(enough_of_a_class * classes_, batches_an_iteration * run_size(particles_));
   return {batch.first, std::min(batch.last, batch.first + most)};
 }
@@ -80,7 +80,7 @@ bool Schedule::is_founding(std::int64_t iteration) const {
 
 float Schedule::sharpness(std::int64_t iteration) const {
   if (is_founding(iteration)) return static_cast<float>(knob("SHARP0", 8));
-  const double first = knob("SHARP1", 2), last = knob("SHARP2", 1);
+  const double first = knob("SHARP1", 1), last = knob("SHARP2", 1);
   return static_cast<float>(first + (last - first) * std::min(share_done(iteration) / knob("COOL", 0.8), 1.0));
 }
 

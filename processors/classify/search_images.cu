@@ -4,6 +4,8 @@
 
 #include "cache/widen.hpp"
 #include "device/launch.cuh"
+#include "fft/plans.hpp"
+#include "image/batches.hpp"
 #include "image/stack_state.hpp"
 
 namespace imgcache::detail {
@@ -119,66 +121,70 @@ std::int64_t transforms_for(const Step& step, std::size_t count) {
 
 }  // namespace
 
-SearchImages::SearchImages(Step& step, const PreparedParticles& particles,
-                           std::span<const std::int64_t> positions, const SearchGrid& grid, CtfMode mode)
-    : step_(step),
-      grid_(grid),
-      box_(particles.box),
-      kept_(particles.kept),
-      mode_(mode),
-      transforms_(transforms_for(step, positions.size())),
-      inverse_(step, grid.samples, transforms_) {
+SearchImages::SearchImages(Context& context, const PreparedParticles& particles,
+                           std::span<const std::int64_t> positions, const SearchGrid& grid, CtfMode mode,
+                           const std::vector<float>& gains) {
   const std::int64_t count = std::ssize(positions);
-  for (std::int64_t done = 0; done < count; done += pieces_.back().first.count) {
+  const Shape box = particles.box;
+  const Shape square{grid.side(), grid.side()};
+  pixels = arrays.add<float>(count * square.size());
+  weights = arrays.add<float>(count * grid.basis.shells);
+  arrays.create(context);
+  keep_resident(context, arrays.memory());
+
+  Step step(context);
+  std::vector<std::pair<Piece, Step::Ref<std::byte>>> pieces;
+  for (std::int64_t done = 0; done < count; done += pieces.back().first.count) {
     std::int64_t run = 1;
     while (done + run < count && positions[done + run] == positions[done] + run) ++run;
     const Piece piece = fitting(piece_of(particles.spectra, positions[done], run));
-    pieces_.emplace_back(piece, step.encoded(piece, Access::read));
+    pieces.emplace_back(piece, step.encoded(piece, Access::read));
   }
-  for (const std::int64_t position : positions) terms_.push_back(particles.terms[position]);
-  term_table_ = step.scratch<ParticleTerms>(count);
-  gains_ = step.scratch<float>(grid.basis.shells);
-  spectra_ = step.scratch<Complex>(count * spectrum_shape(kept_).size());
-  filtered_ = step.scratch<Complex>(transforms_ * spectrum_shape(grid.samples).size());
-  samples_ = step.scratch<float>(transforms_ * grid.samples.size());
-  images_ = step.scratch<float>(count * grid.side() * grid.side());
-  weights_ = step.scratch<float>(count * grid.basis.shells);
-}
+  const std::int64_t transforms = transforms_for(step, positions.size());
+  const auto block = step.overwrite(arrays.memory());
+  const auto term_table = step.scratch<ParticleTerms>(count);
+  const auto gain_table = step.scratch<float>(grid.basis.shells);
+  // The spectra are done with before the samples are made.
+  const auto spectra =
+      step.scratch<float>(std::max(count * particles.spectra.shape().size(), transforms * grid.samples.size()));
+  const auto& samples = spectra;
+  const auto filtered = step.scratch<Complex>(transforms * spectrum_shape(grid.samples).size());
+  const InverseFft inverse(step, grid.samples, transforms);
+  step.begin();
 
-std::int64_t SearchImages::bytes_each(const PreparedParticles& particles, const SearchGrid& grid) {
-  return spectrum_bytes(particles.kept) + 3 * spectrum_bytes(grid.samples) +
-         bytes_of<float>(std::int64_t{grid.side()} * grid.side());
-}
-
-void SearchImages::make(const std::vector<float>& gains) const {
-  const Executor& executor = step_.executor();
-  const std::int64_t count = std::ssize(terms_);
-  step_.upload(term_table_.get(), terms_);
-  step_.upload(gains_.get(), gains);
-  auto* to = reinterpret_cast<float*>(spectra_.get());
-  for (const auto& [piece, memory] : pieces_) {
+  const Executor& executor = step.executor();
+  std::vector<ParticleTerms> terms;
+  for (const std::int64_t position : positions) terms.push_back(particles.terms[position]);
+  step.upload(term_table.get(), terms);
+  step.upload(gain_table.get(), gains);
+  for (float* to = spectra.get(); const auto& [piece, memory] : pieces) {
     widen_images(executor, piece.encoding(), memory.get(), piece.shape().size(), piece.count, to);
     to += piece.size();
   }
 
-  const ShellGains shell_gains{gains_.get(), grid_.basis.shells};
-  const auto shells_a_frequency = static_cast<float>(1 / grid_.frequency(1));
+  const ShellGains shell_gains{gain_table.get(), grid.basis.shells};
+  const auto shells_a_frequency = static_cast<float>(1 / grid.frequency(1));
   // Sums over the grid then equal sums over pixels.
-  const auto scale = static_cast<float>(grid_.spacing / std::sqrt(static_cast<double>(box_.size())));
-  for_each(executor, spectrum_shape(grid_.samples), transforms_,
-           FilterSpectra{spectra_.get(), term_table_.get(), count, mode_, shell_gains, to_int3(box_),
-                         to_int3(kept_), static_cast<int>(grid_.samples.ny), shells_a_frequency, scale,
-                         filtered_.get()});
-  inverse_(filtered_.get(), samples_.get());
-  const auto stretch = [&](std::int64_t samples, std::int64_t pixels) {
-    return static_cast<float>(grid_.spacing * static_cast<double>(samples) / static_cast<double>(pixels));
+  const auto scale = static_cast<float>(grid.spacing / std::sqrt(static_cast<double>(box.size())));
+  for_each(executor, spectrum_shape(grid.samples), transforms,
+           FilterSpectra{reinterpret_cast<const Complex*>(spectra.get()), term_table.get(), count, mode,
+                         shell_gains, to_int3(box), to_int3(particles.kept), static_cast<int>(grid.samples.ny),
+                         shells_a_frequency, scale, filtered.get()});
+  inverse(filtered.get(), samples.get());
+  const auto stretch = [&](std::int64_t sampled, std::int64_t side) {
+    return static_cast<float>(grid.spacing * static_cast<double>(sampled) / static_cast<double>(side));
   };
-  for_each(executor, {grid_.side(), grid_.side()}, count,
-           ReadGrid{samples_.get(), term_table_.get(), to_int3(grid_.samples),
-                    {stretch(grid_.samples.nx, box_.nx), stretch(grid_.samples.ny, box_.ny)},
-                    grid_.side() / 2, images_.get()});
-  for_each(executor, {grid_.basis.shells}, count,
-           ShellWeights{term_table_.get(), mode_, shell_gains, shells_a_frequency, weights_.get()});
+  for_each(executor, square, count,
+           ReadGrid{samples.get(), term_table.get(), to_int3(grid.samples),
+                    {stretch(grid.samples.nx, box.nx), stretch(grid.samples.ny, box.ny)}, grid.side() / 2,
+                    pixels.in(block)});
+  for_each(executor, {grid.basis.shells}, count,
+           ShellWeights{term_table.get(), mode, shell_gains, shells_a_frequency, weights.in(block)});
+}
+
+std::int64_t SearchImages::bytes_each(const PreparedParticles& particles, const SearchGrid& grid) {
+  return std::max(spectrum_bytes(particles.kept), spectrum_bytes(grid.samples)) + 2 * spectrum_bytes(grid.samples) +
+         bytes_of<float>(std::int64_t{grid.side()} * grid.side());
 }
 
 }  // namespace imgcache::detail

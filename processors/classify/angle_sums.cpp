@@ -61,10 +61,11 @@ void sum_angles_on_host(const Executor& executor, const LikelihoodSeries& series
     std::vector<float> parts(2 * size);
     for (std::int64_t row = begin; row < end; ++row) {
       for (std::int64_t odd = 0; odd < 2; ++odd) {
-        blas.sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, angles, series.templates, series.orders, 1,
-                   &factors[odd * series.orders], terms,
-                   static_cast<const float*>(series.terms) + (2 * row + odd) * series.orders * series.templates,
-                   series.templates, 0, &parts[odd * size], series.templates);
+        blas.sgemm(
+            CblasRowMajor, CblasNoTrans, CblasNoTrans, angles, series.templates, series.orders, 1,
+            &factors[odd * series.orders], terms,
+            static_cast<const float*>(series.terms) + (2 * row + odd) * series.orders * series.templates,
+            series.templates, 0, &parts[odd * size], series.templates);
       }
       sum_likelihoods(parts.data(), &parts[size], angles, series.templates, sums + row * series.templates);
     }

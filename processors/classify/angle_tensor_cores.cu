@@ -31,7 +31,8 @@ struct RunningSum {
 
 /// Each of `Steps` products takes 8 orders of one parity.
 template <int Steps>
-__global__ void __launch_bounds__(32 * summing_warps) sum_angles_kernel(LikelihoodSeries series, float* sums) {
+__global__ void __launch_bounds__(32 * summing_warps)
+    sum_angles_kernel(LikelihoodSeries series, float* sums) {
   constexpr BandTables band{0, 0, 16 * Steps, 0, 0};
   constexpr int tiles = band.angles() / 16;
   __shared__ uint2 factors[tiles][2 * Steps][32];
@@ -54,8 +55,8 @@ __global__ void __launch_bounds__(32 * summing_warps) sum_angles_kernel(Likeliho
     // A lane loads four templates at once, so product `u` has templates 2u and 2u + 1 of each four.
     const std::int64_t row = item / parts;
     const int quad = item % parts * (templates_a_warp / 4) + group;
-    const uint2* const terms =
-        static_cast<const uint2*>(series.terms) + (row * band.orders + member) * 2 * plane + min(quad, plane - 1);
+    const uint2* const terms = static_cast<const uint2*>(series.terms) +
+                               (row * band.orders + member) * 2 * plane + min(quad, plane - 1);
     unsigned left[2][2 * Steps][4];
 #pragma unroll
     for (int i = 0; i < 4 * Steps; ++i) {

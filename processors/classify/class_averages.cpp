@@ -8,7 +8,6 @@
 
 #include "average/class_sums.hpp"
 #include "classify/class_images.hpp"
-#include "classify/knob.hpp"
 #include "fft/plans.hpp"
 #include "image/batches.hpp"
 #include "image/stack_state.hpp"
@@ -112,7 +111,7 @@ void append_gains(const std::vector<float>& correlation, std::int64_t rings, std
 bool shows_signal(const WeightedSums& held_out, std::int64_t c) {
   constexpr double least_significance = 5;  // in standard deviations
   constexpr double traces = 1.5;            // times the power that chance gives
-  const double least_snr = knob("GATE", 0.1);  // of one particle
+  constexpr double least_snr = 0.1;         // of one particle
   double power = 0;
   double numbers = 0;
   double snr = 0;
@@ -125,7 +124,8 @@ bool shows_signal(const WeightedSums& held_out, std::int64_t c) {
     snr += powers.common / (held_out.at(c, SumLayout::weight, shell) * held_out.count(c));
     // Wilson and Hilferty's cube root makes a chi-square normal.
     const double variance = 2 / (9 * numbers);
-    if (snr > least_snr && std::cbrt(power / numbers) - 1 + variance > least_significance * std::sqrt(variance))
+    if (snr > least_snr &&
+        std::cbrt(power / numbers) - 1 + variance > least_significance * std::sqrt(variance))
       return true;
   }
   return false;
@@ -155,12 +155,13 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
       // The mask spreads what was aligned over a few shells beyond, where the last held-out ones stand in.
       constexpr int spread = 3;
       if (place < held_out.basis().shells + spread) {
-        const double snr = held_out_snr(held_out, c, std::min<double>(std::max(place, first_shell), held_out.basis().shells),
-                                        static_cast<double>(sizes[c]));
+        const double snr =
+            held_out_snr(held_out, c, std::min<double>(std::max(place, first_shell), held_out.basis().shells),
+                         static_cast<double>(sizes[c]));
         summary.ring_correlation[ring] = static_cast<float>(snr / (std::abs(snr) + 2));
       } else {
-        summary.ring_correlation[ring] =
-            static_cast<float>(correlation_of_halves(std::span(halves).subspan(c * rings, rings), ring, last));
+        summary.ring_correlation[ring] = static_cast<float>(
+            correlation_of_halves(std::span(halves).subspan(c * rings, rings), ring, last));
       }
     }
     append_gains(summary.ring_correlation, rings, gains);
@@ -182,12 +183,14 @@ std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const S
   const Shape box = cohort.own.box;
   const std::int64_t rings = ring_count(box);
   const std::int64_t count = std::min<std::int64_t>(cohort.own.size(), 256);
-  const std::vector<float> powers =
-      download_as<float>(context, ring_means(context, fft(context, cohort.own.images(context, 0, count)), rings));
-  const auto usable = std::count(cohort.own.statuses.begin(), cohort.own.statuses.begin() + count, Status::ok);
+  const std::vector<float> powers = download_as<float>(
+      context, ring_means(context, fft(context, cohort.own.images(context, 0, count)), rings));
+  const auto usable =
+      std::count(cohort.own.statuses.begin(), cohort.own.statuses.begin() + count, Status::ok);
   std::vector<float> noise(rings - 1);
   for (std::int64_t ring = 0; ring < std::ssize(noise); ++ring) {
-    const auto shell = static_cast<std::size_t>(static_cast<double>(ring) * ring_width(box) / grid.frequency(1));
+    const auto shell =
+        static_cast<std::size_t>(static_cast<double>(ring) * ring_width(box) / grid.frequency(1));
     for (std::int64_t i = 0; i < count && usable > 0; ++i)
       noise[ring] += powers[i * rings + ring] / static_cast<float>(box.size() * usable);
     if (shell < of_shells.size()) noise[ring] = of_shells[shell];

@@ -1,6 +1,5 @@
 #include "classify/class_images.hpp"
 
-#include "classify/knob.hpp"
 #include "common/highest.cuh"
 #include "common/matrix_product.hpp"
 #include "common/pixels.hpp"
@@ -40,7 +39,6 @@ struct FadeWherePowerIsLow {
   const float* from;
   const float* powers;
   std::int64_t size;
-  float half_way;  ///< as a share of an image's highest power
   float* to;
 
   template <class Team>
@@ -48,6 +46,7 @@ struct FadeWherePowerIsLow {
     const std::int64_t first = image * size;
     Highest top;
     for (std::int64_t i = first + team.rank(); i < first + size; i += Team::size) top.offer(powers[i], i);
+    constexpr float half_way = 0.02F;  // as a share of the image's highest power
     const float level = half_way * team.reduce(top, Highest::Combine()).value;
     for (std::int64_t i = first + team.rank(); i < first + size; i += Team::size)
       to[i] = powers[i] > 0 ? from[i] * powers[i] / (powers[i] + level) : 0;
@@ -56,13 +55,12 @@ struct FadeWherePowerIsLow {
 
 /// `scratch` is for twice the images.
 void fade_images(const Executor& executor, const float* images, Shape shape, std::int64_t count,
-                 double diameter, float* scratch, float* to, double half_way = knob("FADE", 0.02)) {
-  const auto sigma = static_cast<float>(std::max(diameter * knob("BLUR", 0.07), 0.5));
+                 double diameter, float* scratch, float* to) {
+  const auto sigma = static_cast<float>(std::max(0.07 * diameter, 0.5));
   float* const powers = scratch + count * shape.size();
   for_each(executor, shape, count, BlurPower{images, to_int3(shape), true, sigma, scratch});
   for_each(executor, shape, count, BlurPower{scratch, to_int3(shape), false, sigma, powers});
-  for_each_team(executor, count, shape.size(),
-                FadeWherePowerIsLow{images, powers, shape.size(), static_cast<float>(half_way), to});
+  for_each_team(executor, count, shape.size(), FadeWherePowerIsLow{images, powers, shape.size(), to});
 }
 
 /// Between the basis's order of functions and the band's.
@@ -134,8 +132,14 @@ class DiscImages {
   void draw(const Complex* coefficients) {
     step_.copy_and_wait(coefficients_.get(), coefficients, bytes_of<Complex>(count_ * basis_.size()));
     order(true);
-    multiply(step_, {.rows = count_, .columns = band_.points, .depth = band_.columns(), .count = 2,
-                     .left = ordered(), .right = matrix(), .result = parts(), .right_as_it_is = true,
+    multiply(step_, {.rows = count_,
+                     .columns = band_.points,
+                     .depth = band_.columns(),
+                     .count = 2,
+                     .left = ordered(),
+                     .right = matrix(),
+                     .result = parts(),
+                     .right_as_it_is = true,
                      .rows_together = together});
     for_each(step_.executor(), square_, count_, ClearSquares{squares_.get()});
     fold(false);
@@ -143,8 +147,14 @@ class DiscImages {
 
   void expand(Complex* coefficients) {
     fold(true);
-    multiply(step_, {.rows = count_, .columns = band_.columns(), .depth = band_.points, .count = 2,
-                     .left = parts(), .right = matrix(), .result = ordered(), .rows_together = together});
+    multiply(step_, {.rows = count_,
+                     .columns = band_.columns(),
+                     .depth = band_.points,
+                     .count = 2,
+                     .left = parts(),
+                     .right = matrix(),
+                     .result = ordered(),
+                     .rows_together = together});
     order(false);
     step_.copy_and_wait(coefficients, coefficients_.get(), bytes_of<Complex>(count_ * basis_.size()));
   }
@@ -163,7 +173,9 @@ class DiscImages {
  private:
   std::int64_t bytes() const { return bytes_of<float>(count_ * square_.size()); }
   Matrices ordered() const { return {ordered_.get(), std::int64_t{2} * band_.columns(), band_.columns()}; }
-  Matrices matrix() const { return {band_.matrix, band_.points, std::int64_t{band_.columns()} * band_.points}; }
+  Matrices matrix() const {
+    return {band_.matrix, band_.points, std::int64_t{band_.columns()} * band_.points};
+  }
   Matrices parts() const { return {parts_.get(), band_.points, count_ * band_.points}; }
 
   void order(bool to_band) {
@@ -244,7 +256,7 @@ Stack fade_solvent(Context& context, const Stack& images, double diameter) {
     const auto from = step.read(batch.images);
     const auto scratch = step.scratch<float>(2 * batch.images.size());
     step.begin();
-    fade_images(step.executor(), from.get(), shape, batch.images.count, diameter, scratch.get(), out.get(), knob("LASTFADE", 0.02));
+    fade_images(step.executor(), from.get(), shape, batch.images.count, diameter, scratch.get(), out.get());
   });
 }
 

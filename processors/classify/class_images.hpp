@@ -15,8 +15,8 @@ std::vector<float> to_pixels(Context& context, const DiscBasis& basis, const Dis
 std::vector<Complex> to_coefficients(Context& context, const DiscBasis& basis, const DiscBand& band,
                                      const std::vector<float>& pixels);
 
-/// Fades each image where it holds little power, which is in the solvent. Particles would otherwise be aligned
-/// to the noise there, and build it up into a halo.
+/// Fades each image where it holds little power, which is in the solvent. Particles would otherwise be
+/// aligned to the noise there, and build it up into a halo.
 std::vector<Complex> fade_solvent(Context& context, const DiscBasis& basis, const DiscBand& band,
                                   const std::vector<Complex>& coefficients);
 /// The diameter is in pixels.

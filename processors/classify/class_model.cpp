@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "classify/knob.hpp"
-
 namespace imgcache::detail {
 
 namespace {
 
+/// Of the gains.
+constexpr float widest_range = 500;
+
 /// For each shell, what the classes leave unexplained, over what the weights expect; 0 where there are none.
 std::vector<float> excess_noise(const WeightedSums& sums) {
   // Molecules differ from their class in view and contrast, so a part of its power counts as noise.
-  const double explained_share = 1 - knob("ALPHA", 0.1);
+  constexpr double explained_share = 0.9;
   const int shells = sums.basis().shells;
   std::vector<std::vector<std::pair<double, double>>> estimates(shells);
   for (std::int64_t c = 0; c < sums.classes(); ++c) {
@@ -20,18 +21,24 @@ std::vector<float> excess_noise(const WeightedSums& sums) {
       const double weight = sums.at(c, SumLayout::weight, shell);
       const WeightedSums::Powers powers = sums.powers(c, shell);
       if (weight <= 0 || powers.numbers == 0) continue;
-      const double explained = powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
+      const double explained =
+          powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
       const double excess = (powers.particles - explained_share * explained) / (weight * powers.numbers);
       estimates[shell].emplace_back(std::max(excess, 1e-6), sums.count(c));
     }
   }
   // The median over the classes, as junk can be far louder than the rest.
   std::vector<float> medians(shells);
-  std::ranges::transform(estimates, medians.begin(), [](const auto& own) { return static_cast<float>(weighted_quantile(own, 0.5)); });
+  std::ranges::transform(estimates, medians.begin(),
+                         [](const auto& own) { return static_cast<float>(weighted_quantile(own, 0.5)); });
   // No function lies in the first shell.
   medians[0] = medians[1];
-  for (int pass = 0; pass < knob("SMOOTH", 0); ++pass) { auto m = medians; for (int s = 0; s < shells; ++s) { const float a = m[std::max(s - 1, 0)], b = m[std::min(s + 1, shells - 1)]; if (a > 0 && b > 0) medians[s] = std::sqrt(m[s] * std::sqrt(a * b)); } }
-  return medians;
+  std::vector<float> smooth = medians;
+  for (int shell = 1; shell + 1 < shells; ++shell) {
+    if (const float beside = medians[shell - 1] * medians[shell + 1]; beside > 0)
+      smooth[shell] = std::sqrt(medians[shell] * std::sqrt(beside));
+  }
+  return smooth;
 }
 
 }  // namespace
@@ -54,7 +61,8 @@ WeightedSums::WeightedSums(const DiscBasis& basis, std::int64_t classes)
 
 WeightedSums::WeightedSums(const DiscBasis& basis, std::span<const std::int64_t> whole)
     : values(whole.size()), basis_(&basis), layout_{basis.size(), basis.shells} {
-  std::ranges::transform(whole, values.begin(), [](std::int64_t sum) { return static_cast<float>(sum) / sum_unit; });
+  std::ranges::transform(whole, values.begin(),
+                         [](std::int64_t sum) { return static_cast<float>(sum) / sum_unit; });
 }
 
 void WeightedSums::set_term(std::int64_t c, int function, Complex value) {
@@ -71,13 +79,15 @@ void WeightedSums::scale(const std::vector<float>& factors) {
   for (int function = 0; function < basis_->size(); ++function) {
     const float factor = factors[basis_->functions[function].shell];
     for (const auto sum : {SumLayout::cosine, SumLayout::sine}) of_each[layout_.at(sum, function)] = factor;
-    for (const auto sum : {SumLayout::power, SumLayout::term_power}) of_each[layout_.at(sum, function)] = factor * factor;
+    for (const auto sum : {SumLayout::power, SumLayout::term_power})
+      of_each[layout_.at(sum, function)] = factor * factor;
   }
   for (int shell = 0; shell < basis_->shells; ++shell) {
     of_each[layout_.at(SumLayout::weight, shell)] = factors[shell];
     of_each[layout_.at(SumLayout::squared_weight, shell)] = factors[shell] * factors[shell];
   }
-  for (std::int64_t c = 0; c < classes(); ++c) std::ranges::transform(of(c), of_each, of(c).begin(), std::multiplies());
+  for (std::int64_t c = 0; c < classes(); ++c)
+    std::ranges::transform(of(c), of_each, of(c).begin(), std::multiplies());
 }
 
 WeightedSums::Powers WeightedSums::powers(std::int64_t c, int shell) const {
@@ -106,7 +116,8 @@ double WeightedSums::mean_weight(int shell) const {
 std::vector<Complex> WeightedSums::references() const {
   std::vector<Complex> all(classes() * basis_->size());
   // Some detail always passes, or classes that begin alike could never grow apart.
-  const double least_snr = knob("FLOOR", 0.5), tau = knob("TAU", 2);
+  constexpr double least_snr = 0.5;
+  constexpr double boldness = 2;  // RELION's T
   for (int shell = 0; shell < basis_->shells; ++shell) {
     double signal = 0;
     double weight = 0;
@@ -120,8 +131,8 @@ std::vector<Complex> WeightedSums::references() const {
       ++filled;
     }
     if (filled == 0) continue;
+    const double prior = boldness * std::max(signal, least_snr * filled) / weight;
     for (std::int64_t c = 0; c < classes(); ++c) {
-      const double prior = tau * std::max(signal / weight, least_snr * filled / weight);
       const auto factor = static_cast<float>(1 / (at(c, SumLayout::weight, shell) + 1 / prior));
       for (int function = basis_->shell_starts[shell]; function < basis_->shell_starts[shell + 1]; ++function)
         all[c * basis_->size() + function] = term(c, function) * factor;
@@ -131,7 +142,11 @@ std::vector<Complex> WeightedSums::references() const {
 }
 
 ClassModel::ClassModel(const DiscBasis& basis, std::vector<float> filter, float first_variance)
-    : whitening(basis.shells, 1), trust(whitening), shift_variance(first_variance), basis_(basis), filter_(std::move(filter)) {}
+    : whitening(basis.shells, 1),
+      trust(whitening),
+      shift_variance(first_variance),
+      basis_(basis),
+      filter_(std::move(filter)) {}
 
 void ClassModel::add(MiniBatch batch, WeightedSums sums) {
   if (std::ssize(batches) == batches_an_iteration) batches.erase(batches.begin());
@@ -167,22 +182,23 @@ void ClassModel::choose_whitening(const WeightedSums& sums) {
   std::ranges::transform(whitening, excess_noise(sums), whitening.begin(),
                          [](float gain, float excess) { return gain / std::max(excess, 1e-6F); });
   // Where a filter has left nothing, rounding errors must not be raised to the level of the rest.
-  most_gain_ = std::min(500 * std::ranges::min(whitening), 1000.0F);
+  most_gain_ = std::min(widest_range * std::ranges::min(whitening), 1000.0F);
   for (float& gain : whitening) gain = std::min(gain, most_gain_);
 }
 
 void ClassModel::flatten(const WeightedSums& sums) {
   std::vector<double> weights(basis_.shells);
   for (int shell = 0; shell < basis_.shells; ++shell) weights[shell] = sums.mean_weight(shell);
-  const double level = knob("LEVEL", 0.6) * std::ranges::max(weights);
+  const double level = std::ranges::max(weights) / 2;
   for (int shell = 0; weights[shell] < level; ++shell)
-    whitening[shell] *= static_cast<float>(std::pow(level / std::max(weights[shell], level / knob("MOST", 500)), knob("GAMMA", 0.75)));
+    whitening[shell] *= static_cast<float>(std::sqrt(level / std::max(weights[shell], level / widest_range)));
 }
 
 void ClassModel::update_trust(const WeightedSums& sums) {
   const std::vector<float> excess = excess_noise(sums);
   for (int shell = 0; shell < basis_.shells; ++shell) {
-    if (excess[shell] > 0) trust[shell] = std::min(filter_[shell] / excess[shell], most_gain_ / whitening[shell]) * static_cast<float>(std::pow(std::min(1.0, (shell + 1.0) / 12), knob("LOW", 0)));
+    if (excess[shell] > 0)
+      trust[shell] = std::min(filter_[shell] / excess[shell], most_gain_ / whitening[shell]);
   }
 }
 

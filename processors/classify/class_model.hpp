@@ -21,7 +21,9 @@ class WeightedSums {
 
   const DiscBasis& basis() const { return *basis_; }
   std::int64_t classes() const { return std::ssize(values) / layout_.size(); }
-  std::span<float> of(std::int64_t c) { return std::span(values).subspan(c * layout_.size(), layout_.size()); }
+  std::span<float> of(std::int64_t c) {
+    return std::span(values).subspan(c * layout_.size(), layout_.size());
+  }
   std::span<const float> of(std::int64_t c) const {
     return std::span(values).subspan(c * layout_.size(), layout_.size());
   }
@@ -75,8 +77,8 @@ class ClassModel {
 
   /// Fixes how particles are filtered, from sums that were made with the present `whitening`.
   void choose_whitening(const WeightedSums& sums);
-  /// Then raises the low frequencies, where the CTF and the noise leave so steep a weight that the functions of
-  /// one order would mix. The trust takes that back, function by function.
+  /// Then raises the low frequencies until the filtered noise is white. The CTF and the noise leave so steep
+  /// a weight there that the functions of one order would mix. The trust takes it back, function by function.
   void flatten(const WeightedSums& sums);
   /// From sums that were made with gains().
   void update_trust(const WeightedSums& sums);
@@ -93,8 +95,8 @@ class ClassModel {
     WeightedSums sums;
   };
   std::vector<Remembered> batches;  ///< the oldest first
-  std::vector<float> whitening;  ///< the gain of each shell, without the pass band
-  std::vector<float> trust;      ///< see Mixture
+  std::vector<float> whitening;     ///< the gain of each shell, without the pass band
+  std::vector<float> trust;         ///< see Mixture
   float shift_variance;
 
  private:

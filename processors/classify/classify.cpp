@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <imgcache/core/error.hpp>
 #include <imgcache/core/periodic_check.hpp>
 #include <imgcache/processors/classify.hpp>
@@ -14,7 +13,6 @@
 #include "align/pose_search.hpp"
 #include "classify/class_averages.hpp"
 #include "classify/iterations.hpp"
-#include "classify/knob.hpp"
 #include "classify/outcome.hpp"
 #include "image/require.hpp"
 #include "image/stack_state.hpp"
@@ -28,8 +26,9 @@ double kept_frequency(const Preprocessor& preprocessor, const ClassifyOptions& o
   constexpr double usual_detail = 6;
   constexpr double fewest_cycles = 40;  // of a box, which the search may need
   if (!preprocessor.pixel_size) return 0.5;
-  return std::max(*preprocessor.pixel_size / options.detail.value_or(usual_detail),
-                  fewest_cycles / static_cast<double>(std::min(preprocessor.shape.nx, preprocessor.shape.ny)));
+  return std::max(
+      *preprocessor.pixel_size / options.detail.value_or(usual_detail),
+      fewest_cycles / static_cast<double>(std::min(preprocessor.shape.nx, preprocessor.shape.ny)));
 }
 
 class Classifier {
@@ -45,8 +44,9 @@ class Classifier {
         reporting_(options.progress ? std::function<void()>([this] { options_.progress(progress_); })
                                     : nullptr),
         preprocessor_("classify", particles, options.preprocessing),
-        max_shift_(static_cast<double>(std::min(shift_limit({.max_shift = options.max_shift}, particles.shape()),
-                                                shortest_side(particles.shape()) / 2))),
+        max_shift_(
+            static_cast<double>(std::min(shift_limit({.max_shift = options.max_shift}, particles.shape()),
+                                         shortest_side(particles.shape()) / 2))),
         whole_(prepare(particles, ranks)) {}
 
   Classification run() {
@@ -54,7 +54,6 @@ class Classifier {
     if (usable < classes_)
       throw InvalidArgument(fmt::format("{} classes need at least as many particles, and {} of {} are usable",
                                         classes_, usable, count_));
-    tick("prepared");
     IterationStart start = shared_start();
     Unpacker state(start.state);
     if (state.done()) {
@@ -70,7 +69,6 @@ class Classifier {
 
     while (true) {
       Classification result = run_round(grid, start, state);
-      tick("done");
       start = {};
       members_ = result.selected();
       if (++progress_.round < options_.rounds && std::ssize(members_) >= classes_) continue;
@@ -85,7 +83,6 @@ class Classifier {
   std::int64_t work_of_round() const { return options_.iterations * count_; }
 
   Cohort prepare(const Stack& particles, Communicator& ranks) const {
-    tick("start");
     const RankShare share(ranks, count_);
     const Stack own = particles.slice(share.first(), share.last());
     PreparedParticles prepared =
@@ -98,7 +95,8 @@ class Classifier {
   IterationStart shared_start() const {
     const IterationStart own = hooks_.resume.value_or(IterationStart{0, {}});
     Communicator& ranks = whole_.share.ranks();
-    return {broadcast(ranks, own.iteration), broadcast(ranks, own.state), whole_.share.broadcast(own.references)};
+    return {broadcast(ranks, own.iteration), broadcast(ranks, own.state),
+            whole_.share.broadcast(own.references)};
   }
 
   SearchGrid grid_for(double diameter, double cycles) const {
@@ -113,15 +111,16 @@ class Classifier {
   double estimate_diameter() const {
     constexpr std::int64_t classes = 12;
     constexpr std::int64_t iterations = 8;
+    constexpr double cycles = 11;
     const double widest = 2 * preprocessor_.mask.radius;
-    const SearchGrid grid = grid_for(widest, std::min(finest_cycles(preprocessor_, widest), knob("PILOT", 11)));
-    Learner pilot(context_, whole_, preprocessor_, grid,
-                  {std::min(classes, classes_), iterations, options_.seed, false, [](std::int64_t /*more*/) {}});
+    const SearchGrid grid = grid_for(widest, std::min(finest_cycles(preprocessor_, widest), cycles));
+    Learner pilot(
+        context_, whole_, preprocessor_, grid,
+        {std::min(classes, classes_), iterations, options_.seed, false, [](std::int64_t /*more*/) {}});
     pilot.found();
     // The last would take all particles.
     for (std::int64_t iteration = 0; iteration + 1 < iterations; ++iteration) pilot.iterate(iteration);
     const double found = widest * fitting_diameter(pilot.shapes()).value_or(1);
-    if (knob("SAY", 0) > 0) fmt::print(stderr, "diameter {:.0f}\n", found * preprocessor_.pixel_size.value_or(1));
     return std::clamp(found, std::min(widest, 8.0), widest);
   }
 
@@ -132,11 +131,12 @@ class Classifier {
     const auto advance = [&](std::int64_t more) {
       done += more;
       const double share = static_cast<double>(done) / static_cast<double>(total);
-      progress_.done = std::llround((static_cast<double>(progress_.round) + share) * static_cast<double>(work_of_round()));
+      progress_.done =
+          std::llround((static_cast<double>(progress_.round) + share) * static_cast<double>(work_of_round()));
     };
-    Learner learner(context_, cohort, preprocessor_, grid,
-                    {classes_, options_.iterations, options_.seed + progress_.round,
-                     options_.mirror, advance});
+    Learner learner(
+        context_, cohort, preprocessor_, grid,
+        {classes_, options_.iterations, options_.seed + progress_.round, options_.mirror, advance});
     total = learner.work_before(-1);
     advance(learner.work_before(start.iteration));
     if (!state.done()) {
@@ -149,7 +149,6 @@ class Classifier {
 
     for (std::int64_t iteration = start.iteration; iteration < options_.iterations; ++iteration) {
       progress_.iteration = iteration;
-      if (iteration % 6 == 0) tick("it");
       if (options_.progress) options_.progress(progress_);
       // Classes that begin from references have no state of their own until they have had an iteration.
       if (hooks_.before && (start.references.empty() || iteration > start.iteration)) {
@@ -170,7 +169,8 @@ class Classifier {
   Cohort members_cohort() const {
     const RankShare share = whole_.share.among(members_);
     std::vector<std::int64_t> own;
-    for (std::int64_t i = share.first(); i < share.last(); ++i) own.push_back(members_[i] - whole_.share.first());
+    for (std::int64_t i = share.first(); i < share.last(); ++i)
+      own.push_back(members_[i] - whole_.share.first());
     return {share, whole_.own.some(context_, own), std::vector(members_.size(), Status::ok)};
   }
 
@@ -184,8 +184,9 @@ class Classifier {
       write_piece(piece, &pixels[position * preprocessor_.shape.size()]);
       position += piece.count;
     }
-    return prepare_particles(context_, images, preprocessor_.for_averages(), std::vector<ParticleTerms>(classes_),
-                             kept_frequency(preprocessor_, options_), 0, classes_);
+    return prepare_particles(context_, images, preprocessor_.for_averages(),
+                             std::vector<ParticleTerms>(classes_), kept_frequency(preprocessor_, options_), 0,
+                             classes_);
   }
 
   /// In whole numbers, so that the sums do not depend on how the particles are shared.
@@ -195,8 +196,8 @@ class Classifier {
     std::array<std::int64_t, 4> totals{};
     auto& [aligned, scores, compared, changed] = totals;
     const std::vector<MiniBatch> batches = learner.schedule().batches(iteration);
-    for (const std::int64_t position : learner.schedule().positions({batches.front().first, batches.back().last},
-                                                                    cohort.share.first(), cohort.share.last())) {
+    for (const std::int64_t position : learner.schedule().positions(
+             {batches.front().first, batches.back().last}, cohort.share.first(), cohort.share.last())) {
       const LikeliestPose& now = learner.poses()[position - cohort.share.first()];
       const int earlier = before[position - cohort.share.first()].of_class;
       if (now.of_class < 0) continue;
@@ -206,9 +207,10 @@ class Classifier {
       changed += earlier >= 0 && earlier != now.of_class ? 1 : 0;
     }
     cohort.share.ranks().sum(totals);
-    return {progress_.round * options_.iterations + iteration,
-            static_cast<double>(scores) / score_scale / static_cast<double>(std::max<std::int64_t>(aligned, 1)),
-            compared, changed};
+    return {
+        progress_.round * options_.iterations + iteration,
+        static_cast<double>(scores) / score_scale / static_cast<double>(std::max<std::int64_t>(aligned, 1)),
+        compared, changed};
   }
 
   /// From the round's particles to all.
@@ -248,7 +250,8 @@ Classification classify(Context& context, const Stack& particles, std::int64_t c
   if (classes < 1) throw InvalidArgument(fmt::format("classify cannot make {} classes", classes));
   if (options.iterations < 1)
     throw InvalidArgument(fmt::format("classify cannot take {} iterations", options.iterations));
-  if (options.rounds < 1) throw InvalidArgument(fmt::format("classify cannot take {} rounds", options.rounds));
+  if (options.rounds < 1)
+    throw InvalidArgument(fmt::format("classify cannot take {} rounds", options.rounds));
   if (classes > particles.size())
     throw InvalidArgument(
         fmt::format("{} classes need at least as many particles, not {}", classes, particles.size()));

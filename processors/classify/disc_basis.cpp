@@ -21,7 +21,8 @@ std::vector<std::pair<double, int>> bessel_zeros_below(double limit) {
       const double after = ::jn(order, start + 2);
       if (before * after > 0) continue;
       double zero = start + 2 * before / (before - after);
-      for (int i = 0; i < 3; ++i) zero += 2 * ::jn(order, zero) / (::jn(order + 1, zero) - ::jn(order - 1, zero));
+      for (int i = 0; i < 3; ++i)
+        zero += 2 * ::jn(order, zero) / (::jn(order + 1, zero) - ::jn(order - 1, zero));
       if (zero < limit) zeros.emplace_back(zero, order);
     }
   }

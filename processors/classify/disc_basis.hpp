@@ -52,15 +52,15 @@ constexpr int order_at(int place, int orders) {
 /// A DiscBand as kernels take it.
 struct BandTables {
   int shells;
-  int size;     ///< its functions are the basis's first
-  int orders;   ///< a multiple of 16. Functions of higher orders are left out.
-  int width;    ///< the coefficients of a pair of orders, with padding
-  int points;   ///< with padding
+  int size;    ///< its functions are the basis's first
+  int orders;  ///< a multiple of 16. Functions of higher orders are left out.
+  int width;   ///< the coefficients of a pair of orders, with padding
+  int points;  ///< with padding
   const GridPoint* grid = nullptr;
   const DiscFunction* functions = nullptr;
   const int* shell_starts = nullptr;
-  const int* places = nullptr;   ///< of each function among the complex coefficients, or -1
-  const int* holders = nullptr;  ///< the function at each such place, or -1
+  const int* places = nullptr;    ///< of each function among the complex coefficients, or -1
+  const int* holders = nullptr;   ///< the function at each such place, or -1
   const float* matrix = nullptr;  ///< [even, odd][coefficient][point]
 
   /// The floats of the even orders' coefficients, or of the odd ones'.

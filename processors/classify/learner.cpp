@@ -1,12 +1,9 @@
 #include "classify/learner.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "classify/class_images.hpp"
-#include "classify/knob.hpp"
 #include "classify/moves.hpp"
 #include "core/keyed_random.hpp"
 
@@ -14,6 +11,8 @@ namespace imgcache::detail {
 namespace {
 
 constexpr std::int64_t founders_of_a_class = 12;
+/// The founders are blurred, and with their true weights they would all become one round blob.
+constexpr float founding_sharpness = 8;
 constexpr int folds = 4;
 
 /// Irregular, so that no fold has all the orders that a symmetric molecule has.
@@ -26,7 +25,8 @@ constexpr int first_held_out_shell = 5;
 bool can_be_measured(const DiscBasis& basis, int function) {
   const DiscFunction own = basis.functions[function];
   for (int before = function - 1; before >= 0; --before) {
-    if (basis.functions[before].order == own.order) return basis.functions[before].shell >= first_held_out_shell;
+    if (basis.functions[before].order == own.order)
+      return basis.functions[before].shell >= first_held_out_shell;
   }
   return own.shell >= first_held_out_shell;
 }
@@ -67,15 +67,20 @@ Learner::Learner(Context& context, const Cohort& cohort, const Preprocessor& pre
       plan_(std::move(plan)),
       schedule_(cohort.size(), plan_.classes, plan_.iterations, plan_.seed),
       model_(grid.basis, squared_filter(preprocessor, grid),
-             static_cast<float>(std::pow(std::max(knob("SPREAD", 0.3) * grid.reach, 1.0), 2))),
+             static_cast<float>(std::pow(std::max(0.3 * grid.reach, 1.0), 2))),
       poses_(cohort.own.size(), {.of_class = -1}) {}
 
 void Learner::compare_with(int shells) {
-  if (!weights_ || weights_->band().sizes().shells != shells) weights_.emplace(context_, grid_, shells, ctf_mode_);
+  if (!weights_ || weights_->band().sizes().shells != shells)
+    weights_.emplace(context_, grid_, shells, ctf_mode_);
 }
 
 Mixture Learner::blank_mixture(std::int64_t classes) const {
-  return {std::vector<Complex>(classes * grid_.basis.size()), std::vector<float>(classes), std::vector<int>(classes), model_.gains(), model_.trust,
+  return {std::vector<Complex>(classes * grid_.basis.size()),
+          std::vector<float>(classes),
+          std::vector<int>(classes),
+          model_.gains(),
+          model_.trust,
           model_.shift_variance};
 }
 
@@ -84,11 +89,13 @@ WeightedSums Learner::combined(std::vector<std::int64_t> sums) const {
   return {grid_.basis, sums};
 }
 
-WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions, const Mixture& blank) const {
+WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions,
+                                      const Mixture& blank) const {
   const std::int64_t classes = std::ssize(blank.log_priors);
   std::vector<std::pair<std::int64_t, int>> own;
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
-    if (cohort_.share.holds(positions[i])) own.emplace_back(positions[i] - cohort_.share.first(), i % classes);
+    if (cohort_.share.holds(positions[i]))
+      own.emplace_back(positions[i] - cohort_.share.first(), i % classes);
   }
   std::ranges::sort(own);
   Visit visit;
@@ -103,9 +110,7 @@ WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions
 std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
   constexpr std::int64_t enough = 500;
   std::vector<std::int64_t> sample;
-  for (std::int64_t run = 0;
-       run < schedule_.runs() && std::ssize(sample) < std::max(enough, least);
-       ++run) {
+  for (std::int64_t run = 0; run < schedule_.runs() && std::ssize(sample) < std::max(enough, least); ++run) {
     std::ranges::copy_if(schedule_.positions({run, run + 1}, 0, cohort_.size()), std::back_inserter(sample),
                          [&](std::int64_t position) { return cohort_.statuses[position] == Status::ok; });
   }
@@ -127,9 +132,11 @@ std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
 }
 
 void Learner::found() {
-  const std::int64_t classes = plan_.classes + (schedule_.has_time_for_spares() ? spare_classes(plan_.classes) : 0);
+  const std::int64_t classes =
+      plan_.classes + (schedule_.has_time_for_spares() ? spare_classes(plan_.classes) : 0);
   std::vector<std::int64_t> founders = calibrate(founders_of_a_class * classes);
-  const std::int64_t each = std::clamp<std::int64_t>(std::ssize(founders) / classes / 2, 1, founders_of_a_class);
+  const std::int64_t each =
+      std::clamp<std::int64_t>(std::ssize(founders) / classes / 2, 1, founders_of_a_class);
   founders.resize(std::min(std::ssize(founders), each * classes));
   model_.add({}, sum_as_they_lie(founders, blank_mixture(classes)));
 }
@@ -151,37 +158,32 @@ void Learner::found(const PreparedParticles& references) {
 }
 
 Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
-  lap(0);
   const WeightedSums sums = model_.without(batch, schedule_.runs());
   Mixture mixture = blank_mixture(sums.classes());
-  lap(1);
-  mixture.references = sums.references();
-  lap(2);
-  mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), mixture.references);
-  lap(3);
-  mixture.sharpness = schedule_.sharpness(iteration);
+  mixture.references = fade_solvent(context_, grid_.basis, weights_->band(), sums.references());
   mixture.mirror = plan_.mirror;
-  if (knob("EMPTY", 0) > 0) std::fill(mixture.references.end() - grid_.basis.size(), mixture.references.end(), Complex{0, 0});
   if (!favoured_.empty()) mixture.favoured = favoured_;
   for (std::int64_t c = 0; c < sums.classes(); ++c) mixture.log_priors[c] = sums.count(c) > 0 ? 0 : -1e30F;
   if (schedule_.is_founding(iteration) || has_given_references_) {
     equalise(mixture.references, sums);
-    mixture.shift_variance /= static_cast<float>(knob("TIGHT", 4));
+    mixture.sharpness = founding_sharpness;
+    mixture.shift_variance /= 4;
     return mixture;
   }
   // A class that shrinks for a while must be able to win its particles back, so each has a part of all.
   double all = 0;
   for (std::int64_t c = 0; c < sums.classes(); ++c) all += sums.count(c);
-  const double common = all / static_cast<double>(sums.classes()) * knob("PRIOR", 5) + 1;
+  const double common = all / static_cast<double>(sums.classes()) * 5 + 1;
   for (std::int64_t c = 0; c < sums.classes(); ++c)
-    mixture.log_priors[c] += static_cast<float>(std::log(sums.count(c) + common) - (!typical_.empty() && typical_[c] ? knob("CROWD", 0) * std::log(std::max(sums.count(c) / (all / static_cast<double>(plan_.classes) * knob("CROWDAT", 1.3)), 1.0)) : 0));
+    mixture.log_priors[c] += static_cast<float>(std::log(sums.count(c) + common));
   return mixture;
 }
 
 Visit Learner::visit_of(MiniBatch batch, std::int64_t occasion) const {
   const std::uint64_t key = KeyedRandom(plan_.seed, ~occasion)();
   Visit visit;
-  for (const std::int64_t position : schedule_.positions(batch, cohort_.share.first(), cohort_.share.last())) {
+  for (const std::int64_t position :
+       schedule_.positions(batch, cohort_.share.first(), cohort_.share.last())) {
     if (cohort_.statuses[position] != Status::ok) continue;
     visit.positions.push_back(position - cohort_.share.first());
     visit.draws.push_back(static_cast<float>(KeyedRandom(key, position).uniform(0, 1)));
@@ -205,42 +207,28 @@ std::int64_t Learner::work_before(std::int64_t iteration) const {
 }
 
 void Learner::iterate(std::int64_t iteration) {
-  const int shells = schedule_.shells(iteration, grid_.basis.shells);
-  lap(8);
-  compare_with(shells);
-  lap(9);
+  compare_with(schedule_.shells(iteration, grid_.basis.shells));
   const bool is_last = iteration + 1 == plan_.iterations;
   if (schedule_.is_open(iteration) && !has_given_references_) {
     const std::vector<ClassShape> now = shapes();
-    if (!schedule_.is_founding(iteration) || knob("CFOUND", 1) > 0) centre(now);
-    typical_.clear(); for (const ClassShape& shape : now) typical_.push_back(shape.is_typical() ? 1 : 0);
+    centre(now);
     // The halves of a class need an iteration to grow apart.
-    if (!schedule_.is_founding(iteration) && iteration % static_cast<int>(knob("EVERY", 2)) == 0) move(choose_moves({now.begin(), now.end() - (knob("EMPTY", 0) > 0 ? 1 : 0)}, plan_.classes));
+    if (!schedule_.is_founding(iteration) && iteration % 2 == 0) move(choose_moves(now, plan_.classes));
   } else if (is_last) {
-    std::vector<ClassShape> now = shapes();
-    for (const ClassShape& shape : now) favoured_.push_back(shape.is_typical() ? 1 : 0);
+    for (const ClassShape& shape : shapes()) favoured_.push_back(shape.is_typical() ? 1 : 0);
   }
   std::optional<WeightedSums> latest;
   for (const MiniBatch batch : schedule_.batches(iteration)) {
     const Visit visit = visit_of(batch, iteration);
     Weighted weighted = weights_->weigh(cohort_.own, visit, mixture_for(batch, iteration));
     for (std::size_t i = 0; i < visit.positions.size(); ++i) poses_[visit.positions[i]] = weighted.poses[i];
-    lap(6);
     model_.add(batch, combined(std::move(weighted.sums)));
     const WeightedSums& added = model_.batches.back().sums;
     if (!latest) latest.emplace(grid_.basis, added.classes());
     latest->add(added);
     plan_.advance(size_of(batch));
-    lap(7);
   }
   has_given_references_ = false;
-  if (knob("TRACE", 0) > 0) {
-    fmt::print(stderr, "it {} shells {} sd {:.2f} noise", iteration, shells, std::sqrt(model_.shift_variance));
-    for (int s = 0; s < grid_.basis.shells; s += 3) fmt::print(stderr, " {:.2f}", model_.trust[s]);
-    fmt::print(stderr, " |");
-    for (int c = 0; c < latest->classes() && c < 30; ++c) fmt::print(stderr, " {:.0f}", latest->count(c));
-    fmt::print(stderr, "\n");
-  }
   if (!latest || schedule_.is_founding(iteration) || is_last) return;
   model_.update_trust(*latest);
   model_.update_shifts(*latest);
@@ -258,14 +246,15 @@ std::vector<ClassShape> Learner::shapes() const {
 void Learner::move(const std::vector<ClassMove>& moves) {
   for (const auto [freed, split] : moves) {
     // The mini-batches take turns, so the two halves differ by their noise.
-    for (std::size_t turn = 0; ClassModel::Remembered& each : model_.batches) {
+    for (std::size_t turn = 0; ClassModel::Remembered & each : model_.batches) {
       std::ranges::fill(each.sums.of(freed), 0.0F);
       if (split >= 0 && turn++ % 2 == 1) std::ranges::swap_ranges(each.sums.of(freed), each.sums.of(split));
     }
   }
 }
 
-/// By whole steps of the grid, which blurs nothing.
+/// By whole steps of the grid, which blurs nothing. Junk is left, as an edge of carbon would come to look
+/// like a molecule.
 void Learner::centre(const std::vector<ClassShape>& shapes) {
   const DiscBasis& basis = grid_.basis;
   const auto steps = [&](float diameters) {
@@ -277,10 +266,11 @@ void Learner::centre(const std::vector<ClassShape>& shapes) {
   std::vector<Complex> terms;
   for (std::int64_t c = 0; c < std::ssize(shapes); ++c) {
     const GridPoint by{steps(shapes[c].centre.re), steps(shapes[c].centre.im)};
-    if ((by.x == 0 && by.y == 0) || (!shapes[c].is_typical() && knob("CALL", 0) == 0)) continue;
+    if ((by.x == 0 && by.y == 0) || !shapes[c].is_typical()) continue;
     moved.emplace_back(c, by);
     for (const ClassModel::Remembered& each : model_.batches) {
-      for (int function = 0; function < basis.size(); ++function) terms.push_back(each.sums.term(c, function));
+      for (int function = 0; function < basis.size(); ++function)
+        terms.push_back(each.sums.term(c, function));
     }
   }
   if (moved.empty()) return;
@@ -306,7 +296,6 @@ void Learner::centre(const std::vector<ClassShape>& shapes) {
 }
 
 WeightedSums Learner::validate() {
-  lap(-1);
   const DiscBasis& basis = grid_.basis;
   const SumLayout layout{basis.size(), basis.shells};
   const std::int64_t last = plan_.iterations - 1;
@@ -320,10 +309,12 @@ WeightedSums Learner::validate() {
       std::vector<std::int64_t> shares(layout.size(), 1);
       Mixture part = whole;
       for (int function = 0; function < basis.size(); ++function) {
-        const bool is_held_out = fold_of(basis.functions[function].order) == fold && basis.functions[function].shell >= first_held_out_shell;
+        const bool is_held_out = fold_of(basis.functions[function].order) == fold &&
+                                 basis.functions[function].shell >= first_held_out_shell;
         for (const auto sum : {SumLayout::cosine, SumLayout::sine, SumLayout::power, SumLayout::term_power})
           shares[layout.at(sum, function)] = is_held_out && can_be_measured(basis, function) ? folds : 0;
-        for (std::int64_t c = 0; c < classes && is_held_out; ++c) part.references[c * basis.size() + function] = {};
+        for (std::int64_t c = 0; c < classes && is_held_out; ++c)
+          part.references[c * basis.size() + function] = {};
       }
       const std::vector<std::int64_t> found = weights_->weigh(cohort_.own, visit, part).sums;
       for (std::size_t i = 0; i < sums.size(); i += shares.size()) {

@@ -80,7 +80,7 @@ class Learner {
   ClassModel model_;
   std::optional<PoseWeights> weights_;
   bool has_given_references_ = false;
-  std::vector<int> favoured_, typical_;
+  std::vector<int> favoured_;  ///< in the last iteration
   std::vector<LikeliestPose> poses_;
 };
 

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "classify/knob.hpp"
-
 namespace imgcache::detail {
 namespace {
 
@@ -29,7 +27,7 @@ class Faintness {
 
 }  // namespace
 
-std::int64_t spare_classes(std::int64_t wanted) { return static_cast<std::int64_t>(static_cast<double>(wanted) * knob("SPARE", 0.2)); }
+std::int64_t spare_classes(std::int64_t wanted) { return wanted / 5; }
 
 std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, std::int64_t wanted) {
   std::vector<std::int64_t> by_size(shapes.size());
@@ -43,14 +41,15 @@ std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, std::
   double shares_of_others = 0;
   for (const std::int64_t c : by_size) {
     const ClassShape& shape = shapes[c];
-    const double least = std::max(mean * (shape.is_typical() ? knob("TINY", 0.15) : 0.02), 0.5);
+    const double least = std::max(mean * (shape.is_typical() ? 0.15 : 0.02), 0.5);
     auto& group = shape.size < least ? unused : shape.is_typical() ? views : is_faint(shape) ? faint : others;
     group.push_back(c);
     if (&group == &others) shares_of_others += shape.size / mean;
   }
   // What can be seen, which may be another molecule, keeps classes in proportion to its particles.
-  const std::int64_t for_faint = std::min(std::ssize(faint), 1 + wanted / static_cast<int>(knob("FAINT", 50)));
-  const std::int64_t for_others = std::min<std::int64_t>(std::ssize(others), std::llround(shares_of_others + 0.4));
+  const std::int64_t for_faint = std::min(std::ssize(faint), 1 + wanted / 50);
+  const std::int64_t for_others =
+      std::min<std::int64_t>(std::ssize(others), std::llround(shares_of_others + 0.4));
   const std::int64_t room = std::max<std::int64_t>(wanted - for_faint - for_others, 1);
 
   while (std::ssize(views) > room) {
@@ -58,10 +57,11 @@ std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, std::
     views.pop_back();
   }
   // The halves of a class must be large enough to last.
-  const auto splittable = std::ranges::count_if(views, [&](std::int64_t c) { return shapes[c].size >= std::max(mean / 2, 2.0); });
+  const auto splittable =
+      std::ranges::count_if(views, [&](std::int64_t c) { return shapes[c].size >= std::max(mean / 2, 2.0); });
   const std::int64_t splits = std::min(room - std::ssize(views), splittable);
   while (std::ssize(unused) < splits) {
-    const auto keep = static_cast<std::int64_t>(knob("KEEP", 2));
+    constexpr std::int64_t keep = 2;  // for faint junk of other kinds
     auto& group = std::ssize(faint) > for_faint + keep || std::ssize(others) <= for_others ? faint : others;
     unused.push_back(group.back());
     group.pop_back();
@@ -82,7 +82,7 @@ std::vector<std::int64_t> choose_mergers(const std::vector<ClassShape>& shapes, 
   // Ward's cost, of the squared distance that a merger adds for each particle, within a tier.
   const auto cost = [&](const ClassShape& first, const ClassShape& second) {
     const double size = first.size * second.size / std::max(first.size + second.size, 1.0);
-    const int tier = size < 0.25                               ? 0
+    const int tier = size < 0.25                                 ? 0
                      : first.is_typical() || second.is_typical() ? 3
                      : is_faint(first) != is_faint(second)       ? 2
                                                                  : 1;
@@ -98,7 +98,8 @@ std::vector<std::int64_t> choose_mergers(const std::vector<ClassShape>& shapes, 
           std::tie(least, pair) = std::pair(own, std::pair(*first, *second));
       }
     }
-    const auto [gone, kept] = merged[pair.first].size < merged[pair.second].size ? pair : std::pair(pair.second, pair.first);
+    const auto [gone, kept] =
+        merged[pair.first].size < merged[pair.second].size ? pair : std::pair(pair.second, pair.first);
     merged[kept].size += merged[gone].size;
     std::ranges::replace(joins, gone, kept);
     std::erase(left, gone);

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <numeric>
 
 #include "classify/class_averages.hpp"
-#include "classify/knob.hpp"
 #include "core/angles.hpp"
 
 namespace imgcache::detail {
@@ -62,9 +60,7 @@ double quality_of(const ClassSummary& summary, const ClassShape& shape, double f
 
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
                           const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
-  tick("learnt");
-  const WeightedSums held_out = knob("VALIDATE", 1) > 0 ? learner.validate() : learner.model().total();
-  tick("validated");
+  const WeightedSums held_out = learner.validate();
   const std::vector<ClassShape> shapes = learner.shapes();
 
   // Each class of the result has a source among the learner's, which others may have joined.
@@ -88,9 +84,11 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
     const double x = pixels(found.shift.re);
     const double y = pixels(found.shift.im);
     const bool has_class = found.of_class >= 0;
-    own.push_back(has_class ? Alignment{numbers[found.of_class], pose_from(alpha, x, y, found.mirror != 0), found.score}
-                            : Alignment{.status = cohort.own.statuses[i]});
-    in_box.push_back(has_class ? pose_from(alpha, x + terms.offset.x, y + terms.offset.y, found.mirror != 0) : Pose());
+    own.push_back(
+        has_class ? Alignment{numbers[found.of_class], pose_from(alpha, x, y, found.mirror != 0), found.score}
+                  : Alignment{.status = cohort.own.statuses[i]});
+    in_box.push_back(has_class ? pose_from(alpha, x + terms.offset.x, y + terms.offset.y, found.mirror != 0)
+                               : Pose());
     probabilities.push_back(found.probability);
   }
   std::vector<Alignment> poses = cohort.share.all_gather(std::move(own));
@@ -103,26 +101,16 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
     std::ranges::copy(held_out.of(sources[c]), sorted.of(std::ssize(summaries)).begin());
     summaries.emplace_back();
   }
-  if (const char* path = std::getenv("DUMP")) {
-    FILE* f = std::fopen(path, "wb");
-    auto put = [&](double v) { float x = static_cast<float>(v); std::fwrite(&x, 4, 1, f); };
-    put(static_cast<double>(classes)); put(grid.basis.shells); put(grid.basis.size());
-    for (auto fn : grid.basis.functions) { put(fn.order); put(fn.shell); }
-    const WeightedSums total = learner.model().total();
-    for (auto o : order) { auto c = sources[o];
-      put(shapes[c].distance); put(shapes[c].snr); put(shapes[c].mass); put(shapes[c].density); put(std::hypot(shapes[c].centre.re, shapes[c].centre.im)); put(0);
-      for (const WeightedSums* s : {&total, &held_out}) for (float v : s->of(c)) put(v);
-    }
-    std::fclose(f);
-  }
   Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
   double finest = std::numeric_limits<double>::infinity();
   for (std::size_t i = 0; i < order.size(); ++i) {
     summaries[i].good = summaries[i].resolution && shapes[sources[order[i]]].is_typical();
     if (summaries[i].good) finest = std::min(finest, *summaries[i].resolution);
   }
-  for (std::size_t i = 0; i < order.size(); ++i) summaries[i].quality = quality_of(summaries[i], shapes[sources[order[i]]], finest);
-  for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box))) poses[i++].pose = pose;
+  for (std::size_t i = 0; i < order.size(); ++i)
+    summaries[i].quality = quality_of(summaries[i], shapes[sources[order[i]]], finest);
+  for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box)))
+    poses[i++].pose = pose;
   return {.averages = std::move(averages),
           .classes = std::move(summaries),
           .poses = std::move(poses),

@@ -6,8 +6,8 @@
 
 namespace imgcache::detail {
 
-/// The result of a round, for its own particles, once the learner has had its last iteration. Any classes that
-/// the learner has beyond `classes` are merged.
+/// The result of a round, for its own particles, once the learner has had its last iteration. Any classes
+/// that the learner has beyond `classes` are merged.
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
                           const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift);
 

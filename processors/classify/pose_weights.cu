@@ -9,7 +9,6 @@
 #include <cuda_fp16.h>
 #endif
 
-#include "classify/knob.hpp"
 #include "classify/posterior.cuh"
 #include "classify/search_images.hpp"
 #include "common/matrix_product.hpp"
@@ -24,27 +23,27 @@ constexpr int coarse_shells = 13;
 
 /// As far apart as the band's detail allows.
 int stride_for(const SearchGrid& grid, int shells) {
-  return std::max(static_cast<int>(knob("STRIDE", 0.2) + static_cast<double>(grid.basis.shells) / shells), 1);
+  return std::max(static_cast<int>(0.2 + static_cast<double>(grid.basis.shells) / shells), 1);
 }
 
 /// The radius, in strides, of the shifts about the coarse stage's best.
-double window_radius(int stride) { return stride == 1 ? knob("WINDOW", 2.3) : 2.3; }
+constexpr double window_radius = 2.3;
 
 bool needs_coarse_stage(const SearchGrid& grid, int shells) {
   const int stride = stride_for(grid, shells);
-  return stride < stride_for(grid, coarse_shells) && grid.reach > window_radius(stride) * stride;
+  return stride < stride_for(grid, coarse_shells) && grid.reach > window_radius * stride;
 }
 
 /// Those within a circle, or else all of the grid's, to its very edge.
 PoseWeights::Stage stage_of(Context& context, const SearchGrid& grid, int shells, bool in_circle) {
   const int stride = stride_for(grid, shells);
-  const double radius = window_radius(stride);
-  const int most = in_circle ? static_cast<int>(radius) : (grid.reach + (stride - 1) / 2) / stride;
+  const int most = in_circle ? static_cast<int>(window_radius) : (grid.reach + (stride - 1) / 2) / stride;
   const auto along = [&](int index) { return std::clamp(index * stride, -grid.reach, grid.reach); };
   std::vector<GridPoint> shifts(1);
   for (int y = -most; y <= most; ++y) {
     for (int x = -most; x <= most; ++x) {
-      if ((x != 0 || y != 0) && (!in_circle || std::hypot(x, y) <= radius)) shifts.push_back({along(x), along(y)});
+      if ((x != 0 || y != 0) && (!in_circle || std::hypot(x, y) <= window_radius))
+        shifts.push_back({along(x), along(y)});
     }
   }
   return {DiscBand(context, grid.basis, shells), stride, shifts};
@@ -71,7 +70,8 @@ struct StageTables {
   void fill(const Step& step, const Templates& all) const {
     const BandTables tables = band();
     step.upload(offsets.get(), stage.shifts);
-    if (is_half) for_each(step.executor(), {matrix_size()}, 1, ToNumbers<Number>{tables.matrix, matrix.get()});
+    if (is_half)
+      for_each(step.executor(), {matrix_size()}, 1, ToNumbers<Number>{tables.matrix, matrix.get()});
     for_each(step.executor(), {tables.width / 2, all.count, 4}, tables.orders / 2,
              WriteTemplates<Number>{tables, all, templates.get()});
     for_each(step.executor(), {all.count, tables.shells}, 1, TemplatePowers{tables, all, powers.get()});
@@ -182,7 +182,6 @@ class WeighingStep {
       step_.copy_and_wait(given_.get(), &work_.visit.classes[first_], bytes_of<int>(count_));
     }
     for (const StageTables<Number>& stage : stages_) stage.fill(step_, templates());
-    lap(4);
     const BandTables band = stages_.back().band();
     for_each(executor, {band.orders, band.angles()}, 1,
              WriteTermFactors{band.orders, band.angles(), by_term_.get(),
@@ -198,14 +197,14 @@ class WeighingStep {
     for_each(executor, {layout_.size()}, classes_,
              KeepSums{sums_.get(), reinterpret_cast<std::int64_t*>(totals_.get())});
     if (searches_) step_.copy_and_wait(poses, poses_.get(), bytes_of<LikeliestPose>(count_));
-    lap(5);
   }
 
  private:
   static constexpr bool half = StageTables<Number>::is_half;
 
   Templates templates() const {
-    return {references_.get(), log_priors_.get(), trust_.get(), layout_.functions, classes_, used_, templates_};
+    return {references_.get(), log_priors_.get(), trust_.get(), layout_.functions, classes_, used_,
+            templates_};
   }
 
   ShiftWindow window_of(const StageTables<Number>& stage) const {
@@ -217,11 +216,13 @@ class WeighingStep {
 
   LikelihoodSeries series_of(const StageTables<Number>& stage, std::int64_t count) const {
     const BandTables band = stage.band();
-    return {series_.get(), count * stage.shifts, band.orders, band.angles(), templates_,
-            template_shrink * work_.mixture.sharpness};
+    return {series_.get(), count * stage.shifts, band.orders,
+            band.angles(), templates_,           template_shrink * work_.mixture.sharpness};
   }
 
-  const float* weights_from(std::int64_t first) const { return images_.weights.in(own_) + first * layout_.shells; }
+  const float* weights_from(std::int64_t first) const {
+    return images_.weights.in(own_) + first * layout_.shells;
+  }
 
   void expand(const StageTables<Number>& stage, std::int64_t first, std::int64_t count) {
     const BandTables band = stage.band();
@@ -230,8 +231,8 @@ class WeighingStep {
     const int side = work_.grid.side();
     Number* const parts = series_.get();
     for_each(step_.executor(), {band.points, stage.shifts}, count,
-             FoldDiscs<Number>{images_.pixels.in(own_) + first * side * side, side, band.grid, window_of(stage), parts,
-                               parts + rows * band.points});
+             FoldDiscs<Number>{images_.pixels.in(own_) + first * side * side, side, band.grid,
+                               window_of(stage), parts, parts + rows * band.points});
     multiply(step_, {.rows = rows,
                      .columns = columns,
                      .depth = band.points,
@@ -289,9 +290,10 @@ class WeighingStep {
       const Likelihoods found = compare(stage, first, count);
       for_each(executor, {used_}, count, TemplateMasses{found, priors_.get(), masses_.get()});
       for_each_team<32>(executor, count, std::int64_t{draws_a_particle} * templates_,
-                        DrawPoses{found, priors_.get(), masses_.get(), favoured_.get(), static_cast<float>(knob("FAVOUR", 0.3)), draws_.get() + first,
+                        DrawPoses{found, priors_.get(), masses_.get(), favoured_.get(), draws_.get() + first,
                                   probabilities_.get(), drawn_.get(), likeliest_.get()});
-      const SeriesReader<Number> reader{series_of(stage, count), stage.shifts, by_term_.get(), by_angle_.get()};
+      const SeriesReader<Number> reader{series_of(stage, count), stage.shifts, by_term_.get(),
+                                        by_angle_.get()};
       constexpr int threads = 128;
       for_each_block<threads, 8, float>(
           executor, count * draws_a_particle, threads, reader.shared_size,
@@ -325,7 +327,8 @@ class WeighingStep {
   Step::Ref<float> totals_;
   std::vector<StageTables<Number>> stages_;
   Step::Ref<Number> series_, coefficients_;
-  Step::Ref<float> angle_sums_, priors_, norms_, masses_, probabilities_, by_term_, by_angle_, log_priors_, trust_, draws_;
+  Step::Ref<float> angle_sums_, priors_, norms_, masses_, probabilities_, by_term_, by_angle_, log_priors_,
+      trust_, draws_;
   Step::Ref<GridPoint> centres_;
   Step::Ref<DrawnPose> drawn_, likeliest_;
   Step::Ref<Complex> turns_, references_;

@@ -38,15 +38,15 @@ constexpr float sum_unit = 1 << 24;
 struct Mixture {
   std::vector<Complex> references;  ///< [class][function], for all of the basis
   std::vector<float> log_priors;    ///< of each class
-  /// 1 for the classes that count as one when a particle's class is chosen. A faint molecule is spread over many
-  /// views, and would otherwise be lost to the one class of empty ice.
+  /// 1 for the classes that count as one when a particle's class is chosen. A faint molecule is spread over
+  /// many views, and would otherwise be lost to the one class of empty ice.
   std::vector<int> favoured;
-  std::vector<float> gains;         ///< see SearchImages
+  std::vector<float> gains;  ///< see SearchImages
   /// For each shell, what its log likelihood is multiplied by: the noise that the gains allow for, over what
   /// the classes leave unexplained.
   std::vector<float> trust;
-  float shift_variance = 1;         ///< on each axis, in steps of the grid
-  float sharpness = 1;              ///< multiplies the log likelihood
+  float shift_variance = 1;  ///< on each axis, in steps of the grid
+  float sharpness = 1;       ///< multiplies the log likelihood
   bool mirror = false;
 };
 
@@ -63,7 +63,7 @@ struct LikeliestPose {
 /// Some particles, each with a random number of its own.
 struct Visit {
   std::vector<std::int64_t> positions;
-  std::vector<float> draws;   ///< from 0 up to 1
+  std::vector<float> draws;  ///< from 0 up to 1
   std::vector<int> classes;  ///< if these are given, the particles join them as they lie, with no search
 };
 

@@ -7,8 +7,9 @@
 #include "common/highest.cuh"
 #include "common/vertex.hpp"
 
-// Kernels that turn likelihoods into weights and sums. Few of a particle's pairs of shift and template matter,
-// so some are drawn at even steps through their probabilities. Each then keeps its weights at all angles.
+// Kernels that turn likelihoods into weights and sums. Few of a particle's pairs of shift and template
+// matter, so some are drawn at even steps through their probabilities. Each then keeps its weights at all
+// angles.
 
 namespace imgcache::detail {
 
@@ -124,7 +125,6 @@ struct DrawPoses {
   const float* priors;
   const float* masses;
   const int* favoured;
-  float favour;
   const float* draws;
   float* probabilities;  ///< scratch, as large as the masses
   DrawnPose* drawn;
@@ -138,7 +138,8 @@ struct DrawPoses {
     const float* const mass = masses + particle * used;
     float* const probability = probabilities + particle * used;
     Highest top;
-    for (int t = team.rank(); t < used; t += Team::size) top.offer(mass[t] + likelihoods.bias(particle, t), t);
+    for (int t = team.rank(); t < used; t += Team::size)
+      top.offer(mass[t] + likelihoods.bias(particle, t), t);
     top = team.reduce(top, Highest::Combine());
     float total = 0;
     for (int t = team.rank(); t < used; t += Team::size) {
@@ -178,10 +179,13 @@ struct DrawPoses {
       own[draw].weight = static_cast<float>(end - draw) / draws_a_particle;
     }
 
-    const auto of_class = [&](int c) { return probability[c] + (used > classes ? probability[classes + c] : 0); };
+    const auto of_class = [&](int c) {
+      return probability[c] + (used > classes ? probability[classes + c] : 0);
+    };
     float of_favoured = 0;
     for (int c = team.rank(); c < classes; c += Team::size) of_favoured += favoured[c] != 0 ? of_class(c) : 0;
-    const bool takes_favoured = team.reduce(of_favoured, Plus()) > favour * total;
+    constexpr float enough = 0.3F;  // to lose a molecule is worse than to keep some junk
+    const bool takes_favoured = team.reduce(of_favoured, Plus()) > enough * total;
     Highest best{0, 0};
     for (int c = team.rank(); c < classes; c += Team::size) {
       if (favoured[c] != 0 || !takes_favoured) best.offer(of_class(c), c);
@@ -190,7 +194,8 @@ struct DrawPoses {
     const auto c = static_cast<int>(best.index);
     const int t = used > classes && probability[classes + c] > probability[c] ? classes + c : c;
     Highest place{log_share(0, t), 0};
-    for (int shift = team.rank(); shift < shifts; shift += Team::size) place.offer(log_share(shift, t), shift);
+    for (int shift = team.rank(); shift < shifts; shift += Team::size)
+      place.offer(log_share(shift, t), shift);
     place = team.reduce(place, Highest::Combine());
     if (team.rank() == 0) likeliest[particle] = {static_cast<int>(place.index), t, best.value / total};
   }
@@ -206,13 +211,15 @@ struct SeriesReader {
 
   IMGCACHE_INLINE float term(std::int64_t particle, int shift, int of_template, int number) const {
     const std::int64_t row = particle * shifts + shift;
-    return series.scale * static_cast<float>(static_cast<const Number*>(
-                              series.terms)[(row * 2 * series.orders + number) * series.templates + of_template]);
+    return series.scale *
+           static_cast<float>(static_cast<const Number*>(
+               series.terms)[(row * 2 * series.orders + number) * series.templates + of_template]);
   }
 
   /// Gives the log likelihood at each angle. `terms` is scratch.
   template <class Team>
-  IMGCACHE_INLINE void sum(Team team, std::int64_t particle, DrawnPose pose, float* terms, float* sums) const {
+  IMGCACHE_INLINE void sum(Team team, std::int64_t particle, DrawnPose pose, float* terms,
+                           float* sums) const {
     const int count = 2 * series.orders;
     for (int i = team.rank(); i < count; i += team.members())
       terms[i] = term(particle, pose.shift, pose.of_template, i);
@@ -345,7 +352,8 @@ struct RefinePoses {
       const int shell = band.functions[function].shell;
       const float weight = coefficients.weight(particle, shell);
       if (band.places[function] >= 0 && weight > 0)
-        power += squared(coefficients.at(particle, pose.shift, band.places[function])) * likelihoods.templates.trust[shell] / weight;
+        power += squared(coefficients.at(particle, pose.shift, band.places[function])) *
+                 likelihoods.templates.trust[shell] / weight;
     }
     power = team.sum(power);
     if (team.rank() != 0) return;
@@ -362,13 +370,14 @@ struct RefinePoses {
     const int classes = likelihoods.templates.classes;
     const float norms =
         std::sqrt(power * likelihoods.norms[particle * likelihoods.templates.count + pose.of_template]);
-    to[particle] = {pose.of_template % classes,
-                    pose.of_template / classes,
-                    (static_cast<float>(best) + turn) / static_cast<float>(angles),
-                    Complex{static_cast<float>(centre.x), static_cast<float>(centre.y)} +
-                        rest * static_cast<float>(stride),
-                    pose.weight,
-                    norms > 0 ? std::min(std::max(height / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
+    to[particle] = {
+        pose.of_template % classes,
+        pose.of_template / classes,
+        (static_cast<float>(best) + turn) / static_cast<float>(angles),
+        Complex{static_cast<float>(centre.x), static_cast<float>(centre.y)} +
+            rest * static_cast<float>(stride),
+        pose.weight,
+        norms > 0 ? std::min(std::max(height / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
   }
 };
 

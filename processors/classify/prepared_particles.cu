@@ -3,7 +3,6 @@
 #include <cstring>
 #include <imgcache/image/select.hpp>
 
-#include "classify/knob.hpp"
 #include "common/turns.hpp"
 #include "device/launch.cuh"
 #include "fft/plans.hpp"
@@ -63,7 +62,7 @@ struct RestoreSpectrum {
 /// Where opposite edges of a box meet in a step, whitening would raise a frame that all particles share.
 Mask border_of(Shape box) {
   const auto side = static_cast<float>(longest_side(box));
-  const float edge = std::max(side / static_cast<float>(knob("TAPER", 12)), 1.0F);
+  const float edge = std::max(side / 12, 1.0F);
   return {edge, edge, side / 2 - edge};
 }
 

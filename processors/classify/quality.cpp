@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "classify/knob.hpp"
 #include "common/turns.hpp"
 
 namespace imgcache::detail {
@@ -32,7 +31,8 @@ float sign_of_molecules(const WeightedSums& sums, const std::vector<float>& pixe
       squares += value * value;
       cubes += value * value * value;
     }
-    if (squares > 0) skew += sums.count(c) * std::sqrt(snr_of(sums, c) + 0.01) * cubes / std::pow(squares, 1.5);
+    if (squares > 0)
+      skew += sums.count(c) * std::sqrt(snr_of(sums, c) + 0.01) * cubes / std::pow(squares, 1.5);
   }
   return skew < 0 ? -1 : 1;
 }
@@ -48,8 +48,8 @@ void measure(ClassShape& shape, std::span<const float> pixels, const DiscBasis& 
     if (mass < -3 * least) shape.hollows -= mass;
     if (mass < least) continue;
     const GridPoint point{i % side - side / 2, i / side - side / 2};
-    const Complex at =
-        Complex{static_cast<float>(point.x), static_cast<float>(point.y)} * static_cast<float>(0.5 / basis.radius);
+    const Complex at = Complex{static_cast<float>(point.x), static_cast<float>(point.y)} *
+                       static_cast<float>(0.5 / basis.radius);
     shape.mass += mass;
     shape.density += mass * mass;
     shape.centre = shape.centre + at * mass;
@@ -99,9 +99,10 @@ bool ClassShape::is_typical() const { return distance < farthest_typical; }
 double distance_between(const ClassShape& first, const ClassShape& second) {
   if (first.mass <= 0 || second.mass <= 0) return beyond_all;
   // The CTF hides some of a broad view's mass, and a long molecule is denser from its end.
-  return std::hypot(std::log(first.mass / second.mass) / std::log(1.6),
-                    std::log(first.density / second.density) / std::log(1.55),
-                    std::hypot((off_centre(first) - off_centre(second)) / 0.05, (first.hollows - second.hollows) / 0.25));
+  return std::hypot(
+      std::log(first.mass / second.mass) / std::log(1.6),
+      std::log(first.density / second.density) / std::log(1.55),
+      std::hypot((off_centre(first) - off_centre(second)) / 0.05, (first.hollows - second.hollows) / 0.25));
 }
 
 std::vector<ClassShape> shapes_of(const WeightedSums& sums, const std::vector<float>& pixels) {
@@ -125,7 +126,7 @@ std::optional<double> fitting_diameter(const std::vector<ClassShape>& shapes) {
   }
   if (extents.empty()) return std::nullopt;
   // A molecule's tips are too faint to count in its extent, and the functions fade out towards the rim.
-  const double room = knob("REACH", 1.4);
+  constexpr double room = 1.5;
   return 2 * room * weighted_quantile(extents, 0.75);
 }
 

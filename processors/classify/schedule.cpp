@@ -5,7 +5,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "classify/knob.hpp"
 #include "core/keyed_random.hpp"
 #include "core/portable.hpp"
 
@@ -27,11 +26,12 @@ Schedule::Schedule(std::int64_t particles, std::int64_t classes, std::int64_t it
     return std::fmod(start + static_cast<double>(run) * (std::numbers::phi - 1), 1.0);
   });
 
-  const double first_of_a_class = knob("FIRST", 200);
-  const double last_of_a_class = knob("LAST", 500);
+  constexpr double first_of_a_class = 200;
+  constexpr double last_of_a_class = 500;
   constexpr std::int64_t fewest_classes = 20;  // a small job can afford more for each
   for (std::int64_t iteration = 0; iteration < iterations; ++iteration) {
-    const double wanted = first_of_a_class * std::pow(last_of_a_class / first_of_a_class, share_done(iteration)) *
+    const double wanted = first_of_a_class *
+                          std::pow(last_of_a_class / first_of_a_class, share_done(iteration)) *
                           static_cast<double>(std::max(classes, fewest_classes));
     const std::int64_t some = std::min(divide_up(std::llround(wanted), run_size(particles)), runs());
     starts_[iteration + 1] = starts_[iteration] + (iteration + 1 == iterations ? runs() : some);
@@ -43,13 +43,15 @@ std::vector<MiniBatch> Schedule::batches(std::int64_t iteration) const {
   const std::int64_t size = starts_[iteration + 1] - first;
   const std::int64_t count = std::min(size, batches_an_iteration);
   std::vector<MiniBatch> all(count);
-  for (std::int64_t i = 0; i < count; ++i) all[i] = {first + size * i / count, first + size * (i + 1) / count};
+  for (std::int64_t i = 0; i < count; ++i)
+    all[i] = {first + size * i / count, first + size * (i + 1) / count};
   return all;
 }
 
 MiniBatch Schedule::sample_of(MiniBatch batch) const {
   constexpr std::int64_t enough_of_a_class = 600;
-  const std::int64_t most = divide_up(enough_of_a_class * classes_, batches_an_iteration * run_size(particles_));
+  const std::int64_t most =
+      divide_up(enough_of_a_class * classes_, batches_an_iteration * run_size(particles_));
   return {batch.first, std::min(batch.last, batch.first + most)};
 }
 
@@ -69,23 +71,17 @@ double Schedule::share_done(std::int64_t iteration) const {
 }
 
 int Schedule::shells(std::int64_t iteration, int finest) const {
-  const double first = std::min<double>(knob("SHELLS", 11), finest);
-  const double rise = std::min(share_done(iteration) / knob("RISE", 0.55), 1.0);
+  constexpr double coarsest = 11;
+  constexpr double rising_share = 0.55;
+  const double first = std::min<double>(coarsest, finest);
+  const double rise = std::min(share_done(iteration) / rising_share, 1.0);
   return static_cast<int>(std::lround(first * std::pow(finest / first, rise)));
 }
 
 bool Schedule::is_founding(std::int64_t iteration) const {
-  return iteration == 0 || share_done(iteration) < knob("FOUND", 0.1);
+  return iteration == 0 || share_done(iteration) < 0.1;
 }
 
-float Schedule::sharpness(std::int64_t iteration) const {
-  if (is_founding(iteration)) return static_cast<float>(knob("SHARP0", 8));
-  const double first = knob("SHARP1", 1), last = knob("SHARP2", 1);
-  return static_cast<float>(first + (last - first) * std::min(share_done(iteration) / knob("COOL", 0.8), 1.0));
-}
-
-bool Schedule::is_open(std::int64_t iteration) const {
-  return iteration > 0 && share_done(iteration) <= knob("OPEN", 0.7);
-}
+bool Schedule::is_open(std::int64_t iteration) const { return iteration > 0 && share_done(iteration) <= 0.7; }
 
 }  // namespace imgcache::detail

@@ -35,7 +35,6 @@ class Schedule {
   int shells(std::int64_t iteration, int finest) const;
   /// Whether classes compete by their shapes alone. At first the least noisy would take all particles.
   bool is_founding(std::int64_t iteration) const;
-  float sharpness(std::int64_t iteration) const;
   /// Whether classes may be moved, given up or split before it. The last iterations are left to settle.
   bool is_open(std::int64_t iteration) const;
   bool has_time_for_spares() const { return iterations() >= 8; }

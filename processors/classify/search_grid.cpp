@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "classify/knob.hpp"
 #include "fft/split.hpp"
 
 namespace imgcache::detail {
@@ -40,12 +39,14 @@ SearchGrid::SearchGrid(Shape box, double mask_diameter, double finest, double ma
       basis(diameter / 2 / spacing, static_cast<int>(shells_a_cycle * finest)) {}
 
 double finest_cycles(const Preprocessor& preprocessor, double diameter) {
-  // Finer detail is too faint in one particle to help, and the cost grows with the fourth power of the cycles.
-  const double angstroms = knob("LIMIT", 10);
+  // Finer detail is too faint in one particle to help, and the cost grows with the fourth power of the
+  // cycles.
+  constexpr double angstroms = 10;
   constexpr double fewest = 14;
   constexpr double most = 22;
   const double wanted = preprocessor.pixel_size ? diameter * *preprocessor.pixel_size / angstroms : most;
-  return std::max(std::min(std::clamp(wanted, fewest, most), diameter * preprocessor.highest_frequency()), 2.0);
+  return std::max(std::min(std::clamp(wanted, fewest, most), diameter * preprocessor.highest_frequency()),
+                  2.0);
 }
 
 }  // namespace imgcache::detail

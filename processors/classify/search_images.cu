@@ -116,7 +116,8 @@ struct ShellWeights {
 /// A GPU needs a plan for each count, so it is given few.
 std::int64_t transforms_for(const Step& step, std::size_t count) {
   if (step.executor().kind() != DeviceKind::cuda) return static_cast<std::int64_t>(count);
-  return round_up(static_cast<std::int64_t>(count), divide_up(static_cast<std::int64_t>(std::bit_ceil(count)), 4));
+  return round_up(static_cast<std::int64_t>(count),
+                  divide_up(static_cast<std::int64_t>(std::bit_ceil(count)), 4));
 }
 
 }  // namespace
@@ -145,8 +146,8 @@ SearchImages::SearchImages(Context& context, const PreparedParticles& particles,
   const auto term_table = step.scratch<ParticleTerms>(count);
   const auto gain_table = step.scratch<float>(grid.basis.shells);
   // The spectra are done with before the samples are made.
-  const auto spectra =
-      step.scratch<float>(std::max(count * particles.spectra.shape().size(), transforms * grid.samples.size()));
+  const auto spectra = step.scratch<float>(
+      std::max(count * particles.spectra.shape().size(), transforms * grid.samples.size()));
   const auto& samples = spectra;
   const auto filtered = step.scratch<Complex>(transforms * spectrum_shape(grid.samples).size());
   const InverseFft inverse(step, grid.samples, transforms);
@@ -168,23 +169,26 @@ SearchImages::SearchImages(Context& context, const PreparedParticles& particles,
   const auto scale = static_cast<float>(grid.spacing / std::sqrt(static_cast<double>(box.size())));
   for_each(executor, spectrum_shape(grid.samples), transforms,
            FilterSpectra{reinterpret_cast<const Complex*>(spectra.get()), term_table.get(), count, mode,
-                         shell_gains, to_int3(box), to_int3(particles.kept), static_cast<int>(grid.samples.ny),
-                         shells_a_frequency, scale, filtered.get()});
+                         shell_gains, to_int3(box), to_int3(particles.kept),
+                         static_cast<int>(grid.samples.ny), shells_a_frequency, scale, filtered.get()});
   inverse(filtered.get(), samples.get());
   const auto stretch = [&](std::int64_t sampled, std::int64_t side) {
     return static_cast<float>(grid.spacing * static_cast<double>(sampled) / static_cast<double>(side));
   };
   for_each(executor, square, count,
-           ReadGrid{samples.get(), term_table.get(), to_int3(grid.samples),
-                    {stretch(grid.samples.nx, box.nx), stretch(grid.samples.ny, box.ny)}, grid.side() / 2,
+           ReadGrid{samples.get(),
+                    term_table.get(),
+                    to_int3(grid.samples),
+                    {stretch(grid.samples.nx, box.nx), stretch(grid.samples.ny, box.ny)},
+                    grid.side() / 2,
                     pixels.in(block)});
   for_each(executor, {grid.basis.shells}, count,
            ShellWeights{term_table.get(), mode, shell_gains, shells_a_frequency, weights.in(block)});
 }
 
 std::int64_t SearchImages::bytes_each(const PreparedParticles& particles, const SearchGrid& grid) {
-  return std::max(spectrum_bytes(particles.kept), spectrum_bytes(grid.samples)) + 2 * spectrum_bytes(grid.samples) +
-         bytes_of<float>(std::int64_t{grid.side()} * grid.side());
+  return std::max(spectrum_bytes(particles.kept), spectrum_bytes(grid.samples)) +
+         2 * spectrum_bytes(grid.samples) + bytes_of<float>(std::int64_t{grid.side()} * grid.side());
 }
 
 }  // namespace imgcache::detail

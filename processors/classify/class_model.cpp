@@ -18,12 +18,9 @@ std::vector<float> excess_noise(const WeightedSums& sums) {
   std::vector<std::vector<std::pair<double, double>>> estimates(shells);
   for (std::int64_t c = 0; c < sums.classes(); ++c) {
     for (int shell = 0; shell < shells; ++shell) {
-      const double weight = sums.at(c, SumLayout::weight, shell);
-      const WeightedSums::Powers powers = sums.powers(c, shell);
-      if (weight <= 0 || powers.numbers == 0) continue;
-      const double explained =
-          powers.common * sums.at(c, SumLayout::squared_weight, shell) / (weight * weight);
-      const double excess = (powers.particles - explained_share * explained) / (weight * powers.numbers);
+      const double numbers = sums.powers(c, shell).numbers;
+      if (numbers == 0 || sums.at(c, SumLayout::weight, shell) <= 0) continue;
+      const double excess = sums.unexplained(c, shell, explained_share) / numbers;
       estimates[shell].emplace_back(std::max(excess, 1e-6), sums.count(c));
     }
   }
@@ -101,6 +98,14 @@ WeightedSums::Powers WeightedSums::powers(std::int64_t c, int shell) const {
     sums.numbers += basis_->functions[function].order == 0 ? 1 : 2;
   }
   return sums;
+}
+
+double WeightedSums::unexplained(std::int64_t c, int shell, double share) const {
+  const double weight = at(c, SumLayout::weight, shell);
+  if (weight <= 0) return 0;
+  const Powers sums = powers(c, shell);
+  const double explained = sums.common * at(c, SumLayout::squared_weight, shell) / (weight * weight);
+  return (sums.particles - share * explained) / weight;
 }
 
 double WeightedSums::mean_weight(int shell) const {

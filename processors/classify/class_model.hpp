@@ -48,6 +48,8 @@ class WeightedSums {
     double numbers = 0;  ///< real ones, in the coefficients
   };
   Powers powers(std::int64_t c, int shell) const;
+  /// A member's power in a shell, less a share of the class's, over what its weight expects of one number.
+  double unexplained(std::int64_t c, int shell, double share) const;
 
   /// The Wiener estimate of each class, with the signal's power pooled over all of them.
   std::vector<Complex> references() const;

@@ -212,8 +212,7 @@ void Learner::iterate(std::int64_t iteration) {
   if (schedule_.is_open(iteration) && !has_given_references_) {
     const std::vector<ClassShape> now = shapes();
     centre(now);
-    // The halves of a class need an iteration to grow apart.
-    if (!schedule_.is_founding(iteration) && iteration % 2 == 0) move(choose_moves(now, plan_.classes));
+    if (schedule_.has_moves(iteration)) move(now);
   } else if (is_last) {
     for (const ClassShape& shape : shapes()) favoured_.push_back(shape.is_typical() ? 1 : 0);
   }
@@ -243,8 +242,11 @@ std::vector<ClassShape> Learner::shapes() const {
   return cohort_.share.broadcast(shapes_of(sums, pixels));
 }
 
-void Learner::move(const std::vector<ClassMove>& moves) {
-  for (const auto [freed, split] : moves) {
+void Learner::move(const std::vector<ClassShape>& shapes) {
+  const auto misfits = [&](const std::vector<std::int64_t>& chosen) {
+    return misfits_of(model_.total(), chosen, plan_.mirror);
+  };
+  for (const auto [freed, split] : cohort_.share.broadcast(choose_moves(shapes, misfits, plan_.classes))) {
     // The mini-batches take turns, so the two halves differ by their noise.
     for (std::size_t turn = 0; ClassModel::Remembered & each : model_.batches) {
       std::ranges::fill(each.sums.of(freed), 0.0F);

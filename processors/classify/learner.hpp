@@ -61,7 +61,7 @@ class Learner {
  private:
   std::vector<std::int64_t> calibrate(std::int64_t least);
   void compare_with(int shells);
-  void move(const std::vector<ClassMove>& moves);
+  void move(const std::vector<ClassShape>& shapes);
   void centre(const std::vector<ClassShape>& shapes);
   Mixture blank_mixture(std::int64_t classes) const;
   Mixture mixture_for(MiniBatch batch, std::int64_t iteration) const;

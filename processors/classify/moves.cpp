@@ -25,50 +25,83 @@ class Faintness {
   double limit_;
 };
 
+/// The classes by what they hold, the largest first.
+struct ClassKinds {
+  ClassKinds(const std::vector<ClassShape>& shapes, std::int64_t wanted) {
+    std::vector<std::int64_t> by_size(shapes.size());
+    std::iota(by_size.begin(), by_size.end(), 0);
+    std::ranges::stable_sort(by_size, std::greater(), [&](std::int64_t c) { return shapes[c].size; });
+    for (const ClassShape& shape : shapes) mean_size += shape.size / static_cast<double>(wanted);
+    const Faintness is_faint(shapes);
+    double shares_of_others = 0;
+    for (const std::int64_t c : by_size) {
+      const ClassShape& shape = shapes[c];
+      const bool is_dying = shape.size < std::max(0.02 * mean_size, 0.5);
+      auto& kind = is_dying ? unused : shape.is_typical() ? views : is_faint(shape) ? faint : others;
+      kind.push_back(c);
+      if (&kind == &others) shares_of_others += shape.size / mean_size;
+    }
+    for_faint = std::min(std::ssize(faint), 1 + wanted / 50);
+    // What can be seen, which may be another molecule, keeps classes in proportion to its particles.
+    for_others = std::min<std::int64_t>(std::ssize(others), std::llround(shares_of_others + 0.4));
+    for_views = std::max<std::int64_t>(wanted - for_faint - for_others, 1);
+  }
+
+  /// An unused class, or else the smallest that junk can spare. There must be fewer views than `for_views`.
+  std::int64_t take_spare() {
+    constexpr std::int64_t more_kinds = 2;  // of faint junk, while it is learnt
+    auto& kind = !unused.empty()                                                                  ? unused
+                 : std::ssize(faint) > for_faint + more_kinds || std::ssize(others) <= for_others ? faint
+                                                                                                  : others;
+    const std::int64_t last = kind.back();
+    kind.pop_back();
+    return last;
+  }
+
+  double mean_size = 0;
+  std::vector<std::int64_t> views, faint, others, unused;
+  std::int64_t for_views, for_faint, for_others;  ///< how many classes of the result each may have
+};
+
 }  // namespace
 
 std::int64_t spare_classes(std::int64_t wanted) { return wanted / 5; }
 
-std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, std::int64_t wanted) {
-  std::vector<std::int64_t> by_size(shapes.size());
-  std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, std::greater(), [&](std::int64_t c) { return shapes[c].size; });
-  double mean = 0;
-  for (const ClassShape& shape : shapes) mean += shape.size / static_cast<double>(wanted);
+std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, const MisfitsOf& misfits_of,
+                                    std::int64_t wanted) {
+  ClassKinds kinds(shapes, wanted);
+  const std::vector<Misfit> misfits = misfits_of(kinds.views);
+  std::vector<std::int64_t> cheapest(kinds.views.rbegin(), kinds.views.rend());
+  std::ranges::stable_sort(cheapest, {}, [&](std::int64_t c) { return misfits[c].of_merger; });
+  // Where views are continuous no class is much looser than the rest, and the largest gains most.
+  std::vector<std::int64_t> loosest = kinds.views;
+  std::ranges::stable_sort(loosest, std::greater(), [&](std::int64_t c) {
+    return misfits[c].excess + 0.1 * shapes[c].size * shapes[c].snr;
+  });
 
-  const Faintness is_faint(shapes);
-  std::vector<std::int64_t> views, faint, others, unused;
-  double shares_of_others = 0;
-  for (const std::int64_t c : by_size) {
-    const ClassShape& shape = shapes[c];
-    const double least = std::max(mean * (shape.is_typical() ? 0.15 : 0.02), 0.5);
-    auto& group = shape.size < least ? unused : shape.is_typical() ? views : is_faint(shape) ? faint : others;
-    group.push_back(c);
-    if (&group == &others) shares_of_others += shape.size / mean;
-  }
-  // What can be seen, which may be another molecule, keeps classes in proportion to its particles.
-  const std::int64_t for_faint = std::min(std::ssize(faint), 1 + wanted / 50);
-  const std::int64_t for_others =
-      std::min<std::int64_t>(std::ssize(others), std::llround(shares_of_others + 0.4));
-  const std::int64_t room = std::max<std::int64_t>(wanted - for_faint - for_others, 1);
-
-  while (std::ssize(views) > room) {
-    unused.push_back(views.back());
-    views.pop_back();
-  }
-  // The halves of a class must be large enough to last.
-  const auto splittable =
-      std::ranges::count_if(views, [&](std::int64_t c) { return shapes[c].size >= std::max(mean / 2, 2.0); });
-  const std::int64_t splits = std::min(room - std::ssize(views), splittable);
-  while (std::ssize(unused) < splits) {
-    constexpr std::int64_t keep = 2;  // for faint junk of other kinds
-    auto& group = std::ssize(faint) > for_faint + keep || std::ssize(others) <= for_others ? faint : others;
-    unused.push_back(group.back());
-    group.pop_back();
-  }
+  std::vector<bool> taken(shapes.size());
+  const auto next_to_split = [&](std::int64_t but, std::int64_t nor) {
+    const auto found = std::ranges::find_if(loosest, [&](std::int64_t c) {
+      // Its halves must be large enough to last.
+      return !taken[c] && c != but && c != nor && shapes[c].size >= std::max(kinds.mean_size / 2, 2.0);
+    });
+    return found == loosest.end() ? -1 : *found;
+  };
   std::vector<ClassMove> moves;
-  for (std::int64_t i = 0; i < std::ssize(unused); ++i) {
-    if (i < splits || shapes[unused[i]].size > 0) moves.push_back({unused[i], i < splits ? views[i] : -1});
+  std::int64_t surplus = std::ssize(kinds.views) - kinds.for_views;
+  for (; surplus < 0 && next_to_split(-1, -1) >= 0; ++surplus) {
+    moves.push_back({kinds.take_spare(), next_to_split(-1, -1)});
+    taken[moves.back().split] = true;
+  }
+  for (const std::int64_t c : cheapest) {
+    const std::int64_t twin = misfits[c].twin;
+    if (twin < 0 || taken[c] || taken[twin]) continue;
+    const std::int64_t split = surplus > 0 ? -1 : next_to_split(c, twin);
+    if (surplus <= 0 && (split < 0 || misfits[split].excess < misfits[c].of_merger)) break;
+    moves.push_back({c, split});
+    taken[c] = taken[twin] = true;
+    if (split >= 0) taken[split] = true;
+    surplus -= split < 0 ? 1 : 0;
   }
   return moves;
 }

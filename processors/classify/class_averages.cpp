@@ -106,12 +106,12 @@ void append_gains(const std::vector<float>& correlation, std::int64_t rings, std
   }
 }
 
-/// Whether a class's particles share more than noise would. Orders are not quite independent where shifts are
-/// searched, and a class of noise keeps a trace of each member, so chance alone is too low a bar.
-bool shows_signal(const WeightedSums& held_out, std::int64_t c) {
+/// Whether a class's particles share more than noise would, and at least this signal-to-noise ratio each.
+/// Orders are not quite independent where shifts are searched, and a class of noise keeps a trace of each
+/// member, so chance alone is too low a bar.
+bool shows_signal(const WeightedSums& held_out, std::int64_t c, double least_snr) {
   constexpr double least_significance = 5;  // in standard deviations
   constexpr double traces = 1.5;            // times the power that chance gives
-  constexpr double least_snr = 0.1;         // of one particle
   double power = 0;
   double numbers = 0;
   double snr = 0;
@@ -145,6 +145,12 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
   const std::vector<RingAgreement> halves = compare_halves(context, sums, preprocessor.mask);
   const std::vector<std::int64_t> sizes = sums.counts();
 
+  // A faint class is believed only beside a clear one.
+  constexpr double faint = 0.1;
+  constexpr double clear = 0.5;
+  bool has_clear_class = false;
+  for (std::int64_t c = 0; c < std::ssize(classes); ++c) has_clear_class |= shows_signal(held_out, c, clear);
+
   std::vector<float> gains;
   for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
     ClassSummary& summary = classes[c];
@@ -166,7 +172,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
     }
     append_gains(summary.ring_correlation, rings, gains);
     if (const auto ring = crossing(summary.ring_correlation, first_shell / shells_a_ring, last);
-        ring && shows_signal(held_out, c))
+        ring && has_clear_class && shows_signal(held_out, c, faint))
       summary.resolution = preprocessor.pixel_size.value_or(1) / (*ring * ring_width(box));
     summary.ring_correlation.resize(rings - 1);
   }

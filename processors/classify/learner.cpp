@@ -209,12 +209,11 @@ std::int64_t Learner::work_before(std::int64_t iteration) const {
 void Learner::iterate(std::int64_t iteration) {
   compare_with(schedule_.shells(iteration, grid_.basis.shells));
   const bool is_last = iteration + 1 == plan_.iterations;
-  if (schedule_.is_open(iteration) && !has_given_references_) {
+  if (iteration > 0 && !has_given_references_) {
     const std::vector<ClassShape> now = shapes();
     centre(now);
     if (schedule_.has_moves(iteration)) move(now);
-  } else if (is_last) {
-    for (const ClassShape& shape : shapes()) favoured_.push_back(shape.is_typical() ? 1 : 0);
+    if (is_last) std::ranges::transform(now, std::back_inserter(favoured_), &ClassShape::is_typical);
   }
   std::optional<WeightedSums> latest;
   for (const MiniBatch batch : schedule_.batches(iteration)) {

@@ -123,6 +123,7 @@ PreparedParticles prepare_particles(Context& context, const Stack& particles,
     std::ranges::transform(step.download(levels.get(), count), statuses.begin() + batch.position,
                            &Levels::status);
   });
+  particles.hint(Hint::will_not_need);
   return {box, kept, Internals::make<Stack>(state), std::move(terms), std::move(statuses)};
 }
 

@@ -82,11 +82,9 @@ bool Schedule::is_founding(std::int64_t iteration) const {
   return iteration == 0 || share_done(iteration) < 0.1;
 }
 
-bool Schedule::is_open(std::int64_t iteration) const { return iteration > 0 && share_done(iteration) <= 0.7; }
-
 bool Schedule::has_moves(std::int64_t iteration) const {
   // Where there is time, the halves of a class get a second iteration to grow apart.
-  return is_open(iteration) && !is_founding(iteration) && (iterations() < 16 || iteration % 2 == 0);
+  return !is_founding(iteration) && share_done(iteration) <= 0.7 && (iterations() < 16 || iteration % 2 == 0);
 }
 
 }  // namespace imgcache::detail

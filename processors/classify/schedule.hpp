@@ -35,9 +35,7 @@ class Schedule {
   int shells(std::int64_t iteration, int finest) const;
   /// Whether classes compete by their shapes alone. At first the least noisy would take all particles.
   bool is_founding(std::int64_t iteration) const;
-  /// Whether classes are centred before it. The last iterations are left to settle.
-  bool is_open(std::int64_t iteration) const;
-  /// Whether they may also be given up or split.
+  /// Whether classes may be given up or split before it. The last iterations are left to settle.
   bool has_moves(std::int64_t iteration) const;
   bool has_time_for_spares() const { return iterations() >= 8; }
 

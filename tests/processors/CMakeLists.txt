@@ -1,6 +1,6 @@
-file(GLOB folder_tests CONFIGURE_DEPENDS ops/*_test.cpp matching/*_test.cpp)
+file(GLOB folder_tests CONFIGURE_DEPENDS classes/*_test.cpp matching/*_test.cpp ops/*_test.cpp)
 imgcache_test(processors_test
-  SOURCES align_test.cpp average_test.cpp classify_test.cpp correlation_test.cpp eman2_test.cpp
+  SOURCES align_test.cpp average_test.cpp correlation_test.cpp eman2_test.cpp
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp
           optics_test.cpp pressure_test.cpp stopping_test.cpp usage_test.cpp
           drift_test.cpp estimate_ctf_test.cpp gain_test.cpp motion_test.cpp power_spectrum_test.cpp

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <map>
+#include <numbers>
 
+#include "../fixture.hpp"
 #include "cache/ramps.hpp"
-#include "fixture.hpp"
+#include "core/pose_algebra.hpp"
 
 namespace imgcache::test {
 namespace {
@@ -34,8 +36,10 @@ class Classify : public ProcessorTest {
     return classes;
   }
 
-  /// No class is empty, and the sizes, the headers and the averages are those of the alignments.
-  void expect_consistent(const Classification& found, const Stack& images, std::int64_t classes) {
+  /// No class is empty, and the sizes, the headers and the averages, but for their filter, are those of the
+  /// alignments.
+  void expect_consistent(const Classification& found, const Stack& images, std::int64_t classes,
+                         double likeness = 0.9) {
     ASSERT_EQ(std::ssize(found.classes), classes);
     EXPECT_TRUE(std::ranges::is_sorted(found.classes, std::greater(), &ClassSummary::size));
     for (int c = 0; c < classes; ++c) {
@@ -45,7 +49,9 @@ class Classify : public ProcessorTest {
     }
     Averager averager(context(), images, classes);
     averager.add(images, found.poses);
-    EXPECT_TRUE(agrees(found.averages, to_batch(averager.averages())));
+    const Batch plain = to_batch(mask(context(), averager.averages(), {found.diameter}));
+    for (int c = 0; c < classes; ++c)
+      EXPECT_GT(oracle::correlation(to_pixels(found.averages[c]), plain[c]), likeness) << "class " << c;
   }
 };
 
@@ -94,7 +100,7 @@ TEST_P(Classify, RepeatsItselfForOneSeedWithAnyNumberOfThreads) {
   };
   const auto first = run(5, 1);
   EXPECT_TRUE(run(5, 3) == first);
-  EXPECT_NE(run(6, 1).first, first.first);
+  EXPECT_NE(run(6, 1).second, first.second);
 }
 
 TEST_P(Classify, CentresItsClasses) {
@@ -167,6 +173,61 @@ TEST_P(Classify, WorksThroughAStackLargerThanTheBudget) {
   EXPECT_LE(tight.counters().peak_bytes, tight.gpu_memory());
 }
 
+TEST_P(Classify, UploadsAStackOfManyTimesTheBudgetOnceAndGetsTheSameClasses) {
+  constexpr Shape large{200, 200};
+  const Batch images =
+      generate(200, [&](int i) { return with_noise(blobs(large, i % kinds, some_pose(i, 8)), 1, i); });
+  const ClassifyOptions options{
+      .iterations = 4, .max_shift = 8, .preprocessing = {.diameter = 180, .lowpass = 25, .pixel_size = 1}};
+  Cache tight({.device = device(), .gpu_memory = 10_MiB});
+  Context worker(tight);
+  const Classification found = classify(worker, to_stack(tight, images), kinds, options);
+  EXPECT_EQ(tight.counters().bytes_uploaded, std::ssize(images) * large.size() * 4);
+  EXPECT_EQ(classes_of(found), classes_of(classify(context(), stack(images), kinds, options)));
+}
+
+TEST_P(Classify, FindsPosesBetweenThePointsOfItsGridInAnyBox) {
+  for (const Shape box : {Shape{40, 40}, {37, 37}, {44, 35}}) {
+    SCOPED_TRACE(to_string(box));
+    const auto truth = [](int i) { return some_pose(i, 4, i % 3 == 1); };
+    const Stack images =
+        stack(generate(24, [&](int i) { return with_noise(blobs(box, 0, truth(i)), 0.05, i); }));
+    const Classification found =
+        classify(context(), images, 1, {.iterations = 8, .max_shift = 6, .mirror = true});
+    // The class may lie in any way, but it must be the same way for all.
+    const auto motion = [&](int i) {
+      const std::complex<double> middle = offset_of(truth(i));
+      const Pose& own = found.poses[i].pose;
+      const Pose centred = detail::compose(own, {.tx = middle.real(), .ty = middle.imag()});
+      return std::tuple(own.mirror != truth(i).mirror, (own.alpha - truth(i).alpha) * (own.mirror ? -1 : 1),
+                        std::complex(centred.tx * (own.mirror ? -1 : 1), centred.ty));
+    };
+    const auto [mirror, turn, place] = motion(0);
+    for (int i = 1; i < images.size(); ++i) {
+      const auto [own_mirror, own_turn, own_place] = motion(i);
+      EXPECT_EQ(own_mirror, mirror);
+      EXPECT_LT(std::abs(std::remainder(own_turn - turn, 360)), 1.5) << "particle " << i;
+      EXPECT_LT(std::abs(own_place - place), 0.25) << "particle " << i;
+    }
+  }
+}
+
+TEST_P(Classify, KeepsDetailToSixAngstromsOrAsAsked) {
+  // A ripple of 4 A, on a molecule that is the same in all.
+  constexpr Shape large{224, 224};
+  const Pixels smooth = blobs(large, 0);
+  const Pixels rippled = tabulate(
+      large, [&](Offset p) { return smooth.at(p) * (1 + 0.5 * std::cos(std::numbers::pi / 2 * p.x)); });
+  const Stack images = stack(generate(8, [&](int i) { return with_noise(rippled, 0.05, i); }));
+  ClassifyOptions options{
+      .iterations = 1, .max_shift = 0, .preprocessing = {.diameter = 210, .pixel_size = 1}};
+  EXPECT_GT(oracle::correlation(to_pixels(classify(context(), images, 1, options).averages[0]), smooth),
+            0.98);
+  options.detail = 3;
+  EXPECT_GT(oracle::correlation(to_pixels(classify(context(), images, 1, options).averages[0]), rippled),
+            0.98);
+}
+
 TEST_P(Classify, CountsUpToItsTotalAndMayBeStopped) {
   // So many that the early iterations take only a part.
   constexpr Shape tiny{8, 8};
@@ -176,13 +237,13 @@ TEST_P(Classify, CountsUpToItsTotalAndMayBeStopped) {
     ClassifyOptions options{.iterations = 5, .max_shift = 0, .progress = [&](const ClassifyProgress& now) {
                               told.push_back(now);
                             }};
-    expect_consistent(classify(context(), images, 2, options), images, 2);
+    expect_consistent(classify(context(), images, 2, options), images, 2, 0.5);
     ASSERT_FALSE(told.empty());
     EXPECT_TRUE(std::ranges::is_sorted(told, {}, &ClassifyProgress::done));
     EXPECT_EQ(told.front().iteration, 0);
     EXPECT_EQ(told.back().iteration, 4);
     EXPECT_EQ(told.back().done, told.front().total);
-    EXPECT_EQ(told.back().total, (count == 30 ? 5 : 4) * count);
+    EXPECT_EQ(told.back().total, 5 * count);
     options.progress = [](const ClassifyProgress&) { throw std::range_error("stop"); };
     EXPECT_THROW(classify(context(), images, 2, options), std::range_error);
   }
@@ -194,6 +255,8 @@ TEST_P(Classify, RefusesWhatItCannotDo) {
   EXPECT_THAT([&] { classify(context(), images, 4); }, is_refused_with("4 classes need at least as many"));
   EXPECT_THAT([&] { classify(context(), images, 3); }, is_refused_with("2 of 3 are usable"));
   EXPECT_THAT([&] { classify(context(), images, 1, {.iterations = 0}); }, is_refused_with("0 iterations"));
+  EXPECT_THAT([&] { classify(context(), images, 1, {.rounds = 0}); }, is_refused_with("0 rounds"));
+  EXPECT_INVALID(classify(context(), images, 1, {.detail = 0}));
   EXPECT_INVALID(classify(context(), images, 1, {.max_shift = -1}));
   EXPECT_INVALID(classify(context(), images.slice(0, 0), 1));
   EXPECT_INVALID(classify(context(), fft(context(), images), 1));

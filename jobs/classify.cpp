@@ -173,7 +173,12 @@ void run_classify(const ClassifyJob& given, Run& run) {
       note_choices(run, particles, search, result);
       const std::int64_t selected = outputs->write(result);
       ShiftWatch shifts(particles, as_alignment);
-      for (const Alignment& found : result.poses) shifts.add(found);
+      // Junk has no centre to find.
+      for (const Alignment& found : result.poses) {
+        const bool counts =
+            selected == 0 || (found.status == Status::ok && result.classes[found.reference].good);
+        shifts.add(counts ? found : Alignment{.status = Status::rejected});
+      }
       shifts.warn(run.log());
       if (!report) return;
       for (const Alignment& found : result.poses) report->add(found);

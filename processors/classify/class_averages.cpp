@@ -8,9 +8,7 @@
 
 #include "average/class_sums.hpp"
 #include "classify/class_images.hpp"
-#include "fft/plans.hpp"
 #include "image/batches.hpp"
-#include "image/stack_state.hpp"
 #include "ops/ring_sums.hpp"
 
 namespace imgcache::detail {
@@ -30,13 +28,10 @@ ClassSums sum_halves(Context& context, const Cohort& cohort, const Preprocessor&
   std::vector<ParticleTerms> terms = cohort.own.terms;
   for (ParticleTerms& own : terms) own.offset = {};
   ClassSums sums(context, preprocessor.without_inversion(), classes, 2);
-  // Chunk by chunk, so that the batches are alike and share their FFT plans.
-  const std::int64_t limit = batch_limit(context, spectrum_bytes(preprocessor.shape));
-  for (std::int64_t first = 0, count = 0; first < cohort.own.size(); first += count) {
-    count = std::min(limit, run_length(cohort.own.spectra, first));
-    sums.add(cohort.own.images(context, first, first + count), std::span(terms).subspan(first, count),
-             std::span(poses).subspan(cohort.share.first() + first, count));
-  }
+  cohort.own.restore(context, cohort.own.size(), [&](const Stack& images, std::int64_t first) {
+    sums.add(images, std::span(terms).subspan(first, images.size()),
+             std::span(poses).subspan(cohort.share.first() + first, images.size()));
+  });
   sums.combine(cohort.share.ranks());
   return sums;
 }
@@ -188,11 +183,17 @@ std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const S
                                  const std::vector<float>& of_shells) {
   const Shape box = cohort.own.box;
   const std::int64_t rings = ring_count(box);
-  const std::int64_t count = std::min<std::int64_t>(cohort.own.size(), 256);
-  const std::vector<float> powers = download_as<float>(
-      context, ring_means(context, fft(context, cohort.own.images(context, 0, count)), rings));
-  const auto usable =
-      std::count(cohort.own.statuses.begin(), cohort.own.statuses.begin() + count, Status::ok);
+  // The sample is the same however the ranks share it.
+  const std::int64_t count = std::min<std::int64_t>(cohort.size(), 256);
+  std::vector<float> powers;
+  cohort.own.restore(context, std::clamp<std::int64_t>(count - cohort.share.first(), 0, cohort.own.size()),
+                     [&](const Stack& images, std::int64_t /*first*/) {
+                       std::ranges::copy(
+                           download_as<float>(context, ring_means(context, fft(context, images), rings)),
+                           std::back_inserter(powers));
+                     });
+  powers = cohort.share.all_gather(std::move(powers));
+  const auto usable = std::count(cohort.statuses.begin(), cohort.statuses.begin() + count, Status::ok);
   std::vector<float> noise(rings - 1);
   for (std::int64_t ring = 0; ring < std::ssize(noise); ++ring) {
     const auto shell =
@@ -201,7 +202,7 @@ std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const S
       noise[ring] += powers[i * rings + ring] / static_cast<float>(box.size() * usable);
     if (shell < of_shells.size()) noise[ring] = of_shells[shell];
   }
-  return cohort.share.broadcast(noise);
+  return noise;
 }
 
 }  // namespace imgcache::detail

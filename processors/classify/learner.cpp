@@ -267,7 +267,7 @@ void Learner::centre(const std::vector<ClassShape>& shapes) {
   std::vector<Complex> terms;
   for (std::int64_t c = 0; c < std::ssize(shapes); ++c) {
     const GridPoint by{steps(shapes[c].centre.re), steps(shapes[c].centre.im)};
-    if ((by.x == 0 && by.y == 0) || !shapes[c].is_typical()) continue;
+    if ((by.x == 0 && by.y == 0) || shapes[c].centred_distance >= farthest_typical) continue;
     moved.emplace_back(c, by);
     for (const ClassModel::Remembered& each : model_.batches) {
       for (int function = 0; function < basis.size(); ++function)

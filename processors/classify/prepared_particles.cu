@@ -138,26 +138,30 @@ PreparedParticles PreparedParticles::some(Context& context,
   return chosen;
 }
 
-Stack PreparedParticles::images(Context& context, std::int64_t first, std::int64_t last) const {
+void PreparedParticles::restore(Context& context, std::int64_t count,
+                                const std::function<void(const Stack&, std::int64_t)>& use) const {
   const auto& store = state_of(context).store;
-  const auto result = std::make_shared<StackState>(store, box, Domain::real, last - first);
   const std::int64_t limit = roomy_batch_limit(context, 4 * spectrum_bytes(box));
-  for_each_batch(context, spectra.slice(first, last), nullptr, limit, [&](const Batch& batch) {
-    const std::int64_t count = batch.images.count;
-    const Piece piece = new_piece(store, box, Domain::real, count);
-    Step step(context);
-    const auto from = step.read(batch.images);
-    const auto to = step.overwrite(piece);
-    const auto whole = step.scratch<Complex>(count * spectrum_shape(box).size());
-    const InverseFft inverse(step, box, count);
-    step.begin();
-    for_each(step.executor(), spectrum_shape(box), count,
-             RestoreSpectrum{reinterpret_cast<const Complex*>(from.get()), to_int3(kept), to_int3(box),
-                             unitary_scale(box), whole.get()});
-    inverse(whole.get(), to.get());
-    result->place(batch.position, piece);
-  });
-  return Internals::make<Stack>(result);
+  // Chunk by chunk, so that the batches are alike and share their FFT plans.
+  for (std::int64_t first = 0, some = 0; first < count; first += some) {
+    some = std::min({limit, run_length(spectra, first), count - first});
+    const auto images = std::make_shared<StackState>(store, box, Domain::real, some);
+    for_each_batch(context, spectra.slice(first, first + some), nullptr, some, [&](const Batch& batch) {
+      const Piece piece = new_piece(store, box, Domain::real, batch.images.count);
+      Step step(context);
+      const auto from = step.read(batch.images);
+      const auto to = step.overwrite(piece);
+      const auto whole = step.scratch<Complex>(piece.count * spectrum_shape(box).size());
+      const InverseFft inverse(step, box, piece.count);
+      step.begin();
+      for_each(step.executor(), spectrum_shape(box), piece.count,
+               RestoreSpectrum{reinterpret_cast<const Complex*>(from.get()), to_int3(kept), to_int3(box),
+                               unitary_scale(box), whole.get()});
+      inverse(whole.get(), to.get());
+      images->place(batch.position, piece);
+    });
+    use(Internals::make<Stack>(images), first);
+  }
 }
 
 }  // namespace imgcache::detail

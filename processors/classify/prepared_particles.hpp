@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <imgcache/image/context.hpp>
 #include <imgcache/processors/status.hpp>
 #include <vector>
@@ -21,8 +22,10 @@ struct PreparedParticles {
 
   /// Those at these positions.
   PreparedParticles some(Context& context, const std::vector<std::int64_t>& positions) const;
-  /// A range of them as centred images in their box.
-  Stack images(Context& context, std::int64_t first, std::int64_t last) const;
+  /// Calls `use(images, position of the first)` for batches of the first `count`, as centred images in their
+  /// box.
+  void restore(Context& context, std::int64_t count,
+               const std::function<void(const Stack&, std::int64_t)>& use) const;
 };
 
 /// Reads each particle once. Chunks end where `first` plus a position is a multiple of `run`, so that a run

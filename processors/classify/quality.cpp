@@ -8,7 +8,6 @@
 namespace imgcache::detail {
 namespace {
 
-constexpr double farthest_typical = 1.7;
 constexpr double beyond_all = 100;
 
 double snr_of(const WeightedSums& sums, std::int64_t c) {
@@ -94,8 +93,6 @@ ClassShape commonest_of(const std::vector<ClassShape>& shapes) {
 
 }  // namespace
 
-bool ClassShape::is_typical() const { return distance < farthest_typical; }
-
 double distance_between(const ClassShape& first, const ClassShape& second) {
   if (first.mass <= 0 || second.mass <= 0) return beyond_all;
   // The CTF hides some of a broad view's mass, and a long molecule is denser from its end.
@@ -114,7 +111,12 @@ std::vector<ClassShape> shapes_of(const WeightedSums& sums, const std::vector<fl
     measure(shapes[c], std::span(pixels).subspan(c * area, area), sums.basis(), sign);
   }
   const ClassShape commonest = commonest_of(shapes);
-  for (ClassShape& shape : shapes) shape.distance = distance_between(shape, commonest);
+  for (ClassShape& shape : shapes) {
+    ClassShape centred = shape;
+    centred.centre = commonest.centre;
+    shape.distance = distance_between(shape, commonest);
+    shape.centred_distance = distance_between(centred, commonest);
+  }
   return shapes;
 }
 

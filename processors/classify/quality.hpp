@@ -10,6 +10,8 @@
 
 namespace imgcache::detail {
 
+constexpr double farthest_typical = 1.7;
+
 /// What stands out of a class's solvent. Lengths are in diameters of the mask.
 struct ClassShape {
   double size = 0;  ///< in particles
@@ -21,8 +23,10 @@ struct ClassShape {
   double extent = 0;  ///< how far it reaches from the middle
   /// From the commonest kind of class, in typical differences between views.
   double distance = 0;
+  /// The same if it were centred.
+  double centred_distance = 0;
 
-  bool is_typical() const;
+  bool is_typical() const { return distance < farthest_typical; }
 };
 
 /// `pixels` has the references, as squares of the basis's side. Molecules may be bright or dark.

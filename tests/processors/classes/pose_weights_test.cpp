@@ -48,7 +48,10 @@ TEST_P(PoseWeighting, GivesEachClassItsProbabilityOverAllPoses) {
   const detail::Preprocessor preprocessor("test", images, {});
   const detail::PreparedParticles prepared =
       prepare_particles(context(), images, preprocessor, preprocessor.terms(images), 0.5, 0, 2);
-  const Batch normalised = to_batch(prepared.images(context(), 0, count));
+  Batch normalised;
+  prepared.restore(context(), count, [&](const Stack& some, std::int64_t /*first*/) {
+    std::ranges::copy(to_batch(some), std::back_inserter(normalised));
+  });
   constexpr float gain = 0.15F;
   const auto prior = [](int c) { return 1.0F + static_cast<float>(c % 3); };
 

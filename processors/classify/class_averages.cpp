@@ -52,19 +52,26 @@ std::vector<RingAgreement> compare_halves(Context& context, const ClassSums& sum
       }));
 }
 
-/// The signal-to-noise ratio of a whole class, about a place among the shells. One shell holds few numbers.
-double held_out_snr(const WeightedSums& held_out, std::int64_t c, double place, double size) {
-  constexpr double reach = 4;
+/// Of two halves of a class of this size, about a place among the shells. One shell holds few numbers.
+double held_out_correlation(const WeightedSums& held_out, std::int64_t c, double place, double size) {
+  constexpr double reach = 3.5;
+  // Shells are capped, or a strong one would lend its signal to all around it.
+  constexpr double strong = 3;
   double sum = 0;
+  double capped = 0;
   double numbers = 0;
   for (int shell = 0; shell < held_out.basis().shells; ++shell) {
     const double weight = reach - std::abs(shell + 0.5 - place);
     const WeightedSums::Powers powers = weight > 0 ? held_out.powers(c, shell) : WeightedSums::Powers();
     if (powers.chance <= 0) continue;
-    sum += weight * powers.numbers * powers.common / powers.chance;
+    const double snr = powers.common / powers.chance * size / std::max(held_out.count(c), 1.0);
+    sum += weight * powers.numbers * snr;
+    capped += weight * powers.numbers * std::min(snr, strong);
     numbers += weight * powers.numbers;
   }
-  return numbers > 0 ? sum / numbers * size / std::max(held_out.count(c), 1.0) : 0;
+  if (numbers == 0) return 0;
+  const double snr = (capped > 0.8 * strong * numbers ? sum : capped) / numbers;
+  return snr / (std::abs(snr) + 2);
 }
 
 /// With its neighbours, as one ring of a small image holds few values.
@@ -116,7 +123,7 @@ bool shows_signal(const WeightedSums& held_out, std::int64_t c, double least_snr
     if (powers.chance <= 0) continue;
     power += powers.numbers * (powers.common / powers.chance + 1) / traces;
     numbers += powers.numbers;
-    snr += powers.common / (held_out.at(c, SumLayout::weight, shell) * held_out.count(c));
+    snr += held_out.snr(c, shell);
     // Wilson and Hilferty's cube root makes a chi-square normal.
     const double variance = 2 / (9 * numbers);
     if (snr > least_snr &&
@@ -156,10 +163,9 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
       // The mask spreads what was aligned over a few shells beyond, where the last held-out ones stand in.
       constexpr int spread = 3;
       if (place < held_out.basis().shells + spread) {
-        const double snr =
-            held_out_snr(held_out, c, std::min<double>(std::max(place, first_shell), held_out.basis().shells),
-                         static_cast<double>(sizes[c]));
-        summary.ring_correlation[ring] = static_cast<float>(snr / (std::abs(snr) + 2));
+        summary.ring_correlation[ring] = static_cast<float>(held_out_correlation(
+            held_out, c, std::min<double>(std::max(place, first_shell), held_out.basis().shells),
+            static_cast<double>(sizes[c])));
       } else {
         summary.ring_correlation[ring] = static_cast<float>(
             correlation_of_halves(std::span(halves).subspan(c * rings, rings), ring, last));

@@ -3,7 +3,7 @@
 #include "common/highest.cuh"
 #include "common/matrix_product.hpp"
 #include "common/pixels.hpp"
-#include "device/launch.cuh"
+#include "common/zeros.cuh"
 #include "image/batches.hpp"
 
 namespace imgcache::detail {
@@ -106,12 +106,6 @@ struct FoldSquares {
   }
 };
 
-struct ClearSquares {
-  float* to;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const { to[site.flat] = 0; }
-};
-
 /// Some images in both forms, for one step.
 class DiscImages {
  public:
@@ -141,7 +135,7 @@ class DiscImages {
                      .result = parts(),
                      .right_as_it_is = true,
                      .rows_together = together});
-    for_each(step_.executor(), square_, count_, ClearSquares{squares_.get()});
+    for_each(step_.executor(), square_, count_, WriteZeros<float>{squares_.get()});
     fold(false);
   }
 

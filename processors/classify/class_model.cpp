@@ -100,6 +100,11 @@ WeightedSums::Powers WeightedSums::powers(std::int64_t c, int shell) const {
   return sums;
 }
 
+double WeightedSums::snr(std::int64_t c, int shell) const {
+  const double weight = at(c, SumLayout::weight, shell);
+  return weight > 0 ? powers(c, shell).common / weight / count(c) : 0;
+}
+
 double WeightedSums::unexplained(std::int64_t c, int shell, double share) const {
   const double weight = at(c, SumLayout::weight, shell);
   if (weight <= 0) return 0;

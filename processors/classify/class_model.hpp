@@ -51,6 +51,9 @@ class WeightedSums {
   /// A member's power in a shell, less a share of the class's, over what its weight expects of one number.
   double unexplained(std::int64_t c, int shell, double share) const;
 
+  /// The class's power in a shell, in a usual member, over the noise's in one number.
+  double snr(std::int64_t c, int shell) const;
+
   /// The Wiener estimate of each class, with the signal's power pooled over all of them.
   std::vector<Complex> references() const;
   /// What a coefficient's square counts for in a usual particle.

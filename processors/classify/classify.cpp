@@ -25,9 +25,12 @@ namespace {
 double kept_frequency(const Preprocessor& preprocessor, const ClassifyOptions& options) {
   constexpr double usual_detail = 6;
   constexpr double fewest_cycles = 40;  // of a box, which the search may need
+  if (options.detail && !preprocessor.pixel_size)
+    throw InvalidArgument(
+        "classify: a detail in angstroms needs the pixel size, which the particles' header does not give");
   if (!preprocessor.pixel_size) return 0.5;
   return std::max(
-      *preprocessor.pixel_size / options.detail.value_or(usual_detail),
+      std::min(*preprocessor.pixel_size / options.detail.value_or(usual_detail), 0.5),
       fewest_cycles / static_cast<double>(std::min(preprocessor.shape.nx, preprocessor.shape.ny)));
 }
 

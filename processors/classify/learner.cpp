@@ -56,6 +56,27 @@ void equalise(std::vector<Complex>& references, const WeightedSums& sums) {
   }
 }
 
+/// Particles that were aligned together come to share some noise, which would lead each back to its old pose
+/// and so into agreement in what is held out. This removes the shells that are no stronger than that.
+void drop_faint_shells(std::vector<Complex>& references, const WeightedSums& sums) {
+  const DiscBasis& basis = sums.basis();
+  // Twice the logarithm of the number of poses, spread over all numbers.
+  const double of_noise = 25 / (2.0 * basis.size());
+  for (std::int64_t c = 0; c < sums.classes(); ++c) {
+    for (int shell = 0; shell < basis.shells; ++shell) {
+      double snr = 0;
+      double numbers = 0;
+      for (int near = std::max(shell - 1, 0); near <= std::min(shell + 1, basis.shells - 1); ++near) {
+        snr += sums.snr(c, near);
+        numbers += sums.powers(c, near).numbers;
+      }
+      const auto factor = static_cast<float>(snr > of_noise * numbers ? 1 - of_noise * numbers / snr : 0);
+      for (int function = basis.shell_starts[shell]; function < basis.shell_starts[shell + 1]; ++function)
+        references[c * basis.size() + function] = references[c * basis.size() + function] * factor;
+    }
+  }
+}
+
 }  // namespace
 
 Learner::Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
@@ -166,6 +187,9 @@ Mixture Learner::mixture_for(MiniBatch batch, std::int64_t iteration) const {
   for (std::int64_t c = 0; c < sums.classes(); ++c) mixture.log_priors[c] = sums.count(c) > 0 ? 0 : -1e30F;
   if (schedule_.is_founding(iteration) || has_given_references_) {
     equalise(mixture.references, sums);
+    // Empty ice needs a class from the start, or it would stay with the faintest molecules.
+    if (sums.classes() > plan_.classes)
+      std::fill(mixture.references.end() - grid_.basis.size(), mixture.references.end(), Complex{0, 0});
     mixture.sharpness = founding_sharpness;
     mixture.shift_variance /= 4;
     return mixture;
@@ -303,7 +327,8 @@ WeightedSums Learner::validate() {
   const std::int64_t classes = model_.batches.front().sums.classes();
   std::vector<std::int64_t> sums(classes * layout.size());
   for (const MiniBatch batch : schedule_.batches(last)) {
-    const Mixture whole = mixture_for(batch, last);
+    Mixture whole = mixture_for(batch, last);
+    drop_faint_shells(whole.references, model_.without(batch, schedule_.runs()));
     const Visit visit = visit_of(schedule_.sample_of(batch), plan_.iterations);
     for (int fold = 0; fold < folds; ++fold) {
       // What belongs to no function is the mean of the folds'.

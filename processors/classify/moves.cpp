@@ -11,12 +11,12 @@ namespace {
 class Faintness {
  public:
   explicit Faintness(const std::vector<ClassShape>& shapes) {
-    constexpr double enough_to_align = 15;
+    constexpr double of_noise = 30;  // what aligning it can bring about
     std::vector<std::pair<double, double>> snrs;
     for (const ClassShape& shape : shapes) {
       if (shape.is_typical()) snrs.emplace_back(shape.snr, shape.size);
     }
-    limit_ = std::min(enough_to_align, weighted_quantile(snrs, 0.5) / 2);
+    limit_ = std::min(of_noise, weighted_quantile(snrs, 0.5) / 2);
   }
 
   bool operator()(const ClassShape& shape) const { return !shape.is_typical() && shape.snr <= limit_; }
@@ -65,7 +65,9 @@ struct ClassKinds {
 
 }  // namespace
 
-std::int64_t spare_classes(std::int64_t wanted) { return wanted / 5; }
+std::int64_t spare_classes(std::int64_t wanted) {
+  return wanted == 1 ? 0 : std::max<std::int64_t>(wanted / 5, 2);
+}
 
 std::vector<ClassMove> choose_moves(const std::vector<ClassShape>& shapes, const MisfitsOf& misfits_of,
                                     std::int64_t wanted) {

@@ -49,11 +49,31 @@ std::vector<std::int64_t> sort_classes(std::vector<Alignment>& poses, std::int64
   return order;
 }
 
-/// Above one half just for the good classes, which rank by their resolution and by how typical they are.
-double quality_of(const ClassSummary& summary, const ClassShape& shape, double finest) {
-  const double likeness = std::exp(-shape.distance * shape.distance / 8);
-  if (!summary.resolution) return likeness / 10;
-  return summary.good ? (1 + likeness * finest / *summary.resolution) / 2 : likeness / 2;
+/// Says which classes are good, and how good. `held_out` and `shapes` are in their order.
+void judge_classes(std::vector<ClassSummary>& classes, const WeightedSums& held_out,
+                   const std::vector<ClassShape>& shapes) {
+  double finest = std::numeric_limits<double>::infinity();
+  std::vector<std::pair<double, double>> details;
+  for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
+    if (!shapes[c].is_typical()) continue;
+    finest = std::min(finest, classes[c].resolution.value_or(finest));
+    details.emplace_back(0, shapes[c].size);
+    for (int shell = 0; shell < held_out.basis().shells; ++shell)
+      details.back().first += held_out.snr(c, shell);
+  }
+  // A round molecule has no detail to measure. It counts if it is stronger than noise can be made to look,
+  // unless most classes do show detail, among which it is a blur of particles that found no view.
+  constexpr double beyond_noise = 15;
+  constexpr double plain_detail = 2;
+  const bool may_be_round = weighted_quantile(details, 0.5) < plain_detail;
+  for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
+    ClassSummary& summary = classes[c];
+    summary.good = shapes[c].is_typical() &&
+                   (summary.resolution || (may_be_round && shapes[c].round_snr > beyond_noise));
+    const double likeness = std::exp(-shapes[c].distance * shapes[c].distance / 8);
+    const double sharpness = summary.resolution ? std::min(finest / *summary.resolution, 1.0) : 0.2;
+    summary.quality = summary.good ? (1 + likeness * sharpness) / 2 : likeness * sharpness / 2;
+  }
 }
 
 }  // namespace
@@ -95,20 +115,14 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
   fill_empty_classes(poses, sources);
 
   WeightedSums sorted(grid.basis, classes);
-  std::vector<ClassSummary> summaries;
-  const auto order = sort_classes(poses, classes);
-  for (const std::int64_t c : order) {
-    std::ranges::copy(held_out.of(sources[c]), sorted.of(std::ssize(summaries)).begin());
-    summaries.emplace_back();
+  std::vector<ClassShape> sorted_shapes;
+  for (const std::int64_t c : sort_classes(poses, classes)) {
+    std::ranges::copy(held_out.of(sources[c]), sorted.of(std::ssize(sorted_shapes)).begin());
+    sorted_shapes.push_back(shapes[sources[c]]);
   }
+  std::vector<ClassSummary> summaries(classes);
   Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
-  double finest = std::numeric_limits<double>::infinity();
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    summaries[i].good = summaries[i].resolution && shapes[sources[order[i]]].is_typical();
-    if (summaries[i].good) finest = std::min(finest, *summaries[i].resolution);
-  }
-  for (std::size_t i = 0; i < order.size(); ++i)
-    summaries[i].quality = quality_of(summaries[i], shapes[sources[order[i]]], finest);
+  judge_classes(summaries, sorted, sorted_shapes);
   for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box)))
     poses[i++].pose = pose;
   return {.averages = std::move(averages),

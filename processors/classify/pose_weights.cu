@@ -12,6 +12,7 @@
 #include "classify/posterior.cuh"
 #include "classify/search_images.hpp"
 #include "common/matrix_product.hpp"
+#include "common/zeros.cuh"
 #include "core/interruption.hpp"
 #include "image/batches.hpp"
 
@@ -83,12 +84,6 @@ struct StageTables {
   Step::Ref<GridPoint> offsets;
   Step::Ref<Number> matrix, templates;
   Step::Ref<float> powers;
-};
-
-struct ZeroSums {
-  std::int64_t* sums;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const { sums[site.flat] = 0; }
 };
 
 struct KeepSums {
@@ -186,7 +181,7 @@ class WeighingStep {
     for_each(executor, {band.orders, band.angles()}, 1,
              WriteTermFactors{band.orders, band.angles(), by_term_.get(),
                               reinterpret_cast<Complex*>(by_angle_.get())});
-    for_each(executor, {layout_.size()}, classes_, ZeroSums{sums_.get()});
+    for_each(executor, {layout_.size()}, classes_, WriteZeros<std::int64_t>{sums_.get()});
 
     for (std::int64_t first = 0; first < count_; first += part_) {
       Interruption::check();

@@ -12,11 +12,19 @@ constexpr double beyond_all = 100;
 
 double snr_of(const WeightedSums& sums, std::int64_t c) {
   double snr = 0;
-  for (int shell = 0; shell < sums.basis().shells; ++shell) {
-    if (const double weight = sums.at(c, SumLayout::weight, shell); weight > 0)
-      snr += sums.powers(c, shell).common / weight / sums.count(c);
-  }
+  for (int shell = 0; shell < sums.basis().shells; ++shell) snr += sums.snr(c, shell);
   return std::max(snr, 0.0);
+}
+
+double round_snr_of(const WeightedSums& sums, std::int64_t c) {
+  double snr = 0;
+  for (int function = 0; const auto& [order, shell] : sums.basis().functions) {
+    if (const double weight = sums.at(c, SumLayout::weight, shell); order == 0 && weight > 0)
+      snr += (squared(sums.term(c, function)) - sums.at(c, SumLayout::term_power, function)) / weight /
+             sums.count(c);
+    ++function;
+  }
+  return snr;
 }
 
 /// A molecule's pixels lie far to one side of the solvent's.
@@ -107,7 +115,7 @@ std::vector<ClassShape> shapes_of(const WeightedSums& sums, const std::vector<fl
   const float sign = sign_of_molecules(sums, pixels);
   std::vector<ClassShape> shapes(sums.classes());
   for (std::int64_t c = 0; c < sums.classes(); ++c) {
-    shapes[c] = {.size = sums.count(c), .snr = snr_of(sums, c)};
+    shapes[c] = {.size = sums.count(c), .snr = snr_of(sums, c), .round_snr = round_snr_of(sums, c)};
     measure(shapes[c], std::span(pixels).subspan(c * area, area), sums.basis(), sign);
   }
   const ClassShape commonest = commonest_of(shapes);

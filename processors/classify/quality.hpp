@@ -14,8 +14,9 @@ constexpr double farthest_typical = 1.7;
 
 /// What stands out of a class's solvent. Lengths are in diameters of the mask.
 struct ClassShape {
-  double size = 0;  ///< in particles
-  double snr = 0;   ///< its power in one particle, over that of the noise in one number
+  double size = 0;       ///< in particles
+  double snr = 0;        ///< its power in one particle, over that of the noise in one number
+  double round_snr = 0;  ///< the part of it that no turn changes
   double mass = 0;
   double density = 0;  ///< the mean, by mass
   double hollows = 0;  ///< the mass far below the solvent, as beside an edge of carbon, over that above it

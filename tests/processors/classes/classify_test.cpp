@@ -257,6 +257,8 @@ TEST_P(Classify, RefusesWhatItCannotDo) {
   EXPECT_THAT([&] { classify(context(), images, 1, {.iterations = 0}); }, is_refused_with("0 iterations"));
   EXPECT_THAT([&] { classify(context(), images, 1, {.rounds = 0}); }, is_refused_with("0 rounds"));
   EXPECT_INVALID(classify(context(), images, 1, {.detail = 0}));
+  EXPECT_THAT([&] { classify(context(), images, 1, {.detail = 4}); },
+              is_refused_with("needs the pixel size"));
   EXPECT_INVALID(classify(context(), images, 1, {.max_shift = -1}));
   EXPECT_INVALID(classify(context(), images.slice(0, 0), 1));
   EXPECT_INVALID(classify(context(), fft(context(), images), 1));

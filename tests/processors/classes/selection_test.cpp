@@ -44,6 +44,28 @@ TEST_P(ClassJudging, KeepsMoleculesOfEitherContrastAmongMoreJunk) {
   }
 }
 
+TEST_P(ClassJudging, GivesEmptyIceAmongMoleculesAClassWithNoResolution) {
+  constexpr Shape box{40, 40};
+  const auto is_empty = [](std::int64_t i) { return i % 3 == 0; };
+  const Stack images = stack(generate(210, [&](int i) {
+    return with_noise(is_empty(i) ? Pixels(box) : blobs(box, i % 3, some_pose(i, 2)), 1, i);
+  }));
+  const Classification found =
+      classify(context(), images, 3, {.iterations = 10, .preprocessing = {.diameter = 36}});
+  const std::int64_t ice = found.poses[0].reference;
+  for (std::int64_t i = 0; i < images.size(); ++i)
+    EXPECT_EQ(found.poses[i].reference == ice, is_empty(i)) << i;
+  for (std::int64_t c = 0; c < 3; ++c) EXPECT_EQ(found.classes[c].resolution.has_value(), c != ice);
+}
+
+TEST_P(ClassJudging, KeepsARoundMoleculeThatHasNoDetailToMeasure) {
+  const Stack images = stack(generate(120, [&](int i) {
+    return with_noise(is_molecule(i) ? draw_blobs(shape, {{{0, 0}, 3, 3}}, some_pose(i, 1)) : Pixels(shape),
+                      1, i);
+  }));
+  expect_just_the_molecules(classify(context(), images, 3, {.iterations = 8, .max_shift = 2}));
+}
+
 TEST_P(ClassJudging, ClassifiesTheSelectionAgainInALaterRound) {
   const Stack images = stack(picks(200, 1));
   ClassifyOptions options{.iterations = 8, .max_shift = 2, .preprocessing = {.diameter = 22}};

@@ -21,7 +21,8 @@ WORKLOADS = ["align_exhaustive", "align_footprint", "peaks", "footprints", "maps
 ODD_WORKLOADS = ["peaks", "maps", "single"]
 BOXES = [64, 80, 96, 100, 128, 160, 192, 200, 256, 300, 360, 448]
 ODD_BOXES = [65, 75, 127, 129]
-OTHERS = ["micrograph", "volume", "hit_few", "hit_many", "upload_pinned", "stream"]
+LARGE = ["image_512", "image_1024", "micrograph", "micrograph_k3", "volume_64", "volume"]
+OTHERS = [*LARGE, "hit_few", "hit_many", "upload_pinned", "stream"]
 # Nsight Compute's names for a kernel's time, and for its shares of what the card can do.
 METRICS = [
     "gpu__time_duration.sum",
@@ -53,7 +54,7 @@ def ratios(ours: Rates, peers: list[Rates]) -> Rates:
 def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> None:
     found = ratios(ours, [cufft, torch])
     keys = [(name, box) for name in WORKLOADS for box in boxes]
-    keys += [(name, box) for name in ODD_WORKLOADS for box in ODD_BOXES] + [("micrograph", 0), ("volume", 0)]
+    keys += [(name, box) for name in ODD_WORKLOADS for box in ODD_BOXES] + [(name, 0) for name in LARGE]
     print_table(
         ["workload", "box", "imgcache", "cuFFT", "PyTorch", "ratio to the better"],
         (

@@ -54,11 +54,12 @@ __global__ void multiply_conjugate(const float2* images, const float2* reference
   }
 }
 
-__global__ void multiply_large(float2* spectrum, const float2* reference, size_t bins) {
+// Spectra that are shared among many blocks each.
+__global__ void multiply_large(float2* spectra, const float2* reference, size_t bins) {
   size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
   if (i >= bins) return;
-  float2 p = spectrum[i], q = reference[i];
-  spectrum[i] = make_float2(p.x * q.x + p.y * q.y, p.y * q.x - p.x * q.y);
+  float2 p = spectra[blockIdx.y * bins + i], q = reference[i];
+  spectra[blockIdx.y * bins + i] = make_float2(p.x * q.x + p.y * q.y, p.y * q.x - p.x * q.y);
 }
 
 // One warp a map: the largest value within max_shift of the origin, and where it is.
@@ -157,50 +158,55 @@ void correlation(int box) {
   }
   report("peaks", box, best, "pairs/s");
 
-  // One image a call, with an allocation for every temporary, as EMAN2's CUDA path works.
+  // One image a call, with the plans and the temporaries made once.
   Plan forward(box, CUFFT_R2C, 1), inverse(box, CUFFT_C2R, 1);
+  Buffer<float2> a(bins), b(bins);
   const int calls = 500;
-  report("single", box,
-         calls / median_seconds(
-                     [&] {
-                       for (int i = 0; i < calls; ++i) {
-                         Buffer<float2> a(bins), b(bins);
-                         Buffer<float> map(pixels);
-                         CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * (pixels + pixels % 2),
-                                            a.data));
-                         CHECK(cufftExecR2C(forward.handle, images.data, b.data));
-                         multiply_conjugate<<<1, 1024>>>(a.data, b.data, a.data, bins);
-                         CHECK(cufftExecC2R(inverse.handle, a.data, map.data));
-                       }
-                     },
-                     3),
-         "calls/s");
+  const auto one_by_one = [&] {
+    for (int i = 0; i < calls; ++i) {
+      CHECK(cufftExecR2C(forward.handle, images.data + (i + 1) * (pixels + pixels % 2), a.data));
+      CHECK(cufftExecR2C(forward.handle, images.data, b.data));
+      multiply_large<<<(bins + 255) / 256, 256>>>(a.data, b.data, bins);
+      CHECK(cufftExecC2R(inverse.handle, a.data, maps.data));
+    }
+  };
+  report("single", box, calls / median_seconds(one_by_one, 3), "calls/s");
 }
 
-// Maps of 64 images so large that each fills the card.
+// Maps of about 4 GiB of large images.
 void large_maps(const char* workload, std::vector<int> size) {
-  const int count = 64;
   size_t pixels = 1;
   for (int length : size) pixels *= length;
   const size_t bins = pixels / size.back() * (size.back() / 2 + 1);
+  const int count = int((size_t(1) << 30) / pixels);
   Buffer<float> images(count * pixels), maps(count * pixels);
-  Buffer<float2> spectrum(bins), reference(bins);
+  Buffer<float2> reference(bins);
   fill_noise<<<(count * pixels + 255) / 256, 256>>>(images.data, count * pixels);
-  Plan forward(size, CUFFT_R2C, 1), inverse(size, CUFFT_C2R, 1);
-  CHECK(cufftExecR2C(forward.handle, images.data, reference.data));
-  const double seconds = median_seconds([&] {
-    for (int i = 0; i < count; ++i) {
-      CHECK(cufftExecR2C(forward.handle, images.data + i * pixels, spectrum.data));
-      multiply_large<<<(bins + 511) / 512, 512>>>(spectrum.data, reference.data, bins);
-      CHECK(cufftExecC2R(inverse.handle, spectrum.data, maps.data + i * pixels));
-    }
-  });
-  report(workload, 0, count / seconds, "images/s");
+  CHECK(cufftExecR2C(Plan(size, CUFFT_R2C, 1).handle, images.data, reference.data));
+  double best = 0;
+  for (int chunk : {1, 4, 16, 256}) {
+    if (count % chunk != 0) continue;
+    Buffer<float2> spectra(chunk * bins);
+    Plan forward(size, CUFFT_R2C, chunk), inverse(size, CUFFT_C2R, chunk);
+    const double seconds = median_seconds([&] {
+      for (int first = 0; first < count; first += chunk) {
+        CHECK(cufftExecR2C(forward.handle, images.data + first * pixels, spectra.data));
+        multiply_large<<<dim3((bins + 511) / 512, chunk), 512>>>(spectra.data, reference.data, bins);
+        CHECK(cufftExecC2R(inverse.handle, spectra.data, maps.data + first * pixels));
+      }
+    });
+    best = std::max(best, count / seconds);
+  }
+  report(workload, 0, best, "images/s");
 }
 
 int main(int argc, char** argv) {
   ceilings();
+  large_maps("image_512", {512, 512});
+  large_maps("image_1024", {1024, 1024});
   large_maps("micrograph", {4096, 4096});
+  large_maps("micrograph_k3", {4092, 5760});
+  large_maps("volume_64", {64, 64, 64});
   large_maps("volume", {256, 256, 256});
   for (int i = 1; i < argc; ++i) correlation(std::atoi(argv[i]));
   if (argc > 1) return 0;

@@ -86,8 +86,12 @@ double stream(const BenchSetting& setting) {
   return static_cast<double>(uploaded) / seconds / 1e9;
 }
 
-/// Maps of a few large images against one reference.
-double large_maps(const BenchSetting& setting, Shape shape, std::string_view workload) {
+/// Maps of large images against one reference: by default 4 GiB of them. The CPU gets smaller ones.
+template <int Width, int Height, int Depth = 1>
+double large_maps(const BenchSetting& setting) {
+  const Shape full{Width, Height, Depth};
+  const int shrink = setting.device.kind() == DeviceKind::cuda ? 1 : Depth > 1 ? 4 : 8;
+  const Shape shape{Width / shrink, Height / shrink, std::max(Depth / shrink, 1)};
   Cache cache({.device = setting.device, .threads = setting.threads});
   Context context(cache);
   std::vector<float> pixels(shape.size());
@@ -95,34 +99,31 @@ double large_maps(const BenchSetting& setting, Shape shape, std::string_view wor
   std::uniform_real_distribution<float> uniform(-1, 1);
   for (float& pixel : pixels) pixel = uniform(random);
   const Image reference(cache, shape, pixels);
-  Stack images(cache, shape, std::max<std::int64_t>(setting.count / 256, 2));
+  Stack images(cache, shape, std::max<std::int64_t>(setting.count * 65536 / full.size(), 2));
   context.acquire(read_gpu(reference)).release();
   for (std::int64_t i = 0; i < images.size(); ++i) images.set(i, reference);
   std::optional<Stack> maps;
   const double seconds = median_seconds(
       context, [&] { maps = ccf(context, images, reference); }, [&] { maps.reset(); });
   const Peak peak = find_peak(context, (*maps)[images.size() - 1], {.max_shift = 8});
-  check_result(std::abs(peak.dx) + std::abs(peak.dy) + std::abs(peak.dz) < 0.01, workload);
+  check_result(std::abs(peak.dx) + std::abs(peak.dy) + std::abs(peak.dz) < 0.01,
+               "maps of " + to_string(shape));
   return static_cast<double>(images.size()) / seconds;
-}
-
-double micrograph(const BenchSetting& setting) {
-  const std::int64_t side = setting.device.kind() == DeviceKind::cuda ? 4096 : 512;
-  return large_maps(setting, {side, side}, "micrograph");
-}
-
-double volume(const BenchSetting& setting) {
-  const std::int64_t side = setting.device.kind() == DeviceKind::cuda ? 256 : 64;
-  return large_maps(setting, {side, side, side}, "volume");
 }
 
 }  // namespace
 
 std::span<const CacheWorkload> cache_workloads() {
-  static constexpr std::array all = {
-      CacheWorkload{"hit_few", "calls/s", hit_few},          CacheWorkload{"hit_many", "calls/s", hit_many},
-      CacheWorkload{"upload_pinned", "GB/s", upload_pinned}, CacheWorkload{"stream", "GB/s", stream},
-      CacheWorkload{"micrograph", "images/s", micrograph},   CacheWorkload{"volume", "images/s", volume}};
+  static constexpr std::array all = {CacheWorkload{"hit_few", "calls/s", hit_few},
+                                     CacheWorkload{"hit_many", "calls/s", hit_many},
+                                     CacheWorkload{"upload_pinned", "GB/s", upload_pinned},
+                                     CacheWorkload{"stream", "GB/s", stream},
+                                     CacheWorkload{"image_512", "images/s", large_maps<512, 512>},
+                                     CacheWorkload{"image_1024", "images/s", large_maps<1024, 1024>},
+                                     CacheWorkload{"micrograph", "images/s", large_maps<4096, 4096>},
+                                     CacheWorkload{"micrograph_k3", "images/s", large_maps<5760, 4092>},
+                                     CacheWorkload{"volume_64", "images/s", large_maps<64, 64, 64>},
+                                     CacheWorkload{"volume", "images/s", large_maps<256, 256, 256>}};
   return all;
 }
 

@@ -20,9 +20,8 @@ def test_prints_a_line_for_each_workload(host_device):
     lines = [json.loads(line) for line in result.stdout.splitlines()]
     per_box = ["maps", "peaks", "footprints", "single", "align_footprint", "align_exhaustive"]
     expected = [(name, box) for box in (16, 18) for name in per_box]
-    expected += [
-        (name, 0) for name in ("hit_few", "hit_many", "upload_pinned", "stream", "micrograph", "volume")
-    ]
+    large = ["image_512", "image_1024", "micrograph", "micrograph_k3", "volume_64", "volume"]
+    expected += [(name, 0) for name in ("hit_few", "hit_many", "upload_pinned", "stream", *large)]
     expected += [(name, 0) for name in FILE_WORKLOADS]
     assert [(line["workload"], line["box"]) for line in lines] == expected
     assert all(list(line) == ["peer", "workload", "box", "rate", "unit"] for line in lines)

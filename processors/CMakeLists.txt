@@ -32,7 +32,7 @@ imgcache_kernels(imgcache_processors
   common/operand.cu
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
-  correlation/whole_image.cu
+  correlation/plane_stacks.cu correlation/whole_image.cu
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
   drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/hot_pixels.cu
   drift/lapse_frames.cu drift/separable.cu drift/warp.cu

@@ -21,7 +21,8 @@ Correlator::Correlator(Step& step, const MapTask& task)
   }
   if (choice_.is_tuned()) {
     if (choice_.kind == KernelChoice::Kind::tiles)
-      spectra_ = step.scratch<Complex>(tile_scratch(step.executor(), problem, choice_.real_partners));
+      tiles_ = step.scratch<Complex>(tile_scratch(step.executor(), problem, choice_.real_partners));
+    if (shape.rank() == 3) spectra_ = step.scratch<Complex>(count_ * bins);
     if (takes_spectra) factors_ = step.scratch<Complex>(references_ * bins);
     return;
   }
@@ -94,12 +95,20 @@ void Correlator::run_tuned(const float* images, const float* references, bool ce
   if (choice_.real_partners) {
     problem.partners = references;
   } else if (references_ > 0) {
-    arrange_factors(step_.executor(), problem, reinterpret_cast<const Complex*>(references), references_,
-                    factors_.get());
+    arrange_factors(step_.executor(), problem, choice_.z, reinterpret_cast<const Complex*>(references),
+                    references_, factors_.get());
     problem.factors = factors_.get();
   }
-  if (choice_.kind == KernelChoice::Kind::blocks) return correlate_in_blocks(step_.executor(), problem);
-  correlate_in_tiles(step_.executor(), problem, spectra_.get());
+  const auto run_part = [&](MapProblem::Part part) {
+    problem.part = part;
+    if (choice_.kind == KernelChoice::Kind::blocks) return correlate_in_blocks(step_.executor(), problem);
+    correlate_in_tiles(step_.executor(), problem, tiles_.get());
+  };
+  if (shape_.rank() < 3) return run_part(MapProblem::Part::whole);
+  problem.spectra = spectra_.get();
+  run_part(MapProblem::Part::to_spectra);
+  multiply_along_z(step_.executor(), problem, choice_.z);
+  run_part(MapProblem::Part::from_spectra);
 }
 
 }  // namespace imgcache::detail

@@ -31,6 +31,7 @@ class Correlator {
   std::int64_t references_;
   KernelChoice choice_;
   Step::Ref<float> extended_;
+  Step::Ref<Complex> tiles_;
   Step::Ref<Complex> spectra_;
   Step::Ref<Complex> reference_spectra_;
   Step::Ref<Complex> factors_;

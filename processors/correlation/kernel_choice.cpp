@@ -24,17 +24,20 @@ std::optional<std::int64_t> tuned_length(const Executor& executor, std::int64_t 
   return std::nullopt;
 }
 
-/// For images whose odd width cuFFT is slow at: a problem so large that no shifts overlap, whose cropped maps
+/// For images of odd width: a problem so large that no shifts overlap, whose cropped maps
 /// are the circular ones if the reference is repeated to fill it.
 std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape, std::int64_t count) {
-  if (shape.rank() != 2 || shape.nx % 2 == 0 || has_small_factors(shape.nx)) return std::nullopt;
+  if (shape.rank() != 2 || shape.nx % 2 == 0) return std::nullopt;
+  constexpr std::int64_t widest = 320;  // beyond it, four times the area costs more than cuFFT's detour
+  if (shape.nx > widest || shape.ny > widest) return std::nullopt;
   const auto nx = tuned_length(executor, 2 * shape.nx, 9 * shape.nx / 4);
   const auto ny = tuned_length(executor, 2 * shape.ny, 9 * shape.ny / 4);
   std::optional<MapProblem> problem = nx && ny ? tuned_problem(executor, {*nx, *ny}, count) : std::nullopt;
-  if (problem) {
-    problem->image_shape = to_int3(shape);
-    problem->crops = true;
-  }
+  if (!problem) return std::nullopt;
+  // cuFFT is not so slow at small factors, and is beaten only by one pass through memory.
+  if (has_small_factors(shape.nx) && !fits_one_block(executor, *problem)) return std::nullopt;
+  problem->image_shape = to_int3(shape);
+  problem->crops = true;
   return problem;
 }
 
@@ -49,10 +52,26 @@ std::optional<MapProblem> padded_problem(const Executor& executor, Shape image, 
   return tuned_problem(executor, {choose(padded.nx, image.nx), choose(padded.ny, image.ny)}, count);
 }
 
+/// A few images would leave most multiprocessors idle.
+bool fills_blocks(const Executor& executor, const MapProblem& problem) {
+  return 2 * problem.count > executor.device().multiprocessors;
+}
+
+KernelChoice choose_for_volumes(const Executor& executor, const MapTask& task) {
+  const Shape shape = task.shape;
+  const auto planes = tuned_problem(executor, {shape.nx, shape.ny}, task.count * shape.nz);
+  const auto z = find_split(
+      shape.nz, executor.kind() == DeviceKind::cuda ? largest_block_radix : largest_simulated_radix);
+  if (!planes || !z || task.unpadded) return {};
+  const bool in_blocks = fills_blocks(executor, *planes) && fits_one_block(executor, *planes);
+  return {in_blocks ? KernelChoice::Kind::blocks : KernelChoice::Kind::tiles, *planes, false, *z};
+}
+
 }  // namespace
 
 KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
   if (task.domain != Domain::real) return {};
+  if (task.shape.rank() == 3) return choose_for_volumes(executor, task);
   std::optional<MapProblem> problem = task.unpadded
                                           ? padded_problem(executor, *task.unpadded, task.shape, task.count)
                                           : tuned_problem(executor, task.shape, task.count);
@@ -61,10 +80,8 @@ KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
   if (!problem && real_references && task.references == 1)
     problem = extended_problem(executor, task.shape, task.count);
   if (!problem) return {};
-  // A few images would leave most multiprocessors idle.
-  const bool wants_blocks = task.unpadded
-                                ? task.ends_in_block
-                                : !real_partners && 2 * task.count > executor.device().multiprocessors;
+  const bool wants_blocks =
+      task.unpadded ? task.ends_in_block : !real_partners && fills_blocks(executor, *problem);
   const bool in_blocks = wants_blocks && fits_one_block(executor, *problem);
   return {in_blocks ? KernelChoice::Kind::blocks : KernelChoice::Kind::tiles, *problem, real_partners};
 }

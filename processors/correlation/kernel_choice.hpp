@@ -32,6 +32,7 @@ struct KernelChoice {
   Kind kind = Kind::library;
   MapProblem problem{};        ///< the sizes, unless it is the library
   bool real_partners = false;  ///< the tiles transform the references too
+  Split z{1, 1};               ///< of volumes, whose planes are the problem's images
 
   bool is_tuned() const { return kind != Kind::library; }
   /// The one reference is needed as pixels, and is repeated to fill a larger map.

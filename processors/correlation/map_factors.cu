@@ -11,16 +11,20 @@ struct ArrangeFactors {
   const Complex* spectra;
   Split x;
   Split y;
+  Split z;
   Complex* to;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     const int kx = x.frequency_at(x.position_of(site.x));
     const int ky = y.frequency_at(site.y);
+    const int kz = z.frequency_at(site.z);
     const Complex* const spectrum = spectra + (site.flat - site.within);
-    const Complex conjugate = 2 * kx <= x.length()
-                                  ? conj(spectrum[ky * x.columns() + kx])
-                                  : spectrum[wrap(-ky, y.length()) * x.columns() + x.length() - kx];
-    to[site.flat] = conjugate * (0.5F / static_cast<float>(x.length() * y.length()));
+    const Complex conjugate =
+        2 * kx <= x.length()
+            ? conj(spectrum[(kz * y.length() + ky) * x.columns() + kx])
+            : spectrum[(wrap(-kz, z.length()) * y.length() + wrap(-ky, y.length())) * x.columns() +
+                       x.length() - kx];
+    to[site.flat] = conjugate * (0.5F / static_cast<float>(x.length() * y.length() * z.length()));
   }
 };
 
@@ -50,10 +54,10 @@ void extend_reference(const Executor& executor, const MapProblem& problem, const
            ExtendReference{reference, n, {problem.nx(), problem.ny(), 1}, moved, to});
 }
 
-void arrange_factors(const Executor& executor, const MapProblem& problem, const Complex* spectra,
+void arrange_factors(const Executor& executor, const MapProblem& problem, Split z, const Complex* spectra,
                      std::int64_t count, Complex* to) {
-  for_each(executor, {problem.x.columns(), problem.ny()}, count,
-           ArrangeFactors{spectra, problem.x, problem.y, to});
+  for_each(executor, {problem.x.columns(), problem.ny(), z.length()}, count,
+           ArrangeFactors{spectra, problem.x, problem.y, z, to});
 }
 
 }  // namespace imgcache::detail

@@ -12,6 +12,56 @@
 
 namespace imgcache::detail {
 
+/// A square box that the compiler knows, which saves a third of the instructions; with 0, any. The planes of
+/// volumes have kernels of their own, so that images need no registers for them.
+template <int Length, bool Planes = false>
+struct Box {
+  static constexpr int length = Length;
+  static constexpr Split split = find_split(Length, largest_radix).value_or(Split());
+  using First = std::conditional_t<Length == 0, FirstRadices, std::integer_sequence<int, split.a>>;
+  using Second = std::conditional_t<Length == 0, SecondRadices, std::integer_sequence<int, split.b>>;
+
+  static bool takes(const MapProblem& problem) {
+    const Int3 image = problem.image_shape;
+    return Planes == (problem.part != MapProblem::Part::whole) &&
+           (Length == 0 || (problem.nx() == Length && problem.ny() == Length && image.x == Length &&
+                            image.y == Length && problem.partners == nullptr));
+  }
+
+  static IMGCACHE_INLINE MapProblem known(MapProblem problem) {
+    if constexpr (!Planes) problem.part = MapProblem::Part::whole;
+    if constexpr (Length != 0 || Planes) problem.partners = nullptr;
+    if constexpr (Length != 0) {
+      problem.x = problem.y = Split{split.a, split.b};
+      problem.image_shape = {Length, Length, 1};
+      problem.crops = false;
+    }
+    return problem;
+  }
+};
+
+/// Calls `run(size)` with each that takes the problem, until it returns true.
+template <class... Sizes, class Run>
+void with_box(const MapProblem& problem, const Run& run) {
+  ((Sizes::takes(problem) && run(Sizes())) || ...);
+}
+
+/// These two leave the caches to what will be used again.
+IMGCACHE_INLINE float read_once(const float* from) {
+#ifdef __CUDA_ARCH__
+  return __ldcs(from);
+#else
+  return *from;
+#endif
+}
+IMGCACHE_INLINE void write_once(float* to, float value) {
+#ifdef __CUDA_ARCH__
+  __stcs(to, value);
+#else
+  *to = value;
+#endif
+}
+
 struct Strided {
   Complex* first;
   int stride;
@@ -60,7 +110,8 @@ IMGCACHE_INLINE void begin_row(const float* image, Int3 shape, int row, int half
   const int lower_width = row + half_height < shape.y ? shape.x - lane : 0;
   Complex values[A];
   unrolled<A>([&](auto i) {
-    values[i] = {i * b < upper_width ? upper[i * b] : 0.0F, i * b < lower_width ? lower[i * b] : 0.0F};
+    values[i] = {i * b < upper_width ? read_once(upper + i * b) : 0.0F,
+                 i * b < lower_width ? read_once(lower + i * b) : 0.0F};
   });
   small_dft<-1>(values);
   to[lane] = values[0];
@@ -110,21 +161,34 @@ IMGCACHE_INLINE void multiply_run(Strided run, const Multiply& multiply) {
   unrolled<B>([&](auto l) { run[l] = values[l]; });
 }
 
+template <int B>
+IMGCACHE_INLINE void square_values(Complex (&values)[B], float scale) {
+  unrolled<B>([&](auto l) {
+    values[l] = {values[l].re * scale * values[l].re + values[l].im * scale * values[l].im, 0};
+  });
+}
+
 /// By the factors, or else by the conjugates of the values themselves.
 template <int B>
 IMGCACHE_INLINE void multiply_values(Complex (&values)[B], const MapProblem& problem, std::int64_t image,
                                      int column, int k) {
   if (problem.factors == nullptr) {
-    const float scale = 0.25F / static_cast<float>(problem.nx() * problem.ny());
-    unrolled<B>([&](auto l) {
-      values[l] = {values[l].re * scale * values[l].re + values[l].im * scale * values[l].im, 0};
-    });
-    return;
+    return square_values(values, 0.25F / static_cast<float>(problem.nx() * problem.ny()));
   }
   const int columns = problem.x.columns();
   const Complex* const factors =
       problem.factors + (problem.one_factor ? 0 : image * problem.ny() * columns) + k * B * columns + column;
   unrolled<B>([&](auto l) { values[l] = values[l] * factors[l * columns]; });
+}
+
+/// The half of multiply_run() that a part of a problem takes.
+template <int B>
+IMGCACHE_INLINE void transform_plane_run(Strided run, const MapProblem& problem, std::int64_t plane,
+                                         int column, int k) {
+  const int columns = problem.x.columns();
+  const Strided stored{problem.spectra + (plane * problem.ny() + k * B) * columns + column, columns};
+  if (problem.part == MapProblem::Part::to_spectra) return transform_run<-1, B>(run, stored);
+  transform_run<1, B>(stored, run);
 }
 
 template <int A>
@@ -168,8 +232,8 @@ struct MapRows {
   }
 
   IMGCACHE_INLINE void operator()(int x, Complex value) const {
-    if (!crops || x < width) upper[x] = value.re;
-    if (!crops) lower[x] = value.im;
+    if (!crops || x < width) write_once(upper + x, value.re);
+    if (!crops) write_once(lower + x, value.im);
   }
 
   float* upper;

@@ -1,5 +1,3 @@
-#include <tuple>
-
 #include "correlation/whole_image.cuh"
 
 namespace imgcache::detail {
@@ -24,15 +22,12 @@ bool fits_one_block(const Executor& executor, const MapProblem& problem) {
 }
 
 void correlate_in_blocks(const Executor& executor, const MapProblem& problem) {
-  const auto run_if = [&]<int Length>(Box<Length> /*size*/) {
-    if (Length != 0 && (problem.nx() != Length || problem.ny() != Length || problem.crops)) return false;
-    run_whole_images<Box<Length>>(executor, problem, WriteMaps<Box<Length>>());
-    return true;
-  };
   // The boxes in common use.
-  std::apply(
-      [&](auto... sizes) { (run_if(sizes) || ...); },
-      std::tuple<Box<64>, Box<80>, Box<96>, Box<100>, Box<128>, Box<160>, Box<192>, Box<200>, Box<0>>());
+  with_box<Box<64>, Box<80>, Box<96>, Box<100>, Box<128>, Box<160>, Box<192>, Box<200>, Box<0>, Box<64, true>,
+           Box<128, true>, Box<0, true>>(problem, [&]<class Size>(Size /*size*/) {
+    run_whole_images<Size>(executor, problem, WriteMaps<Size>());
+    return true;
+  });
 }
 
 }  // namespace imgcache::detail

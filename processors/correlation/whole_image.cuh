@@ -7,9 +7,6 @@
 
 namespace imgcache::detail {
 
-/// Larger ones would not fit the 64 registers that each of 1,024 threads has.
-constexpr int largest_block_radix = 20;
-
 /// Shared memory: ny / 2 complex rows, then the phases along x and y.
 struct SharedImage {
   /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
@@ -19,28 +16,24 @@ struct SharedImage {
   }
 };
 
-/// A square box that the compiler knows, which saves a third of the instructions; with 0, any that fits.
-template <int Length>
-struct Box {
-  static constexpr Split split = find_split(Length, largest_block_radix).value_or(Split());
-  using First = std::conditional_t<Length == 0, FirstRadices, std::integer_sequence<int, split.a>>;
-  using Second = std::conditional_t<Length == 0, SecondRadices, std::integer_sequence<int, split.b>>;
-
-  static IMGCACHE_INLINE MapProblem known(MapProblem problem) {
-    if constexpr (Length != 0) {
-      problem.x = problem.y = Split{split.a, split.b};
-      problem.image_shape = {Length, Length, 1};
-      problem.crops = false;
-    }
-    return problem;
-  }
-};
+/// Into the L2 cache. The few blocks of a multiprocessor cannot hide the wait for their pixels from each
+/// other.
+template <class Team>
+IMGCACHE_INLINE void prefetch([[maybe_unused]] Team team, [[maybe_unused]] const float* pixels,
+                              [[maybe_unused]] std::int64_t count) {
+#ifdef __CUDA_ARCH__
+  constexpr int line = 32;
+  for (int i = team.rank() * line; i < count; i += team.members() * line)
+    asm("prefetch.global.L2 [%0];" ::"l"(pixels + i));
+#endif
+}
 
 /// Leaves the last round to `finish(team, problem, image, shared, phases along x)`.
 template <class Size, class Finish>
 struct WholeImage {
   MapProblem given;
   Finish finish;
+  int resident;  ///< the blocks that run at once, and so how far on the next image of each is
 
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* shared) const {
@@ -81,26 +74,35 @@ struct WholeImage {
     fill_round_phases(team, x, x_phases);
     fill_round_phases(team, y, y_phases);
     team.synchronize();
-    first_round(x, [&](auto a) IMGCACHE_FUSED {
-      share_items(team, rows, x.b, [&](int row, int lane) IMGCACHE_FUSED {
-        begin_row<decltype(a)::value>(problem.images + image * problem.image_shape.size(),
-                                      problem.image_shape, row, rows, lane, x.b, x_phases,
-                                      shared + row * pitch);
+    if (problem.part != MapProblem::Part::from_spectra) {
+      first_round(x, [&](auto a) IMGCACHE_FUSED {
+        share_items(team, rows, x.b, [&](int row, int lane) IMGCACHE_FUSED {
+          begin_row<decltype(a)::value>(problem.images + image * problem.image_shape.size(),
+                                        problem.image_shape, row, rows, lane, x.b, x_phases,
+                                        shared + row * pitch);
+        });
       });
-    });
-    along_rows(std::integral_constant<int, -1>());
-    first_round(y, [&](auto a) IMGCACHE_FUSED {
-      share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
-        begin_column<decltype(a)::value>(in_rows(column), at_work(column), lane, y.b, y_phases);
+      along_rows(std::integral_constant<int, -1>());
+      first_round(y, [&](auto a) IMGCACHE_FUSED {
+        share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
+          begin_column<decltype(a)::value>(in_rows(column), at_work(column), lane, y.b, y_phases);
+        });
       });
-    });
+    }
     second_round(y, [&](auto b) IMGCACHE_FUSED {
       share_items(team, y.a, x.columns(), [&](int k, int column) IMGCACHE_FUSED {
+        if (problem.part != MapProblem::Part::whole)
+          return transform_plane_run<decltype(b)::value>(run_of(at_work(column), y, k), problem, image,
+                                                         column, k);
         multiply_run<decltype(b)::value>(run_of(at_work(column), y, k), [&](auto& values) IMGCACHE_FUSED {
           multiply_values(values, problem, image, column, k);
         });
       });
     });
+    if (problem.part == MapProblem::Part::to_spectra) return;
+    if (problem.part == MapProblem::Part::whole && image + resident < problem.count)
+      prefetch(team, problem.images + (image + resident) * problem.image_shape.size(),
+               problem.image_shape.size());
     first_round(y, [&](auto a) IMGCACHE_FUSED {
       share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
         end_column<decltype(a)::value>(at_work(column), at_work(column), lane, y.b, y_phases);
@@ -130,8 +132,9 @@ void run_whole_images(const Executor& executor, const MapProblem& problem, const
   const auto blocks =
       static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
   const int threads = 32 / blocks * 32;
-  for_each_block<1024, 1, Complex>(executor, problem.count, threads, SharedImage::size(problem),
-                                   WholeImage<Size, Finish>{problem, finish});
+  for_each_block<1024, 1, Complex>(
+      executor, problem.count, threads, SharedImage::size(problem),
+      WholeImage<Size, Finish>{problem, finish, blocks * executor.device().multiprocessors});
 }
 
 }  // namespace imgcache::detail

@@ -10,7 +10,7 @@ namespace imgcache::detail {
 
 /// The lengths that the tuned kernels transform in registers. The first round's is even.
 using FirstRadices = std::integer_sequence<int, 6, 8, 10, 12, 14, 16, 18, 20, 24, 28, 32>;
-using SecondRadices = std::integer_sequence<int, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20>;
+using SecondRadices = std::integer_sequence<int, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20, 24, 28, 32>;
 
 /// A transform of a * b values as two rounds of small ones. Frequency k + a * l ends at position k * b + l.
 struct Split {
@@ -29,15 +29,17 @@ struct Split {
   }
 };
 
-/// The most even split with no radix above `largest`, if there is one.
+/// The most even split with no radix above `largest`, if there is one. The second round has the most to keep
+/// in registers, so its long radices are a last resort.
 template <int... A, int... B>
 constexpr std::optional<Split> find_split(std::int64_t length, int largest,
                                           std::integer_sequence<int, A...> /*first*/,
                                           std::integer_sequence<int, B...> /*second*/) {
+  const auto cost = [](int a, int b) { return a + b + (b > 20 ? 100 : 0); };
   std::optional<Split> best;
   for (const int a : {A...}) {
     for (const int b : {B...}) {
-      if (a * b == length && a <= largest && b <= largest && (!best || a + b < best->a + best->b))
+      if (a * b == length && a <= largest && b <= largest && (!best || cost(a, b) < cost(best->a, best->b)))
         best = Split{a, b};
     }
   }
@@ -64,6 +66,8 @@ constexpr std::int64_t fast_length(std::int64_t length) {
 }
 
 constexpr int largest_radix = 32;
+/// Larger ones would not fit the 64 registers that each of 1,024 threads has.
+constexpr int largest_block_radix = 20;
 /// The simulated device runs the short radices, which have every kind of factor, so tests need no GPU.
 constexpr int largest_simulated_radix = 10;
 

@@ -91,12 +91,15 @@ TEST_P(Ccf, AgreesWithTheCpuAtEveryRadix) {
   if (device().kind() == DeviceKind::cpu) return;
   Cache host({.device = Device::cpu()});
   Context host_context(host);
-  std::vector<Shape> shapes = {{47, 47}, {56, 54}, {72, 70}, {64, 64}, {90, 80}, {100, 60}};
+  std::vector<Shape> shapes = {{47, 47}, {56, 54},  {72, 70},     {64, 64},
+                               {90, 80}, {100, 60}, {30, 36, 40}, {42, 30, 30}};
   if (device().kind() == DeviceKind::cuda) {
-    for (std::int64_t n : {96,  108, 112, 120, 128, 144, 160, 168, 192, 200, 224,
-                           240, 256, 280, 300, 324, 360, 384, 400, 448, 512, 640})
+    for (std::int64_t n : {96,  108, 112, 120, 128, 144, 160, 168, 192, 200, 224, 240, 256, 280, 288,
+                           300, 320, 324, 336, 360, 384, 400, 420, 448, 480, 512, 576, 640, 784, 1024})
       shapes.insert(shapes.end(), {{n, n}, {n, 42}, {50, n}});
-    for (std::int64_t n : {39, 65, 97, 111, 127, 129, 301, 331}) shapes.push_back({n, n});
+    for (std::int64_t n : {39, 45, 65, 75, 81, 97, 105, 111, 127, 129, 301, 331}) shapes.push_back({n, n});
+    shapes.insert(shapes.end(), {{64, 64, 64}, {128, 128, 36}, {256, 256, 30}, {240, 280, 30}});
+    for (std::int64_t n : {54, 56, 90, 144, 196, 256, 270, 400}) shapes.push_back({30, 36, n});
   }
   for (Shape shape : shapes) {
     const Batch a = noises(shape, 9, 1), b = noises(shape, 9, 20);

@@ -189,6 +189,11 @@ def test_a_table_of_picks_is_a_stack_with_a_box(cache, field):
         imgcache.open_stack("field.mrcs", bin=2)
 
 
+def contents(path):
+    """A journal's lines come as threads finish their images."""
+    return sorted(path.read_bytes().split(b"\n")) if path.suffix == ".journal" else path.read_bytes()
+
+
 def test_the_jobs_write_the_commands_bytes(command, field):
     imgcache.write_stack(imgcache.Stack(field, pixel_size=2), "field.mrcs")
     imgcache.write_stack(imgcache.Image(volume(), pixel_size=2), "volume.mrc")
@@ -232,11 +237,11 @@ def test_the_jobs_write_the_commands_bytes(command, field):
     for words, arguments, keywords in steps:
         before = set(Path().iterdir())
         command(*words.split(), "--device", "cpu")
-        expected = {path: path.read_bytes() for path in set(Path().iterdir()) - before}
+        expected = {path: contents(path) for path in set(Path().iterdir()) - before}
         assert expected
         for path in expected:
             path.unlink()
         getattr(jobs, words.split()[0])(*arguments, **keywords, device="cpu")
-        assert {path: path.read_bytes() for path in set(Path().iterdir()) - before} == expected
+        assert {path: contents(path) for path in set(Path().iterdir()) - before} == expected
     with pytest.raises(TypeError, match="box"):
         jobs.ctf("field.mrcs", "ctf.star", box=32)  # type: ignore[call-arg]

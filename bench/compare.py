@@ -18,6 +18,7 @@ from pathlib import Path
 from measure import HERE, PROGRAMS, Rates, brief, measure, print_table
 
 WORKLOADS = ["align_exhaustive", "align_footprint", "peaks", "footprints", "maps", "single"]
+SEARCHES = WORKLOADS[:3]
 ODD_WORKLOADS = ["peaks", "maps", "single"]
 BOXES = [64, 80, 96, 100, 128, 160, 192, 200, 256, 300, 360, 448]
 ODD_BOXES = [65, 75, 127, 129]
@@ -65,6 +66,7 @@ def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> N
                 f"{found[key]:.2f}",
             ]
             for key in keys
+            if key in found
         ),
     )
     copy_rate = 1e9 * cufft["device_copy", 0]
@@ -123,7 +125,8 @@ def plot(found: Rates, boxes: list[int], path: Path) -> None:
     figure = matplotlib.figure.Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
     for name in WORKLOADS:
-        axes.plot(boxes, [found[name, box] for box in boxes], "o-", markersize=4, label=name)
+        if (name, boxes[0]) in found:
+            axes.plot(boxes, [found[name, box] for box in boxes], "o-", markersize=4, label=name)
     axes.axhline(1, color="black", linewidth=1)
     axes.set(yscale="log", xlabel="box, in pixels", ylabel="times the better of cuFFT and PyTorch")
     axes.yaxis.set_major_formatter("{x:g}")
@@ -140,17 +143,22 @@ def main() -> None:
     parser.add_argument(
         "--profile", type=int, nargs="*", default=[128], metavar="BOX", help="list these boxes' kernels"
     )
+    parser.add_argument(
+        "--no-searches", action="store_true", help=f"leave out {SEARCHES}, which take longest"
+    )
     parser.add_argument("--plot", type=Path, metavar="PNG")
     arguments = parser.parse_args()
     boxes = sorted(arguments.boxes)
     words = list(map(str, boxes))
+    flags = ["--no-searches"] if arguments.no_searches else []
+    names = [name for name in WORKLOADS if not flags or name not in SEARCHES]
     with tempfile.TemporaryDirectory() as folder:
         odd = list(map(str, ODD_BOXES))
-        ours = run_bench(arguments.imgcache, WORKLOADS + OTHERS, words) | run_bench(
-            arguments.imgcache, ODD_WORKLOADS, odd
+        ours = run_bench(arguments.imgcache, names + OTHERS, words) | run_bench(
+            arguments.imgcache, [name for name in ODD_WORKLOADS if name in names], odd
         )
-        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *words, *odd)
-        torch = measure(sys.executable, HERE / "torch_baseline.py", *words)
+        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *flags, *words, *odd)
+        torch = measure(sys.executable, HERE / "torch_baseline.py", *flags, *words)
         print_ratios(ours, cufft, torch, boxes)
         if arguments.plot:
             plot(ratios(ours, [cufft, torch]), boxes, arguments.plot)
@@ -158,7 +166,7 @@ def main() -> None:
             print("There is no ncu, so the kernels are not listed.", file=sys.stderr)
             return
         log = Path(folder) / "ncu.csv"
-        runs = [(name, box) for name in WORKLOADS for box in arguments.profile]
+        runs = [(name, box) for name in names for box in arguments.profile]
         print_table(
             ["workload", "box", "kernel", "of the time", "memory", "L1", "float32", "tensor cores"],
             (row for name, box in runs for row in kernel_shares(arguments.imgcache, name, box, log)),

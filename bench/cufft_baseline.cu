@@ -1,6 +1,6 @@
 // What a careful CUDA programmer gets from cuFFT alone, and the card's ceilings.
 // Build: nvcc -O3 -std=c++20 -arch=native cufft_baseline.cu -lcufft -o cufft_baseline
-// Usage: cufft_baseline [BOX...]
+// Usage: cufft_baseline [--no-searches] [BOX...]
 // Prints one JSON line a workload. Chunked workloads report their best chunk size.
 #include <cuda_runtime.h>
 #include <cufft.h>
@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 #define CHECK(call)                                                    \
@@ -114,7 +115,7 @@ void ceilings() {
   CHECK(cudaFreeHost(pinned));
 }
 
-void correlation(int box) {
+void correlation(int box, bool searches) {
   const int count = 16384, pair_images = 4096, references = 256, max_shift = box / 8;
   const size_t pixels = size_t(box) * box, bins = size_t(box) * (box / 2 + 1);
   Buffer<float> images(count * pixels), maps(count * pixels);
@@ -140,6 +141,7 @@ void correlation(int box) {
 
   best = 0;
   for (int chunk : {1, 4, 32}) {
+    if (!searches) break;
     Plan inverse(box, CUFFT_C2R, chunk * references);
     best = std::max(best, double(pair_images) * references /
                               median_seconds(
@@ -156,7 +158,7 @@ void correlation(int box) {
                                   },
                                   3));
   }
-  report("peaks", box, best, "pairs/s");
+  if (searches) report("peaks", box, best, "pairs/s");
 
   // One image a call, with the plans and the temporaries made once.
   Plan forward(box, CUFFT_R2C, 1), inverse(box, CUFFT_C2R, 1);
@@ -208,7 +210,9 @@ int main(int argc, char** argv) {
   large_maps("micrograph_k3", {4092, 5760});
   large_maps("volume_64", {64, 64, 64});
   large_maps("volume", {256, 256, 256});
-  for (int i = 1; i < argc; ++i) correlation(std::atoi(argv[i]));
-  if (argc > 1) return 0;
-  for (int box : {64, 128, 200, 256}) correlation(box);
+  const bool searches = argc == 1 || std::strcmp(argv[1], "--no-searches") != 0;
+  std::vector<int> boxes;
+  for (int i = searches ? 1 : 2; i < argc; ++i) boxes.push_back(std::atoi(argv[i]));
+  if (boxes.empty()) boxes = {64, 128, 200, 256};
+  for (int box : boxes) correlation(box, searches);
 }

@@ -43,7 +43,8 @@ void BudgetPlan::run(Context& context, const std::function<void()>& plan, const 
   }
 }
 
-static std::int64_t limit_within(Context& context, Share share, std::int64_t scratch_bytes, std::int64_t least) {
+static std::int64_t limit_within(Context& context, Share share, std::int64_t scratch_bytes,
+                                 std::int64_t least) {
   const ContextState& state = state_of(context);
   scratch_bytes = std::max<std::int64_t>(scratch_bytes, 1);
   // The CPU is fastest when each thread's share stays in its cache.

@@ -185,7 +185,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
   return averages;
 }
 
-std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const SearchGrid& grid,
+std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const DiscGrid& grid,
                                  const std::vector<float>& of_shells) {
   const Shape box = cohort.own.box;
   const std::int64_t rings = ring_count(box);

@@ -13,7 +13,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
                       std::vector<ClassSummary>& classes);
 
 /// Classification::noise. Beyond the search's shells, all of the particles' power is taken for noise.
-std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const SearchGrid& grid,
+std::vector<float> noise_by_ring(Context& context, const Cohort& cohort, const DiscGrid& grid,
                                  const std::vector<float>& of_shells);
 
 }  // namespace imgcache::detail

@@ -68,7 +68,7 @@ class Classifier {
       members_ = state.take<std::vector<std::int64_t>>();
     }
     preprocessor_.mask = soft_mask(diameter_);
-    const SearchGrid grid = grid_for(diameter_, finest_cycles(preprocessor_, diameter_));
+    const DiscGrid grid = grid_for(diameter_, finest_cycles(preprocessor_, diameter_));
 
     while (true) {
       Classification result = run_round(grid, start, state);
@@ -102,7 +102,7 @@ class Classifier {
             whole_.share.broadcast(own.references)};
   }
 
-  SearchGrid grid_for(double diameter, double cycles) const {
+  DiscGrid grid_for(double diameter, double cycles) const {
     std::vector<double> ratios = {1, 1};
     for (const ParticleTerms& own : whole_.own.terms)
       ratios = {std::min(ratios[0], own.pixel_ratio), std::max(ratios[1], own.pixel_ratio)};
@@ -116,7 +116,7 @@ class Classifier {
     constexpr std::int64_t iterations = 8;
     constexpr double cycles = 11;
     const double widest = 2 * preprocessor_.mask.radius;
-    const SearchGrid grid = grid_for(widest, std::min(finest_cycles(preprocessor_, widest), cycles));
+    const DiscGrid grid = grid_for(widest, std::min(finest_cycles(preprocessor_, widest), cycles));
     Learner pilot(
         context_, whole_, preprocessor_, grid,
         {std::min(classes, classes_), iterations, options_.seed, false, [](std::int64_t /*more*/) {}});
@@ -127,7 +127,7 @@ class Classifier {
     return std::clamp(found, std::min(widest, 8.0), widest);
   }
 
-  Classification run_round(const SearchGrid& grid, const IterationStart& start, Unpacker& state) {
+  Classification run_round(const DiscGrid& grid, const IterationStart& start, Unpacker& state) {
     const Cohort cohort = progress_.round == 0 ? whole_ : members_cohort();
     std::int64_t done = 0;
     std::int64_t total = 1;

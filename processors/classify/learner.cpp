@@ -31,7 +31,7 @@ bool can_be_measured(const DiscBasis& basis, int function) {
   return own.shell >= first_held_out_shell;
 }
 
-std::vector<float> squared_filter(const Preprocessor& preprocessor, const SearchGrid& grid) {
+std::vector<float> squared_filter(const Preprocessor& preprocessor, const DiscGrid& grid) {
   std::vector<float> squares(grid.basis.shells);
   for (int shell = 0; shell < grid.basis.shells; ++shell)
     squares[shell] = static_cast<float>(std::pow(preprocessor.filter(grid.frequency(shell + 0.5)), 2));
@@ -80,7 +80,7 @@ void drop_faint_shells(std::vector<Complex>& references, const WeightedSums& sum
 }  // namespace
 
 Learner::Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
-                 const SearchGrid& grid, Plan plan)
+                 const DiscGrid& grid, Plan plan)
     : context_(context),
       cohort_(cohort),
       grid_(grid),

@@ -31,7 +31,7 @@ class Learner {
     std::function<void(std::int64_t)> advance;
   };
 
-  Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor, const SearchGrid& grid,
+  Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor, const DiscGrid& grid,
           Plan plan);
 
   // One of these three comes first.
@@ -73,7 +73,7 @@ class Learner {
 
   Context& context_;
   const Cohort& cohort_;
-  const SearchGrid& grid_;
+  const DiscGrid& grid_;
   CtfMode ctf_mode_;
   Plan plan_;
   Schedule schedule_;

@@ -79,7 +79,7 @@ void judge_classes(std::vector<ClassSummary>& classes, const WeightedSums& held_
 }  // namespace
 
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
-                          const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
+                          const DiscGrid& grid, Learner& learner, std::int64_t classes, double max_shift) {
   const WeightedSums held_out = learner.validate();
   const std::vector<ClassShape> shapes = learner.shapes();
 

@@ -9,6 +9,6 @@ namespace imgcache::detail {
 /// The result of a round, for its own particles, once the learner has had its last iteration. Any classes
 /// that the learner has beyond `classes` are merged.
 Classification outcome_of(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
-                          const SearchGrid& grid, Learner& learner, std::int64_t classes, double max_shift);
+                          const DiscGrid& grid, Learner& learner, std::int64_t classes, double max_shift);
 
 }  // namespace imgcache::detail

@@ -23,20 +23,20 @@ namespace {
 constexpr int coarse_shells = 13;
 
 /// As far apart as the band's detail allows.
-int stride_for(const SearchGrid& grid, int shells) {
+int stride_for(const DiscGrid& grid, int shells) {
   return std::max(static_cast<int>(0.2 + static_cast<double>(grid.basis.shells) / shells), 1);
 }
 
 /// The radius, in strides, of the shifts about the coarse stage's best.
 constexpr double window_radius = 2.3;
 
-bool needs_coarse_stage(const SearchGrid& grid, int shells) {
+bool needs_coarse_stage(const DiscGrid& grid, int shells) {
   const int stride = stride_for(grid, shells);
   return stride < stride_for(grid, coarse_shells) && grid.reach > window_radius * stride;
 }
 
 /// Those within a circle, or else all of the grid's, to its very edge.
-PoseWeights::Stage stage_of(Context& context, const SearchGrid& grid, int shells, bool in_circle) {
+PoseWeights::Stage stage_of(Context& context, const DiscGrid& grid, int shells, bool in_circle) {
   const int stride = stride_for(grid, shells);
   const int most = in_circle ? static_cast<int>(window_radius) : (grid.reach + (stride - 1) / 2) / stride;
   const auto along = [&](int index) { return std::clamp(index * stride, -grid.reach, grid.reach); };
@@ -95,7 +95,7 @@ struct KeepSums {
 
 /// What all steps of one visit share.
 struct Weighing {
-  const SearchGrid& grid;
+  const DiscGrid& grid;
   CtfMode mode;
   std::vector<const PoseWeights::Stage*> stages;  ///< the fine one is last
   const PreparedParticles& particles;
@@ -334,7 +334,7 @@ class WeighingStep {
 
 }  // namespace
 
-PoseWeights::PoseWeights(Context& context, const SearchGrid& grid, int shells, CtfMode mode)
+PoseWeights::PoseWeights(Context& context, const DiscGrid& grid, int shells, CtfMode mode)
     : context_(context),
       grid_(grid),
       mode_(mode),

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "classify/disc_grid.hpp"
 #include "classify/prepared_particles.hpp"
-#include "classify/search_grid.hpp"
 
 // The expectation step: weights over classes, shifts and angles, and the sums that they give.
 
@@ -76,7 +76,7 @@ struct Weighted {
 class PoseWeights {
  public:
   /// With the first `shells` of the grid's, which must outlive it.
-  PoseWeights(Context& context, const SearchGrid& grid, int shells, CtfMode mode);
+  PoseWeights(Context& context, const DiscGrid& grid, int shells, CtfMode mode);
 
   Weighted weigh(const PreparedParticles& particles, const Visit& visit, const Mixture& mixture) const;
 
@@ -90,7 +90,7 @@ class PoseWeights {
 
  private:
   Context& context_;
-  const SearchGrid& grid_;
+  const DiscGrid& grid_;
   CtfMode mode_;
   Stage fine_;
   std::optional<Stage> coarse_;  ///< unless the fine one covers all shifts

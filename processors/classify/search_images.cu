@@ -123,7 +123,7 @@ std::int64_t transforms_for(const Step& step, std::size_t count) {
 }  // namespace
 
 SearchImages::SearchImages(Context& context, const PreparedParticles& particles,
-                           std::span<const std::int64_t> positions, const SearchGrid& grid, CtfMode mode,
+                           std::span<const std::int64_t> positions, const DiscGrid& grid, CtfMode mode,
                            const std::vector<float>& gains) {
   const std::int64_t count = std::ssize(positions);
   const Shape box = particles.box;
@@ -186,7 +186,7 @@ SearchImages::SearchImages(Context& context, const PreparedParticles& particles,
            ShellWeights{term_table.get(), mode, shell_gains, shells_a_frequency, weights.in(block)});
 }
 
-std::int64_t SearchImages::bytes_each(const PreparedParticles& particles, const SearchGrid& grid) {
+std::int64_t SearchImages::bytes_each(const PreparedParticles& particles, const DiscGrid& grid) {
   return std::max(spectrum_bytes(particles.kept), spectrum_bytes(grid.samples)) +
          2 * spectrum_bytes(grid.samples) + bytes_of<float>(std::int64_t{grid.side()} * grid.side());
 }

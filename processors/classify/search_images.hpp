@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "classify/disc_grid.hpp"
 #include "classify/prepared_particles.hpp"
-#include "classify/search_grid.hpp"
 
 namespace imgcache::detail {
 
@@ -13,10 +13,10 @@ namespace imgcache::detail {
 struct SearchImages {
   /// `positions` are in `particles`, and should mostly be consecutive. `gains` has the filter for each shell.
   SearchImages(Context& context, const PreparedParticles& particles, std::span<const std::int64_t> positions,
-               const SearchGrid& grid, CtfMode mode, const std::vector<float>& gains);
+               const DiscGrid& grid, CtfMode mode, const std::vector<float>& gains);
 
   /// The most memory that one particle takes while they are made.
-  static std::int64_t bytes_each(const PreparedParticles& particles, const SearchGrid& grid);
+  static std::int64_t bytes_each(const PreparedParticles& particles, const DiscGrid& grid);
 
   Arrays arrays;
   Arrays::Array<float> pixels;

@@ -72,7 +72,7 @@ TEST_P(PoseWeighting, GivesEachClassItsProbabilityOverAllPoses) {
   // One for each number of orders.
   for (const double cycles : {6.5, 12.0, 18.0}) {
     SCOPED_TRACE(cycles);
-    const detail::SearchGrid grid(shape, 38, cycles, 0, {1, 1});
+    const detail::DiscGrid grid(shape, 38, cycles, 0, {1, 1});
     const detail::PoseWeights weights(context(), grid, grid.basis.shells, CtfMode::none);
     std::vector<float> squares;
     detail::Mixture mixture{.favoured = std::vector(classes, 0),

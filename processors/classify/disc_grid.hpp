@@ -9,10 +9,10 @@ namespace imgcache::detail {
 
 /// The square grid on which particles are compared and shifted, and the functions on it. It follows from the
 /// options and the diameter alone. Lengths in pixels are in those of the first particle.
-struct SearchGrid {
+struct DiscGrid {
   /// `finest` is in cycles a diameter, `max_shift` in pixels, and `ratios` are the least and the largest
   /// ParticleTerms::pixel_ratio.
-  SearchGrid(Shape box, double mask_diameter, double finest, double max_shift, std::array<double, 2> ratios);
+  DiscGrid(Shape box, double mask_diameter, double finest, double max_shift, std::array<double, 2> ratios);
 
   /// In cycles a pixel, at a place among the shells.
   double frequency(double shell) const { return shell / shells_a_cycle / diameter; }

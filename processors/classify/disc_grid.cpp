@@ -1,4 +1,4 @@
-#include "classify/search_grid.hpp"
+#include "classify/disc_grid.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -28,8 +28,8 @@ Shape samples_of(Shape box, double spacing, std::array<double, 2> ratios) {
 
 }  // namespace
 
-SearchGrid::SearchGrid(Shape box, double mask_diameter, double finest, double max_shift,
-                       std::array<double, 2> ratios)
+DiscGrid::DiscGrid(Shape box, double mask_diameter, double finest, double max_shift,
+                   std::array<double, 2> ratios)
     : diameter(mask_diameter),
       samples(samples_of(box, diameter / (steps_a_cycle * finest), ratios)),
       spacing(needs_no_interpolation(box, ratios)

@@ -30,8 +30,16 @@ std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape
   if (shape.rank() != 2 || shape.nx % 2 == 0) return std::nullopt;
   constexpr std::int64_t widest = 320;  // beyond it, four times the area costs more than cuFFT's detour
   if (shape.nx > widest || shape.ny > widest) return std::nullopt;
-  const auto nx = tuned_length(executor, 2 * shape.nx, 9 * shape.nx / 4);
-  const auto ny = tuned_length(executor, 2 * shape.ny, 9 * shape.ny / 4);
+  const auto extended = [&](std::int64_t side) {
+    const auto least = tuned_length(executor, 2 * side, 9 * side / 4);
+    // Short radices are worth a few more pixels.
+    for (auto length = least; length; length = tuned_length(executor, *length + 1, 17 * side / 8)) {
+      if (find_split(*length, largest_block_radix)) return length;
+    }
+    return least;
+  };
+  const auto nx = extended(shape.nx);
+  const auto ny = extended(shape.ny);
   std::optional<MapProblem> problem = nx && ny ? tuned_problem(executor, {*nx, *ny}, count) : std::nullopt;
   if (!problem) return std::nullopt;
   // cuFFT is not so slow at small factors, and is beaten only by one pass through memory.

@@ -9,7 +9,7 @@
 namespace imgcache::detail {
 
 /// The lengths that the tuned kernels transform in registers. The first round's is even.
-using FirstRadices = std::integer_sequence<int, 6, 8, 10, 12, 14, 16, 18, 20, 24, 28, 32>;
+using FirstRadices = std::integer_sequence<int, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 32>;
 using SecondRadices = std::integer_sequence<int, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20, 24, 28, 32>;
 
 /// A transform of a * b values as two rounds of small ones. Frequency k + a * l ends at position k * b + l.

@@ -15,11 +15,11 @@ std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, s
   return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
 }
 
-/// The first length within these bounds that they take.
+/// The first length within these bounds that they take, and are quick at.
 std::optional<std::int64_t> tuned_length(const Executor& executor, std::int64_t least, std::int64_t most) {
   for (std::int64_t length = least; length <= std::min<std::int64_t>(most, largest_radix * largest_radix);
        ++length) {
-    if (tuned_problem(executor, {length, length}, 1)) return length;
+    if (has_small_factors(length) && tuned_problem(executor, {length, length}, 1)) return length;
   }
   return std::nullopt;
 }
@@ -30,16 +30,8 @@ std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape
   if (shape.rank() != 2 || shape.nx % 2 == 0) return std::nullopt;
   constexpr std::int64_t widest = 320;  // beyond it, four times the area costs more than cuFFT's detour
   if (shape.nx > widest || shape.ny > widest) return std::nullopt;
-  const auto extended = [&](std::int64_t side) {
-    const auto least = tuned_length(executor, 2 * side, 9 * side / 4);
-    // Short radices are worth a few more pixels.
-    for (auto length = least; length; length = tuned_length(executor, *length + 1, 17 * side / 8)) {
-      if (find_split(*length, largest_block_radix)) return length;
-    }
-    return least;
-  };
-  const auto nx = extended(shape.nx);
-  const auto ny = extended(shape.ny);
+  const auto nx = tuned_length(executor, 2 * shape.nx, 9 * shape.nx / 4);
+  const auto ny = tuned_length(executor, 2 * shape.ny, 9 * shape.ny / 4);
   std::optional<MapProblem> problem = nx && ny ? tuned_problem(executor, {*nx, *ny}, count) : std::nullopt;
   if (!problem) return std::nullopt;
   // cuFFT is not so slow at small factors, and is beaten only by one pass through memory.
@@ -54,7 +46,11 @@ std::optional<MapProblem> padded_problem(const Executor& executor, Shape image, 
                                          std::int64_t count) {
   if (image.rank() != 2) return std::nullopt;
   const auto choose = [&](std::int64_t length, std::int64_t inner) {
-    if (tuned_length(executor, length, length)) return length;
+    // Other factors rule out the kernel of one block, which takes no longer side anyway.
+    constexpr std::int64_t longest_in_block = 240;
+    if ((has_small_factors(length) || length > longest_in_block) &&
+        tuned_problem(executor, {length, length}, 1))
+      return length;
     return tuned_length(executor, std::max(length, 2 * inner - 1), 4 * length / 3).value_or(length);
   };
   return tuned_problem(executor, {choose(padded.nx, image.nx), choose(padded.ny, image.ny)}, count);

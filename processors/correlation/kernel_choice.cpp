@@ -12,6 +12,9 @@ std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, s
   const std::optional<Split> x = find_split(shape.nx, largest);
   const std::optional<Split> y = find_split(shape.ny, largest);
   if (!x || !y) return std::nullopt;
+  // With tiles of fewer than 8 lines, and one more for the phases, cuFFT is quicker.
+  if (bytes_of<Complex>(9 * (std::max(shape.nx, shape.ny) + 1)) > executor.device().block_shared_bytes)
+    return std::nullopt;
   return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
 }
 

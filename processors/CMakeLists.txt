@@ -2,7 +2,8 @@ add_library(imgcache_processors STATIC
   align/align.cpp align/plan.cpp align/pose_search.cpp align/rescale.cpp align/scaled_search.cpp
   average/average.cpp average/combine_sums.cpp
   classify/angle_sums.cpp classify/class_averages.cpp classify/class_model.cpp classify/classify.cpp
-  classify/disc_basis.cpp classify/disc_grid.cpp classify/learner.cpp classify/misfits.cpp classify/moves.cpp
+  classify/disc_basis.cpp classify/disc_grid.cpp classify/held_out.cpp
+  classify/learner.cpp classify/misfits.cpp classify/moves.cpp
   classify/outcome.cpp classify/quality.cpp classify/rank_share.cpp classify/schedule.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp

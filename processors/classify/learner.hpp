@@ -31,6 +31,9 @@ class Learner {
     std::function<void(std::int64_t)> advance;
   };
 
+  /// The groups of orders that validate() holds out in turn.
+  static constexpr int folds = 4;
+
   Learner(Context& context, const Cohort& cohort, const Preprocessor& preprocessor, const DiscGrid& grid,
           Plan plan);
 

@@ -1,6 +1,7 @@
-// The sums from which the resolution is measured: of detail that did not align the particles.
+// Evidence that alignment has had no hand in, from which the resolution is measured.
 
 #include <algorithm>
+#include <cmath>
 
 #include "classify/learner.hpp"
 
@@ -45,6 +46,21 @@ void drop_faint_shells(std::vector<Complex>& references, const WeightedSums& sum
 }
 
 }  // namespace
+
+bool Learner::particles_have_a_mean() const {
+  constexpr std::int64_t enough = 4000;
+  const WeightedSums sums = sum_as_they_lie(first_usable(enough), blank_mixture(1));
+  const double count = sums.count(0);
+  // Student's t, squared, which noise passes about once in 10,000 times.
+  const double least = 22 + 400 / count + 1e5 / std::pow(count, 5);
+  for (int function = 0; function < grid_.basis.size(); ++function) {
+    if (grid_.basis.functions[function].order != 0) continue;
+    const double of_mean = squared(sums.term(0, function)) / count;
+    const double of_rest = sums.at(0, SumLayout::power, function) - of_mean;
+    if (count > 2 && of_mean * (count - 1) > least * std::max(of_rest, 0.0)) return true;
+  }
+  return false;
+}
 
 WeightedSums Learner::validate() {
   const DiscBasis& basis = grid_.basis;

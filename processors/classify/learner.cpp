@@ -89,14 +89,19 @@ WeightedSums Learner::sum_as_they_lie(const std::vector<std::int64_t>& positions
   return combined(weights_->weigh(cohort_.own, visit, blank).sums);
 }
 
-/// Takes all of the particles' power for noise, and returns those that it has looked at, in random order.
-std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
-  constexpr std::int64_t enough = 500;
+std::vector<std::int64_t> Learner::first_usable(std::int64_t least) const {
   std::vector<std::int64_t> sample;
-  for (std::int64_t run = 0; run < schedule_.runs() && std::ssize(sample) < std::max(enough, least); ++run) {
+  for (std::int64_t run = 0; run < schedule_.runs() && std::ssize(sample) < least; ++run) {
     std::ranges::copy_if(schedule_.positions({run, run + 1}, 0, cohort_.size()), std::back_inserter(sample),
                          [&](std::int64_t position) { return cohort_.statuses[position] == Status::ok; });
   }
+  return sample;
+}
+
+/// Takes all of the particles' power for noise, and returns those that it has looked at, in random order.
+std::vector<std::int64_t> Learner::calibrate(std::int64_t least) {
+  constexpr std::int64_t enough = 500;
+  std::vector<std::int64_t> sample = first_usable(std::max(enough, least));
   std::ranges::sort(sample, {}, [&](std::int64_t position) { return KeyedRandom(plan_.seed, position)(); });
   compare_with(grid_.basis.shells);
   constexpr std::int64_t group = 25;  // so small that most have no junk

@@ -50,6 +50,9 @@ class Learner {
   /// After the last iteration. Aligns particles without some of the orders, and sums just those, until each
   /// has had its turn. The particles' noise then has nothing in common.
   WeightedSums validate();
+  /// Whether the particles, as they lie, have a mean that noise would not give. Noise is as often dark as
+  /// bright, so no alignment and no colour of it can mislead this test.
+  bool particles_have_a_mean() const;
   /// The classes as they are now.
   std::vector<ClassShape> shapes() const;
 
@@ -62,6 +65,8 @@ class Learner {
   std::int64_t work_before(std::int64_t iteration) const;
 
  private:
+  /// At least so many usable particles, if there are, in whole runs.
+  std::vector<std::int64_t> first_usable(std::int64_t least) const;
   std::vector<std::int64_t> calibrate(std::int64_t least);
   void compare_with(int shells);
   void move(const std::vector<ClassShape>& shapes);

@@ -122,6 +122,10 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
   }
   std::vector<ClassSummary> summaries(classes);
   Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
+  if (!learner.particles_have_a_mean()) {
+    for (ClassSummary& summary : summaries) summary.resolution.reset();
+    for (ClassShape& shape : sorted_shapes) shape.round_snr = 0;
+  }
   judge_classes(summaries, sorted, sorted_shapes);
   for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box)))
     poses[i++].pose = pose;

@@ -97,6 +97,23 @@ TEST_P(ClassJudging, FindsNothingInNoiseOfAnyColour) {
   }
 }
 
+TEST_P(ClassJudging, FindsNothingInNoiseThatAlignsWell) {
+  const Stack smooth =
+      clip(context(), filter(context(), stack(noises({64, 64}, 150, 1)), {.b_factor = 1600, .pixel_size = 1}),
+           {32, 32});
+  const Stack sloped = stack(generate(150, [&](int i) {
+    const std::complex<double> slope = std::polar(0.1, 2.4 * i);
+    return with_noise(tabulate(shape, [&](Offset p) { return slope.real() * p.x + slope.imag() * p.y; }), 1,
+                      i);
+  }));
+  for (const Stack& images : {smooth, sloped, sloped.slice(0, 2)}) {
+    for (const ClassSummary& summary : classify(context(), images, 2, {.iterations = 8}).classes) {
+      EXPECT_FALSE(summary.good);
+      EXPECT_FALSE(summary.resolution);
+    }
+  }
+}
+
 TEST_P(ClassJudging, EstimatesTheDiameterOfTheMoleculeAndNotOfTheBox) {
   for (const double width : {16, 28}) {
     const std::vector<Blob> parts = blob_parts(width, 0);

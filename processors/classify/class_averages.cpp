@@ -136,7 +136,7 @@ bool shows_signal(const WeightedSums& held_out, std::int64_t c, double least_snr
 }  // namespace
 
 Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor& preprocessor,
-                      const std::vector<Alignment>& poses, const WeightedSums& held_out,
+                      const std::vector<Alignment>& poses, const WeightedSums& held_out, bool has_mean,
                       std::vector<ClassSummary>& classes) {
   const Shape box = preprocessor.shape;
   const std::int64_t rings = ring_count(box);
@@ -173,7 +173,7 @@ Stack average_classes(Context& context, const Cohort& cohort, const Preprocessor
     }
     append_gains(summary.ring_correlation, rings, gains);
     if (const auto ring = crossing(summary.ring_correlation, first_shell / shells_a_ring, last);
-        ring && has_clear_class && shows_signal(held_out, c, faint))
+        ring && has_mean && has_clear_class && shows_signal(held_out, c, faint))
       summary.resolution = preprocessor.pixel_size.value_or(1) / (*ring * ring_width(box));
     summary.ring_correlation.resize(rings - 1);
   }

@@ -71,7 +71,8 @@ class Classifier {
     const DiscGrid grid = grid_for(diameter_, finest_cycles(preprocessor_, diameter_));
 
     while (true) {
-      Classification result = run_round(grid, start, state);
+      Classification result = progress_.round == 0 ? run_round(whole_, grid, start, state)
+                                                   : run_round(members_cohort(), grid, start, state);
       start = {};
       members_ = result.selected();
       if (++progress_.round < options_.rounds && std::ssize(members_) >= classes_) continue;
@@ -127,8 +128,8 @@ class Classifier {
     return std::clamp(found, std::min(widest, 8.0), widest);
   }
 
-  Classification run_round(const DiscGrid& grid, const IterationStart& start, Unpacker& state) {
-    const Cohort cohort = progress_.round == 0 ? whole_ : members_cohort();
+  Classification run_round(const Cohort& cohort, const DiscGrid& grid, const IterationStart& start,
+                           Unpacker& state) {
     std::int64_t done = 0;
     std::int64_t total = 1;
     const auto advance = [&](std::int64_t more) {
@@ -187,7 +188,7 @@ class Classifier {
       write_piece(piece, &pixels[position * preprocessor_.shape.size()]);
       position += piece.count;
     }
-    return prepare_particles(context_, images, preprocessor_.for_averages(),
+    return prepare_particles(context_, images, preprocessor_.without_inversion(),
                              std::vector<ParticleTerms>(classes_), kept_frequency(preprocessor_, options_), 0,
                              classes_);
   }

@@ -51,7 +51,7 @@ std::vector<std::int64_t> sort_classes(std::vector<Alignment>& poses, std::int64
 
 /// Says which classes are good, and how good. `held_out` and `shapes` are in their order.
 void judge_classes(std::vector<ClassSummary>& classes, const WeightedSums& held_out,
-                   const std::vector<ClassShape>& shapes) {
+                   const std::vector<ClassShape>& shapes, bool has_mean) {
   double finest = std::numeric_limits<double>::infinity();
   std::vector<std::pair<double, double>> details;
   for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
@@ -65,7 +65,7 @@ void judge_classes(std::vector<ClassSummary>& classes, const WeightedSums& held_
   // unless most classes do show detail, among which it is a blur of particles that found no view.
   constexpr double beyond_noise = 15;
   constexpr double plain_detail = 2;
-  const bool may_be_round = weighted_quantile(details, 0.5) < plain_detail;
+  const bool may_be_round = has_mean && weighted_quantile(details, 0.5) < plain_detail;
   for (std::int64_t c = 0; c < std::ssize(classes); ++c) {
     ClassSummary& summary = classes[c];
     summary.good = shapes[c].is_typical() &&
@@ -121,12 +121,9 @@ Classification outcome_of(Context& context, const Cohort& cohort, const Preproce
     sorted_shapes.push_back(shapes[sources[c]]);
   }
   std::vector<ClassSummary> summaries(classes);
-  Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, summaries);
-  if (!learner.particles_have_a_mean()) {
-    for (ClassSummary& summary : summaries) summary.resolution.reset();
-    for (ClassShape& shape : sorted_shapes) shape.round_snr = 0;
-  }
-  judge_classes(summaries, sorted, sorted_shapes);
+  const bool has_mean = learner.particles_have_a_mean();
+  Stack averages = average_classes(context, cohort, preprocessor, poses, sorted, has_mean, summaries);
+  judge_classes(summaries, sorted, sorted_shapes, has_mean);
   for (std::size_t i = 0; const Pose& pose : cohort.share.all_gather(std::move(in_box)))
     poses[i++].pose = pose;
   return {.averages = std::move(averages),

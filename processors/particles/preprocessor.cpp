@@ -63,12 +63,6 @@ Preprocessor Preprocessor::without_inversion() const {
   return upright;
 }
 
-Preprocessor Preprocessor::for_averages() const {
-  Preprocessor plain = without_inversion();
-  plain.ctf_mode = CtfMode::none;
-  return plain;
-}
-
 void Preprocessor::refuse(std::string_view cause) const {
   throw InvalidArgument(fmt::format("{}: {}", operation_, cause));
 }

@@ -45,8 +45,6 @@ class Preprocessor {
 
   /// The same for images that have been inverted already.
   Preprocessor without_inversion() const;
-  /// And corrected too.
-  Preprocessor for_averages() const;
 
   /// Whether the caller stated it, so that it is no placeholder.
   bool pixel_size_is_given() const { return options_.pixel_size.has_value(); }

@@ -20,6 +20,8 @@ struct BenchOptions {
   std::vector<std::int64_t> boxes = {64, 128, 200, 256};
   std::vector<std::string> chosen;  ///< empty: all but the operations and those of drift and matching
   std::optional<std::int64_t> count;
+  std::string particles;
+  std::string references;
   bool once = false;
 };
 
@@ -66,7 +68,17 @@ void bench_operations(const BenchOptions& options, std::int64_t count, Cache& ca
   }
 }
 
+void bench_own_files(const BenchOptions& options, Cache& cache, Context& context) {
+  if (options.particles.empty() || options.references.empty() || !options.chosen.empty())
+    throw InvalidArgument("--particles and --references go together, and without --workload");
+  const Stack all = open_stack(cache, options.particles);
+  const Stack particles = all.slice(0, std::min(all.size(), options.count.value_or(all.size())));
+  const double rate = measure_alignment(context, particles, open_stack(cache, options.references), options.once);
+  print_rate("align", particles.shape().nx, rate, "pairs/s");
+}
+
 void bench(const BenchOptions& options, int threads, Cache& cache, Context& context) {
+  if (!options.particles.empty() || !options.references.empty()) return bench_own_files(options, cache, context);
   const Device& device = cache.device();
   const BenchSetting setting{device, options.count.value_or(device.kind() == DeviceKind::cuda ? 16384 : 64),
                              threads};
@@ -112,6 +124,9 @@ Command bench_command() {
             set_list(options->chosen, parse_workload)},
            {"--count", "N", "Images for maps; the others take a share; default: 16384 on a GPU, else 64",
             set_integer(options->count, 1)},
+           {"--particles", "FILE", "Time `align` on these particles instead, with shifts to box/16",
+            set_path(options->particles)},
+           {"--references", "FILE", "The references for --particles", set_path(options->references)},
            hidden(toggle("--once", "Run each workload of a box once, with no warm-up, for a profiler",
                          options->once))},
           action,

@@ -199,6 +199,35 @@ std::span<const Workload> workloads() {
   return all;
 }
 
+double measure_alignment(Context& context, const Stack& particles, const Stack& references, bool once) {
+  particles.for_each_batch(
+      [&](const Stack& batch, std::int64_t /*first*/) { context.acquire(read_gpu(batch)).release(); });
+  AlignOptions options{.max_shift = particles.shape().nx / 16};
+  std::vector<Alignment> found;
+  const double seconds = median_seconds(
+      context, [&] { found = align(context, particles, references, options); }, {}, once ? 0 : 5);
+  if (!once) {
+    // Nobody knows the true poses, so the exact search is the judge.
+    options.exact = true;
+    const std::int64_t sample = context.device().kind() == DeviceKind::cuda ? 2048 : 8;
+    const std::vector<Alignment> exact = Aligner(context, particles, references, options)
+                                             .align(particles.slice(0, std::min(particles.size(), sample)));
+    double same = 0;
+    double lost = 0;
+    double whole = 0;
+    for (std::size_t i = 0; i < exact.size(); ++i) {
+      const Simulation::Truth best{exact[i].reference, exact[i].pose};
+      same += static_cast<double>(best.matches(found[i].reference, found[i].pose));
+      lost += exact[i].score - found[i].score;
+      whole += exact[i].score;
+    }
+    fmt::print(stderr, "align: {:.3f} of the poses are those of --exact, and the scores {:.4f} of its\n",
+               same / static_cast<double>(exact.size()), 1 - lost / whole);
+    check_result(lost <= 0.01 * whole, "align");
+  }
+  return static_cast<double>(particles.size() * references.size()) / seconds;
+}
+
 void check_result(bool right, std::string_view workload) {
   if (!right) throw Error(fmt::format("the result of the workload {} is wrong", workload));
 }

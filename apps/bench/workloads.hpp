@@ -62,6 +62,9 @@ std::span<const CacheWorkload> match_workloads();
 std::span<const FileWorkload> file_workloads();
 std::span<const FileWorkload> raw_workloads();
 
+/// The pairs a second of `align` on a user's own particles and references, once they are on the device.
+double measure_alignment(Context& context, const Stack& particles, const Stack& references, bool once);
+
 /// Throws unless `right`.
 void check_result(bool right, std::string_view workload);
 

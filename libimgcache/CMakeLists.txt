@@ -31,7 +31,7 @@ add_library(imgcache_cache STATIC
   cache/spill_file.cpp cache/store.cpp cache/store_derived.cpp cache/store_eviction.cpp cache/transfers.cpp
   image/batches.cpp image/concatenate.cpp image/context.cpp image/copy.cpp image/epoch.cpp image/external.cpp
   image/fetch.cpp image/header_source.cpp
-  image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/image_state.cpp image/piece.cpp
+  image/pixel_kernel.cpp image/require.cpp image/guard_state.cpp image/image.cpp image/map_image.cpp image/image_state.cpp image/piece.cpp
   image/stack.cpp image/stack_state.cpp image/step.cpp)
 imgcache_kernels(imgcache_cache cache/eer_decoding.cu cache/inflation.cu cache/lzw_decoding.cu cache/widen.cu
   image/arithmetic.cu image/select.cu image/statistics.cu)

@@ -7,6 +7,7 @@ add_library(imgcache_processors STATIC
   classify/outcome.cpp classify/quality.cpp classify/rank_share.cpp classify/schedule.cpp
   common/blas.cpp common/late_library.cpp common/matrix_product.cpp
   correlation/ccf.cpp correlation/correlator.cpp correlation/kernel_choice.cpp correlation/precision_guard.cpp
+  correlation/references.cpp
   ctf/estimate_ctf.cpp ctf/even_ripple.cpp ctf/picture.cpp ctf/ring_profile.cpp ctf/thon_fit.cpp ctf/thon_model.cpp
   drift/bands.cpp drift/drift.cpp drift/frame_matcher.cpp drift/groups.cpp drift/lit_area.cpp drift/local_drift.cpp
   drift/matrix.cpp drift/motion.cpp drift/motion_fit.cpp drift/power_model.cpp drift/sightings.cpp
@@ -32,7 +33,7 @@ imgcache_kernels(imgcache_processors
   common/operand.cu
   correlation/ccfx.cu correlation/conditioned_maps.cu correlation/conditioning.cu correlation/image_tiles.cu
   correlation/magnitudes.cu correlation/map_factors.cu correlation/phases.cu correlation/products.cu
-  correlation/plane_stacks.cu correlation/whole_image.cu
+  correlation/long_lines.cu correlation/odd_spectra.cu correlation/plane_stacks.cu correlation/whole_image.cu
   ctf/defocus_search.cu ctf/polar_spectrum.cu ctf/power_spectrum.cu ctf/thon_sums.cu
   drift/comparison.cu drift/correction.cu drift/cut_bands.cu drift/dose_sum.cu drift/hot_pixels.cu
   drift/lapse_frames.cu drift/separable.cu drift/warp.cu
@@ -57,6 +58,7 @@ set(cuda_libraries "")
 if(IMGCACHE_HAS_CUDA)
   target_sources(imgcache_processors PRIVATE
     align/series_tensor_cores.cu classify/angle_tensor_cores.cu
+    correlation/clusters.cu correlation/common_blocks.cu correlation/common_tiles.cu correlation/odd_tiles.cu
     match/cuda/fused_scan.cu peaks/screen.cu peaks/screened_search.cu
     common/cublas_product.cpp fft/cufft_plan.cpp)
   target_link_libraries(imgcache_processors PRIVATE CUDA::cudart_static)

@@ -22,6 +22,7 @@ class Fences {
   /// synchronize(true) for destructors: after a failure there is no work left to wait for.
   void drain() const noexcept;
   bool reached() const;
+  const Fence& writer() const { return writer_; }
   const Fence& latest() const { return readers_.empty() ? writer_ : readers_.back(); }
 
  private:

@@ -7,6 +7,7 @@
 #include <imgcache/core/error.hpp>
 #include <limits>
 #include <mutex>
+#include <unordered_map>
 
 #include "core/portable.hpp"
 #include "device/card_support.hpp"
@@ -124,6 +125,28 @@ class CudaBackend : public Backend {
     return locked(memory) && locked(static_cast<const char*>(memory) + bytes - 1);
   }
 
+  int prepare_kernel(const void* kernel) {
+    const std::lock_guard lock(preparing_);
+    if (const auto found = prepared_.find(kernel); found != prepared_.end()) return found->second;
+    const CudaScope scope(context());
+    cudaFuncAttributes attributes{};
+    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+    const auto most = static_cast<int>(info().block_shared_bytes - attributes.sharedSizeBytes);
+    if (attributes.maxDynamicSharedSizeBytes < most)
+      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+                 "giving a kernel shared memory");
+    int blocks = 0;
+    if (constexpr int first_with_clusters = 90;
+        std::min(info().capability, attributes.ptxVersion) >= first_with_clusters) {
+      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+                 "allowing large clusters");
+      const cudaLaunchConfig_t config{dim3(16), dim3(attributes.maxThreadsPerBlock),
+                                      static_cast<std::size_t>(most)};
+      check_cuda(cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &config), "asking for clusters");
+    }
+    return prepared_[kernel] = blocks;
+  }
+
  private:
   void start() {
     const std::lock_guard lock(starting_);
@@ -142,6 +165,8 @@ class CudaBackend : public Backend {
 
   int index_;
   std::array<Shape, 3> largest_textures_;
+  std::mutex preparing_;
+  std::unordered_map<const void*, int> prepared_;
   std::mutex starting_;
   std::atomic<bool> ready_ = false;
   CUctx_st* context_ = nullptr;
@@ -357,6 +382,10 @@ std::unique_ptr<Array> CudaBackend::make_array(Shape extent) {
 }  // namespace
 
 CudaScope::CudaScope(Backend& backend) : CudaScope(static_cast<CudaBackend&>(backend).context()) {}
+
+int prepare_kernel(Backend& backend, const void* kernel) {
+  return static_cast<CudaBackend&>(backend).prepare_kernel(kernel);
+}
 
 int count_cuda_cards() {
   int count = 0;

@@ -14,6 +14,10 @@ void check_cuda(cudaError_t status, const char* what);
 /// A GPU's primary context, retained for good: other CUDA users in the process share it.
 CUctx_st* primary_context(int index);
 
+/// Lets a kernel have all the shared memory of a block. Returns the
+/// capability that its code was written for. `backend` is a CUDA one.
+int prepare_kernel(Backend& backend, const void* kernel);
+
 /// Makes a GPU current for this thread, and then restores the caller's device and context.
 class CudaScope {
  public:

@@ -170,15 +170,8 @@ template <class... Parameters, class... Arguments>
 void launch(const Executor& executor, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
             std::size_t shared_bytes, const Arguments&... arguments) {
   const CudaScope scope(executor.queue->backend());
-  if (shared_bytes > 47 * 1024) {
-    // Always the most, so that threads that launch one kernel cannot lower it for each other.
-    cudaFuncAttributes attributes{};
-    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
-    const auto most = static_cast<int>(executor.device().block_shared_bytes - attributes.sharedSizeBytes);
-    if (attributes.maxDynamicSharedSizeBytes < most)
-      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-                 "giving a kernel shared memory");
-  }
+  if (shared_bytes > 47 * 1024)
+    prepare_kernel(executor.queue->backend(), reinterpret_cast<const void*>(kernel));
   const cudaLaunchConfig_t config{blocks, threads, shared_bytes, executor.queue->native(), nullptr, 0};
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }

@@ -4,6 +4,8 @@
 
 namespace imgcache::detail {
 
+static std::atomic<std::uint64_t> last_queue_id = 0;
+
 std::shared_ptr<Marker> Fence::marker() const { return queue_ ? queue_->marker_for(sequence_) : marker_; }
 
 void Fence::synchronize() const {
@@ -15,6 +17,8 @@ bool Fence::reached() const noexcept {
   retry_in_destructor([&] { event = marker(); });
   return !event || event->reached();
 }
+
+Queue::Queue(std::shared_ptr<Backend> backend) : backend_(std::move(backend)), id_(++last_queue_id) {}
 
 Fence Queue::fence() noexcept {  // NOLINT(bugprone-exception-escape): every queue is shared
   Fence fence;
@@ -29,7 +33,16 @@ Fence Queue::fence() noexcept {  // NOLINT(bugprone-exception-escape): every que
 
 void Queue::wait(const Fence& fence) {
   if (fence.queue_.get() == this) return;
-  if (const auto event = fence.marker()) wait(event);
+  const auto event = fence.marker();
+  // A user's handle may stand for a different stream in each thread.
+  if (!event || (event->awaited_by_ == id_ && !borrowed_)) return;
+  wait(event);
+  event->awaited_by_ = id_;
+}
+
+bool Queue::has_settled(const Fence& fence) const {
+  // A wait for another queue holds back every later kernel. A user's stream may be this one.
+  return !borrowed_ && !fence.marker_ && (fence.queue_.get() != this || fence.sequence_ <= settled_);
 }
 
 std::shared_ptr<Marker> Queue::marker_for(std::uint64_t sequence) {

@@ -40,6 +40,10 @@ class Marker {
   void drain() noexcept {
     retry_in_destructor([&] { synchronize(); });
   }
+
+ private:
+  friend class Queue;
+  std::atomic<std::uint64_t> awaited_by_ = 0;  ///< the last queue that waited, and need not again
 };
 
 /// One end of a copy of a box of floats: linear memory, on the host or the device, or an array.
@@ -77,7 +81,7 @@ class Fence {
 /// A stream. Work runs in order, at some time before it is waited for. Safe to use from any thread.
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
-  explicit Queue(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+  explicit Queue(std::shared_ptr<Backend> backend);
   virtual ~Queue() = default;
 
   Backend& backend() const { return *backend_; }
@@ -109,6 +113,11 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void mark() {
     if (!borrowed_) marker_for(sequence_);
   }
+  /// A kernel may start before the kernels ahead of it end, if it waits for them before it writes. These two
+  /// keep track of what it can then read: the work before the last kernel that started in the usual way.
+  bool has_settled(const Fence& fence) const;
+  /// Call after such a kernel, with a fence from before it.
+  void settle(const Fence& fence) { settled_ = fence.sequence_; }
   /// A user's stream may be destroyed at any time, so its fences get their events at once.
   void set_borrowed() { borrowed_ = true; }
 
@@ -122,7 +131,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   };
 
   std::shared_ptr<Backend> backend_;
+  const std::uint64_t id_;
   bool borrowed_ = false;
+  std::atomic<std::uint64_t> settled_ = 0;
   std::atomic<std::uint64_t> sequence_ = 0;
   std::mutex marks_mutex_;
   std::deque<Mark> marks_;

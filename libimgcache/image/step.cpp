@@ -89,6 +89,20 @@ void* Step::address(std::size_t operand, std::int64_t offset) const {
 
 const Array& Step::array(std::size_t operand) const { return locks_->guard(operand).array(); }
 
+void Step::launch_early(const std::function<void(bool)>& launch) const {
+  Queue& queue = *executor_.queue;
+  const auto is_settled = [&](const Locks::Operand& operand) {
+    const Entry& entry = *operand.piece.entry;
+    return operand.access == Access::overwrite ||
+           (operand.place == Place::gpu && !entry.home && !operand.widened_at &&
+            queue.has_settled(entry.copies.gpu->fences.writer()));
+  };
+  if (scratch_bytes_ == 0 && std::ranges::all_of(locks_->operands, is_settled)) return launch(true);
+  const Fence before = queue.fence();
+  launch(false);
+  queue.settle(before);
+}
+
 bool Step::recall(const Ref<const float>& operand, const std::string& key, float* to) const {
   return context_.store->recall(locks_->guard(operand.operand_), key, to);
 }

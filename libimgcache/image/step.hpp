@@ -72,6 +72,10 @@ class Step {
   ContextState& context() const { return context_; }
   const Executor& executor() const { return executor_; }
 
+  /// For a step of one kernel, which waits for earlier kernels before it writes. Calls `launch(overlaps)`,
+  /// with true if none of those can still be writing what it reads.
+  void launch_early(const std::function<void(bool)>& launch) const;
+
   /// Copies to `to` the result remembered with an operand under `key`, if there is one.
   bool recall(const Ref<const float>& operand, const std::string& key, float* to) const;
   /// Keeps a copy of a result until the operand changes, if there is room.

@@ -13,7 +13,7 @@ namespace {
 SpectrumTable table_geometry(const Preprocessor& preprocessor) {
   const int padded = static_cast<int>(
       fast_length(2 * static_cast<int>(std::max(preprocessor.shape.nx, preprocessor.shape.ny))));
-  return {nullptr, nullptr, padded, static_cast<int>(preprocessor.highest_frequency() * padded) + 2};
+  return {nullptr, padded, static_cast<int>(preprocessor.highest_frequency() * padded) + 2};
 }
 
 /// A spectrum's derivative is the spectrum of the image times its coordinate.
@@ -35,8 +35,7 @@ struct FillTable {
   std::int64_t count;
   int padded;
   int reach;
-  Complex* values;
-  Slope* slopes;
+  SpectrumNode* nodes;
 
   IMGCACHE_PORTABLE void operator()(Site site) const {
     const int columns = padded / 2 + 1;
@@ -48,8 +47,7 @@ struct FillTable {
       return beyond ? conj(value) : value;
     };
     const Complex minus_i{0, -1};
-    values[site.flat] = read(0);
-    slopes[site.flat] = {read(1) * minus_i, read(2) * minus_i};
+    nodes[site.flat] = {read(0), ShortComplex(read(1) * minus_i), ShortComplex(read(2) * minus_i)};
   }
 };
 
@@ -79,7 +77,7 @@ struct MeasureRing {
 }  // namespace
 
 std::int64_t ReferenceBlock::bytes_for_each(const Preprocessor& preprocessor) {
-  return bytes_of<Complex>(3 * table_geometry(preprocessor).size());
+  return bytes_of<SpectrumNode>(table_geometry(preprocessor).size());
 }
 
 ReferenceBlock::ReferenceBlock(Context& context, const Stack& references, std::int64_t position,
@@ -87,8 +85,7 @@ ReferenceBlock::ReferenceBlock(Context& context, const Stack& references, std::i
     : first(position),
       count(references.size()),
       geometry_(table_geometry(preprocessor)),
-      values_(arrays_.add<Complex>(count * geometry_.size())),
-      slopes_(arrays_.add<Slope>(count * geometry_.size())),
+      nodes_(arrays_.add<SpectrumNode>(count * geometry_.size())),
       rings_(arrays_.add<RingPower>(count * ring_count(preprocessor.shape))),
       levels_(arrays_.add<Levels>(count)) {
   arrays_.create(context);
@@ -104,7 +101,7 @@ ReferenceBlock::ReferenceBlock(Context& context, const Stack& references, std::i
 }
 
 SpectrumTable ReferenceBlock::table(const Step::Ref<const float>& block) const {
-  return {values_.in(block), slopes_.in(block), geometry_.padded, geometry_.reach};
+  return {nodes_.in(block), geometry_.padded, geometry_.reach};
 }
 
 void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at,
@@ -135,13 +132,12 @@ void ReferenceBlock::fill(Context& context, const Piece& images, std::int64_t at
   forward(masked.get(), spectra.get());
   Interruption::check();
 
-  Complex* const values = values_.in(block) + at * geometry_.size();
-  Slope* const slopes = slopes_.in(block) + at * geometry_.size();
+  SpectrumNode* const nodes = nodes_.in(block) + at * geometry_.size();
   for_each(executor, {geometry_.width(), geometry_.height()}, images.count,
-           FillTable{spectra.get(), images.count, geometry_.padded, geometry_.reach, values, slopes});
+           FillTable{spectra.get(), images.count, geometry_.padded, geometry_.reach, nodes});
   const std::int64_t rings = ring_count(preprocessor.shape);
   for_each_team<32>(executor, images.count * rings, 16 * rings,
-                    MeasureRing{{values, slopes, geometry_.padded, geometry_.reach},
+                    MeasureRing{{nodes, geometry_.padded, geometry_.reach},
                                 static_cast<int>(rings),
                                 static_cast<float>(ring_width(preprocessor.shape) * geometry_.padded),
                                 rings_.in(block) + at * rings});

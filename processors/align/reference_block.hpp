@@ -39,8 +39,7 @@ class ReferenceBlock {
 
   SpectrumTable geometry_;
   Arrays arrays_;
-  Arrays::Array<Complex> values_;
-  Arrays::Array<Slope> slopes_;
+  Arrays::Array<SpectrumNode> nodes_;
   Arrays::Array<RingPower> rings_;
   Arrays::Array<Levels> levels_;
 };

@@ -1,20 +1,47 @@
 #pragma once
 
+#include <cstdint>
+#include <cstring>
+
 #include "common/turns.hpp"
 
 namespace imgcache::detail {
 
-/// A spectrum's derivatives along each axis, for a step of one node.
-struct alignas(16) Slope {
-  Complex x;
-  Complex y;
+/// A complex number in one word: the upper halves of two floats, which keep 8 bits of each.
+class ShortComplex {
+ public:
+  ShortComplex() = default;
+  IMGCACHE_INLINE explicit ShortComplex(Complex value) : bits_(rounded(value.re) << 16 | rounded(value.im)) {}
+
+  IMGCACHE_INLINE Complex get() const { return {as_float(bits_ & 0xFFFF0000U), as_float(bits_ << 16)}; }
+
+ private:
+  static IMGCACHE_INLINE std::uint32_t rounded(float value) {
+    std::uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits + 0x8000U) >> 16;
+  }
+  static IMGCACHE_INLINE float as_float(std::uint32_t bits) {
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+  }
+
+  std::uint32_t bits_;
+};
+
+/// A spectrum's value, and its derivatives along each axis for a step of one node. Reading nodes is most of
+/// the refinement's time, so each is one load. The derivatives lose less by that than by interpolation.
+struct alignas(16) SpectrumNode {
+  Complex value;
+  ShortComplex by_x;
+  ShortComplex by_y;
 };
 
 /// The half spectra of references that were padded to twice their box, so that they can be read at any
 /// frequency. Rows run from -reach to reach, and columns from 0 to reach.
 struct SpectrumTable {
-  const Complex* values;
-  const Slope* slopes;
+  const SpectrumNode* nodes;
   int padded;  ///< the nodes in one cycle a pixel
   int reach;
 
@@ -22,7 +49,7 @@ struct SpectrumTable {
   constexpr int height() const { return 2 * reach + 1; }
   constexpr std::int64_t size() const { return std::int64_t{width()} * height(); }
   constexpr SpectrumTable of(std::int64_t reference) const {
-    return {values + reference * size(), slopes + reference * size(), padded, reach};
+    return {nodes + reference * size(), padded, reach};
   }
 
   struct Sample {
@@ -42,19 +69,22 @@ struct SpectrumTable {
     const float u = x - static_cast<float>(column);
     const float v = lowered - static_cast<float>(row);
     Complex value{0, 0};
-    Slope slope{{0, 0}, {0, 0}};
-    const auto add = [&](int node, float weight, float dx, float dy) {
-      const Slope own = slopes[node];
-      const Slope share{own.x * weight, own.y * weight};
-      value = value + values[node] * weight + share.x * (dx / 2) + share.y * (dy / 2);
-      slope = {slope.x + share.x, slope.y + share.y};
+    Complex by_x{0, 0};
+    Complex by_y{0, 0};
+    const auto add = [&](int index, float weight, float dx, float dy) {
+      const SpectrumNode node = nodes[index];
+      const Complex along_x = node.by_x.get();
+      const Complex along_y = node.by_y.get();
+      value = value + (node.value + along_x * (dx / 2) + along_y * (dy / 2)) * weight;
+      by_x = by_x + along_x * weight;
+      by_y = by_y + along_y * weight;
     };
     const int first = row * width() + column;
     add(first, (1 - u) * (1 - v), u, v);
     add(first + 1, u * (1 - v), u - 1, v);
     add(first + width(), (1 - u) * v, u, v - 1);
     add(first + width() + 1, u * v, u - 1, v - 1);
-    const Complex turning = slope.y * x - slope.x * y;
+    const Complex turning = by_y * x - by_x * y;
     return {{value.re, side * value.im}, {turning.re, side * turning.im}};
   }
 };

@@ -3,54 +3,54 @@
 #include <imgcache/processors/fft.hpp>
 #include <optional>
 
+#include "common/operand.hpp"
 #include "correlation/conditioned_maps.hpp"
 #include "correlation/correlator.hpp"
 #include "correlation/precision_guard.hpp"
-#include "fft/spectra.hpp"
-#include "image/batches.hpp"
+#include "image/map_image.hpp"
 #include "image/require.hpp"
 
 namespace imgcache {
 namespace detail {
 namespace {
 
-/// Whether one real reference would be extended.
-bool extends_reference(Context& context, const Stack& images) {
-  return choose_kernels(state_of(context).executor,
-                        {images.shape(), images.domain(), images.size(), 1, Domain::real})
-      .extends();
+/// Without partners, the autocorrelation.
+void correlate_batch(Step& step, const Batch& batch, ReferenceForm form, const CcfOptions& options,
+                     const Step::Ref<float>& out) {
+  const Shape shape = batch.images.shape();
+  const std::int64_t count = batch.images.count;
+  const LinearOperand first(step, batch.images, options.texture);
+  std::optional<LinearOperand> second;
+  if (batch.partners.entry)
+    second.emplace(step, batch.partners, options.texture && form != ReferenceForm::factors);
+
+  const Correlator correlator(step, {shape, batch.images.domain(), count, batch.partners.count, form});
+  const bool rolls = options.centred && !correlator.can_centre();
+  const auto unrolled = rolls ? step.scratch<float>(count * shape.size()) : out;
+  step.begin();
+
+  correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
+                 unrolled.get());
+  if (rolls)
+    copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
 }
 
-/// Without references, the autocorrelation.
-Stack correlate(Context& context, const Stack& images, const Stack* references, const CcfOptions& options,
-                const PrecisionGuard& guard) {
+Stack correlate(Context& context, const Stack& images, const References* references,
+                const CcfOptions& options, const PrecisionGuard& guard) {
   const Shape shape = images.shape();
-
-  const bool real_references = references != nullptr && references->domain() == Domain::real;
-  const bool extends = real_references && extends_reference(context, images);
-  const std::int64_t buffers =
-      (extends ? 5 : 2) + int{options.centred} + int{options.texture} + int{real_references};
+  const ReferenceForm form = references != nullptr ? references->form : ReferenceForm::spectra;
+  // The scratch of an extended problem has twice the width.
+  const std::int64_t buffers = (shape.nx % 2 != 0 && form == ReferenceForm::factors ? 3 : 2) +
+                               int{options.centred} + int{options.texture} +
+                               int{form == ReferenceForm::pixels};
 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
+  const auto write = [&](Step& step, const Batch& batch, const auto& out) {
+    guard.inspect(batch);
+    correlate_batch(step, batch, form, options, out);
+  };
   Stack maps =
-      map_stack(context, images, references, output, [&](Step& step, const Batch& batch, const auto& out) {
-        guard.inspect(batch);
-        const std::int64_t count = batch.images.count;
-        const LinearOperand first(step, batch.images, options.texture);
-        std::optional<LinearOperand> second;
-        if (references != nullptr) second.emplace(step, batch.partners, options.texture);
-
-        const Correlator correlator(step, {shape, images.domain(), count, batch.partners.count,
-                                           real_references ? Domain::real : Domain::fourier});
-        const bool rolls = options.centred && !correlator.can_centre();
-        const auto unrolled = step.scratch<float>(rolls ? count * shape.size() : 0);
-        step.begin();
-
-        correlator.run(first.fetch(), second ? second->fetch() : nullptr, options.centred && !rolls,
-                       rolls ? unrolled.get() : out.get());
-        if (rolls)
-          copy_rolled(step.executor(), {unrolled.get(), to_int3(shape)}, centre_of(shape), out.get(), count);
-      });
+      map_stack(context, images, references != nullptr ? &references->stack : nullptr, output, write);
   guard.finish();
   return maps;
 }
@@ -67,11 +67,9 @@ Stack ccf(Context& context, const Stack& images, const Stack& references, const 
     fitted = clip(context, fitted.domain() == Domain::real ? fitted : ifft(context, fitted), images.shape());
   }
   const detail::PrecisionGuard guard(context, "ccf", images, &fitted);
-  if (fitted.size() < images.size() && fitted.domain() == Domain::real &&
-      !detail::extends_reference(context, images)) {
-    fitted = detail::forward(context, fitted, options.texture);  // once, not for each batch
-  }
-  return detail::correlate(context, images, &fitted, options, guard);
+  const detail::References prepared = detail::prepare_references(
+      context, {images.shape(), images.domain(), images.size()}, fitted, options.centred, options.texture);
+  return detail::correlate(context, images, &prepared, options, guard);
 }
 
 Stack ccf(Context& context, const Stack& images, const CcfOptions& options) {
@@ -80,7 +78,12 @@ Stack ccf(Context& context, const Stack& images, const CcfOptions& options) {
 }
 
 Image ccf(Context& context, const Image& image, const Image& reference, const CcfOptions& options) {
-  return detail::only_image(ccf(context, Stack(image), Stack(reference), options));
+  if (detail::needs_conditioning(options) || image.shape() != reference.shape())
+    return detail::only_image(ccf(context, Stack(image), Stack(reference), options));
+  return detail::map_image(context, image, reference, [&](auto& step, const auto& pair, const auto& out) {
+    detail::require_precision(context, "ccf", pair.images, pair.partners);
+    detail::correlate_batch(step, pair, detail::form_of(reference.domain()), options, out);
+  });
 }
 
 Image ccf(Context& context, const Image& image, const CcfOptions& options) {

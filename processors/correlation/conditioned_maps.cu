@@ -54,9 +54,11 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
 
   std::optional<PrecisionGuard> guard;
   if (!conditioning.normalises) guard.emplace(context, "ccf", images, references);
-  std::optional<Stack> shared;  // conditioned once, not for each batch
+  std::optional<References> shared;  // conditioned once, not for each batch
   if (references != nullptr && references->size() < images.size())
-    shared = conditioned(context, *references, conditioning, Domain::fourier, options.texture);
+    shared =
+        prepare_references(context, {padded, domain, images.size()},
+                           conditioned(context, *references, conditioning, Domain::fourier, options.texture));
   const bool paired = references != nullptr && !shared;
 
   Output output{.shape = shape,
@@ -73,7 +75,11 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
     if (paired) second.emplace(step, batch.partners, conditioning, Domain::fourier, options.texture);
     const auto second_room = step.scratch<float>(paired ? count * floats : 0);
     const auto ready = shared ? step.read(batch.partners) : Step::Ref<const float>();
-    const Correlator correlator(step, {padded, domain, count, shared ? 1 : paired ? count : 0});
+    const Correlator correlator(step, {padded, domain, count,
+                                       shared   ? 1
+                                       : paired ? count
+                                                : 0,
+                                       shared ? shared->form : ReferenceForm::spectra});
     step.begin();
 
     first.write(maps.get());
@@ -87,7 +93,7 @@ Stack conditioned_maps(Context& context, const Stack& images, const Stack* refer
                      conditioning.normalises,
                      out.get()});
   };
-  Stack result = map_stack(context, images, shared ? &*shared : references, output, correlate);
+  Stack result = map_stack(context, images, shared ? &shared->stack : references, output, correlate);
   if (guard) guard->finish();
   return result;
 }

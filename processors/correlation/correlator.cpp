@@ -9,21 +9,19 @@ Correlator::Correlator(Step& step, const MapTask& task)
       shape_(task.shape),
       count_(task.count),
       references_(task.references),
-      choice_(choose_kernels(step.executor(), task)) {
+      choice_(choose_kernels(step.executor(), task)),
+      reference_spectra_(step, task, choice_),
+      arranges_(references_ > 0 && !choice_.real_partners && task.reference_form != ReferenceForm::factors) {
   const MapProblem& problem = choice_.problem;
-  const Shape shape = choice_.extends() ? Shape{problem.nx(), problem.ny()} : shape_;
-  if (choice_.extends()) extended_ = step.scratch<float>(shape.size());
+  const Shape shape = shape_;
   const std::int64_t bins = spectrum_shape(shape).size();
-  const bool takes_spectra = references_ > 0 && !choice_.real_partners;
-  if (takes_spectra && task.reference_domain == Domain::real) {
-    reference_spectra_ = step.scratch<Complex>(references_ * bins);
-    forward_references_.emplace(step, shape, references_);
-  }
   if (choice_.is_tuned()) {
     if (choice_.kind == KernelChoice::Kind::tiles)
       tiles_ = step.scratch<Complex>(tile_scratch(step.executor(), problem, choice_.real_partners));
+    if (choice_.kind == KernelChoice::Kind::long_lines)
+      tiles_ = step.scratch<Complex>(long_line_scratch(problem));
     if (shape.rank() == 3) spectra_ = step.scratch<Complex>(count_ * bins);
-    if (takes_spectra) factors_ = step.scratch<Complex>(references_ * bins);
+    if (arranges_) factors_ = step.scratch<Complex>(references_ * factor_shape(problem, choice_.z).size());
     return;
   }
   const std::int64_t count = task.count;
@@ -39,21 +37,12 @@ Correlator::Correlator(Step& step, const MapTask& task)
 
 bool Correlator::can_centre() const {
   const auto odd = [](std::int64_t length) { return length > 1 && length % 2 != 0; };
-  return choice_.extends() || !(odd(shape_.nx) || odd(shape_.ny) || odd(shape_.nz));
+  return choice_.is_tuned() || !(odd(shape_.nx) || odd(shape_.ny) || odd(shape_.nz));
 }
 
 void Correlator::run(const float* images, const float* references, bool centred, float* maps) const {
-  if (choice_.extends()) {
-    extend_reference(step_.executor(), choice_.problem, references, std::exchange(centred, false),
-                     extended_.get());
-    references = extended_.get();
-  }
-  if (forward_references_) {
-    (*forward_references_)(references, reference_spectra_.get());
-    references = reinterpret_cast<const float*>(reference_spectra_.get());
-  }
-  if (!inverse_) return run_tuned(images, references, centred, maps);
-  const Factor factor{reinterpret_cast<const Complex*>(references), references_ == 1, centred};
+  if (choice_.is_tuned()) return run_tuned(images, references, centred, maps);
+  const Factor factor{reference_spectra_(references, centred), references_ == 1, centred};
   if (images != maps && try_mixed(images, factor, maps)) return;
   Complex* const spectra = spectra_.get();
   if (forward_) (*forward_)(images, spectra);
@@ -89,20 +78,31 @@ void Correlator::run_tuned(const float* images, const float* references, bool ce
   MapProblem problem = choice_.problem;
   problem.images = images;
   problem.one_factor = references_ == 1;
-  problem.centred = centred;
+  problem.centred = centred && !choice_.extends();
   problem.maps = maps;
 
   if (choice_.real_partners) {
     problem.partners = references;
-  } else if (references_ > 0) {
-    arrange_factors(step_.executor(), problem, choice_.z, reinterpret_cast<const Complex*>(references),
+  } else if (arranges_) {
+    arrange_factors(step_.executor(), problem, choice_.z, reference_spectra_(references, centred),
                     references_, factors_.get());
     problem.factors = factors_.get();
+  } else {
+    problem.factors = reinterpret_cast<const Complex*>(references);
   }
+  const Executor& executor = step_.executor();
   const auto run_part = [&](MapProblem::Part part) {
+    using enum KernelChoice::Kind;
     problem.part = part;
-    if (choice_.kind == KernelChoice::Kind::blocks) return correlate_in_blocks(step_.executor(), problem);
-    correlate_in_tiles(step_.executor(), problem, tiles_.get());
+    if (choice_.kind == tiles) return correlate_in_tiles(executor, problem, tiles_.get());
+    if (choice_.kind == long_lines) return correlate_long_lines(executor, problem, tiles_.get());
+    step_.launch_early([&](bool early) {
+      problem.starts_early = early;
+      if (choice_.kind == blocks) return correlate_in_blocks(executor, problem);
+#if IMGCACHE_HAS_CUDA
+      correlate_in_clusters(executor, problem);
+#endif
+    });
   };
   if (shape_.rank() < 3) return run_part(MapProblem::Part::whole);
   problem.spectra = spectra_.get();

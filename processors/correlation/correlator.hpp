@@ -4,7 +4,7 @@
 
 #include "correlation/kernel_choice.hpp"
 #include "correlation/products.hpp"
-#include "fft/plans.hpp"
+#include "correlation/references.hpp"
 
 namespace imgcache::detail {
 
@@ -16,7 +16,7 @@ class Correlator {
   /// After Step::begin(). `maps` may be `images`. `centred` needs can_centre().
   void run(const float* images, const float* references, bool centred, float* maps) const;
 
-  /// If each axis is even or 1, or the reference is extended.
+  /// If each axis is even or 1, or the kernels are tuned.
   bool can_centre() const;
 
  private:
@@ -30,13 +30,12 @@ class Correlator {
   std::int64_t count_;
   std::int64_t references_;
   KernelChoice choice_;
-  Step::Ref<float> extended_;
+  ReferenceSpectra reference_spectra_;
+  bool arranges_;
   Step::Ref<Complex> tiles_;
   Step::Ref<Complex> spectra_;
-  Step::Ref<Complex> reference_spectra_;
   Step::Ref<Complex> factors_;
   std::optional<ForwardFft> forward_;
-  std::optional<ForwardFft> forward_references_;
   std::optional<InverseFft> inverse_;
   std::optional<std::pair<ForwardFft, InverseFft>> mixed_;
   Step::Ref<Powers> powers_;

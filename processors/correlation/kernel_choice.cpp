@@ -5,42 +5,56 @@
 namespace imgcache::detail {
 namespace {
 
-/// The splits of a 2D shape, if this device's kernels take it.
+int largest_radix_of(const Executor& executor) {
+  return executor.kind() == DeviceKind::cuda ? largest_radix : largest_simulated_radix;
+}
+
+/// The splits of a 2D shape, if this device's kernels of two rounds take it.
+template <MapForm Form = MapForm::even>
 std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count) {
   if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
-  const int largest = executor.kind() == DeviceKind::cuda ? largest_radix : largest_simulated_radix;
-  const std::optional<Split> x = find_split(shape.nx, largest);
-  const std::optional<Split> y = find_split(shape.ny, largest);
+  const std::optional<Split> x = find_split<RadicesOf<Form>>(shape.nx, largest_radix_of(executor));
+  const std::optional<Split> y = find_split<RadicesOf<Form>>(shape.ny, largest_radix_of(executor));
   if (!x || !y) return std::nullopt;
   // With tiles of fewer than 8 lines, and one more for the phases, cuFFT is quicker.
   if (bytes_of<Complex>(9 * (std::max(shape.nx, shape.ny) + 1)) > executor.device().block_shared_bytes)
     return std::nullopt;
-  return MapProblem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
+  return MapProblem{
+      .x = *x, .y = *y, .form = Form, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
+}
+
+std::optional<MapProblem> long_problem(const Executor& executor, Shape shape, std::int64_t count) {
+  if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
+  const std::optional<Split> x = find_long_split(shape.nx, largest_radix_of(executor));
+  const std::optional<Split> y = find_long_split(shape.ny, largest_radix_of(executor));
+  if (!x || !y) return std::nullopt;
+  const MapProblem problem{.x = *x, .y = *y, .image_shape = to_int3(shape), .count = static_cast<int>(count)};
+  return fits_long_lines(executor, problem) ? std::optional(problem) : std::nullopt;
 }
 
 /// The first length within these bounds that they take, and are quick at.
+template <MapForm Form = MapForm::even>
 std::optional<std::int64_t> tuned_length(const Executor& executor, std::int64_t least, std::int64_t most) {
   for (std::int64_t length = least; length <= std::min<std::int64_t>(most, largest_radix * largest_radix);
        ++length) {
-    if (has_small_factors(length) && tuned_problem(executor, {length, length}, 1)) return length;
+    if (has_small_factors(length) && tuned_problem<Form>(executor, {length, length}, 1)) return length;
   }
   return std::nullopt;
 }
 
-/// For images of odd width: a problem so large that no shifts overlap, whose cropped maps
+/// For other images of odd width: a problem so large that no shifts overlap, whose cropped maps
 /// are the circular ones if the reference is repeated to fill it.
 std::optional<MapProblem> extended_problem(const Executor& executor, Shape shape, std::int64_t count) {
   if (shape.rank() != 2 || shape.nx % 2 == 0) return std::nullopt;
-  constexpr std::int64_t widest = 320;  // beyond it, four times the area costs more than cuFFT's detour
-  if (shape.nx > widest || shape.ny > widest) return std::nullopt;
-  const auto nx = tuned_length(executor, 2 * shape.nx, 9 * shape.nx / 4);
-  const auto ny = tuned_length(executor, 2 * shape.ny, 9 * shape.ny / 4);
-  std::optional<MapProblem> problem = nx && ny ? tuned_problem(executor, {*nx, *ny}, count) : std::nullopt;
+  constexpr MapForm form = MapForm::extended;
+  const auto nx = tuned_length<form>(executor, 2 * shape.nx, 5 * shape.nx / 2);
+  const auto ny = tuned_length<form>(executor, 2 * shape.ny, 5 * shape.ny / 2);
+  std::optional<MapProblem> problem =
+      nx && ny ? tuned_problem<form>(executor, {*nx, *ny}, count) : std::nullopt;
   if (!problem) return std::nullopt;
   // cuFFT is not so slow at small factors, and is beaten only by one pass through memory.
   if (has_small_factors(shape.nx) && !fits_one_block(executor, *problem)) return std::nullopt;
   problem->image_shape = to_int3(shape);
-  problem->crops = true;
   return problem;
 }
 
@@ -64,6 +78,15 @@ bool fills_blocks(const Executor& executor, const MapProblem& problem) {
   return 2 * problem.count > executor.device().multiprocessors;
 }
 
+bool fits_clusters([[maybe_unused]] const Executor& executor, [[maybe_unused]] const MapProblem& problem,
+                   [[maybe_unused]] bool partners) {
+#if IMGCACHE_HAS_CUDA
+  return fits_one_cluster(executor, problem, partners);
+#else
+  return false;
+#endif
+}
+
 KernelChoice choose_for_volumes(const Executor& executor, const MapTask& task) {
   const Shape shape = task.shape;
   const auto planes = tuned_problem(executor, {shape.nx, shape.ny}, task.count * shape.nz);
@@ -77,20 +100,31 @@ KernelChoice choose_for_volumes(const Executor& executor, const MapTask& task) {
 }  // namespace
 
 KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
+  using Kind = KernelChoice::Kind;
   if (task.domain != Domain::real) return {};
   if (task.shape.rank() == 3) return choose_for_volumes(executor, task);
-  std::optional<MapProblem> problem = task.unpadded
-                                          ? padded_problem(executor, *task.unpadded, task.shape, task.count)
-                                          : tuned_problem(executor, task.shape, task.count);
-  const bool real_references = task.references > 0 && task.reference_domain == Domain::real;
-  const bool real_partners = problem && real_references && task.references == task.count;
-  if (!problem && real_references && task.references == 1)
+  if (task.unpadded) {
+    const auto problem = padded_problem(executor, *task.unpadded, task.shape, task.count);
+    if (!problem) return {};
+    return {task.ends_in_block && fits_one_block(executor, *problem) ? Kind::blocks : Kind::tiles, *problem};
+  }
+  std::optional<MapProblem> problem = task.shape.nx % 2 == 0
+                                          ? tuned_problem(executor, task.shape, task.count)
+                                          : tuned_problem<MapForm::odd>(executor, task.shape, task.count);
+  if (problem && task.references == task.count && task.reference_form == ReferenceForm::pixels)
+    return {task.count == 1 && fits_clusters(executor, *problem, true) ? Kind::clusters : Kind::tiles,
+            *problem, true};
+  if (!problem && task.references == 1 && task.reference_form != ReferenceForm::spectra)
     problem = extended_problem(executor, task.shape, task.count);
-  if (!problem) return {};
-  const bool wants_blocks =
-      task.unpadded ? task.ends_in_block : !real_partners && fills_blocks(executor, *problem);
-  const bool in_blocks = wants_blocks && fits_one_block(executor, *problem);
-  return {in_blocks ? KernelChoice::Kind::blocks : KernelChoice::Kind::tiles, *problem, real_partners};
+  if (problem) {
+    const bool fills = fills_blocks(executor, *problem);
+    return {fills && fits_one_block(executor, *problem)         ? Kind::blocks
+            : fills && fits_clusters(executor, *problem, false) ? Kind::clusters
+                                                                : Kind::tiles,
+            *problem};
+  }
+  problem = long_problem(executor, task.shape, task.count);
+  return problem ? KernelChoice{Kind::long_lines, *problem} : KernelChoice();
 }
 
 }  // namespace imgcache::detail

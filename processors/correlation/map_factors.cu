@@ -28,6 +28,24 @@ struct ArrangeFactors {
   }
 };
 
+/// Long lines take their frequencies in order, two columns at a time. They are moved in squares of 16, so
+/// that the reads and the writes are both runs.
+struct ArrangeColumnPairs {
+  const Complex* spectra;
+  int columns;
+  int height;
+  Complex* to;
+
+  IMGCACHE_PORTABLE void operator()(Site site) const {
+    const int column = site.y * 16 + site.x % 16;
+    const int row = site.z * 16 + site.x / 16;
+    if (column >= columns || row >= height) return;
+    const float scale = 0.25F / static_cast<float>((columns - 1) * height);
+    to[(site.image * (columns + columns % 2) + column - column % 2) * height + 2 * row + column % 2] =
+        conj(spectra[(site.image * height + row) * columns + column]) * scale;
+  }
+};
+
 struct ExtendReference {
   const float* reference;
   Int3 shape;
@@ -54,10 +72,18 @@ void extend_reference(const Executor& executor, const MapProblem& problem, const
            ExtendReference{reference, n, {problem.nx(), problem.ny(), 1}, moved, to});
 }
 
+Shape factor_shape(const MapProblem& problem, Split z) {
+  const int columns = problem.x.columns();
+  return {problem.has_long_lines() ? columns + columns % 2 : columns, problem.ny(), z.length()};
+}
+
 void arrange_factors(const Executor& executor, const MapProblem& problem, Split z, const Complex* spectra,
                      std::int64_t count, Complex* to) {
-  for_each(executor, {problem.x.columns(), problem.ny(), z.length()}, count,
-           ArrangeFactors{spectra, problem.x, problem.y, z, to});
+  if (const int columns = problem.x.columns(); problem.has_long_lines()) {
+    return for_each(executor, {256, divide_up(columns, 16), divide_up(problem.ny(), 16)}, count,
+                    ArrangeColumnPairs{spectra, columns, problem.ny(), to});
+  }
+  for_each(executor, factor_shape(problem, z), count, ArrangeFactors{spectra, problem.x, problem.y, z, to});
 }
 
 }  // namespace imgcache::detail

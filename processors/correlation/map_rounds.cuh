@@ -3,10 +3,10 @@
 // The seven rounds of small transforms that make a correlation map: two along x, one along y, one that ends
 // the forward transform, multiplies and begins the inverse, and the first three again in reverse.
 //
-// Rows j and j + ny / 2 travel as one complex row. A column takes them apart again from the frequencies k and
+// Two rows travel as one complex row. A column takes them apart again from the frequencies k and
 // -k, and leaves its own values in the same places, so each thread writes only what it has read.
 
-#include "correlation/tuned_maps.hpp"
+#include "correlation/pixel_rows.cuh"
 #include "device/launch.cuh"
 #include "fft/small_dft.cuh"
 
@@ -14,52 +14,46 @@ namespace imgcache::detail {
 
 /// A square box that the compiler knows, which saves a third of the instructions; with 0, any. The planes of
 /// volumes have kernels of their own, so that images need no registers for them.
-template <int Length, bool Planes = false>
+template <int Length, MapForm Form = MapForm::even, bool Planes = false>
 struct Box {
   static constexpr int length = Length;
+  static constexpr MapForm form = Form;
   static constexpr Split split = find_split(Length, largest_radix).value_or(Split());
-  using First = std::conditional_t<Length == 0, FirstRadices, std::integer_sequence<int, split.a>>;
-  using Second = std::conditional_t<Length == 0, SecondRadices, std::integer_sequence<int, split.b>>;
+  /// Odd planes are whole images, and their spectra are as fft() gives them.
+  static constexpr bool keeps_order = Planes && Form == MapForm::odd;
+  static constexpr int neighbour = Length != 0 && split.b % 2 == 0 ? 1 : 0;  ///< see trade()
+  using First = std::conditional_t<Length == 0, typename RadicesOf<Form>::First, Radices<split.a>>;
+  using Second = std::conditional_t<Length == 0, typename RadicesOf<Form>::Second, Radices<split.b>>;
 
   static bool takes(const MapProblem& problem) {
     const Int3 image = problem.image_shape;
-    return Planes == (problem.part != MapProblem::Part::whole) &&
-           (Length == 0 || (problem.nx() == Length && problem.ny() == Length && image.x == Length &&
-                            image.y == Length && problem.partners == nullptr));
+    return Form == problem.form && Planes == (problem.part != MapProblem::Part::whole) &&
+           (Length == 0 ||
+            (problem.nx() == Length && problem.ny() == Length && image.x == Length && image.y == Length));
   }
 
   static IMGCACHE_INLINE MapProblem known(MapProblem problem) {
+    problem.form = Form;
     if constexpr (!Planes) problem.part = MapProblem::Part::whole;
-    if constexpr (Length != 0 || Planes) problem.partners = nullptr;
+    if constexpr (Length != 0 || Planes || Form == MapForm::extended) problem.partners = nullptr;
     if constexpr (Length != 0) {
       problem.x = problem.y = Split{split.a, split.b};
       problem.image_shape = {Length, Length, 1};
-      problem.crops = false;
     }
     return problem;
   }
 };
 
-/// Calls `run(size)` with each that takes the problem, until it returns true.
-template <class... Sizes, class Run>
-void with_box(const MapProblem& problem, const Run& run) {
-  ((Sizes::takes(problem) && run(Sizes())) || ...);
-}
+using OddBox = Box<0, MapForm::odd>;
+using OddSpectrumBox = Box<0, MapForm::odd, true>;
+using ExtendedBox = Box<0, MapForm::extended>;
+template <int Length>
+using PlaneBox = Box<Length, MapForm::even, true>;
 
-/// These two leave the caches to what will be used again.
-IMGCACHE_INLINE float read_once(const float* from) {
-#ifdef __CUDA_ARCH__
-  return __ldcs(from);
-#else
-  return *from;
-#endif
-}
-IMGCACHE_INLINE void write_once(float* to, float value) {
-#ifdef __CUDA_ARCH__
-  __stcs(to, value);
-#else
-  *to = value;
-#endif
+/// Calls `run(size)` with each that takes the problem, until it returns true. False if none does.
+template <class... Sizes, class Run>
+bool with_box(const MapProblem& problem, const Run& run) {
+  return ((Sizes::takes(problem) && run(Sizes())) || ...);
 }
 
 struct Strided {
@@ -75,90 +69,156 @@ struct ColumnPlaces {
   Strided opposite;
 };
 
+/// For small numbers, and quicker than an integer division.
+IMGCACHE_INLINE int quotient(int value, int by) {
+  return static_cast<int>((static_cast<float>(value) + 0.5F) * (1 / static_cast<float>(by)));
+}
+
 /// Calls `body(quotient, remainder)` for this member's share of `rows * columns` items.
 template <class Team, class Body>
 IMGCACHE_INLINE void share_items(Team team, int rows, int columns, const Body& body) {
-  const float reciprocal = 1 / static_cast<float>(columns);
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
   for (int item = team.rank(); item < rows * columns; item += team.members()) {
-    const auto row = static_cast<int>((static_cast<float>(item) + 0.5F) * reciprocal);
+    const int row = quotient(item, columns);
     body(row, item - row * columns);
   }
+}
+
+/// exp(-2 pi i steps / period)
+IMGCACHE_INLINE Complex forward_phase(int steps, int period) {
+#ifdef __CUDA_ARCH__
+  Complex phase;
+  sincospif(static_cast<float>(-2 * steps) / static_cast<float>(period), &phase.im, &phase.re);
+  return phase;
+#else
+  return conj(unit_phase(steps, period));
+#endif
 }
 
 /// phases[k * b + l] = exp(-2 pi i k l / length)
 template <class Team>
 IMGCACHE_INLINE void fill_round_phases(Team team, Split split, Complex* phases) {
-  share_items(team, split.a, split.b, [&](int k, int l) {
-    Complex& phase = phases[k * split.b + l];
-#ifdef __CUDA_ARCH__
-    sincospif(static_cast<float>(-2 * k * l) / static_cast<float>(split.length()), &phase.im, &phase.re);
-#else
-    phase = conj(unit_phase(k * l, split.length()));
-#endif
-  });
+  share_items(team, split.a, split.b,
+              [&](int k, int l) { phases[k * split.b + l] = forward_phase(k * l, split.length()); });
 }
 
-template <int A>
-IMGCACHE_INLINE void begin_row(const float* image, Int3 shape, int row, int half_height, int lane, int b,
+template <class Size, int A>
+IMGCACHE_INLINE void begin_row(const MapProblem& problem, const float* image, int row, int lane,
                                const Complex* phases, Complex* to) {
-  const float* const upper = image + row * shape.x + lane;
-  const float* const lower = upper + half_height * shape.x;
-  const int upper_width = row < shape.y ? shape.x - lane : 0;
-  const int lower_width = row + half_height < shape.y ? shape.x - lane : 0;
-  Complex values[A];
-  unrolled<A>([&](auto i) {
-    values[i] = {i * b < upper_width ? read_once(upper + i * b) : 0.0F,
-                 i * b < lower_width ? read_once(lower + i * b) : 0.0F};
-  });
+  const Int3 shape = problem.image_shape;
+  const int b = problem.x.b;
+  const int below = row + problem.complex_rows();
+  const float* const upper = image + row * shape.x;
+  const float* const lower = image + below * shape.x;
+  Complex values[A] = {};
+  if constexpr (Size::length != 0) {
+    read_row<Size::neighbour>(upper, lower, lane, b, values);
+  } else {
+    // Zeros pad the image, or stand for the rows that an odd height lacks.
+    constexpr bool odd = Size::form == MapForm::odd;
+    const int upper_width = row < shape.y ? shape.x - lane : 0;
+    const int lower_width = below < shape.y ? shape.x - lane : 0;
+    unrolled<filled_runs(Size::form, A)>([&](auto i) {
+      values[i] = {odd || i * b < upper_width ? read_once(upper + lane + i * b) : 0.0F,
+                   (odd ? 0 : i * b) < lower_width ? read_once(lower + lane + i * b) : 0.0F};
+    });
+  }
   small_dft<-1>(values);
   to[lane] = values[0];
   unrolled<A - 1>([&](auto k) { to[(k + 1) * b + lane] = values[k + 1] * phases[(k + 1) * b + lane]; });
 }
 
 /// The second round along either axis, or its inverse.
-template <int Sign, int B>
-IMGCACHE_INLINE void transform_run(Strided from, Strided to) {
+template <int Sign, int B, class From = Strided, class To = Strided>
+IMGCACHE_INLINE void transform_run(const From& from, const To& to) {
   Complex values[B];
   unrolled<B>([&](auto l) { values[l] = from[l]; });
   small_dft<Sign>(values);
   unrolled<B>([&](auto l) { to[l] = values[l]; });
 }
 
-/// The result is twice the spectrum.
-template <int A>
-IMGCACHE_INLINE void begin_column(ColumnPlaces from, ColumnPlaces to, int lane, int b,
-                                  const Complex* phases) {
-  Complex values[A];
-  unrolled<A / 2>([&](auto i) {
-    const Complex own = from.own[i * b + lane];
-    const Complex other = conj(from.opposite[i * b + lane]);
+/// Takes the pairs of rows apart, from a lane's places in each run. The values are twice the rows' spectra.
+template <MapForm Form, int A, class Places>
+IMGCACHE_INLINE void read_column(const Places& from, Complex (&values)[A]) {
+  constexpr int runs = real_runs(Form, A);
+  unrolled<runs>([&](auto i) {
+    const Complex own = from.own[i];
+    const Complex other = conj(from.opposite[i]);
     values[i] = own + other;
-    values[i + A / 2] = turned<-1, 4>(own - other);
+    if constexpr (i + runs < A) values[i + runs] = turned<-1, 4>(own - other);
   });
+}
+
+/// Joins them again.
+template <MapForm Form, int A, class Places>
+IMGCACHE_INLINE void write_column(const Complex (&values)[A], const Places& to) {
+  constexpr int runs = real_runs(Form, A);
+  unrolled<runs>([&](auto i) {
+    if constexpr (i + runs < A) {
+      const Complex lower = turned<1, 4>(values[i + runs]);
+      to.own[i] = values[i] + lower;
+      to.opposite[i] = conj(values[i] - lower);
+    } else {
+      to.own[i] = values[i];
+      to.opposite[i] = conj(values[i]);
+    }
+  });
+}
+
+/// A lane's place in each run.
+IMGCACHE_INLINE ColumnPlaces lane_of(ColumnPlaces column, int lane, int b) {
+  return {{&column.own[lane], b * column.own.stride}, {&column.opposite[lane], b * column.opposite.stride}};
+}
+
+/// The place of one result `k` of the first round.
+template <int A>
+IMGCACHE_INLINE Complex& result_in(ColumnPlaces lane, int k) {
+  return 2 * k < A ? lane.own[k] : lane.opposite[k - (A + 1) / 2];
+}
+
+/// These two take one lane's places and phases.
+template <class Size, int A>
+IMGCACHE_INLINE void begin_column(ColumnPlaces from, ColumnPlaces to, Strided phases) {
+  Complex values[A] = {};
+  read_column<Size::form>(from, values);
   small_dft<-1>(values);
-  unrolled<A>([&](auto k) {
-    (k < A / 2 ? to.own : to.opposite)[k % (A / 2) * b + lane] =
-        k == 0 ? values[0] : values[k] * phases[k * b + lane];
-  });
+  unrolled<A>([&](auto k) { result_in<A>(to, k) = k == 0 ? values[0] : values[k] * phases[k]; });
+}
+
+template <class Size, int A>
+IMGCACHE_INLINE void end_column(ColumnPlaces from, ColumnPlaces to, Strided phases, bool is_real = false) {
+  Complex values[A];
+  unrolled<A>(
+      [&](auto k) { values[k] = k == 0 ? result_in<A>(from, 0) : result_in<A>(from, k) * conj(phases[k]); });
+  small_dft<1>(values);
+  if (is_real) unrolled<A>([&](auto i) { values[i].im = 0; });
+  write_column<Size::form>(values, to);
 }
 
 /// The values that the second round along y takes for one result `k` of the first.
 IMGCACHE_INLINE Strided run_of(ColumnPlaces column, Split y, int k) {
-  return {2 * k < y.a ? &column.own[k * y.b] : &column.opposite[(k - y.a / 2) * y.b], column.own.stride};
+  return {2 * k < y.a ? &column.own[k * y.b] : &column.opposite[(k - (y.a + 1) / 2) * y.b],
+          column.own.stride};
 }
 
 /// `multiply(values)` changes the spectrum.
-template <int B, class Multiply>
-IMGCACHE_INLINE void multiply_run(Strided run, const Multiply& multiply) {
+template <int B, class Run = Strided, class Multiply>
+IMGCACHE_INLINE void multiply_run(const Run& run, const Multiply& multiply) {
   Complex values[B];
   unrolled<B>([&](auto l) { values[l] = run[l]; });
   small_dft<-1>(values);
   multiply(values);
   small_dft<1>(values);
   unrolled<B>([&](auto l) { run[l] = values[l]; });
+}
+
+template <int B>
+IMGCACHE_INLINE void multiply_by_partner(Complex (&values)[B], const Complex* partner,
+                                         const MapProblem& problem) {
+  const float scale = 0.25F / static_cast<float>(problem.nx() * problem.ny());
+  unrolled<B>([&](auto l) { values[l] = values[l] * conj(partner[l] * scale); });
 }
 
 template <int B>
@@ -182,64 +242,31 @@ IMGCACHE_INLINE void multiply_values(Complex (&values)[B], const MapProblem& pro
 }
 
 /// The half of multiply_run() that a part of a problem takes.
-template <int B>
+template <class Size, int B>
 IMGCACHE_INLINE void transform_plane_run(Strided run, const MapProblem& problem, std::int64_t plane,
                                          int column, int k) {
   const int columns = problem.x.columns();
-  const Strided stored{problem.spectra + (plane * problem.ny() + k * B) * columns + column, columns};
-  if (problem.part == MapProblem::Part::to_spectra) return transform_run<-1, B>(run, stored);
+  Complex* const first = problem.spectra + plane * problem.ny() * columns + column;
+  const Strided stored = Size::keeps_order ? Strided{first + k * columns, problem.y.a * columns}
+                                           : Strided{first + k * B * columns, columns};
+  if (problem.part == MapProblem::Part::to_spectra) {
+    Complex twice[B];
+    transform_run<-1, B>(run, &twice[0]);
+    return unrolled<B>([&](auto l) { stored[l] = Size::keeps_order ? twice[l] * 0.5F : twice[l]; });
+  }
   transform_run<1, B>(stored, run);
 }
 
-template <int A>
-IMGCACHE_INLINE void end_column(ColumnPlaces from, ColumnPlaces to, int lane, int b, const Complex* phases) {
-  Complex values[A];
-  unrolled<A>([&](auto k) {
-    const Complex value = (k < A / 2 ? from.own : from.opposite)[k % (A / 2) * b + lane];
-    values[k] = k == 0 ? value : value * conj(phases[k * b + lane]);
-  });
-  small_dft<1>(values);
-  unrolled<A / 2>([&](auto i) {
-    const Complex lower = turned<1, 4>(values[i + A / 2]);
-    to.own[i * b + lane] = values[i] + lower;
-    to.opposite[i * b + lane] = conj(values[i] - lower);
-  });
-}
-
-/// Gives `store(x, upper and lower pixel)` this lane's share of a complex row.
-template <int A, class Store>
-IMGCACHE_INLINE void end_row(const Complex* from, int lane, int b, const Complex* phases, bool centred,
+/// `store` is as for write_row().
+template <class Size, int A, class Store>
+IMGCACHE_INLINE void end_row(const MapProblem& problem, const Complex* from, int lane, const Complex* phases,
                              const Store& store) {
+  const int b = problem.x.b;
   Complex values[A];
   unrolled<A>(
       [&](auto k) { values[k] = k == 0 ? from[lane] : from[k * b + lane] * conj(phases[k * b + lane]); });
   small_dft<1>(values);
-  const int moved = centred ? A / 2 * b : 0;
-  unrolled<A>([&](auto i) { store(lane + i * b + (i < A / 2 ? moved : -moved), values[i]); });
+  write_row<Size::form, Size::neighbour>(values, lane, b, problem.centred, store);
 }
-
-/// A `store` for end_row() that writes a map.
-struct MapRows {
-  IMGCACHE_INLINE MapRows(const MapProblem& problem, std::int64_t image, int row) {
-    const Int3 shape = problem.crops ? problem.image_shape : Int3{problem.nx(), problem.ny(), 1};
-    const int half = problem.ny() / 2;
-    float* const first = problem.maps + image * shape.size() + row * shape.x;
-    upper = first + (problem.centred ? half * shape.x : 0);
-    lower = first + (problem.centred ? 0 : half * shape.x);
-    // A cropped map lies in the upper half.
-    width = row < shape.y ? shape.x : 0;
-    crops = problem.crops;
-  }
-
-  IMGCACHE_INLINE void operator()(int x, Complex value) const {
-    if (!crops || x < width) write_once(upper + x, value.re);
-    if (!crops) write_once(lower + x, value.im);
-  }
-
-  float* upper;
-  float* lower;
-  int width;
-  bool crops;
-};
 
 }  // namespace imgcache::detail

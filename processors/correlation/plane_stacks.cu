@@ -29,7 +29,7 @@ struct MultiplyAlongZ {
     fill_round_phases(team, z, phases);
     team.synchronize();
 
-    with_radix<largest_block_radix>(z.a, FirstRadices(), [&](auto a) IMGCACHE_FUSED {
+    with_radix<largest_block_radix>(z.a, EvenRadices::First(), [&](auto a) IMGCACHE_FUSED {
       share_items(team, z.b, lines, [&](int lane, int line) IMGCACHE_FUSED {
         Complex values[decltype(a)::value];
         unrolled<a>([&](auto i) { values[i] = spectrum[(i * z.b + lane) * pitch + line]; });
@@ -40,7 +40,7 @@ struct MultiplyAlongZ {
       });
     });
     team.synchronize();
-    with_radix<largest_block_radix>(z.b, SecondRadices(), [&](auto b) IMGCACHE_FUSED {
+    with_radix<largest_block_radix>(z.b, EvenRadices::Second(), [&](auto b) IMGCACHE_FUSED {
       share_items(team, z.a, lines, [&](int k, int line) IMGCACHE_FUSED {
         multiply_run<decltype(b)::value>(
             {work + k * b * depth_lines + line, depth_lines}, [&](auto& values) IMGCACHE_FUSED {
@@ -54,7 +54,7 @@ struct MultiplyAlongZ {
       });
     });
     team.synchronize();
-    with_radix<largest_block_radix>(z.a, FirstRadices(), [&](auto a) IMGCACHE_FUSED {
+    with_radix<largest_block_radix>(z.a, EvenRadices::First(), [&](auto a) IMGCACHE_FUSED {
       share_items(team, z.b, lines, [&](int lane, int line) IMGCACHE_FUSED {
         Complex values[decltype(a)::value];
         unrolled<a>([&](auto k) {

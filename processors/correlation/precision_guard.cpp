@@ -27,7 +27,7 @@ Magnitude measure(Context& context, const Piece& image) {
 }
 
 /// Remembers the last few, so that a loop of calls with one reference waits for the device only once.
-Magnitude magnitude_of(Context& context, const Stack& one) {
+Magnitude magnitude_of(Context& context, const Piece& image) {
   struct Known {
     std::weak_ptr<Entry> entry;
     std::int64_t index = 0;
@@ -35,7 +35,6 @@ Magnitude magnitude_of(Context& context, const Stack& one) {
     Magnitude magnitude{};
   };
   thread_local std::array<Known, 64> all;
-  const Piece image = piece_of(one, 0);
   const Entry& entry = *image.entry;
   const std::uint64_t version = entry.store->observe([&] { return entry.version; });
   Known& known = all[(entry.id + image.first) % all.size()];
@@ -60,17 +59,25 @@ void require_held(std::string_view operation, const MagnitudePair& pair) {
 
 }  // namespace
 
+void require_precision(Context& context, std::string_view operation, const Piece& image,
+                       const Piece& reference) {
+  const Magnitude second = magnitude_of(context, reference);
+  if (second.is_modest()) return;
+  const bool same = image.entry == reference.entry && image.first == reference.first;
+  require_held(operation, {same ? second : magnitude_of(context, image), second});
+}
+
 PrecisionGuard::PrecisionGuard(Context& context, std::string_view operation, const Stack& images,
                                const Stack* references)
     : context_(context), operation_(operation) {
   if (images.empty()) return;
   if (const Stack& partners = references != nullptr ? *references : images; partners.size() == 1) {
-    const Magnitude reference = magnitude_of(context, partners);
-    if (reference.is_modest()) return;
     if (images.size() == 1) {
-      require_held(operation, {references != nullptr ? magnitude_of(context, images) : reference, reference});
+      require_precision(context, operation, piece_of(images, 0), piece_of(partners, 0));
       return;
     }
+    const Magnitude reference = magnitude_of(context, piece_of(partners, 0));
+    if (reference.is_modest()) return;
     shared_ = reference;
   }
   lost_ = new_piece(state_of(context).store, {sizeof(MagnitudePair) / sizeof(float)}, Domain::real, 1);

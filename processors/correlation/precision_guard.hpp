@@ -28,4 +28,8 @@ class PrecisionGuard {
   Piece lost_;                       ///< a MagnitudePair; empty if there is nothing to inspect
 };
 
+/// The same for one pair.
+void require_precision(Context& context, std::string_view operation, const Piece& image,
+                       const Piece& reference);
+
 }  // namespace imgcache::detail

@@ -1,140 +1,266 @@
 #pragma once
 
-// cuFFT passes through memory five times for a correlation. Here a block keeps one image in shared memory
-// from its pixels to its map, so memory is read once and written once.
+// cuFFT passes through memory five times for a correlation. Here an image stays in shared memory from its
+// pixels to its map, so memory is read once and written once.
+//
+// The blocks of a cluster can hold an image together. Each has the rows of some lanes of the first round
+// along y, so only the middle round reaches into the memory of the others.
 
 #include "correlation/map_rounds.cuh"
+#include "device/early_launch.cuh"
 
 namespace imgcache::detail {
 
-/// Shared memory: ny / 2 complex rows, then the phases along x and y.
-struct SharedImage {
-  /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
-  static constexpr int pitch(const MapProblem& problem) { return problem.nx() + 3; }
-  static constexpr int size(const MapProblem& problem) {
-    return problem.ny() / 2 * pitch(problem) + problem.nx() + problem.ny();
+/// How an image is spread. clusters.cu has the other ways.
+struct OneBlock {
+  static constexpr int operands = 1;
+  static constexpr bool is_cluster = false;
+
+  /// That each block has, of the `b` of a round.
+  static constexpr int lanes(int b) { return b; }
+  static constexpr int rank() { return 0; }
+  static constexpr std::int64_t image_of(std::int64_t block) { return block; }
+  template <class Team>
+  static IMGCACHE_INLINE Team everyone(Team team) {
+    return team;
+  }
+  template <int B>
+  static IMGCACHE_INLINE Strided across(Strided run) {
+    return run;
   }
 };
 
-/// Into the L2 cache. The few blocks of a multiprocessor cannot hide the wait for their pixels from each
-/// other.
-template <class Team>
-IMGCACHE_INLINE void prefetch([[maybe_unused]] Team team, [[maybe_unused]] const float* pixels,
-                              [[maybe_unused]] std::int64_t count) {
-#ifdef __CUDA_ARCH__
-  constexpr int line = 32;
-  for (int i = team.rank() * line; i < count; i += team.members() * line)
-    asm("prefetch.global.L2 [%0];" ::"l"(pixels + i));
-#endif
-}
+/// A block's shared memory: the rows of each operand, then the phases along x and y.
+template <class Spread>
+struct SharedImage {
+  IMGCACHE_INLINE SharedImage(const MapProblem& problem, Complex* shared)
+      : first(shared),
+        pitch(pitch_of(problem)),
+        room(Spread::lanes(problem.y.b)),
+        first_lane(Spread::rank() * room),
+        lanes(Spread::is_cluster ? std::min(room, problem.y.b - first_lane) : room),
+        b(problem.y.b),
+        rows(real_runs(problem.form, problem.y.a) * lanes),
+        operand_size(operand_size_of(problem)),
+        x_phases(shared + Spread::operands * operand_size),
+        y_phases(x_phases + problem.nx()) {}
 
-/// Leaves the last round to `finish(team, problem, image, shared, phases along x)`.
-template <class Size, class Finish>
+  /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
+  static constexpr int pitch_of(const MapProblem& problem) { return (problem.nx() + 2) | 1; }
+  static constexpr int operand_size_of(const MapProblem& problem) {
+    return (problem.y.a + 1) / 2 * Spread::lanes(problem.y.b) * pitch_of(problem);
+  }
+  static constexpr int size(const MapProblem& problem) {
+    return Spread::operands * operand_size_of(problem) + problem.nx() + problem.ny();
+  }
+
+  /// Calls `body(operand, complex row, its places, index)` for `count` indices in each row of `operands`.
+  template <bool RowsFirst, class Team, class Body>
+  IMGCACHE_INLINE void share_rows(Team team, int operands, int count, const Body& body) const {
+    const int lines = operands * rows;
+    share_items(team, RowsFirst ? count : lines, RowsFirst ? lines : count,
+                [&](int slow, int quick) IMGCACHE_FUSED {
+                  int line = RowsFirst ? quick : slow;
+                  const int operand = operands > 1 && line >= rows ? 1 : 0;
+                  line -= operand * rows;
+                  const int run = Spread::is_cluster ? quotient(line, lanes) : 0;
+                  body(operand, line + first_lane + run * (b - lanes),
+                       first + operand * operand_size + (line + run * (room - lanes)) * pitch,
+                       RowsFirst ? slow : quick);
+                });
+  }
+
+  Complex* first;
+  int pitch;
+  int room;  ///< for so many lanes
+  int first_lane;
+  int lanes;
+  int b;
+  int rows;
+  int operand_size;
+  Complex* x_phases;
+  Complex* y_phases;
+};
+
+/// Leaves the last round to `finish(team, problem, image, shared image)`.
+template <class Size, class Spread, class Finish>
 struct WholeImage {
   MapProblem given;
   Finish finish;
-  int resident;  ///< the blocks that run at once, and so how far on the next image of each is
+  int resident;  ///< the images under way at once, and so how far on the next of this multiprocessor is
 
   template <class Team>
-  IMGCACHE_INLINE void operator()(Team team, std::int64_t image, Complex* shared) const {
+  IMGCACHE_INLINE void operator()(Team team, std::int64_t block, Complex* memory) const {
+    admit_next_kernel();
     const MapProblem problem = Size::known(given);
+    const SharedImage<Spread> shared(problem, memory);
+    if (Spread::operands > 1) {
+      prefetch_rows(team, problem, shared, problem.images);
+      prefetch_rows(team, problem, shared, given.partners);
+    }
+    fill_round_phases(team, problem.x, shared.x_phases);
+    fill_round_phases(team, problem.y, shared.y_phases);
+    team.synchronize();
+    correlate(team, problem, Spread::image_of(block), shared);
+  }
+
+  template <class Team>
+  IMGCACHE_INLINE void prefetch_rows(Team team, const MapProblem& problem, const SharedImage<Spread>& shared,
+                                     const float* pixels) const {
+    if (!Spread::is_cluster) return prefetch(team, pixels, problem.image_shape.size());
+    constexpr int line = 32;
+    const int run = shared.lanes * problem.nx();
+    share_items(team, problem.y.a, (run - 1) / line + 1, [&](int i, int part) {
+      prefetch(SoloTeam(), pixels + (i * shared.b + shared.first_lane) * problem.nx() + part * line, 1);
+    });
+  }
+
+  template <class Team>
+  IMGCACHE_INLINE void correlate(Team team, const MapProblem& problem, std::int64_t image,
+                                 const SharedImage<Spread>& shared) const {
+    constexpr int operands = Spread::operands;
     const Split x = problem.x;
     const Split y = problem.y;
-    const int rows = problem.ny() / 2;
-    const int pitch = SharedImage::pitch(problem);
-    Complex* const x_phases = shared + rows * pitch;
-    Complex* const y_phases = x_phases + problem.nx();
+    const auto everyone = Spread::everyone(team);
     const auto first_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
       with_radix<largest_block_radix>(split.a, typename Size::First(), body);
-      team.synchronize();
     };
     const auto second_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
       with_radix<largest_block_radix>(split.b, typename Size::Second(), body);
-      team.synchronize();
     };
     const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
       second_round(x, [&](auto b) IMGCACHE_FUSED {
-        share_items(team, x.a, rows, [&](int k, int row) IMGCACHE_FUSED {
-          const Strided run{shared + row * pitch + k * b, 1};
-          transform_run<decltype(sign)::value, decltype(b)::value>(run, run);
-        });
+        shared.template share_rows<true>(
+            team, sign < 0 ? operands : 1, x.a, [&](int, int, Complex* row, int k) IMGCACHE_FUSED {
+              transform_run<decltype(sign)::value, decltype(b)::value>(row + k * b, row + k * b);
+            });
       });
+      team.synchronize();
     };
-    const auto in_rows = [&](int column) {
-      const int own = x.position_of(column);
-      return ColumnPlaces{{shared + own, pitch}, {shared + x.opposite(own), pitch}};
+    const auto in_rows = [&](int operand, int column) {
+      Complex* const start = shared.first + operand * shared.operand_size;
+      const int own =
+          Size::keeps_order ? column * x.b - quotient(column, x.a) * (x.length() - 1) : x.position_of(column);
+      return ColumnPlaces{{start + own, shared.pitch}, {start + x.opposite(own), shared.pitch}};
     };
-    const auto at_work = [&](int column) {
-      ColumnPlaces places = in_rows(column);
+    const auto at_work = [&](int operand, int column) {
+      ColumnPlaces places = in_rows(operand, column);
       if (places.own.first == places.opposite.first)
-        places.opposite.first = shared + problem.nx() + (places.own.first == shared ? 1 : 0);
+        places.opposite.first =
+            shared.first + operand * shared.operand_size + problem.nx() + (column == x.columns() - 1 ? 1 : 0);
       return places;
     };
+    const auto phases_of = [&](int lane) { return Strided{shared.y_phases + shared.first_lane + lane, y.b}; };
 
-    fill_round_phases(team, x, x_phases);
-    fill_round_phases(team, y, y_phases);
-    team.synchronize();
     if (problem.part != MapProblem::Part::from_spectra) {
       first_round(x, [&](auto a) IMGCACHE_FUSED {
-        share_items(team, rows, x.b, [&](int row, int lane) IMGCACHE_FUSED {
-          begin_row<decltype(a)::value>(problem.images + image * problem.image_shape.size(),
-                                        problem.image_shape, row, rows, lane, x.b, x_phases,
-                                        shared + row * pitch);
-        });
+        shared.template share_rows<false>(
+            team, operands, x.b, [&](int operand, int row, Complex* to, int lane) IMGCACHE_FUSED {
+              begin_row<Size, decltype(a)::value>(
+                  problem,
+                  (operand == 0 ? problem.images : given.partners) + image * problem.image_shape.size(), row,
+                  lane, shared.x_phases, to);
+            });
       });
+      team.synchronize();
       along_rows(std::integral_constant<int, -1>());
       first_round(y, [&](auto a) IMGCACHE_FUSED {
-        share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
-          begin_column<decltype(a)::value>(in_rows(column), at_work(column), lane, y.b, y_phases);
+        share_items(team, operands * shared.lanes, x.columns(), [&](int line, int column) IMGCACHE_FUSED {
+          const int operand = operands > 1 && line >= shared.lanes ? 1 : 0;
+          const int lane = line - operand * shared.lanes;
+          begin_column<Size, decltype(a)::value>(lane_of(in_rows(operand, column), lane, shared.room),
+                                                 lane_of(at_work(operand, column), lane, shared.room),
+                                                 phases_of(lane));
         });
       });
     }
+    everyone.synchronize();
     second_round(y, [&](auto b) IMGCACHE_FUSED {
-      share_items(team, y.a, x.columns(), [&](int k, int column) IMGCACHE_FUSED {
-        if (problem.part != MapProblem::Part::whole)
-          return transform_plane_run<decltype(b)::value>(run_of(at_work(column), y, k), problem, image,
-                                                         column, k);
-        multiply_run<decltype(b)::value>(run_of(at_work(column), y, k), [&](auto& values) IMGCACHE_FUSED {
+      constexpr int length = decltype(b)::value;
+      share_items(everyone, y.a, x.columns(), [&](int k, int column) IMGCACHE_FUSED {
+        const auto run = [&](int operand) {
+          return Spread::template across<length>(run_of(at_work(operand, column), {y.a, shared.room}, k));
+        };
+        if constexpr (!Spread::is_cluster) {
+          if (problem.part != MapProblem::Part::whole)
+            return transform_plane_run<Size, length>(run(0), problem, image, column, k);
+        }
+        Complex partner[length];
+        if constexpr (operands > 1) transform_run<-1, length>(run(1), &partner[0]);
+        multiply_run<length>(run(0), [&](auto& values) IMGCACHE_FUSED {
+          if (operands > 1) return multiply_by_partner(values, partner, problem);
           multiply_values(values, problem, image, column, k);
         });
       });
     });
+    everyone.synchronize();
+    // The few blocks of a multiprocessor cannot hide the wait for their pixels from each other.
+    if (operands == 1 && problem.part == MapProblem::Part::whole && image + resident < problem.count)
+      prefetch_rows(team, problem, shared, problem.images + (image + resident) * problem.image_shape.size());
     if (problem.part == MapProblem::Part::to_spectra) return;
-    if (problem.part == MapProblem::Part::whole && image + resident < problem.count)
-      prefetch(team, problem.images + (image + resident) * problem.image_shape.size(),
-               problem.image_shape.size());
     first_round(y, [&](auto a) IMGCACHE_FUSED {
-      share_items(team, y.b, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
-        end_column<decltype(a)::value>(at_work(column), at_work(column), lane, y.b, y_phases);
+      share_items(team, shared.lanes, x.columns(), [&](int lane, int column) IMGCACHE_FUSED {
+        const ColumnPlaces places = lane_of(at_work(0, column), lane, shared.room);
+        // A user's spectrum need not be that of a real image.
+        end_column<Size, decltype(a)::value>(places, places, phases_of(lane),
+                                             Size::keeps_order && column == 0);
       });
     });
+    team.synchronize();
     along_rows(std::integral_constant<int, 1>());
-    finish(team, problem, image, shared, x_phases);
+    await_earlier_kernels();  // they may still use the maps' memory
+    finish(team, problem, image, shared);
   }
 };
 
-/// The last round, for a `finish`. `store_for(row)` gives end_row() its store.
-template <class Size, class Team, class StoreFor>
-IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Complex* shared,
-                              const Complex* phases, const StoreFor& store_for) {
+/// The last round, for a `finish`. `store_for(complex row, its places)` gives end_row() its store.
+template <class Size, class Spread, class Team, class StoreFor>
+IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const SharedImage<Spread>& shared,
+                              const StoreFor& store_for) {
   with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
-    share_items(team, problem.ny() / 2, problem.x.b, [&](int row, int lane) IMGCACHE_FUSED {
-      end_row<decltype(a)::value>(shared + row * SharedImage::pitch(problem), lane, problem.x.b, phases,
-                                  problem.centred, store_for(row));
-    });
+    shared.template share_rows<false>(
+        team, 1, problem.x.b, [&](int, int row, Complex* from, int lane) IMGCACHE_FUSED {
+          end_row<Size, decltype(a)::value>(problem, from, lane, shared.x_phases, store_for(row, from));
+        });
   });
 }
 
-template <class Size, class Finish>
-void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish) {
-  // As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
-  const std::int64_t bytes = bytes_of<Complex>(SharedImage::size(problem));
-  const auto blocks =
-      static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, 8));
-  const int threads = 32 / blocks * 32;
-  for_each_block<1024, 1, Complex>(
-      executor, problem.count, threads, SharedImage::size(problem),
-      WholeImage<Size, Finish>{problem, finish, blocks * executor.device().multiprocessors});
+template <class Size>
+struct WriteMaps {
+  template <class Team, class Spread>
+  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
+                                  const SharedImage<Spread>& shared) const {
+    end_rows<Size>(team, problem, shared,
+                   [&](int row, Complex*) { return MapRows<Size::form>(problem, image, row); });
+  }
+};
+
+/// As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
+template <class Size, class Finish = WriteMaps<Size>>
+void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish = {}) {
+  const std::int64_t values = SharedImage<OneBlock>::size(problem);
+  const auto blocks = static_cast<int>(
+      std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes_of<Complex>(values) + 1024), 1, 8));
+  const WholeImage<Size, OneBlock, Finish> body{problem, finish, blocks * executor.device().multiprocessors};
+#ifdef __CUDACC__
+  if (executor.kind() == DeviceKind::cuda) {
+    return launch(executor, for_each_block_kernel<1024, 1, Complex, std::remove_const_t<decltype(body)>>,
+                  {problem.count, 32 / blocks * 32, bytes_of<Complex>(values), problem.starts_early}, body);
+  }
+#endif
+  if constexpr (Size::length == 0) for_each_block_on_host<Complex>(executor, problem.count, values, body);
 }
+
+/// With the first of the sizes that takes the problem. False if none does.
+template <class... Sizes>
+bool write_whole_maps(const Executor& executor, const MapProblem& problem) {
+  return with_box<Sizes...>(problem, [&]<class Size>(Size /*size*/) {
+    run_whole_images<Size>(executor, problem);
+    return true;
+  });
+}
+
+/// For the boxes in common use. It is in a file of its own, which compiles beside the others.
+bool write_common_maps(const Executor& executor, const MapProblem& problem);
 
 }  // namespace imgcache::detail

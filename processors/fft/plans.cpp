@@ -15,6 +15,7 @@ std::shared_ptr<FftPlan> FftPlans::get(const Executor& executor, FftKind kind) {
     return found->second;
   }
   if (plans_.size() == capacity) plans_.pop_back();
+  if (const auto plan = make_odd_plan(kind, executor)) return plans_.emplace_front(kind, plan).second;
 #if IMGCACHE_HAS_CUDA
   if (on_gpu) return plans_.emplace_front(kind, make_cufft_plan(kind, *executor.queue)).second;
 #endif

@@ -29,6 +29,8 @@ class FftPlan {
 
 /// Serves any count.
 std::shared_ptr<FftPlan> make_fftw_plan(const FftKind& kind);
+/// Null unless one block of the device holds an image, and its sides are odd. It too serves any count.
+std::shared_ptr<FftPlan> make_odd_plan(const FftKind& kind, const Executor& executor);
 std::shared_ptr<FftPlan> make_cufft_plan(const FftKind& kind, Queue& queue);
 
 /// The plans that one context used last. They belong to its stream, and so never cross devices.

@@ -3,6 +3,7 @@
 // Transforms of a few values whose length is known at compile time, so that all of them stay in registers and
 // every phase is a constant.
 
+#include <bit>
 #include <numbers>
 #include <utility>
 
@@ -44,7 +45,14 @@ IMGCACHE_INLINE Complex turned(Complex value) {
     return turned<4 * steps / Period - 1, 4>(Complex{-value.im, value.re});
   } else {
     constexpr Complex phase = unit_phase(steps, Period);
-    return value * Complex{phase.re, phase.im};
+    // The last factor joins the sum that follows, as a fused multiply-add.
+    if constexpr (phase.re * phase.re >= 0.5F) {
+      constexpr float tangent = phase.im / phase.re;
+      return Complex{value.re - tangent * value.im, value.im + tangent * value.re} * float{phase.re};
+    } else {
+      constexpr float cotangent = phase.re / phase.im;
+      return Complex{cotangent * value.re - value.im, cotangent * value.im + value.re} * float{phase.im};
+    }
   }
 }
 
@@ -54,10 +62,18 @@ constexpr int smallest_factor(int n) {
   return factor;
 }
 
+/// The highest power of the smallest factor.
+constexpr int first_prime_power(int n) {
+  int power = smallest_factor(n);
+  while (n / power % smallest_factor(n) == 0) power *= smallest_factor(n);
+  return power;
+}
+
 /// In place and not scaled. Sign is -1 for the forward transform and 1 for the inverse.
 template <int Sign, int N>
 IMGCACHE_INLINE void small_dft(Complex (&values)[N]) {
-  constexpr int outer = N % 4 == 0 && N > 4 ? 4 : smallest_factor(N);
+  constexpr bool coprime = first_prime_power(N) < N;
+  constexpr int outer = coprime ? first_prime_power(N) : N % 4 == 0 && N > 4 ? 4 : smallest_factor(N);
   constexpr int inner = N / outer;
   if constexpr (N == 2) {
     const Complex sum = values[0] + values[1];
@@ -84,6 +100,17 @@ IMGCACHE_INLINE void small_dft(Complex (&values)[N]) {
       values[k + 1] = even + turned<Sign, 4>(odd);
       values[N - 1 - k] = even - turned<Sign, 4>(odd);
     });
+  } else if constexpr (coprime) {
+    // Good's order of the values needs no phases between the two rounds.
+    Complex rows[outer][inner];
+    unrolled<inner>([&](auto n) {
+      Complex column[outer];
+      unrolled<outer>([&](auto m) { column[m] = values[(outer * n + inner * m) % N]; });
+      small_dft<Sign>(column);
+      unrolled<outer>([&](auto k) { rows[k][n] = column[k]; });
+    });
+    unrolled<outer>([&](auto k) { small_dft<Sign>(rows[k]); });
+    unrolled<N>([&](auto k) { values[k] = rows[k % outer][k % inner]; });
   } else {
     Complex rows[outer][inner];
     unrolled<inner>([&](auto n) {
@@ -98,6 +125,23 @@ IMGCACHE_INLINE void small_dft(Complex (&values)[N]) {
       unrolled<inner>([&](auto j) { values[k + outer * j] = rows[k][j]; });
     });
   }
+}
+
+/// Multiplies value k by the kth power of a phase. `doubled(i)` gives the power 2^i, and the others are
+/// products of those, which is cheaper than loading them.
+template <int N, class Doubled>
+IMGCACHE_INLINE void multiply_by_powers(Complex (&values)[N], const Doubled& doubled) {
+  Complex powers[N];
+  unrolled<N - 1>([&](auto before) {
+    constexpr int k = decltype(before)::value + 1;
+    if constexpr ((k & (k - 1)) == 0) {
+      constexpr int bit = std::countr_zero(unsigned{k});
+      powers[k] = doubled(std::integral_constant<int, bit>());
+    } else {
+      powers[k] = powers[k & (k - 1)] * powers[k & -k];
+    }
+    values[k] = values[k] * powers[k];
+  });
 }
 
 }  // namespace imgcache::detail

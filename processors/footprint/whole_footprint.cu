@@ -26,12 +26,12 @@ struct UnwrapSheet {
   float* footprints;
 
   template <class Team>
-  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image, Complex* shared,
-                                  const Complex* phases) const {
-    const int pitch = SharedImage::pitch(problem);
-    end_rows<Box<0>>(team, problem, shared, phases, [&](int row) {
-      return [to = shared + row * pitch](int x, Complex value) { to[x] = value; };
-    });
+  IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
+                                  const SharedImage<OneBlock>& sheet) const {
+    const int pitch = sheet.pitch;
+    const Complex* const shared = sheet.first;
+    end_rows<Box<0>>(team, problem, sheet,
+                     [&](int /*row*/, Complex* to) { return [to](int x, Complex value) { to[x] = value; }; });
     team.synchronize();
 
     const SharedPixels pixels{reinterpret_cast<const float*>(shared), {problem.nx(), problem.ny(), 1}, pitch};

@@ -17,8 +17,7 @@ namespace imgcache::detail {
 constexpr int line_values = 16;
 
 /// The phases that transforms of this length need: those after the first round, and then after the second.
-/// A thread loads the powers 1, 2, 4 and 8 of its own, in twos. Multiplying is cheaper than loading the
-/// others.
+/// A thread loads the powers 1, 2, 4 and 8 of its own, in twos.
 inline std::vector<Complex> line_phases(int length) {
   std::vector<Complex> phases;
   for (const int period : {length, length / line_values}) {
@@ -107,16 +106,11 @@ struct LineFft {
 
   template <int Sign, int Count>
   __device__ __forceinline__ static void turn(Values& values, const Complex* table, int index) {
-    Complex powers[line_values];
-    unrolled<2>([&](auto i) {
-      const float4 two = reinterpret_cast<const float4*>(table)[i * Count + index];
-      powers[1 << 2 * i] = {two.x, -Sign * two.y};
-      powers[2 << 2 * i] = {two.z, -Sign * two.w};
-    });
-    unrolled<line_values - 1>([&](auto before) {
-      constexpr int k = decltype(before)::value + 1;
-      if constexpr ((k & (k - 1)) != 0) powers[k] = powers[k & (k - 1)] * powers[k & -k];
-      values[k] = values[k] * powers[k];
+    const float4 low = reinterpret_cast<const float4*>(table)[index];
+    const float4 high = reinterpret_cast<const float4*>(table)[Count + index];
+    multiply_by_powers(values, [&](auto bit) {
+      const float4 two = bit < 2 ? low : high;
+      return bit % 2 == 0 ? Complex{two.x, -Sign * two.y} : Complex{two.z, -Sign * two.w};
     });
   }
 

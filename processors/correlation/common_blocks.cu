@@ -1,0 +1,13 @@
+// The kernels of one block for the boxes in common use.
+
+#include "correlation/whole_image.cuh"
+
+namespace imgcache::detail {
+
+bool write_common_maps(const Executor& executor, const MapProblem& problem) {
+  return write_whole_maps<Box<64>, Box<72>, Box<80>, Box<96>, Box<100>, Box<112>, Box<120>, Box<128>,
+                          Box<140>, Box<144>, Box<160>, Box<168>, Box<180>, Box<192>, Box<200>, Box<224>,
+                          PlaneBox<64>, PlaneBox<128>>(executor, problem);
+}
+
+}  // namespace imgcache::detail

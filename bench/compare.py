@@ -6,32 +6,24 @@ peaks need Nsight Compute (ncu), and the plot Matplotlib.
 """
 
 import argparse
-import csv
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
+from kernels import SHARES, kernel_shares
 from measure import HERE, PROGRAMS, Rates, brief, measure, print_table
 
-WORKLOADS = ["align_exhaustive", "align_footprint", "peaks", "footprints", "maps", "single"]
-SEARCHES = WORKLOADS[:3]
-ODD_WORKLOADS = ["peaks", "maps", "single"]
+SEARCHES = ["align_exhaustive", "align_footprint", "peaks"]
+TRANSFORMS = ["footprints", "maps", "single"]
 BOXES = [64, 80, 96, 100, 128, 160, 192, 200, 256, 300, 360, 448]
-ODD_BOXES = [65, 75, 127, 129]
+SEARCH_BOXES = [64, 128, 200, 256]  # the peers take minutes at larger ones
+ODD_BOXES = [65, 75, 127, 129, 255, 331]
 LARGE = ["image_512", "image_1024", "micrograph", "micrograph_k3", "volume_64", "volume"]
-OTHERS = [*LARGE, "hit_few", "hit_many", "upload_pinned", "stream"]
-# Nsight Compute's names for a kernel's time, and for its shares of what the card can do.
-METRICS = [
-    "gpu__time_duration.sum",
-    "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
-    "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
-    "sm__inst_executed_pipe_fma.avg.pct_of_peak_sustained_elapsed",
-    "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
-]
+CACHE = ["hit_few", "hit_many", "upload_pinned", "stream"]
+# The kernels of cards with less shared memory: an RTX 3090 or 4090, and an RTX 2080.
+CAPABILITIES = [86, 75]
 
 
 def build_cufft_baseline(folder: Path) -> Path:
@@ -41,10 +33,27 @@ def build_cufft_baseline(folder: Path) -> Path:
     return program
 
 
-def run_bench(imgcache: Path, workloads: list[str], boxes: list[str]) -> Rates:
-    return measure(
-        imgcache, "bench", "--device=cuda", f"--box={','.join(boxes)}", f"--workload={','.join(workloads)}"
-    )
+def run_bench(imgcache: Path, workloads: list[str], boxes: list[int], capability: int | None = None) -> Rates:
+    limit = ["env", f"IMGCACHE_MAX_CAPABILITY={capability}"] if capability else []
+    flags = [f"--box={','.join(map(str, boxes))}", f"--workload={','.join(workloads)}"]
+    return measure(*limit, imgcache, "bench", "--device=cuda", *flags) if boxes else {}
+
+
+def run_transforms(imgcache: Path, boxes: list[int], capability: int | None = None) -> Rates:
+    odd = run_bench(imgcache, ["maps", "single"], ODD_BOXES, capability)
+    return run_bench(imgcache, TRANSFORMS + LARGE, boxes, capability) | odd
+
+
+def run_peer(command: list[str | Path], boxes: list[int], search_boxes: list[int]) -> Rates:
+    """It searches at the boxes before the flag."""
+    others = sorted(set(boxes) - set(search_boxes))
+    return measure(*command, *map(str, search_boxes), "--no-searches", *map(str, others))
+
+
+def classify(imgcache: Path, particles: Path, folder: Path) -> list[str]:
+    """The flags with which `bench` aligns the particles to 64 of their class averages."""
+    subprocess.run([imgcache, "classify", particles, "-k", "64", "-o", folder, "--device=cuda"], check=True)
+    return [f"--particles={particles}", f"--references={folder / 'classes.mrcs'}"]
 
 
 def ratios(ours: Rates, peers: list[Rates]) -> Rates:
@@ -52,21 +61,30 @@ def ratios(ours: Rates, peers: list[Rates]) -> Rates:
     return {key: rate / best[key] for key, rate in ours.items() if best[key]}
 
 
-def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> None:
-    found = ratios(ours, [cufft, torch])
-    keys = [(name, box) for name in WORKLOADS for box in boxes]
-    keys += [(name, box) for name in ODD_WORKLOADS for box in ODD_BOXES] + [(name, 0) for name in LARGE]
+def print_ratios(
+    ours: Rates, smaller: dict[int, Rates], cufft: Rates, torch: Rates, boxes: list[int]
+) -> None:
+    found = [ratios(rates, [cufft, torch]) for rates in (ours, *smaller.values())]
+    order = ["align", *SEARCHES, *TRANSFORMS, *LARGE]
+    keys = sorted((key for key in found[0] if key[0] in order), key=lambda key: (order.index(key[0]), key[1]))
     print_table(
-        ["workload", "box", "imgcache", "cuFFT", "PyTorch", "ratio to the better"],
+        [
+            "workload",
+            "box",
+            "imgcache",
+            "cuFFT",
+            "PyTorch",
+            "ratio to the better",
+            *(f"as {c}" for c in smaller),
+        ],
         (
             [
                 f"`{key[0]}`",
                 key[1] or "",
                 *(brief(rates.get(key)) for rates in (ours, cufft, torch)),
-                f"{found[key]:.2f}",
+                *(f"{column[key]:.2f}" if key in column else "" for column in found),
             ]
             for key in keys
-            if key in found
         ),
     )
     copy_rate = 1e9 * cufft["device_copy", 0]
@@ -77,55 +95,36 @@ def print_ratios(ours: Rates, cufft: Rates, torch: Rates, boxes: list[int]) -> N
         (
             [peer, f"`{name}`", brief(rate)]
             for peer, rates in {"cuFFT": cufft, "imgcache": ours}.items()
-            for (name, box), rate in rates.items()
-            if box == 0 and (name, box) not in keys
+            for (name, _), rate in rates.items()
+            if name not in order
         ),
     )
 
 
-def kernel_name(signature: str) -> str:
-    """The functor of a general launcher, or else the function."""
-    names = re.findall(r"\w+(?=[<>(,]|$)", signature.replace("unnamed>", ""))
-    if names[0].startswith("for_each"):
-        return next(name for name in names if name[0].isupper() and name != "Complex")
-    if "gemm" in signature or "nvjet" in signature:
-        return "cuBLASLt"
-    return "cuFFT" if "fft" in names[0] else names[0]
+def print_kernels(imgcache: Path, names: list[str], boxes: list[int], files: list[str], log: Path) -> None:
+    runs = {
+        f"`{name}` at {box}": ["--count=4096", f"--box={box}", f"--workload={name}"]
+        for name in names
+        for box in (boxes[:1] if name in SEARCHES else boxes)
+    }
+    runs |= {
+        f"`{name}`": ["--count=1024", f"--workload={name}"] for name in ("image_1024", "micrograph", "volume")
+    }
+    if files:
+        runs["`align`"] = ["--count=4096", *files]
+    print_table(
+        ["workload", "kernel", "of the time", *SHARES],
+        ([title, *row] for title, flags in runs.items() for row in kernel_shares(imgcache, flags, log)),
+    )
 
 
-def kernel_shares(imgcache: Path, workload: str, box: int, log: Path) -> list[list[str]]:
-    """The kernels that take a tenth of the workload's time or more."""
-    profiler = ["ncu", "--clock-control=none", "--csv", f"--log-file={log}", f"--metrics={','.join(METRICS)}"]
-    bench = ["bench", "--device=cuda", "--once", "--count=4096", f"--box={box}", f"--workload={workload}"]
-    subprocess.run([*profiler, str(imgcache), *bench], check=True, capture_output=True)
-    launches: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * len(METRICS))
-    for row in csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"')):
-        value = float(row["Metric Value"].replace(",", ""))
-        launches[row["ID"], kernel_name(row["Kernel Name"])][METRICS.index(row["Metric Name"])] = value
-    sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(METRICS))
-    for (_, name), (time, *shares) in launches.items():
-        sums[name] = [total + time * share for total, share in zip(sums[name], [100, *shares], strict=True)]
-    whole = sum(time for time, *_ in sums.values())
-    return [
-        [
-            f"`{workload}`",
-            str(box),
-            f"`{name}`",
-            f"{time / whole:.0%}",
-            *(f"{share / time:.0%}" for share in shares),
-        ]
-        for name, (time, *shares) in sorted(sums.items(), key=lambda item: -item[1][0])
-        if time >= whole / 10
-    ]
-
-
-def plot(found: Rates, boxes: list[int], path: Path) -> None:
+def plot(found: Rates, path: Path) -> None:
     import matplotlib.figure
 
     figure = matplotlib.figure.Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
-    for name in WORKLOADS:
-        if (name, boxes[0]) in found:
+    for name in ["align", *SEARCHES, *TRANSFORMS]:
+        if boxes := sorted(box for workload, box in found if workload == name and box not in ODD_BOXES):
             axes.plot(boxes, [found[name, box] for box in boxes], "o-", markersize=4, label=name)
     axes.axhline(1, color="black", linewidth=1)
     axes.set(yscale="log", xlabel="box, in pixels", ylabel="times the better of cuFFT and PyTorch")
@@ -137,40 +136,42 @@ def plot(found: Rates, boxes: list[int], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("boxes", nargs="*", type=int, default=BOXES)
+    parser.add_argument("boxes", nargs="*", type=int)
     parser.add_argument("--imgcache", type=Path, default=PROGRAMS / "imgcache")
     parser.add_argument("--cufft-baseline", type=Path)
+    parser.add_argument("--particles", type=Path, help="align these to 64 of their class averages too")
     parser.add_argument(
-        "--profile", type=int, nargs="*", default=[128], metavar="BOX", help="list these boxes' kernels"
+        "--profile", type=int, nargs="*", default=[128, 256], metavar="BOX", help="list these boxes' kernels"
     )
     parser.add_argument(
         "--no-searches", action="store_true", help=f"leave out {SEARCHES}, which take longest"
     )
     parser.add_argument("--plot", type=Path, metavar="PNG")
     arguments = parser.parse_args()
-    boxes = sorted(arguments.boxes)
-    words = list(map(str, boxes))
-    flags = ["--no-searches"] if arguments.no_searches else []
-    names = [name for name in WORKLOADS if not flags or name not in SEARCHES]
-    with tempfile.TemporaryDirectory() as folder:
-        odd = list(map(str, ODD_BOXES))
-        ours = run_bench(arguments.imgcache, names + OTHERS, words) | run_bench(
-            arguments.imgcache, [name for name in ODD_WORKLOADS if name in names], odd
-        )
-        cufft = measure(arguments.cufft_baseline or build_cufft_baseline(Path(folder)), *flags, *words, *odd)
-        torch = measure(sys.executable, HERE / "torch_baseline.py", *flags, *words)
-        print_ratios(ours, cufft, torch, boxes)
+    imgcache = arguments.imgcache
+    boxes = sorted(arguments.boxes or BOXES)
+    search_boxes = [] if arguments.no_searches else sorted(arguments.boxes or SEARCH_BOXES)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = classify(imgcache, arguments.particles, folder / "classes") if arguments.particles else []
+        aligned = measure(imgcache, "bench", "--device=cuda", *files) if files else {}
+        ours = aligned | run_transforms(imgcache, boxes) | run_bench(imgcache, SEARCHES, search_boxes)
+        ours |= run_bench(imgcache, CACHE, boxes)
+        smaller = {capability: run_transforms(imgcache, boxes, capability) for capability in CAPABILITIES}
+        baseline = arguments.cufft_baseline or build_cufft_baseline(folder)
+        cufft = run_peer([baseline], boxes + ODD_BOXES, search_boxes)
+        aligned_boxes = [box for _, box in aligned if box not in search_boxes]
+        torch = run_peer([sys.executable, HERE / "torch_baseline.py"], boxes, search_boxes + aligned_boxes)
+        # PyTorch's search does the same work on any particles.
+        torch |= {(workload, box): torch["align_exhaustive", box] for workload, box in aligned}
+        print_ratios(ours, smaller, cufft, torch, boxes)
         if arguments.plot:
-            plot(ratios(ours, [cufft, torch]), boxes, arguments.plot)
+            plot(ratios(ours, [cufft, torch]), arguments.plot)
         if not shutil.which("ncu"):
             print("There is no ncu, so the kernels are not listed.", file=sys.stderr)
-            return
-        log = Path(folder) / "ncu.csv"
-        runs = [(name, box) for name in names for box in arguments.profile]
-        print_table(
-            ["workload", "box", "kernel", "of the time", "memory", "L1", "float32", "tensor cores"],
-            (row for name, box in runs for row in kernel_shares(arguments.imgcache, name, box, log)),
-        )
+        elif arguments.profile:
+            names = (SEARCHES if search_boxes else []) + TRANSFORMS
+            print_kernels(imgcache, names, arguments.profile, files, folder / "ncu.csv")
 
 
 if __name__ == "__main__":

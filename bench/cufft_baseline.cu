@@ -1,6 +1,6 @@
 // What a careful CUDA programmer gets from cuFFT alone, and the card's ceilings.
 // Build: nvcc -O3 -std=c++20 -arch=native cufft_baseline.cu -lcufft -o cufft_baseline
-// Usage: cufft_baseline [--no-searches] [BOX...]
+// Usage: cufft_baseline [BOX...] [--no-searches BOX...]
 // Prints one JSON line a workload. Chunked workloads report their best chunk size.
 #include <cuda_runtime.h>
 #include <cufft.h>
@@ -210,9 +210,15 @@ int main(int argc, char** argv) {
   large_maps("micrograph_k3", {4092, 5760});
   large_maps("volume_64", {64, 64, 64});
   large_maps("volume", {256, 256, 256});
-  const bool searches = argc == 1 || std::strcmp(argv[1], "--no-searches") != 0;
-  std::vector<int> boxes;
-  for (int i = searches ? 1 : 2; i < argc; ++i) boxes.push_back(std::atoi(argv[i]));
-  if (boxes.empty()) boxes = {64, 128, 200, 256};
-  for (int box : boxes) correlation(box, searches);
+  bool searches = true;
+  for (int i = 1; i < argc; ++i) {
+    if (std::strcmp(argv[i], "--no-searches") == 0) {
+      searches = false;
+    } else {
+      correlation(std::atoi(argv[i]), searches);
+    }
+  }
+  for (int box : {64, 128, 200, 256}) {
+    if (argc == 1) correlation(box, true);
+  }
 }

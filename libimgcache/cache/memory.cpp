@@ -89,7 +89,7 @@ void DeviceMemory::free_on(Queue* queue) noexcept {
   if (queue == nullptr) queue = fences.latest().queue() ? fences.latest().queue().get() : fallback_.get();
   retry_in_destructor([&] {
     fences.order(*queue, true);
-    queue->free(data);
+    queue->recycle(data, bytes_);
   });
 }
 

@@ -79,7 +79,7 @@ void Store::read_out(const EntryGuard& guard, std::int64_t first, std::int64_t c
   if (guard.place() == Place::stored)
     return transfers_.load(entry.source.get(), entry.source_first + first, count, stride, sink);
   if (entry.home) backend().synchronize();
-  transfers_.download(*entry.copies.gpu, first, count, stride, sink);
+  download(guard, first, count, sink);
   const std::lock_guard lock(mutex_);
   ledger_.record(TraceEvent::Kind::download, entry.id, count * stride);
 }

@@ -57,6 +57,11 @@ class Store : public std::enable_shared_from_this<Store> {
   /// leaving the entry as it is. The guard is a read of Place::stored.
   void read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, const Transfers::Sink& sink);
   void read_out(const EntryGuard& guard, std::int64_t first, std::int64_t count, std::byte* to);
+  /// The same from a read of the device's copy, and not counted: for results that are no pixels.
+  void download(const EntryGuard& guard, std::int64_t first, std::int64_t count,
+                const Transfers::Sink& sink) {
+    transfers_.download(*guard.entry().copies.gpu, first, count, guard.entry().image_bytes(), sink);
+  }
   /// Gives an entry that is being overwritten the images of a source, which has its encoding.
   void fill(const EntryGuard& guard, const Source& source);
 

@@ -8,6 +8,7 @@
 #include <limits>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "core/portable.hpp"
 #include "device/card_support.hpp"
@@ -51,6 +52,37 @@ CardFacts facts_of(int index, const cudaDeviceProp& properties) {
   return card;
 }
 
+/// The small block that was freed last. A loop of single calls frees one result for each that it makes, and
+/// the pool would take a tenth of its time.
+class SpareBlock {
+ public:
+  static constexpr std::int64_t largest = 1 << 20;
+
+  /// Null unless it has this size, and was freed on this stream.
+  void* take(cudaStream_t stream, std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    return stream == stream_ && bytes == bytes_ ? std::exchange(memory_, nullptr) : nullptr;
+  }
+
+  /// Frees the one before, with the card's context current. A stream must not be destroyed with its block
+  /// here.
+  void keep(cudaStream_t stream, void* memory, std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    if (memory_ != nullptr) check_cuda(cudaFreeAsync(memory_, stream_), "freeing");
+    stream_ = stream;
+    memory_ = memory;
+    bytes_ = bytes;
+  }
+
+  void free() { keep(nullptr, nullptr, 0); }
+
+ private:
+  std::mutex mutex_;
+  cudaStream_t stream_ = nullptr;
+  void* memory_ = nullptr;
+  std::int64_t bytes_ = 0;
+};
+
 class CudaBackend : public Backend {
  public:
   CudaBackend(int index, const cudaDeviceProp& properties)
@@ -73,6 +105,7 @@ class CudaBackend : public Backend {
     return context_;
   }
   cudaMemPool_t pool() const { return pool_; }
+  SpareBlock& spare() { return spare_; }
 
   std::int64_t free_bytes() override {
     const CudaScope scope(context());
@@ -89,8 +122,9 @@ class CudaBackend : public Backend {
 
   /// The pool gives back only what the host has seen freed, on whichever stream that was.
   void trim() override {
+    const CudaScope scope(context());
+    spare_.free();
     synchronize();
-    const CudaScope scope(context_);
     check_cuda(cudaMemPoolTrimTo(pool_, 0), "giving memory back");
   }
 
@@ -171,6 +205,7 @@ class CudaBackend : public Backend {
   std::atomic<bool> ready_ = false;
   CUctx_st* context_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
+  SpareBlock spare_;
 };
 
 class CudaArray : public Array {
@@ -273,7 +308,11 @@ void describe(const BoxEnd& end, cudaArray_t& array, cudaPitchedPtr& memory, cud
 class CudaQueue : public Queue {
  public:
   CudaQueue(const std::shared_ptr<CudaBackend>& device, cudaStream_t borrowed)
-      : Queue(device), context_(device->context()), pool_(device->pool()), stream_(borrowed) {}
+      : Queue(device),
+        context_(device->context()),
+        pool_(device->pool()),
+        spare_(device->spare()),
+        stream_(borrowed) {}
 
   CudaQueue(const std::shared_ptr<CudaBackend>& device, Priority priority) : CudaQueue(device, nullptr) {
     const CudaScope scope(context_);
@@ -288,14 +327,17 @@ class CudaQueue : public Queue {
 
   ~CudaQueue() override {
     const CudaScope scope(context_);
-    if (owned_) cudaStreamDestroy(stream_);
+    if (!owned_) return;
+    retry_in_destructor([&] { spare_.free(); });
+    cudaStreamDestroy(stream_);
   }
 
   CUstream_st* native() const override { return stream_; }
 
   void* allocate(std::int64_t bytes) override {
+    void* memory = spare_.take(stream_, bytes);
+    if (memory != nullptr) return memory;
     const CudaScope scope(context_);
-    void* memory = nullptr;
     check_cuda(cudaMallocFromPoolAsync(&memory, bytes, pool_, stream_), "allocating");
     return memory;
   }
@@ -303,6 +345,12 @@ class CudaQueue : public Queue {
   void free(void* memory) override {
     const CudaScope scope(context_);
     check_cuda(cudaFreeAsync(memory, stream_), "freeing");
+  }
+
+  void recycle(void* memory, std::int64_t bytes) override {
+    if (!owned_ || bytes > SpareBlock::largest) return free(memory);
+    const CudaScope scope(context_);
+    spare_.keep(stream_, memory, bytes);
   }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
@@ -356,6 +404,7 @@ class CudaQueue : public Queue {
  private:
   CUctx_st* context_;
   cudaMemPool_t pool_;
+  SpareBlock& spare_;
   cudaStream_t stream_;
   bool owned_ = false;
 };

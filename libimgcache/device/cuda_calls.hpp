@@ -14,8 +14,9 @@ void check_cuda(cudaError_t status, const char* what);
 /// A GPU's primary context, retained for good: other CUDA users in the process share it.
 CUctx_st* primary_context(int index);
 
-/// Lets a kernel have all the shared memory of a block. Returns the
-/// capability that its code was written for. `backend` is a CUDA one.
+/// Lets a kernel have all the shared memory of a block. Returns the most blocks in a cluster of it, or 0 if
+/// the card, or the code that was built for it, is too old for clusters and early starts. `backend` is a CUDA
+/// one.
 int prepare_kernel(Backend& backend, const void* kernel);
 
 /// Makes a GPU current for this thread, and then restores the caller's device and context.

@@ -90,6 +90,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Device memory, usable in this queue's order. Throws OutOfMemory.
   virtual void* allocate(std::int64_t bytes) = 0;
   virtual void free(void* memory) = 0;
+  /// free(), but the queue may keep a small block for its next allocation of that size, until
+  /// Backend::trim().
+  virtual void recycle(void* memory, std::int64_t /*bytes*/) { free(memory); }
 
   /// Either end may be on the host.
   virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;

@@ -203,15 +203,16 @@ Stack stack_of_rows(Context& context, const std::vector<float>& values, std::int
   return rows;
 }
 
-void download_to(Context& context, const Stack& records, void* to) {
+void download_parts(Context& context, const Stack& records,
+                    const std::function<void(const std::byte*, std::int64_t)>& take) {
   // On the cache's own stream, so that the first are copied while the last are computed.
   Store& store = *state_of(context).store;
   for (std::int64_t position = 0; position < records.size();) {
     const Piece piece = fitting(piece_of(records, position, run_length(records, position)));
-    const EntryGuard guard = store.acquire({piece.entry, Place::gpu});
-    store.queue().copy(static_cast<float*>(to) + position * records.shape().size(),
-                       guard.data() + piece.offset(), bytes_of<float>(piece.size()));
-    store.queue().synchronize();
+    store.download(store.acquire({piece.entry, Place::gpu}), piece.first, piece.count,
+                   [&](const std::byte* part, std::int64_t /*first*/, std::int64_t count) {
+                     take(part, count * piece.entry->image_bytes());
+                   });
     position += piece.count;
   }
 }

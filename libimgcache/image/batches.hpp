@@ -101,13 +101,18 @@ Header basic_header(const Header& source);
 /// A small table as 1D images of this length, in the context's cache.
 Stack stack_of_rows(Context& context, const std::vector<float>& values, std::int64_t length);
 
-/// Copies a new result to the host. For one whose floats are the bytes of other values, not pixels.
-void download_to(Context& context, const Stack& records, void* to);
+/// Gives a new result to `take(bytes, their number)` in parts of whole images. For one whose floats are the
+/// bytes of other values, not pixels.
+void download_parts(Context& context, const Stack& records,
+                    const std::function<void(const std::byte*, std::int64_t)>& take);
 
 template <class T>
 std::vector<T> download_as(Context& context, const Stack& records) {
-  std::vector<T> values(bytes_of<float>(records.size() * records.shape().size()) / sizeof(T));
-  download_to(context, records, values.data());
+  std::vector<T> values;
+  values.reserve(bytes_of<float>(records.size() * records.shape().size()) / sizeof(T));
+  download_parts(context, records, [&](const std::byte* part, std::int64_t bytes) {
+    values.insert(values.end(), reinterpret_cast<const T*>(part), reinterpret_cast<const T*>(part + bytes));
+  });
   return values;
 }
 

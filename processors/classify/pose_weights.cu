@@ -9,7 +9,8 @@
 #include <cuda_fp16.h>
 #endif
 
-#include "classify/posterior.cuh"
+#include "classify/best_poses.cuh"
+#include "classify/draw_sums.cuh"
 #include "classify/search_images.hpp"
 #include "common/matrix_product.hpp"
 #include "common/zeros.cuh"

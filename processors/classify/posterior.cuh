@@ -1,13 +1,10 @@
 #pragma once
 
-#include <atomic>
-
 #include "classify/expansion.cuh"
 #include "classify/pose_weights.hpp"
 #include "common/highest.cuh"
-#include "common/vertex.hpp"
 
-// Kernels that turn likelihoods into weights and sums. Few of a particle's pairs of shift and template
+// Kernels that turn likelihoods into weights. Few of a particle's pairs of shift and template
 // matter, so some are drawn at even steps through their probabilities. Each then keeps its weights at all
 // angles.
 
@@ -307,144 +304,6 @@ struct Coefficients {
   }
   IMGCACHE_INLINE float weight(std::int64_t particle, int shell) const {
     return weights[particle * weight_pitch + shell];
-  }
-};
-
-/// Finds the likeliest draw's angle, and then goes between the points of the grid.
-template <class Number>
-struct RefinePoses {
-  SeriesReader<Number> reader;
-  Likelihoods likelihoods;
-  Coefficients<Number> coefficients;
-  int stride;
-  const DrawnPose* likeliest;
-  LikeliestPose* to;
-
-  template <class Team>
-  IMGCACHE_PORTABLE void operator()(Team team, std::int64_t particle, float* shared) const {
-    const DrawnPose pose = likeliest[particle];
-    const ShiftWindow& window = likelihoods.window;
-    const int angles = reader.series.angles;
-    const int terms = 2 * reader.series.orders;
-    float* const sums = shared + terms;
-    float* const neighbours = sums + angles;
-    reader.sum(team, particle, pose, shared, sums);
-    int best = 0;
-    for (int angle = 1; angle < angles; ++angle) best = sums[angle] > sums[best] ? angle : best;
-
-    const GridPoint centre = window.at(particle, pose.shift);
-    for (int side = team.rank(); side < 4; side += team.members()) {
-      const int step = side % 2 == 0 ? -stride : stride;
-      const GridPoint wanted{centre.x + (side < 2 ? step : 0), centre.y + (side < 2 ? 0 : step)};
-      float sum = std::numeric_limits<float>::quiet_NaN();  // which vertex() takes for no peak
-      for (int shift = 0; shift < window.count && window.allows(wanted); ++shift) {
-        if (const GridPoint at = window.at(particle, shift); at.x != wanted.x || at.y != wanted.y) continue;
-        sum = window.log_prior(wanted) - window.log_prior(centre);
-        for (int i = 0; i < terms; ++i)
-          sum += reader.term(particle, shift, pose.of_template, i) * reader.by_angle[best * terms + i];
-      }
-      neighbours[side] = sum;
-    }
-
-    float power = 0;
-    const BandTables& band = coefficients.band;
-    for (int function = team.rank(); function < band.size; function += team.members()) {
-      const int shell = band.functions[function].shell;
-      const float weight = coefficients.weight(particle, shell);
-      if (band.places[function] >= 0 && weight > 0)
-        power += squared(coefficients.at(particle, pose.shift, band.places[function])) *
-                 likelihoods.templates.trust[shell] / weight;
-    }
-    power = team.sum(power);
-    if (team.rank() != 0) return;
-
-    const float peak = sums[best];
-    float height = peak;
-    const auto climb = [&](float before, float after) {
-      const float offset = vertex(before, peak, after);
-      if (offset != 0) height += (after - before) * offset / 4;
-      return offset;
-    };
-    const float turn = climb(sums[wrap(best - 1, angles)], sums[wrap(best + 1, angles)]);
-    const Complex rest{climb(neighbours[0], neighbours[1]), climb(neighbours[2], neighbours[3])};
-    const int classes = likelihoods.templates.classes;
-    const float norms =
-        std::sqrt(power * likelihoods.norms[particle * likelihoods.templates.count + pose.of_template]);
-    to[particle] = {
-        pose.of_template % classes,
-        pose.of_template / classes,
-        (static_cast<float>(best) + turn) / static_cast<float>(angles),
-        Complex{static_cast<float>(centre.x), static_cast<float>(centre.y)} +
-            rest * static_cast<float>(stride),
-        pose.weight,
-        norms > 0 ? std::min(std::max(height / likelihoods.sharpness / norms, -1.0F), 1.0F) : 0.0F};
-  }
-};
-
-IMGCACHE_INLINE void add_to_sum(std::int64_t& sum, float value) {
-  constexpr float most = 1e8F;
-  const auto whole = static_cast<std::int64_t>(std::min(std::max(-most, value), most) * sum_unit);
-#ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(&sum), static_cast<unsigned long long>(whole));
-#else
-  std::atomic_ref(sum).fetch_add(whole, std::memory_order_relaxed);
-#endif
-}
-
-/// A site is one of a particle's functions, or one of its shells, or last the particle itself.
-template <class Number>
-struct AddDraws {
-  Coefficients<Number> coefficients;
-  ShiftWindow window;
-  const DrawnPose* drawn;
-  const Complex* turns;
-  int classes;
-  SumLayout layout;
-  std::int64_t* sums;
-
-  IMGCACHE_PORTABLE void operator()(Site site) const {
-    const BandTables& band = coefficients.band;
-    const bool is_function = site.x < band.size;
-    const int place = is_function ? band.places[site.x] : 0;
-    if (place < 0) return;
-    const int order = is_function ? band.functions[site.x].order : 0;
-    const int order_place = place / (band.width / 2) * 2 + (2 * order < band.orders ? 0 : 1);
-    const DrawnPose* const own = drawn + site.image * draws_a_particle;
-    for (int draw = 0; draw < draws_a_particle && own[draw].weight > 0;) {
-      const int of_template = own[draw].of_template;
-      Complex term{0, 0};
-      float power = 0;
-      float weight = 0;
-      for (; draw < draws_a_particle && own[draw].of_template == of_template; ++draw) {
-        if (own[draw].weight == 0) continue;
-        weight += own[draw].weight;
-        if (is_function) {
-          const Complex value = coefficients.at(site.image, own[draw].shift, place);
-          const Complex turn = turns[(site.image * draws_a_particle + draw) * band.orders + order_place];
-          term = term + value * conj(turn) * own[draw].weight;
-          power += squared(value) * own[draw].weight;
-        } else {
-          const GridPoint shift = window.at(site.image, own[draw].shift);
-          power += static_cast<float>(shift.x * shift.x + shift.y * shift.y) * own[draw].weight;
-        }
-      }
-
-      std::int64_t* const to = sums + std::int64_t{of_template % classes} * layout.size();
-      if (is_function) {
-        if (of_template >= classes) term = mirrored(term, order);
-        add_to_sum(to[layout.at(SumLayout::cosine, site.x)], term.re);
-        add_to_sum(to[layout.at(SumLayout::sine, site.x)], term.im);
-        add_to_sum(to[layout.at(SumLayout::power, site.x)], power);
-        add_to_sum(to[layout.at(SumLayout::term_power, site.x)], squared(term));
-      } else if (const int shell = site.x - band.size; shell < band.shells) {
-        const float own_weight = coefficients.weight(site.image, shell);
-        add_to_sum(to[layout.at(SumLayout::weight, shell)], weight * own_weight);
-        add_to_sum(to[layout.at(SumLayout::squared_weight, shell)], weight * own_weight * own_weight);
-      } else {
-        add_to_sum(to[layout.at(SumLayout::count)], weight);
-        add_to_sum(to[layout.at(SumLayout::squared_shift)], power);
-      }
-    }
   }
 };
 

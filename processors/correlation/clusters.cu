@@ -8,7 +8,7 @@
 namespace imgcache::detail {
 namespace {
 
-/// The threads of all blocks of a cluster.
+/// The threads of all blocks of a cluster. Code for older cards is never launched.
 struct WholeCluster {
 #if __CUDA_ARCH__ >= 900
   __device__ static int block() { return static_cast<int>(__clusterRelativeBlockRank()); }
@@ -21,7 +21,7 @@ struct WholeCluster {
   __device__ static int block() { return 0; }
   __device__ static int blocks() { return 1; }
   __device__ static void synchronize() {}
-  __device__ static Complex* in_block(Complex* own, int) { return own; }
+  __device__ static Complex* in_block(Complex* own, int /*block*/) { return own; }
 #endif
   /// Warps take turns among the blocks, so that each has as much to do.
   __device__ static int rank() {
@@ -50,10 +50,10 @@ struct InCluster {
   static constexpr int blocks(int b) { return (b - 1) / lanes(b) + 1; }
   __device__ static int rank() { return WholeCluster::block(); }
   template <class Team>
-  __device__ static WholeCluster everyone(Team) {
+  __device__ static WholeCluster everyone(Team /*team*/) {
     return {};
   }
-  __device__ static std::int64_t image_of(std::int64_t) { return blockIdx.y; }
+  __device__ static std::int64_t image_of(std::int64_t /*block*/) { return blockIdx.y; }
   template <int B>
   __device__ static AcrossBlocks<lanes(B)> across(Strided run) {
     return {run};
@@ -78,6 +78,7 @@ using ForBatches = ClusterKernel<Box<Length>, InCluster<Cluster, 1>, Threads, Bl
 template <class Size>
 using ForPairs = ClusterKernel<Size, InCluster<16, 2>, 512, 1>;
 
+/// The batches' boxes are those at which a cluster measured quicker than tiles.
 template <class Run>
 bool with_kernel(const MapProblem& problem, bool partners, const Run& run) {
   if (partners)

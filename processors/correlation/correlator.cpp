@@ -13,13 +13,13 @@ Correlator::Correlator(Step& step, const MapTask& task)
       reference_spectra_(step, task, choice_),
       arranges_(references_ > 0 && !choice_.real_partners && task.reference_form != ReferenceForm::factors) {
   const MapProblem& problem = choice_.problem;
-  const Shape shape = shape_;
+  const Shape shape = task.shape;
   const std::int64_t bins = spectrum_shape(shape).size();
   if (choice_.is_tuned()) {
     if (choice_.kind == KernelChoice::Kind::tiles)
       tiles_ = step.scratch<Complex>(tile_scratch(step.executor(), problem, choice_.real_partners));
     if (choice_.kind == KernelChoice::Kind::long_lines)
-      tiles_ = step.scratch<Complex>(long_line_scratch(problem));
+      patches_ = step.work_area(bytes_of<Complex>(long_line_scratch(problem)));
     if (shape.rank() == 3) spectra_ = step.scratch<Complex>(count_ * bins);
     if (arranges_) factors_ = step.scratch<Complex>(references_ * factor_shape(problem, choice_.z).size());
     return;
@@ -95,7 +95,8 @@ void Correlator::run_tuned(const float* images, const float* references, bool ce
     using enum KernelChoice::Kind;
     problem.part = part;
     if (choice_.kind == tiles) return correlate_in_tiles(executor, problem, tiles_.get());
-    if (choice_.kind == long_lines) return correlate_long_lines(executor, problem, tiles_.get());
+    if (choice_.kind == long_lines)
+      return correlate_long_lines(executor, problem, reinterpret_cast<Complex*>(patches_.get()));
     step_.launch_early([&](bool early) {
       problem.starts_early = early;
       if (choice_.kind == blocks) return correlate_in_blocks(executor, problem);

@@ -33,6 +33,7 @@ class Correlator {
   ReferenceSpectra reference_spectra_;
   bool arranges_;
   Step::Ref<Complex> tiles_;
+  Step::Ref<char> patches_;
   Step::Ref<Complex> spectra_;
   Step::Ref<Complex> factors_;
   std::optional<ForwardFft> forward_;

@@ -87,6 +87,13 @@ bool fits_clusters([[maybe_unused]] const Executor& executor, [[maybe_unused]] c
 #endif
 }
 
+KernelChoice::Kind kind_for_batch(const Executor& executor, const MapProblem& problem) {
+  using enum KernelChoice::Kind;
+  if (!fills_blocks(executor, problem)) return tiles;
+  if (fits_one_block(executor, problem)) return blocks;
+  return fits_clusters(executor, problem, false) ? clusters : tiles;
+}
+
 KernelChoice choose_for_volumes(const Executor& executor, const MapTask& task) {
   const Shape shape = task.shape;
   const auto planes = tuned_problem(executor, {shape.nx, shape.ny}, task.count * shape.nz);
@@ -116,13 +123,7 @@ KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
             *problem, true};
   if (!problem && task.references == 1 && task.reference_form != ReferenceForm::spectra)
     problem = extended_problem(executor, task.shape, task.count);
-  if (problem) {
-    const bool fills = fills_blocks(executor, *problem);
-    return {fills && fits_one_block(executor, *problem)         ? Kind::blocks
-            : fills && fits_clusters(executor, *problem, false) ? Kind::clusters
-                                                                : Kind::tiles,
-            *problem};
-  }
+  if (problem) return {kind_for_batch(executor, *problem), *problem};
   problem = long_problem(executor, task.shape, task.count);
   return problem ? KernelChoice{Kind::long_lines, *problem} : KernelChoice();
 }

@@ -6,6 +6,7 @@
 // Two rows travel as one complex row. A column takes them apart again from the frequencies k and
 // -k, and leaves its own values in the same places, so each thread writes only what it has read.
 
+#include "common/share_items.cuh"
 #include "correlation/pixel_rows.cuh"
 #include "device/launch.cuh"
 #include "fft/small_dft.cuh"
@@ -68,23 +69,6 @@ struct ColumnPlaces {
   Strided own;
   Strided opposite;
 };
-
-/// For small numbers, and quicker than an integer division.
-IMGCACHE_INLINE int quotient(int value, int by) {
-  return static_cast<int>((static_cast<float>(value) + 0.5F) * (1 / static_cast<float>(by)));
-}
-
-/// Calls `body(quotient, remainder)` for this member's share of `rows * columns` items.
-template <class Team, class Body>
-IMGCACHE_INLINE void share_items(Team team, int rows, int columns, const Body& body) {
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
-  for (int item = team.rank(); item < rows * columns; item += team.members()) {
-    const int row = quotient(item, columns);
-    body(row, item - row * columns);
-  }
-}
 
 /// exp(-2 pi i steps / period)
 IMGCACHE_INLINE Complex forward_phase(int steps, int period) {

@@ -2,85 +2,11 @@
 
 // cuFFT passes through memory five times for a correlation. Here an image stays in shared memory from its
 // pixels to its map, so memory is read once and written once.
-//
-// The blocks of a cluster can hold an image together. Each has the rows of some lanes of the first round
-// along y, so only the middle round reaches into the memory of the others.
 
-#include "correlation/map_rounds.cuh"
+#include "correlation/shared_image.cuh"
 #include "device/early_launch.cuh"
 
 namespace imgcache::detail {
-
-/// How an image is spread. clusters.cu has the other ways.
-struct OneBlock {
-  static constexpr int operands = 1;
-  static constexpr bool is_cluster = false;
-
-  /// That each block has, of the `b` of a round.
-  static constexpr int lanes(int b) { return b; }
-  static constexpr int rank() { return 0; }
-  static constexpr std::int64_t image_of(std::int64_t block) { return block; }
-  template <class Team>
-  static IMGCACHE_INLINE Team everyone(Team team) {
-    return team;
-  }
-  template <int B>
-  static IMGCACHE_INLINE Strided across(Strided run) {
-    return run;
-  }
-};
-
-/// A block's shared memory: the rows of each operand, then the phases along x and y.
-template <class Spread>
-struct SharedImage {
-  IMGCACHE_INLINE SharedImage(const MapProblem& problem, Complex* shared)
-      : first(shared),
-        pitch(pitch_of(problem)),
-        room(Spread::lanes(problem.y.b)),
-        first_lane(Spread::rank() * room),
-        lanes(Spread::is_cluster ? std::min(room, problem.y.b - first_lane) : room),
-        b(problem.y.b),
-        rows(real_runs(problem.form, problem.y.a) * lanes),
-        operand_size(operand_size_of(problem)),
-        x_phases(shared + Spread::operands * operand_size),
-        y_phases(x_phases + problem.nx()) {}
-
-  /// Odd, against bank conflicts. The two frequencies that are their own opposites get a spare place each.
-  static constexpr int pitch_of(const MapProblem& problem) { return (problem.nx() + 2) | 1; }
-  static constexpr int operand_size_of(const MapProblem& problem) {
-    return (problem.y.a + 1) / 2 * Spread::lanes(problem.y.b) * pitch_of(problem);
-  }
-  static constexpr int size(const MapProblem& problem) {
-    return Spread::operands * operand_size_of(problem) + problem.nx() + problem.ny();
-  }
-
-  /// Calls `body(operand, complex row, its places, index)` for `count` indices in each row of `operands`.
-  template <bool RowsFirst, class Team, class Body>
-  IMGCACHE_INLINE void share_rows(Team team, int operands, int count, const Body& body) const {
-    const int lines = operands * rows;
-    share_items(team, RowsFirst ? count : lines, RowsFirst ? lines : count,
-                [&](int slow, int quick) IMGCACHE_FUSED {
-                  int line = RowsFirst ? quick : slow;
-                  const int operand = operands > 1 && line >= rows ? 1 : 0;
-                  line -= operand * rows;
-                  const int run = Spread::is_cluster ? quotient(line, lanes) : 0;
-                  body(operand, line + first_lane + run * (b - lanes),
-                       first + operand * operand_size + (line + run * (room - lanes)) * pitch,
-                       RowsFirst ? slow : quick);
-                });
-  }
-
-  Complex* first;
-  int pitch;
-  int room;  ///< for so many lanes
-  int first_lane;
-  int lanes;
-  int b;
-  int rows;
-  int operand_size;
-  Complex* x_phases;
-  Complex* y_phases;
-};
 
 /// Leaves the last round to `finish(team, problem, image, shared image)`.
 template <class Size, class Spread, class Finish>
@@ -131,7 +57,8 @@ struct WholeImage {
     const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
       second_round(x, [&](auto b) IMGCACHE_FUSED {
         shared.template share_rows<true>(
-            team, sign < 0 ? operands : 1, x.a, [&](int, int, Complex* row, int k) IMGCACHE_FUSED {
+            team, sign < 0 ? operands : 1, x.a,
+            [&](int /*operand*/, int /*index*/, Complex* row, int k) IMGCACHE_FUSED {
               transform_run<decltype(sign)::value, decltype(b)::value>(row + k * b, row + k * b);
             });
       });
@@ -219,7 +146,7 @@ IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const Shared
                               const StoreFor& store_for) {
   with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
     shared.template share_rows<false>(
-        team, 1, problem.x.b, [&](int, int row, Complex* from, int lane) IMGCACHE_FUSED {
+        team, 1, problem.x.b, [&](int /*operand*/, int row, Complex* from, int lane) IMGCACHE_FUSED {
           end_row<Size, decltype(a)::value>(problem, from, lane, shared.x_phases, store_for(row, from));
         });
   });
@@ -231,7 +158,7 @@ struct WriteMaps {
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
                                   const SharedImage<Spread>& shared) const {
     end_rows<Size>(team, problem, shared,
-                   [&](int row, Complex*) { return MapRows<Size::form>(problem, image, row); });
+                   [&](int row, Complex* /*places*/) { return MapRows<Size::form>(problem, image, row); });
   }
 };
 

@@ -18,8 +18,8 @@ struct EvenRadices {
 };
 
 struct OddRadices {
-  using First = Radices<5, 7, 9, 11, 13, 15, 17, 19, 21, 25, 27>;
-  using Second = Radices<3, 5, 7, 9, 11, 13, 15>;
+  using First = Radices<5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31>;
+  using Second = Radices<3, 5, 7, 9, 11, 13, 15, 21>;
 };
 
 /// For a length that may be rounded up.

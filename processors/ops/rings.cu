@@ -7,6 +7,7 @@
 #include <imgcache/processors/rings.hpp>
 
 #include "common/pixels.hpp"
+#include "common/share_items.cuh"
 #include "common/turns.hpp"
 #include "device/launch.cuh"
 #include "image/batches.hpp"
@@ -68,7 +69,7 @@ struct RingGeometry {
         bands(static_cast<int>(divide_up(rings, tile_side))),
         band_rings(static_cast<int>(divide_up(rings, bands))),
         strips(static_cast<int>(divide_up(folded.y, tile_rows))),
-        groups(std::clamp(strips * folded.z / 3, 1, std::max(64, 65536 / rings))) {
+        groups(std::clamp(strips * folded.z / 3, 1, std::max(128, 65536 / rings))) {
     if (!fourier) return;
     const auto longest = static_cast<double>(longest_side(its_shape));
     step_x = longest / shape.x;
@@ -270,10 +271,10 @@ struct SumBand {
       const int end = geometry.first_column(outer - geometry.height(tile.first_row, tile.section));
       for (; tile.first_column < end; tile.first_column += tile_side) {
         tile.columns = std::min(int{tile_side}, end - tile.first_column);
-        for (int i = team.rank(); i < tile.rows * tile.columns; i += team.members()) {
-          shared.tile[i] = terms.fold(four, mirrored(tile.section, tile.first_row + i / tile.columns,
-                                                     tile.first_column + i % tile.columns));
-        }
+        share_items(team, tile.rows, tile.columns, [&](int row, int column) IMGCACHE_FUSED {
+          shared.tile[row * tile.columns + column] =
+              terms.fold(four, mirrored(tile.section, tile.first_row + row, tile.first_column + column));
+        });
         team.synchronize();
         for (int i = team.rank(); i < rings; i += team.members())
           shared.sums[i] = shared.sums[i] + sum_ring(first_ring + i, tile, shared);

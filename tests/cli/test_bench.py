@@ -49,3 +49,14 @@ def test_checks_and_times_the_operations(host_device):
     result = run("bench --box 17 --count 1 --workload operations", device=host_device)
     names = [json.loads(line)["workload"] for line in result.stdout.splitlines()]
     assert {"normalise", "mask", "mean", "lowpass", "bin", "ctf_flip", "frc"} < set(names)
+
+
+def test_times_the_alignment_of_a_users_files():
+    run("simulate sim --count 12 --box 32 --views 3 --snr 1")
+    files = "--particles sim/particles.mrcs --references sim/references.mrcs"
+    result = run(f"bench {files}")
+    line = json.loads(result.stdout)
+    assert (line["workload"], line["box"], line["unit"]) == ("align", 32, "pairs/s")
+    assert "1.000 of the poses are those of --exact" in result.stderr
+    fail("bench --particles sim/particles.mrcs", "--references")
+    fail("bench --particles sim/particles.mrcs --references gone.mrcs", "gone.mrcs")

@@ -4,7 +4,7 @@ imgcache_test(processors_test
           every_processor_test.cpp footprint_test.cpp geometry_test.cpp peaks_test.cpp plans_test.cpp
           optics_test.cpp pressure_test.cpp stopping_test.cpp usage_test.cpp
           drift_test.cpp estimate_ctf_test.cpp gain_test.cpp motion_test.cpp power_spectrum_test.cpp
-          precision_test.cpp shifts_test.cpp ${folder_tests}
+          precision_test.cpp shifts_test.cpp tuned_maps_test.cpp ${folder_tests}
           fixture.cpp oracles.cpp processor_list.cpp samples.cpp
   LIBRARIES imgcache::processors HDF5::HDF5)
 
@@ -20,7 +20,8 @@ set_source_files_properties(oracles.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PREC
 if(IMGCACHE_HAS_CUDA)
   foreach(capability 70 75 80 86)
     add_test(NAME processors_as_${capability}
-      COMMAND processors_test --gtest_brief=1 --gtest_filter=Ccf.*cuda:Footprint.*cuda:Matching.*cuda:Shifts.*cuda)
+      COMMAND processors_test --gtest_brief=1
+              --gtest_filter=Ccf.*cuda:TunedMaps.*cuda:Footprint.*cuda:Matching.*cuda:Shifts.*cuda)
     set_tests_properties(processors_as_${capability} PROPERTIES ENVIRONMENT IMGCACHE_MAX_CAPABILITY=${capability})
   endforeach()
 endif()

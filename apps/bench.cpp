@@ -73,12 +73,14 @@ void bench_own_files(const BenchOptions& options, Cache& cache, Context& context
     throw InvalidArgument("--particles and --references go together, and without --workload");
   const Stack all = open_stack(cache, options.particles);
   const Stack particles = all.slice(0, std::min(all.size(), options.count.value_or(all.size())));
-  const double rate = measure_alignment(context, particles, open_stack(cache, options.references), options.once);
+  const double rate =
+      measure_alignment(context, particles, open_stack(cache, options.references), options.once);
   print_rate("align", particles.shape().nx, rate, "pairs/s");
 }
 
 void bench(const BenchOptions& options, int threads, Cache& cache, Context& context) {
-  if (!options.particles.empty() || !options.references.empty()) return bench_own_files(options, cache, context);
+  if (!options.particles.empty() || !options.references.empty())
+    return bench_own_files(options, cache, context);
   const Device& device = cache.device();
   const BenchSetting setting{device, options.count.value_or(device.kind() == DeviceKind::cuda ? 16384 : 64),
                              threads};

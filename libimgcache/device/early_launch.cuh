@@ -23,7 +23,7 @@ IMGCACHE_INLINE void await_earlier_kernels() {
 
 #ifdef __CUDACC__
 
-struct Grid {
+struct LaunchOptions {
   int count;  ///< of blocks, or of clusters along y
   int threads;
   std::int64_t shared_bytes;
@@ -32,7 +32,7 @@ struct Grid {
 };
 
 template <class Body>
-void launch(const Executor& executor, void (*kernel)(Body), const Grid& grid, const Body& body) {
+void launch(const Executor& executor, void (*kernel)(Body), const LaunchOptions& grid, const Body& body) {
   Backend& backend = executor.queue->backend();
   const CudaScope scope(backend);
   cudaLaunchAttribute attributes[2] = {{cudaLaunchAttributeProgrammaticStreamSerialization},

@@ -16,6 +16,8 @@ std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, s
   const std::optional<Split> x = find_split<RadicesOf<Form>>(shape.nx, largest_radix_of(executor));
   const std::optional<Split> y = find_split<RadicesOf<Form>>(shape.ny, largest_radix_of(executor));
   if (!x || !y) return std::nullopt;
+  // Such a box needs tiles, and would leave most of their threads idle.
+  if (x->a > largest_block_radix && x->b < 5) return std::nullopt;
   // With tiles of fewer than 8 lines, and one more for the phases, cuFFT is quicker.
   if (bytes_of<Complex>(9 * (std::max(shape.nx, shape.ny) + 1)) > executor.device().block_shared_bytes)
     return std::nullopt;

@@ -126,7 +126,7 @@ struct alignas(16) Opposites {
 };
 
 /// The transformed rows of some images. The strides are those of patches.
-struct Patches {
+struct StoredRows {
   Opposites* first;
   int column_stride;
   int row_stride;
@@ -142,7 +142,7 @@ struct Patches {
 template <class Size, bool Back>
 struct LongRows {
   MapProblem problem;
-  Patches patches;
+  StoredRows patches;
 
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, std::int64_t item, Complex* shared) const {
@@ -211,8 +211,8 @@ struct LongRows {
 template <class Size>
 struct LongColumns {
   MapProblem problem;
-  Patches from;
-  Patches to;
+  StoredRows from;
+  StoredRows to;
 
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, std::int64_t item, Complex* shared) const {
@@ -284,8 +284,8 @@ void correlate_long_lines(const Executor& executor, const MapProblem& problem, C
   const int columns = column_pairs(problem);
   const int rows = row_pairs(problem);
   // Each pass reads runs and scatters its writes, which the cache joins.
-  const Patches by_columns{reinterpret_cast<Opposites*>(scratch), rows, 1, rows * columns};
-  const Patches by_rows{&by_columns(problem.count, 0, 0), 1, columns, rows * columns};
+  const StoredRows by_columns{reinterpret_cast<Opposites*>(scratch), rows, 1, rows * columns};
+  const StoredRows by_rows{&by_columns(problem.count, 0, 0), 1, columns, rows * columns};
   run_pass<ForwardRows>(executor, problem.x, std::int64_t{problem.count} * rows, problem, by_columns);
   run_pass<LongColumns>(executor, problem.y, std::int64_t{problem.count} * columns, problem, by_columns,
                         by_rows);

@@ -18,7 +18,7 @@ struct EvenRadices {
 };
 
 struct OddRadices {
-  using First = Radices<5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31>;
+  using First = Radices<5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31, 35>;
   using Second = Radices<3, 5, 7, 9, 11, 13, 15, 21>;
 };
 
@@ -108,7 +108,7 @@ constexpr std::int64_t fast_length(std::int64_t length) {
   return length;
 }
 
-constexpr int largest_radix = 32;
+constexpr int largest_radix = 35;
 /// Larger ones would not fit the 64 registers that each of 1,024 threads has.
 constexpr int largest_block_radix = 20;
 /// The simulated device runs the short radices, which have every kind of factor, so tests need no GPU.

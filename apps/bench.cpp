@@ -69,8 +69,9 @@ void bench_operations(const BenchOptions& options, std::int64_t count, Cache& ca
 }
 
 void bench_own_files(const BenchOptions& options, Cache& cache, Context& context) {
-  if (options.particles.empty() || options.references.empty() || !options.chosen.empty())
-    throw InvalidArgument("--particles and --references go together, and without --workload");
+  if (options.particles.empty() || options.references.empty() || !options.chosen.empty() ||
+      options.boxes != BenchOptions().boxes)
+    throw InvalidArgument("--particles and --references go together, and without --workload or --box");
   const Stack all = open_stack(cache, options.particles);
   const Stack particles = all.slice(0, std::min(all.size(), options.count.value_or(all.size())));
   const double rate =

@@ -156,10 +156,11 @@ def main() -> None:
         files = classify(imgcache, arguments.particles, folder / "classes") if arguments.particles else []
         aligned = measure(imgcache, "bench", "--device=cuda", *files) if files else {}
         ours = aligned | run_transforms(imgcache, boxes) | run_bench(imgcache, SEARCHES, search_boxes)
-        ours |= run_bench(imgcache, CACHE, boxes)
+        odd_peaks = ODD_BOXES[:4] if search_boxes else []
+        ours |= run_bench(imgcache, ["peaks"], odd_peaks) | run_bench(imgcache, CACHE, boxes)
         smaller = {capability: run_transforms(imgcache, boxes, capability) for capability in CAPABILITIES}
         baseline = arguments.cufft_baseline or build_cufft_baseline(folder)
-        cufft = run_peer([baseline], boxes + ODD_BOXES, search_boxes)
+        cufft = run_peer([baseline], boxes + ODD_BOXES, search_boxes + odd_peaks)
         aligned_boxes = [box for _, box in aligned if box not in search_boxes]
         torch = run_peer([sys.executable, HERE / "torch_baseline.py"], boxes, search_boxes + aligned_boxes)
         # PyTorch's search does the same work on any particles.

@@ -221,6 +221,7 @@ double measure_alignment(Context& context, const Stack& particles, const Stack& 
       lost += exact[i].score - found[i].score;
       whole += exact[i].score;
     }
+    if (!(whole > 0)) throw InvalidArgument("no particle of the sample could be aligned");
     fmt::print(stderr, "align: {:.3f} of the poses are those of --exact, and the scores {:.4f} of its\n",
                same / static_cast<double>(exact.size()), 1 - lost / whole);
     check_result(lost <= 0.01 * whole, "align");

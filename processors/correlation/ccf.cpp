@@ -39,10 +39,9 @@ Stack correlate(Context& context, const Stack& images, const References* referen
                 const CcfOptions& options, const PrecisionGuard& guard) {
   const Shape shape = images.shape();
   const ReferenceForm form = references != nullptr ? references->form : ReferenceForm::spectra;
-  // The scratch of an extended problem has twice the width.
-  const std::int64_t buffers = (shape.nx % 2 != 0 && form == ReferenceForm::factors ? 3 : 2) +
-                               int{options.centred} + int{options.texture} +
-                               int{form == ReferenceForm::pixels};
+  // At most two for the maps, and the references' factors and spectra.
+  const std::int64_t buffers =
+      (form == ReferenceForm::pixels ? 4 : 3) + int{options.centred} + int{options.texture};
 
   const Output output{.shape = shape, .scratch_bytes = buffers * spectrum_bytes(shape)};
   const auto write = [&](Step& step, const Batch& batch, const auto& out) {

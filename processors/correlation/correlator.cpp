@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "cache/store.hpp"
+
 namespace imgcache::detail {
 
 Correlator::Correlator(Step& step, const MapTask& task)
@@ -9,7 +11,7 @@ Correlator::Correlator(Step& step, const MapTask& task)
       shape_(task.shape),
       count_(task.count),
       references_(task.references),
-      choice_(choose_kernels(step.executor(), task)),
+      choice_(choose_kernels(step.executor(), task, step.context().store->budget())),
       reference_spectra_(step, task, choice_),
       arranges_(references_ > 0 && !choice_.real_partners && task.reference_form != ReferenceForm::factors) {
   const MapProblem& problem = choice_.problem;

@@ -108,7 +108,7 @@ KernelChoice choose_for_volumes(const Executor& executor, const MapTask& task) {
 
 }  // namespace
 
-KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
+KernelChoice choose_kernels(const Executor& executor, const MapTask& task, std::int64_t budget) {
   using Kind = KernelChoice::Kind;
   if (task.domain != Domain::real) return {};
   if (task.shape.rank() == 3) return choose_for_volumes(executor, task);
@@ -123,10 +123,14 @@ KernelChoice choose_kernels(const Executor& executor, const MapTask& task) {
   if (problem && task.references == task.count && task.reference_form == ReferenceForm::pixels)
     return {task.count == 1 && fits_clusters(executor, *problem, true) ? Kind::clusters : Kind::tiles,
             *problem, true};
-  if (!problem && task.references == 1 && task.reference_form != ReferenceForm::spectra)
+  const auto has_room_for = [&](std::int64_t spectra) {
+    return task.reference_form == ReferenceForm::factors ||
+           spectra * bytes_of<Complex>(spectrum_shape(task.shape).size()) <= budget;
+  };
+  if (!problem && task.references == 1 && task.reference_form != ReferenceForm::spectra && has_room_for(32))
     problem = extended_problem(executor, task.shape, task.count);
   if (problem) return {kind_for_batch(executor, *problem), *problem};
-  problem = long_problem(executor, task.shape, task.count);
+  if (has_room_for(10)) problem = long_problem(executor, task.shape, task.count);
   return problem ? KernelChoice{Kind::long_lines, *problem} : KernelChoice();
 }
 

@@ -47,6 +47,8 @@ struct KernelChoice {
   bool extends() const { return problem.form == MapForm::extended; }
 };
 
-KernelChoice choose_kernels(const Executor& executor, const MapTask& task);
+/// Extended problems and long lines need more memory than the library, and are chosen only if the `budget`
+/// has room for them, or the references are factors already.
+KernelChoice choose_kernels(const Executor& executor, const MapTask& task, std::int64_t budget = INT64_MAX);
 
 }  // namespace imgcache::detail

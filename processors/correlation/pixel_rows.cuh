@@ -55,17 +55,26 @@ IMGCACHE_INLINE void prefetch([[maybe_unused]] Team team, [[maybe_unused]] const
 
 /// The L2 cache is limited by the number of requests, and a request ends with its run. So lanes 2n and 2n + 1
 /// trade their values of two runs, to reach both at once with two pixels each. Their threads are `Neighbour`
-/// apart, and have taken the same branches.
-template <int Neighbour>
-IMGCACHE_INLINE void trade([[maybe_unused]] int lane, [[maybe_unused]] Complex& first,
-                           [[maybe_unused]] Complex& second) {
+/// apart, which is 1 or 2.
+template <int Neighbour, int A>
+IMGCACHE_INLINE void trade([[maybe_unused]] int lane, [[maybe_unused]] Complex (&values)[A]) {
 #ifdef __CUDA_ARCH__
+  // The pairs that are here together trade at once. One that is not waits for itself alone.
+  constexpr unsigned first_of_pair = Neighbour == 1 ? 0x55555555U : 0x33333333U;
+  constexpr unsigned both = 1U | 1U << Neighbour;
+  const unsigned here = __activemask();
+  const unsigned whole = (here & here >> Neighbour & first_of_pair) * both;
+  const unsigned own = both << (threadIdx.x & (31 - Neighbour));
+  const unsigned mask = (whole & own) != 0 ? whole : own;
   const bool odd = (lane & 1) != 0;
-  const Complex sent = odd ? Complex(first) : Complex(second);
-  const Complex got{__shfl_xor_sync(__activemask(), sent.re, Neighbour),
-                    __shfl_xor_sync(__activemask(), sent.im, Neighbour)};
-  first = odd ? got : Complex(first);
-  second = odd ? Complex(second) : got;
+  unrolled<A / 2>([&](auto i) {
+    const Complex first = values[2 * i];
+    const Complex second = values[2 * i + 1];
+    const Complex got{__shfl_xor_sync(mask, odd ? first.re : second.re, Neighbour),
+                      __shfl_xor_sync(mask, odd ? first.im : second.im, Neighbour)};
+    values[2 * i] = odd ? got : first;
+    values[2 * i + 1] = odd ? second : got;
+  });
 #endif
 }
 
@@ -82,7 +91,7 @@ IMGCACHE_INLINE void read_row(const float* upper, const float* lower, int lane, 
       read_once(upper + x + 2 * i * b, values[2 * i].re, values[2 * i + 1].re);
       read_once(lower + x + 2 * i * b, values[2 * i].im, values[2 * i + 1].im);
     });
-    unrolled<A / 2>([&](auto i) { trade<Neighbour>(lane, values[2 * i], values[2 * i + 1]); });
+    trade<Neighbour>(lane, values);
   }
 }
 
@@ -99,8 +108,8 @@ IMGCACHE_INLINE void write_row(Complex (&values)[A], int lane, int b, bool centr
       store(Form == MapForm::odd ? wrap(x + moved, A * b) : i < A / 2 ? x + moved : x - moved, values[i]);
     });
   } else {
+    trade<Neighbour>(lane, values);
     unrolled<A / 2>([&](auto i) {
-      trade<Neighbour>(lane, values[2 * i], values[2 * i + 1]);
       const int x = lane + (lane & 1) * (b - 1) + 2 * i * b;
       store(2 * i + (lane & 1) < A / 2 ? x + moved : x - moved, values[2 * i], values[2 * i + 1]);
     });

@@ -2,6 +2,7 @@
 
 #include <imgcache/processors/fft.hpp>
 
+#include "cache/store.hpp"
 #include "fft/spectra.hpp"
 #include "image/batches.hpp"
 
@@ -30,8 +31,9 @@ References prepare_references(Context& context, MapTask task, const Stack& refer
                               bool texture) {
   if (references.size() >= task.count) return {references, form_of(references.domain())};
   task.references = 1;
-  task.reference_form = ReferenceForm::factors;
-  const KernelChoice choice = choose_kernels(state_of(context).executor, task);
+  task.reference_form = ReferenceForm::pixels;
+  const KernelChoice choice =
+      choose_kernels(state_of(context).executor, task, state_of(context).store->budget());
   const bool real = references.domain() == Domain::real;
   if (!choice.is_tuned())
     return {real ? forward(context, references, texture) : references, ReferenceForm::spectra};

@@ -143,6 +143,21 @@ TEST_P(TunedMaps, StartEarlyOnlyIfTheirOperandsAreOlderThanTheKernelsInFlight) {
   for (int call = 0; call < 2; ++call) EXPECT_FALSE(starts_early(borrowed, third));
 }
 
+TEST_P(TunedMaps, GiveWayToTheLibraryInATightBudget) {
+  const bool gpu = device().kind() == DeviceKind::cuda;
+  for (const auto& [side, spectra] : {std::pair{gpu ? 2048 : 240, gpu ? 7 : 6}, {gpu ? 127 : 37, 12}}) {
+    const Batch inputs = noises({side, side}, 2, 1);
+    Cache small({.device = device(),
+                 .gpu_memory = spectra * std::int64_t{4} * side * (side + 2),
+                 .log = [](auto&) {}});
+    Context cramped(small);
+    const Stack ours = stack(inputs), theirs = to_stack(small, inputs);
+    EXPECT_TRUE(agrees(ccf(cramped, theirs, theirs[1]), to_batch(ccf(context(), ours, ours[1])))) << side;
+    EXPECT_TRUE(agrees(ccf(cramped, theirs[0], theirs[1]), to_pixels(ccf(context(), ours[0], ours[1]))))
+        << side;
+  }
+}
+
 IMGCACHE_TEST_ON_EACH_DEVICE(TunedMaps);
 
 }  // namespace

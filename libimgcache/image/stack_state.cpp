@@ -194,17 +194,24 @@ void StackState::set_header(std::int64_t position, Header header) {
 
 HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
   store->require_own();
+  // Each operation does this, and a vector is much quicker to make than a map.
   std::unique_lock lock(mutex_);
-  HeaderBlocks own(headers_.lower_bound(first / block_headers),
-                   headers_.lower_bound(divide_up(first + count, block_headers)));
+  std::vector<std::pair<std::int64_t, std::shared_ptr<const HeaderBlock>>> own(
+      headers_.lower_bound(first / block_headers),
+      headers_.lower_bound(divide_up(first + count, block_headers)));
   lock.unlock();
   if (own.empty()) return inherited_.from(first);
-  if (const auto only = count == 1 ? find(own, first) : nullptr) return HeaderSource(*only);
+  if (const auto only = count == 1 ? (*own.front().second)[first % block_headers] : nullptr)
+    return HeaderSource(*only);
   return inherited_.from(first).changed(
       count, HeaderSource::Optics::vary,
       [first, blocks = std::move(own)](const HeaderSource& inherited, std::int64_t position) {
-        const auto header = find(blocks, first + position);
-        return header ? *header : inherited(position);
+        const std::int64_t at = first + position;
+        const auto block = std::ranges::lower_bound(blocks, at / block_headers, {},
+                                                    [](const auto& each) { return each.first; });
+        const bool has_block = block != blocks.end() && block->first == at / block_headers;
+        const Header* const header = has_block ? (*block->second)[at % block_headers].get() : nullptr;
+        return header != nullptr ? *header : inherited(position);
       });
 }
 

@@ -2,8 +2,8 @@
 // goes through memory: along the rows, along the columns and back with the product between, and along the
 // rows back.
 //
-// A block holds only two lines, so what it passes on is scattered, in patches of two columns and two complex
-// rows. The rate of such writes limits the passes, and a warp writes each patch at once.
+// A block holds only two lines, or one, so what it passes on is scattered, in patches of two columns and two
+// complex rows. The rate of such writes limits the passes, and a warp writes each patch at once.
 
 #include "correlation/map_rounds.cuh"
 
@@ -20,21 +20,24 @@ struct LongLine {
   using Third = std::conditional_t<Length == 0, LongRadices::Third, Radices<split.c>>;
 
   static constexpr Split known(Split given) { return Length == 0 ? given : Split{split.a, split.b, split.c}; }
+  static constexpr int width(int given) { return Length == 0 ? given : 2; }
 };
 
-/// Two lines in shared memory, and their rounds. Neighbouring threads have the same place in each line.
+/// One or two lines in shared memory, and their rounds. Neighbouring threads have the same place in each
+/// line.
 template <class Size, class Team>
 struct LongRounds {
   Team team;
   Split split;
-  int lines;  ///< 1 in the last block of an odd number
+  int width;  ///< the lines that it has room for
+  int lines;
   Complex* shared;
 
   /// Odd, against bank conflicts.
   constexpr int pitch() const { return split.b | 1; }
-  constexpr Complex* phases() const { return shared + 2 * split.a * pitch(); }
+  constexpr Complex* phases() const { return shared + width * split.a * pitch(); }
   constexpr Strided places(int line, int k, int lane, int stride) const {
-    return {shared + 2 * (k * pitch() + lane) + line, 2 * stride};
+    return {shared + width * (k * pitch() + lane) + line, width * stride};
   }
   /// The values of the third round, whose frequencies lie length / c apart.
   IMGCACHE_INLINE Strided run(int line, int lowest_frequency) const {
@@ -48,8 +51,8 @@ struct LongRounds {
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
-    for (int item = team.rank(); item < 2 * count; item += team.members()) {
-      if ((item & 1) < lines) body(item & 1, item >> 1);
+    for (int item = team.rank(); item < width * count; item += team.members()) {
+      if (const int line = item & (width - 1); line < lines) body(line, item >> (width - 1));
     }
   }
 
@@ -118,7 +121,7 @@ struct LongRounds {
   }
 };
 
-constexpr int long_shared_size(Split split) { return 2 * split.a * (split.b | 1) + split.b; }
+constexpr int long_shared_size(Split split, int width) { return width * split.a * (split.b | 1) + split.b; }
 
 /// A complex row's frequencies k and -k.
 struct alignas(16) Opposites {
@@ -141,6 +144,7 @@ struct StoredRows {
 
 template <class Size, bool Back>
 struct LongRows {
+  int given_width;
   MapProblem problem;
   StoredRows patches;
 
@@ -148,10 +152,12 @@ struct LongRows {
   IMGCACHE_INLINE void operator()(Team team, std::int64_t item, Complex* shared) const {
     const Split x = Size::known(problem.x);
     const int rows = problem.ny() / 2;
-    const int image = static_cast<int>(item) / ((rows + 1) / 2);
-    const int first = static_cast<int>(item) % ((rows + 1) / 2) * 2;
+    const int width = Size::width(given_width);
+    const int blocks = (rows + width - 1) / width;
+    const int image = static_cast<int>(item) / blocks;
+    const int first = static_cast<int>(item) % blocks * width;
     const Int3 shape{x.length(), 2 * rows, 1};
-    const LongRounds<Size, Team> rounds{team, x, std::min(2, rows - first), shared};
+    const LongRounds<Size, Team> rounds{team, x, width, std::min(width, rows - first), shared};
     if constexpr (!Back) {
       rounds.begin([&](auto& values, int line, int lane) IMGCACHE_FUSED {
         const float* const upper = problem.images + image * shape.size() + (first + line) * shape.x;
@@ -210,6 +216,7 @@ struct LongRows {
 /// The images take turns, so that they share their factors in the cache.
 template <class Size>
 struct LongColumns {
+  int given_width;
   MapProblem problem;
   StoredRows from;
   StoredRows to;
@@ -218,9 +225,10 @@ struct LongColumns {
   IMGCACHE_INLINE void operator()(Team team, std::int64_t item, Complex* shared) const {
     const Split y = Size::known(problem.y);
     const int image = static_cast<int>(item) % problem.count;
-    const int first = static_cast<int>(item) / problem.count * 2;
+    const int width = Size::width(given_width);
+    const int first = static_cast<int>(item) / problem.count * width;
     const int columns = problem.x.columns();
-    const LongRounds<Size, Team> rounds{team, y, std::min(2, columns - first), shared};
+    const LongRounds<Size, Team> rounds{team, y, width, std::min(width, columns - first), shared};
     rounds.begin([&]<int A>(Complex(&values)[A], int line, int lane) IMGCACHE_FUSED {
       Opposites runs[A / 2];
       unrolled<A / 2>([&](auto i) { runs[i] = from(image, first + line, i * y.b + lane); });
@@ -232,8 +240,10 @@ struct LongColumns {
         multiply_run<decltype(c)::value>(rounds.run(line, lowest), [&](auto& values) IMGCACHE_FUSED {
           if (problem.factors == nullptr)
             return square_values(values, 0.25F / static_cast<float>(problem.nx() * y.length()));
-          const std::int64_t column = (problem.one_factor ? 0 : image) * (columns + columns % 2) + first;
-          const Complex* const factors = problem.factors + column * y.length() + (2 * lowest + line);
+          const std::int64_t column =
+              (problem.one_factor ? 0 : image) * (columns + columns % 2) + (first & ~1);
+          const Complex* const factors =
+              problem.factors + column * y.length() + (2 * lowest + (first & 1) + line);
           unrolled<c>([&](auto l) { values[l] = values[l] * factors[2 * l * runs]; });
         });
       });
@@ -246,19 +256,29 @@ struct LongColumns {
   }
 };
 
-/// A thread for each run of 16 values in a length that the compiler knows. Other radices need more registers.
+bool block_holds(const Executor& executor, Split split, int width) {
+  return bytes_of<Complex>(long_shared_size(split, width)) <= executor.device().block_shared_bytes;
+}
+
+/// Over so many lines of each image. A length that the compiler knows has a thread for each run of 16 values.
+/// Other radices need more registers.
 template <template <class> class Pass, class... Parts>
-void run_pass(const Executor& executor, Split split, std::int64_t blocks, const Parts&... parts) {
-  const int size = long_shared_size(split);
+void run_pass(const Executor& executor, Split split, int lines, const MapProblem& problem,
+              const Parts&... parts) {
+  const int width = block_holds(executor, split, 2) ? 2 : 1;
+  const int size = long_shared_size(split, width);
+  const std::int64_t blocks = problem.count * divide_up(lines, width);
 #ifdef __CUDACC__
-  if (split.length() == 4096 && executor.kind() == DeviceKind::cuda)
+  if (split.length() == 4096 && width == 2 && executor.kind() == DeviceKind::cuda)
     return launch(executor, for_each_block_kernel<512, 2, Complex, Pass<LongLine<4096>>>, blocks, 512,
-                  bytes_of<Complex>(size), Pass<LongLine<4096>>{parts...});
+                  bytes_of<Complex>(size), Pass<LongLine<4096>>{width, problem, parts...});
 #endif
   const auto resident =
       std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes_of<Complex>(size) + 1024), 1, 8);
-  for_each_block<512, 1, Complex>(executor, blocks, static_cast<int>(16 / resident * 32), size,
-                                  Pass<LongLine<0>>{parts...});
+  const auto threads =
+      std::min(16 / resident, divide_up(width * split.length() / std::min(split.a, split.c), 32)) * 32;
+  for_each_block<512, 1, Complex>(executor, blocks, static_cast<int>(threads), size,
+                                  Pass<LongLine<0>>{width, problem, parts...});
 }
 
 template <class Size>
@@ -272,8 +292,7 @@ constexpr int row_pairs(const MapProblem& problem) { return (problem.ny() / 2 + 
 }  // namespace
 
 bool fits_long_lines(const Executor& executor, const MapProblem& problem) {
-  return bytes_of<Complex>(std::max(long_shared_size(problem.x), long_shared_size(problem.y))) <=
-         executor.device().block_shared_bytes;
+  return block_holds(executor, problem.x, 1) && block_holds(executor, problem.y, 1);
 }
 
 std::int64_t long_line_scratch(const MapProblem& problem) {
@@ -286,10 +305,9 @@ void correlate_long_lines(const Executor& executor, const MapProblem& problem, C
   // Each pass reads runs and scatters its writes, which the cache joins.
   const StoredRows by_columns{reinterpret_cast<Opposites*>(scratch), rows, 1, rows * columns};
   const StoredRows by_rows{&by_columns(problem.count, 0, 0), 1, columns, rows * columns};
-  run_pass<ForwardRows>(executor, problem.x, std::int64_t{problem.count} * rows, problem, by_columns);
-  run_pass<LongColumns>(executor, problem.y, std::int64_t{problem.count} * columns, problem, by_columns,
-                        by_rows);
-  run_pass<InverseRows>(executor, problem.x, std::int64_t{problem.count} * rows, problem, by_rows);
+  run_pass<ForwardRows>(executor, problem.x, problem.ny() / 2, problem, by_columns);
+  run_pass<LongColumns>(executor, problem.y, problem.x.columns(), problem, by_columns, by_rows);
+  run_pass<InverseRows>(executor, problem.x, problem.ny() / 2, problem, by_rows);
 }
 
 }  // namespace imgcache::detail

@@ -119,9 +119,12 @@ double single(BenchData& data) {
   }
   const Image reference = data.references[0].clone();
   std::optional<Image> map;
-  const double seconds = seconds_of(data, [&] {
+  const auto one_by_one = [&] {
     for (const Image& image : images) map = ccf(data.context, image, reference);
-  });
+  };
+  // A run takes only milliseconds of the host, so more of them are needed for a steady median.
+  const bool is_brief = data.context.device().kind() == DeviceKind::cuda;
+  const double seconds = median_seconds(data.context, one_by_one, {}, data.once ? 0 : is_brief ? 25 : 5);
   check_result(is_map_of(*map, images.back(), reference), "single");
   return static_cast<double>(images.size()) / seconds;
 }

@@ -250,13 +250,15 @@ void Acquisition::note_use(const EntryRequest& request) {
 
 void Acquisition::lock_all(EntryGuards& guards) {
   const bool brief = transaction_.mode != AcquireMode::normal;
+  const bool scoped = transaction_.scoped;
   const auto add = [&](const EntryRequest& request) -> EntryGuard& {
     EntryGuard& guard = guards.emplace_back();
-    guard.store_ = store_.shared_from_this();
+    guard.store_ = scoped ? unowned(store_) : store_.shared_from_this();
     guard.terms_.request = request;
     guard.terms_.exceptions = std::uncaught_exceptions();
-    if (on_device(request.place) || request.queued) guard.terms_.queue = queue_.shared_from_this();
-    if (!brief) ++*(guard.terms_.holder = this_threads_holds());
+    if (on_device(request.place) || request.queued)
+      guard.terms_.queue = scoped ? unowned(queue_) : queue_.shared_from_this();
+    if (!brief) ++*(guard.terms_.holder = scoped ? unowned(*this_threads_holds()) : this_threads_holds());
     ++(brief ? store_.passing_ : store_.held_);
     return guard;
   };

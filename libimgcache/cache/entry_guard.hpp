@@ -43,7 +43,16 @@ struct Transaction {
   AcquireMode mode = AcquireMode::normal;
   /// Takes the place of the device memory that the first request would allocate.
   std::unique_ptr<DeviceMemory>* adopted = nullptr;
+  /// The guards end on this thread, while the caller still holds the store and the queue. They then own
+  /// neither, as counting owners is much of the cost of a small step.
+  bool scoped = false;
 };
+
+/// A pointer whose copies count no owners.
+template <class T>
+std::shared_ptr<T> unowned(T& object) {
+  return {std::shared_ptr<T>(), &object};
+}
 
 /// The number of guards that one thread holds, in any cache. Shared, as a guard may end on another thread.
 using GuardCount = std::shared_ptr<std::atomic<int>>;

@@ -21,7 +21,7 @@ struct Step::Locks {
 
   const EntryGuard& guard(std::size_t operand) const { return guards[operands[operand].request]; }
 
-  boost::container::small_vector<Operand, 4> operands;
+  boost::container::small_vector<Operand, 4> operands;  ///< they own the entries, and so outlive the guards
   EntryGuards guards;
   std::optional<HostMemory> on_host;
 };
@@ -45,15 +45,18 @@ void Step::acquire() {
   RequestSet set;
   std::int64_t bytes = scratch_bytes_ + work_bytes_;
   for (Locks::Operand& operand : locks_->operands) {
-    operand.request = set.add(operand.piece, operand.place, operand.access, operand.as_encoded);
+    const Piece piece{unowned(*operand.piece.entry), operand.piece.first, operand.piece.count};
+    operand.request = set.add(piece, operand.place, operand.access, operand.as_encoded);
     const bool widened =
         operand.access == Access::read && !operand.as_encoded && operand.piece.entry->is_narrow();
     operand.widened_at = widened ? std::optional(bytes) : std::nullopt;
     if (widened) bytes += aligned(bytes_of<float>(operand.piece.size()));
   }
   if (place_ == Place::cpu && bytes > 0) locks_->on_host.emplace(bytes);
-  locks_->guards =
-      context_.store->acquire({set.requests(), executor_.queue, place_ == Place::cpu ? 0 : bytes});
+  locks_->guards = context_.store->acquire({.requests = set.requests(),
+                                            .queue = executor_.queue,
+                                            .scratch_bytes = place_ == Place::cpu ? 0 : bytes,
+                                            .scoped = true});
 }
 
 void Step::begin() {

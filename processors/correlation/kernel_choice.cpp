@@ -14,7 +14,8 @@ template <MapForm Form = MapForm::even>
 std::optional<MapProblem> tuned_problem(const Executor& executor, Shape shape, std::int64_t count) {
   if (executor.kind() == DeviceKind::cpu || shape.rank() != 2) return std::nullopt;
   const std::optional<Split> x = find_split<RadicesOf<Form>>(shape.nx, largest_radix_of(executor));
-  const std::optional<Split> y = find_split<RadicesOf<Form>>(shape.ny, largest_radix_of(executor));
+  const std::optional<Split> y =
+      shape.ny == shape.nx ? x : find_split<RadicesOf<Form>>(shape.ny, largest_radix_of(executor));
   if (!x || !y) return std::nullopt;
   // Such a box needs tiles, and would leave most of their threads idle.
   if (x->a > largest_block_radix && x->b < 5) return std::nullopt;

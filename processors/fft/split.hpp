@@ -14,7 +14,7 @@ using Radices = std::integer_sequence<int, Lengths...>;
 
 struct EvenRadices {
   using First = Radices<6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 32>;
-  using Second = Radices<5, 6, 7, 8, 9, 10, 12, 15, 16, 20, 24, 28, 32>;
+  using Second = Radices<5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 24, 28, 32>;
 };
 
 struct OddRadices {

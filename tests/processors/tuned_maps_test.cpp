@@ -47,11 +47,11 @@ TEST_P(TunedMaps, AgreeWithTheCpuAtEveryRadix) {
          {39,  43,  45,  59,  65,  75,  81,  97,  105, 111, 121, 127, 129, 133, 143, 161, 169,
           179, 189, 203, 217, 225, 239, 245, 255, 285, 301, 315, 331, 375, 401, 405, 441})
       shapes.push_back({n, n});
-    for (std::int64_t n : {72, 140, 180, 720, 1000}) shapes.push_back({n, n});
+    for (std::int64_t n : {72, 104, 132, 140, 180, 286, 720, 1000}) shapes.push_back({n, n});
     for (std::int64_t n : {1050, 1320, 1512, 1890, 2048, 2160, 2400, 4092, 4096, 5760, 8184, 11520})
       shapes.insert(shapes.end(), {{n, 150}, {200, n}});
     shapes.insert(shapes.end(), {{64, 64, 64}, {128, 128, 36}, {256, 256, 30}, {240, 280, 30}});
-    for (std::int64_t n : {54, 56, 90, 144, 196, 256, 270, 400}) shapes.push_back({30, 36, n});
+    for (std::int64_t n : {54, 56, 88, 90, 104, 144, 196, 256, 270, 400}) shapes.push_back({30, 36, n});
   }
   for (Shape shape : shapes) {
     const int count = shape.size() > 200000 ? 3 : 9;
@@ -87,8 +87,8 @@ TEST_P(TunedMaps, AgreeWithEachOtherInLargeBatches) {
   std::vector<std::int64_t> positions(300);
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) positions[i] = i % 3;
   for (std::int64_t n :
-       {43,  45,  56,  59,  64,  65,  72,  75,  80,  96,  100, 101, 112, 120, 128, 133, 140, 144,
-        160, 168, 169, 180, 187, 192, 196, 200, 224, 225, 240, 256, 280, 288, 300, 320, 360}) {
+       {43,  45,  56,  59,  64,  65,  72,  75,  80,  96,  100, 101, 104, 132, 208, 112, 120, 128, 133,
+        140, 144, 160, 168, 169, 180, 187, 192, 196, 200, 224, 225, 240, 256, 280, 288, 300, 320, 360}) {
     const Stack few = stack(noises({n, n}, 3, 1));
     const Stack many = select(context(), few, positions);
     for (bool centred : {false, true}) {
@@ -105,7 +105,8 @@ TEST_P(TunedMaps, AgreeWithEachOtherInLargeBatches) {
 TEST_P(TunedMaps, TransformOddBoxesAndAnySpectrumAsTheCpuDoes) {
   Cache host({.device = Device::cpu()});
   Context on_host(host);
-  for (std::int64_t n : {21, 45, 63, 65, 75, 99, 121, 133, 169, 187, 225}) {
+  for (std::int64_t n :
+       {21, 45, 63, 65, 75, 84, 88, 99, 108, 121, 133, 154, 156, 169, 176, 187, 198, 216, 225}) {
     const Shape shape{n, n};
     const Pixels input = noise(shape, 1), bins = noise(stored_shape(shape, Domain::fourier), 2);
     const std::vector<float> floats(bins.values.begin(), bins.values.end());

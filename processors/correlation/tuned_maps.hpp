@@ -8,7 +8,7 @@
 #include "correlation/products.hpp"
 #include "fft/split.hpp"
 
-// Correlation maps without cuFFT, for sizes that are products of two small numbers.
+// Correlation maps without cuFFT, for sizes that are products of two or three small numbers.
 
 namespace imgcache::detail {
 

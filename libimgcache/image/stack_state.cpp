@@ -1,6 +1,7 @@
 #include "image/stack_state.hpp"
 
 #include <algorithm>
+#include <boost/container/flat_map.hpp>
 #include <imgcache/core/bytes.hpp>
 #include <set>
 
@@ -158,7 +159,8 @@ void StackState::place(std::int64_t position, Piece piece) {
   chunks_.insert_or_assign(position, std::move(piece));
 }
 
-std::shared_ptr<const Header> StackState::find(const HeaderBlocks& blocks, std::int64_t position) {
+template <class Blocks>
+std::shared_ptr<const Header> StackState::find(const Blocks& blocks, std::int64_t position) {
   const auto block = blocks.find(position / block_headers);
   return block == blocks.end() ? nullptr : (*block->second)[position % block_headers];
 }
@@ -194,24 +196,19 @@ void StackState::set_header(std::int64_t position, Header header) {
 
 HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
   store->require_own();
-  // Each operation does this, and a vector is much quicker to make than a map.
+  // Each operation does this, and a flat map is much quicker to make than a tree.
   std::unique_lock lock(mutex_);
-  std::vector<std::pair<std::int64_t, std::shared_ptr<const HeaderBlock>>> own(
-      headers_.lower_bound(first / block_headers),
+  boost::container::flat_map<std::int64_t, HeaderBlocks::mapped_type> own(
+      boost::container::ordered_unique_range, headers_.lower_bound(first / block_headers),
       headers_.lower_bound(divide_up(first + count, block_headers)));
   lock.unlock();
   if (own.empty()) return inherited_.from(first);
-  if (const auto only = count == 1 ? (*own.front().second)[first % block_headers] : nullptr)
-    return HeaderSource(*only);
+  if (const auto only = count == 1 ? find(own, first) : nullptr) return HeaderSource(*only);
   return inherited_.from(first).changed(
       count, HeaderSource::Optics::vary,
       [first, blocks = std::move(own)](const HeaderSource& inherited, std::int64_t position) {
-        const std::int64_t at = first + position;
-        const auto block = std::ranges::lower_bound(blocks, at / block_headers, {},
-                                                    [](const auto& each) { return each.first; });
-        const bool has_block = block != blocks.end() && block->first == at / block_headers;
-        const Header* const header = has_block ? (*block->second)[at % block_headers].get() : nullptr;
-        return header != nullptr ? *header : inherited(position);
+        const auto header = find(blocks, first + position);
+        return header ? *header : inherited(position);
       });
 }
 

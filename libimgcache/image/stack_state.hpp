@@ -78,7 +78,8 @@ class StackState {
   /// Never changed once it is shared, so that a result takes its operand's headers by copying a few pointers.
   using HeaderBlock = std::array<std::shared_ptr<const Header>, block_headers>;
   using HeaderBlocks = std::map<std::int64_t, std::shared_ptr<const HeaderBlock>>;
-  static std::shared_ptr<const Header> find(const HeaderBlocks& blocks, std::int64_t position);
+  template <class Blocks>
+  static std::shared_ptr<const Header> find(const Blocks& blocks, std::int64_t position);
 
   const StackState& pixels() const { return viewed_ ? *viewed_ : *this; }
   void split(std::int64_t position);

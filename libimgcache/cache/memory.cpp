@@ -14,12 +14,12 @@ void Fences::note(Fence fence, bool writes) {
     readers_.clear();
     return;
   }
-  // A later fence of the same stream covers an earlier one. Finished ones go when many streams have read.
+  // Threads that share a stream may bring its fences in any order.
+  if (std::ranges::any_of(readers_, [&](const Fence& old) { return old.covers(fence); })) return;
+  // Finished ones go when many streams have read.
   constexpr std::size_t many = 8;
   const bool crowded = readers_.size() >= many;
-  const auto covered = [&](const Fence& old) {
-    return (old.queue() && old.queue() == fence.queue()) || (crowded && old.reached());
-  };
+  const auto covered = [&](const Fence& old) { return fence.covers(old) || (crowded && old.reached()); };
   readers_.erase(std::remove_if(readers_.begin(), readers_.end(), covered), readers_.end());
   readers_.push_back(std::move(fence));
 }

@@ -68,6 +68,10 @@ class Fence {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   void synchronize() const;
   bool reached() const noexcept;
+  /// Whether this is known to be the same point of the same stream, or a later one.
+  bool covers(const Fence& other) const {
+    return queue_ && queue_ == other.queue_ && sequence_ >= other.sequence_;
+  }
 
  private:
   friend class Queue;

@@ -2,6 +2,7 @@
 #include <latch>
 
 #include "cache/cache_fixture.hpp"
+#include "cache/memory.hpp"
 #include "evidence/dice.hpp"
 #include "evidence/extensions.hpp"
 #include "evidence/lane.hpp"
@@ -179,6 +180,23 @@ TEST_P(ThreadsTest, SixteenShareACacheUnderPressure) {
   if (device().kind() == DeviceKind::simulated) {
     EXPECT_EQ(simulator_of(device()).tally().live_bytes, 0);
   }
+}
+
+// The fixture fails if the simulated device sees a free that may overtake the read.
+TEST_P(ThreadsTest, AFreeWaitsForTheLaterOfTwoReadersThatEndOutOfOrder) {
+  Cache cache({.device = device()});
+  Context readers(cache);
+  Context other(cache);
+  detail::Queue& queue = queue_of(readers);
+  detail::DeviceMemory memory(queue, page_bytes, queue.shared_from_this());
+  const detail::Fence earlier = queue.fence();
+  queue.mark();
+  queue.declare_use(memory.data(), false);
+  const detail::Fence later = queue.fence();
+  memory.fences.note(later, false);
+  memory.fences.note(earlier, false);
+  memory.free_on(&queue_of(other));
+  EXPECT_NO_THROW(other.synchronize());
 }
 
 TEST_P(ThreadsTest, OneDestroysTheCacheWhileTheOthersUseItsImages) {

@@ -185,8 +185,8 @@ void Acquisition::plan() {
   jobs_.clear();
   for (const EntryRequest& request : transaction_.requests) {
     Entry* const entry = request.entry.get();
-    auto job = std::find_if(jobs_.begin(), jobs_.end(), [&](const Job& each) { return each.entry == entry; });
-    if (job == jobs_.end()) job = jobs_.insert(job, Job{.entry = entry, .present = entry->current});
+    const auto known = std::ranges::find(jobs_, entry, &Job::entry);
+    Job* const job = known != jobs_.end() ? &*known : &jobs_.emplace_back(*entry);
     if (request.place == Place::stored) continue;
     if (request.widens()) job->widens = request.place;
     for (const Move move :

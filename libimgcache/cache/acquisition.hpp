@@ -18,7 +18,9 @@ class Acquisition {
  private:
   /// What one entry needs before its requests can be met.
   struct Job {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
-    Entry* entry = nullptr;
+    explicit Job(Entry& its_entry) : entry(&its_entry), present(its_entry.current) {}
+
+    Entry* entry;
     Places present;  ///< the copies that exist once the job is done
     boost::container::small_vector<Move, 3> moves;
     bool missed = false;

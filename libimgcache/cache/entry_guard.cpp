@@ -26,16 +26,30 @@ void EntryGuard::order_after_fences() const {
   }
 }
 
-void EntryGuard::end() noexcept {
-  if (!store_) return;
-  if (store_->inherited()) {
-    if (terms_.holder) --*terms_.holder;
-    abandon(std::move(terms_));
-  } else {
-    store_->release(*this);
+bool EntryGuard::is_undone() const {
+  if (terms_.request.access != Access::overwrite || !failing()) return false;
+  // A user's memory stays current, whatever it holds now.
+  const std::optional<Place> home = entry().home;
+  return home ? intact().has(*home) : intact().without(Place::texture) != Places();
+}
+
+bool EntryGuard::writes_back() const {
+  return terms_.request.writes() && entry().home && entry().home != place() && !is_undone();
+}
+
+void EntryGuard::end_all(std::span<EntryGuard> guards) noexcept {
+  if (guards.empty() || !guards.front().store_) return;
+  Store& store = *guards.front().store_;
+  const bool inherited = store.inherited();
+  if (!inherited) store.release(guards);
+  for (EntryGuard& guard : guards) {
+    if (inherited) {
+      if (guard.terms_.holder) --*guard.terms_.holder;
+      abandon(std::move(guard.terms_));
+    }
+    guard.terms_ = {};
+    guard.store_.reset();
   }
-  terms_ = {};
-  store_.reset();
 }
 
 void Store::write_back(const EntryGuard& guard) noexcept {
@@ -49,48 +63,51 @@ void Store::write_back(const EntryGuard& guard) noexcept {
   });
 }
 
-void Store::release(EntryGuard& guard) noexcept {
-  EntryGuard::Terms& terms = guard.terms_;
-  Entry* const entry = terms.request.entry.get();
-  const Place place = terms.request.place;
-  const bool writes = terms.request.writes();
-  // What a failed overwrite cannot have touched. A user's memory stays current, whatever it holds now.
-  const Places intact = terms.used ? terms.before.without(place) : terms.before;
-  const bool undone = terms.request.access == Access::overwrite && guard.failing() &&
-                      (entry->home ? intact.has(*entry->home) : intact.without(Place::texture) != Places());
-  const bool writes_back = writes && !undone && entry->home && entry->home != place;
-
-  if (terms.queue && entry != nullptr && terms.used && place != Place::cpu) {
-    terms.queue->declare_use(place == Place::texture ? entry->copies.texture->address() : guard.data(),
-                             writes);
+void Store::release(std::span<EntryGuard> guards) noexcept {
+  Queue* queue = nullptr;
+  for (const EntryGuard& guard : guards) {
+    const EntryGuard::Terms& terms = guard.terms_;
+    if (terms.queue) queue = terms.queue.get();
+    if (terms.queue && terms.request.entry && terms.used && guard.place() != Place::cpu) {
+      queue->declare_use(
+          guard.place() == Place::texture ? guard.entry().copies.texture->address() : guard.data(),
+          terms.request.writes());
+    }
+    if (guard.writes_back()) write_back(guard);
   }
-  if (writes_back) write_back(guard);
-  Fence fence = terms.queue ? terms.queue->fence() : Fence();
-  const std::int64_t scratch_bytes = terms.scratch ? terms.scratch->bytes() : 0;
-  if (terms.scratch) terms.scratch->free_on(terms.queue.get());
+  const Fence fence = queue != nullptr ? queue->fence() : Fence();
+  if (const auto& scratch = guards.back().terms_.scratch) scratch->free_on(queue);
 
   Trash trash;
   const std::lock_guard lock(mutex_);
-  ledger_.reserve(-scratch_bytes);
-  if (entry != nullptr) {
-    // A guard that its holder never got may not have been ordered after the earlier fences, so it keeps them.
-    if (terms.queue) entry->copies.fences(place).note(std::move(fence), writes && terms.used);
-    if (undone) entry->current = intact;
-    if (writes_back) ledger_.record_copy(place, *entry->home, entry->id, entry->bytes());
-    if (writes) {
-      entry->writer = false;
-    } else {
-      --entry->readers;
-      if (!terms.holder) --entry->brief_readers;
-    }
-    // An acquisition in transit uses the copies, and will come here itself.
-    const bool goes_home = entry->home && !entry->locked() && !entry->in_transit;
-    if (goes_home) entry->current = Places(*entry->home);
-    if (writes || goes_home) ledger_.settle(*entry, trash);
+  for (const EntryGuard& guard : guards) {
+    const EntryGuard::Terms& terms = guard.terms_;
+    if (terms.scratch) ledger_.reserve(-terms.scratch->bytes());
+    if (terms.request.entry) unlock(guard, fence, trash);
+    if (terms.holder) --*terms.holder;
+    --(terms.holder ? held_ : passing_);
   }
-  if (terms.holder) --*terms.holder;
-  --(terms.holder ? held_ : passing_);
   changed_.notify_all();
+}
+
+void Store::unlock(const EntryGuard& guard, const Fence& fence, Trash& trash) noexcept {
+  const EntryGuard::Terms& terms = guard.terms_;
+  Entry& entry = guard.entry();
+  const bool writes = terms.request.writes();
+  // A guard that its holder never got may not have been ordered after the earlier fences, so it keeps them.
+  if (terms.queue) entry.copies.fences(guard.place()).note(fence, writes && terms.used);
+  if (guard.is_undone()) entry.current = guard.intact();
+  if (guard.writes_back()) ledger_.record_copy(guard.place(), *entry.home, entry.id, entry.bytes());
+  if (writes) {
+    entry.writer = false;
+  } else {
+    --entry.readers;
+    if (!terms.holder) --entry.brief_readers;
+  }
+  // An acquisition in transit uses the copies, and will come here itself.
+  const bool goes_home = entry.home && !entry.locked() && !entry.in_transit;
+  if (goes_home) entry.current = Places(*entry.home);
+  if (writes || goes_home) ledger_.settle(entry, trash);
 }
 
 }  // namespace imgcache::detail

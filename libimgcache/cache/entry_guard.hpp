@@ -75,13 +75,19 @@ class EntryGuard {
   /// Whether the guard is being ended by an exception.
   bool failing() const;
 
-  void end() noexcept;
+  void end() noexcept { end_all({this, 1}); }
+  /// For guards of one acquisition, of which none has ended or all have. They share one fence.
+  static void end_all(std::span<EntryGuard> guards) noexcept;
 
  private:
   friend class Store;
   friend class Acquisition;
 
   void order_after_fences() const;
+  /// What a failed overwrite cannot have touched.
+  Places intact() const { return terms_.used ? terms_.before.without(place()) : terms_.before; }
+  bool is_undone() const;
+  bool writes_back() const;
 
   struct Terms {
     EntryRequest request;

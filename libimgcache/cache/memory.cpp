@@ -8,10 +8,14 @@
 
 namespace imgcache::detail {
 
-void Fences::note(Fence fence, bool writes) {
+void Fences::note(const Fence& fence, bool writes) {
   if (writes) {
-    writer_ = std::move(fence);
+    writer_ = fence;
     readers_.clear();
+    return;
+  }
+  if (!readers_.empty() && fence.covers(readers_.back())) {
+    readers_.back() = fence;
     return;
   }
   // Threads that share a stream may bring its fences in any order.
@@ -21,7 +25,7 @@ void Fences::note(Fence fence, bool writes) {
   const bool crowded = readers_.size() >= many;
   const auto covered = [&](const Fence& old) { return fence.covers(old) || (crowded && old.reached()); };
   readers_.erase(std::remove_if(readers_.begin(), readers_.end(), covered), readers_.end());
-  readers_.push_back(std::move(fence));
+  readers_.push_back(fence);
 }
 
 void Fences::order(Queue& queue, bool writes) const {

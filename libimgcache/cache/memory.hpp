@@ -15,7 +15,7 @@ namespace imgcache::detail {
 /// The last write to some memory, and the reads since then: one for each stream.
 class Fences {
  public:
-  void note(Fence fence, bool writes);
+  void note(const Fence& fence, bool writes);
   /// Orders a read or a write, on a queue or on the host, after the accesses that it conflicts with.
   void order(Queue& queue, bool writes) const;
   void synchronize(bool writes) const;

@@ -129,7 +129,9 @@ class Store : public std::enable_shared_from_this<Store> {
     std::string warning;
   };
 
-  void release(EntryGuard& guard) noexcept;
+  void release(std::span<EntryGuard> guards) noexcept;
+  /// Its part under the mutex.
+  void unlock(const EntryGuard& guard, const Fence& fence, Trash& trash) noexcept;
   /// Copies what was written elsewhere back to a user's memory.
   void write_back(const EntryGuard& guard) noexcept;
   /// Runs `work(later)`, and then the callbacks, also if it fails.

@@ -89,6 +89,16 @@ HeaderSource ImageState::share_header() {
   return HeaderSource(header_);
 }
 
+HeaderSource ImageState::share_header(Header (*part)(const Header&)) {
+  auto lock = locked();
+  if (!read_header_) return HeaderSource(part(header_));
+  const HeaderSource whole = read_header_;
+  lock.unlock();
+  return whole.changed(1, HeaderSource::Optics::same, [part](const HeaderSource& own, std::int64_t position) {
+    return part(own(position));
+  });
+}
+
 Image make_image(Piece piece, bool view, HeaderSource read_header) {
   return Internals::make<Image>(std::make_shared<ImageState>(std::move(piece), view, std::move(read_header)));
 }

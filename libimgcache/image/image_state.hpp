@@ -29,6 +29,8 @@ class ImageState {
   Header& header();
   /// The present header, without reading it or keeping the pixels alive.
   HeaderSource share_header();
+  /// The same for what `part` takes of it, which spares a copy of the rest.
+  HeaderSource share_header(Header (*part)(const Header&));
 
  private:
   std::unique_lock<std::mutex> locked();

@@ -14,12 +14,7 @@ Image map_image(Context& context, const Image& image, const Image& partner,
     Step step(context);
     body(step, batch, step.overwrite(result));
   });
-  const HeaderSource header = source.share_header();
-  const auto basic = [](const HeaderSource& own, std::int64_t position) {
-    return basic_header(own(position));
-  };
-  return make_image(std::move(result), false,
-                    header ? header.changed(1, HeaderSource::Optics::same, basic) : header);
+  return make_image(std::move(result), false, source.share_header(basic_header));
 }
 
 }  // namespace imgcache::detail

@@ -121,7 +121,7 @@ bool is_too_large(const Entry& entry) {
   return entry.bytes_as_floats() > std::min(entry.store->budget() / 8, entry.store->host_budget() / 2);
 }
 
-Piece fitting(const Piece& piece) {
+Piece fitting(Piece piece) {
   const Entry& entry = *piece.entry;
   Store& store = *entry.store;
   if (piece.whole() || !is_too_large(entry)) return piece;

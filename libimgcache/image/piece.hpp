@@ -52,7 +52,7 @@ double seconds_to_reach(const Entry& entry, Place place);
 /// Whether the budgets have shrunk so far that a chunk should be used in parts.
 bool is_too_large(const Entry& entry);
 /// For reading: the piece, or a copy of it alone if its chunk is too large.
-Piece fitting(const Piece& piece);
+Piece fitting(Piece piece);
 
 /// For reading, where the device has no room for a narrow image beside its floats: the piece, or for such an
 /// image a copy that was widened on the host.

@@ -34,7 +34,7 @@ Step::Step(Context& context, Place place)
   if (place == Place::cpu) executor_.queue = nullptr;
 }
 
-Step::~Step() = default;
+Step::~Step() { EntryGuard::end_all({locks_->guards.data(), locks_->guards.size()}); }
 
 std::size_t Step::add(const Piece& piece, Place place, Access access, bool as_encoded) {
   locks_->operands.push_back({piece, place, access, as_encoded});

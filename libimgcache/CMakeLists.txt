@@ -38,7 +38,8 @@ imgcache_kernels(imgcache_cache cache/eer_decoding.cu cache/inflation.cu cache/l
 imgcache_internal(imgcache_cache)
 target_link_libraries(imgcache_cache PUBLIC imgcache_core PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB)
 if(IMGCACHE_HAS_CUDA)
-  target_sources(imgcache_cache PRIVATE device/cuda_backend.cpp device/cuda_calls.cpp)
+  target_sources(imgcache_cache PRIVATE device/cuda_array.cpp device/cuda_backend.cpp device/cuda_calls.cpp
+    device/cuda_queue.cpp)
   target_link_libraries(imgcache_cache PRIVATE CUDA::cudart_static)
   set_source_files_properties(device/cuda_backend.cpp PROPERTIES
     COMPILE_DEFINITIONS IMGCACHE_ARCHITECTURES="${IMGCACHE_ARCHITECTURES}")

@@ -5,6 +5,8 @@
 
 #include <imgcache/core/error.hpp>
 
+#include "device/queue.hpp"
+
 namespace imgcache::detail {
 namespace {
 
@@ -27,6 +29,7 @@ struct Driver {
   decltype(cuDeviceGet)* get_device = driver_function<decltype(cuDeviceGet)>("cuDeviceGet");
   decltype(cuDevicePrimaryCtxRetain)* retain_context =
       driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  decltype(cuLaunchKernelEx)* launch = driver_function<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
 };
 
 const Driver& driver() {
@@ -75,6 +78,31 @@ CUctx_st* primary_context(int index) {
                                         cudaGetErrorString(static_cast<cudaError_t>(status))));
   }
   return context;
+}
+
+void launch_prepared(const Queue& queue, const void* kernel, const LaunchOptions& grid,
+                     const void* argument) {
+  const PreparedKernel prepared = prepare_kernel(queue.backend(), kernel);
+  const auto count = static_cast<unsigned>(grid.count);
+  const auto cluster = static_cast<unsigned>(grid.cluster);
+  CUlaunchAttribute attributes[2] = {{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+                                     {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}};
+  attributes[0].value.programmaticStreamSerializationAllowed = int{grid.starts_early};
+  attributes[1].value.clusterDim = {cluster, 1, 1};
+  const CUlaunchConfig config{.gridDimX = cluster > 0 ? cluster : count,
+                              .gridDimY = cluster > 0 ? count : 1,
+                              .gridDimZ = 1,
+                              .blockDimX = static_cast<unsigned>(grid.threads),
+                              .blockDimY = 1,
+                              .blockDimZ = 1,
+                              .sharedMemBytes = static_cast<unsigned>(grid.shared_bytes),
+                              .hStream = queue.native(),
+                              .attrs = attributes,
+                              .numAttrs = cluster > 0 ? 2U : unsigned{prepared.largest_cluster > 0}};
+  void* arguments[] = {const_cast<void*>(argument)};
+  const CudaScope scope(queue.backend());
+  check_cuda(static_cast<cudaError_t>(driver().launch(&config, prepared.function, arguments, nullptr)),
+             "launching a kernel");
 }
 
 // NOLINTBEGIN(bugprone-exception-escape): the driver was found when the context was made

@@ -66,6 +66,7 @@ struct ClusterKernel {
   using Size = ItsSize;
   using Spread = ItsSpread;
   using Body = WholeImage<Size, Spread, WriteMaps<Size>>;
+  using Shared = SharedImage<Size, Spread>;
   static constexpr int threads = Threads;
   static constexpr int blocks = Blocks;
   static auto function() { return for_each_block_kernel<Threads, Blocks, Complex, Body>; }
@@ -94,10 +95,11 @@ bool fits_one_cluster(const Executor& executor, const MapProblem& problem, bool 
   if (executor.kind() != DeviceKind::cuda || !has_block_radices(problem)) return false;
   return with_kernel(problem, partners, [&]<class Kernel>(Kernel /*kernel*/) {
     using Spread = typename Kernel::Spread;
-    return Kernel::blocks * bytes_of<Complex>(SharedImage<Spread>::size(problem)) <=
+    return Kernel::blocks * bytes_of<Complex>(Kernel::Shared::size(problem)) <=
                executor.device().block_shared_bytes &&
            Spread::blocks(problem.y.b) <=
-               prepare_kernel(executor.queue->backend(), reinterpret_cast<const void*>(Kernel::function()));
+               prepare_kernel(executor.queue->backend(), reinterpret_cast<const void*>(Kernel::function()))
+                   .largest_cluster;
   });
 }
 
@@ -106,7 +108,7 @@ void correlate_in_clusters(const Executor& executor, const MapProblem& problem) 
     using Spread = typename Kernel::Spread;
     const int cluster = Spread::blocks(problem.y.b);
     launch(executor, Kernel::function(),
-           {problem.count, Kernel::threads, bytes_of<Complex>(SharedImage<Spread>::size(problem)),
+           {problem.count, Kernel::threads, bytes_of<Complex>(Kernel::Shared::size(problem)),
             problem.starts_early, cluster},
            typename Kernel::Body{problem, {}, Kernel::blocks * executor.device().multiprocessors / cluster});
     return true;

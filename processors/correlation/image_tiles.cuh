@@ -72,14 +72,15 @@ struct Tiles {
                                     : problem.partners + (image - problem.count) * problem.image_shape.size();
     with_radix<largest_radix>(x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
       share_items(team, own, x.b, [&](int row, int lane) IMGCACHE_FUSED {
-        begin_row<Size, decltype(a)::value>(problem, pixels, first + row, lane, phases, work + row * pitch);
+        begin_row<Size, decltype(a)::value>(problem, pixels, first + row, lane, work + row * pitch);
       });
     });
     team.synchronize();
     with_radix<largest_radix>(x.b, typename Size::Second(), [&](auto b) IMGCACHE_FUSED {
       share_items(team, x.a, own, [&](int k, int row) IMGCACHE_FUSED {
-        transform_run<-1, decltype(b)::value>({work + row * pitch + k * b, 1},
-                                              {stored(image) + k * b * rows() + first + row, rows()});
+        transform_row_run<-1, decltype(b)::value>({work + row * pitch + k * b, 1},
+                                                  {stored(image) + k * b * rows() + first + row, rows()},
+                                                  phases + k * b);
       });
     });
   }
@@ -141,14 +142,14 @@ struct Tiles {
     const int pitch = problem.nx() | 1;
     with_radix<largest_radix>(x.b, typename Size::Second(), [&](auto b) IMGCACHE_FUSED {
       share_items(team, x.a, own, [&](int k, int row) IMGCACHE_FUSED {
-        transform_run<1, decltype(b)::value>({stored(image) + k * b * rows() + first + row, rows()},
-                                             {work + row * pitch + k * b, 1});
+        transform_row_run<1, decltype(b)::value>({stored(image) + k * b * rows() + first + row, rows()},
+                                                 {work + row * pitch + k * b, 1}, phases + k * b);
       });
     });
     team.synchronize();
     with_radix<largest_radix>(x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
       share_items(team, own, x.b, [&](int row, int lane) IMGCACHE_FUSED {
-        end_row<Size, decltype(a)::value>(problem, work + row * pitch, lane, phases,
+        end_row<Size, decltype(a)::value>(problem, work + row * pitch, lane,
                                           MapRows<Size::form>(problem, image, first + row));
       });
     });
@@ -210,10 +211,7 @@ bool launch_tiles(const Executor& executor, Tiles tiles, const TileMarks& marks)
     using Blocks = TileBlocks<Size>;
     if (Size::length != 0 && (tiles.lines != Blocks::lines || tiles.operands > 1)) return false;
     const std::int64_t bytes = bytes_of<Complex>(tiles.shared_size());
-    const DeviceInfo& device = executor.device();
-    const std::int64_t resident =
-        std::clamp<std::int64_t>(device.shared_bytes / (bytes + 1024), 1, Blocks::blocks) *
-        device.multiprocessors;
+    const int resident = resident_blocks(executor, bytes, Blocks::blocks) * executor.device().multiprocessors;
     // A longer lag means less waiting, until the images between the passes overflow the cache.
     const int halves = std::max(tiles.problem.nx(), tiles.problem.ny()) <= 400 ? 3 : 2;
     const int all = tiles.problem.count * tiles.count();

@@ -273,8 +273,7 @@ void run_pass(const Executor& executor, Split split, int lines, const MapProblem
     return launch(executor, for_each_block_kernel<512, 2, Complex, Pass<LongLine<4096>>>, blocks, 512,
                   bytes_of<Complex>(size), Pass<LongLine<4096>>{width, problem, parts...});
 #endif
-  const auto resident =
-      std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes_of<Complex>(size) + 1024), 1, 8);
+  const std::int64_t resident = resident_blocks(executor, bytes_of<Complex>(size), 8);
   const auto threads =
       std::min(16 / resident, divide_up(width * split.length() / std::min(split.a, split.c), 32)) * 32;
   for_each_block<512, 1, Complex>(executor, blocks, static_cast<int>(threads), size,

@@ -57,12 +57,16 @@ bool with_box(const MapProblem& problem, const Run& run) {
   return ((Sizes::takes(problem) && run(Sizes())) || ...);
 }
 
-struct Strided {
-  Complex* first;
+template <class T>
+struct StridedOf {
+  T* first;
   int stride;
 
-  IMGCACHE_INLINE Complex& operator[](int index) const { return first[index * stride]; }
+  IMGCACHE_INLINE T& operator[](int index) const { return first[index * stride]; }
 };
+
+using Strided = StridedOf<Complex>;
+using LanePhases = StridedOf<const Complex>;
 
 /// The places of a column: those of the frequency k in each complex row, and those of -k.
 struct ColumnPlaces {
@@ -90,7 +94,7 @@ IMGCACHE_INLINE void fill_round_phases(Team team, Split split, Complex* phases) 
 
 template <class Size, int A>
 IMGCACHE_INLINE void begin_row(const MapProblem& problem, const float* image, int row, int lane,
-                               const Complex* phases, Complex* to) {
+                               Complex* to) {
   const Int3 shape = problem.image_shape;
   const int b = problem.x.b;
   const int below = row + problem.complex_rows();
@@ -110,11 +114,20 @@ IMGCACHE_INLINE void begin_row(const MapProblem& problem, const float* image, in
     });
   }
   small_dft<-1>(values);
-  to[lane] = values[0];
-  unrolled<A - 1>([&](auto k) { to[(k + 1) * b + lane] = values[k + 1] * phases[(k + 1) * b + lane]; });
+  unrolled<A>([&](auto k) { to[k * b + lane] = values[k]; });
 }
 
-/// The second round along either axis, or its inverse.
+/// The second round along x, or its inverse. It applies the `phases` of its run, which neighbouring threads
+/// share. In the first round each would need its own.
+template <int Sign, int B, class From = Strided, class To = Strided>
+IMGCACHE_INLINE void transform_row_run(const From& from, const To& to, const Complex* phases) {
+  Complex values[B];
+  unrolled<B>([&](auto l) { values[l] = Sign < 0 && l > 0 ? from[l] * phases[l] : from[l]; });
+  small_dft<Sign>(values);
+  unrolled<B>([&](auto l) { to[l] = Sign > 0 && l > 0 ? values[l] * conj(phases[l]) : values[l]; });
+}
+
+/// The second round along y or z, or its inverse.
 template <int Sign, int B, class From = Strided, class To = Strided>
 IMGCACHE_INLINE void transform_run(const From& from, const To& to) {
   Complex values[B];
@@ -124,8 +137,8 @@ IMGCACHE_INLINE void transform_run(const From& from, const To& to) {
 }
 
 /// Takes the pairs of rows apart, from a lane's places in each run. The values are twice the rows' spectra.
-template <MapForm Form, int A, class Places>
-IMGCACHE_INLINE void read_column(const Places& from, Complex (&values)[A]) {
+template <MapForm Form, int A>
+IMGCACHE_INLINE void read_column(ColumnPlaces from, Complex (&values)[A]) {
   constexpr int runs = real_runs(Form, A);
   unrolled<runs>([&](auto i) {
     const Complex own = from.own[i];
@@ -136,8 +149,8 @@ IMGCACHE_INLINE void read_column(const Places& from, Complex (&values)[A]) {
 }
 
 /// Joins them again.
-template <MapForm Form, int A, class Places>
-IMGCACHE_INLINE void write_column(const Complex (&values)[A], const Places& to) {
+template <MapForm Form, int A>
+IMGCACHE_INLINE void write_column(const Complex (&values)[A], ColumnPlaces to) {
   constexpr int runs = real_runs(Form, A);
   unrolled<runs>([&](auto i) {
     if constexpr (i + runs < A) {
@@ -164,7 +177,7 @@ IMGCACHE_INLINE Complex& result_in(ColumnPlaces lane, int k) {
 
 /// These two take one lane's places and phases.
 template <class Size, int A>
-IMGCACHE_INLINE void begin_column(ColumnPlaces from, ColumnPlaces to, Strided phases) {
+IMGCACHE_INLINE void begin_column(ColumnPlaces from, ColumnPlaces to, LanePhases phases) {
   Complex values[A] = {};
   read_column<Size::form>(from, values);
   small_dft<-1>(values);
@@ -172,7 +185,7 @@ IMGCACHE_INLINE void begin_column(ColumnPlaces from, ColumnPlaces to, Strided ph
 }
 
 template <class Size, int A>
-IMGCACHE_INLINE void end_column(ColumnPlaces from, ColumnPlaces to, Strided phases, bool is_real = false) {
+IMGCACHE_INLINE void end_column(ColumnPlaces from, ColumnPlaces to, LanePhases phases, bool is_real = false) {
   Complex values[A];
   unrolled<A>(
       [&](auto k) { values[k] = k == 0 ? result_in<A>(from, 0) : result_in<A>(from, k) * conj(phases[k]); });
@@ -243,12 +256,10 @@ IMGCACHE_INLINE void transform_plane_run(Strided run, const MapProblem& problem,
 
 /// `store` is as for write_row().
 template <class Size, int A, class Store>
-IMGCACHE_INLINE void end_row(const MapProblem& problem, const Complex* from, int lane, const Complex* phases,
-                             const Store& store) {
+IMGCACHE_INLINE void end_row(const MapProblem& problem, const Complex* from, int lane, const Store& store) {
   const int b = problem.x.b;
   Complex values[A];
-  unrolled<A>(
-      [&](auto k) { values[k] = k == 0 ? from[lane] : from[k * b + lane] * conj(phases[k * b + lane]); });
+  unrolled<A>([&](auto k) { values[k] = from[k * b + lane]; });
   small_dft<1>(values);
   write_row<Size::form, Size::neighbour>(values, lane, b, problem.centred, store);
 }

@@ -57,6 +57,11 @@ constexpr bool has_block_radices(const MapProblem& problem) {
   return std::max({problem.x.a, problem.x.b, problem.y.a, problem.y.b}) <= largest_block_radix;
 }
 
+/// The blocks with so much shared memory that a multiprocessor holds at once. CUDA takes 1 KiB more for each.
+inline int resident_blocks(const Executor& executor, std::int64_t bytes, int most) {
+  return static_cast<int>(std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes + 1024), 1, most));
+}
+
 /// The complex numbers of one reference's factors.
 Shape factor_shape(const MapProblem& problem, Split z);
 /// Puts the half spectra of references into the order in which the kernels read them.

@@ -5,7 +5,7 @@ namespace imgcache::detail {
 bool fits_one_block(const Executor& executor, const MapProblem& problem) {
   constexpr std::int64_t for_reductions = 512;
   return has_block_radices(problem) &&
-         bytes_of<Complex>(SharedImage<OneBlock>::size(problem)) + for_reductions <=
+         bytes_of<Complex>(SharedImage<Box<0>, OneBlock>::size(problem)) + for_reductions <=
              executor.device().block_shared_bytes;
 }
 

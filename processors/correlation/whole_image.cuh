@@ -19,20 +19,18 @@ struct WholeImage {
   IMGCACHE_INLINE void operator()(Team team, std::int64_t block, Complex* memory) const {
     admit_next_kernel();
     const MapProblem problem = Size::known(given);
-    const SharedImage<Spread> shared(problem, memory);
+    const SharedImage<Size, Spread> shared(problem, memory);
     if (Spread::operands > 1) {
       prefetch_rows(team, problem, shared, problem.images);
       prefetch_rows(team, problem, shared, given.partners);
     }
-    fill_round_phases(team, problem.x, shared.x_phases);
-    fill_round_phases(team, problem.y, shared.y_phases);
-    team.synchronize();
+    shared.fill_phases(team, problem);
     correlate(team, problem, Spread::image_of(block), shared);
   }
 
   template <class Team>
-  IMGCACHE_INLINE void prefetch_rows(Team team, const MapProblem& problem, const SharedImage<Spread>& shared,
-                                     const float* pixels) const {
+  IMGCACHE_INLINE void prefetch_rows(Team team, const MapProblem& problem,
+                                     const SharedImage<Size, Spread>& shared, const float* pixels) const {
     if (!Spread::is_cluster) return prefetch(team, pixels, problem.image_shape.size());
     constexpr int line = 32;
     const int run = shared.lanes * problem.nx();
@@ -43,7 +41,7 @@ struct WholeImage {
 
   template <class Team>
   IMGCACHE_INLINE void correlate(Team team, const MapProblem& problem, std::int64_t image,
-                                 const SharedImage<Spread>& shared) const {
+                                 const SharedImage<Size, Spread>& shared) const {
     constexpr int operands = Spread::operands;
     const Split x = problem.x;
     const Split y = problem.y;
@@ -59,7 +57,7 @@ struct WholeImage {
         shared.template share_rows<true>(
             team, sign < 0 ? operands : 1, x.a,
             [&](int /*operand*/, int /*index*/, Complex* row, int k) IMGCACHE_FUSED {
-              transform_run<decltype(sign)::value, decltype(b)::value>(row + k * b, row + k * b);
+              shared.template transform_in_row<decltype(sign)::value, decltype(b)::value>(row, k);
             });
       });
       team.synchronize();
@@ -77,7 +75,9 @@ struct WholeImage {
             shared.first + operand * shared.operand_size + problem.nx() + (column == x.columns() - 1 ? 1 : 0);
       return places;
     };
-    const auto phases_of = [&](int lane) { return Strided{shared.y_phases + shared.first_lane + lane, y.b}; };
+    const auto phases_of = [&](int lane) {
+      return LanePhases{shared.y_phases + shared.first_lane + lane, y.b};
+    };
 
     if (problem.part != MapProblem::Part::from_spectra) {
       first_round(x, [&](auto a) IMGCACHE_FUSED {
@@ -86,7 +86,7 @@ struct WholeImage {
               begin_row<Size, decltype(a)::value>(
                   problem,
                   (operand == 0 ? problem.images : given.partners) + image * problem.image_shape.size(), row,
-                  lane, shared.x_phases, to);
+                  lane, to);
             });
       });
       team.synchronize();
@@ -142,12 +142,12 @@ struct WholeImage {
 
 /// The last round, for a `finish`. `store_for(complex row, its places)` gives end_row() its store.
 template <class Size, class Spread, class Team, class StoreFor>
-IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const SharedImage<Spread>& shared,
+IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const SharedImage<Size, Spread>& shared,
                               const StoreFor& store_for) {
   with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
     shared.template share_rows<false>(
         team, 1, problem.x.b, [&](int /*operand*/, int row, Complex* from, int lane) IMGCACHE_FUSED {
-          end_row<Size, decltype(a)::value>(problem, from, lane, shared.x_phases, store_for(row, from));
+          end_row<Size, decltype(a)::value>(problem, from, lane, store_for(row, from));
         });
   });
 }
@@ -156,23 +156,30 @@ template <class Size>
 struct WriteMaps {
   template <class Team, class Spread>
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
-                                  const SharedImage<Spread>& shared) const {
+                                  const SharedImage<Size, Spread>& shared) const {
     end_rows<Size>(team, problem, shared,
                    [&](int row, Complex* /*places*/) { return MapRows<Size::form>(problem, image, row); });
   }
 };
 
-/// As many blocks as shared memory holds share a multiprocessor's 1,024 threads.
+/// The registers of a multiprocessor allow 32. A few boxes measured quicker with fewer.
+constexpr int warps_for(int length) {
+  if (length == 176 || length == 208) return 16;
+  return length == 192 ? 25 : length == 196 ? 22 : 32;
+}
+
+/// As many blocks as shared memory holds share those warps.
 template <class Size, class Finish = WriteMaps<Size>>
 void run_whole_images(const Executor& executor, const MapProblem& problem, const Finish& finish = {}) {
-  const std::int64_t values = SharedImage<OneBlock>::size(problem);
-  const auto blocks = static_cast<int>(
-      std::clamp<std::int64_t>(executor.device().shared_bytes / (bytes_of<Complex>(values) + 1024), 1, 8));
+  const std::int64_t values = SharedImage<Size, OneBlock>::size(problem);
+  const int blocks = resident_blocks(executor, bytes_of<Complex>(values), 8);
   const WholeImage<Size, OneBlock, Finish> body{problem, finish, blocks * executor.device().multiprocessors};
 #ifdef __CUDACC__
   if (executor.kind() == DeviceKind::cuda) {
     return launch(executor, for_each_block_kernel<1024, 1, Complex, std::remove_const_t<decltype(body)>>,
-                  {problem.count, 32 / blocks * 32, bytes_of<Complex>(values), problem.starts_early}, body);
+                  {problem.count, warps_for(Size::length) / blocks * 32, bytes_of<Complex>(values),
+                   problem.starts_early},
+                  body);
   }
 #endif
   if constexpr (Size::length == 0) for_each_block_on_host<Complex>(executor, problem.count, values, body);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "core/portable.hpp"
@@ -69,8 +71,16 @@ constexpr std::optional<Split> find_split(std::int64_t length, int largest, Radi
   return best;
 }
 
+/// These measured quicker than the most even ones, as their rounds fill whole warps or reach longer runs.
+constexpr Split measured_splits[] = {{10, 8}, {6, 14}, {6, 16}, {14, 8}, {18, 10}, {20, 10}};
+
 template <class Set = EvenRadices>
 constexpr std::optional<Split> find_split(std::int64_t length, int largest) {
+  if constexpr (std::is_same_v<Set, EvenRadices>) {
+    for (const Split split : measured_splits) {
+      if (split.length() == length && std::max(split.a, split.b) <= largest) return split;
+    }
+  }
   return find_split(length, largest, typename Set::First(), typename Set::Second());
 }
 

@@ -27,7 +27,7 @@ struct UnwrapSheet {
 
   template <class Team>
   IMGCACHE_INLINE void operator()(Team team, const MapProblem& problem, std::int64_t image,
-                                  const SharedImage<OneBlock>& sheet) const {
+                                  const SharedImage<Box<0>, OneBlock>& sheet) const {
     const int pitch = sheet.pitch;
     const Complex* const shared = sheet.first;
     end_rows<Box<0>>(team, problem, sheet,

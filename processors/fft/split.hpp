@@ -15,8 +15,8 @@ template <int... Lengths>
 using Radices = std::integer_sequence<int, Lengths...>;
 
 struct EvenRadices {
-  using First = Radices<6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 32>;
-  using Second = Radices<5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 24, 28, 32>;
+  using First = Radices<6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32>;
+  using Second = Radices<5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20, 24, 28, 32>;
 };
 
 struct OddRadices {
@@ -72,7 +72,7 @@ constexpr std::optional<Split> find_split(std::int64_t length, int largest, Radi
 }
 
 /// These measured quicker than the most even ones, as their rounds fill whole warps or reach longer runs.
-constexpr Split measured_splits[] = {{10, 8}, {6, 14}, {6, 16}, {14, 8}, {18, 10}, {20, 10}};
+constexpr Split measured_splits[] = {{10, 8}, {6, 14}, {6, 16}, {14, 8}, {18, 10}, {20, 10}, {30, 14}};
 
 template <class Set = EvenRadices>
 constexpr std::optional<Split> find_split(std::int64_t length, int largest) {

@@ -42,6 +42,17 @@ HeaderSource HeaderSource::changed(std::int64_t count, Optics optics,
       .above(depth_, count);
 }
 
+HeaderSource HeaderSource::overlaid(std::int64_t count, Find stored) const {
+  const auto find = std::make_shared<const Find>(std::move(stored));
+  HeaderSource result =
+      changed(count, Optics::vary, [find](const HeaderSource& below, std::int64_t position) {
+        const Header* const header = (*find)(position);
+        return header != nullptr ? *header : below(position);
+      });
+  result.stored_ = find;
+  return result;
+}
+
 HeaderSource HeaderSource::above(int depth, std::int64_t count) && {
   constexpr int deepest = 100;
   depth_ = depth + 1;

@@ -6,7 +6,7 @@
 namespace imgcache::detail {
 
 /// For for_each_team(). All segments of an image have its first pixel as their pivot.
-template <class Region>
+template <class Region, class Keep>
 struct SegmentMoments {
   const float* images;
   std::int64_t size;
@@ -14,7 +14,7 @@ struct SegmentMoments {
   int ny;
   int segments;
   Region includes;
-  Moments* to;
+  Keep keep;
 
   template <class Team>
   IMGCACHE_PORTABLE void operator()(Team team, std::int64_t item) const {
@@ -54,21 +54,37 @@ struct SegmentMoments {
     }
     moments.weight = included;
     moments = team.reduce(moments, Plus());
-    if (team.rank() == 0) to[item] = moments;
+    if (team.rank() == 0) keep(item, moments);
+  }
+};
+
+/// Calls `keep(segment, its moments)`.
+template <class Region, class Keep>
+void measure_segments(const Executor& executor, const float* images, Shape shape, std::int64_t count,
+                      const Region& includes, const Keep& keep) {
+  const std::int64_t segments = divide_up(shape.size(), ImageMoments::segment_pixels);
+  const SegmentMoments<Region, Keep> body{images,
+                                          shape.size(),
+                                          static_cast<int>(shape.nx),
+                                          static_cast<int>(shape.ny),
+                                          static_cast<int>(segments),
+                                          includes,
+                                          keep};
+  // A small team, whose last sum is little beside each member's own.
+  for_each_team<64>(executor, count * segments, std::min(shape.size(), ImageMoments::segment_pixels), body);
+}
+
+struct KeepMoments {
+  Moments* to;
+
+  IMGCACHE_INLINE void operator()(std::int64_t segment, const Moments& moments) const {
+    to[segment] = moments;
   }
 };
 
 template <class Region>
 const Moments* ImageMoments::find(const float* images, const Region& includes) const {
-  const SegmentMoments<Region> body{images,
-                                    shape_.size(),
-                                    static_cast<int>(shape_.nx),
-                                    static_cast<int>(shape_.ny),
-                                    static_cast<int>(segments_),
-                                    includes,
-                                    of_segments()};
-  // A small team, whose last sum is little beside each member's own.
-  for_each_team<64>(step_.executor(), count_ * segments_, std::min(shape_.size(), segment_pixels), body);
+  measure_segments(step_.executor(), images, shape_, count_, includes, KeepMoments{of_segments()});
   return add_segments();
 }
 

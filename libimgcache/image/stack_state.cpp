@@ -160,9 +160,10 @@ void StackState::place(std::int64_t position, Piece piece) {
 }
 
 template <class Blocks>
-std::shared_ptr<const Header> StackState::find(const Blocks& blocks, std::int64_t position) {
+const std::shared_ptr<const Header>& StackState::find(const Blocks& blocks, std::int64_t position) {
+  static constinit const std::shared_ptr<const Header> none;
   const auto block = blocks.find(position / block_headers);
-  return block == blocks.end() ? nullptr : (*block->second)[position % block_headers];
+  return block == blocks.end() ? none : (*block->second)[position % block_headers];
 }
 
 Header StackState::header(std::int64_t position) {
@@ -204,12 +205,9 @@ HeaderSource StackState::share_headers(std::int64_t first, std::int64_t count) {
   lock.unlock();
   if (own.empty()) return inherited_.from(first);
   if (const auto only = count == 1 ? find(own, first) : nullptr) return HeaderSource(*only);
-  return inherited_.from(first).changed(
-      count, HeaderSource::Optics::vary,
-      [first, blocks = std::move(own)](const HeaderSource& inherited, std::int64_t position) {
-        const auto header = find(blocks, first + position);
-        return header ? *header : inherited(position);
-      });
+  return inherited_.from(first).overlaid(count, [first, blocks = std::move(own)](std::int64_t position) {
+    return find(blocks, first + position).get();
+  });
 }
 
 Piece piece_of(const Stack& stack, std::int64_t position, std::int64_t most) {

@@ -79,7 +79,7 @@ class StackState {
   using HeaderBlock = std::array<std::shared_ptr<const Header>, block_headers>;
   using HeaderBlocks = std::map<std::int64_t, std::shared_ptr<const HeaderBlock>>;
   template <class Blocks>
-  static std::shared_ptr<const Header> find(const Blocks& blocks, std::int64_t position);
+  static const std::shared_ptr<const Header>& find(const Blocks& blocks, std::int64_t position);
 
   const StackState& pixels() const { return viewed_ ? *viewed_ : *this; }
   void split(std::int64_t position);

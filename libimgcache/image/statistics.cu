@@ -35,6 +35,14 @@ IMGCACHE_INLINE Statistics statistics_of(const Moments& moments) {
   return {moments.minimum, moments.maximum, moments.mean(), std::sqrt(moments.variance())};
 }
 
+struct KeepStatistics {
+  Statistics* to;
+
+  IMGCACHE_INLINE void operator()(std::int64_t image, const Moments& moments) const {
+    to[image] = statistics_of(moments);
+  }
+};
+
 struct WriteStatistics {
   const Moments* moments;
   Statistics* to;
@@ -111,6 +119,13 @@ std::vector<Statistics> statistics(Context& context, const Stack& images) {
       context,
       map_stack(context, images, nullptr, output, [&](Step& step, const Batch& batch, const auto& out) {
         const auto pixels = step.read(batch.images);
+        // With small images the host is the limit, so they get one launch and no scratch.
+        if (step.executor().kind() == DeviceKind::cuda &&
+            images.shape().size() <= ImageMoments::segment_pixels) {
+          step.begin();
+          return measure_segments(step.executor(), pixels.get(), images.shape(), batch.images.count,
+                                  AllPixels(), KeepStatistics{reinterpret_cast<Statistics*>(out.get())});
+        }
         const ImageMoments moments(step, images.shape(), batch.images.count);
         step.begin();
         for_each(step.executor(), {batch.images.count}, 1,

@@ -75,7 +75,8 @@ void for_each_optics_at_once(const Stack& images, WithCtf with_ctf, std::optiona
                              const std::function<void(std::int64_t, const Optics&)>& visit) {
   const HeaderSource headers = optics_of(images);
   const auto visit_range = [&, shape = images.shape()](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) visit(i, parse(headers(i), shape, with_ctf, pixel_size));
+    const auto optics = [&](const Header& header) { return parse(header, shape, with_ctf, pixel_size); };
+    for (std::int64_t i = begin; i < end; ++i) visit(i, headers.look_at(i, optics));
   };
   if (images.empty()) return;
   visit_range(0, 1);  // so that a fault that all have is told of the first

@@ -48,6 +48,21 @@ TEST_P(Fft, KeepsTheImagesOfABatchApart) {
   }
 }
 
+TEST_P(Ccf, KeepsOnlyThePixelSizeOfAnImagesHeader) {
+  Header header;
+  header.set_pixel_size(1.5);
+  header.set("note", std::string("not of the map"));
+  Stack images = stack(noises({8, 6}, 2, 1));
+  images.set_header(1, header);
+  // The view's header is read when it is first needed, and the clone's has been.
+  for (Image input : {images[1], images[1].clone()}) {
+    const Image map = ccf(context(), input, images[0]);
+    input.header().set_pixel_size(3);
+    EXPECT_EQ(map.header().pixel_size(), 1.5);
+    EXPECT_FALSE(map.header().contains("note"));
+  }
+}
+
 /// At these widths cuFFT packs two images into one transform, which serves only if they are alike.
 TEST_P(Ccf, KeepsUnlikeNeighboursApartAtOddWidths) {
   for (Shape shape : {Shape{39, 39}, {65, 13}, {129, 5}}) {

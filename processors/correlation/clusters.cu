@@ -71,7 +71,9 @@ struct ClusterKernel {
   static constexpr int blocks = Blocks;
   static auto function() { return for_each_block_kernel<Threads, Blocks, Complex, Body>; }
 
-  static bool takes(const MapProblem& problem) { return Size::takes(problem); }
+  static bool takes(const MapProblem& problem) {
+    return Size::takes(problem) && (Size::length != 0 || has_block_radices(problem));
+  }
 };
 
 template <int Length, int Cluster, int Threads, int Blocks>
@@ -83,16 +85,18 @@ using ForPairs = ClusterKernel<Size, InCluster<16, 2>, 512, 1>;
 template <class Run>
 bool with_kernel(const MapProblem& problem, bool partners, const Run& run) {
   if (partners)
-    return with_box<ForPairs<Box<64>>, ForPairs<Box<128>>, ForPairs<Box<256>>, ForPairs<Box<0>>,
-                    ForPairs<OddBox>>(problem, run);
-  return with_box<ForBatches<240, 8, 160, 6>, ForBatches<256, 8, 160, 6>, ForBatches<300, 8, 160, 4>,
-                  ForBatches<320, 4, 448, 2>, ForBatches<360, 5, 384, 2>>(problem, run);
+    return with_box<ForPairs<Box<64>>, ForPairs<Box<128>>, ForPairs<Box<250>>, ForPairs<Box<256>>,
+                    ForPairs<Box<384>>, ForPairs<Box<448>>, ForPairs<Box<0>>, ForPairs<OddBox>>(problem, run);
+  return with_box<ForBatches<240, 8, 160, 6>, ForBatches<256, 8, 160, 6>, ForBatches<260, 7, 160, 5>,
+                  ForBatches<270, 8, 192, 5>, ForBatches<288, 8, 192, 5>, ForBatches<300, 8, 160, 4>,
+                  ForBatches<320, 4, 448, 2>, ForBatches<324, 6, 288, 3>, ForBatches<360, 5, 384, 2>>(problem,
+                                                                                                      run);
 }
 
 }  // namespace
 
 bool fits_one_cluster(const Executor& executor, const MapProblem& problem, bool partners) {
-  if (executor.kind() != DeviceKind::cuda || !has_block_radices(problem)) return false;
+  if (executor.kind() != DeviceKind::cuda) return false;
   return with_kernel(problem, partners, [&]<class Kernel>(Kernel /*kernel*/) {
     using Spread = typename Kernel::Spread;
     return Kernel::blocks * bytes_of<Complex>(Kernel::Shared::size(problem)) <=

@@ -162,7 +162,7 @@ template <class Size>
 struct TileBlocks {
   static constexpr int radix = Size::length == 0 ? largest_radix : std::max(Size::split.a, Size::split.b);
   static constexpr int lines = lines_for(Size::length);
-  static constexpr int threads = radix > 16 && radix <= 20 ? 320 : 256;
+  static constexpr int threads = radix > 16 && radix <= 20 ? 320 : Size::split.b == 18 ? 288 : 256;
   static constexpr int blocks = radix <= 16 ? 4 : Size::split.b > 20 ? 2 : 3;
 };
 

@@ -23,6 +23,8 @@ struct Box {
   /// Odd planes are whole images, and their spectra are as fft() gives them.
   static constexpr bool keeps_order = Planes && Form == MapForm::odd;
   static constexpr int neighbour = Length != 0 && split.b % 2 == 0 ? 1 : 0;  ///< see trade()
+  /// For whole_image.cuh. The kernel of a known box has launch bounds that leave registers for its radices.
+  static constexpr int largest_in_block = Length == 0 ? largest_block_radix : largest_radix;
   using First = std::conditional_t<Length == 0, typename RadicesOf<Form>::First, Radices<split.a>>;
   using Second = std::conditional_t<Length == 0, typename RadicesOf<Form>::Second, Radices<split.b>>;
 

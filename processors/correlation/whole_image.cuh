@@ -47,10 +47,10 @@ struct WholeImage {
     const Split y = problem.y;
     const auto everyone = Spread::everyone(team);
     const auto first_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
-      with_radix<largest_block_radix>(split.a, typename Size::First(), body);
+      with_radix<Size::largest_in_block>(split.a, typename Size::First(), body);
     };
     const auto second_round = [&](Split split, const auto& body) IMGCACHE_FUSED {
-      with_radix<largest_block_radix>(split.b, typename Size::Second(), body);
+      with_radix<Size::largest_in_block>(split.b, typename Size::Second(), body);
     };
     const auto along_rows = [&](auto sign) IMGCACHE_FUSED {
       second_round(x, [&](auto b) IMGCACHE_FUSED {
@@ -144,7 +144,7 @@ struct WholeImage {
 template <class Size, class Spread, class Team, class StoreFor>
 IMGCACHE_INLINE void end_rows(Team team, const MapProblem& problem, const SharedImage<Size, Spread>& shared,
                               const StoreFor& store_for) {
-  with_radix<largest_block_radix>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
+  with_radix<Size::largest_in_block>(problem.x.a, typename Size::First(), [&](auto a) IMGCACHE_FUSED {
     shared.template share_rows<false>(
         team, 1, problem.x.b, [&](int /*operand*/, int row, Complex* from, int lane) IMGCACHE_FUSED {
           end_row<Size, decltype(a)::value>(problem, from, lane, store_for(row, from));

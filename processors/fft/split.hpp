@@ -16,7 +16,7 @@ using Radices = std::integer_sequence<int, Lengths...>;
 
 struct EvenRadices {
   using First = Radices<6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32>;
-  using Second = Radices<5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20, 24, 28, 32>;
+  using Second = Radices<5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20, 24, 25, 28, 32>;
 };
 
 struct OddRadices {
@@ -72,7 +72,8 @@ constexpr std::optional<Split> find_split(std::int64_t length, int largest, Radi
 }
 
 /// These measured quicker than the most even ones, as their rounds fill whole warps or reach longer runs.
-constexpr Split measured_splits[] = {{10, 8}, {6, 14}, {6, 16}, {14, 8}, {18, 10}, {20, 10}, {30, 14}};
+constexpr Split measured_splits[] = {{10, 8},  {6, 14},  {6, 16},  {14, 8},
+                                     {18, 10}, {20, 10}, {18, 16}, {30, 14}};
 
 template <class Set = EvenRadices>
 constexpr std::optional<Split> find_split(std::int64_t length, int largest) {

@@ -47,7 +47,8 @@ TEST_P(TunedMaps, AgreeWithTheCpuAtEveryRadix) {
          {39,  43,  45,  59,  65,  75,  81,  97,  105, 111, 121, 127, 129, 133, 143, 161, 169,
           179, 189, 203, 217, 225, 239, 245, 255, 285, 301, 315, 331, 375, 401, 405, 441})
       shapes.push_back({n, n});
-    for (std::int64_t n : {72, 104, 132, 140, 180, 286, 432, 440, 450, 720, 1000}) shapes.push_back({n, n});
+    for (std::int64_t n : {72, 104, 132, 140, 180, 250, 286, 350, 392, 432, 440, 450, 720, 1000})
+      shapes.push_back({n, n});
     for (std::int64_t n : {1050, 1320, 1512, 1890, 2048, 2160, 2400, 4092, 4096, 5760, 8184, 11520})
       shapes.insert(shapes.end(), {{n, 150}, {200, n}});
     shapes.insert(shapes.end(), {{64, 64, 64}, {128, 128, 36}, {256, 256, 30}, {240, 280, 30}});
@@ -86,9 +87,10 @@ TEST_P(TunedMaps, AgreeWithEachOtherInLargeBatches) {
   if (device().kind() != DeviceKind::cuda) return;
   std::vector<std::int64_t> positions(300);
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) positions[i] = i % 3;
-  for (std::int64_t n : {43,  45,  48,  56,  59,  60,  64,  65,  70,  72,  75,  80,  84,  88,  90,  96,  100,
-                         101, 104, 108, 112, 120, 128, 132, 133, 140, 144, 150, 156, 160, 168, 169, 176, 180,
-                         187, 192, 196, 200, 208, 216, 224, 225, 240, 256, 280, 288, 300, 320, 360}) {
+  for (std::int64_t n :
+       {43,  45,  48,  56,  59,  60,  64,  65,  70,  72,  75,  80,  84,  88,  90,  96,  100, 101, 104,
+        108, 112, 120, 128, 132, 133, 140, 144, 150, 156, 160, 168, 169, 176, 180, 187, 192, 196, 200,
+        208, 216, 224, 225, 240, 256, 260, 270, 280, 288, 300, 320, 324, 350, 360, 420, 432}) {
     const Stack few = stack(noises({n, n}, 3, 1));
     const Stack many = select(context(), few, positions);
     for (bool centred : {false, true}) {

@@ -14,6 +14,7 @@ void Fences::note(const Fence& fence, bool writes) {
     readers_.clear();
     return;
   }
+  // In place, as counting the queue's owners anew would slow a loop of small calls.
   if (!readers_.empty() && fence.covers(readers_.back())) {
     readers_.back() = fence;
     return;
